@@ -1,0 +1,5 @@
+import sys
+
+from gengdi.cli import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""Whether each zone can make up the cropland that it loses."""

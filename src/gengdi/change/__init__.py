@@ -1,0 +1,1 @@
+"""Where land will change: demand, suitability, allocation and validation."""

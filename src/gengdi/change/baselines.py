@@ -1,0 +1,69 @@
+"""A simulated map's scores beside those of three naive maps with the same flows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gengdi.change.agreement import Agreement
+from gengdi.change.cars import Neighbourhood, allocate
+from gengdi.change.permissions import Permissions
+from gengdi.geo.distance import distance_to_cells
+from gengdi.geo.land import ClassMap, Land, keep
+from gengdi.geo.legend import NO_CLASS
+
+FINENESS = 7000  # steps per nat of distance: tells neighbours apart, and spans 10,000 cells
+
+
+@dataclass(frozen=True)
+class Comparison:
+    simulated: Agreement
+    no_change: Agreement
+    """The start map, taken as the forecast."""
+    random: Agreement
+    """The same flows placed at random: the exact expectation."""
+    nearest_class: Agreement
+    """The same flows placed on the cells nearest to each growing class."""
+
+    @property
+    def beats_baselines(self) -> bool:
+        naive = max(self.random.figure_of_merit, self.nearest_class.figure_of_merit)
+        return self.simulated.figure_of_merit > naive
+
+
+def _by_distance(land: Land, start: ClassMap) -> NDArray[np.uint16]:
+    unsuitability = np.empty((*land.shape, len(land.legend)), np.uint16)
+    for target in range(len(land.legend)):
+        steps = distance_to_cells(start == target, land.ground)
+        steps *= 1 / min(land.ground.cell_size_m)
+        steps += 1
+        np.log(steps, out=steps)
+        steps *= FINENESS
+        unsuitability[..., target] = np.minimum(steps, 2**16 - 1, out=steps)
+    return unsuitability
+
+
+def compare_with_baselines(
+    land: Land, start: ClassMap, observed: ClassMap, simulated: ClassMap, seed: int
+) -> Comparison:
+    """Over the cells that all three maps cover."""
+    counts = land.cells(start, observed, simulated)
+    happened, flows = counts.sum(axis=2), counts.sum(axis=1)
+    classes = len(flows)
+    scored = keep(start, (observed != NO_CLASS) & (simulated != NO_CLASS))
+    nearest = allocate(
+        scored,
+        _by_distance(land, start),
+        flows,
+        Permissions.of(scored, np.ones((classes, classes), bool)),
+        Neighbourhood(np.zeros(classes)),
+        seed,
+        label="Placing the naive map",
+    )
+    chances = flows / np.maximum(flows.sum(axis=1, keepdims=True), 1)
+    return Comparison(
+        Agreement.of(counts),
+        Agreement.of(happened[:, :, None] * np.eye(classes)[:, None, :]),
+        Agreement.of(happened[:, :, None] * chances[:, None, :]),
+        Agreement.of(land.cells(start, observed, nearest)),
+    )

@@ -1,0 +1,77 @@
+"""Class totals from the user's table."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gengdi.errors import InputError, Problems, listing
+from gengdi.geo.legend import Legend
+from gengdi.geo.table import Table
+from gengdi.geo.text import as_label, fold
+
+YEAR_COLUMN = ("year", "years", "年份", "年", "年度")
+RESCALED_WITHIN = 0.001
+
+
+def _class_columns(table: Table, legend: Legend, present: NDArray[np.bool_]) -> dict[int, int]:
+    columns: dict[int, int] = {}
+    for column, header in enumerate(table.headers):
+        matches = legend.matches(header)
+        if len(matches) > 1:
+            raise InputError(f"column {header} fits several classes; head each with its code")
+        if matches and columns.setdefault(matches[0], column) != column:
+            raise InputError(f"has two columns for class {legend.title(matches[0])}")
+        is_code = header.isdecimal()
+        if is_code and not matches and any(table.number(row, column) for row in table.rows):
+            raise InputError(f"asks for class {header}, which is on none of the land maps")
+    if missing := [legend.title(i) for i in np.flatnonzero(present) if i not in columns]:
+        raise InputError(
+            f"has no column for class {listing(missing)}; its columns are {listing(table.headers)}"
+        )
+    return columns
+
+
+def _rows_by_year(table: Table) -> dict[int, list[int]]:
+    column, rows = table.column(YEAR_COLUMN), {}
+    for row, cells in table.rows.items():
+        text = re.sub(r"(?<=^\d)[,. ](?=\d{3}$)", "", fold(as_label(cells[column])))
+        if year := re.search(r"(?<!\d)\d{4}(?!\d)", text):
+            rows.setdefault(int(year[0]), []).append(row)
+    return rows
+
+
+def read_demand(
+    table: Table, years: Sequence[int], legend: Legend, last_cells: NDArray[np.int64]
+) -> dict[int, NDArray[np.float64]]:
+    """Each year's cells per class, as written."""
+    columns, rows = _class_columns(table, legend, last_cells > 0), _rows_by_year(table)
+    demand, problems = {}, Problems()
+    for year in years:
+        if year not in rows:
+            problems.add(f"has no row for {year}; its years are {listing(rows) or 'none'}")
+            continue
+        if len(rows[year]) > 1:
+            problems.add(f"has several rows for {year}: {listing(rows[year])}")
+            continue
+        row, demand[year] = rows[year][0], np.zeros(len(legend))
+        if any(as_label(cell) for cell in table.rows[row][len(table.headers) :]):
+            problems.add(f"row {row} has more cells than the header; a comma may split a number")
+            continue
+        for position, column in columns.items():
+            with problems.collect():
+                cells = table.number(row, column)
+                if cells is None or cells < 0:
+                    written = as_label(table.rows[row][column]) or "blank"
+                    raise InputError(
+                        f"row {row}: the demand for class {legend.title(position)} in {year} is "
+                        f"{written}, and must be a number of cells"
+                    )
+                demand[year][position] = cells
+    problems.raise_any()
+    return demand
+
+
+def adds_up(demand: NDArray[np.float64], mapped_cells: int) -> bool:
+    return bool(abs(demand.sum() - mapped_cells) < RESCALED_WITHIN * mapped_cells)

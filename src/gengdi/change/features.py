@@ -1,0 +1,125 @@
+"""What a suitability model sees of a cell."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gengdi.geo.drivers import Driver
+from gengdi.geo.kernels import near_distances_squared, summed_areas, window_counts
+from gengdi.geo.land import ClassMap, Land
+from gengdi.geo.legend import NO_CLASS
+from gengdi.geo.tiles import Tile
+from gengdi.learn.classifier import Matrix
+
+RADII = (1, 2, 4, 8, 16, 64)
+EARLIER_RADII = (1, 4, 16)
+REACH = 32  # cells; beyond it the widest share says more than a distance
+HALO = max(RADII)
+RELIEF_RADIUS = 4
+DISTANCE_SCALE = (np.log1p(np.sqrt(np.arange(REACH**2 + 1))) / 4).astype(np.float32)
+
+Positions = NDArray[np.intp]
+
+
+class Factor(NamedTuple):
+    """A group of features, as reported: a driver, or a part of the land maps."""
+
+    name: str
+    is_driver: bool = False
+
+
+SHARES, DISTANCES, EARLIER = map(Factor, ("class_shares", "class_distances", "earlier_map"))
+
+
+def map_factors(classes: int, with_earlier: bool) -> list[Factor | None]:
+    """The factor of each feature of `MapFeatures`. The cell's own class belongs to none."""
+    factors = [None] * classes + [SHARES] * (classes * len(RADII)) + [DISTANCES] * classes
+    return factors + [EARLIER] * (classes * (1 + len(EARLIER_RADII)) + 1) * with_earlier
+
+
+def _root_shares(
+    tables: NDArray[np.uint16], rows: Positions, columns: Positions, radius: int
+) -> Matrix:
+    counts = window_counts(tables, rows, columns, radius)
+    shares = counts[:-1]
+    shares /= counts[-1]
+    return np.sqrt(shares, out=shares)
+
+
+class MapFeatures:
+    """For a tile: class, class shares at several radii, distances, and how these last changed."""
+
+    def __init__(
+        self, tile: Tile, now: ClassMap, earlier: ClassMap | None, classes: int, with_earlier: bool
+    ) -> None:
+        self._classes, self._with_earlier = (
+            np.arange(classes, dtype=np.uint8)[:, None],
+            with_earlier,
+        )
+        self._now = tile.read(now, HALO, NO_CLASS)
+        self._tables = summed_areas(self._now, classes)
+        near = tile.read(now, REACH, NO_CLASS)
+        self._distances = np.stack(
+            [near_distances_squared(near == k, REACH) for k in range(classes)]
+        )
+        self._earlier = None
+        if with_earlier and earlier is not None:
+            before = tile.read(earlier, HALO, NO_CLASS)
+            self._earlier = np.where(
+                (before == NO_CLASS) | (self._now == NO_CLASS), self._now, before
+            )
+            self._earlier_tables = summed_areas(self._earlier, classes)
+
+    def write(self, rows: Positions, columns: Positions, out: Matrix) -> None:
+        """Fills one column of `out` for each mapped cell, given by its place in the tile."""
+        count = len(self._classes)
+        blocks = (out[top : top + count] for top in range(0, len(out), count))
+        near = (rows + REACH) * self._distances.shape[2] + columns + REACH
+        rows, columns = rows + HALO, columns + HALO
+
+        own = next(blocks)
+        own[:] = self._now[rows, columns] == self._classes
+        shares = {radius: next(blocks) for radius in RADII}
+        for radius, block in shares.items():
+            block[:] = _root_shares(self._tables, rows, columns, radius)
+        DISTANCE_SCALE.take(self._distances.reshape(count, -1).take(near, axis=1), out=next(blocks))
+
+        if self._earlier is not None:
+            np.subtract(self._earlier[rows, columns] == self._classes, own, out=next(blocks))
+            for radius in EARLIER_RADII:
+                before = _root_shares(self._earlier_tables, rows, columns, radius)
+                np.subtract(before, shares[radius], out=next(blocks))
+            out[-1] = 1
+        elif self._with_earlier:
+            for block in blocks:
+                block[:] = 0
+
+
+def driver_factors(drivers: Sequence[Driver]) -> list[tuple[Factor, bool]]:
+    """The factor of each of `driver_columns`, and whether it holds categories."""
+    return [
+        (Factor(driver.name, is_driver=True), driver.categorical)
+        for driver in drivers
+        for _ in range(1 if driver.categorical else 3)
+    ]
+
+
+def driver_columns(land: Land, tile: Tile) -> list[NDArray[Any]]:
+    """Each driver over a tile. A quantity also gives its gradient and its local prominence."""
+    columns, r = [], RELIEF_RADIUS
+    height, width = tile.shape
+    for driver in land.drivers:
+        around = tile.read(driver.values, r, np.nan)
+
+        def shifted(down: int, right: int, values: NDArray[Any] = around) -> NDArray[Any]:
+            return values[r + down : r + down + height, r + right : r + right + width]
+
+        columns.append(shifted(0, 0))
+        if not driver.categorical:
+            across, down = shifted(0, 1) - shifted(0, -1), shifted(1, 0) - shifted(-1, 0)
+            ring = [(-r, 0), (r, 0), (0, -r), (0, r), (-2, -2), (-2, 2), (2, -2), (2, 2)]
+            prominence = shifted(0, 0) - sum(shifted(*step) for step in ring) / len(ring)
+            columns += [abs(across) + abs(down), prominence]
+    return columns

@@ -1,0 +1,68 @@
+"""Which cell may become which class."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gengdi.errors import InputError
+from gengdi.geo.tally import crosstab
+
+NO_GROUP = 65_535
+
+
+@dataclass(frozen=True)
+class Ban:
+    area: NDArray[np.bool_]
+    transitions: NDArray[np.bool_]
+    """True for each source (row) and target (column) that is banned in the area."""
+
+
+@dataclass(frozen=True)
+class Permissions:
+    """Cells in groups: those of one class that lie under the same bans."""
+
+    group: NDArray[np.uint16]
+    """Per cell; NO_GROUP where there is no class."""
+    source: NDArray[np.intp]
+    """Per group, its class."""
+    cells: NDArray[np.int64]
+    """Per group, its size."""
+    permitted: NDArray[np.bool_]
+    """Per group and class. A cell may always stay as it is."""
+
+    @classmethod
+    def of(
+        cls, start: NDArray[np.uint8], allowed: NDArray[np.bool_], bans: Sequence[Ban] = ()
+    ) -> "Permissions":
+        source, permitted = np.arange(len(allowed)), allowed.copy()
+        group = np.where(start < len(source), start, np.uint16(NO_GROUP))
+        for ban in bans:
+            struck = (permitted & ban.transitions[source]).any(axis=1)
+            struck &= crosstab([group, ban.area], [len(source), 2])[:, 1] > 0
+            split = np.flatnonzero(struck)
+            if len(source) + len(split) >= NO_GROUP:
+                raise InputError("has too many overlapping restricted areas; merge some")
+            table = np.arange(NO_GROUP + 1).astype(np.uint16)
+            table[split] = len(source) + np.arange(len(split))
+            group[ban.area] = table[group[ban.area]]
+            permitted = np.vstack([permitted, permitted[split] & ~ban.transitions[source[split]]])
+            source = np.append(source, source[split])
+        permitted[np.arange(len(source)), source] = True
+        return cls(group, source, crosstab([group], [len(source)]), permitted)
+
+    @property
+    def classes(self) -> int:
+        return self.permitted.shape[1]
+
+    def by_source(self, per_group: NDArray[np.int64]) -> NDArray[np.int64]:
+        totals = np.zeros((self.classes, *per_group.shape[1:]), np.int64)
+        np.add.at(totals, self.source, per_group)
+        return totals
+
+    def closed_to(self, targets: Sequence[int]) -> NDArray[np.bool_]:
+        """The cells that may become none of these classes."""
+        table = np.zeros(NO_GROUP + 1, bool)
+        table[: len(self.source)] = ~self.permitted[:, list(targets)].any(axis=1)
+        return table[self.group]

@@ -1,0 +1,85 @@
+"""The cells that a suitability model learns from."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gengdi.change.features import MapFeatures, driver_columns, driver_factors, map_factors
+from gengdi.geo.land import ClassMap, Land
+from gengdi.geo.legend import NO_CLASS
+from gengdi.geo.tiles import Tile, map_tiles
+from gengdi.learn.classifier import Matrix
+from gengdi.learn.keyed import make_key, uniforms
+
+SAMPLE_CELLS = 250_000
+MOST_VALUES = 60_000_000  # cells x features: bounds memory where there are many classes
+SAMPLING = 2  # keeps these random numbers apart from others of the same seed
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Cells of all periods, in an order that does not depend on the tiles."""
+
+    map_features: Matrix
+    driver_columns: list[NDArray[Any]]
+    period: NDArray[np.intp]
+    source: NDArray[np.uint8]
+    target: NDArray[np.uint8]
+
+
+def sees_earlier(land: Land) -> bool:
+    """Whether any period has a map before it, from which to learn what that map tells."""
+    return len(land.maps) > 2
+
+
+def _chances(transitions: NDArray[np.int64], cells: float) -> NDArray[np.float64]:
+    """Each transition is drawn by the square root of its size, so that rare ones are learned."""
+    weights = np.sqrt(transitions)
+    table = np.zeros((NO_CLASS + 1, NO_CLASS + 1))
+    count = len(transitions)
+    table[:count, :count] = cells / max(weights.sum(), 1) / np.maximum(weights, 1)
+    return table
+
+
+def draw_sample(land: Land, outcomes: list[ClassMap], seed: int) -> Sample:
+    """`outcomes` are the periods' end maps, without the cells that must stay unseen."""
+    classes, starts = len(land.legend), list(land.maps.values())[:-1]
+    width = len(map_factors(classes, sees_earlier(land)))
+    cells = min(SAMPLE_CELLS, MOST_VALUES // (width + len(driver_factors(land.drivers))))
+    chances = [
+        _chances(land.cells(start, end), cells / len(starts))
+        for start, end in zip(starts, outcomes, strict=True)
+    ]
+
+    def draw(tile: Tile) -> list[tuple[NDArray[Any], ...]]:
+        parts, numbers = [], tile.cell_numbers(land.shape[1])
+        drivers = None
+        for period, (start, end) in enumerate(zip(starts, outcomes, strict=True)):
+            source, target = start[tile.window], end[tile.window]
+            draws = uniforms(make_key(seed, SAMPLING, period), numbers.ravel()).reshape(tile.shape)
+            at = rows, columns = np.nonzero(draws < chances[period][source, target])
+            if not len(rows):
+                continue
+            drivers = drivers or driver_columns(land, tile)
+            earlier = starts[period - 1] if period else None
+            features = np.empty((width, len(rows)), np.float32)
+            MapFeatures(tile, start, earlier, classes, sees_earlier(land)).write(*at, features)
+            labels = np.full(len(rows), period), source[at], target[at]
+            parts.append((numbers[at], *labels, features, *(each[at] for each in drivers)))
+        return parts
+
+    parts = [part for own in map_tiles(draw, land.shape, label="Sampling cells") for part in own]
+    numbers, period, source, target, features, *drivers = (
+        np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)
+    )
+    del parts
+    order = np.lexsort((numbers, period))
+    return Sample(
+        features.take(order, axis=1),
+        [each[order] for each in drivers],
+        period[order],
+        source[order],
+        target[order],
+    )

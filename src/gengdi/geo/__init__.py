@@ -1,0 +1,1 @@
+"""Grids, reading and writing, alignment, areas, zones, terrain and tiles."""

@@ -1,0 +1,116 @@
+"""Bringing rasters onto the land maps' grid."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyproj
+import rasterio.warp
+from numpy.typing import NDArray
+from rasterio.enums import Resampling
+
+from gengdi.errors import InputError
+from gengdi.geo.grid import Grid, crs_of, extent_on, same_grid, shape_of, to_grid, window_of
+from gengdi.geo.raster import Raster
+from gengdi.geo.tiles import Tile, map_tiles
+from gengdi.notes import Notes
+
+# Wide, as most files are stored in rows. Fixed, as GDAL's warp depends a little on its window.
+READ_SHAPE = (256, 4096)
+MOST_SOURCE_CELLS = 2**24
+ANY_PLANE = pyproj.CRS.from_epsg(3857)  # GDAL's warp wants a CRS even if both grids have none
+METHODS_ZH = {"nearest": "最邻近", "mode": "众数", "bilinear": "双线性", "average": "平均值"}
+
+TileReader = Callable[[Tile], NDArray[np.float64]]
+
+
+@dataclass(frozen=True)
+class Coded:
+    """A categorical layer on the grid. Cells with no value hold their type's largest number."""
+
+    index: NDArray[Any]
+    labels: list[str]
+
+
+def _source_cells_per_cell(raster: Raster, grid: Grid) -> float:
+    row, column = grid.height / 2, grid.width / 2
+    rows, columns = to_grid(grid, [row, row + 1, row], [column, column, column + 1], raster.grid)
+    if not np.isfinite([rows, columns]).all():
+        return 1
+    return abs(np.linalg.det([rows[1:] - rows[0], columns[1:] - columns[0]]))
+
+
+def aligned(raster: Raster, grid: Grid, categorical: bool, notes: Notes) -> TileReader:
+    """Reads a raster by tiles of `grid`. Categories are never interpolated."""
+    if same_grid(raster.grid, grid):
+        return raster.read
+    finer = _source_cells_per_cell(raster, grid) > 2
+    if categorical:
+        method = Resampling.mode if finer else Resampling.nearest
+    else:
+        method = Resampling.average if finer else Resampling.bilinear
+    notes.add(
+        f"{raster.name} is on another grid and was aligned to the land maps ({method.name}).",
+        f"{raster.name} 的网格不同，已对齐到土地利用图（{METHODS_ZH[method.name]}）。",
+    )
+
+    def read(tile: Tile) -> NDArray[np.float64]:
+        target = window_of(grid, tile)
+        source = extent_on(target, raster.grid, margin=3).clipped(shape_of(raster.grid))
+        out = np.full(tile.shape, np.nan)
+        if source.is_empty:
+            return out
+        if np.prod(source.shape) > MOST_SOURCE_CELLS and tile.shape[1] > 1:
+            middle = (tile.left + tile.right) // 2
+            halves = [(tile.left, middle), (middle, tile.right)]
+            return np.hstack([read(Tile(tile.top, a, tile.bottom, b)) for a, b in halves])
+        rasterio.warp.reproject(
+            raster.read(source),
+            out,
+            src_transform=window_of(raster.grid, source).affine,
+            src_crs=(crs_of(raster.grid) or ANY_PLANE).to_wkt(),
+            src_nodata=np.nan,
+            dst_transform=target.affine,
+            dst_crs=(crs_of(grid) or ANY_PLANE).to_wkt(),
+            dst_nodata=np.nan,
+            resampling=method,
+        )
+        return out
+
+    return read
+
+
+def read_codes(raster: Raster, grid: Grid, most: int, notes: Notes) -> Coded:
+    """A raster of whole-number codes, of which there may be `most` different ones."""
+    read = aligned(raster, grid, True, notes)
+    index = np.empty(shape_of(grid), np.uint8 if most < 255 else np.uint16)
+    missing = np.iinfo(index.dtype).max
+
+    def check(codes: NDArray[np.float64]) -> None:
+        if (fractions := codes[codes != np.round(codes)]).size:
+            raise InputError(
+                f"holds values such as {fractions[0]:.6g}, and codes are whole numbers. It may be "
+                "a continuous layer, or one that was resampled by interpolation"
+            )
+        if len(codes) > most:
+            raise InputError(
+                f"holds more than {most} different values. It may be a continuous layer; "
+                "if not, merge some of its classes"
+            )
+
+    def number(tile: Tile) -> tuple[Tile, NDArray[np.float64]]:
+        positions, codes = pd.factorize(read(tile).ravel())
+        check(codes)
+        index[tile.window] = positions.reshape(tile.shape).astype(index.dtype)  # -1 is `missing`
+        return tile, codes
+
+    found = map_tiles(number, index.shape, label=f"Reading {raster.name}", tile_shape=READ_SHAPE)
+    codes = np.unique(np.concatenate([own for _, own in found]))
+    check(codes)
+    for tile, own in found:
+        table = np.full(missing + 1, missing, index.dtype)
+        table[: len(own)] = np.searchsorted(codes, own)
+        index[tile.window] = table[index[tile.window]]
+    return Coded(index, [str(int(code)) for code in codes])

@@ -1,0 +1,95 @@
+"""Drivers: layers that may explain where land changes, aligned once and then read by tiles."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from gengdi.errors import InputError
+from gengdi.geo.align import READ_SHAPE, TileReader, aligned
+from gengdi.geo.distance import distance_to_shapes
+from gengdi.geo.grid import Grid, shape_of
+from gengdi.geo.ground import Ground
+from gengdi.geo.layers import Opened
+from gengdi.geo.raster import Raster
+from gengdi.geo.scratch import ScratchRaster
+from gengdi.geo.settings import DriverLayer
+from gengdi.geo.tiles import Cells, Tile, map_tiles
+from gengdi.geo.vector import Vector, burn_values
+from gengdi.notes import Notes
+
+
+@dataclass(frozen=True)
+class Driver:
+    name: str
+    values: Cells
+    """NaN in gaps."""
+    categorical: bool
+    lowest: float
+    highest: float
+
+
+def _vector_reader(
+    vector: Vector, layer: DriverLayer, grid: Grid, ground: Ground
+) -> tuple[TileReader, bool]:
+    """A field's values if one is named, else the distance; and whether those are categories."""
+    if layer.field is None:
+        values = distance_to_shapes(vector, grid, ground)
+        if values.min() > np.hypot(*np.multiply(ground.shape[::-1], ground.cell_size_m)) + 50_000:
+            raise InputError(
+                f"lies {values.min() / 1000:,.0f} km from the land maps. "
+                "Check its coordinate system"
+            )
+        return lambda tile: values[tile.window].astype(np.float64), False
+    vector.require_polygons()
+    column = vector.column(layer.field)
+    numbers = pd.to_numeric(column, errors="coerce")
+    categorical = layer.categorical or bool((numbers.isna() & column.notna()).any())
+    if categorical:
+        codes = pd.factorize(column, sort=True)[0]
+        numbers = pd.Series(np.where(codes < 0, np.nan, codes))
+    values = burn_values(vector.shapes_on(grid), numbers.to_numpy(np.float32), grid, np.nan)
+    return lambda tile: values[tile.window].astype(np.float64), categorical
+
+
+def read_driver(
+    opened: Opened,
+    layer: DriverLayer,
+    grid: Grid,
+    ground: Ground,
+    mapped: NDArray[np.bool_],
+    notes: Notes,
+) -> Driver:
+    categorical = layer.categorical
+    if isinstance(opened, Raster):
+        read = aligned(opened, grid, categorical, notes)
+    else:
+        read, categorical = _vector_reader(opened, layer, grid, ground)
+    # Long codes, such as those of administrative units, do not survive float32.
+    values = ScratchRaster(shape_of(grid), np.float64 if categorical else np.float32)
+
+    def store(tile: Tile) -> tuple[int, float, float]:
+        values[tile.window] = own = read(tile)
+        known = own[mapped[tile.window] & ~np.isnan(own)]
+        return known.size, known.min(initial=np.inf), known.max(initial=-np.inf)
+
+    label = f"Reading {opened.name}"
+    counts, lows, highs = np.transpose(
+        map_tiles(store, values.shape, label=label, tile_shape=READ_SHAPE)
+    )
+    gaps = 1 - counts.sum() / np.count_nonzero(mapped)
+    if gaps == 1:
+        raise InputError(
+            "has no value anywhere in the mapped area. Check its extent and coordinate system"
+        )
+    if gaps >= 0.001:
+        notes.add(
+            f"{opened.name} has no value in {gaps:.1%} of the mapped area; "
+            "the models take a typical value there.",
+            f"{opened.name} 在 {gaps:.1%} 的研究区内没有数值，模型在这些位置取典型值。",
+        )
+    stem = layer.path.stem if isinstance(layer.path, Path) else getattr(layer.path, "name", None)
+    name = layer.name or layer.field or layer.layer or (stem if isinstance(stem, str) else None)
+    return Driver(name or opened.name, values, categorical, float(lows.min()), float(highs.max()))

@@ -1,0 +1,141 @@
+"""Choosing the land maps' grid, and placing layers that do not say where they are."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyproj
+from affine import Affine
+
+from gengdi.errors import InputError
+from gengdi.geo.grid import (
+    Grid,
+    crs_of,
+    is_georeferenced,
+    make_grid,
+    parse_crs,
+    same_grid,
+    shape_of,
+)
+from gengdi.geo.layers import Opened
+from gengdi.geo.raster import Raster
+from gengdi.geo.settings import LandSettings
+from gengdi.geo.vector import Vector
+from gengdi.notes import Notes
+
+MOST_CELLS = 2_000_000_000
+MATCH = 0.5  # of a cell
+HOW_TO_STATE = (
+    'State it for all such layers with crs = "EPSG:…" under [land], '
+    'or for this one with { path = "…", crs = "EPSG:…" }'
+)
+
+
+def _crs(layer: Opened) -> pyproj.CRS | None:
+    return crs_of(layer.grid) if isinstance(layer, Raster) else layer.frame.crs
+
+
+def _with_crs(layer: Opened, crs: pyproj.CRS | None) -> Opened:
+    if isinstance(layer, Vector):
+        return replace(layer, frame=layer.frame.set_crs(crs))
+    return replace(layer, grid=make_grid(shape_of(layer.grid), layer.grid.affine, crs))
+
+
+class Georeferencer:
+    """Fills in a layer's missing transform and CRS from the project's other layers.
+
+    `layers` come land maps first, so that those lend before any other.
+    """
+
+    def __init__(self, layers: Sequence[Opened], settings: LandSettings, notes: Notes) -> None:
+        self._stated = parse_crs(settings.crs)
+        self._resolution = settings.resolution
+        self._any_crs = any(_crs(layer) is not None for layer in layers)
+        rasters = [layer for layer in layers if isinstance(layer, Raster)]
+        self._lenders = [raster for raster in rasters if is_georeferenced(raster.grid)]
+        self._notes = notes
+
+    def place(self, layer: Opened) -> Opened:
+        if isinstance(layer, Raster) and not is_georeferenced(layer.grid):
+            layer = self._borrow_grid(layer)
+        if _crs(layer) is not None:
+            return layer
+        if self._stated is not None:
+            return _with_crs(layer, self._stated)
+        if not self._any_crs:
+            self._notes.add(
+                "No layer has a coordinate system, so gengdi works in map units and takes them "
+                "for metres.",
+                "所有图层均无坐标系，按地图单位计算，并将其视为米。",
+            )
+            return layer
+        for lender in self._lenders:
+            crs = crs_of(lender.grid)
+            if crs and isinstance(layer, Raster) and same_grid(layer.grid, lender.grid, MATCH):
+                self._notes.add(
+                    f"{layer.name} has no coordinate system and takes that of {lender.name}, "
+                    "whose grid it shares.",
+                    f"{layer.name} 没有坐标系，采用网格相同的 {lender.name} 的坐标系。",
+                )
+                return _with_crs(layer, crs)
+        raise InputError(
+            f"has no coordinate system, and no layer that has one shares its grid. {HOW_TO_STATE}"
+        )
+
+    def _borrow_grid(self, raster: Raster) -> Raster:
+        alike = [lender for lender in self._lenders if lender.grid.shape == raster.grid.shape]
+        if not alike and not self._lenders and not self._any_crs and self._stated is None:
+            if self._resolution is None:
+                return raster
+            size = self._resolution
+            transform = Affine(size, 0, 0, 0, -size, raster.grid.height * size)
+            return replace(raster, grid=make_grid(shape_of(raster.grid), transform, None))
+        height, width = shape_of(raster.grid)
+        if not alike:
+            raise InputError(
+                f"has no georeferencing, and no georeferenced layer has its {height} rows and "
+                f"{width} columns. Give it a world file, or add a layer on the same grid"
+            )
+        lender = alike[0]
+        self._notes.add(
+            f"{raster.name} has no georeferencing and takes the grid of {lender.name}, "
+            "which has the same shape.",
+            f"{raster.name} 没有地理参考，采用行列数相同的 {lender.name} 的网格。",
+        )
+        return replace(raster, grid=lender.grid)
+
+
+def land_grid(maps: Sequence[Opened], resolution: float | None) -> Grid:
+    """The grid that most land maps share (the earliest's in a tie), or one laid over parcels."""
+    grids = [each.grid for each in maps if isinstance(each, Raster)]
+    if grids:
+        grid = max(grids, key=lambda one: sum(same_grid(one, other) for other in grids))
+    else:
+        grid = _grid_over([each for each in maps if isinstance(each, Vector)][-1], resolution)
+    if grid.height * grid.width > MOST_CELLS:
+        raise InputError(
+            f"the land maps would have {grid.height:,} x {grid.width:,} cells, and the limit is "
+            f"{MOST_CELLS:,}. Use a coarser `resolution` or a smaller region"
+        )
+    return grid
+
+
+def _grid_over(parcels: Vector, resolution: float | None) -> Grid:
+    if resolution is None:
+        raise InputError(
+            f"{parcels.name}: parcels need a cell size in metres: set `resolution` under [land]"
+        )
+    shapes = parcels.frame.geometry
+    if shapes.crs is not None and shapes.crs.is_geographic:
+        shapes = shapes.to_crs(shapes.estimate_utm_crs())
+    size = resolution / (shapes.crs.axis_info[0].unit_conversion_factor if shapes.crs else 1)
+    west, south = np.floor(shapes.total_bounds[:2] / size + 1e-6)
+    east, north = np.ceil(shapes.total_bounds[2:] / size - 1e-6)
+    transform = Affine(size, 0, west * size, 0, -size, north * size)
+    return make_grid((int(north - south), int(east - west)), transform, shapes.crs)
+
+
+def knows_cell_size(grid: Grid) -> bool:
+    """False where map units cannot be metres: no georeferencing, or degrees with no CRS."""
+    degrees = abs(grid.affine.a) < 0.1 and abs(grid.affine.c) <= 360 and abs(grid.affine.f) <= 90
+    return grid.crs is not None or (is_georeferenced(grid) and not degrees)

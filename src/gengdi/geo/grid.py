@@ -1,0 +1,114 @@
+"""The grid: one immutable value for shape, transform and CRS."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pyproj
+from affine import Affine
+from numpy.typing import ArrayLike, NDArray
+from odc.geo.geobox import GeoBox as Grid
+
+from gengdi.errors import InputError
+from gengdi.geo.tiles import Tile
+
+__all__ = ["Grid"]
+
+LONGITUDE_LATITUDE = pyproj.CRS.from_epsg(4326)
+SAME_CELL = 0.05  # of a cell: smaller shifts are rounding in a file's header
+
+Points = tuple[NDArray[np.float64], NDArray[np.float64]]
+
+
+def make_grid(shape: tuple[int, int], transform: Affine, crs: pyproj.CRS | None) -> Grid:
+    return Grid(shape, transform, crs)
+
+
+def parse_crs(stated: Any) -> pyproj.CRS | None:
+    """The horizontal CRS; None for a missing one, or a local one with no place on Earth."""
+    if not stated:
+        return None
+    try:
+        crs = pyproj.CRS.from_user_input(stated)
+    except pyproj.exceptions.CRSError:
+        raise InputError(
+            f'{stated!r} is no known coordinate system; write it like "EPSG:4547"'
+        ) from None
+    crs = crs.sub_crs_list[0] if crs.is_compound else crs
+    return crs if crs.is_geographic or crs.is_projected else None
+
+
+def crs_of(grid: Grid) -> pyproj.CRS | None:
+    return None if grid.crs is None else grid.crs.proj
+
+
+def crs_name(grid: Grid) -> str | None:
+    crs = crs_of(grid)
+    return None if crs is None else crs.name
+
+
+def shape_of(grid: Grid) -> tuple[int, int]:
+    return grid.height, grid.width
+
+
+def is_georeferenced(grid: Grid) -> bool:
+    return not grid.affine.is_identity
+
+
+def window_of(grid: Grid, tile: Tile) -> Grid:
+    return Grid(tile.shape, grid.affine @ Affine.translation(tile.left, tile.top), grid.crs)
+
+
+@lru_cache(maxsize=32)
+def _transformer(source: pyproj.CRS, target: pyproj.CRS) -> pyproj.Transformer:
+    return pyproj.Transformer.from_crs(source, target, always_xy=True)
+
+
+def _apply(transform: Affine, x: ArrayLike, y: ArrayLike) -> Points:
+    x, y = np.broadcast_arrays(np.asarray(x, np.float64), np.asarray(y, np.float64))
+    a, b, c, d, e, f = transform[:6]
+    return a * x + b * y + c, d * x + e * y + f
+
+
+def to_map(grid: Grid, rows: ArrayLike, columns: ArrayLike, crs: pyproj.CRS | None) -> Points:
+    """x and y in `crs` of positions on a grid, where cell centres lie at halves."""
+    x, y = _apply(grid.affine, columns, rows)
+    own = crs_of(grid)
+    if own is None or crs is None or own == crs:
+        return x, y
+    return _transformer(own, crs).transform(x, y)
+
+
+def to_grid(source: Grid, rows: ArrayLike, columns: ArrayLike, target: Grid) -> Points:
+    """Rows and columns on `target` of positions on `source`."""
+    with np.errstate(invalid="ignore"):  # places outside a projection's domain are infinite
+        columns, rows = _apply(~target.affine, *to_map(source, rows, columns, crs_of(target)))
+    return rows, columns
+
+
+def _outline(grid: Grid, steps: int = 33) -> Points:
+    return np.linspace(0, grid.height, steps)[:, None], np.linspace(0, grid.width, steps)[None, :]
+
+
+def same_grid(one: Grid, other: Grid, tolerance: float = SAME_CELL) -> bool:
+    """Whether the cells are in the same places on the ground, however the CRS is spelled."""
+    if one.shape != other.shape:
+        return False
+    rows, columns = _outline(one, 3)
+    new_rows, new_columns = to_grid(one, rows, columns, other)
+    return bool(np.all(np.maximum(abs(new_rows - rows), abs(new_columns - columns)) <= tolerance))
+
+
+def extent_on(source: Grid, target: Grid, margin: int = 0) -> Tile:
+    """The rows and columns of `target` that `source` spans, which may pass the target's edges."""
+    rows, columns = to_grid(source, *_outline(source), target)
+    known = np.isfinite(rows) & np.isfinite(columns)
+    if not known.any():
+        return Tile(0, 0, 0, 0)
+    rows, columns = rows[known], columns[known]
+    return Tile(
+        int(np.floor(rows.min())),
+        int(np.floor(columns.min())),
+        int(np.ceil(rows.max())),
+        int(np.ceil(columns.max())),
+    ).grown(margin)

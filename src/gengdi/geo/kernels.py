@@ -1,0 +1,114 @@
+"""Compiled window sums and distance transforms on plain arrays. All serial, without the GIL."""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+
+@njit(cache=True, nogil=True)
+def summed_areas(classes: NDArray[np.uint8], count: int) -> NDArray[np.uint16]:
+    """A summed-area table per class, and a last one of all cells that have a class.
+
+    The sums wrap around. Their differences are exact for windows of under 65,536 cells.
+    """
+    height, width = classes.shape
+    tables = np.zeros((count + 1, height + 1, width + 1), np.uint16)
+    for plane in range(count + 1):
+        low, high = (plane, plane) if plane < count else (0, count - 1)
+        for row in range(height):
+            line, above, here = classes[row], tables[plane, row, 1:], tables[plane, row + 1, 1:]
+            run = 0
+            for column in range(width):
+                run += (line[column] >= low) & (line[column] <= high)
+                here[column] = above[column] + run
+    return tables
+
+
+@njit(cache=True, nogil=True)
+def window_counts(
+    tables: NDArray[np.uint16], rows: NDArray[np.intp], columns: NDArray[np.intp], radius: int
+) -> NDArray[np.float32]:
+    """Each table's sum over the square around each cell, which must lie inside the table."""
+    width, side = tables.shape[2], 2 * radius + 1
+    corners = ((rows - radius) * width + columns - radius).astype(np.uint64)
+    right, below = np.uint64(side), np.uint64(side * width)
+    counts = np.empty((len(tables), len(rows)), np.float32)
+    for plane in range(len(tables)):
+        table, out = tables[plane].ravel(), counts[plane]
+        for i in range(len(corners)):
+            at = corners[i]
+            total = table[at + below + right] - table[at + below] - table[at + right] + table[at]
+            out[i] = np.uint16(total)
+    return counts
+
+
+@njit(cache=True, nogil=True)
+def near_distances_squared(features: NDArray[np.bool_], reach: int) -> NDArray[np.int16]:
+    """Squared distance in cells to the nearest feature, capped at `reach` (127 at most)."""
+    height, width = features.shape
+    vertical = np.empty((height, width), np.int16)
+    run = np.full(width, reach, np.int16)
+    for row in range(height):
+        line, out = features[row], vertical[row]
+        for column in range(width):
+            run[column] = 0 if line[column] else min(run[column] + 1, reach)
+            out[column] = run[column]
+    run[:] = reach
+    squares = np.full(width + 2 * reach, reach * reach, np.int16)
+    for row in range(height - 1, -1, -1):
+        out, middle = vertical[row], squares[reach:]
+        for column in range(width):
+            run[column] = min(run[column] + 1, out[column])
+            middle[column] = run[column] * run[column]
+        out[:] = reach * reach
+        for shift in range(1, 2 * reach):
+            shifted, extra = squares[shift:], np.int16((shift - reach) ** 2)
+            for column in range(width):
+                out[column] = min(out[column], np.int16(shifted[column] + extra))
+    return vertical
+
+
+@njit(cache=True, nogil=True)
+def distance_transform(
+    features: NDArray[np.bool_], northings: NDArray[np.float64], widths: NDArray[np.float64]
+) -> NDArray[np.float32]:
+    """Distance to the nearest feature, infinite if none (Felzenszwalb and Huttenlocher, 2012).
+
+    Each row has its own position and cell width, as on a longitude-latitude grid.
+    """
+    height, width = features.shape
+    distances = np.empty((height, width), np.float32)
+    last = np.full(width, -np.inf)
+    for row in range(height):
+        for column in range(width):
+            if features[row, column]:
+                last[column] = northings[row]
+            distances[row, column] = northings[row] - last[column]
+    last[:] = np.inf
+    apexes, starts, heights = np.empty(width, np.intp), np.empty(width), np.empty(width)
+    for row in range(height - 1, -1, -1):
+        # The lower envelope of one parabola per column.
+        top = -1
+        for column in range(width):
+            if features[row, column]:
+                last[column] = northings[row]
+            rise = min(distances[row, column], last[column] - northings[row]) / widths[row]
+            if rise == np.inf:
+                continue
+            lifted, start = rise * rise + column * column, -np.inf
+            while top >= 0:
+                start = (lifted - heights[top]) / (2 * (column - apexes[top]))
+                if start > starts[top]:
+                    break
+                top -= 1
+            top += 1
+            apexes[top], starts[top], heights[top] = column, start, lifted
+        if top < 0:
+            continue
+        at = 0
+        for column in range(width):
+            while at < top and starts[at + 1] < column:
+                at += 1
+            squared = heights[at] + column * (column - 2 * apexes[at])
+            distances[row, column] = np.sqrt(max(squared, 0.0)) * widths[row]
+    return distances

@@ -1,0 +1,74 @@
+"""A region's dated land maps on one grid, with what explains them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gengdi.geo.drivers import Driver
+from gengdi.geo.grid import Grid, shape_of
+from gengdi.geo.ground import Ground
+from gengdi.geo.legend import NO_CLASS, Legend
+from gengdi.geo.tally import crosstab, tally
+
+ClassMap = NDArray[np.uint8]
+"""Each cell's position in the legend, or NO_CLASS."""
+
+
+@dataclass(frozen=True)
+class Land:
+    grid: Grid
+    ground: Ground
+    legend: Legend
+    maps: Mapping[int, ClassMap]
+    """By year, earliest first."""
+    drivers: tuple[Driver, ...] = ()
+    elevation: Driver | None = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return shape_of(self.grid)
+
+    @property
+    def years(self) -> list[int]:
+        return list(self.maps)
+
+    @property
+    def periods(self) -> list[tuple[int, int]]:
+        return list(pairwise(self.maps))
+
+    @property
+    def last(self) -> ClassMap:
+        return self.maps[self.years[-1]]
+
+    @cached_property
+    def mapped(self) -> NDArray[np.bool_]:
+        """The study area: the cells that the last map covers."""
+        return self.last != NO_CLASS
+
+    def until(self, year: int) -> "Land":
+        """The land as it was known in that year."""
+        return replace(self, maps={y: own for y, own in self.maps.items() if y <= year})
+
+    def within(self, area: NDArray[np.bool_]) -> "Land":
+        return replace(self, maps={y: keep(own, area) for y, own in self.maps.items()})
+
+    def cells(self, *maps: ClassMap) -> NDArray[np.int64]:
+        """Cells per class of one map, or per combination of the classes of several."""
+        return crosstab(maps, [len(self.legend)] * len(maps))
+
+    def hectares(self, *maps: ClassMap) -> NDArray[Any]:
+        """As `cells`, in true area."""
+        sizes = [len(self.legend)] * len(maps)
+        return tally(
+            lambda tile: [own[tile.window] for own in maps], sizes, self.shape, self.ground.areas_ha
+        )
+
+
+def keep(classes: ClassMap, area: NDArray[np.bool_]) -> ClassMap:
+    """A map with no class outside an area."""
+    return np.where(area, classes, np.uint8(NO_CLASS))

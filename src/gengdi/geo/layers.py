@@ -1,0 +1,68 @@
+"""Opening whatever a project names as a layer: a file or an object, raster or vector."""
+
+import glob
+from pathlib import Path
+from typing import TypeVar
+
+import pandas as pd
+from pyogrio.errors import DataSourceError
+from rasterio.errors import RasterioError
+
+from gengdi.errors import InputError
+from gengdi.geo.raster import Raster, open_data_array, open_raster_file
+from gengdi.geo.settings import Layer
+from gengdi.geo.vector import Vector, clean_vector, read_vector_file
+from gengdi.notes import Notes
+
+L = TypeVar("L", bound=Layer)
+Opened = Raster | Vector
+
+# Files that lie beside a layer, which a pattern such as drivers/* must not take for layers.
+SIDECARS = {
+    *(".aux", ".cpg", ".dbf", ".hdr", ".ige", ".lock", ".ovr", ".prj", ".qix", ".qmd", ".qml"),
+    *(".rrd", ".sbn", ".sbx", ".shx", ".tfw", ".xml", ".db", ".ini"),
+}
+
+
+def layer_name(layer: Layer, key: str) -> str:
+    """The file's name, or for data in memory the key that it was given under."""
+    return layer.path.name if isinstance(layer.path, Path) else key
+
+
+def expand(layer: L) -> list[L]:
+    """One layer for each file that a pattern matches, in any letter case."""
+    if not isinstance(layer.path, Path) or layer.path.exists():
+        return [layer]
+    text = str(layer.path.relative_to(layer.path.anchor))
+    if "*" not in text and "?" not in text:
+        return [layer]
+    *folders, last = text.replace("[", "[[]").replace("\\", "/").split("/")
+    last = "".join(f"[{c.lower()}{c.upper()}]" if c.isascii() and c.isalpha() else c for c in last)
+    found = glob.glob("/".join([*folders, last]), root_dir=layer.path.anchor, recursive=True)  # noqa: PTH207
+    paths = [Path(layer.path.anchor, each) for each in sorted(found, key=str.lower)]
+    paths = [path for path in paths if path.suffix.lower() not in SIDECARS]
+    if not paths:
+        raise InputError(f"no file matches {layer.path}")
+    return [layer.model_copy(update={"path": path}) for path in paths]
+
+
+def open_layer(layer: Layer, name: str, notes: Notes) -> Opened:
+    if isinstance(layer.path, pd.DataFrame):
+        return clean_vector(layer.path, layer, name, notes)
+    if not isinstance(layer.path, Path):
+        return open_data_array(layer, name)
+    if not layer.path.exists():
+        raise InputError(f"no such file: {layer.path}")
+    if layer.layer is None and layer.field is None:
+        try:
+            return open_raster_file(layer, name)
+        except RasterioError:
+            pass
+    try:
+        return clean_vector(read_vector_file(layer), layer, name, notes)
+    except DataSourceError as error:
+        if layer.layer or layer.field:
+            fault = "`layer` and `field` need a vector layer, and this cannot be read as one"
+        else:
+            fault = "cannot be read as a raster or a vector layer; it may be damaged or incomplete"
+        raise InputError(f"{fault} ({str(error).split(';')[0]})") from None

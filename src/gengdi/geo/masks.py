@@ -1,0 +1,66 @@
+"""Areas, such as a red line or a boundary, as masks on the grid."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gengdi.errors import InputError, listing
+from gengdi.geo.align import READ_SHAPE, aligned
+from gengdi.geo.grid import Grid, shape_of
+from gengdi.geo.layers import Opened
+from gengdi.geo.raster import Raster
+from gengdi.geo.settings import AreaLayer
+from gengdi.geo.text import fold
+from gengdi.geo.tiles import map_tiles
+from gengdi.geo.vector import Vector, burn
+from gengdi.notes import Notes
+
+
+def read_mask(
+    opened: Opened, layer: AreaLayer, grid: Grid, mapped: NDArray[np.bool_], notes: Notes
+) -> NDArray[np.bool_]:
+    if isinstance(opened, Raster):
+        mask = _raster_mask(opened, layer, grid, notes)
+    else:
+        mask = _vector_mask(opened, layer, grid)
+    if not (mask & mapped).any():
+        cells = f"no cell of value {listing(layer.value)}" if layer.value else "no part of it"
+        raise InputError(f"{cells} lies in the mapped area. Check its coordinate system and values")
+    return ~mask if layer.outside else mask
+
+
+def _raster_mask(raster: Raster, layer: AreaLayer, grid: Grid, notes: Notes) -> NDArray[np.bool_]:
+    try:
+        values = [float(value) for value in layer.value]
+    except ValueError:
+        values = []
+    if not values:
+        raise InputError(
+            "a raster must name the value that marks the area, as in "
+            f'{{ path = "{raster.name}", value = 0 }}. Masks made for PLUS and FLUS use 0'
+        )
+    if raster.nodata in values:
+        raster = replace(raster, nodata=None)
+    read = aligned(raster, grid, True, notes)
+    mask = np.empty(shape_of(grid), bool)
+    map_tiles(
+        lambda tile: np.isin(read(tile), values), mask.shape, into=mask, tile_shape=READ_SHAPE
+    )
+    return mask
+
+
+def _vector_mask(vector: Vector, layer: AreaLayer, grid: Grid) -> NDArray[np.bool_]:
+    shapes = vector.shapes_on(grid)
+    if layer.value:
+        labels = vector.labels(layer.field)
+        shapes = shapes[labels.map(fold).isin([fold(value) for value in layer.value])]
+        if shapes.empty:
+            raise InputError(
+                f"no row has {layer.field} = {listing(layer.value)}; "
+                f"its values are {listing(labels.dropna().unique())}"
+            )
+    elif layer.field:
+        raise InputError(f"`field` needs a `value`: the values of {layer.field} to select")
+    replace(vector, frame=vector.frame.loc[shapes.index]).require_polygons()
+    return burn(shapes, grid) > 0

@@ -1,0 +1,115 @@
+"""Reading one band of a raster, by windows, with every kind of nodata turned into NaN."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rasterio
+from numpy.typing import NDArray
+from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+
+from gengdi.errors import InputError
+from gengdi.geo.grid import Grid, make_grid, parse_crs
+from gengdi.geo.settings import Layer
+from gengdi.geo.tiles import Tile
+
+# gengdi deals with missing georeferencing itself, and says what it did.
+warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
+
+UNDECLARED_NODATA = -9999
+FLOAT_LIMIT = 1e37  # writers round float32's extreme differently in header and cells
+
+
+@dataclass(frozen=True)
+class Raster:
+    name: str
+    grid: Grid
+    nodata: float | None
+    stored: Callable[[Tile], NDArray[np.float64]]
+    scale: float = 1
+    offset: float = 0
+
+    def read(self, tile: Tile) -> NDArray[np.float64]:
+        values = self.stored(tile)
+        missing = (values == UNDECLARED_NODATA) | (abs(values) > FLOAT_LIMIT)
+        if self.nodata is not None:
+            missing |= values == self.nodata
+        values[missing] = np.nan
+        if (self.scale, self.offset) != (1, 0):
+            values = values * self.scale + self.offset
+        return values
+
+
+def _as_stored(nodata: float | None, dtype: Any) -> float | None:
+    if nodata is not None and np.dtype(dtype) == np.float32 and abs(nodata) < FLOAT_LIMIT:
+        return float(np.float32(nodata))
+    return nodata
+
+
+def _pick_band(layer: Layer, bands: int) -> int:
+    if layer.band is None and bands != 1:
+        raise InputError(f"has {bands} bands; name the one to use with `band`")
+    if layer.band is not None and layer.band > bands:
+        raise InputError(f"has no band {layer.band}, only {bands}")
+    return layer.band or 1
+
+
+def _read_window(path: Path, band: int, masked: bool, tile: Tile) -> NDArray[np.float64]:
+    window = ((tile.top, tile.bottom), (tile.left, tile.right))
+    try:
+        with rasterio.open(path) as file:
+            values = file.read(band, window=window, out_dtype=np.float64)
+            if masked:
+                values[file.read_masks(band, window=window) == 0] = np.nan
+    except RasterioError as error:
+        raise InputError(f"is damaged or cut short ({error.__cause__ or error})") from None
+    return values
+
+
+def open_raster_file(layer: Layer, name: str) -> Raster:
+    """Reads the header alone. Raises `RasterioError` if the file is no raster."""
+    with rasterio.open(layer.path) as file:
+        if file.count == 0:
+            raise InputError("holds several rasters; export the one to use as a GeoTIFF")
+        alpha = file.count == 2 and file.colorinterp[1] == ColorInterp.alpha
+        band = _pick_band(layer, file.count - alpha)
+        flags = file.mask_flag_enums[band - 1]
+        # A fourth band tagged as alpha is usually near infrared.
+        masked = alpha if MaskFlags.alpha in flags else MaskFlags.per_dataset in flags
+        nodata = file.nodatavals[band - 1] if layer.nodata is None else layer.nodata
+        crs = parse_crs(layer.crs or (file.crs and file.crs.to_wkt()))
+        return Raster(
+            name,
+            make_grid(file.shape, file.transform, crs),
+            _as_stored(nodata, file.dtypes[band - 1]),
+            partial(_read_window, layer.path, band, masked),
+            file.scales[band - 1],
+            file.offsets[band - 1],
+        )
+
+
+def open_data_array(layer: Layer, name: str) -> Raster:
+    import rioxarray
+
+    try:
+        array = layer.path.transpose(..., layer.path.rio.y_dim, layer.path.rio.x_dim)
+    except rioxarray.exceptions.RioXarrayError:
+        raise InputError("needs dimensions named y and x") from None
+    if array.ndim > 3:
+        raise InputError(f"has {array.ndim} dimensions; select one map")
+    if array.ndim == 3:
+        array = array[_pick_band(layer, len(array)) - 1]
+    crs = parse_crs(layer.crs or (array.rio.crs and array.rio.crs.to_wkt()))
+    nodata = array.rio.nodata if layer.nodata is None else layer.nodata
+    return Raster(
+        name,
+        # Recalculated, as slicing with a step leaves the stored transform stale.
+        make_grid(array.shape, array.rio.transform(recalc=array.rio.x_dim in array.coords), crs),
+        _as_stored(nodata, array.dtype),
+        lambda tile: np.array(array[tile.window], np.float64),
+    )

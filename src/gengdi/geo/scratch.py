@@ -1,0 +1,37 @@
+"""A raster kept on disk, so that memory does not grow with the number of drivers."""
+
+import tempfile
+import threading
+import weakref
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from gengdi.geo.tiles import Window
+
+
+class ScratchRaster:
+    """Read and written by windows. The system removes its file, even if the process is killed."""
+
+    def __init__(self, shape: tuple[int, int], dtype: DTypeLike) -> None:
+        self.shape = shape
+        self.dtype = np.dtype(dtype)
+        self._file = tempfile.TemporaryFile(prefix="gengdi-")  # noqa: SIM115
+        self._lock = threading.Lock()
+        weakref.finalize(self, self._file.close)
+
+    def __getitem__(self, window: Window) -> NDArray[Any]:
+        # A mapping that is dropped at once keeps the file's pages out of this process's memory.
+        with self._lock:
+            mapped = np.memmap(self._file, self.dtype, "r", shape=self.shape)
+        return np.array(mapped[window])
+
+    def __setitem__(self, window: Window, values: NDArray[Any]) -> None:
+        # Plain writes: a full disk then raises an error, where a mapping would crash.
+        top, left = (part.start or 0 for part in window)
+        with self._lock:
+            for row, line in enumerate(np.ascontiguousarray(values, self.dtype), top):
+                self._file.seek((row * self.shape[1] + left) * self.dtype.itemsize)
+                self._file.write(line.data)
+            self._file.flush()

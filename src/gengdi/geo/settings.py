@@ -1,0 +1,82 @@
+"""How the project file names a layer, and its `[land]` section."""
+
+from typing import Any, Literal
+
+from pydantic import Field, model_validator
+
+from gengdi.settings import Classes, OneOrMore, Settings, Source
+
+
+class Layer(Settings):
+    """A raster or vector layer: a path, or a table with `path` and more."""
+
+    path: Source
+    """The file; in Python, also a DataArray or GeoDataFrame."""
+    layer: str | None = None
+    """The layer of a GeoPackage or File Geodatabase."""
+    field: str | None = None
+    """The attribute of a vector layer to use."""
+    encoding: str | None = None
+    """The encoding of a shapefile's text."""
+    band: int | None = Field(None, ge=1)
+    """The band of a raster that has several."""
+    nodata: float | None = Field(None, allow_inf_nan=True)
+    """A raster's value for no data, in place of what the file says."""
+    crs: str | None = None
+    """The coordinate system, in place of what the file says."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_path(cls, value: Any) -> Any:
+        return value if isinstance(value, dict | cls) else {"path": value}
+
+
+class LandMapLayer(Layer):
+    reclass: dict[str, str] = Field(default_factory=dict)
+    """Codes of this date to replace, as old = new."""
+
+
+class DriverLayer(Layer):
+    name: str | None = None
+    """The name in tables and the report; by default the file's."""
+    categorical: bool = False
+    """The values are category codes, such as soil types."""
+
+
+class AreaLayer(Layer):
+    value: OneOrMore[str] = Field(default_factory=list)
+    """The raster values, or the values of `field`, that make up the area."""
+    outside: bool = False
+    """Take everything but that area."""
+
+
+class ZoneLayer(Layer):
+    names: dict[str, str] = Field(default_factory=dict)
+    """Names for the zones' codes."""
+    same_name: Literal["merge", "separate"] | None = None
+    """Whether rows that share a name are one zone or several."""
+
+
+class LandSettings(Settings):
+    maps: dict[int, LandMapLayer] = Field(min_length=1)
+    """The land map of each year."""
+    classes: dict[str, str] = Field(default_factory=dict)
+    """A name for each class code."""
+    cropland: Classes = Field(default_factory=list)
+    """The classes that are cropland."""
+    built: Classes | None = None
+    """The classes that are built on; by default those named so."""
+    forest: Classes | None = None
+    """The classes that are forest; by default those named so."""
+    water: Classes | None = None
+    """The classes that are lakes and rivers; by default those named so."""
+    drivers: OneOrMore[DriverLayer] = Field(default_factory=list)
+    """Layers that may explain change. A vector layer becomes the distance to it."""
+    elevation: DriverLayer | None = None
+    """An elevation model in metres: a driver, and the source of slopes."""
+    boundary: AreaLayer | None = None
+    """The study area; by default all that the last map covers."""
+    crs: str | None = None
+    """The coordinate system of the layers that state none."""
+    resolution: float | None = Field(None, gt=0)
+    """Cell size in metres, for land maps that are parcels or have no georeferencing."""

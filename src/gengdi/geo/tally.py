@@ -1,0 +1,41 @@
+"""Cross-tabulation of categorical rasters, in cells or in hectares."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gengdi.geo.tiles import Tile, map_tiles
+
+
+def tally(
+    categories: Callable[[Tile], Sequence[NDArray[Any]]],
+    sizes: Sequence[int],
+    shape: tuple[int, ...],
+    weights: Callable[[Tile], NDArray[np.float64]] | None = None,
+) -> NDArray[Any]:
+    """Cells, or summed weights, in each combination of categories. One axis per category.
+
+    A cell is left out where any of its values reaches that category's size, as nodata does.
+    """
+    padded = [size + 1 for size in sizes]
+
+    def count(tile: Tile) -> tuple[NDArray[np.intp], NDArray[Any]]:
+        combined = np.zeros(tile.shape, np.intp)
+        for values, size in zip(categories(tile), sizes, strict=True):
+            combined *= size + 1
+            combined += np.minimum(values, size)
+        sums = np.bincount(combined.ravel(), weights(tile).ravel() if weights else None)
+        present = np.flatnonzero(sums)
+        return present, sums[present]
+
+    total = np.zeros(int(np.prod(padded)), np.float64 if weights else np.int64)
+    for present, sums in map_tiles(count, shape):
+        total[present] += sums
+    return total.reshape(padded)[tuple(slice(size) for size in sizes)]
+
+
+def crosstab(rasters: Sequence[NDArray[Any]], sizes: Sequence[int]) -> NDArray[np.int64]:
+    """The number of cells with each combination of the rasters' values."""
+    return tally(lambda tile: [each[tile.window] for each in rasters], sizes, rasters[0].shape)

@@ -1,0 +1,29 @@
+"""Bytes to text, and text to a form in which equal names compare equal."""
+
+import unicodedata
+
+import charset_normalizer
+
+from gengdi.errors import InputError
+
+
+def decode(data: bytes) -> charset_normalizer.CharsetMatch:
+    """The reading of some bytes: `str()` of it is the text, and `.encoding` its encoding."""
+    match = charset_normalizer.from_bytes(
+        data, cp_isolation=["utf_8", "gb18030", "utf_16", "cp1252"], threshold=1.0
+    ).best()
+    if match is None:
+        raise InputError("is not text in UTF-8, GBK or UTF-16")
+    return match
+
+
+def fold(name: object) -> str:
+    """A name without differences of letter case, character width or spacing."""
+    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
+
+
+def as_label(value: object) -> str:
+    """A code or name as text, where 3.0 is 3."""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return str(value).strip()

@@ -1,0 +1,105 @@
+"""The one function through which per-cell work runs, a tile at a time, on Dask."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Protocol, TypeVar
+
+import dask
+import numpy as np
+from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
+
+from gengdi import progress
+
+T = TypeVar("T")
+Shape = tuple[int, int]
+Window = tuple[slice, slice]
+
+TILE_SHAPE = (512, 1024)
+
+
+class Cells(Protocol):
+    """A raster that gives up a window at a time: an array, or something lazier."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def __getitem__(self, window: Window, /) -> NDArray[Any]: ...
+
+
+@dataclass(frozen=True)
+class Tile:
+    top: int
+    left: int
+    bottom: int
+    right: int
+
+    @property
+    def shape(self) -> Shape:
+        return self.bottom - self.top, self.right - self.left
+
+    @property
+    def window(self) -> Window:
+        return slice(self.top, self.bottom), slice(self.left, self.right)
+
+    @property
+    def is_empty(self) -> bool:
+        return min(self.shape) <= 0
+
+    def grown(self, halo: int) -> "Tile":
+        return Tile(self.top - halo, self.left - halo, self.bottom + halo, self.right + halo)
+
+    def clipped(self, shape: tuple[int, ...]) -> "Tile":
+        top, bottom = (min(max(row, 0), shape[0]) for row in (self.top, self.bottom))
+        left, right = (min(max(column, 0), shape[1]) for column in (self.left, self.right))
+        return Tile(top, left, bottom, right)
+
+    def read(self, cells: Cells, halo: int = 0, fill: float = 0) -> NDArray[Any]:
+        """This tile of a raster with `halo` cells around it, and `fill` beyond the edges."""
+        wanted = self.grown(halo)
+        found = wanted.clipped(cells.shape)
+        margins = (
+            (found.top - wanted.top, wanted.bottom - found.bottom),
+            (found.left - wanted.left, wanted.right - found.right),
+        )
+        return np.pad(cells[found.window], margins, constant_values=fill)
+
+    def cell_numbers(self, width: int) -> NDArray[np.int64]:
+        """Each cell's position in the whole map, counted along the rows."""
+        rows = np.arange(self.top, self.bottom, dtype=np.int64)
+        return rows[:, None] * width + np.arange(self.left, self.right)
+
+
+def map_tiles(
+    work: Callable[[Tile], T],
+    shape: tuple[int, ...],
+    *,
+    into: Any = None,
+    label: str | None = None,
+    tile_shape: Shape | None = None,
+) -> list[T]:
+    """Run `work` on each tile of a map, and return the results in reading order.
+
+    With `into`, each result is stored in its window of that raster and not kept. `work` runs on
+    several threads at once, so the kernels that it calls are serial and release the GIL.
+    """
+    height, width = tile_shape or TILE_SHAPE
+    tiles = [
+        Tile(top, left, top + height, left + width).clipped(shape)
+        for top in range(0, shape[0], height)
+        for left in range(0, shape[1], width)
+    ]
+    with progress.task(label, len(tiles)) as advance, threadpool_limits(1, user_api="blas"):
+
+        def run(tile: Tile) -> T | None:
+            result = work(tile)
+            advance()
+            if into is None:
+                return result
+            into[tile.window] = result
+            return None
+
+        tasks = [dask.delayed(partial(run, tile), pure=False)() for tile in tiles]
+        results = dask.compute(*tasks, scheduler="threads")
+    return list(results) if into is None else []

@@ -1,0 +1,88 @@
+"""Results as cloud-optimised GeoTIFFs, GeoPackages and DataArrays."""
+
+import io
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import geopandas as gpd
+import numpy as np
+import pyogrio
+from numpy.typing import NDArray
+from rasterio.io import MemoryFile
+
+from gengdi.geo.grid import Grid, crs_of, is_georeferenced, to_map
+from gengdi.geo.legend import NO_CLASS, Legend
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+Colour = tuple[int, int, int]
+
+
+def with_codes(classes: NDArray[np.uint8], legend: Legend) -> tuple[NDArray[Any], int]:
+    """A class map in the user's own codes, in the smallest type that also holds its nodata."""
+    for dtype in (np.uint8, np.uint16, np.int32, np.int64):
+        limits = np.iinfo(dtype)
+        if limits.min <= min(legend.codes) and max(legend.codes) < limits.max:
+            break
+    table = np.full(NO_CLASS + 1, limits.max, dtype)
+    table[: len(legend)] = legend.codes
+    return table[classes], limits.max
+
+
+def write_raster(
+    path: Path,
+    values: NDArray[Any],
+    grid: Grid,
+    nodata: float,
+    colours: Mapping[int, Colour] | None = None,
+    names: Mapping[int, str] | None = None,
+) -> None:
+    crs = crs_of(grid)
+    # Through memory, as GDAL may pass over a full disk in silence.
+    with MemoryFile() as memory:
+        with memory.open(
+            driver="COG",
+            height=grid.height,
+            width=grid.width,
+            count=1,
+            dtype=values.dtype,
+            crs=crs and crs.to_wkt(),
+            transform=grid.affine if is_georeferenced(grid) else None,
+            nodata=nodata,
+            compress="deflate",
+            level=4,
+            overview_resampling="average" if values.dtype.kind == "f" else "nearest",
+        ) as file:
+            file.write(values, 1)
+            if colours and values.dtype.kind == "u":  # TIFF has no palette for other types
+                file.write_colormap(1, {code: (*colour, 255) for code, colour in colours.items()})
+            file.update_tags(1, **{f"CLASS_{code}": name for code, name in (names or {}).items()})
+        path.write_bytes(memory.getbuffer())
+
+
+def write_geopackage(path: Path, frame: gpd.GeoDataFrame) -> None:
+    memory = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "'crs' was not provided")
+        # Version 1.2 is the newest that ArcMap opens.
+        pyogrio.write_dataframe(
+            frame, memory, layer=path.stem, driver="GPKG", promote_to_multi=True, VERSION="1.2"
+        )
+    path.write_bytes(memory.getbuffer())
+
+
+def to_data_array(values: NDArray[Any], grid: Grid, nodata: float, name: str) -> "xr.DataArray":
+    import rioxarray  # noqa: F401
+    import xarray as xr
+
+    array = xr.DataArray(values, dims=("y", "x"), name=name)
+    if grid.affine.is_rectilinear:
+        x, _ = to_map(grid, 0.5, np.arange(grid.width) + 0.5, None)
+        _, y = to_map(grid, np.arange(grid.height) + 0.5, 0.5, None)
+        array = array.assign_coords(x=x, y=y)
+    if crs := crs_of(grid):
+        array = array.rio.write_crs(crs.to_wkt())
+    return array.rio.write_transform(grid.affine).rio.write_nodata(nodata)

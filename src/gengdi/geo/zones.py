@@ -1,0 +1,141 @@
+"""Zones, such as townships: the units that the account is kept for."""
+
+from dataclasses import dataclass
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import rasterio.features
+import shapely
+from numpy.typing import NDArray
+
+from gengdi.errors import InputError, listing
+from gengdi.geo.align import read_codes
+from gengdi.geo.grid import Grid, crs_of
+from gengdi.geo.layers import Opened
+from gengdi.geo.raster import Raster
+from gengdi.geo.settings import ZoneLayer
+from gengdi.geo.tally import crosstab
+from gengdi.geo.text import fold
+from gengdi.geo.vector import Vector, burn_values
+from gengdi.notes import Notes
+
+NO_ZONE = 65_535
+USUAL_FIELDS = ("name", "名称", "xzqmc", "zldwmc", "乡镇", "乡镇名称")
+MOST_OVERLAP = 0.005  # of the zones' area; less is slivers from digitising
+
+
+@dataclass(frozen=True)
+class Zones:
+    index: NDArray[np.uint16]
+    """Each cell's position in `names`, or NO_ZONE."""
+    names: tuple[str, ...]
+    shapes: tuple[shapely.Geometry, ...] | None = None
+
+    def with_outlines(self, table: pd.DataFrame, grid: Grid) -> gpd.GeoDataFrame:
+        """A table with a `zone` column, with each row's polygon added."""
+        shapes = self.shapes
+        if shapes is None:
+            parts: list[list[shapely.Geometry]] = [[] for _ in self.names]
+            inside = self.index != NO_ZONE
+            for shape, zone in rasterio.features.shapes(self.index, inside, transform=grid.affine):
+                parts[int(zone)].append(shapely.geometry.shape(shape))
+            shapes = tuple(shapely.MultiPolygon(own) for own in parts)
+        by_name = dict(zip(self.names, shapes, strict=True))
+        geometry = [by_name[name] for name in table["zone"]]
+        return gpd.GeoDataFrame(table, geometry=geometry, crs=crs_of(grid))
+
+
+def one_zone(name: str, mapped: NDArray[np.bool_]) -> Zones:
+    return Zones(np.where(mapped, np.uint16(0), np.uint16(NO_ZONE)), (name,))
+
+
+def read_zones(
+    opened: Opened, layer: ZoneLayer, grid: Grid, mapped: NDArray[np.bool_], notes: Notes
+) -> Zones:
+    shapes = None
+    if isinstance(opened, Raster):
+        coded = read_codes(opened, grid, NO_ZONE - 1, notes)
+        index, labels = coded.index, coded.labels
+    else:
+        polygons = _polygon_per_zone(opened, layer, grid, notes)
+        labels, shapes = list(polygons.index), list(polygons)
+        index = _burn_zones(polygons, grid)
+    names = [layer.names.get(label, label) for label in labels]
+    if repeated := [name for name, times in pd.Series(names).value_counts().items() if times > 1]:
+        raise InputError(f"`names` gives several zones the name {listing(repeated)}")
+
+    used = crosstab([index, mapped], [len(names), 2])[:, 1] > 0
+    if not used.any():
+        raise InputError("no zone overlaps the mapped area. Check its coordinate system")
+    if not used.all():
+        unused = listing(np.array(names)[~used])
+        notes.add(
+            f"{opened.name}: zones that hold no mapped cell are left out: {unused}.",
+            f"{opened.name}：以下分区不含有效像元，未计入：{unused}。",
+        )
+    table = np.full(NO_ZONE + 1, NO_ZONE, np.uint16)
+    table[np.flatnonzero(used)] = np.arange(used.sum())
+    kept = np.flatnonzero(used)
+    return Zones(
+        table[index],
+        tuple(names[i] for i in kept),
+        None if shapes is None else tuple(shapes[i] for i in kept),
+    )
+
+
+def _zone_names(vector: Vector, field: str | None) -> pd.Series:
+    usual = [name for name in vector.fields if fold(name) in USUAL_FIELDS] or vector.fields
+    names = vector.labels(usual[0] if field is None and len(usual) == 1 else field)
+    if names.isna().any():
+        raise InputError(f"has no name in rows {listing(names.index[names.isna()] + 1)}")
+    return names
+
+
+def _polygon_per_zone(vector: Vector, layer: ZoneLayer, grid: Grid, notes: Notes) -> gpd.GeoSeries:
+    vector.require_polygons()
+    names, shapes = _zone_names(vector, layer.field), vector.shapes_on(grid).make_valid()
+    cell = abs(grid.affine.determinant) ** 0.5
+    polygons, merged, separated, apart = {}, [], [], []
+    for name, rows in shapes.groupby(names, sort=False):
+        if len(rows) > 1 and layer.same_name == "separate":
+            polygons |= {f"{name} (row {row + 1})": shape for row, shape in rows.items()}
+            separated.append(name)
+            continue
+        polygons[name] = rows.union_all()
+        if len(rows) > 1:
+            merged.append(name)
+            pieces = shapely.get_parts(polygons[name].buffer(cell / 2))
+            joined = any(rows.intersects(piece).all() for piece in pieces)
+            if not joined and layer.same_name is None:
+                apart.append(name)
+    if apart:
+        raise InputError(
+            f"rows that do not touch share a name: {listing(apart)}. If they are parts of one "
+            'zone, set same_name = "merge"; if not, set same_name = "separate", or use a `field` '
+            "of unique codes"
+        )
+    if merged:
+        notes.add(
+            f"{vector.name}: rows that share a name are one zone: {listing(merged)}.",
+            f"{vector.name}：同名的多行已合并为一个分区：{listing(merged)}。",
+        )
+    if separated:
+        notes.add(
+            f"{vector.name}: rows that share a name are separate zones: {listing(separated)}.",
+            f"{vector.name}：同名的多行按不同分区处理：{listing(separated)}。",
+        )
+    return gpd.GeoSeries(polygons)
+
+
+def _burn_zones(polygons: gpd.GeoSeries, grid: Grid) -> NDArray[np.uint16]:
+    if len(polygons) >= NO_ZONE:
+        raise InputError(f"has {len(polygons):,} zones, and the limit is {NO_ZONE - 1:,}")
+    numbers = np.arange(len(polygons), dtype=np.uint16)
+    index = burn_values(polygons, numbers, grid, NO_ZONE)
+    reverse = burn_values(polygons.iloc[::-1], numbers[::-1], grid, NO_ZONE)
+    shared = index != reverse
+    if shared.sum() > MOST_OVERLAP * np.count_nonzero(index != NO_ZONE):
+        names = polygons.index[np.union1d(index[shared], reverse[shared])]
+        raise InputError(f"its zones overlap, so land would count twice: {listing(names)}")
+    return index

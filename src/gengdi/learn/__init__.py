@@ -1,0 +1,1 @@
+"""Splits, scores, calibration and the learners that the steps share."""

@@ -1,0 +1,48 @@
+"""Gradient-boosted trees, by LightGBM."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gengdi.learn.classifier import Matrix
+
+
+def train_trees(
+    features: Matrix, labels: NDArray[Any], start: Any, rounds: int, seed: int, **settings: Any
+) -> Any:
+    """Small, strongly regularised trees that come out the same on any number of threads."""
+    import lightgbm
+
+    settings = {
+        "num_leaves": 15,
+        "min_data_in_leaf": int(np.clip(len(labels) // 50, 2, 100)),
+        "feature_fraction": 0.4,
+        "lambda_l2": 20,
+        "max_bin": 63,
+        "feature_pre_filter": False,
+        "deterministic": True,
+        "force_col_wise": True,
+        "seed": seed % 2**31,
+        "verbosity": -1,
+    } | settings
+    return lightgbm.train(settings, lightgbm.Dataset(features.T, labels, init_score=start), rounds)
+
+
+class Boosted:
+    def __init__(self, seed: int, rounds: int, **settings: Any) -> None:
+        self._seed, self._rounds, self._settings = seed, rounds, settings
+
+    def fit(self, features: Matrix, labels: NDArray[Any], log_prior: Matrix) -> None:
+        if len(log_prior) == 2:
+            start, task = log_prior[1] - log_prior[0], {"objective": "binary"}
+        else:
+            start, task = log_prior.T, {"objective": "multiclass", "num_class": len(log_prior)}
+        settings = task | self._settings
+        self._trees = train_trees(features, labels, start, self._rounds, self._seed, **settings)
+
+    def evidence(self, features: Matrix, log_prior: Matrix) -> Matrix:
+        scores = self._trees.predict(features.T, raw_score=True, num_threads=1)
+        if scores.ndim == 1:
+            return np.stack([np.zeros_like(scores), scores], dtype=np.float32)
+        return scores.T.astype(np.float32)

@@ -1,0 +1,81 @@
+"""The one interface of every classifier, and two ways to make one from others."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
+
+Matrix = NDArray[np.float32]
+"""One row per feature or class, one column per cell."""
+
+
+class Classifier(Protocol):
+    """Learns what the features add to each cell's prior log-probabilities.
+
+    The prior carries what differs between periods and what sampling did to the class shares, so
+    that one model learns from several periods and its evidence can meet new rates.
+    """
+
+    def fit(self, features: Matrix, labels: NDArray[Any], log_prior: Matrix) -> None: ...
+
+    def evidence(self, features: Matrix, log_prior: Matrix) -> Matrix:
+        """Log-odds to add to a prior. `log_prior` is what such cells had in training."""
+
+
+def log_softmax(scores: Matrix) -> Matrix:
+    shifted = scores - scores.max(axis=0)
+    return shifted - np.log(np.exp(shifted).sum(axis=0))
+
+
+class Blend:
+    """The weighted mean of several classifiers' evidence."""
+
+    def __init__(self, members: Sequence[tuple[float, Classifier]]) -> None:
+        self._members = members
+
+    def fit(self, features: Matrix, labels: NDArray[Any], log_prior: Matrix) -> None:
+        with threadpool_limits(1, user_api="blas"), ThreadPoolExecutor() as pool:
+            list(pool.map(lambda each: each[1].fit(features, labels, log_prior), self._members))
+
+    def evidence(self, features: Matrix, log_prior: Matrix) -> Matrix:
+        total = np.zeros_like(log_prior)
+        for weight, member in self._members:
+            total += weight * member.evidence(features, log_prior)
+        return total
+
+
+class Estimator:
+    """Any scikit-learn classifier with `predict_proba`. The one passed in is left unfitted."""
+
+    FLOOR = 0.02  # of the prior, mixed in, as forests give probabilities of exactly 0
+
+    def __init__(self, estimator: Any, seed: int) -> None:
+        from sklearn.base import clone
+
+        self._estimator = clone(estimator)
+        self._set("random_state", seed, only_unset=True)
+
+    def _set(self, parameter: str, value: int, only_unset: bool = False) -> None:
+        self._estimator.set_params(
+            **{
+                name: value
+                for name, old in self._estimator.get_params().items()
+                if name.rpartition("__")[2] == parameter and (old is None) == only_unset
+            }
+        )
+
+    def fit(self, features: Matrix, labels: NDArray[Any], log_prior: Matrix) -> None:
+        self._classes, positions = np.unique(labels, return_inverse=True)
+        if len(self._classes) > 1:
+            self._estimator.fit(features.T, positions)
+            self._set("n_jobs", 1)  # prediction is spread over tiles already
+
+    def evidence(self, features: Matrix, log_prior: Matrix) -> Matrix:
+        if len(self._classes) < 2:
+            return np.zeros_like(log_prior)
+        chances = self.FLOOR * np.exp(log_prior)
+        chances[self._classes] += self._estimator.predict_proba(features.T).T
+        return np.log(chances) - log_prior

@@ -1,0 +1,65 @@
+"""Raw columns to model inputs: on one scale, without gaps, with categories spread out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+MOST_CATEGORIES = 16
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """asinh of the robustly standardised value: linear near the median, logarithmic in the tails."""
+
+    median: float
+    spread: float
+    width = 1
+
+    @classmethod
+    def fit(cls, values: NDArray[Any]) -> "Quantity":
+        known = values[~np.isnan(values)]
+        if not known.size:
+            return cls(0, np.inf)
+        low, median, high = np.quantile(known, [0.1, 0.5, 0.9])
+        return cls(float(median), float(high - low or known.std() or np.inf) / 2)
+
+    def write(self, values: NDArray[Any], out: NDArray[np.float32]) -> None:
+        np.arcsinh((values - self.median) / self.spread, out=out[0])
+        out[0, np.isnan(values)] = 0
+
+
+@dataclass(frozen=True)
+class Category:
+    """One indicator for each of the commonest codes."""
+
+    codes: NDArray[Any]
+
+    @classmethod
+    def fit(cls, values: NDArray[Any]) -> "Category":
+        codes, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+        return cls(codes[np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]])
+
+    @property
+    def width(self) -> int:
+        return len(self.codes)
+
+    def write(self, values: NDArray[Any], out: NDArray[np.float32]) -> None:
+        out[:] = self.codes[:, None] == values
+
+
+class Encoder:
+    """Fitted on training rows only. Its output has one row per feature and one column per cell."""
+
+    def __init__(self, columns: Sequence[NDArray[Any]], categorical: Sequence[bool]) -> None:
+        self._parts = [
+            Category.fit(values) if is_code else Quantity.fit(values)
+            for values, is_code in zip(columns, categorical, strict=True)
+        ]
+        self.widths = [part.width for part in self._parts]
+
+    def write(self, columns: Sequence[NDArray[Any]], out: NDArray[np.float32]) -> None:
+        for part, values, end in zip(self._parts, columns, np.cumsum(self.widths), strict=True):
+            part.write(values, out[end - part.width : end])

@@ -1,0 +1,32 @@
+"""Random numbers that depend on a key and a cell alone, never on threads, tiles or order."""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+
+def make_key(seed: int, *purpose: int) -> np.uint64:
+    """A key of its own for each use of a project's seed."""
+    return np.random.SeedSequence([seed, *purpose]).generate_state(1, np.uint64)[0]
+
+
+@njit(cache=True, nogil=True, inline="always")
+def random_bits(key: np.uint64, counter: int) -> np.uint64:
+    """SplitMix64 (Steele, Lea and Flood, 2014) at position `counter` of the key's stream."""
+    bits = key + np.uint64(counter) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+@njit(cache=True, nogil=True, inline="always")
+def unit_interval(bits: np.uint64) -> float:
+    return np.int64(bits >> np.uint64(11)) * 2.0**-53  # type: ignore[return-value]
+
+
+@njit(cache=True, nogil=True)
+def uniforms(key: np.uint64, counters: NDArray[np.int64]) -> NDArray[np.float64]:
+    out = np.empty(len(counters))
+    for i in range(len(counters)):
+        out[i] = unit_interval(random_bits(key, counters[i]))
+    return out

@@ -1,0 +1,25 @@
+"""Long work announces itself here; the command line listens and draws the bars."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
+
+Advance = Callable[[], None]
+Listener = Callable[[str, int | None], AbstractContextManager[Advance]]
+
+_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+
+
+def task(label: str | None, total: int | None = None) -> AbstractContextManager[Advance]:
+    """A piece of work in `total` parts. Call the yielded function as each part ends."""
+    listener = _listener.get()
+    return listener(label, total) if listener and label else nullcontext(lambda: None)
+
+
+@contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)

@@ -1,0 +1,1 @@
+"""Where cropland can be made up: the chance and the expected area of inflow."""

@@ -1,0 +1,181 @@
+"""The land maps and drivers summarised onto the units, a tile of units at a time."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, Self, TypeVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.ndimage import correlate
+
+from gengdi.geo import tiles
+from gengdi.geo.grid import extent_on, window_of
+from gengdi.geo.kernels import near_distances_squared, summed_areas, window_counts
+from gengdi.geo.land import ClassMap, Land
+from gengdi.geo.legend import NO_CLASS
+from gengdi.geo.tiles import Tile
+from gengdi.reserve.units import NO_UNIT, Units
+
+T = TypeVar("T")
+REACH = 32  # pixels, of the distance to cropland
+EDGE_RADII = (1, 3)
+
+
+@dataclass(frozen=True)
+class Indicators:
+    """Units at the start of a period. The last axis of every field runs over the units."""
+
+    of_maps: NDArray[np.float32]
+    of_drivers: NDArray[np.float64]
+    """A quantity's mean and standard deviation; a category's mode."""
+    open_ha: NDArray[np.float64]
+    """Land that is not cropland, and so could become it."""
+    edge: NDArray[np.float32]
+    """How much of that land lies beside cropland: the naive predictor."""
+    once_cropland: NDArray[np.float32]
+    """The share that is open now and was cropland one, two and three maps before."""
+
+    def take(self, units: NDArray[Any]) -> Self:
+        return type(self)(*(getattr(self, each.name)[..., units] for each in fields(self)))
+
+    @classmethod
+    def join(cls, parts: list[Self]) -> Self:
+        names = [each.name for each in fields(cls)]
+        return cls(*(np.concatenate([getattr(p, name) for p in parts], axis=-1) for name in names))
+
+
+class UnitTile:
+    """A tile of units with a ring of their neighbours, and the pixels inside them."""
+
+    def __init__(self, land: Land, units: Units, tile: Tile) -> None:
+        self._land, self._ring = land, tile.grown(1)
+        self._pixels = extent_on(window_of(units.grid, self._ring), land.grid, 2).clipped(
+            land.shape
+        )
+        numbers = units.of_pixel[self._pixels.window]
+        rows, columns = np.divmod(numbers, units.shape[1])
+        rows, columns = rows - self._ring.top, columns - self._ring.left
+        height, width = self._ring.shape
+        inside = (numbers != NO_UNIT) & (rows >= 0) & (rows < height)
+        inside &= (columns >= 0) & (columns < width)
+        self._at = np.nonzero(inside)
+        self._unit = (rows * width + columns)[self._at].astype(np.intp)
+        self._cropland = land.legend.having("cropland")
+        self.mapped = self._own(self._sum()) > 0
+        """Per unit of the tile, along the rows: whether it holds a mapped pixel."""
+
+    def _sum(self, values: NDArray[Any] | None = None) -> NDArray[Any]:
+        size = int(np.prod(self._ring.shape))
+        return np.bincount(self._unit, values, size).reshape(self._ring.shape)
+
+    def _sum_by(self, kinds: NDArray[Any], count: int, values: Any = None) -> NDArray[Any]:
+        """One plane per kind of pixel. Kinds from `count` up are left out."""
+        size = int(np.prod(self._ring.shape))
+        planes = np.minimum(kinds.astype(np.intp), count) * size + self._unit
+        return np.bincount(planes, values, (count + 1) * size).reshape(-1, *self._ring.shape)[:-1]
+
+    @staticmethod
+    def _own(planes: NDArray[Any]) -> NDArray[Any]:
+        return planes[..., 1:-1, 1:-1].reshape(*planes.shape[:-2], -1)
+
+    def _read(self, cells: tiles.Cells) -> NDArray[Any]:
+        return cells[self._pixels.window][self._at]
+
+    def _is_open(self, classes: ClassMap) -> NDArray[np.bool_]:
+        return (classes != NO_CLASS) & ~self._cropland[classes]
+
+    @cached_property
+    def _areas_ha(self) -> NDArray[np.float64]:
+        return self._land.ground.areas_ha(self._pixels)[self._at]
+
+    @cached_property
+    def _drivers(self) -> NDArray[np.float64]:
+        planes = []
+        for driver in self._land.drivers:
+            values = self._read(driver.values).astype(np.float64)
+            known = ~np.isnan(values)
+            if driver.categorical:
+                planes.append(self._mode(values, known))
+                continue
+            with np.errstate(invalid="ignore"):
+                count = self._sum(known)
+                mean = self._sum(np.nan_to_num(values)) / count
+                squares = self._sum(np.nan_to_num(values - mean.ravel()[self._unit]) ** 2)
+                planes += [mean, np.sqrt(squares / count)]
+        return self._own(np.array(planes)) if planes else np.empty((0, len(self.mapped)))
+
+    def _mode(self, values: NDArray[np.float64], known: NDArray[np.bool_]) -> NDArray[np.float64]:
+        """The commonest code of each unit; the lowest in a tie."""
+        kinds, codes = pd.factorize(values[known], sort=True)
+        pairs, counts = np.unique(self._unit[known] * len(codes) + kinds, return_counts=True)
+        units, kinds = np.divmod(pairs, max(len(codes), 1))
+        order = np.lexsort((-counts, units))
+        first = order[np.unique(units[order], return_index=True)[1]]
+        mode = np.full(self._ring.shape, np.nan)
+        mode.ravel()[units[first]] = codes[kinds[first]]
+        return mode
+
+    def inflow_ha(self, start: ClassMap, end: ClassMap) -> NDArray[np.float64]:
+        """New cropland per unit; NaN where no pixel is mapped at both dates."""
+        before, after = self._read(start), self._read(end)
+        inflow = self._sum((self._is_open(before) & self._cropland[after]) * self._areas_ha)
+        seen = self._sum((before != NO_CLASS) & (after != NO_CLASS)) > 0
+        return self._own(np.where(seen, inflow, np.nan))
+
+    def indicators(self, year: int) -> Indicators:
+        """From that year's map and the maps before it."""
+        *older, now = self._land.until(year).maps.values()
+        classes, count = self._read(now), len(self._land.legend)
+        is_open, mapped = self._is_open(classes), classes != NO_CLASS
+        pixels = np.maximum(self._sum(mapped), 1)
+
+        def around(planes: NDArray[Any]) -> NDArray[Any]:
+            return correlate(planes, np.ones((1, 3, 3)), mode="constant")
+
+        pixels_around = np.maximum(around(self._sum(mapped)[None]), 1)
+        per_class = self._sum_by(classes, count)
+        cropland = self._cropland[self._pixels.read(now, REACH, NO_CLASS)]
+        at = self._at[0] + REACH, self._at[1] + REACH
+        distance = np.sqrt(near_distances_squared(cropland, REACH)[at]) / REACH
+        tables = summed_areas((~cropland).view(np.uint8), 1)[:1]
+        edges = [window_counts(tables, *at, r)[0] * is_open / (2 * r + 1) ** 2 for r in EDGE_RADII]
+        planes = [
+            self._sum(is_open) / pixels,
+            self._sum(distance * mapped) / pixels,
+            *(per_class / pixels),
+            *(around(per_class) / pixels_around),
+            *(self._sum_by(classes, count, edges[0]) / pixels)[~self._cropland[:count]],
+        ]
+        for edge in edges:
+            highest = np.zeros(self._ring.shape, np.float32)
+            np.maximum.at(highest.ravel(), self._unit, edge)
+            planes += [self._sum(edge) / pixels, highest]
+
+        once = np.zeros((3, *self._ring.shape))
+        for lag, earlier in enumerate(older[:-4:-1]):
+            once[lag] = self._sum(is_open & self._cropland[self._read(earlier)])
+        before = self._read(older[-1]) if older else classes
+        swaps = np.array([once[0], self._sum(self._is_open(before) & self._cropland[classes])])
+        other_change = self._sum(is_open & self._is_open(before) & (before != classes))
+        planes += [*(swaps / pixels), *(around(swaps) / pixels_around), other_change / pixels]
+        planes.append(np.full(self._ring.shape, bool(older)))
+        return Indicators(
+            np.sqrt(self._own(np.array(planes, np.float32))),
+            self._drivers,
+            self._own(self._sum(is_open * self._areas_ha)),
+            self._own(self._sum(edges[0]) / pixels).astype(np.float32),
+            self._own(once / pixels).astype(np.float32),
+        )
+
+
+HISTORY_INDICATORS = 6
+"""The last rows of `of_maps`, which need a map before the period's start."""
+
+
+def map_unit_tiles(work: Callable[[Tile], T], land: Land, units: Units, label: str) -> list[T]:
+    """Over tiles of units that hold about as many pixels as an ordinary tile."""
+    side = (np.prod(land.shape) / np.prod(units.shape)) ** 0.5
+    height, width = (max(1, round(size / max(side, 2))) for size in tiles.TILE_SHAPE)
+    return tiles.map_tiles(work, units.shape, label=label, tile_shape=(height, width))

@@ -1,0 +1,71 @@
+"""The units that the reserve model learns from and is tested on, with their inflow."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gengdi.geo.land import Land
+from gengdi.geo.tiles import Tile
+from gengdi.learn.keyed import make_key, uniforms
+from gengdi.reserve.indicators import Indicators, UnitTile, map_unit_tiles
+from gengdi.reserve.units import Units
+
+MOST_ROWS = 800_000
+MOST_VALUES = 50_000_000
+LEAST_INFLOW_HA = 1e-4  # 1 m2, as in the SAFE paper
+SAMPLING = 3  # keeps these random numbers apart from others of the same seed
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One row per unit and period, in an order that does not depend on the tiles."""
+
+    indicators: Indicators
+    unit: NDArray[np.int64]
+    period: NDArray[np.intp]
+    inflow_ha: NDArray[np.float64]
+    share: float
+    """Of all units. Less than 1 only for large regions or many dates."""
+
+    @property
+    def gained(self) -> NDArray[np.bool_]:
+        return self.inflow_ha >= LEAST_INFLOW_HA
+
+    def take(self, rows: NDArray[Any]) -> "Sample":
+        return Sample(
+            self.indicators.take(rows),
+            self.unit[rows],
+            self.period[rows],
+            self.inflow_ha[rows],
+            self.share,
+        )
+
+
+def draw_sample(land: Land, units: Units, mapped_units: int, seed: int) -> Sample:
+    width = 3 * len(land.legend) + 4 * len(land.drivers) + 16
+    share = min(1, min(MOST_ROWS, MOST_VALUES / width) / len(land.periods) / mapped_units)
+
+    def draw(tile: Tile) -> list[Sample]:
+        own, numbers = UnitTile(land, units, tile), tile.cell_numbers(units.shape[1]).ravel()
+        drawn = own.mapped & (uniforms(make_key(seed, SAMPLING), numbers) < share)
+        parts = []
+        for period, (start, end) in enumerate(land.periods if drawn.any() else ()):
+            inflow = own.inflow_ha(land.maps[start], land.maps[end])
+            whole = Sample(
+                own.indicators(start), numbers, np.full(len(numbers), period), inflow, share
+            )
+            parts.append(whole.take(drawn & ~np.isnan(inflow)))
+        return parts
+
+    parts = [p for own in map_unit_tiles(draw, land, units, "Summarising indicators") for p in own]
+    sample = Sample(
+        Indicators.join([part.indicators for part in parts]),
+        np.concatenate([part.unit for part in parts]),
+        np.concatenate([part.period for part in parts]),
+        np.concatenate([part.inflow_ha for part in parts]),
+        share,
+    )
+    del parts
+    return sample.take(np.lexsort((sample.unit, sample.period)))

@@ -1,0 +1,80 @@
+"""The base of every section of the project file, and the value types they share."""
+
+import os
+from collections.abc import Collection
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    PlainSerializer,
+    ValidationInfo,
+)
+
+T = TypeVar("T")
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        use_attribute_docstrings=True,
+        defer_build=True,
+    )
+
+
+def resolve_source(value: Any, info: ValidationInfo) -> Any:
+    """A path made absolute from the project file's folder, or data that is already in memory."""
+    if {"DataArray", "DataFrame"} & {kind.__name__ for kind in type(value).__mro__}:
+        return value
+    if not isinstance(value, str | os.PathLike) or not str(value).strip():
+        raise ValueError("give the path of a file")
+    text = os.fspath(value).strip()
+    if not text.replace("\u3000", " ").replace("\xa0", " ").isprintable():
+        raise ValueError(
+            f"{text!r} holds a control character. In double quotes a backslash starts an "
+            "escape: put the path in single quotes, or use forward slashes"
+        )
+    folder = (info.context or {}).get("folder", Path.cwd())
+    return folder / Path(text.replace("\\", "/")).expanduser()
+
+
+def describe(value: Any) -> str:
+    """How a setting that may be a Python object appears in messages and in the summary."""
+    return str(value) if isinstance(value, str | Path) else type(value).__name__
+
+
+def model_choice(names: Collection[str]) -> AfterValidator:
+    """Accepts one of a step's model names, or a scikit-learn classifier."""
+
+    def check(value: Any) -> Any:
+        if isinstance(value, str) and value.strip().lower() in names:
+            return value.strip().lower()
+        if hasattr(value, "fit") and hasattr(value, "predict_proba"):
+            return value
+        raise ValueError(
+            f"no model {describe(value)!r}; choose from {', '.join(names)} "
+            "(in Python, also a classifier with predict_proba)"
+        )
+
+    return AfterValidator(check)
+
+
+def lower_case(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple | range) else [value]
+
+
+Described = PlainSerializer(describe, when_used="json")
+Source = Annotated[Any, AfterValidator(resolve_source), Described]
+OneOrMore = Annotated[list[T], BeforeValidator(_as_list)]
+Classes = OneOrMore[str]
+"""Land classes, each by its code or its name."""

@@ -1,0 +1,1 @@
+"""The project file, checking inputs, running steps and writing results."""

@@ -1,0 +1,44 @@
+"""Running the steps that a project has sections for."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from gengdi.balance.account import Account, Outlook, keep_account
+from gengdi.balance.settings import BalanceSettings
+from gengdi.change.forecast import Forecast, forecast
+from gengdi.reserve.potential import Potential, assess
+from gengdi.workflow.inputs import Inputs, check
+from gengdi.workflow.project import ProjectLike
+
+
+@dataclass(frozen=True)
+class Results:
+    inputs: Inputs
+    change: Forecast | None
+    reserve: Potential | None
+    balance: Account | None
+    folder: Path | None = None
+    """Where they were written, if they were."""
+
+
+def compute(project: ProjectLike) -> Results:
+    """Runs a project and returns its results, without writing anything."""
+    return run_steps(check(project))
+
+
+def run_steps(inputs: Inputs) -> Results:
+    land, seed = inputs.land, inputs.project.seed
+    change = forecast(land, inputs.scenarios, seed) if inputs.scenarios else None
+    reserve = assess(land, inputs.reserve, seed) if inputs.reserve else None
+    account = None
+    if change and reserve and inputs.screen:
+        cropland = land.legend.roles["cropland"]
+        outlooks = [
+            Outlook(each.name, change.simulated[each.name], each.permissions.closed_to(cropland))
+            for each in inputs.scenarios
+        ]
+        least = (inputs.project.balance or BalanceSettings()).min_probability
+        account = keep_account(
+            land, inputs.zones, outlooks, reserve.on_pixels, inputs.screen, least
+        )
+    return Results(inputs, change, reserve, account)
