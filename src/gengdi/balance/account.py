@@ -9,9 +9,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gengdi.balance.screen import Screen
+from gengdi.geo.grid import Grid
 from gengdi.geo.land import ClassMap, Land
 from gengdi.geo.tally import tally
 from gengdi.geo.tiles import Cells, Tile
+from gengdi.geo.write import to_geo_frame
 from gengdi.geo.zones import NO_ZONE, Zones
 
 
@@ -34,6 +36,7 @@ class Account:
     past: pd.DataFrame
     """One row per zone and observed period."""
     zones: Zones
+    grid: Grid
     screen: Screen
     min_probability: float
     cropland_outside_zones_ha: float
@@ -42,6 +45,11 @@ class Account:
     def totals(self) -> pd.DataFrame:
         """Over all zones. A gap is not closed by another zone's surplus, so gaps add up."""
         return self.table.drop(columns="zone").groupby(["scenario", "year"], sort=False).sum()
+
+    def on_map(self) -> pd.DataFrame:
+        """`table` as a GeoDataFrame, with each zone's polygons."""
+        outlines = self.zones.outlines(self.grid)
+        return to_geo_frame(self.table, [outlines[name] for name in self.table["zone"]], self.grid)
 
 
 def _areas(land: Land, zones: Zones, start: ClassMap, end: ClassMap) -> NDArray[np.float64]:
@@ -126,6 +134,7 @@ def keep_account(
         pd.concat(losses, ignore_index=True),
         pd.concat(past, ignore_index=True),
         zones,
+        land.grid,
         screen,
         min_probability,
         float(outside[1]),

@@ -20,6 +20,9 @@ class Outcome(IntEnum):
     FALSE_ALARM = 4
 
 
+OUTCOME_COLOURS = ("#e8e8e8", "#0072b2", "#e69f00", "#000000", "#cc79a7")
+
+
 def outcomes(start: NDArray[Any], observed: NDArray[Any], simulated: NDArray[Any]) -> NDArray[Any]:
     changed, predicted = observed != start, simulated != start
     cases = {

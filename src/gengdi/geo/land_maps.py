@@ -34,7 +34,7 @@ def read_land(opened: Mapping[int, Opened], settings: LandSettings, notes: Notes
     problems.raise_any()
     coded = {}
     for year, layer in opened.items():
-        with problems.collect(f"{layer.name} (land map of {year})"):
+        with problems.collect(layer.name):
             coded[year] = _read_map(layer, settings.maps[year], grid, notes)
     problems.raise_any()
     _drop_undeclared_fills(coded, opened, settings, notes)
@@ -45,9 +45,10 @@ def read_land(opened: Mapping[int, Opened], settings: LandSettings, notes: Notes
         own.index[~mapped] = NO_CLASS
         counts = crosstab([own.index], [len(own.labels)])
         present[year] = {own.labels[i] for i in np.flatnonzero(counts)}
-        where = f"{opened[year].name} (land map of {year})"
         if not counts.any():
-            problems.add(f"{where}: has no cell in the area of the last map")
+            problems.add(
+                f"{opened[year].name}: has no cell in the area of {opened[max(opened)].name}"
+            )
         elif (missing := 1 - counts.sum() / np.count_nonzero(mapped)) >= 0.001:
             notes.add(
                 f"{opened[year].name} leaves out {missing:.1%} of the last map's area; "
@@ -59,9 +60,7 @@ def read_land(opened: Mapping[int, Opened], settings: LandSettings, notes: Notes
     legend = make_legend(set().union(*present.values()), settings)
     positions = {label: position for position, label in enumerate(legend.labels)}
     maps = {year: _renumber(own, positions) for year, own in coded.items()}
-    land = Land(grid, ground, legend, maps)
-    _check_dates_compare(land, {year: layer.name for year, layer in opened.items()})
-    return land
+    return Land(grid, ground, legend, maps)
 
 
 def _renumber(coded: Coded, positions: Mapping[str, int]) -> np.ndarray:
@@ -126,7 +125,8 @@ def _drop_undeclared_fills(
                 )
 
 
-def _check_dates_compare(land: Land, names: Mapping[int, str]) -> None:
+def check_periods(land: Land, names: Mapping[int, str]) -> None:
+    """Raises if two dates' maps cannot be the start and the end of a period."""
     problems = Problems()
     for earlier, later in land.periods:
         counts = land.cells(land.maps[earlier], land.maps[later])

@@ -2,23 +2,23 @@
 
 import io
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 import pyogrio
 from numpy.typing import NDArray
 from rasterio.io import MemoryFile
 
+from gengdi.geo.colours import class_colours
 from gengdi.geo.grid import Grid, crs_of, is_georeferenced, to_map
 from gengdi.geo.legend import NO_CLASS, Legend
 
 if TYPE_CHECKING:
     import xarray as xr
-
-Colour = tuple[int, int, int]
 
 
 def with_codes(classes: NDArray[np.uint8], legend: Legend) -> tuple[NDArray[Any], int]:
@@ -37,7 +37,7 @@ def write_raster(
     values: NDArray[Any],
     grid: Grid,
     nodata: float,
-    colours: Mapping[int, Colour] | None = None,
+    colours: Mapping[int, str] | None = None,
     names: Mapping[int, str] | None = None,
 ) -> None:
     crs = crs_of(grid)
@@ -58,9 +58,22 @@ def write_raster(
         ) as file:
             file.write(values, 1)
             if colours and values.dtype.kind == "u":  # TIFF has no palette for other types
-                file.write_colormap(1, {code: (*colour, 255) for code, colour in colours.items()})
+                file.write_colormap(
+                    1, {code: (*bytes.fromhex(rgb[1:]), 255) for code, rgb in colours.items()}
+                )
             file.update_tags(1, **{f"CLASS_{code}": name for code, name in (names or {}).items()})
         path.write_bytes(memory.getbuffer())
+
+
+def write_classes(path: Path, classes: NDArray[np.uint8], grid: Grid, legend: Legend) -> None:
+    codes, nodata = with_codes(classes, legend)
+    colours = dict(zip(legend.codes, class_colours(legend), strict=True))
+    titles = {code: legend.title(i) for i, code in enumerate(legend.codes)}
+    write_raster(path, codes, grid, nodata, colours, titles)
+
+
+def to_geo_frame(table: pd.DataFrame, shapes: Sequence[Any], grid: Grid) -> gpd.GeoDataFrame:
+    return gpd.GeoDataFrame(table, geometry=list(shapes), crs=crs_of(grid))
 
 
 def write_geopackage(path: Path, frame: gpd.GeoDataFrame) -> None:

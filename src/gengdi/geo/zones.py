@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from gengdi.errors import InputError, listing
 from gengdi.geo.align import read_codes
-from gengdi.geo.grid import Grid, crs_of
+from gengdi.geo.grid import Grid
 from gengdi.geo.layers import Opened
 from gengdi.geo.raster import Raster
 from gengdi.geo.settings import ZoneLayer
@@ -32,18 +32,15 @@ class Zones:
     names: tuple[str, ...]
     shapes: tuple[shapely.Geometry, ...] | None = None
 
-    def with_outlines(self, table: pd.DataFrame, grid: Grid) -> gpd.GeoDataFrame:
-        """A table with a `zone` column, with each row's polygon added."""
-        shapes = self.shapes
-        if shapes is None:
-            parts: list[list[shapely.Geometry]] = [[] for _ in self.names]
-            inside = self.index != NO_ZONE
-            for shape, zone in rasterio.features.shapes(self.index, inside, transform=grid.affine):
-                parts[int(zone)].append(shapely.geometry.shape(shape))
-            shapes = tuple(shapely.MultiPolygon(own) for own in parts)
-        by_name = dict(zip(self.names, shapes, strict=True))
-        geometry = [by_name[name] for name in table["zone"]]
-        return gpd.GeoDataFrame(table, geometry=geometry, crs=crs_of(grid))
+    def outlines(self, grid: Grid) -> dict[str, shapely.Geometry]:
+        """Each zone's polygons: as given, or traced from its cells."""
+        if self.shapes is not None:
+            return dict(zip(self.names, self.shapes, strict=True))
+        parts: dict[str, list[shapely.Geometry]] = {name: [] for name in self.names}
+        inside = self.index != NO_ZONE
+        for shape, zone in rasterio.features.shapes(self.index, inside, transform=grid.affine):
+            parts[self.names[int(zone)]].append(shapely.geometry.shape(shape))
+        return {name: shapely.MultiPolygon(own) for name, own in parts.items()}
 
 
 def one_zone(name: str, mapped: NDArray[np.bool_]) -> Zones:

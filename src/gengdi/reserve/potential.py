@@ -49,6 +49,10 @@ class Potential:
     """Needs three maps."""
 
     @property
+    def strictest_test(self) -> InflowScores:
+        return self.next_period or self.blocks
+
+    @property
     def total_expected_ha(self) -> float:
         return float(np.nansum(self.expected_ha, dtype=np.float64))
 

@@ -30,6 +30,11 @@ class InflowScores:
     """The naive estimate: the chance x all the unit's open land."""
     units: int
 
+    @property
+    def beats_baselines(self) -> bool:
+        naive = max(self.random_average_precision, self.edge_average_precision)
+        return self.average_precision > naive
+
 
 def _score(test: Sample, chances: NDArray[np.float64], areas: NDArray[np.float32]) -> InflowScores:
     return InflowScores(

@@ -2,7 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
 
 from gengdi.balance.screen import Screen, screen
 from gengdi.balance.settings import BalanceSettings
@@ -11,7 +15,7 @@ from gengdi.errors import Problems
 from gengdi.geo.drivers import Driver, read_driver
 from gengdi.geo.georeference import knows_cell_size
 from gengdi.geo.land import Land
-from gengdi.geo.land_maps import read_land
+from gengdi.geo.land_maps import check_periods, read_land
 from gengdi.geo.layers import expand, layer_name
 from gengdi.geo.settings import DriverLayer, LandSettings, Layer
 from gengdi.geo.zones import Zones, one_zone, read_zones
@@ -32,6 +36,11 @@ class Inputs:
     screen: Screen | None
     notes: Notes
     files: list[Path]
+
+    @cached_property
+    def class_ha(self) -> dict[int, NDArray[np.float64]]:
+        """Each year's hectares per class."""
+        return {year: self.land.hectares(own) for year, own in self.land.maps.items()}
 
 
 def check(project: ProjectLike) -> Inputs:
@@ -138,7 +147,10 @@ def _open_land(
         if inside is not None and not (inside & land.mapped).any():
             problems.add("land.boundary: leaves no mapped cell")
             return None
-        return None if inside is None else land.within(inside)
+        land = None if inside is None else land.within(inside)
+    if land:
+        with problems.collect():
+            check_periods(land, {year: layer.name for year, layer in maps.items()})
     return land
 
 

@@ -5,7 +5,7 @@ import os
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
@@ -17,6 +17,7 @@ from gengdi.geo.text import decode
 from gengdi.reserve.settings import ReserveSettings
 from gengdi.settings import Settings, lower_case
 
+S = TypeVar("S", bound=Settings)
 PROJECT_FILE = "project.toml"
 
 
@@ -63,7 +64,7 @@ def load_project(source: ProjectLike) -> Project:
     if isinstance(source, Project):
         return source
     if isinstance(source, Mapping):
-        return _validate(source, Path.cwd(), "")
+        return validate(Project, source)
     path = project_path(source)
     try:
         keys = tomllib.loads(str(decode(path.read_bytes())).replace("\r\n", "\n"))
@@ -76,14 +77,15 @@ def load_project(source: ProjectLike) -> Project:
             f"{path.name}: is not valid TOML: {error}. Text needs plain quotes, punctuation must "
             "not be full-width, and a path with backslashes goes in single quotes"
         ) from None
-    return _validate(keys, path.parent, f"{path.name}: ")
+    return validate(Project, keys, path)
 
 
-def _validate(keys: Mapping[str, Any], folder: Path, prefix: str) -> Project:
+def validate(kind: type[S], keys: Mapping[str, Any], file: Path | None = None) -> S:
+    folder, prefix = (file.parent, f"{file.name}: ") if file else (Path.cwd(), "")
     try:
-        return Project.model_validate(dict(keys), context={"folder": folder})
+        return kind.model_validate(dict(keys), context={"folder": folder})
     except ValidationError as error:
-        raise InputError(*(prefix + _explain(each) for each in error.errors())) from None
+        raise InputError(*(prefix + _explain(kind, each) for each in error.errors())) from None
 
 
 def _sections(annotation: Any) -> Iterator[type[Settings]]:
@@ -97,8 +99,7 @@ def _keys(section: type[Settings]) -> dict[str, Any]:
     return {field.alias or name: field.annotation for name, field in section.model_fields.items()}
 
 
-def _suggest(place: tuple[Any, ...]) -> str:
-    section: type[Settings] = Project
+def _suggest(section: type[Settings], place: tuple[Any, ...]) -> str:
     for part in place[:-1]:
         section = next(_sections(_keys(section).get(part)), section)
     key, known = str(place[-1]), list(_keys(section))
@@ -111,11 +112,11 @@ def _suggest(place: tuple[Any, ...]) -> str:
     return f"did you mean `{nearest[0]}`?" if nearest else f"the keys here are {', '.join(known)}"
 
 
-def _explain(error: Mapping[str, Any]) -> str:
+def _explain(kind: type[Settings], error: Mapping[str, Any]) -> str:
     place = tuple(part for part in error["loc"] if part != "[key]")
     where = ".".join(str(part) for part in place)
     if error["type"] == "extra_forbidden":
-        return f"{where}: unknown key; {_suggest(place)}"
+        return f"{where}: unknown key; {_suggest(kind, place)}"
     if error["type"] == "missing":
         return f"{where}: is required"
     if error["type"] == "value_error":

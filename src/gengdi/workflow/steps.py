@@ -19,6 +19,8 @@ class Results:
     balance: Account | None
     folder: Path | None = None
     """Where they were written, if they were."""
+    set_aside: tuple[Path, ...] = ()
+    """Earlier results that the user had edited, under the names that they were moved to."""
 
 
 def compute(project: ProjectLike) -> Results:

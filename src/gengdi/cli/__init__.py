@@ -1,0 +1,33 @@
+"""The `gengdi` command: flags, progress bars and exit codes."""
+
+import io
+import sys
+from collections.abc import Sequence
+
+from cyclopts import CycloptsError
+
+from gengdi.cli import display
+from gengdi.cli.commands import app
+from gengdi.errors import InputError
+
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")  # a console's code page may lack a character
+    try:
+        command, bound, _ = app.parse_args(arguments, exit_on_error=False)
+        command(*bound.args, **bound.kwargs)
+    except CycloptsError:
+        return BAD_INPUT
+    except InputError as error:
+        display.problems(error.problems)
+        return BAD_INPUT
+    except (OSError, MemoryError) as error:
+        display.problems([f"{str(error) or 'out of memory'}. Earlier results are unchanged"])
+        return FAILED
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    return 0

@@ -1,0 +1,109 @@
+"""The commands. Each calls the library, which imports its heavy parts on first use."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import App, Parameter
+
+import gengdi
+from gengdi.balance.settings import BalanceSettings
+from gengdi.change.settings import ChangeSettings
+from gengdi.cli import display
+from gengdi.cli.flags import parse_value, step_command
+from gengdi.geo.settings import LandSettings
+from gengdi.notes import Notes
+from gengdi.reserve.settings import ReserveSettings
+from gengdi.workflow.project import PROJECT_FILE, General, ProjectLike
+
+app = App(name="gengdi", help=gengdi.__doc__, version=gengdi.__version__, help_format="plaintext")
+
+
+def _run(project: ProjectLike, out: Path | None) -> None:
+    with display.progress_bars():
+        results = gengdi.run(project, out)
+    display.results(results)
+
+
+@app.command(sort_key=0)
+def demo(folder: Path = Path("demo"), /) -> None:
+    """Write a small synthetic county with every layer, and run it."""
+    with display.progress_bars():
+        results = gengdi.demo(folder)
+    display.results(results)
+
+
+@app.command(sort_key=1)
+def init(folder: Path = Path(), /) -> None:
+    """Write a commented project file."""
+    display.say(f"Wrote {gengdi.init(folder)}. Put in your files, then run `gengdi check` on it.")
+
+
+@app.command(sort_key=2)
+def check(project: Path = Path(PROJECT_FILE), /) -> None:
+    """Read every input and report all problems at once. Train nothing."""
+    with display.progress_bars():
+        inputs = gengdi.check(project)
+    display.inputs(inputs)
+
+
+@app.command(sort_key=3)
+def run(project: Path = Path(PROJECT_FILE), /, *, out: Path | None = None) -> None:
+    """Run the sections of a project file, and write maps, tables and a report.
+
+    Parameters
+    ----------
+    out
+        The folder for the results. Default: results, beside the project file.
+    """
+    _run(project, out)
+
+
+@app.command(sort_key=5)
+def compare(
+    start: str,
+    observed: str,
+    simulated: str,
+    *,
+    crs: str | None = None,
+    json: Annotated[bool, Parameter(negative=())] = False,
+) -> None:
+    """Score any simulated map against the observed one, beside three naive maps.
+
+    Parameters
+    ----------
+    start
+        The map that the simulation started from.
+    observed
+        The real map of the later date.
+    simulated
+        The simulated map of that date.
+    crs
+        The coordinate system of the maps that state none.
+    json
+        Print the scores as JSON.
+    """
+    notes = Notes()
+    with display.progress_bars():
+        scores = gengdi.compare(*parse_value([start, observed, simulated]), crs=crs, notes=notes)
+    if json:
+        from gengdi.workflow.summary import to_json
+
+        print(to_json(asdict(scores) | {"notes": [note.en for note in notes]}))
+    else:
+        display.notes(notes)
+        display.comparison(scores)
+
+
+COMMON = [("", General), ("land", LandSettings)]
+CHANGE, RESERVE = ("change", ChangeSettings), ("reserve", ReserveSettings)
+for name, sections, text in (
+    ("change", [CHANGE], "Forecast land change, without a project file."),
+    ("reserve", [RESERVE], "Map where cropland can be made up, without a project file."),
+    (
+        "balance",
+        [CHANGE, RESERVE, ("balance", BalanceSettings)],
+        "Do both, and keep each zone's account, without a project file.",
+    ),
+):
+    app.command(step_command([*COMMON, *sections], _run), name=name, help=text, sort_key=4)

@@ -1,0 +1,171 @@
+"""What the commands print."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Table
+
+from gengdi import progress
+from gengdi.errors import listing
+
+if TYPE_CHECKING:
+    from gengdi.change.baselines import Comparison
+    from gengdi.notes import Notes
+    from gengdi.workflow.inputs import Inputs
+    from gengdi.workflow.steps import Results
+
+
+def _console(stderr: bool = False) -> Console:
+    # No markup: users' names may hold square brackets and colons.
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def say(text: str) -> None:
+    _console().print(text)
+
+
+def problems(found: Sequence[str]) -> None:
+    for text in found:
+        _console(stderr=True).print(f"error: {text}.", style="red")
+
+
+@contextmanager
+def progress_bars() -> Iterator[None]:
+    console = _console(stderr=True)
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bars:
+
+        @contextmanager
+        def show(label: str, total: int | None) -> Iterator[progress.Advance]:
+            bar = bars.add_task(label, total=total)
+            try:
+                yield lambda: bars.advance(bar)
+            finally:
+                bars.remove_task(bar)
+
+        with progress.listening(show):
+            yield
+
+
+def _table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for position, header in enumerate(headers):
+        table.add_column(header, justify="right" if position else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    console = _console()
+    if not console.is_terminal:
+        console.width = 1000
+    console.print(table, soft_wrap=False)
+
+
+def notes(found: Notes) -> None:
+    for note in found:
+        say(f"note: {note.en}")
+
+
+def inputs(checked: Inputs) -> None:
+    from gengdi.geo.georeference import knows_cell_size
+    from gengdi.geo.grid import crs_name
+
+    land, legend = checked.land, checked.land.legend
+    width_m, height_m = land.ground.cell_size_m
+    sized = knows_cell_size(land.grid)
+    size = f" of {width_m:.1f} x {height_m:.1f} m" if sized else ""
+    say(f"Grid: {land.shape[0]} x {land.shape[1]} cells{size}, {crs_name(land.grid) or 'no CRS'}")
+    areas = checked.class_ha if sized else {year: land.cells(m) for year, m in land.maps.items()}
+    years = land.years if len(land.years) < 6 else land.years[:1] + land.years[-4:]
+    _table(
+        ["class", "role", *(f"{year} ({'ha' if sized else 'cells'})" for year in years)],
+        (
+            [
+                legend.title(k),
+                " ".join(role for role, classes in legend.roles.items() if k in classes),
+                *(f"{areas[year][k]:,.0f}" for year in years),
+            ]
+            for k in range(len(legend))
+        ),
+    )
+    say(f"Mapped cells in {land.years[-1]}: {land.mapped.sum():,}")
+    drivers = [d.name + " (categories)" * d.categorical for d in land.drivers]
+    say(f"Drivers: {listing(drivers, 30) or 'none'}")
+    say(f"Zones: {listing(checked.zones.names)}")
+    for scenario in checked.scenarios:
+        say(f"Scenario {scenario.name}: {listing(scenario.flows)}, with {scenario.model.name}")
+    _remarks(checked)
+    say("No problems found.")
+
+
+def _remarks(checked: Inputs) -> None:
+    notes(checked.notes)
+    if checked.screen and checked.screen.not_applied:
+        say(f"note: Reserve rules with no data to apply: {listing(checked.screen.not_applied)}.")
+
+
+def comparison(scores: Comparison) -> None:
+    maps = scores.simulated, scores.no_change, scores.random, scores.nearest_class
+    rows = {
+        "figure of merit": "figure_of_merit",
+        "hits": "hit_cells",
+        "misses": "miss_cells",
+        "wrong hits": "wrong_hit_cells",
+        "false alarms": "false_alarm_cells",
+        "quantity disagreement": "quantity_disagreement",
+        "allocation disagreement": "allocation_disagreement",
+        "kappa": "kappa",
+        "overall accuracy": "overall_accuracy",
+    }
+    _table(
+        ["", "simulated", "no change", "random", "nearest class"],
+        (
+            [title, *(format(getattr(m, key), ",.0f" if "cells" in key else ".4f") for m in maps)]
+            for title, key in rows.items()
+        ),
+    )
+
+
+def results(found: Results) -> None:
+    _remarks(found.inputs)
+    for model in found.change.models if found.change else ():
+        test, scores = model.validation, model.validation.scores
+        held_out = "hindcast" if test.method == "hindcast" else "held-out blocks"
+        say(
+            f"change: figure of merit {scores.simulated.figure_of_merit:.3f} ({held_out}, "
+            f"{test.start_year} to {test.end_year}; nearest class "
+            f"{scores.nearest_class.figure_of_merit:.3f}, random {scores.random.figure_of_merit:.3f})"
+            f", with {model.name}."
+            + " It does NOT beat the naive maps."
+            * (not scores.beats_baselines)
+        )
+    if reserve := found.reserve:
+        held_out = "next period" if reserve.next_period else "held-out blocks"
+        inflow = reserve.strictest_test
+        say(
+            f"reserve: average precision {inflow.average_precision:.3f} ({held_out}; beside "
+            f"cropland {inflow.edge_average_precision:.3f}, random "
+            f"{inflow.random_average_precision:.3f}), with {reserve.model}. "
+            f"Expected inflow {reserve.total_expected_ha:,.0f} ha."
+            + " It does NOT beat the naive rankings."
+            * (not inflow.beats_baselines)
+        )
+    if found.balance:
+        columns = ["cropland_ha", "lost_ha", "gained_ha", "net_ha", "reserve_ha", "gap_ha"]
+        _table(
+            ["scenario", *columns],
+            (
+                [f"{scenario} {year}", *(f"{row[column]:,.0f}" for column in columns)]
+                for (scenario, year), row in found.balance.totals.iterrows()
+            ),
+        )
+    for path in found.set_aside:
+        say(f"An earlier result had been edited, and is kept as {path}")
+    if found.folder:
+        say(f"Report: {found.folder / 'report.html'}")

@@ -1,0 +1,102 @@
+"""Flags made from the settings classes, so that commands and the project file cannot differ."""
+
+import inspect
+import re
+import tomllib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, get_args, get_origin
+
+from cyclopts import Parameter
+from pydantic.fields import FieldInfo
+
+from gengdi.errors import InputError
+from gengdi.settings import Settings
+
+Section = tuple[str, type[Settings]]
+"""A section's name in the project file ("" for the top), and its settings class."""
+
+
+def _is_list(annotation: Any) -> bool:
+    origin = get_origin(annotation)
+    return origin is list or (origin is not dict and any(map(_is_list, get_args(annotation))))
+
+
+def _flag(name: str, field: FieldInfo, group: str) -> inspect.Parameter:
+    several = _is_list(field.annotation)
+    has_default = (
+        field.default is not None and not field.is_required() and not field.default_factory
+    )
+    text = f"{field.description} Default: {field.default}." if has_default else field.description
+    flag = Parameter(help=text, group=group, consume_multiple=several, negative=(), metavar="VALUE")
+    return inspect.Parameter(
+        name,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=inspect.Parameter.empty if field.is_required() else None,
+        annotation=Annotated[list[str] if several else str, flag],
+    )
+
+
+def parse_value(text: str | list[str]) -> Any:
+    """Text as it is, unless it is a table in braces, written as in the project file."""
+    if isinstance(text, list):
+        return [parse_value(each) for each in text]
+    if not text.startswith("{"):
+        return text
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{text} is not a valid TOML table: {error}") from None
+
+
+def dated(maps: list[str]) -> dict[int, Any]:
+    """From YEAR=PATH, or from a path whose file name holds one year."""
+    found: dict[int, Any] = {}
+    for text in maps:
+        if stated := re.fullmatch(r"(\d{4})=(.+)", text):
+            years, text = [stated[1]], stated[2]
+        else:
+            years = re.findall(r"(?<!\d)(?:19|20)\d\d(?!\d)", Path(text).name)
+        if len(years) != 1:
+            raise InputError(f"{text}: its name does not tell its year; write YEAR={text}")
+        if int(years[0]) in found:
+            raise InputError(f"{text}: there is another map of {years[0]}")
+        found[int(years[0])] = parse_value(text)
+    return found
+
+
+def step_command(
+    sections: list[Section], run: Callable[[Mapping[str, Any], Path], None]
+) -> Callable[..., None]:
+    """A command with one flag per key of the sections, which runs the project that they spell."""
+    places: dict[str, tuple[str, str]] = {}
+    flags = []
+    for section, settings in sections:
+        for key, field in settings.model_fields.items():
+            if key != "maps":
+                name = f"{section}_{key}" if key in places else key
+                places[name] = section, key
+                flags.append(_flag(name, field, section.capitalize() or "General"))
+
+    def command(maps: list[str], *, out: Path = Path("results"), **values: Any) -> None:
+        project: dict[str, Any] = {section: {} for section, _ in sections if section}
+        project["land"]["maps"] = dated(maps)
+        for name, value in values.items():
+            section, key = places[name]
+            if value is not None:
+                (project[section] if section else project)[key] = parse_value(value)
+        run(project, out)
+
+    maps_help = "The land maps, as YEAR=PATH, or as paths whose names hold the year."
+    out_help = "The folder for the results."
+    maps, out, _ = inspect.signature(command).parameters.values()
+    parameters = [
+        maps.replace(
+            kind=maps.POSITIONAL_ONLY, annotation=Annotated[list[str], Parameter(help=maps_help)]
+        ),
+        out.replace(annotation=Annotated[Path, Parameter(help=out_help, group="General")]),
+        *flags,
+    ]
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {each.name: each.annotation for each in parameters}
+    return command

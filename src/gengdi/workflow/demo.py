@@ -1,0 +1,118 @@
+"""`gengdi demo`: a small synthetic county with every kind of layer."""
+
+import os
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import shapely
+from affine import Affine
+from numpy.typing import NDArray
+from scipy.ndimage import gaussian_filter
+
+from gengdi.geo.grid import make_grid, parse_crs, to_map
+from gengdi.geo.write import to_geo_frame, write_geopackage, write_raster
+from gengdi.workflow.folder import SharedFolder
+from gengdi.workflow.project import PROJECT_FILE
+from gengdi.workflow.runner import run
+from gengdi.workflow.steps import Results
+
+SHAPE = (300, 400)
+GRID = make_grid(SHAPE, Affine(30, 0, 520_000, 0, -30, 3_390_000), parse_crs("EPSG:4547"))
+CROPLAND, FOREST, GRASS, WATER, BUILT = 1, 2, 3, 4, 5
+# Positions are (row, column).
+TOWNS = {
+    "Riverside": (190, 150),
+    "Eastgate": (215, 320),
+    "Westfield": (225, 45),
+    "Pine Hill": (70, 80),
+    "Northbrook": (105, 215),
+    "Highmeadow": (85, 335),
+}
+ROADS = (
+    ("Westfield", "Riverside", "Eastgate", "Highmeadow"),
+    ("Riverside", "Northbrook", "Pine Hill"),
+)
+
+
+def demo(folder: str | os.PathLike[str] = "demo") -> Results:
+    """Writes the county and its project file into a folder, and runs it."""
+    return run(write_county(Path(folder).expanduser().absolute()))
+
+
+def write_county(folder: Path) -> Path:
+    """Returns the path of the project file."""
+    rasters, vectors = _rasters(), _vectors()
+    with SharedFolder(folder, "demo").replacing([*rasters, *vectors, PROJECT_FILE]) as staging:
+        for name, values in rasters.items():
+            write_raster(staging / name, values, GRID, 255 if values.dtype == np.uint8 else -9999)
+        for name, shapes in vectors.items():
+            table = pd.DataFrame({"name": list(shapes)})
+            write_geopackage(staging / name, to_geo_frame(table, list(shapes.values()), GRID))
+        project = files("gengdi.workflow").joinpath("demo.toml").read_bytes()
+        (staging / PROJECT_FILE).write_bytes(project)
+    return folder / PROJECT_FILE
+
+
+def _on_map(positions: Any) -> NDArray[np.float64]:
+    return np.column_stack(to_map(GRID, *np.transpose(positions), None))
+
+
+def _vectors() -> dict[str, dict[str, shapely.Geometry]]:
+    county = shapely.Polygon(_on_map([(0, 0), (0, SHAPE[1]), SHAPE, (SHAPE[0], 0)]))
+    towns = shapely.MultiPoint(_on_map(list(TOWNS.values())))
+    nearest = shapely.voronoi_polygons(towns, extend_to=county, ordered=True).geoms
+    return {
+        "townships.gpkg": {name: area & county for name, area in zip(TOWNS, nearest, strict=True)},
+        "roads.gpkg": {
+            f"Road {number}": shapely.LineString(_on_map([TOWNS[town] for town in road]))
+            for number, road in enumerate(ROADS, 1)
+        },
+        "red_line.gpkg": {"Reserve": shapely.Point(_on_map([(35, 270)])[0]).buffer(1300)},
+        "basic_farmland.gpkg": {
+            "Plain": shapely.Polygon(_on_map([(150, 175), (150, 300), (245, 290), (235, 175)]))
+        },
+    }
+
+
+def _rasters() -> dict[str, NDArray[Any]]:
+    rng = np.random.default_rng(0)
+
+    def noise(size: float) -> NDArray[np.float64]:
+        field = gaussian_filter(rng.standard_normal(SHAPE), size)
+        return field / field.std()
+
+    def nearby(cells: NDArray[np.bool_], size: float) -> NDArray[np.float64]:
+        return gaussian_filter(cells.astype(float), size)
+
+    rows, columns = np.indices(SHAPE)
+    hills = np.clip(1 - rows / 190 + 0.13 * noise(22), 0, None)
+    height = 25 + hills**1.6 * (330 + 55 * noise(7)) + 0.5 * noise(3)
+    soil = (1 + np.digitize(noise(25), [-0.5, 0.5])).astype(np.uint8)
+    to_town = np.min([np.hypot(rows - r, columns - c) for r, c in TOWNS.values()], axis=0)
+    roads = shapely.MultiLineString([[TOWNS[town] for town in road] for road in ROADS])
+    to_road = shapely.distance(roads, shapely.points(rows, columns))
+
+    land = np.full(SHAPE, CROPLAND, np.uint8)
+    land[hills + 0.2 * noise(4) > 0.33] = GRASS
+    land[hills + 0.12 * noise(5) > 0.62] = FOREST
+    land[(to_town + 3 * noise(3) < 13 - 12 * hills) | (noise(1.5) - hills > 2.8)] = BUILT
+    land[abs(rows - 262 - 14 * np.sin(columns / 38)) < 4 + noise(9)] = WATER
+
+    def convert(sources: list[int], target: int, pull: NDArray[np.float64], cells: int) -> None:
+        score = np.where(np.isin(land, sources), pull + 0.25 * noise(1.5), -np.inf)
+        land.ravel()[np.argsort(-score, axis=None, kind="stable")[:cells]] = target
+
+    rasters = {"dem.tif": height.astype(np.float32), "soil_type.tif": soil}
+    for year in (2010, 2015, 2020):
+        rasters[f"land_{year}.tif"] = land.copy()
+        access = np.exp(-to_road / 8) + 1.5 * np.exp(-to_town / 30) - hills
+        convert([CROPLAND, GRASS], BUILT, 2.5 * nearby(land == BUILT, 2) + access, 2600)
+        convert(
+            [GRASS], CROPLAND, 1.5 * nearby(land == CROPLAND, 2) + 0.4 * (soil == 2) - hills, 1500
+        )
+        convert([CROPLAND], GRASS, 2 * hills + nearby(land == GRASS, 2), 400)
+        convert([GRASS], FOREST, hills + nearby(land == FOREST, 2), 500)
+    return rasters

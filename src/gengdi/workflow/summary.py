@@ -1,0 +1,132 @@
+"""summary.json: held-out scores, baselines and settings, and what it takes to repeat a run."""
+
+import json
+import math
+import platform
+from collections.abc import Iterator
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from gengdi.balance.account import Account
+from gengdi.balance.settings import BalanceSettings
+from gengdi.change.forecast import Forecast, TrainedModel
+from gengdi.geo.grid import crs_name
+from gengdi.geo.layers import SIDECARS
+from gengdi.reserve.potential import Potential
+from gengdi.settings import Settings
+from gengdi.workflow.folder import file_hash
+from gengdi.workflow.steps import Results
+
+FORMAT_VERSION = 1
+LIBRARIES = ("gengdi", "numpy", "scipy", "numba", "lightgbm", "scikit-learn", "rasterio", "pyproj")
+
+
+def to_json(values: Any) -> str:
+    """With null for a score that is undefined, as JSON has no NaN."""
+
+    def defined(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: defined(each) for key, each in value.items()}
+        if isinstance(value, list | tuple):
+            return [defined(each) for each in value]
+        return None if isinstance(value, float) and not math.isfinite(value) else value
+
+    return json.dumps(defined(values), indent=2, ensure_ascii=False)
+
+
+def write_summary(path: Path, results: Results) -> None:
+    inputs, project = results.inputs, results.inputs.project
+    land = inputs.land
+    summary: dict[str, Any] = {
+        "format_version": FORMAT_VERSION,
+        "name": project.name,
+        "seed": project.seed,
+        "versions": {"python": platform.python_version()} | {n: version(n) for n in LIBRARIES},
+        "inputs": {str(file): file_hash(file) for each in inputs.files for file in _parts(each)},
+        "notes": [note.en for note in inputs.notes],
+        "land": {
+            "settings": _dump(project.land),
+            "zones": project.zones and _dump(project.zones),
+            "shape": land.shape,
+            "crs": crs_name(land.grid),
+            "cell_size_m": land.ground.cell_size_m,
+            "class_ha": {
+                year: dict(zip(land.legend.labels, areas.tolist(), strict=True))
+                for year, areas in inputs.class_ha.items()
+            },
+        },
+    }
+    if results.change and project.change:
+        summary["change"] = _change(results.change) | {"settings": _dump(project.change)}
+    if results.reserve and project.reserve:
+        summary["reserve"] = _reserve(results.reserve) | {"settings": _dump(project.reserve)}
+    if results.balance:
+        settings = project.balance or BalanceSettings()
+        summary["balance"] = _balance(results.balance) | {"settings": _dump(settings)}
+    path.write_text(to_json(summary) + "\n", "utf-8")
+
+
+def _dump(settings: Settings) -> dict[str, Any]:
+    return settings.model_dump(mode="json", by_alias=True, exclude_none=True)
+
+
+def _parts(path: Path) -> Iterator[Path]:
+    """The files that make up an input: a shapefile has several, and a geodatabase is a folder."""
+    if path.is_dir():
+        yield from sorted(
+            each for each in path.iterdir() if each.is_file() and each.suffix != ".lock"
+        )
+        return
+    yield path
+    for each in sorted(path.parent.iterdir()):
+        if each.stem == path.stem and each.suffix.lower() in SIDECARS - {".lock"}:
+            yield each
+
+
+def _model(model: TrainedModel) -> dict[str, Any]:
+    validation = model.validation
+    scores = asdict(validation.scores)
+    return {
+        "model": model.name,
+        "validation": {
+            "method": validation.method,
+            "start_year": validation.start_year,
+            "end_year": validation.end_year,
+            "scores": scores.pop("simulated"),
+            "baselines": scores,
+            "beats_baselines": validation.scores.beats_baselines,
+            "markov_quantity_disagreement": validation.markov_quantity_disagreement,
+        },
+        "importance": [factor._asdict() | {"share": s} for factor, s in model.importance.items()],
+    }
+
+
+def _change(change: Forecast) -> dict[str, Any]:
+    demand: dict[str, dict[int, dict[int, int]]] = {}
+    totals = change.flows.groupby(["scenario", "to_year", "to_code"], sort=False)["cells"].sum()
+    for (scenario, year, code), cells in totals.items():
+        demand.setdefault(scenario, {}).setdefault(int(year), {})[int(code)] = int(cells)
+    first, *others = map(_model, change.models)
+    return first | {"other_models": others, "demand_cells": demand}
+
+
+def _reserve(reserve: Potential) -> dict[str, Any]:
+    return {
+        "model": reserve.model,
+        "units": reserve.units.kind,
+        "expected_inflow_ha": reserve.total_expected_ha,
+        "validation": {
+            "blocks": asdict(reserve.blocks),
+            "next_period": reserve.next_period and asdict(reserve.next_period),
+        },
+    }
+
+
+def _balance(account: Account) -> dict[str, Any]:
+    return {
+        "totals": account.totals.reset_index().to_dict("records"),
+        "rules": account.screen.rules,
+        "cropland_outside_zones_ha": account.cropland_outside_zones_ha,
+    }
