@@ -1,0 +1,78 @@
+"""Figure of merit on dates, or blocks, that the model has not seen."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+from cases import land, map_path, read, true_totals
+
+import gengdi
+from gengdi.change.baselines import Comparison, compare_with_baselines
+from gengdi.change.cars import allocate
+from gengdi.change.permissions import Permissions
+from gengdi.change.suitability import Suitability
+
+FORECASTS = (
+    ("wuhan_plus", (2003, 2005, 2010), 2013, 0.26),
+    ("wuhan_yearly", (2000, 2010), 2020, 0.22),
+    ("plum_island", (1985, 1991), 1999, 0.045),
+)
+
+
+def figure_of_merit(start: np.ndarray, observed: np.ndarray, simulated: np.ndarray) -> float:
+    """Counted here, apart from gengdi's own scoring."""
+    hits = (observed != start) & (simulated == observed)
+    return hits.sum() / ((observed != start) | (simulated != start)).sum()
+
+
+def forecast(case: str, years: tuple[int, ...], test: int, model: str, seed: int) -> Comparison:
+    demand = pd.DataFrame(true_totals(case, years[-1], test))
+    change = {"years": test, "demand": demand, "model": model}
+    results = gengdi.compute({"seed": seed, "land": land(case, years), "change": change})
+    simulated = results.change.map(test)
+    start, observed = (map_path(case, year) for year in (years[-1], test))
+    scores = gengdi.compare(start, observed, simulated)
+
+    start, observed = read(start), read(observed)
+    scored = (simulated.values != simulated.rio.nodata) & ~np.ma.getmaskarray(observed)
+    counted = figure_of_merit(start.data[scored], observed.data[scored], simulated.values[scored])
+    assert abs(counted - scores.simulated.figure_of_merit) < 1e-9
+    return scores
+
+
+def blocks(model: str, seed: int) -> Comparison:
+    project = {"seed": seed, "land": land("dongguan_flus", (2001, 2006))}
+    return gengdi.compute(
+        project | {"change": {"years": 2011, "model": model}}
+    ).change.validation.scores
+
+
+def same_period(model: str, seed: int) -> Comparison:
+    """How papers score, and what no gengdi command does: fitted on the period that it is tested on."""
+    project = {"land": land("wuhan_plus", (2003, 2013)), "change": {"years": 2023, "model": model}}
+    inputs = gengdi.check(project)
+    region, scenario = inputs.land, inputs.scenarios[0]
+    start = region.maps[2003]
+    unsuitability = Suitability.learn(region, scenario.model, seed).first_period(region.mapped)
+    flows = region.cells(start, region.last)
+    anywhere = Permissions.of(start, np.ones(flows.shape, bool))
+    simulated = allocate(start, unsuitability, flows, anywhere, scenario.neighbourhood, seed)
+    return compare_with_baselines(region, start, region.last, simulated, seed)
+
+
+def rows(model: str, seeds: Sequence[int]) -> Iterator[list[str]]:
+    def row(title: str, runs: list[Comparison], target: float | None) -> list[str]:
+        merits = [run.simulated.figure_of_merit for run in runs]
+        spread = f" ({min(merits):.3f} to {max(merits):.3f})" if len(runs) > 1 else ""
+        naive = (f"{each.figure_of_merit:.3f}" for each in (runs[0].random, runs[0].nearest_class))
+        return [title, *naive, f"{np.mean(merits):.3f}{spread}", str(target or "none")]
+
+    yield ["case", "random", "nearest class", model, "target"]
+    for case, years, test, target in FORECASTS:
+        title = f"`{case}` {', '.join(map(str, years))} to {test}"
+        yield row(title, [forecast(case, years, test, model, seed) for seed in seeds], target)
+    yield row(
+        "`dongguan_flus` 2001 to 2006, held-out blocks", [blocks(model, s) for s in seeds], 0.27
+    )
+    title = "`wuhan_plus` 2003 to 2013, fitted on the same period"
+    yield row(title, [same_period(model, seed) for seed in seeds], None)

@@ -1,0 +1,34 @@
+"""Prints the tables of docs/accuracy.md and docs/speed.md."""
+
+import argparse
+import sys
+
+import change_accuracy
+import reserve_accuracy
+import speed
+from cases import LAND
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=["change", "reserve", "speed"], help="print one table")
+    parser.add_argument("--model", default="auto")
+    parser.add_argument("--seeds", type=int, default=3, help="how many, from 0")
+    options = parser.parse_args()
+    if not LAND.is_dir():
+        sys.exit(f"{LAND} is missing; see docs/data.md")
+    tables = {
+        "change": change_accuracy.rows(options.model, range(options.seeds)),
+        "reserve": reserve_accuracy.rows(options.model, range(options.seeds)),
+        "speed": speed.rows(options.model),
+    }
+    for name in [options.only] if options.only else tables:
+        print(f"\n## {name}\n")
+        for number, row in enumerate(tables[name]):
+            print("| " + " | ".join(row) + " |", flush=True)
+            if number == 0:
+                print("| --- " * len(row) + "|")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,91 @@
+"""Time and memory of the change step on Wuhan, beside its peers in the same run. Needs Unix."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import nullcontext
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from cases import LAND, SHARED, land, map_path, true_totals
+
+import gengdi
+from gengdi.change.cars import allocate
+from gengdi.change.suitability import Suitability
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+import numpy_cars
+
+YEARS, TEST, REPEATS = (2003, 2005, 2010), 2013, 3
+# A small process in between, as a child's peak memory starts from that of its parent.
+MEASURE = (
+    "import resource, subprocess, sys;"
+    "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+)
+
+
+def measure(*arguments: object) -> tuple[float, float]:
+    """A Python command's seconds and peak memory in GB."""
+    command = [sys.executable, "-c", MEASURE, sys.executable, *map(str, arguments)]
+    start = time.perf_counter()
+    peak = int(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    return time.perf_counter() - start, peak * (1 if sys.platform == "darwin" else 1024) / 1e9
+
+
+def write_project(folder: Path, model: str) -> Path:
+    pd.DataFrame(true_totals("wuhan_plus", YEARS[-1], TEST)).to_csv(
+        folder / "demand.csv", index=False
+    )
+    section = json.dumps(land("wuhan_plus", YEARS)).replace('": ', '" = ')
+    change = f'[change]\nyears = {TEST}\ndemand = "demand.csv"\nmodel = "{model}"\n'
+    (folder / "project.toml").write_text(f"land = {section}\n{change}")
+    return folder / "project.toml"
+
+
+def allocation_seconds(project: Path) -> tuple[float, float]:
+    inputs = gengdi.check(project)
+    scenario = inputs.scenarios[0]
+    unsuitability = Suitability.learn(inputs.land, scenario.model, 0).next_period()
+    rest = scenario.flows[TEST], scenario.permissions, scenario.neighbourhood, 0
+    seconds, maps = [], []
+    for kernel in (nullcontext(), nullcontext(), numpy_cars.in_place_of_the_kernel()):
+        start = time.perf_counter()
+        with kernel:
+            maps.append(allocate(inputs.land.last, unsuitability, *rest))
+        seconds.append(time.perf_counter() - start)
+    assert np.array_equal(maps[1], maps[2])
+    return seconds[1], seconds[2]
+
+
+def rows(model: str) -> Iterator[list[str]]:
+    yield [f"`wuhan_plus`, {os.cpu_count()} cores", "seconds", "peak GB"]
+    with tempfile.TemporaryDirectory() as folder:
+        project = write_project(Path(folder), model)
+        maps = [map_path("wuhan_plus", year) for year in YEARS[-2:]]
+        drivers = sorted((LAND / "wuhan_plus").glob("wh_*.tif"))
+        commands = {
+            f"`gengdi run`, change with `{model}`, validation and report": (
+                "-m",
+                "gengdi",
+                "run",
+                project,
+            ),
+            "forest recipe, no validation": (
+                SHARED / "baselines" / "forest_recipe.py",
+                *maps,
+                Path(folder) / "forest.tif",
+                *drivers,
+            ),
+        }
+        compiled, in_numpy = allocation_seconds(project)  # also leaves the kernels compiled
+        runs = [[measure(*command) for command in commands.values()] for _ in range(REPEATS)]
+        for title, (seconds, peak) in zip(commands, np.median(runs, axis=0), strict=True):
+            yield [title, f"{seconds:.1f}", f"{peak:.2f}"]
+    yield ["one allocation", f"{compiled:.2f}", ""]
+    yield ["the same allocation in vectorised NumPy", f"{in_numpy:.2f}", ""]
