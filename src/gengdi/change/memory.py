@@ -27,6 +27,8 @@ class Memory:
         self._unseen = [each[tile.window] for each in unseen[-2:]]
         self._classes = np.arange(len(land.legend), dtype=np.uint8)[:, None]
         self._now = now[tile.window]
+        # A model that sees the earlier map has learned part of this already.
+        self._momentum = MOMENTUM / 2 if sees_earlier else MOMENTUM
 
         before, after = (tile.read(each, MOMENTUM_RADIUS, NO_CLASS) for each in (previous, now))
         gains = np.where((before == after) | (before == NO_CLASS), np.uint8(NO_CLASS), after)
@@ -38,7 +40,7 @@ class Memory:
     def evidence(self, rows: Positions, columns: Positions) -> Matrix:
         r = MOMENTUM_RADIUS
         gains = window_counts(self._gain_tables, rows + r, columns + r, r)
-        evidence = MOMENTUM * np.log(1 + gains / self._usual_gains)
+        evidence = self._momentum * np.log(1 + gains / self._usual_gains)
         for earlier in self._unseen:
             evidence += np.float32(RETURN / len(self._unseen)) * (
                 earlier[rows, columns] == self._classes

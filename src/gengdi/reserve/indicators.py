@@ -34,8 +34,8 @@ class Indicators:
     """Land that is not cropland, and so could become it."""
     edge: NDArray[np.float32]
     """How much of that land lies beside cropland: the naive predictor."""
-    once_cropland: NDArray[np.float32]
-    """The share that is open now and was cropland one, two and three maps before."""
+    lately_lost: NDArray[np.float32]
+    """The share that is open now and was cropland on the map before."""
 
     def take(self, units: NDArray[Any]) -> Self:
         return type(self)(*(getattr(self, each.name)[..., units] for each in fields(self)))
@@ -153,11 +153,9 @@ class UnitTile:
             np.maximum.at(highest.ravel(), self._unit, edge)
             planes += [self._sum(edge) / pixels, highest]
 
-        once = np.zeros((3, *self._ring.shape))
-        for lag, earlier in enumerate(older[:-4:-1]):
-            once[lag] = self._sum(is_open & self._cropland[self._read(earlier)])
         before = self._read(older[-1]) if older else classes
-        swaps = np.array([once[0], self._sum(self._is_open(before) & self._cropland[classes])])
+        lost = self._sum(is_open & self._cropland[before])
+        swaps = np.array([lost, self._sum(self._is_open(before) & self._cropland[classes])])
         other_change = self._sum(is_open & self._is_open(before) & (before != classes))
         planes += [*(swaps / pixels), *(around(swaps) / pixels_around), other_change / pixels]
         planes.append(np.full(self._ring.shape, bool(older)))
@@ -166,7 +164,7 @@ class UnitTile:
             self._drivers,
             self._own(self._sum(is_open * self._areas_ha)),
             self._own(self._sum(edges[0]) / pixels).astype(np.float32),
-            self._own(once / pixels).astype(np.float32),
+            self._own(lost / pixels).astype(np.float32),
         )
 
 

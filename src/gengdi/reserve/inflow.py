@@ -19,8 +19,8 @@ from gengdi.learn.encoding import Encoder
 from gengdi.reserve.indicators import HISTORY_INDICATORS, Indicators
 from gengdi.reserve.sample import Sample
 
-# Land that was cropland before tends to become it again. The model learns this for one map back,
-# given three maps. Older maps enter as the odds x (1 + PIXELS x share) ^ RETURN.
+# Cropland that was lately lost tends to come back. From three maps the model learns this. With
+# two it cannot, and the odds are multiplied by (1 + PIXELS x the share lately lost) ^ RETURN.
 RETURN = 0.7
 PIXELS = 25
 CHUNK = 4096
@@ -139,14 +139,12 @@ class InflowModel:
             score += self._part_trees.predict(features.T, raw_score=True, num_threads=1)
         return open_ha * np.clip(expit(score) * self._area_scale, 1e-6, 1)
 
-    def score(self, indicators: Indicators, maps_before: int) -> Scores:
-        """`maps_before` is the number of maps older than the indicators' date."""
+    def score(self, indicators: Indicators) -> Scores:
         features = self._features(indicators)
-        unseen = indicators.once_cropland[int(self._sees_earlier) : maps_before][:2]
         return Scores(
             (self._slope * self._raw_log_odds(self._model, features) + self._shift).astype(
                 np.float32
             ),
-            RETURN / max(len(unseen), 1) * np.log1p(PIXELS * unseen).sum(axis=0),
+            (0 if self._sees_earlier else RETURN) * np.log1p(PIXELS * indicators.lately_lost),
             self._area_given_inflow(features, indicators.open_ha).astype(np.float32),
         )

@@ -103,7 +103,7 @@ def assess(land: Land, plan: ReservePlan, seed: int) -> Potential:
     def predict(tile: Tile) -> None:
         if mapped[tile.window].any():
             own = UnitTile(land, units, tile)
-            scores = model.score(own.indicators(land.years[-1]).take(own.mapped), len(land.periods))
+            scores = model.score(own.indicators(land.years[-1]).take(own.mapped))
             planes[:, *tile.window][:, mapped[tile.window]] = astuple(scores)
 
     map_unit_tiles(predict, land, units, "Scoring units")

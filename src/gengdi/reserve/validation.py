@@ -57,7 +57,7 @@ def on_blocks(sample: Sample, folds: NDArray[np.uint8], train: Trainer) -> Inflo
     for fold in range(FOLDS):
         held_out = folds.ravel()[test.unit] == fold
         model = train(sample.take(folds.ravel()[sample.unit] != fold))
-        scores = model.score(test.indicators.take(held_out), maps_before=last)
+        scores = model.score(test.indicators.take(held_out))
         chances[held_out], areas[held_out] = scores.chances(), scores.area_given_inflow_ha
     return _score(test, chances, areas)
 
@@ -66,5 +66,5 @@ def on_next_period(sample: Sample, train: Trainer) -> InflowScores:
     """The last period is predicted by a model that saw only the periods before it."""
     last = int(sample.period.max())
     test = sample.take(sample.period == last)
-    scores = train(sample.take(sample.period < last)).score(test.indicators, maps_before=last)
+    scores = train(sample.take(sample.period < last)).score(test.indicators)
     return _score(test, scores.chances(), scores.area_given_inflow_ha)
