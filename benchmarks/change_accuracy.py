@@ -48,7 +48,7 @@ def blocks(model: str, seed: int) -> Comparison:
 
 
 def same_period(model: str, seed: int) -> Comparison:
-    """How papers score, and what no gengdi command does: fitted on the period that it is tested on."""
+    """As papers score, and no gengdi command does: fitted on the period of the test."""
     project = {"land": land("wuhan_plus", (2003, 2013)), "change": {"years": 2023, "model": model}}
     inputs = gengdi.check(project)
     region, scenario = inputs.land, inputs.scenarios[0]

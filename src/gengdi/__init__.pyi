@@ -4,9 +4,9 @@ from .workflow.demo import demo as demo
 from .workflow.inputs import check as check
 from .workflow.project import Project as Project
 from .workflow.project import load_project as load_project
+from .workflow.runner import run as run
 from .workflow.steps import Results as Results
 from .workflow.steps import compute as compute
-from .workflow.runner import run as run
 from .workflow.template import init as init
 
 __version__: str

@@ -89,7 +89,7 @@ def keep_account(
     cropland = is_cropland[: len(legend)]
 
     def available(outlook: Outlook, end: ClassMap) -> NDArray[np.float64]:
-        """Per zone, eligible hectares that the scenario leaves alone: unlikely ones, likely ones."""
+        """Per zone, eligible hectares that the scenario leaves alone: unlikely, and likely."""
 
         def categories(tile: Tile) -> list[NDArray[Any]]:
             at = tile.window

@@ -53,9 +53,9 @@ def screen(
         if elevation:
             slopes = slope_degrees(elevation.values, land.ground, tile)
             passed &= ~(slopes >= settings.max_slope)
-            unknown = np.count_nonzero(passed & np.isnan(slopes))
+            unknown = int(np.count_nonzero(passed & np.isnan(slopes)))
         eligible[tile.window] = passed
-        return int(unknown)
+        return unknown
 
     if unknown := sum(map_tiles(test, land.shape)):
         share = unknown / np.count_nonzero(eligible)

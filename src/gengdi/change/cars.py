@@ -157,7 +157,7 @@ class _Automaton:
         return not self.remaining.any()
 
     def _thresholds(
-        self, now: kernel.Round, wanted: NDArray[np.bool_], goals: NDArray[np.float64]
+        self, now: kernel.Round, wanted: NDArray[np.bool_], goals: NDArray[np.floating]
     ) -> NDArray[np.int64]:
         """Per flow, the cost within which a little more than its goal of cells lies."""
         self.probe = self.probe[self.free.ravel()[self.probe] != NO_GROUP]

@@ -17,6 +17,7 @@ TIE_BITS = 10  # random low bits of a cost, which break ties
 WORST = 2**27  # above any cost of a cell that takes part
 NEVER = WORST + 1
 STAYS = 255
+Index = int | np.int64
 
 
 class Round(NamedTuple):
@@ -32,7 +33,7 @@ class Round(NamedTuple):
 
 
 @njit(cache=True, inline="always")
-def _cost(now: Round, row: int, column: int, target: int) -> int:
+def _cost(now: Round, row: Index, column: int, target: Index) -> int:
     height, width, classes = now.unsuitability.shape
     neighbours = 0
     for near_row in range(max(row - now.radius, 0), min(row + now.radius + 1, height)):

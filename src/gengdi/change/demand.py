@@ -34,7 +34,8 @@ def _class_columns(table: Table, legend: Legend, present: NDArray[np.bool_]) -> 
 
 
 def _rows_by_year(table: Table) -> dict[int, list[int]]:
-    column, rows = table.column(YEAR_COLUMN), {}
+    column = table.column(YEAR_COLUMN)
+    rows: dict[int, list[int]] = {}
     for row, cells in table.rows.items():
         text = re.sub(r"(?<=^\d)[,. ](?=\d{3}$)", "", fold(as_label(cells[column])))
         if year := re.search(r"(?<!\d)\d{4}(?!\d)", text):

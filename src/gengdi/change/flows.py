@@ -52,7 +52,7 @@ def check_feasible(permissions: Permissions, demand: NDArray[np.int64], legend: 
 def proportional_fit(
     usual: NDArray[np.float64], demand: NDArray[Any], permissions: Permissions
 ) -> NDArray[np.float64]:
-    """The flows most like the usual ones that give the demand, by iterative proportional fitting."""
+    """The usual flows, brought to the demand by iterative proportional fitting."""
     cells, permitted = permissions.cells, permissions.permitted
     locked = permissions.by_source(cells * (permitted.sum(axis=1) == 1))
     supply, wanted = permissions.by_source(cells) - locked, demand - locked
@@ -111,7 +111,7 @@ def nearest_whole(
 def fit_flows(
     usual: NDArray[np.float64], demand: NDArray[np.int64], permissions: Permissions
 ) -> NDArray[np.int64]:
-    """Whole flows that turn the start map's totals into a feasible demand, within the permissions."""
+    """Whole, permitted flows that turn the start map's totals into a feasible demand."""
     wish = proportional_fit(usual, demand, permissions)
     dealt = nearest_whole(
         wish, permissions.source, permissions.cells, permissions.permitted, demand

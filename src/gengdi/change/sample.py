@@ -65,7 +65,9 @@ def draw_sample(land: Land, outcomes: list[ClassMap], seed: int) -> Sample:
             drivers = drivers or driver_columns(land, tile)
             earlier = starts[period - 1] if period else None
             features = np.empty((width, len(rows)), np.float32)
-            MapFeatures(tile, start, earlier, classes, sees_earlier(land)).write(*at, features)
+            MapFeatures(tile, start, earlier, classes, sees_earlier(land)).write(
+                rows, columns, features
+            )
             labels = np.full(len(rows), period), source[at], target[at]
             parts.append((numbers[at], *labels, features, *(each[at] for each in drivers)))
         return parts

@@ -21,7 +21,8 @@ from gengdi.settings import (
 BASELINE = "baseline"
 PROJECTIONS = ("markov", "trend")
 NO_FOLDER_NAME = re.compile(
-    r'[<>:"/\\|?*\x00-\x1f]|^[. ]|[. ]$|^$|^.{81}|\.(csv|tif)$|^(con|prn|aux|nul|com\d|lpt\d)(\.|$)',
+    r'[<>:"/\\|?*\x00-\x1f]|^[. ]|[. ]$|^$|^.{81}|\.(csv|tif)$'
+    r"|^(con|prn|aux|nul|com\d|lpt\d)(\.|$)",
     re.IGNORECASE,
 )
 

@@ -80,7 +80,7 @@ class Suitability:
         return cls(land, model, encoder, _log_rates(counts.sum(axis=0)), transitions, importance)
 
     def next_period(self) -> NDArray[np.uint16]:
-        """-ln of each cell's chance of becoming each class after the last map, for the automaton."""
+        """-ln of each cell's chance of becoming each class after the last map."""
         return self._predict(self.land.last, looks_ahead=True)
 
     def first_period(self, area: NDArray[np.bool_]) -> NDArray[np.uint16]:

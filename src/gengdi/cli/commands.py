@@ -10,7 +10,7 @@ import gengdi
 from gengdi.balance.settings import BalanceSettings
 from gengdi.change.settings import ChangeSettings
 from gengdi.cli import display
-from gengdi.cli.flags import parse_value, step_command
+from gengdi.cli.flags import Section, parse_value, step_command
 from gengdi.geo.settings import LandSettings
 from gengdi.notes import Notes
 from gengdi.reserve.settings import ReserveSettings
@@ -59,7 +59,7 @@ def run(project: Path = Path(PROJECT_FILE), /, *, out: Path | None = None) -> No
     _run(project, out)
 
 
-@app.command(sort_key=5)
+@app.command(sort_key=99)
 def compare(
     start: str,
     observed: str,
@@ -85,7 +85,9 @@ def compare(
     """
     notes = Notes()
     with display.progress_bars():
-        scores = gengdi.compare(*parse_value([start, observed, simulated]), crs=crs, notes=notes)
+        scores = gengdi.compare(
+            parse_value(start), parse_value(observed), parse_value(simulated), crs, notes
+        )
     if json:
         from gengdi.workflow.summary import to_json
 
@@ -95,9 +97,9 @@ def compare(
         display.comparison(scores)
 
 
-COMMON = [("", General), ("land", LandSettings)]
+COMMON: list[Section] = [("", General), ("land", LandSettings)]
 CHANGE, RESERVE = ("change", ChangeSettings), ("reserve", ReserveSettings)
-for name, sections, text in (
+STEPS: tuple[tuple[str, list[Section], str], ...] = (
     ("change", [CHANGE], "Forecast land change, without a project file."),
     ("reserve", [RESERVE], "Map where cropland can be made up, without a project file."),
     (
@@ -105,5 +107,6 @@ for name, sections, text in (
         [CHANGE, RESERVE, ("balance", BalanceSettings)],
         "Do both, and keep each zone's account, without a project file.",
     ),
-):
-    app.command(step_command([*COMMON, *sections], _run), name=name, help=text, sort_key=4)
+)
+for position, (name, sections, text) in enumerate(STEPS, 4):
+    app.command(step_command([*COMMON, *sections], _run), name=name, help=text, sort_key=position)

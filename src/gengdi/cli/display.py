@@ -73,15 +73,13 @@ def notes(found: Notes) -> None:
 
 
 def inputs(checked: Inputs) -> None:
-    from gengdi.geo.georeference import knows_cell_size
     from gengdi.geo.grid import crs_name
 
     land, legend = checked.land, checked.land.legend
     width_m, height_m = land.ground.cell_size_m
-    sized = knows_cell_size(land.grid)
+    sized = land.ground.has_scale
     size = f" of {width_m:.1f} x {height_m:.1f} m" if sized else ""
     say(f"Grid: {land.shape[0]} x {land.shape[1]} cells{size}, {crs_name(land.grid) or 'no CRS'}")
-    areas = checked.class_ha if sized else {year: land.cells(m) for year, m in land.maps.items()}
     years = land.years if len(land.years) < 6 else land.years[:1] + land.years[-4:]
     _table(
         ["class", "role", *(f"{year} ({'ha' if sized else 'cells'})" for year in years)],
@@ -89,7 +87,7 @@ def inputs(checked: Inputs) -> None:
             [
                 legend.title(k),
                 " ".join(role for role, classes in legend.roles.items() if k in classes),
-                *(f"{areas[year][k]:,.0f}" for year in years),
+                *(f"{checked.class_areas[year][k]:,.0f}" for year in years),
             ]
             for k in range(len(legend))
         ),
@@ -140,8 +138,8 @@ def results(found: Results) -> None:
         say(
             f"change: figure of merit {scores.simulated.figure_of_merit:.3f} ({held_out}, "
             f"{test.start_year} to {test.end_year}; nearest class "
-            f"{scores.nearest_class.figure_of_merit:.3f}, random {scores.random.figure_of_merit:.3f})"
-            f", with {model.name}."
+            f"{scores.nearest_class.figure_of_merit:.3f}, random "
+            f"{scores.random.figure_of_merit:.3f}), with {model.name}."
             + " It does NOT beat the naive maps."
             * (not scores.beats_baselines)
         )

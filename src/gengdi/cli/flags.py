@@ -33,7 +33,7 @@ def _flag(name: str, field: FieldInfo, group: str) -> inspect.Parameter:
         name,
         inspect.Parameter.KEYWORD_ONLY,
         default=inspect.Parameter.empty if field.is_required() else None,
-        annotation=Annotated[list[str] if several else str, flag],
+        annotation=Annotated[list[str] | None if several else str | None, flag],
     )
 
 

@@ -133,9 +133,3 @@ def _grid_over(parcels: Vector, resolution: float | None) -> Grid:
     east, north = np.ceil(shapes.total_bounds[2:] / size - 1e-6)
     transform = Affine(size, 0, west * size, 0, -size, north * size)
     return make_grid((int(north - south), int(east - west)), transform, shapes.crs)
-
-
-def knows_cell_size(grid: Grid) -> bool:
-    """False where map units cannot be metres: no georeferencing, or degrees with no CRS."""
-    degrees = abs(grid.affine.a) < 0.1 and abs(grid.affine.c) <= 360 and abs(grid.affine.f) <= 90
-    return grid.crs is not None or (is_georeferenced(grid) and not degrees)

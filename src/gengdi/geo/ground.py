@@ -5,7 +5,7 @@ import pyproj
 from numpy.typing import NDArray
 
 from gengdi.errors import InputError
-from gengdi.geo.grid import LONGITUDE_LATITUDE, Grid, crs_name, shape_of, to_map
+from gengdi.geo.grid import LONGITUDE_LATITUDE, Grid, crs_name, is_georeferenced, shape_of, to_map
 from gengdi.geo.tiles import Shape, Tile
 
 M2_PER_HA = 10_000
@@ -35,6 +35,10 @@ class Ground:
 
     def __init__(self, grid: Grid) -> None:
         self.shape = shape_of(grid)
+        at = grid.affine
+        degrees = abs(at.a) < 0.1 and abs(at.c) <= 360 and abs(at.f) <= 90
+        self.has_scale = grid.crs is not None or (is_georeferenced(grid) and not degrees)
+        """False where map units cannot be metres. Sizes are then only relative."""
         self._lattice = Lattice(self.shape)
         self._width_m, across = self._step(grid, 0, 0.5)
         self._height_m, down = self._step(grid, 0.5, 0)

@@ -62,8 +62,10 @@ class Land:
         return crosstab(maps, [len(self.legend)] * len(maps))
 
     def hectares(self, *maps: ClassMap) -> NDArray[Any]:
-        """As `cells`, in true area."""
+        """As `cells`, in true area; NaN if the cells' size is unknown."""
         sizes = [len(self.legend)] * len(maps)
+        if not self.ground.has_scale:
+            return np.full(sizes, np.nan)
         return tally(
             lambda tile: [own[tile.window] for own in maps], sizes, self.shape, self.ground.areas_ha
         )

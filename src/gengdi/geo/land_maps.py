@@ -53,7 +53,8 @@ def read_land(opened: Mapping[int, Opened], settings: LandSettings, notes: Notes
             notes.add(
                 f"{opened[year].name} leaves out {missing:.1%} of the last map's area; "
                 "periods are compared where both dates are mapped.",
-                f"{opened[year].name} 未覆盖末期图范围的 {missing:.1%}；各时段只比较两期均有数据的像元。",
+                f"{opened[year].name} 未覆盖末期图范围的 {missing:.1%}；"
+                "各时段只比较两期均有数据的像元。",
             )
     problems.raise_any()
 
@@ -121,7 +122,8 @@ def _drop_undeclared_fills(
                 notes.add(
                     f"{name}: {label} surrounds the map and never changes, so it is taken for "
                     "nodata. Name it in `classes` if it is a class.",
-                    f"{name}：{label} 位于图幅外围且从不变化，按无数据处理。若它是地类，请在 classes 中命名。",
+                    f"{name}：{label} 位于图幅外围且从不变化，按无数据处理。"
+                    "若它是地类，请在 classes 中命名。",
                 )
 
 

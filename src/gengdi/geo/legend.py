@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import SupportsIndex
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,7 +46,7 @@ class Legend:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def title(self, position: int) -> str:
+    def title(self, position: SupportsIndex) -> str:
         label, name = self.labels[position], self.names[position]
         return label if name == label else f"{label} ({name})"
 

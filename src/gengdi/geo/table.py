@@ -79,7 +79,7 @@ def _readings(source: Path | pd.DataFrame) -> Iterable[tuple[Rows, bool]]:
         frame = source.reset_index() if source.index.name else source
         yield [list(frame.columns), *frame.astype(object).to_numpy().tolist()], False
     elif source.suffix.lower() in SPREADSHEETS:
-        with CalamineWorkbook.from_path(source) as book:
+        with CalamineWorkbook.from_path(source, load_merged_cells=False) as book:
             for name in book.sheet_names:
                 yield book.get_sheet_by_name(name).to_python(skip_empty_area=False), False
     else:

@@ -93,7 +93,8 @@ def _polygon_per_zone(vector: Vector, layer: ZoneLayer, grid: Grid, notes: Notes
     vector.require_polygons()
     names, shapes = _zone_names(vector, layer.field), vector.shapes_on(grid).make_valid()
     cell = abs(grid.affine.determinant) ** 0.5
-    polygons, merged, separated, apart = {}, [], [], []
+    polygons: dict[str, shapely.Geometry] = {}
+    merged, separated, apart = [], [], []
     for name, rows in shapes.groupby(names, sort=False):
         if len(rows) > 1 and layer.same_name == "separate":
             polygons |= {f"{name} (row {row + 1})": shape for row, shape in rows.items()}

@@ -34,6 +34,7 @@ class Boosted:
         self._seed, self._rounds, self._settings = seed, rounds, settings
 
     def fit(self, features: Matrix, labels: NDArray[Any], log_prior: Matrix) -> None:
+        task: dict[str, Any]
         if len(log_prior) == 2:
             start, task = log_prior[1] - log_prior[0], {"objective": "binary"}
         else:

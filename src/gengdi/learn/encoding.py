@@ -12,7 +12,7 @@ MOST_CATEGORIES = 16
 
 @dataclass(frozen=True)
 class Quantity:
-    """asinh of the robustly standardised value: linear near the median, logarithmic in the tails."""
+    """asinh of the standardised value: linear near the median, logarithmic in the tails."""
 
     median: float
     spread: float

@@ -21,7 +21,7 @@ def random_bits(key: np.uint64, counter: int) -> np.uint64:
 
 @njit(cache=True, nogil=True, inline="always")
 def unit_interval(bits: np.uint64) -> float:
-    return np.int64(bits >> np.uint64(11)) * 2.0**-53  # type: ignore[return-value]
+    return np.int64(bits >> np.uint64(11)) * 2.0**-53
 
 
 @njit(cache=True, nogil=True)

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from PIL import Image
 from scipy.ndimage import distance_transform_edt, find_objects
 
-from gengdi.geo.georeference import knows_cell_size
 from gengdi.geo.land import Land
 from gengdi.geo.zones import NO_ZONE, Zones
 
@@ -73,7 +72,7 @@ class Frame:
             )
         if 1 < len(zones.names) <= MOST_LABELS:
             self.labels = _labels(index[::4, ::4], zones.names)
-        self.scale_bar = _scale_bar(width_m) if knows_cell_size(land.grid) else None
+        self.scale_bar = _scale_bar(width_m) if land.ground.has_scale else None
 
     def sample(self, cells: NDArray[Any]) -> NDArray[Any]:
         """A raster on the land maps' grid, at this frame's pixels."""

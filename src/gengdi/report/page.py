@@ -13,7 +13,6 @@ from gengdi.balance.account import Account
 from gengdi.change.agreement import OUTCOME_COLOURS, Outcome
 from gengdi.change.forecast import Forecast
 from gengdi.geo.colours import class_colours
-from gengdi.geo.georeference import knows_cell_size
 from gengdi.geo.grid import crs_name
 from gengdi.geo.land import ClassMap, Land
 from gengdi.geo.zones import Zones
@@ -104,21 +103,20 @@ def render(
     area_unit: str,
     seed: int,
     land: Land,
-    class_ha: dict[int, NDArray[np.float64]],
+    class_areas: dict[int, NDArray[Any]],
     zones: Zones,
     notes: Notes,
     change: Forecast | None,
     reserve: Potential | None,
     balance: Account | None,
 ) -> str:
-    words, sized = load_words(language), knows_cell_size(land.grid)
-    # Where a cell's size is unknown, areas are given in cells.
-    scale = PER_HECTARE[area_unit] if sized else 10_000 / np.prod(land.ground.cell_size_m)
+    words, sized = load_words(language), land.ground.has_scale
+    scale = PER_HECTARE[area_unit] if sized else 1
     decimals = (
-        int(np.clip(4 - np.log10(class_ha[land.years[-1]].sum() * scale) + 0.5, 0, 3)) * sized
+        int(np.clip(4 - np.log10(class_areas[land.years[-1]].sum() * scale) + 0.5, 0, 3)) * sized
     )
 
-    def say(key: str, **values: Any) -> str:
+    def say(key: str, /, **values: Any) -> str:
         return words[key].format(**values)
 
     pages = Environment(
@@ -134,6 +132,7 @@ def render(
         "unit": words[area_unit if sized else "cells"],
         "maps": _Maps(land, zones, words),
         "land": land,
+        "amount": "area_ha" if sized else "cells",
         "colours": class_colours(land.legend),
     }
     return pages.get_template("page.html").render(
@@ -142,7 +141,7 @@ def render(
         seed=seed,
         sized=sized,
         crs=crs_name(land.grid),
-        class_ha=class_ha,
+        class_areas=class_areas,
         notes=[getattr(note, language) for note in notes],
         change=change,
         reserve=reserve,

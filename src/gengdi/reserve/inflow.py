@@ -32,7 +32,7 @@ class Scores:
     """A model's output for some units, which `chances` turns into probabilities."""
 
     log_odds: NDArray[np.float32]
-    return_log_odds: NDArray[np.float32]
+    return_log_odds: NDArray[np.floating]
     area_given_inflow_ha: NDArray[np.float32]
     """0 where all is cropland already."""
 
@@ -62,7 +62,7 @@ class InflowModel:
         choice: ModelChoice,
         seed: int,
     ) -> None:
-        """`for_calibration` marks whole blocks, on which a first fit's overconfidence is measured."""
+        """`for_calibration` marks whole blocks, on which a trial fit is calibrated."""
         self._sees_earlier = bool(sample.period.any())
         is_last = sample.period == sample.period.max(initial=0)
         possible = sample.indicators.open_ha > 0

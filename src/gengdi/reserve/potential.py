@@ -69,8 +69,8 @@ class Potential:
 
 def plan_reserve(land: Land, settings: ReserveSettings, notes: Notes) -> ReservePlan:
     cropland = land.legend.having("cropland")[: len(land.legend)]
-    flows = sum(land.cells(land.maps[start], land.maps[end]) for start, end in land.periods)
-    if not flows[np.ix_(~cropland, cropland)].any():
+    flows = (land.cells(land.maps[start], land.maps[end]) for start, end in land.periods)
+    if not any(each[np.ix_(~cropland, cropland)].any() for each in flows):
         raise InputError(
             "no cell became cropland between any two maps, so there is no inflow to learn from. "
             "Check land.cropland"

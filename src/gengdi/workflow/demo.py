@@ -57,7 +57,8 @@ def write_county(folder: Path) -> Path:
 
 
 def _on_map(positions: Any) -> NDArray[np.float64]:
-    return np.column_stack(to_map(GRID, *np.transpose(positions), None))
+    rows, columns = np.transpose(positions)
+    return np.column_stack(to_map(GRID, rows, columns, None))
 
 
 def _vectors() -> dict[str, dict[str, shapely.Geometry]]:
@@ -105,7 +106,7 @@ def _rasters() -> dict[str, NDArray[Any]]:
         score = np.where(np.isin(land, sources), pull + 0.25 * noise(1.5), -np.inf)
         land.ravel()[np.argsort(-score, axis=None, kind="stable")[:cells]] = target
 
-    rasters = {"dem.tif": height.astype(np.float32), "soil_type.tif": soil}
+    rasters: dict[str, NDArray[Any]] = {"dem.tif": height.astype(np.float32), "soil_type.tif": soil}
     for year in (2010, 2015, 2020):
         rasters[f"land_{year}.tif"] = land.copy()
         access = np.exp(-to_road / 8) + 1.5 * np.exp(-to_town / 30) - hills

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.balance.screen import Screen, screen
@@ -13,7 +13,6 @@ from gengdi.balance.settings import BalanceSettings
 from gengdi.change.scenario import Scenario
 from gengdi.errors import Problems
 from gengdi.geo.drivers import Driver, read_driver
-from gengdi.geo.georeference import knows_cell_size
 from gengdi.geo.land import Land
 from gengdi.geo.land_maps import check_periods, read_land
 from gengdi.geo.layers import expand, layer_name
@@ -38,9 +37,10 @@ class Inputs:
     files: list[Path]
 
     @cached_property
-    def class_ha(self) -> dict[int, NDArray[np.float64]]:
-        """Each year's hectares per class."""
-        return {year: self.land.hectares(own) for year, own in self.land.maps.items()}
+    def class_areas(self) -> dict[int, NDArray[Any]]:
+        """Each year's hectares per class; cells, if their size is unknown."""
+        measure = self.land.hectares if self.land.ground.has_scale else self.land.cells
+        return {year: measure(own) for year, own in self.land.maps.items()}
 
 
 def check(project: ProjectLike) -> Inputs:
@@ -71,7 +71,7 @@ def check(project: ProjectLike) -> Inputs:
     scenarios, reserve, screened = [], None, None
     if change and land.periods:
         scenarios = change.plan(land, demands, catalogue, notes)
-    if project.reserve and not knows_cell_size(land.grid):
+    if project.reserve and not land.ground.has_scale:
         problems.add(
             "land.maps: hectares need the cells' size, and no layer gives it. Set `crs` under "
             "[land], or `resolution` for maps with no georeferencing"

@@ -105,7 +105,7 @@ def _write_report(path: Path, results: Results) -> None:
         area_unit=project.area_unit,
         seed=project.seed,
         land=inputs.land,
-        class_ha=inputs.class_ha,
+        class_areas=inputs.class_areas,
         zones=inputs.zones,
         notes=inputs.notes,
         change=results.change,

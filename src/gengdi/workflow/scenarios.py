@@ -98,7 +98,8 @@ def _check_totals(demand: Demand, land: Land, name: str, notes: Notes) -> None:
             notes.add(
                 f"{name}: the demand for {year} adds up to {total:,} cells and was rescaled to "
                 f"the last map's {mapped:,}.",
-                f"{name}：{year} 年需求合计 {total:,} 个像元，已按比例调整为末期图的 {mapped:,} 个。",
+                f"{name}：{year} 年需求合计 {total:,} 个像元，"
+                f"已按比例调整为末期图的 {mapped:,} 个。",
             )
     if problems:
         raise InputError(*problems)

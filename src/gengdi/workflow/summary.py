@@ -51,10 +51,10 @@ def write_summary(path: Path, results: Results) -> None:
             "zones": project.zones and _dump(project.zones),
             "shape": land.shape,
             "crs": crs_name(land.grid),
-            "cell_size_m": land.ground.cell_size_m,
-            "class_ha": {
+            "cell_size_m": land.ground.cell_size_m if land.ground.has_scale else None,
+            "class_ha" if land.ground.has_scale else "class_cells": {
                 year: dict(zip(land.legend.labels, areas.tolist(), strict=True))
-                for year, areas in inputs.class_ha.items()
+                for year, areas in inputs.class_areas.items()
             },
         },
     }

@@ -1,0 +1,128 @@
+import numba
+import numpy as np
+import numpy_cars
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import ndimage
+
+from gengdi import InputError
+from gengdi.change import cars_kernel
+from gengdi.change.cars import Neighbourhood, allocate
+from gengdi.change.flows import check_feasible, fit_flows
+from gengdi.change.permissions import Ban, Permissions
+from gengdi.geo.legend import Legend
+from gengdi.geo.tally import crosstab
+
+
+def legend(classes):
+    labels = tuple(map(str, range(classes)))
+    return Legend(tuple(range(classes)), labels, labels)
+
+
+def random_case(seed, shape=(12, 15)):
+    """Random rules, and a demand that is feasible because a map that obeys them has it."""
+    rng = np.random.default_rng(seed)
+    classes = int(rng.integers(2, 6))
+    start = rng.integers(classes, size=shape).astype(np.uint8)
+    allowed = (rng.random((classes, classes)) < 0.7) | np.eye(classes, dtype=bool)
+    bans = [
+        Ban(rng.random(shape) < rng.random(), rng.random(allowed.shape) < rng.uniform(0.3, 1.2))
+        for _ in range(rng.integers(4))
+    ]
+    may = allowed[start]
+    for ban in bans:
+        may &= ~(ban.area[..., None] & ban.transitions[start])
+    may |= start[..., None] == np.arange(classes)
+    witness = (may * (rng.random(may.shape) + 3 * rng.random(classes) ** 4)).argmax(axis=2)
+    mapped = rng.random(shape) < 0.9
+    start[~mapped] = 255
+    permissions = Permissions.of(start, allowed, bans)
+    demand = np.bincount(witness[mapped], minlength=classes)
+    usual = rng.random(allowed.shape) * (rng.random(allowed.shape) < 0.5) * 20
+    check_feasible(permissions, demand, legend(classes))
+    neighbourhood = Neighbourhood(
+        rng.random(classes), int(rng.integers(1, 3)), rng.choice([0, 0.5, 1])
+    )
+    unsuitability = rng.integers(2**16, size=may.shape).astype(np.uint16)
+    flows = fit_flows(usual, demand, permissions)
+    return (start, unsuitability, flows, permissions, neighbourhood, seed), demand, may
+
+
+@given(st.integers(0, 10**6))
+def test_any_feasible_demand_is_met_to_the_cell_within_the_rules(seed):
+    arguments, demand, may = random_case(seed)
+    start, _, flows, *_ = arguments
+    land, mapped = allocate(*arguments), start != 255
+    assert np.array_equal(land == 255, ~mapped)
+    assert np.array_equal(np.bincount(land[mapped], minlength=len(demand)), demand)
+    assert np.array_equal(crosstab([start, land], flows.shape), flows)
+    assert may[mapped][np.arange(mapped.sum()), land[mapped]].all()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_kernel_matches_its_numpy_twin_on_any_number_of_threads(seed):
+    arguments, *_ = random_case(seed, (70, 90))
+    with numpy_cars.in_place_of_the_kernel():
+        expected = allocate(*arguments)
+    for threads in (1, numba.config.NUMBA_NUM_THREADS):
+        numba.set_num_threads(threads)
+        assert np.array_equal(allocate(*arguments), expected)
+
+
+def test_classes_that_compete_for_the_same_cells():
+    start = np.uint8([[0] * 10 + [3] * 10 + [4] * 10])
+    allowed = np.eye(5, dtype=bool)
+    allowed[0, [1, 2]] = allowed[3, 4] = allowed[4, 3] = allowed[3, 0] = allowed[4, 0] = True
+    with pytest.raises(InputError, match=r"classes 1, 2 compete .* a shortfall of 4"):
+        check_feasible(Permissions.of(start, allowed), np.array([0, 7, 7, 8, 8]), legend(5))
+
+
+def grow(start, unsuitability, cells, weight=0.0, seeds=1.0, **options):
+    flows = np.diag(np.bincount(start.ravel(), minlength=2)) + np.array([[-cells, cells], [0, 0]])
+    costs = np.stack([np.zeros_like(unsuitability), unsuitability], axis=2).astype(np.uint16)
+    permissions = Permissions.of(start, np.ones((2, 2), bool))
+    neighbourhood = Neighbourhood(np.full(2, weight), 1, seeds)
+    return allocate(start, costs, flows, permissions, neighbourhood, 0, **options)
+
+
+EMPTY = np.zeros((60, 60), np.uint8)
+RANKS = np.random.default_rng(0).permutation(3600).reshape(60, 60)
+
+
+def test_without_neighbours_the_most_suitable_cells_convert():
+    assert np.array_equal(grow(EMPTY, RANKS, 500), RANKS < 500)
+
+
+def test_a_larger_weight_makes_fewer_patches():
+    patches = [ndimage.label(grow(EMPTY, RANKS, 500, w), np.ones((3, 3)))[1] for w in (0, 0.3, 1)]
+    assert patches[0] > patches[1] > 2 * patches[2]
+
+
+def test_without_seeds_growth_spreads_from_a_town_round_by_round():
+    start = EMPTY.copy()
+    start[25:35, 25:35] = 1
+    land = grow(start, RANKS, 300, seeds=0)
+    assert ndimage.label(land, np.ones((3, 3)))[1] == 1
+    assert land.sum() - land[24:36, 24:36].sum() >= 300 - 44
+
+
+def test_a_later_year_builds_on_an_earlier_one():
+    first = grow(EMPTY, RANKS, 300, 0.5, 0.1)
+    more, fewer = (grow(EMPTY, RANKS, cells, 0.5, 0.1, head_start=first) for cells in (600, 200))
+    assert (more >= first).all()
+    assert (fewer <= first).all()
+    assert (more.sum(), fewer.sum()) == (600, 200)
+
+
+def test_the_roulette_follows_the_probabilities():
+    land = np.zeros((200, 200), np.uint8)
+    chances = np.array([0.6, 0.3, 0.1])
+    steps = np.broadcast_to(-np.log(chances) * cars_kernel.STEPS_PER_NAT, (200, 200, 3)).astype(
+        "u2", "C"
+    )
+    now = cars_kernel.Round(land, steps, np.zeros((3, 10), "i4"), 1, 1.0, np.uint64(5))
+    picks = np.empty_like(land)
+    cars_kernel.propose(now, land.astype("u2"), np.array([[-1, 2**24, 2**24]]), picks)
+    assert (picks == 1).mean() == pytest.approx(0.75, abs=0.01)
+    assert (picks == 2).mean() == pytest.approx(0.25, abs=0.01)

@@ -1,0 +1,145 @@
+import dask
+import numpy as np
+import pytest
+from made import NAMES, box, county, noise, project, raster, shapes
+from scipy import ndimage
+from sklearn.naive_bayes import GaussianNB
+
+import gengdi
+from gengdi.change import features
+from gengdi.change.suitability import Suitability
+from gengdi.change.validation import validate
+from gengdi.geo import tiles
+from gengdi.geo.tiles import Tile
+
+MAPS, DRIVER = county((80, 100), dates=4)
+
+
+def keys(folder, years=(2000, 2005, 2010), driver=DRIVER, maps=MAPS, **change):
+    drivers = [
+        raster(folder / "pull.tif", driver),
+        raster(folder / "noise.tif", noise((80, 100), 3, 7)),
+    ]
+    found = project(folder, {year: maps[year] for year in years}, drivers=drivers, classes=NAMES)
+    found["change"] |= change
+    return found
+
+
+@pytest.mark.parametrize(
+    "model", ["auto", "boosted", "forest", "mlp", "logistic", GaussianNB()], ids=str
+)
+def test_every_model_forecasts_a_synthetic_rule(tmp_path, model):
+    change = gengdi.compute(keys(tmp_path, model=model) | {"seed": 3}).change
+    scores = change.validation.scores
+    assert (change.validation.method, change.validation.start_year) == ("hindcast", 2005)
+    assert scores.simulated.figure_of_merit > 4 * scores.random.figure_of_merit
+    assert scores.simulated.quantity_disagreement == 0
+    shares = {factor.name: share for factor, share in change.models[0].importance.items()}
+    assert shares["pull"] > 3 * shares["noise"]
+
+
+def test_two_maps_are_validated_on_blocks(tmp_path):
+    validation = gengdi.compute(keys(tmp_path, (2000, 2005))).change.validation
+    assert validation.method == "blocks"
+    assert validation.scores.beats_baselines
+    assert validation.scores.simulated.cells == 8000
+
+
+def test_a_hindcast_sees_only_the_totals_of_the_test_date(tmp_path):
+    """Moving the cells of the last map about must not move one simulated cell."""
+    predicted = []
+    shuffled = np.random.default_rng(0).permutation(MAPS[2010].ravel()).reshape(80, 100)
+    for last in (MAPS[2010], shuffled):
+        inputs = gengdi.check(keys(tmp_path, maps=MAPS | {2010: last}))
+        scenario = inputs.scenarios[0]
+        found = validate(inputs.land, scenario.model, scenario.neighbourhood, 0)
+        predicted.append(np.isin(found.outcomes, [1, 3, 4]))
+    assert np.array_equal(*predicted)
+
+
+def test_a_model_sees_nothing_of_what_happened_in_held_out_blocks(tmp_path):
+    held_out, found = np.indices((80, 100))[1] < 40, []
+    for later in (MAPS[2005], np.where(held_out, MAPS[2015], MAPS[2005])):
+        inputs = gengdi.check(keys(tmp_path, (2000, 2005), maps=MAPS | {2005: later}))
+        learned = Suitability.learn(inputs.land, inputs.scenarios[0].model, 0, area=~held_out)
+        found.append(learned.first_period(held_out))
+    assert np.array_equal(*found)
+
+
+def test_results_depend_on_the_seed_and_not_on_tiles_or_threads(tmp_path, monkeypatch):
+    def run(seed):
+        own = keys(tmp_path, model="auto") | {"seed": seed, "reserve": {}}
+        own["land"]["cropland"] = 1
+        results = gengdi.compute(own)
+        return results.change.map(2020).values, results.reserve.chances
+
+    first, other_seed = run(0), run(1)
+    monkeypatch.setattr(tiles, "TILE_SHAPE", (33, 47))
+    with dask.config.set(num_workers=1):
+        again = run(0)
+    assert np.array_equal(first[0], again[0])
+    assert np.array_equal(first[1], again[1], equal_nan=True)
+    assert not np.array_equal(first[0], other_seed[0])
+
+
+def test_gaps_in_a_driver_and_an_earlier_map_leave_no_holes(tmp_path):
+    gap = np.indices((80, 100))[0] < 20
+    maps = MAPS | {
+        2005: raster(tmp_path / "part.tif", np.where(gap, np.uint8(9), MAPS[2005]), nodata=9)
+    }
+    simulated = gengdi.compute(
+        keys(tmp_path, driver=np.where(gap, np.nan, DRIVER), maps=maps)
+    ).change.map(2020)
+    assert np.isin(simulated, [1, 2, 3]).all()
+    assert (simulated.values != MAPS[2010])[gap].any()
+
+
+@pytest.mark.parametrize("year", [2000, 2005, 2010])
+def test_a_class_of_one_date_only(tmp_path, year):
+    odd = MAPS[year].copy()
+    odd[:3, :3] = 8
+    change = gengdi.compute(keys(tmp_path, maps=MAPS | {year: odd})).change
+    assert change.land.legend.codes == (1, 2, 3, 8)
+    assert np.isin(change.map(2020), [1, 2, 3, 8]).all()
+
+
+def test_restrictions_hold_for_all_transitions_or_chosen_ones(tmp_path):
+    west = shapes([box(0, 0, 80, 50)])
+    scenarios = {
+        "all": {"restricted": west},
+        "towns": {"restricted": {"path": west, "to": "built", "outside": True}, "model": "mlp"},
+    }
+    change = gengdi.compute(keys(tmp_path, scenarios=scenarios)).change
+    free, locked, towns = (change.map(2020, name).values for name in ("baseline", *scenarios))
+    start = MAPS[2010]
+    assert np.array_equal(locked[:, :50], start[:, :50])
+    assert not ((towns == 3) & (start != 3))[:, 50:].any()
+    assert ((towns == 1) & (start == 2))[:, 50:].any()
+    assert len({tuple(np.bincount(each.ravel())) for each in (free, locked, towns)}) == 1
+    assert [model.name for model in change.models] == ["logistic", "mlp"]
+
+
+def test_features_match_scipy():
+    now, earlier = MAPS[2005] - 1, MAPS[2000] - 1
+    now[:4] = 255
+    tile, (rows, columns) = Tile(2, 10, 50, 70), (np.array([2, 20, 47]), np.array([0, 33, 59]))
+    out = np.empty((len(features.map_factors(3, True)), 3), np.float32)
+    features.MapFeatures(tile, now, earlier, 3, True).write(rows, columns, out)
+    at = rows + 2, columns + 10
+
+    def shares(classes, radius):
+        def mean(cells):
+            return ndimage.uniform_filter(cells * 1.0, 2 * radius + 1, mode="constant")[at]
+
+        return np.sqrt(
+            [abs(mean((classes == k) & (now != 255))) / mean(now != 255) for k in range(3)]
+        )
+
+    distances = [ndimage.distance_transform_edt(now != k)[at] for k in range(3)]
+    expected = [
+        *(shares(now, radius) for radius in (0, *features.RADII)),
+        np.log1p(np.minimum(distances, features.REACH)) / 4,
+        *(shares(earlier, r) - shares(now, r) for r in (0, *features.EARLIER_RADII)),
+        np.ones((1, 3)),
+    ]
+    assert np.allclose(out, np.vstack(expected), atol=1e-5)

@@ -1,0 +1,91 @@
+"""Small synthetic layers and projects for the tests."""
+
+import geopandas as gpd
+import numpy as np
+import pytest
+import rasterio
+import shapely
+from affine import Affine
+from scipy.ndimage import gaussian_filter
+
+import gengdi
+
+# On the central meridian of a Gauss-Krüger zone, where a 100 m cell is 1 ha to six digits.
+CRS = "EPSG:4547"
+WEST, NORTH, CELL = 500_000, 3_400_000, 100
+TRANSFORM = Affine(CELL, 0, WEST, 0, -CELL, NORTH)
+NAMES = {1: "cropland", 2: "grass", 3: "built"}
+
+
+def raster(path, values, *, nodata=None, crs=CRS, transform=TRANSFORM, driver="GTiff", **options):
+    bands = np.asarray(values).reshape(-1, *np.shape(values)[-2:])
+    count, height, width = bands.shape
+    profile = {"crs": crs, "transform": transform, "nodata": nodata, "dtype": bands.dtype}
+    with rasterio.open(path, "w", driver, width, height, count, **profile, **options) as file:
+        file.write(bands)
+    return path
+
+
+def read(path):
+    with rasterio.open(path) as file:
+        return file.read(1, masked=True)
+
+
+def box(top, left, bottom, right):
+    """A rectangle of cells."""
+    return shapely.box(*TRANSFORM @ (left, bottom), *TRANSFORM @ (right, top))
+
+
+def shapes(geometries, crs=CRS, **fields):
+    return gpd.GeoDataFrame(fields, geometry=list(geometries), crs=crs)
+
+
+def noise(shape, size, seed):
+    field = gaussian_filter(np.random.default_rng(seed).standard_normal(shape), size)
+    return field / field.std()
+
+
+def county(shape=(40, 50), dates=3):
+    """Maps in which towns grow where a driver is high, and grass is ploughed beside cropland."""
+    driver = noise(shape, 3, 1)
+    land = np.where(noise(shape, 2, 2) > 0.3, 2, 1).astype(np.uint8)
+    land[driver > np.quantile(driver, 0.97)] = 3
+    maps = {}
+    for date in range(dates):
+        maps[2000 + 5 * date] = land.copy()
+        pulls = {(1, 3): driver, (2, 1): 4 * gaussian_filter((land == 1) * 1.0, 1)}
+        for (source, target), pull in pulls.items():
+            score = np.where(land == source, pull + 0.15 * noise(shape, 0, 10 + date), -np.inf)
+            land.ravel()[np.argsort(-score, axis=None)[: land.size // 25]] = target
+    return maps, driver.astype(np.float32)
+
+
+def project(folder, maps=None, **land):
+    """A project of the county, or of these maps (arrays or layers), that runs `change` quickly."""
+    maps = county()[0] if maps is None else maps
+    layers = {
+        year: raster(folder / f"lu{year}.tif", own) if isinstance(own, np.ndarray) else own
+        for year, own in maps.items()
+    }
+    return {"land": {"maps": layers} | land, "change": {"years": 2020, "model": "logistic"}}
+
+
+def codes(land, year):
+    """A land map as gengdi understood it, with -1 for nodata."""
+    table = np.full(256, -1)
+    table[: len(land.legend)] = land.legend.codes
+    return table[land.maps[year]]
+
+
+def whole(cells):
+    return cells[:, :]
+
+
+def said(inputs):
+    return "\n".join(note.en for note in inputs.notes)
+
+
+def refusal(keys):
+    with pytest.raises(gengdi.InputError) as caught:
+        gengdi.check(keys)
+    return str(caught.value)

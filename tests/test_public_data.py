@@ -1,0 +1,72 @@
+"""The public data sets, as they are. The benchmarks measure accuracy; these guard against decay."""
+
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from made import read, said
+
+import gengdi
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+def example(name, public_land, folder):
+    text = (
+        (EXAMPLES / name)
+        .read_text("utf-8")
+        .replace("../../shared/data/land", public_land.as_posix())
+    )
+    (folder / name).write_text(text, "utf-8")
+    return gengdi.run(folder / name), tomllib.loads(text)
+
+
+def test_wuhan(public_land, tmp_path):
+    results, keys = example("wuhan.toml", public_land, tmp_path)
+    scores = results.change.validation.scores
+    assert scores.simulated.figure_of_merit > 0.25
+    assert scores.nearest_class.figure_of_merit == pytest.approx(0.217, abs=0.005)
+    assert results.reserve.next_period.average_precision > 0.73
+    assert results.reserve.next_period.random_average_precision == pytest.approx(0.28, abs=0.005)
+    blocks = results.reserve.blocks
+    assert blocks.expected_ha == pytest.approx(blocks.observed_ha, rel=0.1)
+
+    start, water = (
+        read(keys["land"]["maps"]["2013"]),
+        read(keys["change"]["restricted"]["path"]) == 0,
+    )
+    baseline, protect = (
+        read(results.folder / "change" / n / "2023.tif") for n in ("baseline", "protect")
+    )
+    assert np.array_equal(baseline.mask, start.mask)
+    assert not (baseline != start)[water.filled(False)].any()
+    built = [((start == 3) & (end == 4)).sum() for end in (baseline, protect)]
+    assert built[1] == pytest.approx(0.6 * built[0], rel=1e-3)
+    table = pd.read_csv(results.folder / "balance" / "balance.csv")
+    # Wuhan lies 300 km from its UTM zone's meridian, where a cell covers 0.15% less than 900 m2.
+    assert table["cropland_ha"].to_numpy() == pytest.approx(
+        (start == 3).sum() * 0.09 * 0.9985, rel=3e-4
+    )
+
+
+def test_dongguan_with_its_missing_crs(public_land, tmp_path):
+    results, _ = example("dongguan.toml", public_land, tmp_path)
+    assert "dg2006true.tif has no coordinate system" in said(results.inputs)
+    assert "another grid" not in said(results.inputs)
+    assert results.change.map(2011).rio.crs.to_epsg() == 32649
+    assert results.change.validation.method == "blocks"
+    assert results.change.validation.scores.simulated.figure_of_merit > 0.26
+    assert results.balance.table["lost_ha"].min() > 0
+
+
+def test_wuhan_yearly_without_georeferencing(public_land, tmp_path):
+    results, _ = example("wuhan_yearly.toml", public_land, tmp_path)
+    assert "lu_2020.tif has no georeferencing" in said(results.inputs)
+    assert results.inputs.land.legend.codes == (0, 125, 250)
+    assert results.inputs.zones.names == tuple(map(str, range(13)))
+    assert results.change.validation.scores.simulated.figure_of_merit > 0.21
+    assert set(
+        np.unique(read(results.folder / "change" / "baseline" / "2030.tif").compressed())
+    ) == {0, 125, 250}

@@ -1,0 +1,97 @@
+import itertools
+from pathlib import Path
+
+import pytest
+
+from gengdi import InputError
+from gengdi.workflow import folder as module
+from gengdi.workflow.folder import SharedFolder
+
+FIRST = {"a/x.tif": "1", "b/y.tif": "1", "report.html": "1"}
+SECOND = {"a/x.tif": "2", "c/z.tif": "2", "report.html": "2"}
+
+
+def publish(path, files, inputs=()):
+    folder = SharedFolder(path, "results")
+    with folder.replacing(files, inputs) as staging:
+        for name, text in files.items():
+            (staging / name).write_text(text)
+    return folder
+
+
+def contents(path):
+    files = (each for each in path.rglob("*") if each.is_file() and ".gengdi" not in each.parts)
+    return {each.relative_to(path).as_posix(): each.read_text() for each in files}
+
+
+def test_stale_results_go_and_the_users_files_stay(tmp_path):
+    publish(tmp_path, FIRST)
+    (tmp_path / "a" / "mine.qml").write_text("mine")
+    publish(tmp_path, SECOND)
+    assert contents(tmp_path) == SECOND | {"a/mine.qml": "mine"}
+    assert not (tmp_path / "b").exists()
+
+
+@pytest.mark.parametrize("name", ["report.html", "a"])
+def test_a_file_of_the_user_is_never_replaced(tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(InputError, match=f"did not write, and will not replace, {name}"):
+        publish(tmp_path, FIRST)
+    assert contents(tmp_path) == {name: "mine"}
+
+
+def test_a_result_that_the_user_edited_is_kept(tmp_path):
+    publish(tmp_path, FIRST)
+    (tmp_path / "b" / "y.tif").write_text("edited")
+    assert publish(tmp_path, SECOND).set_aside == [tmp_path / "b" / "y.edited-1.tif"]
+    assert contents(tmp_path) == SECOND | {"b/y.edited-1.tif": "edited"}
+
+
+def test_a_result_that_is_now_an_input_is_not_replaced(tmp_path):
+    publish(tmp_path, FIRST)
+    with pytest.raises(InputError, match=r"the input y\.tif is a result of the last run"):
+        publish(tmp_path, SECOND, [tmp_path / "b" / "y.tif"])
+
+
+def test_two_runs_cannot_share_a_folder(tmp_path):
+    with (
+        SharedFolder(tmp_path, "results").replacing([]),
+        pytest.raises(InputError, match="another run"),
+    ):
+        publish(tmp_path, FIRST)
+
+
+def test_a_failed_run_leaves_the_earlier_results(tmp_path):
+    publish(tmp_path, FIRST)
+    with (
+        pytest.raises(OSError, match="full"),
+        SharedFolder(tmp_path, "results").replacing(SECOND) as new,
+    ):
+        (new / "report.html").write_text("half")
+        raise OSError("disk full")
+    assert contents(tmp_path) == FIRST
+
+
+@pytest.mark.parametrize("killed", [False, True])
+@pytest.mark.parametrize("moves", range(8))
+def test_a_swap_that_stops_at_any_point_is_undone(tmp_path, monkeypatch, moves, killed):
+    publish(tmp_path, FIRST)
+    calls, replace = itertools.count(), Path.replace
+
+    def failing(source, target):
+        if next(calls) == moves:
+            if killed:  # a killed process cleans nothing up
+                patch.setattr(module.SharedFolder, "_recover", lambda self: None)
+            raise PermissionError("open in Excel")
+        return replace(source, target)
+
+    with monkeypatch.context() as patch, pytest.raises(PermissionError):
+        patch.setattr(Path, "replace", failing)
+        publish(tmp_path, SECOND)
+    assert len(set(contents(tmp_path).values())) <= 1
+    if killed:
+        with pytest.raises(RuntimeError), SharedFolder(tmp_path, "results").replacing(SECOND):
+            raise RuntimeError
+    assert contents(tmp_path) == FIRST
+    publish(tmp_path, SECOND)
+    assert contents(tmp_path) == SECOND
