@@ -71,7 +71,8 @@ def test_results_depend_on_the_seed_and_not_on_tiles_or_threads(tmp_path, monkey
         own = keys(tmp_path, model="auto") | {"seed": seed, "reserve": {}}
         own["land"]["cropland"] = 1
         results = gengdi.compute(own)
-        return results.change.map(2020).values, results.reserve.chances
+        learned = Suitability.learn(results.inputs.land, results.inputs.scenarios[0].model, seed)
+        return results.change.map(2020).values, results.reserve.chances, learned.next_period()
 
     first, other_seed = run(0), run(1)
     monkeypatch.setattr(tiles, "TILE_SHAPE", (33, 47))
@@ -79,6 +80,7 @@ def test_results_depend_on_the_seed_and_not_on_tiles_or_threads(tmp_path, monkey
         again = run(0)
     assert np.array_equal(first[0], again[0])
     assert np.array_equal(first[1], again[1], equal_nan=True)
+    assert np.array_equal(first[2], again[2])
     assert not np.array_equal(first[0], other_seed[0])
 
 

@@ -7,6 +7,7 @@ from sklearn.tree import DecisionTreeClassifier
 from gengdi.learn.boosted import Boosted
 from gengdi.learn.calibration import platt_slope, shift_to_total
 from gengdi.learn.classifier import Estimator, log_softmax
+from gengdi.learn.dense import dense
 from gengdi.learn.encoding import Encoder
 from gengdi.learn.importance import permutation_importance
 from gengdi.learn.keyed import make_key, random_bits, uniforms
@@ -67,7 +68,7 @@ def test_gradients_match_finite_differences():
     model.fit(FEATURES[:, :50], labels, prior)
 
     def loss():
-        return -log_softmax(model.evidence(features, prior) + prior)[labels, np.arange(50)].mean()
+        return -log_softmax(model._activations(features)[-1] + prior)[labels, np.arange(50)].mean()
 
     parameters = [each for layer in model._layers for each in layer]
     for values, slopes in zip(parameters, model.gradients(features, labels, prior), strict=True):
@@ -75,6 +76,16 @@ def test_gradients_match_finite_differences():
         values[1, 0] += 1e-4
         assert (loss() - before) / 1e-4 == pytest.approx(slopes[1, 0], abs=1e-4)
         values[1, 0] -= 1e-4
+
+
+def test_a_dense_layer_matches_numpy_wherever_a_cell_lies():
+    weights, inputs = (
+        RNG.standard_normal((5, 19), np.float32),
+        RNG.standard_normal((19, 700), np.float32),
+    )
+    found = dense(weights, inputs, weights[:, :1].copy(), relu=True)
+    assert np.allclose(found, np.maximum(weights @ inputs + weights[:, :1], 0), atol=1e-5)
+    assert np.array_equal(dense(weights, inputs[:, 37:600]), dense(weights, inputs)[:, 37:600])
 
 
 def test_importance_finds_the_feature_that_matters():

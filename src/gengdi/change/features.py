@@ -1,6 +1,6 @@
 """What a suitability model sees of a cell."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,9 +34,19 @@ SHARES, DISTANCES, EARLIER = map(Factor, ("class_shares", "class_distances", "ea
 
 
 def map_factors(classes: int, with_earlier: bool) -> list[Factor | None]:
-    """The factor of each feature of `MapFeatures`. The cell's own class belongs to none."""
-    factors = [None] * classes + [SHARES] * (classes * len(RADII)) + [DISTANCES] * classes
-    return factors + [EARLIER] * (classes * (1 + len(EARLIER_RADII)) + 1) * with_earlier
+    """The factor of each feature of `MapFeatures`, which come in blocks of one row per class.
+
+    The first block, the cell's own class, has none. Nor has the last row, whether there is an
+    earlier map.
+    """
+    blocks = [None, *[SHARES] * len(RADII), DISTANCES]
+    blocks += [EARLIER] * (1 + len(EARLIER_RADII)) * with_earlier
+    return [factor for factor in blocks for _ in range(classes)] + [None] * with_earlier
+
+
+def rows_per_class(factors: Sequence[Hashable]) -> int:
+    """The number of blocks after the first."""
+    return sum(map(factors.count, (SHARES, DISTANCES, EARLIER))) // factors.count(DISTANCES)
 
 
 def _root_shares(

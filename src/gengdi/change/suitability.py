@@ -64,7 +64,7 @@ class Suitability:
         order = np.random.default_rng(seed).permutation(len(sample.source))
         spare = min(len(order) // 20, MOST_SET_ASIDE) if len(order) > 20_000 else 0
         taught, aside = np.sort(order[spare:]), order[: spare or None]
-        model = choice.build(seed)
+        model = choice.build(seed, factors)
         with progress.task(f"Training {choice.name}"):
             model.fit(features.take(taught, axis=1), sample.target[taught], log_prior[:, taught])
             importance = permutation_importance(
@@ -105,9 +105,8 @@ class Suitability:
             maps = MapFeatures(tile, start, earlier, classes, with_earlier)
             memory = Memory(land, tile, self.transitions, with_earlier) if looks_ahead else None
             drivers = [each.ravel() for each in driver_columns(land, tile)]
-            features = np.empty((width + sum(self.encoder.widths), CHUNK), np.float32)
-            # Chunks of one size, so that BLAS sums alike wherever a cell falls.
-            for chunk in np.pad(cells, (0, -len(cells) % CHUNK), "edge").reshape(-1, CHUNK):
+            for chunk in np.array_split(cells, -(-len(cells) // CHUNK)):
+                features = np.empty((width + sum(self.encoder.widths), len(chunk)), np.float32)
                 at = np.divmod(chunk, tile.shape[1])
                 maps.write(*at, features[:width])
                 self.encoder.write([each[chunk] for each in drivers], features[width:])

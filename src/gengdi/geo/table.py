@@ -11,12 +11,13 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, load_workbook
 
 from gengdi.errors import InputError, listing
 from gengdi.geo.text import as_label, decode, fold
 
 SPREADSHEETS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+UNMERGED = {"load_merged_cells": False}  # calamine's type stubs lack this argument
 SEPARATORS = ",;\t|，； "
 NUMBER = {
     ".": re.compile(r"[+-]?((\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?|\.\d+)(e[+-]?\d+)?", re.I),
@@ -79,7 +80,7 @@ def _readings(source: Path | pd.DataFrame) -> Iterable[tuple[Rows, bool]]:
         frame = source.reset_index() if source.index.name else source
         yield [list(frame.columns), *frame.astype(object).to_numpy().tolist()], False
     elif source.suffix.lower() in SPREADSHEETS:
-        with CalamineWorkbook.from_path(source, load_merged_cells=False) as book:
+        with load_workbook(source, **UNMERGED) as book:
             for name in book.sheet_names:
                 yield book.get_sheet_by_name(name).to_python(skip_empty_area=False), False
     else:

@@ -1,13 +1,14 @@
 """From a `model` setting, a name or a user's estimator, to something that can be trained."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from gengdi.learn.classifier import Classifier, Estimator
 
-Builder = Callable[[int], Classifier]
+Groups = Sequence[Hashable]
+"""For each feature, the group that it belongs to."""
+Builder = Callable[[int, Groups], Classifier]
 
 
 @dataclass(frozen=True)
@@ -15,10 +16,10 @@ class ModelChoice:
     name: str
     """As shown in the results."""
     build: Builder
-    """Makes an untrained classifier from a seed."""
+    """Makes an untrained classifier from a seed and the features' groups."""
 
 
 def choose(setting: Any, models: Mapping[str, Builder], auto_name: str) -> ModelChoice:
     if isinstance(setting, str):
         return ModelChoice(auto_name if setting == "auto" else setting, models[setting])
-    return ModelChoice(" ".join(repr(setting).split()), partial(Estimator, setting))
+    return ModelChoice(" ".join(repr(setting).split()), lambda seed, _: Estimator(setting, seed))

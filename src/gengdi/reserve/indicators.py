@@ -21,21 +21,39 @@ from gengdi.reserve.units import NO_UNIT, Units
 T = TypeVar("T")
 REACH = 32  # pixels, of the distance to cropland
 EDGE_RADII = (1, 3)
+PATTERN, PARTICULAR = "pattern", "particular"
+"""The groups of features: those that mean the same everywhere, and classes and drivers."""
 
 
 @dataclass(frozen=True)
 class Indicators:
     """Units at the start of a period. The last axis of every field runs over the units."""
 
-    of_maps: NDArray[np.float32]
+    pattern: NDArray[np.float32]
+    """How open land and cropland lie to each other, whatever the open land's class."""
+    recent_change: NDArray[np.float32]
+    """Since the map before; all 0 if there is none."""
+    class_shares: NDArray[np.float32]
+    class_surroundings: NDArray[np.float32]
+    """Each class's share of the 3 x 3 units around, and how much of it lies beside cropland."""
     of_drivers: NDArray[np.float64]
     """A quantity's mean and standard deviation; a category's mode."""
-    open_ha: NDArray[np.float64]
-    """Land that is not cropland, and so could become it."""
-    edge: NDArray[np.float32]
-    """How much of that land lies beside cropland: the naive predictor."""
-    lately_lost: NDArray[np.float32]
-    """The share that is open now and was cropland on the map before."""
+    open_class_ha: NDArray[np.float32]
+    """Per class, the land that is not cropland, and so could become it."""
+
+    @property
+    def open_ha(self) -> NDArray[np.float64]:
+        return self.open_class_ha.sum(axis=0, dtype=np.float64)
+
+    @property
+    def edge(self) -> NDArray[np.float32]:
+        """How much open land lies beside cropland: the naive predictor."""
+        return self.pattern[0]
+
+    @property
+    def lately_lost(self) -> NDArray[np.float32]:
+        """The share that is open now and was cropland on the map before."""
+        return self.recent_change[0]
 
     def take(self, units: NDArray[Any]) -> Self:
         return type(self)(*(getattr(self, each.name)[..., units] for each in fields(self)))
@@ -117,12 +135,13 @@ class UnitTile:
         mode.ravel()[units[first]] = codes[kinds[first]]
         return mode
 
-    def inflow_ha(self, start: ClassMap, end: ClassMap) -> NDArray[np.float64]:
-        """New cropland per unit; NaN where no pixel is mapped at both dates."""
+    def inflow_ha(self, start: ClassMap, end: ClassMap) -> NDArray[np.float32]:
+        """New cropland per unit, by the class that it was; NaN where no pixel has both dates."""
         before, after = self._read(start), self._read(end)
-        inflow = self._sum((self._is_open(before) & self._cropland[after]) * self._areas_ha)
+        gained_ha = (self._is_open(before) & self._cropland[after]) * self._areas_ha
+        inflow = self._sum_by(before, len(self._land.legend), gained_ha)
         seen = self._sum((before != NO_CLASS) & (after != NO_CLASS)) > 0
-        return self._own(np.where(seen, inflow, np.nan))
+        return self._own(np.where(seen, inflow, np.nan).astype(np.float32))
 
     def indicators(self, year: int) -> Indicators:
         """From that year's map and the maps before it."""
@@ -141,35 +160,33 @@ class UnitTile:
         distance = np.sqrt(near_distances_squared(cropland, REACH)[at]) / REACH
         tables = summed_areas((~cropland).view(np.uint8), 1)[:1]
         edges = [window_counts(tables, *at, r)[0] * is_open / (2 * r + 1) ** 2 for r in EDGE_RADII]
-        planes = [
-            self._sum(is_open) / pixels,
-            self._sum(distance * mapped) / pixels,
-            *(per_class / pixels),
-            *(around(per_class) / pixels_around),
-            *(self._sum_by(classes, count, edges[0]) / pixels)[~self._cropland[:count]],
-        ]
+        pattern = []
         for edge in edges:
             highest = np.zeros(self._ring.shape, np.float32)
             np.maximum.at(highest.ravel(), self._unit, edge)
-            planes += [self._sum(edge) / pixels, highest]
+            pattern += [self._sum(edge) / pixels, highest]
+        pattern += [self._sum(is_open) / pixels, self._sum(distance * mapped) / pixels]
+        beside = self._sum_by(classes, count, edges[0])[~self._cropland[:count]]
 
         before = self._read(older[-1]) if older else classes
         lost = self._sum(is_open & self._cropland[before])
         swaps = np.array([lost, self._sum(self._is_open(before) & self._cropland[classes])])
         other_change = self._sum(is_open & self._is_open(before) & (before != classes))
-        planes += [*(swaps / pixels), *(around(swaps) / pixels_around), other_change / pixels]
-        planes.append(np.full(self._ring.shape, bool(older)))
+        recent = [*(swaps / pixels), *(around(swaps) / pixels_around), other_change / pixels]
+        recent.append(np.full(self._ring.shape, bool(older)))
+        surroundings = [*(around(per_class) / pixels_around), *(beside / pixels)]
+
+        def table(planes: Any) -> NDArray[np.float32]:
+            return self._own(np.array(planes, np.float32))
+
         return Indicators(
-            np.sqrt(self._own(np.array(planes, np.float32))),
+            table(pattern),
+            table(recent),
+            table(per_class / pixels),
+            table(surroundings),
             self._drivers,
-            self._own(self._sum(is_open * self._areas_ha)),
-            self._own(self._sum(edges[0]) / pixels).astype(np.float32),
-            self._own(lost / pixels).astype(np.float32),
+            table(self._sum_by(classes, count, is_open * self._areas_ha)),
         )
-
-
-HISTORY_INDICATORS = 6
-"""The last rows of `of_maps`, which need a map before the period's start."""
 
 
 def map_unit_tiles(work: Callable[[Tile], T], land: Land, units: Units, label: str) -> list[T]:

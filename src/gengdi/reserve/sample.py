@@ -25,9 +25,14 @@ class Sample:
     indicators: Indicators
     unit: NDArray[np.int64]
     period: NDArray[np.intp]
-    inflow_ha: NDArray[np.float64]
+    class_inflow_ha: NDArray[np.float32]
+    """By the class that the new cropland was."""
     share: float
     """Of all units. Less than 1 only for large regions or many dates."""
+
+    @property
+    def inflow_ha(self) -> NDArray[np.float64]:
+        return self.class_inflow_ha.sum(axis=0, dtype=np.float64)
 
     @property
     def gained(self) -> NDArray[np.bool_]:
@@ -38,13 +43,13 @@ class Sample:
             self.indicators.take(rows),
             self.unit[rows],
             self.period[rows],
-            self.inflow_ha[rows],
+            self.class_inflow_ha[:, rows],
             self.share,
         )
 
 
 def draw_sample(land: Land, units: Units, mapped_units: int, seed: int) -> Sample:
-    width = 3 * len(land.legend) + 4 * len(land.drivers) + 16
+    width = 5 * len(land.legend) + 4 * len(land.drivers) + 16
     share = min(1, min(MOST_ROWS, MOST_VALUES / width) / len(land.periods) / mapped_units)
 
     def draw(tile: Tile) -> list[Sample]:
@@ -56,7 +61,7 @@ def draw_sample(land: Land, units: Units, mapped_units: int, seed: int) -> Sampl
             whole = Sample(
                 own.indicators(start), numbers, np.full(len(numbers), period), inflow, share
             )
-            parts.append(whole.take(drawn & ~np.isnan(inflow)))
+            parts.append(whole.take(drawn & ~np.isnan(inflow[0])))
         return parts
 
     parts = [p for own in map_unit_tiles(draw, land, units, "Summarising indicators") for p in own]
@@ -64,7 +69,7 @@ def draw_sample(land: Land, units: Units, mapped_units: int, seed: int) -> Sampl
         Indicators.join([part.indicators for part in parts]),
         np.concatenate([part.unit for part in parts]),
         np.concatenate([part.period for part in parts]),
-        np.concatenate([part.inflow_ha for part in parts]),
+        np.hstack([part.class_inflow_ha for part in parts]),
         share,
     )
     del parts

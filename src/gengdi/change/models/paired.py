@@ -1,0 +1,98 @@
+"""One small network for every transition, which does not know which classes it is looking at.
+
+It sees the neighbourhood of the class that a cell has, and of the class that it might become.
+What it learns, such as "a lone cell joins its surroundings", holds for any pair. That lasts from
+one period to the next better than what a model learns about a particular class.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gengdi.learn.classifier import Matrix
+from gengdi.learn.dense import dense
+from gengdi.learn.descent import cross_entropy_slope, descend, mean_and_spread
+
+HIDDEN = 16
+STEPS = 800
+DECAY = 0.1
+
+
+class Paired:
+    """The features begin with the cell's class, one-hot, and `per_class` more such blocks."""
+
+    def __init__(self, per_class: int, seed: int) -> None:
+        self._per_class, self._seed = per_class, seed
+        self._parameters: list[Matrix] = []
+
+    def _split(self, features: Matrix, classes: int) -> tuple[Matrix, Matrix]:
+        """The one-hot class, and the rest by feature, class and cell."""
+        blocks = features[classes : classes + self._per_class * classes]
+        return features[:classes], blocks.reshape(self._per_class, classes, -1)
+
+    def _forward(self, own: Matrix, blocks: Matrix) -> tuple[Matrix, Matrix, Matrix]:
+        to_target, to_source, bias, to_score, pair_bias = self._parameters
+        source = np.einsum("fkn,kn->fn", blocks, own)
+        hidden = dense(to_target, blocks.reshape(len(blocks), -1)).reshape(HIDDEN, *own.shape)
+        hidden += dense(to_source, source, bias)[:, None]
+        hidden = np.maximum(hidden, 0, out=hidden).reshape(HIDDEN, -1)
+        scores = dense(to_score, hidden).reshape(own.shape) + dense(pair_bias, own)
+        return source, hidden, scores * (1 - own)
+
+    def gradients(
+        self, features: Matrix, labels: NDArray[Any], log_prior: Matrix
+    ) -> Sequence[NDArray[Any]]:
+        own, blocks = self._split(features, len(log_prior))
+        source, hidden, scores = self._forward(own, blocks)
+        error = cross_entropy_slope(scores + log_prior, labels) * (1 - own)
+        inner: Matrix = (hidden > 0) * error.ravel()
+        per_cell = inner.reshape(HIDDEN, *own.shape).sum(axis=1)
+        outward = self._parameters[3].T
+        return (
+            outward * (inner @ blocks.reshape(len(blocks), -1).T),
+            outward * (per_cell @ source.T),
+            outward * per_cell.sum(axis=1, keepdims=True),
+            (hidden @ error.ravel())[None],
+            error @ own.T,
+        )
+
+    def fit(self, features: Matrix, labels: NDArray[Any], log_prior: Matrix) -> None:
+        rng, classes = np.random.default_rng(self._seed), len(log_prior)
+        to_target, to_source = rng.standard_normal((2, HIDDEN, self._per_class), np.float32)
+        bias = np.zeros((HIDDEN, 1), np.float32)
+        to_score = 0.03 * rng.standard_normal((1, HIDDEN), np.float32)
+        self._parameters = [
+            to_target,
+            to_source,
+            bias,
+            to_score,
+            np.zeros((classes,) * 2, np.float32),
+        ]
+        for weights in (to_target, to_source):
+            weights /= (2 * self._per_class) ** 0.5
+
+        scaled = features[: classes * (1 + self._per_class)].copy()
+        blocks = self._split(scaled, classes)[1].reshape(self._per_class, -1)
+        mean, spread = mean_and_spread(blocks)
+        blocks -= mean
+        blocks /= spread
+        by_cell = scaled.T.copy()
+        del scaled, blocks
+        descend(
+            self._parameters,
+            [DECAY, DECAY, 0, DECAY, 0],
+            lambda batch: self.gradients(
+                by_cell[batch].T.copy(), labels[batch], log_prior[:, batch]
+            ),
+            len(labels),
+            STEPS,
+            rng,
+        )
+        for weights in (to_target, to_source):
+            weights /= spread.T
+            bias -= (weights * mean.T).sum(axis=1, keepdims=True)
+
+    def evidence(self, features: Matrix, log_prior: Matrix) -> Matrix:
+        return self._forward(*self._split(features, len(log_prior)))[2]

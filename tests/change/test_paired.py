@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+
+from gengdi.change.models import paired
+from gengdi.change.models.paired import Paired
+from gengdi.learn.classifier import log_softmax
+
+RNG = np.random.default_rng(0)
+CELLS = 6000
+SOURCE = RNG.integers(4, size=CELLS)
+NEARBY = RNG.random((2, 4, CELLS), np.float32)
+FEATURES = np.vstack([np.arange(4)[:, None] == SOURCE, *NEARBY], dtype=np.float32)
+EVEN = np.full((4, CELLS), np.log(0.25), np.float32)
+COMMONEST = NEARBY[0].argmax(axis=0)
+
+
+def test_a_rule_carries_over_to_a_pair_of_classes_that_it_never_saw():
+    model, taught = Paired(2, seed=0), SOURCE != 3
+    model.fit(FEATURES[:, taught], COMMONEST[taught], EVEN[:, taught])
+    predicted = model.evidence(FEATURES, EVEN).argmax(axis=0)
+    assert (predicted == COMMONEST)[~taught].mean() > 0.85
+
+
+def test_gradients_match_finite_differences(monkeypatch):
+    model = Paired(2, seed=0)
+    model.fit(FEATURES, SOURCE, EVEN)
+    monkeypatch.setattr(paired, "dense", lambda weights, inputs, bias=0: weights @ inputs + bias)
+    model._parameters = [RNG.standard_normal(each.shape) for each in model._parameters]
+    features, labels, prior = FEATURES[:, :40].astype(float), COMMONEST[:40], EVEN[:, :40]
+
+    def loss():
+        return -log_softmax(model.evidence(features, prior) + prior)[labels, np.arange(40)].mean()
+
+    for values, slopes in zip(
+        model._parameters, model.gradients(features, labels, prior), strict=True
+    ):
+        for at in np.ndindex(values.shape):
+            before = loss()
+            values[at] += 1e-7
+            assert (loss() - before) / 1e-7 == pytest.approx(slopes[at], abs=1e-4)
+            values[at] -= 1e-7
