@@ -67,13 +67,13 @@ def test_indicators_and_inflow_by_hand(tmp_path):
         keys(tmp_path, {2000: start, 2005: end}, TRANSFORM, CRS, [height, soil], square_m=200)
     )
     tile = UnitTile(inputs.land, units_of(inputs), Tile(0, 0, 1, 2))
-    assert np.allclose(tile.inflow_ha(*inputs.land.maps.values()), [[0, 0], [2, 0], [0, 0]])
+    assert tile.inflow_ha(*inputs.land.maps.values()) == pytest.approx([2, 0])
     first, second = tile.indicators(2000), tile.indicators(2005)
     assert first.open_ha == pytest.approx([2, 4])
     assert first.of_drivers.tolist() == [[2, 5], [1, 0], [8, 7]]
     assert first.edge == pytest.approx([2 * (2 / 9) / 4, 0])
-    assert first.class_shares.tolist() == [[0.5, 0], [0.5, 0.5], [0, 0.5]]
-    assert first.class_surroundings[:3].tolist() == [[0.25] * 2, [0.5] * 2, [0.25] * 2]
+    assert first.of_map[4:7].tolist() == [[0.5, 0], [0.5, 0.5], [0, 0.5]]
+    assert first.of_map[9:12].tolist() == [[0.25] * 2, [0.5] * 2, [0.25] * 2]
     assert (first.lately_lost.tolist(), second.lately_lost.tolist()) == ([0, 0], [0.25, 0])
 
 

@@ -1,4 +1,4 @@
-"""The one interface of every classifier, and ways to make one from others."""
+"""The one interface of every classifier, and two ways to make one from others."""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -45,19 +45,6 @@ class Blend:
         for weight, member in self._members:
             total += weight * member.evidence(features, log_prior)
         return total
-
-
-class OnRows:
-    """A classifier that sees some of the features only."""
-
-    def __init__(self, rows: Sequence[bool], model: Classifier) -> None:
-        self._rows, self._model = np.flatnonzero(rows), model
-
-    def fit(self, features: Matrix, labels: NDArray[Any], log_prior: Matrix) -> None:
-        self._model.fit(features[self._rows], labels, log_prior)
-
-    def evidence(self, features: Matrix, log_prior: Matrix) -> Matrix:
-        return self._model.evidence(features[self._rows], log_prior)
 
 
 class Estimator:

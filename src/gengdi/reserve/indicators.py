@@ -8,7 +8,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.ndimage import correlate
+from scipy.ndimage import correlate1d
 
 from gengdi.geo import tiles
 from gengdi.geo.grid import extent_on, window_of
@@ -21,39 +21,33 @@ from gengdi.reserve.units import NO_UNIT, Units
 T = TypeVar("T")
 REACH = 32  # pixels, of the distance to cropland
 EDGE_RADII = (1, 3)
-PATTERN, PARTICULAR = "pattern", "particular"
-"""The groups of features: those that mean the same everywhere, and classes and drivers."""
+RING = 3  # units around a tile: the reach of the widest neighbourhood
 
 
 @dataclass(frozen=True)
 class Indicators:
     """Units at the start of a period. The last axis of every field runs over the units."""
 
-    pattern: NDArray[np.float32]
-    """How open land and cropland lie to each other, whatever the open land's class."""
-    recent_change: NDArray[np.float32]
-    """Since the map before; all 0 if there is none."""
-    class_shares: NDArray[np.float32]
-    class_surroundings: NDArray[np.float32]
-    """Each class's share of the 3 x 3 units around, and how much of it lies beside cropland."""
+    of_map: NDArray[np.float32]
+    """Shares: of each class, of its surroundings, and of open land beside cropland."""
+    since_previous: NDArray[np.float32]
+    """Shares that changed since the map before; all 0 if there is none."""
+    since_older: NDArray[np.float32]
+    """The same since the map before that, or since the previous one if there is none."""
     of_drivers: NDArray[np.float64]
     """A quantity's mean and standard deviation; a category's mode."""
-    open_class_ha: NDArray[np.float32]
-    """Per class, the land that is not cropland, and so could become it."""
-
-    @property
-    def open_ha(self) -> NDArray[np.float64]:
-        return self.open_class_ha.sum(axis=0, dtype=np.float64)
+    open_ha: NDArray[np.float64]
+    """Land that is not cropland, and so could become it."""
 
     @property
     def edge(self) -> NDArray[np.float32]:
         """How much open land lies beside cropland: the naive predictor."""
-        return self.pattern[0]
+        return self.of_map[0]
 
     @property
     def lately_lost(self) -> NDArray[np.float32]:
         """The share that is open now and was cropland on the map before."""
-        return self.recent_change[0]
+        return self.since_previous[0]
 
     def take(self, units: NDArray[Any]) -> Self:
         return type(self)(*(getattr(self, each.name)[..., units] for each in fields(self)))
@@ -68,7 +62,7 @@ class UnitTile:
     """A tile of units with a ring of their neighbours, and the pixels inside them."""
 
     def __init__(self, land: Land, units: Units, tile: Tile) -> None:
-        self._land, self._ring = land, tile.grown(1)
+        self._land, self._ring = land, tile.grown(RING)
         self._pixels = extent_on(window_of(units.grid, self._ring), land.grid, 2).clipped(
             land.shape
         )
@@ -96,7 +90,7 @@ class UnitTile:
 
     @staticmethod
     def _own(planes: NDArray[Any]) -> NDArray[Any]:
-        return planes[..., 1:-1, 1:-1].reshape(*planes.shape[:-2], -1)
+        return planes[..., RING:-RING, RING:-RING].reshape(*planes.shape[:-2], -1)
 
     def _read(self, cells: tiles.Cells) -> NDArray[Any]:
         return cells[self._pixels.window][self._at]
@@ -135,58 +129,68 @@ class UnitTile:
         mode.ravel()[units[first]] = codes[kinds[first]]
         return mode
 
-    def inflow_ha(self, start: ClassMap, end: ClassMap) -> NDArray[np.float32]:
-        """New cropland per unit, by the class that it was; NaN where no pixel has both dates."""
+    def inflow_ha(self, start: ClassMap, end: ClassMap) -> NDArray[np.float64]:
+        """New cropland per unit; NaN where no pixel is mapped at both dates."""
         before, after = self._read(start), self._read(end)
-        gained_ha = (self._is_open(before) & self._cropland[after]) * self._areas_ha
-        inflow = self._sum_by(before, len(self._land.legend), gained_ha)
+        inflow = self._sum((self._is_open(before) & self._cropland[after]) * self._areas_ha)
         seen = self._sum((before != NO_CLASS) & (after != NO_CLASS)) > 0
-        return self._own(np.where(seen, inflow, np.nan).astype(np.float32))
+        return self._own(np.where(seen, inflow, np.nan))
 
     def indicators(self, year: int) -> Indicators:
         """From that year's map and the maps before it."""
         *older, now = self._land.until(year).maps.values()
-        classes, count = self._read(now), len(self._land.legend)
-        is_open, mapped = self._is_open(classes), classes != NO_CLASS
-        pixels = np.maximum(self._sum(mapped), 1)
+        classes = self._read(now)
+        mapped = self._sum(classes != NO_CLASS)
+        changes = [self._changes(self._read(each), classes, mapped) for each in older[-2:]]
+        changes = changes or [0 * self._changes(classes, classes, mapped)]
+        return Indicators(
+            self._state(now, classes, mapped),
+            changes[-1],
+            changes[0],
+            self._drivers,
+            self._own(self._sum(self._is_open(classes) * self._areas_ha)),
+        )
 
-        def around(planes: NDArray[Any]) -> NDArray[Any]:
-            return correlate(planes, np.ones((1, 3, 3)), mode="constant")
-
-        pixels_around = np.maximum(around(self._sum(mapped)[None]), 1)
-        per_class = self._sum_by(classes, count)
+    def _state(self, now: ClassMap, classes: ClassMap, mapped: NDArray[Any]) -> NDArray[np.float32]:
+        count, is_open = len(self._land.legend), self._is_open(classes)
         cropland = self._cropland[self._pixels.read(now, REACH, NO_CLASS)]
         at = self._at[0] + REACH, self._at[1] + REACH
         distance = np.sqrt(near_distances_squared(cropland, REACH)[at]) / REACH
         tables = summed_areas((~cropland).view(np.uint8), 1)[:1]
         edges = [window_counts(tables, *at, r)[0] * is_open / (2 * r + 1) ** 2 for r in EDGE_RADII]
-        pattern = []
-        for edge in edges:
-            highest = np.zeros(self._ring.shape, np.float32)
-            np.maximum.at(highest.ravel(), self._unit, edge)
-            pattern += [self._sum(edge) / pixels, highest]
-        pattern += [self._sum(is_open) / pixels, self._sum(distance * mapped) / pixels]
-        beside = self._sum_by(classes, count, edges[0])[~self._cropland[:count]]
+        highest = np.zeros((len(edges), *self._ring.shape), np.float32)
+        for plane, edge in zip(highest, edges, strict=True):
+            np.maximum.at(plane.ravel(), self._unit, edge)
+        per_class = self._sum_by(classes, count)
+        sums = [
+            *(self._sum(each) for each in (*edges, is_open, distance * (classes != NO_CLASS))),
+            *per_class,
+            *self._sum_by(classes, count, edges[0])[~self._cropland[:count]],
+        ]
+        planes = [*_shares(sums, mapped), *_shares(per_class, mapped, 1), *highest]
+        return self._own(np.array(planes, np.float32))
 
-        before = self._read(older[-1]) if older else classes
-        lost = self._sum(is_open & self._cropland[before])
-        swaps = np.array([lost, self._sum(self._is_open(before) & self._cropland[classes])])
-        other_change = self._sum(is_open & self._is_open(before) & (before != classes))
-        recent = [*(swaps / pixels), *(around(swaps) / pixels_around), other_change / pixels]
-        recent.append(np.full(self._ring.shape, bool(older)))
-        surroundings = [*(around(per_class) / pixels_around), *(beside / pixels)]
+    def _changes(
+        self, before: ClassMap, now: ClassMap, mapped: NDArray[Any]
+    ) -> NDArray[np.float32]:
+        changed, was_open = (before != now) & (before != NO_CLASS), self._is_open(before)
+        lost = self._sum(self._is_open(now) & self._cropland[before])
+        gained = self._sum(was_open & self._cropland[now])
+        planes = [
+            *_shares([lost, gained, self._sum(changed & was_open & self._is_open(now))], mapped),
+            *_shares([lost, gained], mapped, 1),
+            *_shares(self._sum_by(now, len(self._land.legend), changed), mapped, RING),
+            np.ones(self._ring.shape),
+        ]
+        return self._own(np.array(planes, np.float32))
 
-        def table(planes: Any) -> NDArray[np.float32]:
-            return self._own(np.array(planes, np.float32))
 
-        return Indicators(
-            table(pattern),
-            table(recent),
-            table(per_class / pixels),
-            table(surroundings),
-            self._drivers,
-            table(self._sum_by(classes, count, is_open * self._areas_ha)),
-        )
+def _shares(sums: Any, pixels: NDArray[Any], radius: int = 0) -> NDArray[np.float64]:
+    """Sums per unit as shares of the mapped pixels, over the units within a radius."""
+    planes = np.array([*sums, pixels], np.float64)
+    for axis in (1, 2) if radius else ():
+        planes = correlate1d(planes, np.ones(2 * radius + 1), axis, mode="constant")
+    return planes[:-1] / np.maximum(planes[-1], 1)
 
 
 def map_unit_tiles(work: Callable[[Tile], T], land: Land, units: Units, label: str) -> list[T]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
+from scipy.special import expit, log_expit, logit
 
 from gengdi.geo.land import Land
 from gengdi.learn.calibration import platt_slope, shift_to_total
@@ -12,14 +12,15 @@ from gengdi.learn.choice import ModelChoice
 from gengdi.learn.classifier import Classifier, Matrix
 from gengdi.learn.encoding import Encoder
 from gengdi.reserve.area import AreaModel
-from gengdi.reserve.indicators import PARTICULAR, PATTERN, Indicators
-from gengdi.reserve.prior import Prior, both_classes
+from gengdi.reserve.indicators import Indicators
 from gengdi.reserve.sample import Sample
 
 # Cropland that was lately lost tends to come back. From three maps the model learns this. With
 # two it cannot, and the odds are multiplied by (1 + PIXELS x the share lately lost) ^ RETURN.
 RETURN = 0.7
 PIXELS = 25
+# Any one earlier map has its own errors, so the model is also asked with the one before that.
+OLDER_WEIGHT = 0.4
 
 
 @dataclass(frozen=True)
@@ -42,12 +43,17 @@ class Scores:
         return chances
 
 
+def _both_classes(log_odds: NDArray[np.float32]) -> Matrix:
+    """ln of the chances of no inflow, and of inflow."""
+    return log_expit(np.stack([-log_odds, log_odds]))
+
+
 def _log_odds(
     model: Classifier | None, features: Matrix, prior: NDArray[np.float32]
 ) -> NDArray[np.float32]:
     if model is None or not len(prior):
         return prior
-    evidence = model.evidence(features, both_classes(prior))
+    evidence = model.evidence(features, _both_classes(prior))
     return prior + evidence[1] - evidence[0]
 
 
@@ -69,15 +75,18 @@ class InflowModel:
         gained, is_last = sample.gained, sample.period == sample.period.max(initial=0)
         is_code = [d.categorical for d in land.drivers for _ in range(1 if d.categorical else 2)]
         self._encoder = Encoder(list(sample.indicators.of_drivers), is_code)
-        features, groups = self._features(sample.indicators)
-        self._prior = Prior(sample)
-        prior = self._prior.log_odds(sample.indicators, sample.period)
+        features = self._features(sample.indicators, sample.indicators.since_previous)
+        # Each period's own share of units with inflow is the prior, so periods can be pooled.
+        rates = (np.bincount(sample.period, gained, 1) + 0.5) / (
+            np.bincount(sample.period, None, 1) + 1
+        )
+        prior, self._last_prior = logit(rates[sample.period]).astype(np.float32), logit(rates[-1])
 
         def fit(rows: NDArray[np.bool_]) -> Classifier | None:
             if gained[rows].all() or not gained[rows].any():
                 return None
-            model = choice.build(seed, groups)
-            model.fit(features[:, rows], gained[rows].astype(np.uint8), both_classes(prior[rows]))
+            model = choice.build(seed, range(len(features)))
+            model.fit(features[:, rows], gained[rows].astype(np.uint8), _both_classes(prior[rows]))
             return model
 
         unseen = for_calibration & is_last
@@ -92,18 +101,22 @@ class InflowModel:
         likely_ha = expit(log_odds + self._shift) * open_ha[is_last]
         self._area.match_total(features[:, is_last], likely_ha, inflow_ha[is_last].sum())
 
-    def _features(self, of: Indicators) -> tuple[Matrix, list[str]]:
-        """The features, and the group of each. Roots spread out the many small shares."""
-        pattern = np.vstack([of.pattern, of.recent_change] if self._sees_earlier else [of.pattern])
-        shares = np.sqrt(np.vstack([pattern, of.class_shares, of.class_surroundings]))
+    def _features(self, of: Indicators, changes: Matrix) -> Matrix:
+        """Roots spread out the many small shares."""
+        shares = np.sqrt(np.vstack([of.of_map, changes]) if self._sees_earlier else of.of_map)
         drivers = np.empty((sum(self._encoder.widths), shares.shape[1]), np.float32)
         self._encoder.write(list(of.of_drivers), drivers)
-        features = np.vstack([shares, drivers])
-        return features, [PATTERN] * len(pattern) + [PARTICULAR] * (len(features) - len(pattern))
+        return np.vstack([shares, drivers])
 
     def score(self, indicators: Indicators) -> Scores:
-        features, _ = self._features(indicators)
-        log_odds = _log_odds(self._model, features, self._prior.log_odds(indicators))
+        features = self._features(indicators, indicators.since_previous)
+        prior = np.full(features.shape[1], self._last_prior, np.float32)
+        log_odds = _log_odds(self._model, features, prior)
+        if self._sees_earlier:
+            older = _log_odds(
+                self._model, self._features(indicators, indicators.since_older), prior
+            )
+            log_odds = log_odds + OLDER_WEIGHT * (older - log_odds)
         return Scores(
             (self._slope * log_odds + self._shift).astype(np.float32),
             (0 if self._sees_earlier else RETURN) * np.log1p(PIXELS * indicators.lately_lost),

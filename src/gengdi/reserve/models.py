@@ -11,30 +11,24 @@ if TYPE_CHECKING:
 # The settings import this list, so each model imports its libraries when it is built.
 
 
-def boosted(seed: int, kinds: Groups) -> Classifier:
+def boosted(seed: int, groups: Groups) -> Classifier:
     from gengdi.learn.boosted import Boosted
 
-    return Boosted(seed, rounds=40, learning_rate=0.1, feature_fraction=0.3)
+    return Boosted(seed, rounds=120, learning_rate=0.1, feature_fraction=0.3)
 
 
-def logistic(seed: int, kinds: Groups) -> Classifier:
+def logistic(seed: int, groups: Groups) -> Classifier:
     from gengdi.learn.perceptron import Perceptron
 
     return Perceptron((), seed, steps=1000, decay=0.05)
 
 
-def blend(seed: int, kinds: Groups) -> Classifier:
-    """Trees on everything, and a network on the pattern of cropland alone.
+def blend(seed: int, groups: Groups) -> Classifier:
+    """Trees, steadied by a logistic regression, which extrapolates more tamely."""
+    from gengdi.learn.classifier import Blend
 
-    Which classes and places give up land varies from period to period. The pattern's effect lasts.
-    """
-    from gengdi.learn.classifier import Blend, OnRows
-    from gengdi.learn.perceptron import Perceptron
-    from gengdi.reserve.indicators import PATTERN
-
-    pattern = OnRows([kind == PATTERN for kind in kinds], Perceptron((32, 16), seed, steps=800))
-    return Blend([(0.5, boosted(seed, kinds)), (0.5, pattern)])
+    return Blend([(0.5, boosted(seed, groups)), (0.5, logistic(seed, groups))])
 
 
 MODELS: dict[str, Builder] = {"auto": blend, "boosted": boosted, "logistic": logistic}
-AUTO = "auto (boosted + class-blind network)"
+AUTO = "auto (boosted + logistic)"

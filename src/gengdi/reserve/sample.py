@@ -25,14 +25,9 @@ class Sample:
     indicators: Indicators
     unit: NDArray[np.int64]
     period: NDArray[np.intp]
-    class_inflow_ha: NDArray[np.float32]
-    """By the class that the new cropland was."""
+    inflow_ha: NDArray[np.float64]
     share: float
     """Of all units. Less than 1 only for large regions or many dates."""
-
-    @property
-    def inflow_ha(self) -> NDArray[np.float64]:
-        return self.class_inflow_ha.sum(axis=0, dtype=np.float64)
 
     @property
     def gained(self) -> NDArray[np.bool_]:
@@ -43,7 +38,7 @@ class Sample:
             self.indicators.take(rows),
             self.unit[rows],
             self.period[rows],
-            self.class_inflow_ha[:, rows],
+            self.inflow_ha[rows],
             self.share,
         )
 
@@ -61,7 +56,7 @@ def draw_sample(land: Land, units: Units, mapped_units: int, seed: int) -> Sampl
             whole = Sample(
                 own.indicators(start), numbers, np.full(len(numbers), period), inflow, share
             )
-            parts.append(whole.take(drawn & ~np.isnan(inflow[0])))
+            parts.append(whole.take(drawn & ~np.isnan(inflow)))
         return parts
 
     parts = [p for own in map_unit_tiles(draw, land, units, "Summarising indicators") for p in own]
@@ -69,7 +64,7 @@ def draw_sample(land: Land, units: Units, mapped_units: int, seed: int) -> Sampl
         Indicators.join([part.indicators for part in parts]),
         np.concatenate([part.unit for part in parts]),
         np.concatenate([part.period for part in parts]),
-        np.hstack([part.class_inflow_ha for part in parts]),
+        np.concatenate([part.inflow_ha for part in parts]),
         share,
     )
     del parts
