@@ -122,11 +122,11 @@ def test_restrictions_hold_for_all_transitions_or_chosen_ones(tmp_path):
 
 
 def test_features_match_scipy():
-    now, earlier = MAPS[2005] - 1, MAPS[2000] - 1
+    now, earlier, older = (MAPS[year] - 1 for year in (2010, 2005, 2000))
     now[:4] = 255
     tile, (rows, columns) = Tile(2, 10, 50, 70), (np.array([2, 20, 47]), np.array([0, 33, 59]))
     out = np.empty((len(features.map_factors(3, True)), 3), np.float32)
-    features.MapFeatures(tile, now, earlier, 3, True).write(rows, columns, out)
+    features.MapFeatures(tile, now, [older, earlier], 3, True).write(rows, columns, out)
     at = rows + 2, columns + 10
 
     def shares(classes, radius):
@@ -141,7 +141,8 @@ def test_features_match_scipy():
     expected = [
         *(shares(now, radius) for radius in (0, *features.RADII)),
         np.log1p(np.minimum(distances, features.REACH)) / 4,
-        *(shares(earlier, r) - shares(now, r) for r in (0, *features.EARLIER_RADII)),
+        *(0.6 * shares(earlier, r) + 0.4 * shares(older, r) - shares(now, r) for r in (0, 1)),
+        *(shares(earlier, r) - shares(now, r) for r in (4, 16)),
         np.ones((1, 3)),
     ]
     assert np.allclose(out, np.vstack(expected), atol=1e-5)

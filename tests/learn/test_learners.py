@@ -1,3 +1,4 @@
+import lightgbm
 import numpy as np
 import pytest
 from scipy.special import expit
@@ -14,6 +15,7 @@ from gengdi.learn.keyed import make_key, random_bits, uniforms
 from gengdi.learn.perceptron import Perceptron
 from gengdi.learn.scores import calibration_error
 from gengdi.learn.splits import block_folds
+from gengdi.learn.trees import Trees
 
 RNG = np.random.default_rng(0)
 FEATURES = RNG.standard_normal((3, 20_000), np.float32)
@@ -86,6 +88,18 @@ def test_a_dense_layer_matches_numpy_wherever_a_cell_lies():
     found = dense(weights, inputs, weights[:, :1].copy(), relu=True)
     assert np.allclose(found, np.maximum(weights @ inputs + weights[:, :1], 0), atol=1e-5)
     assert np.array_equal(dense(weights, inputs[:, 37:600]), dense(weights, inputs)[:, 37:600])
+
+
+@pytest.mark.parametrize("classes", [1, 4], ids=["stumps without a split", "four classes"])
+def test_the_tree_kernel_matches_lightgbm(classes):
+    features = np.round(FEATURES, 1)
+    labels = (abs(features[0] * features[1]) * 3 + DRAWS).astype(int) % classes
+    settings = {"objective": "multiclass", "num_class": 4, "verbosity": -1}
+    booster = lightgbm.train(settings, lightgbm.Dataset(features.T, labels), 10)
+    for cells in (features, FEATURES[:, :777]):
+        assert np.allclose(
+            Trees.of(booster).scores(cells).T, booster.predict(cells.T, raw_score=True), atol=1e-4
+        )
 
 
 def test_importance_finds_the_feature_that_matters():

@@ -48,7 +48,7 @@ def test_the_summary_holds_scores_baselines_settings_and_hashes(demo):
         outcomes[1] / outcomes[1:].sum()
     )
     assert set(validation["baselines"]) == {"no_change", "random", "nearest_class"}
-    assert summary["change"]["model"] == "auto (mlp + class-blind network)"
+    assert summary["change"]["model"] == "auto (mlp + boosted + class-blind network)"
     assert summary["change"]["settings"]["scenarios"]["protect"]["scale"][0]["by"] == 0.6
     simulated = read(demo.folder / "change" / "baseline" / "2025.tif")
     assert summary["change"]["demand_cells"]["baseline"]["2025"]["5"] == (simulated == 5).sum()

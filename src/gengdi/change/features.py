@@ -18,6 +18,8 @@ EARLIER_RADII = (1, 4, 16)
 REACH = 32  # cells; beyond it the widest share says more than a distance
 HALO = max(RADII)
 RELIEF_RADIUS = 4
+# Any one earlier map has its own errors, so in a cell and its neighbours the one before has a say.
+OLDER_WEIGHT = 0.4
 DISTANCE_SCALE = (np.log1p(np.sqrt(np.arange(REACH**2 + 1))) / 4).astype(np.float32)
 
 Positions = NDArray[np.intp]
@@ -62,7 +64,12 @@ class MapFeatures:
     """For a tile: class, class shares at several radii, distances, and how these last changed."""
 
     def __init__(
-        self, tile: Tile, now: ClassMap, earlier: ClassMap | None, classes: int, with_earlier: bool
+        self,
+        tile: Tile,
+        now: ClassMap,
+        earlier: Sequence[ClassMap],
+        classes: int,
+        with_earlier: bool,
     ) -> None:
         self._classes, self._with_earlier = (
             np.arange(classes, dtype=np.uint8)[:, None],
@@ -74,13 +81,11 @@ class MapFeatures:
         self._distances = np.stack(
             [near_distances_squared(near == k, REACH) for k in range(classes)]
         )
-        self._earlier = None
-        if with_earlier and earlier is not None:
-            before = tile.read(earlier, HALO, NO_CLASS)
-            self._earlier = np.where(
-                (before == NO_CLASS) | (self._now == NO_CLASS), self._now, before
-            )
-            self._earlier_tables = summed_areas(self._earlier, classes)
+        self._earlier = []
+        for each in earlier[:-3:-1] if with_earlier else ():
+            before = tile.read(each, HALO, NO_CLASS)
+            before = np.where((before == NO_CLASS) | (self._now == NO_CLASS), self._now, before)
+            self._earlier.append((before, summed_areas(before, classes)))
 
     def write(self, rows: Positions, columns: Positions, out: Matrix) -> None:
         """Fills one column of `out` for each mapped cell, given by its place in the tile."""
@@ -96,11 +101,18 @@ class MapFeatures:
             block[:] = _root_shares(self._tables, rows, columns, radius)
         DISTANCE_SCALE.take(self._distances.reshape(count, -1).take(near, axis=1), out=next(blocks))
 
-        if self._earlier is not None:
-            np.subtract(self._earlier[rows, columns] == self._classes, own, out=next(blocks))
-            for radius in EARLIER_RADII:
-                before = _root_shares(self._earlier_tables, rows, columns, radius)
-                np.subtract(before, shares[radius], out=next(blocks))
+        def earlier_shares(lag: int, radius: int) -> Matrix:
+            classes, tables = self._earlier[lag]
+            if radius == 0:
+                return (classes[rows, columns] == self._classes).astype(np.float32)
+            return _root_shares(tables, rows, columns, radius)
+
+        if self._earlier:
+            for radius in (0, *EARLIER_RADII):
+                before = earlier_shares(0, radius)
+                if radius <= 1 and len(self._earlier) > 1:
+                    before += OLDER_WEIGHT * (earlier_shares(1, radius) - before)
+                np.subtract(before, shares.get(radius, own), out=next(blocks))
             out[-1] = 1
         elif self._with_earlier:
             for block in blocks:

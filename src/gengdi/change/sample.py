@@ -63,9 +63,8 @@ def draw_sample(land: Land, outcomes: list[ClassMap], seed: int) -> Sample:
             if not len(rows):
                 continue
             drivers = drivers or driver_columns(land, tile)
-            earlier = starts[period - 1] if period else None
             features = np.empty((width, len(rows)), np.float32)
-            MapFeatures(tile, start, earlier, classes, sees_earlier(land)).write(
+            MapFeatures(tile, start, starts[:period], classes, sees_earlier(land)).write(
                 rows, columns, features
             )
             labels = np.full(len(rows), period), source[at], target[at]

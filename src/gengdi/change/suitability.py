@@ -91,7 +91,7 @@ class Suitability:
         self, start: ClassMap, looks_ahead: bool, area: NDArray[np.bool_] | None = None
     ) -> NDArray[np.uint16]:
         land, classes, with_earlier = self.land, len(self.land.legend), sees_earlier(self.land)
-        earlier = land.maps[land.years[-2]] if looks_ahead else None
+        earlier = list(land.maps.values())[:-1] if looks_ahead else []
         width = len(map_factors(classes, with_earlier))
         log_rates, sampled = _log_rates(self.transitions).T.copy(), self.sampled_log_rates.T.copy()
 

@@ -6,11 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.learn.classifier import Matrix
+from gengdi.learn.trees import Trees
 
 
 def train_trees(
     features: Matrix, labels: NDArray[Any], start: Any, rounds: int, seed: int, **settings: Any
-) -> Any:
+) -> Trees:
     """Small, strongly regularised trees that come out the same on any number of threads."""
     import lightgbm
 
@@ -20,20 +21,26 @@ def train_trees(
         "feature_fraction": 0.4,
         "lambda_l2": 20,
         "max_bin": 63,
+        "bin_construct_sample_cnt": 30_000,
         "feature_pre_filter": False,
         "deterministic": True,
         "force_col_wise": True,
         "seed": seed % 2**31,
         "verbosity": -1,
     } | settings
-    return lightgbm.train(settings, lightgbm.Dataset(features.T, labels, init_score=start), rounds)
+    cells = lightgbm.Dataset(features.T, labels, init_score=start)
+    return Trees.of(lightgbm.train(settings, cells, rounds))
 
 
 class Boosted:
-    def __init__(self, seed: int, rounds: int, **settings: Any) -> None:
+    def __init__(self, seed: int, rounds: int, most_cells: int = 10**9, **settings: Any) -> None:
+        self._most_cells = most_cells
         self._seed, self._rounds, self._settings = seed, rounds, settings
 
     def fit(self, features: Matrix, labels: NDArray[Any], log_prior: Matrix) -> None:
+        if len(labels) > self._most_cells:
+            kept = np.linspace(0, len(labels) - 1, self._most_cells).astype(np.intp)
+            features, labels, log_prior = features[:, kept], labels[kept], log_prior[:, kept]
         task: dict[str, Any]
         if len(log_prior) == 2:
             start, task = log_prior[1] - log_prior[0], {"objective": "binary"}
@@ -43,7 +50,5 @@ class Boosted:
         self._trees = train_trees(features, labels, start, self._rounds, self._seed, **settings)
 
     def evidence(self, features: Matrix, log_prior: Matrix) -> Matrix:
-        scores = self._trees.predict(features.T, raw_score=True, num_threads=1)
-        if scores.ndim == 1:
-            return np.stack([np.zeros_like(scores), scores], dtype=np.float32)
-        return scores.T.astype(np.float32)
+        scores = self._trees.scores(features)
+        return np.vstack([np.zeros_like(scores), scores]) if len(scores) == 1 else scores

@@ -27,8 +27,8 @@ class AreaModel:
 
     def parts(self, features: Matrix) -> NDArray[np.float64]:
         score = np.full(features.shape[1], self._usual)
-        if self._trees is not None and len(score):
-            score += self._trees.predict(features.T, raw_score=True, num_threads=1)
+        if self._trees is not None:
+            score += self._trees.scores(features)[0]
         return np.clip(expit(score) * self._scale, 1e-6, 1)
 
     def match_total(

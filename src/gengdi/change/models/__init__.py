@@ -39,13 +39,17 @@ def forest(seed: int, factors: Groups) -> Classifier:
 
 
 def blend(seed: int, factors: Groups) -> Classifier:
-    """Two perceptrons, which know the classes and drivers, steadied by a network that does not."""
+    """A perceptron, quick trees and a network that is blind to classes: their errors differ."""
     from gengdi.change.features import rows_per_class
     from gengdi.change.models.paired import Paired
+    from gengdi.learn.boosted import Boosted
     from gengdi.learn.classifier import Blend
 
-    knowing = [(0.3, mlp(2 * seed + member, factors)) for member in range(2)]
-    return Blend([*knowing, (0.4, Paired(rows_per_class(factors), seed))])
+    # One thread for the trees, as the three train side by side.
+    settings = {"learning_rate": 0.25, "num_leaves": 31, "feature_fraction": 0.25, "num_threads": 1}
+    trees = Boosted(seed, rounds=30, most_cells=120_000, **settings)
+    paired = Paired(rows_per_class(factors), seed)
+    return Blend([(0.35, mlp(seed, factors)), (0.35, trees), (0.3, paired)])
 
 
 MODELS: dict[str, Builder] = {
@@ -55,4 +59,4 @@ MODELS: dict[str, Builder] = {
     "mlp": mlp,
     "logistic": logistic,
 }
-AUTO = "auto (mlp + class-blind network)"
+AUTO = "auto (mlp + boosted + class-blind network)"
