@@ -15,7 +15,7 @@ from gengdi.learn.keyed import make_key, random_bits, uniforms
 from gengdi.learn.perceptron import Perceptron
 from gengdi.learn.scores import calibration_error
 from gengdi.learn.splits import block_folds
-from gengdi.learn.trees import Trees
+from gengdi.learn.trees import Levels, Trees
 
 RNG = np.random.default_rng(0)
 FEATURES = RNG.standard_normal((3, 20_000), np.float32)
@@ -95,10 +95,13 @@ def test_the_tree_kernel_matches_lightgbm(classes):
     features = np.round(FEATURES, 1)
     labels = (abs(features[0] * features[1]) * 3 + DRAWS).astype(int) % classes
     settings = {"objective": "multiclass", "num_class": 4, "verbosity": -1}
-    booster = lightgbm.train(settings, lightgbm.Dataset(features.T, labels), 10)
-    for cells in (features, FEATURES[:, :777]):
+    levels = Levels.fit(features)
+    booster = lightgbm.train(settings, lightgbm.Dataset(1.0 * levels.of(features).T, labels), 10)
+    for cells in (features, 3 * FEATURES[:, :777]):
         assert np.allclose(
-            Trees.of(booster).scores(cells).T, booster.predict(cells.T, raw_score=True), atol=1e-4
+            Trees.of(booster, levels).scores(cells).T,
+            booster.predict(levels.of(cells).T, raw_score=True),
+            atol=1e-4,
         )
 
 

@@ -1,5 +1,6 @@
 """A simulated map's scores beside those of three naive maps with the same flows."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,13 +34,18 @@ class Comparison:
 
 def _by_distance(land: Land, start: ClassMap) -> NDArray[np.uint16]:
     unsuitability = np.empty((*land.shape, len(land.legend)), np.uint16)
-    for target in range(len(land.legend)):
+
+    def fill(target: int) -> None:
         steps = distance_to_cells(start == target, land.ground)
         steps *= 1 / min(land.ground.cell_size_m)
         steps += 1
         np.log(steps, out=steps)
         steps *= FINENESS
         unsuitability[..., target] = np.minimum(steps, 2**16 - 1, out=steps)
+
+    # Two at a time, as each holds a whole map of distances.
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(fill, range(len(land.legend))))
     return unsuitability
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.learn.classifier import Matrix
-from gengdi.learn.trees import Trees
+from gengdi.learn.trees import Levels, Trees
 
 
 def train_trees(
@@ -28,8 +28,9 @@ def train_trees(
         "seed": seed % 2**31,
         "verbosity": -1,
     } | settings
-    cells = lightgbm.Dataset(features.T, labels, init_score=start)
-    return Trees.of(lightgbm.train(settings, cells, rounds))
+    levels = Levels.fit(features)
+    cells = lightgbm.Dataset(levels.of(features).T.astype(np.float32), labels, init_score=start)
+    return Trees.of(lightgbm.train(settings, cells, rounds), levels)
 
 
 class Boosted:
