@@ -59,6 +59,10 @@ def test_every_setting_is_documented():
 
 
 def test_links_lead_somewhere():
-    links = [(path, link) for path, text in PAGES.items() for link in re.findall(r"\]\(([^)#:]+)[)#]", text)]
+    links = [
+        (path, link)
+        for path, text in PAGES.items()
+        for link in re.findall(r"\]\(([^)#:]+)[)#]", text)
+    ]
     assert links
     assert not [link for path, link in links if not (path.parent / link).exists()]

@@ -1,6 +1,7 @@
 """The base of every section of the project file, and the value types they share."""
 
 import os
+import unicodedata
 from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -53,20 +54,20 @@ def model_choice(names: Collection[str]) -> AfterValidator:
     """Accepts one of a step's model names, or a scikit-learn classifier."""
 
     def check(value: Any) -> Any:
-        if isinstance(value, str) and value.strip().lower() in names:
-            return value.strip().lower()
-        if hasattr(value, "fit") and hasattr(value, "predict_proba"):
+        if isinstance(value, str) and lower_case(value) in names:
+            return lower_case(value)
+        if hasattr(value, "predict_proba") and not isinstance(value, type):
             return value
         raise ValueError(
             f"no model {describe(value)!r}; choose from {', '.join(names)} "
-            "(in Python, also a classifier with predict_proba)"
+            "(in Python, also a classifier object with predict_proba)"
         )
 
     return AfterValidator(check)
 
 
 def lower_case(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
+    return unicodedata.normalize("NFKC", value).strip().lower() if isinstance(value, str) else value
 
 
 def _as_list(value: Any) -> Any:

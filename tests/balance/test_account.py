@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
-from made import box, project, raster, refusal, said, shapes
+from affine import Affine
+from made import TRANSFORM, box, project, raster, refusal, said, shapes
 
 import gengdi
 from gengdi.balance.account import Outlook, keep_account
@@ -77,3 +78,26 @@ def test_sums_close_and_no_hectare_counts_twice(demo):
             ((start != 1) & (end == 1)).sum() * cell_ha, rel=1e-4
         )
         assert 0 < total["eligible_ha"] <= ((start == 3) & (end == 3)).sum() * cell_ha
+
+
+def test_slopes_come_from_the_elevation_models_own_cells(tmp_path):
+    ridges = np.tile(np.abs(np.arange(60) % 10 - 5) * 10.0, (40, 1))  # 45 degrees, 100 m apart
+    fine = raster(tmp_path / "dem.tif", ridges, transform=TRANSFORM @ Affine.scale(0.1))
+    assert not gengdi.check(keys(tmp_path, elevation=fine)).screen.eligible.any()
+    assert "need a raster of heights" in refusal(keys(tmp_path, elevation=ZONES))
+
+
+@pytest.mark.parametrize(
+    ("name", "eligible"),
+    [
+        ("built_up", False),
+        ("rural residential", False),
+        ("工矿用地", False),
+        ("坑塘水域", True),
+        ("园地", True),
+    ],
+)
+def test_roles_from_names_are_said(tmp_path, name, eligible):
+    inputs = gengdi.check(keys(tmp_path, classes=CLASSES | {2: name}))
+    assert inputs.screen.eligible.any() == eligible
+    assert f"can be reserve: {f'2 ({name})' if eligible else 'none'}" in said(inputs)

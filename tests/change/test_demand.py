@@ -138,3 +138,19 @@ def test_a_class_may_have_to_lose_and_gain(tmp_path):
     demand = table(LAST[0], LAST[1] - 300, LAST[2] + 300)
     found = flows(planned(tmp_path, demand=demand, allowed={2: 1, 1: 3, 3: []}))
     assert (found[1, 0], found[0, 2], found[1, 2]) == (300, 300, 0)
+
+
+def test_a_restriction_never_undoes_a_scaled_flow(tmp_path):
+    everywhere, less = shapes([box(0, 0, 40, 50)]), {"from": 1, "to": 3, "by": 0.5}
+    keys = planned(tmp_path, years=2025, scale=less)
+    free = flows(keys, year=2025)
+    assert free[1, 2] > 0
+    keys["change"]["restricted"] = {"path": everywhere, "from": 2, "to": 3}
+    assert f"a shortfall of {free[1, 2]}" in refusal(keys)
+    keys["change"]["restricted"] = shapes([box(0, 0, 5, 50)])
+    assert np.array_equal(flows(keys, year=2025), free)
+
+
+def test_change_that_a_restriction_pushes_into_other_flows_is_said(tmp_path):
+    barred = {"path": shapes([box(0, 0, 40, 50)]), "from": 1, "to": 3}
+    assert "leave no room for" in said(gengdi.check(planned(tmp_path, restricted=barred)))

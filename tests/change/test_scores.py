@@ -2,10 +2,11 @@ from dataclasses import asdict
 
 import numpy as np
 import pytest
-from made import county, raster
+from made import county, project, raster
 from sklearn.metrics import cohen_kappa_score
 
 import gengdi
+from gengdi.change.baselines import compare_with_baselines
 
 
 def compare(folder, *maps):
@@ -52,3 +53,15 @@ def test_a_perfect_map_and_one_without_change(tmp_path):
     assert compare(tmp_path, start, observed, observed).simulated.figure_of_merit == 1
     unchanged = compare(tmp_path, start, observed, start)
     assert unchanged.simulated == unchanged.no_change
+
+
+def test_naive_maps_get_each_parts_totals_too(tmp_path):
+    start, observed = np.ones((2, 10, 10), np.uint8)
+    observed[:5] = 2
+    land = gengdi.check(project(tmp_path, {2000: start, 2005: observed})).land
+    maps = land.maps[2000], land.last, land.last
+    assert compare_with_baselines(land, *maps, 0).random.hit_cells == 25
+    assert (
+        compare_with_baselines(land, *maps, 0, [observed == 1, observed == 2]).random.hit_cells
+        == 50
+    )

@@ -66,9 +66,9 @@ def test_reserve_and_balance_commands(maps, tmp_path):
         )
         == 0
     )
-    assert (tmp_path / "results" / "balance" / "balance.xlsx").exists()
-    assert main(["reserve", *maps, "--cropland", "1", "--language", "zh"]) == 0
-    assert {path.name for path in (tmp_path / "results").glob("[!.]*")} == {
+    assert main(["reserve", "lu*.tif", "--cropland", "1", "--language", "zh"]) == 0
+    assert (tmp_path / "balance-results" / "balance" / "balance.xlsx").exists()
+    assert {path.name for path in (tmp_path / "reserve-results").glob("[!.]*")} == {
         *("reserve", "legend.csv", "report.html", "summary.json")
     }
 
@@ -101,7 +101,7 @@ def test_bad_input_gives_status_2_before_any_training(
     monkeypatch.setattr("gengdi.workflow.runner.run_steps", None)
     assert main(arguments) == 2
     assert message in capsys.readouterr().err
-    assert not (tmp_path / "results").exists()
+    assert not list(tmp_path.glob("*results"))
 
 
 def test_long_work_reports_its_progress(maps):

@@ -15,6 +15,7 @@ from gengdi.geo import kernels
 from gengdi.geo.distance import distance_to_cells
 from gengdi.geo.grid import make_grid, parse_crs, to_map
 from gengdi.geo.ground import Ground
+from gengdi.geo.raster import Raster
 from gengdi.geo.tally import crosstab
 from gengdi.geo.terrain import slope_degrees
 from gengdi.geo.tiles import Tile, map_tiles
@@ -72,11 +73,17 @@ def test_window_counts_survive_wrapping_sums():
         assert list(found) == [(window == 0).sum(), (window == 1).sum(), (window < 2).sum()]
 
 
+def slopes_of(heights, grid):
+    return slope_degrees(
+        Raster("dem", grid, None, lambda tile: heights[tile.window].astype(float))
+    ).read(WHOLE)
+
+
 def test_slope_of_a_plane_holds_at_edges_and_gaps():
     rows, columns = np.indices(SHAPE)
     heights = (30.0 * rows + 40 * columns).astype(np.float32)
     heights[50:60, 50:60] = np.nan
-    slopes = slope_degrees(heights, Ground(make_grid(SHAPE, TRANSFORM, parse_crs(CRS))), WHOLE)
+    slopes = slopes_of(heights, make_grid(SHAPE, TRANSFORM, parse_crs(CRS)))
     assert np.array_equal(np.isnan(slopes), np.isnan(heights))
     assert np.allclose(slopes[~np.isnan(slopes)], np.degrees(np.arctan(0.5)), atol=1e-3)
 
@@ -84,9 +91,7 @@ def test_slope_of_a_plane_holds_at_edges_and_gaps():
 def test_slope_on_a_grid_in_degrees():
     metres_per_column = GEOD.inv(126, 46.2475, 126.005, 46.2475)[2]
     heights = np.indices(SHAPE)[1] * metres_per_column
-    assert slope_degrees(heights, Ground(GRIDS["degrees"]), WHOLE)[150] == pytest.approx(
-        45, abs=0.01
-    )
+    assert slopes_of(heights, GRIDS["degrees"])[150] == pytest.approx(45, abs=0.01)
 
 
 @given(masks, st.integers(1, 30), st.integers(1, 30))

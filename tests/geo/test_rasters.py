@@ -31,6 +31,7 @@ def driver_of(tmp_path, layer):
         ("int8", -128, -128),
         ("int16", -9999, -9999),
         ("int16", -9999, None),
+        ("int16", -32768, None),
         ("int32", 2147483647, 2147483647),
         ("float32", -3.4028235e38, -3.402823e38),
         ("float32", -3.4e38, None),
@@ -229,3 +230,43 @@ def test_a_pattern_takes_no_sidecar_and_no_land_map(tmp_path):
         drivers = gengdi.check(project(folder, drivers=[folder / pattern, soil])).land.drivers
         assert {each.name: each.categorical for each in drivers} == {"a": False, "soil": True}
     assert "give the answers away" in refusal(project(folder, drivers=folder / "lu2010.tif"))
+
+
+@pytest.mark.parametrize("table", [(0, 0, 1), (1, 0, 3), (0, 0, 255), (0, 2, 255)], ids=str)
+def test_a_class_coded_0_or_255_that_changes_is_no_background(tmp_path, table):
+    maps = {year: np.uint8([0, *table])[own] for year, own in MAPS.items()}
+    assert np.array_equal(codes(gengdi.check(project(tmp_path, maps)).land, 2010), maps[2010])
+
+
+@pytest.mark.parametrize("fill", [0, 255])
+def test_a_background_whose_edge_moves_is_nodata_or_a_question(tmp_path, fill):
+    maps = {year: np.pad(own, 4, constant_values=fill) for year, own in MAPS.items()}
+    maps[2010][:, :9] = fill
+    assert f"nodata = {fill}" in refusal(project(tmp_path, maps))
+    land = gengdi.check(project(tmp_path, maps, classes={1: "a", 2: "b", 3: "c"})).land
+    assert np.array_equal(land.mapped, maps[2010] != fill)
+
+
+def test_each_date_may_have_its_own_undeclared_background(tmp_path):
+    fills = dict(zip(MAPS, (0, 255, 0), strict=True))
+    maps = {year: np.pad(own, 4, constant_values=fills[year]) for year, own in MAPS.items()}
+    assert gengdi.check(project(tmp_path, maps)).land.legend.codes == (1, 2, 3)
+
+
+def test_a_last_map_that_covers_less_is_said(tmp_path):
+    assert "50.0% of lu2000.tif lies outside" in said(
+        gengdi.check(project(tmp_path, MAPS | {2010: MAPS[2010][:20]}))
+    )
+
+
+def test_degrees_labelled_as_a_projection_are_refused(tmp_path):
+    degrees = Affine(0.001, 0, 114, 0, -0.001, 30)
+    maps = {y: raster(tmp_path / f"{y}.tif", own, transform=degrees) for y, own in MAPS.items()}
+    assert "do not fit its coordinate system" in refusal(project(tmp_path, maps))
+
+
+def test_a_pattern_takes_no_earlier_result(tmp_path):
+    raster(tmp_path / "d.tif", DRIVER)
+    keys = project(tmp_path, drivers=tmp_path / "**" / "*.tif")
+    gengdi.run(keys, tmp_path / "first")
+    assert [driver.name for driver in gengdi.check(keys).land.drivers] == ["d"]

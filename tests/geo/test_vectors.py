@@ -154,3 +154,23 @@ def test_areas_from_polygons_and_from_raster_values(tmp_path, outside):
         assert np.array_equal(land.mapped, outside != EXPECTED)
     assert "must name the value" in refusal(project(tmp_path, boundary=mask))
     assert "no cell of value 4" in refusal(project(tmp_path, boundary={"path": mask, "value": 4}))
+
+
+def test_two_short_gbk_names_are_not_taken_for_western_text(tmp_path):
+    shapes(HALVES, name=["东湖", "蔡甸"]).to_file(tmp_path / "a.shp", encoding="GBK")
+    (tmp_path / "a.cpg").unlink()
+    assert zones_of(tmp_path, tmp_path / "a.shp").zones.names == ("东湖", "蔡甸")
+
+
+def test_a_shapefile_cut_short_loses_no_township(tmp_path):
+    path = tmp_path / "a.shp"
+    TOWNS.to_file(path)
+    path.write_bytes(path.read_bytes()[:-60])
+    assert "a.shp (zones): is cut short" in refusal(project(tmp_path) | {"zones": path})
+
+
+def test_the_undeclared_background_of_a_zone_raster_is_no_zone(tmp_path):
+    values = np.pad(1 + EXPECTED[2:-2, 2:-2].astype(np.uint8), 2)
+    inputs = zones_of(tmp_path, raster(tmp_path / "z.tif", values))
+    assert inputs.zones.names == ("1", "2")
+    assert "0 (background)" in said(inputs)

@@ -95,3 +95,17 @@ def test_a_swap_that_stops_at_any_point_is_undone(tmp_path, monkeypatch, moves, 
     assert contents(tmp_path) == FIRST
     publish(tmp_path, SECOND)
     assert contents(tmp_path) == SECOND
+
+
+def test_cached_statistics_of_a_replaced_raster_are_set_aside(tmp_path):
+    publish(tmp_path, FIRST)
+    (tmp_path / "a" / "x.tif.aux.xml").write_text("old")
+    publish(tmp_path, SECOND)
+    assert contents(tmp_path) == SECOND | {"a/x.tif.aux.xml.stale-1": "old"}
+
+
+def test_with_a_damaged_list_nothing_is_replaced(tmp_path):
+    publish(tmp_path, FIRST)
+    (tmp_path / ".gengdi" / "results" / "files.json").write_text("")
+    with pytest.raises(InputError, match="will not replace"):
+        publish(tmp_path, SECOND)

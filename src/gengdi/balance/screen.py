@@ -7,14 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.balance.settings import BalanceSettings
-from gengdi.errors import InputError
+from gengdi.errors import listing
 from gengdi.geo.land import Land
-from gengdi.geo.terrain import slope_degrees
 from gengdi.geo.tiles import Tile, map_tiles
 from gengdi.notes import Notes
 
 CLOSED_ROLES = ("cropland", "built", "forest", "water")
-HIGHEST_M = 9000
 
 
 @dataclass(frozen=True)
@@ -34,15 +32,7 @@ def screen(
     red_lines: Sequence[tuple[str, NDArray[np.bool_]]],
     notes: Notes,
 ) -> Screen:
-    legend, elevation = land.legend, land.elevation
-    if elevation and (
-        0 <= elevation.lowest < elevation.highest <= 1 or elevation.highest > HIGHEST_M
-    ):
-        raise InputError(
-            f"land.elevation ({elevation.name}) runs from {elevation.lowest:.4g} to "
-            f"{elevation.highest:.4g}, and slopes need heights in metres. List a rescaled model "
-            "under `drivers` only; if the extreme is nodata, state it with `nodata`"
-        )
+    legend, slope = land.legend, land.slope
     closed = np.any([legend.having(role) for role in CLOSED_ROLES], axis=0)
     eligible = np.empty(land.shape, bool)
 
@@ -50,8 +40,8 @@ def screen(
         passed, unknown = land.mapped[tile.window] & ~closed[land.last[tile.window]], 0
         for _, inside in red_lines:
             passed &= ~inside[tile.window]
-        if elevation:
-            slopes = slope_degrees(elevation.values, land.ground, tile)
+        if slope:
+            slopes = slope.values[tile.window]
             passed &= ~(slopes >= settings.max_slope)
             unknown = int(np.count_nonzero(passed & np.isnan(slopes)))
         eligible[tile.window] = passed
@@ -64,10 +54,17 @@ def screen(
             "which have no elevation.",
             f"{unknown:,} 个符合条件的像元（{share:.1%}）没有高程，未能应用坡度规则。",
         )
+    open_classes = listing((legend.title(k) for k in np.flatnonzero(~closed[: len(legend)])), 40)
+    notes.add(
+        f"Classes that can be reserve: {open_classes or 'none'}. "
+        "land.built, land.forest and land.water rule out the others.",
+        f"可作为后备资源的地类：{open_classes or '无'}。"
+        "其余地类由 land.built、land.forest 和 land.water 排除。",
+    )
     rules = {
         role: ", ".join(map(legend.title, legend.roles[role])) if role in legend.roles else None
         for role in CLOSED_ROLES
     }
-    rules["slope"] = f"≥ {settings.max_slope:g}°" if elevation else None
+    rules["slope"] = f"≥ {settings.max_slope:g}°" if slope else None
     rules["red_line"] = ", ".join(name for name, _ in red_lines) or None
     return Screen(eligible, rules)

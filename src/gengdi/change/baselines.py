@@ -1,5 +1,6 @@
 """A simulated map's scores beside those of three naive maps with the same flows."""
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -50,26 +51,36 @@ def _by_distance(land: Land, start: ClassMap) -> NDArray[np.uint16]:
 
 
 def compare_with_baselines(
-    land: Land, start: ClassMap, observed: ClassMap, simulated: ClassMap, seed: int
+    land: Land,
+    start: ClassMap,
+    observed: ClassMap,
+    simulated: ClassMap,
+    seed: int,
+    parts: Sequence[NDArray[np.bool_]] = (),
 ) -> Comparison:
-    """Over the cells that all three maps cover."""
-    counts = land.cells(start, observed, simulated)
-    happened, flows = counts.sum(axis=2), counts.sum(axis=1)
-    classes = len(flows)
-    scored = keep(start, (observed != NO_CLASS) & (simulated != NO_CLASS))
-    nearest = allocate(
-        scored,
-        _by_distance(land, start),
-        flows,
-        Permissions.of(scored, np.ones((classes, classes), bool)),
-        Neighbourhood(np.zeros(classes)),
-        seed,
-        label="Placing the naive map",
-    )
-    chances = flows / np.maximum(flows.sum(axis=1, keepdims=True), 1)
-    return Comparison(
-        Agreement.of(counts),
-        Agreement.of(happened[:, :, None] * np.eye(classes)[:, None, :]),
-        Agreement.of(happened[:, :, None] * chances[:, None, :]),
-        Agreement.of(land.cells(start, observed, nearest)),
-    )
+    """Over the cells that all three maps cover.
+
+    If the map was simulated in `parts`, each with its own totals, so are the naive maps.
+    """
+    classes, by_distance = len(land.legend), _by_distance(land, start)
+    covered = (observed != NO_CLASS) & (simulated != NO_CLASS)
+    counts, at_random, nearest = np.zeros((3, classes, classes, classes))
+    for part in parts or [covered]:
+        scored = keep(start, covered & part)
+        own = land.cells(scored, observed, simulated)
+        flows = own.sum(axis=1)
+        placed = allocate(
+            scored,
+            by_distance,
+            flows,
+            Permissions.of(scored, np.ones((classes, classes), bool)),
+            Neighbourhood(np.zeros(classes)),
+            seed,
+            label="Placing the naive map",
+        )
+        chances = flows / np.maximum(flows.sum(axis=1, keepdims=True), 1)
+        counts += own
+        at_random += own.sum(axis=2)[:, :, None] * chances[:, None, :]
+        nearest += land.cells(start, observed, placed)
+    unchanged = counts.sum(axis=2)[:, :, None] * np.eye(classes)[:, None, :]
+    return Comparison(*map(Agreement.of, (counts, unchanged, at_random, nearest)))

@@ -13,6 +13,7 @@ from gengdi.errors import InputError, listing
 from gengdi.geo.legend import Legend
 
 NEVER_SEEN = 1e-9  # of a class's cells: lets a flow open that demand needs and history lacks
+FIRMNESS = 10_000
 
 
 def check_feasible(permissions: Permissions, demand: NDArray[np.int64], legend: Legend) -> None:
@@ -75,11 +76,12 @@ def nearest_whole(
     cells: NDArray[np.int64],
     permitted: NDArray[np.bool_],
     totals: NDArray[np.int64],
+    firm: NDArray[np.bool_] | None = None,
 ) -> NDArray[np.int64]:
     """Deals each group's cells out to the classes, so that the classes get exactly `totals`.
 
-    Groups are pooled by `origin`, and the pools' flows stay as near to `wish` as they can. This
-    is a minimum-cost flow, so the solver finds whole numbers without a search.
+    Groups are pooled by `origin`, and the pools' flows stay as near to `wish` as they can, the
+    `firm` ones first. This is a minimum-cost flow, so whole numbers are found without a search.
     """
     groups, classes = permitted.shape
     floor = np.floor(wish).ravel()
@@ -95,6 +97,7 @@ def nearest_whole(
     )
     sums = np.concatenate([cells, totals, floor])
     moving = 1.01 + 10 / np.sqrt(1 + floor)  # large flows take up a difference first
+    moving *= 1 if firm is None else np.where(firm.ravel(), FIRMNESS, 1)
     costs = [np.zeros(permitted.size), 1 - 2 * (wish.ravel() - floor), moving, moving]
     limits = [(permitted * cells[:, None]).ravel(), np.ones(floor.size), *[moving * np.inf] * 2]
     solution = milp(
@@ -109,14 +112,20 @@ def nearest_whole(
 
 
 def fit_flows(
-    usual: NDArray[np.float64], demand: NDArray[np.int64], permissions: Permissions
+    usual: NDArray[np.float64],
+    demand: NDArray[np.int64],
+    permissions: Permissions,
+    firm: NDArray[np.bool_] | None = None,
 ) -> NDArray[np.int64]:
-    """Whole, permitted flows that turn the start map's totals into a feasible demand."""
+    """Whole, permitted flows that turn the start map's totals into a feasible demand.
+
+    The `firm` flows stay as usual if that is at all possible.
+    """
     wish = proportional_fit(usual, demand, permissions)
-    dealt = nearest_whole(
-        wish, permissions.source, permissions.cells, permissions.permitted, demand
-    )
-    return permissions.by_source(dealt)
+    if firm is not None:
+        wish[firm] = usual[firm]
+    groups = permissions.source, permissions.cells, permissions.permitted
+    return permissions.by_source(nearest_whole(wish, *groups, demand, firm))
 
 
 def scale_flows(

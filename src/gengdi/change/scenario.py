@@ -16,6 +16,7 @@ from gengdi.errors import InputError, Problems
 from gengdi.geo.land import Land
 from gengdi.geo.legend import Legend
 from gengdi.learn.choice import ModelChoice, choose
+from gengdi.notes import Notes
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ def plan_scenario(
     history: History,
     areas: Sequence[NDArray[np.bool_]],
     tabled: Mapping[int, NDArray[np.float64]] | None,
+    notes: Notes,
 ) -> Scenario:
     """`areas` are the masks of `settings.restricted`; `tabled` is the demand, if it is a table."""
     legend, problems = land.legend, Problems()
@@ -78,12 +80,13 @@ def plan_scenario(
                 cells = history.markov_cells(year, allowed)
             demand = whole_cells(cells, int(history.last_cells.sum()))
             usual = history.usual_flows(year, allowed)
-            if settings.scale:
-                check_feasible(unrestricted, demand, legend)
-                scaled = scale_flows(fit_flows(usual, demand, unrestricted), factors, legend)
-                usual, demand = scaled.astype(np.float64), scaled.sum(axis=0)
-            _check_with_remedy(permissions, demand, legend, tabled is None)
-            flows[year] = fit_flows(usual, demand, permissions)
+            _check_with_remedy(unrestricted, demand, legend, tabled is None)
+            free = scale_flows(fit_flows(usual, demand, unrestricted), factors, legend)
+            flows[year] = free
+            if bans:
+                _check_with_remedy(permissions, free.sum(axis=0), legend, tabled is None)
+                flows[year] = _restrict(free, factors, permissions, legend)
+                _note_displaced(name, year, free, flows[year], notes)
     problems.raise_any()
     return Scenario(
         name,
@@ -92,6 +95,37 @@ def plan_scenario(
         permissions,
         flows,
     )
+
+
+def _restrict(
+    free: NDArray[np.int64], factors: NDArray[np.float64], permissions: Permissions, legend: Legend
+) -> NDArray[np.int64]:
+    """Flows with the same totals that fit beside the restricted areas, and stay as scaled."""
+    scaled = (factors != 1) & ~np.eye(len(free), dtype=bool)
+    flows = fit_flows(free.astype(np.float64), free.sum(axis=0), permissions, scaled)
+    for source, target in np.argwhere(scaled & ((flows - free) * (factors - 1) < 0)):
+        raise InputError(
+            f"`scale` sets the flow from {legend.title(source)} to {legend.title(target)} to "
+            f"{free[source, target]:,} cells, and the restricted areas make it "
+            f"{flows[source, target]:,}: a shortfall of {abs(flows - free)[source, target]:,}. "
+            "Restrict less, or scale the flows that they bar too"
+        )
+    return flows
+
+
+def _note_displaced(
+    name: str, year: int, free: NDArray[np.int64], flows: NDArray[np.int64], notes: Notes
+) -> None:
+    between = ~np.eye(len(free), dtype=bool)
+    barred = int(np.maximum(free - flows, 0)[between].sum())
+    if barred > 0.02 * free[between].sum():
+        notes.add(
+            f"Scenario {name}, {year}: the restricted areas leave no room for {barred:,} cells of "
+            "the usual flows, so other flows meet the same class totals. Lower the demand with "
+            "`scale` if that change should not happen at all.",
+            f"情景 {name}（{year} 年）：限制区使通常的转移量中有 {barred:,} 个像元无处安排，"
+            "各地类总量改由其他转移满足。若这些变化不应发生，请用 scale 调低需求。",
+        )
 
 
 def _check_with_remedy(

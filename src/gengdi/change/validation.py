@@ -57,7 +57,7 @@ def validate(
         )
 
     both = (start != NO_CLASS) & land.mapped
-    markov_error = None
+    markov_error, parts = None, [both]
     if len(land.maps) > 2:
         past = land.until(start_year)
         history = History.of(past)
@@ -68,8 +68,8 @@ def validate(
         markov_error = float(abs(missed).sum() / 2 / np.count_nonzero(both))
     else:
         simulated, folds = start.copy(), block_folds(both, FOLDS, seed)
-        for fold in range(FOLDS):
-            held_out = both & (folds == fold)
+        parts = [both & (folds == fold) for fold in range(FOLDS)]
+        for held_out in parts:
             suitability = Suitability.learn(land, choice, seed, area=~held_out)
             chances = transition_probabilities(suitability.transitions)
             usual = land.cells(keep(start, held_out))[:, None] * chances
@@ -82,7 +82,7 @@ def validate(
         "hindcast" if len(land.maps) > 2 else "blocks",
         start_year,
         end_year,
-        compare_with_baselines(land, start, observed, simulated, seed),
+        compare_with_baselines(land, start, observed, simulated, seed, parts),
         outcomes(start, observed, simulated),
         markov_error,
     )

@@ -1,5 +1,6 @@
 """Flags made from the settings classes, so that commands and the project file cannot differ."""
 
+import glob
 import inspect
 import re
 import tomllib
@@ -52,7 +53,8 @@ def parse_value(text: str | list[str]) -> Any:
 def dated(maps: list[str]) -> dict[int, Any]:
     """From YEAR=PATH, or from a path whose file name holds one year."""
     found: dict[int, Any] = {}
-    for text in maps:
+    # A Windows shell leaves patterns to the program.
+    for text in [name for each in maps for name in sorted(glob.glob(each)) or [each]]:  # noqa: PTH207
         if stated := re.fullmatch(r"(\d{4})=(.+)", text):
             years, text = [stated[1]], stated[2]
         else:
@@ -78,7 +80,9 @@ def step_command(
                 places[name] = section, key
                 flags.append(_flag(name, field, section.capitalize() or "General"))
 
-    def command(maps: list[str], *, out: Path = Path("results"), **values: Any) -> None:
+    def command(
+        maps: list[str], *, out: Path = Path(f"{sections[-1][0]}-results"), **values: Any
+    ) -> None:
         project: dict[str, Any] = {section: {} for section, _ in sections if section}
         project["land"]["maps"] = dated(maps)
         for name, value in values.items():

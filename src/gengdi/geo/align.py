@@ -58,7 +58,7 @@ def aligned(raster: Raster, grid: Grid, categorical: bool, notes: Notes) -> Tile
 
     def read(tile: Tile) -> NDArray[np.float64]:
         target = window_of(grid, tile)
-        source = extent_on(target, raster.grid, margin=3).clipped(shape_of(raster.grid))
+        source = extent_on(target, raster.grid, margin=3).clipped(raster.shape)
         out = np.full(tile.shape, np.nan)
         if source.is_empty:
             return out

@@ -16,9 +16,12 @@ from gengdi.geo.layers import Opened
 from gengdi.geo.raster import Raster
 from gengdi.geo.scratch import ScratchRaster
 from gengdi.geo.settings import DriverLayer
+from gengdi.geo.terrain import slope_degrees
 from gengdi.geo.tiles import Cells, Tile, map_tiles
 from gengdi.geo.vector import Vector, burn_values
 from gengdi.notes import Notes
+
+LOWEST_M, HIGHEST_M = -500, 9000
 
 
 @dataclass(frozen=True)
@@ -93,3 +96,19 @@ def read_driver(
     stem = layer.path.stem if isinstance(layer.path, Path) else getattr(layer.path, "name", None)
     name = layer.name or layer.field or layer.layer or (stem if isinstance(stem, str) else None)
     return Driver(name or opened.name, values, categorical, float(lows.min()), float(highs.max()))
+
+
+def read_slope(
+    opened: Opened, elevation: Driver, grid: Grid, ground: Ground, mapped: NDArray[np.bool_]
+) -> Driver:
+    """Slopes are worked out before alignment, as averaged heights would hide steep land."""
+    if not isinstance(opened, Raster) or elevation.categorical:
+        raise InputError("slopes need a raster of heights; interpolate contours or points first")
+    low, high = elevation.lowest, elevation.highest
+    if 0 <= low < high <= 1 or low < LOWEST_M or high > HIGHEST_M:
+        raise InputError(
+            f"runs from {low:.6g} to {high:.6g}, and slopes need heights in metres. List a "
+            "rescaled model under `drivers` only; if the extreme is nodata, state it with `nodata`"
+        )
+    layer = DriverLayer.model_construct(path=None, name="slope")
+    return read_driver(slope_degrees(opened), layer, grid, ground, mapped, Notes())

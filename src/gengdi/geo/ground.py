@@ -44,7 +44,7 @@ class Ground:
         self._height_m, down = self._step(grid, 0.5, 0)
         skew = abs(np.sin(np.radians(across - down)))
         self._area_ha = self._width_m * self._height_m * skew / M2_PER_HA
-        if not np.isfinite(self._area_ha).all():
+        if not np.isfinite(self._area_ha).all() or (degrees and grid.crs and grid.crs.projected):
             raise InputError(
                 f"its coordinates, around {grid.affine.c:.0f}, {grid.affine.f:.0f}, do not fit its "
                 f"coordinate system ({crs_name(grid)}). State the right one with `crs`"

@@ -27,7 +27,8 @@ class Land:
     maps: Mapping[int, ClassMap]
     """By year, earliest first."""
     drivers: tuple[Driver, ...] = ()
-    elevation: Driver | None = None
+    slope: Driver | None = None
+    """Each cell's mean slope in degrees, where the balance needs it."""
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from gengdi.errors import InputError, Problems, listing
 from gengdi.geo.align import Coded, read_codes
+from gengdi.geo.background import USUAL_FILLS, cells_of, is_background
 from gengdi.geo.georeference import land_grid
 from gengdi.geo.grid import Grid
 from gengdi.geo.ground import Ground
@@ -20,8 +21,6 @@ from gengdi.geo.settings import LandMapLayer, LandSettings
 from gengdi.geo.tally import crosstab
 from gengdi.geo.vector import burn_values
 from gengdi.notes import Notes
-
-USUAL_FILLS = ("0", "255", "-1", "-128", "127", "-32768", "32767", "65535")
 
 
 def read_land(opened: Mapping[int, Opened], settings: LandSettings, notes: Notes) -> Land:
@@ -37,11 +36,18 @@ def read_land(opened: Mapping[int, Opened], settings: LandSettings, notes: Notes
         with problems.collect(layer.name):
             coded[year] = _read_map(layer, settings.maps[year], grid, notes)
     problems.raise_any()
-    _drop_undeclared_fills(coded, opened, settings, notes)
+    _drop_backgrounds(coded, opened, settings, notes)
 
     mapped = coded[max(coded)].index != NO_CLASS
     present = {}
     for year, own in coded.items():
+        known = own.index != NO_CLASS
+        beyond = np.count_nonzero(known & ~mapped) / (np.count_nonzero(known) or 1)
+        if beyond >= 0.001:
+            notes.add(
+                f"{beyond:.1%} of {opened[year].name} lies outside the last map, and is left out.",
+                f"{opened[year].name} 有 {beyond:.1%} 位于末期图范围之外，未计入。",
+            )
         own.index[~mapped] = NO_CLASS
         counts = crosstab([own.index], [len(own.labels)])
         present[year] = {own.labels[i] for i in np.flatnonzero(counts)}
@@ -92,39 +98,28 @@ def _read_map(opened: Opened, layer: LandMapLayer, grid: Grid, notes: Notes) -> 
     return replace(coded, labels=[layer.reclass.get(label, label) for label in coded.labels])
 
 
-def _drop_undeclared_fills(
+def _drop_backgrounds(
     coded: dict[int, Coded], opened: Mapping[int, Opened], settings: LandSettings, notes: Notes
 ) -> None:
-    """Leaves out a background of 0 or 255 that a file does not declare as nodata.
-
-    It is one if it fills a corner, has no name or role, and at no date is another class.
-    """
+    """Leaves out a background of 0, 255 or the like, in the rasters that declare no nodata."""
     roles = (settings.cropland, settings.built, settings.forest, settings.water)
-    declared = {*settings.classes, *(code for role in roles for code in role or ())}
-    fills = {}
-    for year, own in coded.items():
-        corners = own.index[[0, 0, -1, -1], [0, -1, 0, -1]]
-        fills[year] = [
-            position
-            for position, label in enumerate(own.labels)
-            if label in USUAL_FILLS and label not in declared and position in corners
-        ]
-    for year, own in coded.items():
-        for position in fills[year] if len(coded) > 1 else ():
-            cells = own.index == position
-            elsewhere = max(
-                np.mean(~np.isin(other.index[cells], [NO_CLASS, *fills[date]]))
-                for date, other in coded.items()
-            )
-            if elsewhere < 0.001:
-                own.index[cells] = NO_CLASS
-                name, label = opened[year].name, own.labels[position]
-                notes.add(
-                    f"{name}: {label} surrounds the map and never changes, so it is taken for "
-                    "nodata. Name it in `classes` if it is a class.",
-                    f"{name}：{label} 位于图幅外围且从不变化，按无数据处理。"
-                    "若它是地类，请在 classes 中命名。",
-                )
+    named = {*settings.classes, *(code for role in roles for code in role or ())}
+    silent = [y for y, own in opened.items() if isinstance(own, Raster) and own.nodata is None]
+    problems, dropped = Problems(), []
+    for label in USUAL_FILLS if len(coded) > 1 else ():
+        years = [year for year in silent if label in coded[year].labels]
+        if years and label not in named:
+            with problems.collect(opened[years[-1]].name):
+                dropped += [(label, year) for year in years] * is_background(label, coded, named)
+    problems.raise_any()
+    for label, year in dropped:
+        coded[year].index[cells_of(coded[year], [label])] = NO_CLASS
+        notes.add(
+            f"{opened[year].name} declares no nodata, and its {label} is taken for nodata. "
+            "Name it in `classes` if it is a class.",
+            f"{opened[year].name} 未声明无数据值，其中的 {label} 按无数据处理。"
+            "若它是地类，请在 classes 中命名。",
+        )
 
 
 def check_periods(land: Land, names: Mapping[int, str]) -> None:

@@ -18,11 +18,13 @@ FIRST_TEXT_CODE = 10_001
 
 # A class whose name says that it is one of these needs no further declaration.
 ROLE_NAMES = {
-    "built": r"\b(built|urban|developed|settlements?|impervious)\b|建设|建成|城镇|不透水|居民",
+    "built": r"\b(built|urban|developed|settlements?|impervious|residential|construction|industrial"
+    r"|commercial|artificial|towns?|villages?|roads?)\b"
+    r"|建设|建成|建筑|城镇|城市|不透水|居民|住宅|宅基地|村庄|工矿|工业|商服|交通|人造",
     "forest": r"\b(forests?|woodlands?)\b|林地|森林|[阔针]叶林|混交林",
     "water": r"\b(water|lakes?|rivers?)\b|水域|水体|河流|湖泊|水库|滩涂",
 }
-NEGATED = r"\b(non|not)\b|非"
+EXCEPTED = r"\b(non|not|ponds?)\b|非|坑塘"  # ponds are the main reserve
 
 
 def _whole(label: str) -> int | None:
@@ -124,8 +126,8 @@ def _roles(legend: Legend, settings: LandSettings) -> dict[str, tuple[int, ...]]
                     raise InputError(f"{listing(map(legend.title, both))} is cropland too")
             elif named := [
                 i
-                for i, name in enumerate(map(fold, legend.names))
-                if re.search(pattern, name) and not re.search(NEGATED, name) and i not in cropland
+                for i, name in enumerate(fold(each.replace("_", " ")) for each in legend.names)
+                if re.search(pattern, name) and not re.search(EXCEPTED, name) and i not in cropland
             ]:
                 roles[role] = tuple(named)
     problems.raise_any()

@@ -14,14 +14,14 @@ from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from gengdi.errors import InputError
-from gengdi.geo.grid import Grid, make_grid, parse_crs
+from gengdi.geo.grid import Grid, make_grid, parse_crs, shape_of
 from gengdi.geo.settings import Layer
-from gengdi.geo.tiles import Tile
+from gengdi.geo.tiles import Tile, Window
 
 # gengdi deals with missing georeferencing itself, and says what it did.
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
-UNDECLARED_NODATA = -9999
+UNDECLARED_NODATA = (-9999, -32768)
 FLOAT_LIMIT = 1e37  # writers round float32's extreme differently in header and cells
 
 
@@ -34,11 +34,19 @@ class Raster:
     scale: float = 1
     offset: float = 0
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        return shape_of(self.grid)
+
+    def __getitem__(self, window: Window) -> NDArray[np.float64]:
+        rows, columns = window
+        return self.read(Tile(rows.start, columns.start, rows.stop, columns.stop))
+
     def read(self, tile: Tile) -> NDArray[np.float64]:
         values = self.stored(tile)
-        missing = (values == UNDECLARED_NODATA) | (abs(values) > FLOAT_LIMIT)
-        if self.nodata is not None:
-            missing |= values == self.nodata
+        missing = abs(values) > FLOAT_LIMIT
+        for nodata in {*UNDECLARED_NODATA, self.nodata} - {None}:
+            missing |= values == nodata
         values[missing] = np.nan
         if (self.scale, self.offset) != (1, 0):
             values = values * self.scale + self.offset

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 import unicodedata
 from collections.abc import Collection, Iterable
@@ -17,7 +18,6 @@ from gengdi.errors import InputError, listing
 from gengdi.geo.text import as_label, decode, fold
 
 SPREADSHEETS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
-UNMERGED = {"load_merged_cells": False}  # calamine's type stubs lack this argument
 SEPARATORS = ",;\t|，； "
 NUMBER = {
     ".": re.compile(r"[+-]?((\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?|\.\d+)(e[+-]?\d+)?", re.I),
@@ -59,7 +59,7 @@ class Table:
         """A cell's value; None if it is blank or no number."""
         cell = self.rows[row][column]
         if not isinstance(cell, str):
-            return float(cell) if isinstance(cell, int | float) and cell == cell else None
+            return float(cell) if isinstance(cell, int | float) and math.isfinite(cell) else None
         text = _compact(cell)
         values = {
             float(text.replace("," if mark == "." else ".", "").replace(",", "."))
@@ -71,7 +71,7 @@ class Table:
                 f"row {row}, column {self.headers[column]}: {cell} may be {min(values):g} or "
                 f"{max(values):g}. Save the table without thousands separators"
             )
-        return values.pop() if values else None
+        return next(filter(math.isfinite, values), None)
 
 
 def _readings(source: Path | pd.DataFrame) -> Iterable[tuple[Rows, bool]]:
@@ -80,9 +80,10 @@ def _readings(source: Path | pd.DataFrame) -> Iterable[tuple[Rows, bool]]:
         frame = source.reset_index() if source.index.name else source
         yield [list(frame.columns), *frame.astype(object).to_numpy().tolist()], False
     elif source.suffix.lower() in SPREADSHEETS:
-        with load_workbook(source, **UNMERGED) as book:
+        with load_workbook(source) as book:
             for name in book.sheet_names:
-                yield book.get_sheet_by_name(name).to_python(skip_empty_area=False), False
+                sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+                yield sheet.to_python(skip_empty_area=False), False
     else:
         text = str(decode(source.read_bytes()))
         for separator in SEPARATORS:

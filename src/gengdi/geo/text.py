@@ -6,15 +6,16 @@ import charset_normalizer
 
 from gengdi.errors import InputError
 
+ENCODINGS = ["utf_8", "gb18030", "cp1252", "utf_16"]
+
 
 def decode(data: bytes) -> charset_normalizer.CharsetMatch:
     """The reading of some bytes: `str()` of it is the text, and `.encoding` its encoding."""
-    match = charset_normalizer.from_bytes(
-        data, cp_isolation=["utf_8", "gb18030", "utf_16", "cp1252"], threshold=1.0
-    ).best()
-    if match is None:
+    readings = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=1.0)
+    if not readings:
         raise InputError("is not text in UTF-8, GBK or UTF-16")
-    return match
+    # In the order of what users bring: the library's own pick takes a few Chinese words for French.
+    return min(readings, key=lambda each: (not each.bom, ENCODINGS.index(each.encoding)))
 
 
 def fold(name: object) -> str:

@@ -113,9 +113,17 @@ def _shapefile_encoding(path: Path, layer: str) -> str:
     return found.encoding.replace("_", "-").upper()
 
 
+def _is_cut_short(shapefile: Path) -> bool:
+    """By the length in its header. GDAL would read the missing shapes as empty."""
+    with shapefile.open("rb") as file:
+        return shapefile.stat().st_size < 2 * int.from_bytes(file.read(28)[24:])
+
+
 def read_vector_file(layer: Layer) -> gpd.GeoDataFrame:
     """Raises pyogrio's `DataSourceError` if the file is no vector layer."""
     name, encoding = _pick_layer(layer), layer.encoding
+    if layer.path.suffix.lower() == ".shp" and _is_cut_short(layer.path):
+        raise InputError("is cut short; copy it again")
     try:
         if encoding is None and _lacks_code_page(layer.path, name):
             encoding = _shapefile_encoding(layer.path, name)
@@ -130,7 +138,7 @@ def read_vector_file(layer: Layer) -> gpd.GeoDataFrame:
 
 def clean_vector(frame: gpd.GeoDataFrame, layer: Layer, name: str, notes: Notes) -> Vector:
     """Repairs invalid shapes and drops empty ones, and counts both."""
-    if not isinstance(frame, gpd.GeoDataFrame):
+    if not isinstance(frame, gpd.GeoDataFrame) or frame.active_geometry_name is None:
         raise InputError("holds no shapes")
     frame = frame.reset_index(drop=True)
     frame = frame.set_crs(parse_crs(layer.crs or frame.crs), allow_override=True)

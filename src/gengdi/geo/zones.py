@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from gengdi.errors import InputError, listing
 from gengdi.geo.align import read_codes
+from gengdi.geo.background import USUAL_FILLS, cells_of, corners
 from gengdi.geo.grid import Grid
 from gengdi.geo.layers import Opened
 from gengdi.geo.raster import Raster
@@ -53,6 +54,10 @@ def read_zones(
     shapes = None
     if isinstance(opened, Raster):
         coded = read_codes(opened, grid, NO_ZONE - 1, notes)
+        for label in set(USUAL_FILLS) - set(layer.names) if opened.nodata is None else ():
+            if label in coded.labels and corners(cells := cells_of(coded, [label])) >= 3:
+                coded.index[cells] = NO_ZONE
+                coded.labels[coded.labels.index(label)] = f"{label} (background)"
         index, labels = coded.index, coded.labels
     else:
         polygons = _polygon_per_zone(opened, layer, grid, notes)

@@ -16,17 +16,36 @@ from filelock import FileLock, Timeout
 
 from gengdi.errors import InputError, listing
 
+OWN, RESULTS, LIST = ".gengdi", "results", "files.json"
+GIS_CACHES = (".aux.xml", ".ovr", ".vat.dbf")
+
 
 def file_hash(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def _read_list(path: Path) -> dict[str, str]:
+    """Names and hashes. A damaged list vouches for nothing, so its files count as the user's."""
+    try:
+        return dict(json.loads(path.read_text("utf-8")))
+    except (OSError, ValueError, TypeError):
+        return {}
+
+
+def is_result(path: Path) -> bool:
+    """Whether a run wrote this file."""
+    return any(
+        path.relative_to(folder).as_posix() in _read_list(folder / OWN / RESULTS / LIST)
+        for folder in path.parents
+    )
+
+
 class SharedFolder:
     def __init__(self, path: Path, purpose: str) -> None:
         self.path = path
-        own = path / ".gengdi" / purpose
-        self._lock, self._list = own / "lock", own / "files.json"
+        own = path / OWN / purpose
+        self._lock, self._list = own / "lock", own / LIST
         self._new, self._old, self._journal = own / "new", own / "old", own / "journal.json"
         self.set_aside: list[Path] = []
         """Files of an earlier run that the user had changed, under their new names."""
@@ -58,9 +77,7 @@ class SharedFolder:
 
     def _written(self) -> dict[str, str]:
         """The last run's files that are still there, with the hashes that they had."""
-        if not self._list.exists():
-            return {}
-        listed = json.loads(self._list.read_text("utf-8"))
+        listed = _read_list(self._list)
         return {name: digest for name, digest in listed.items() if (self.path / name).is_file()}
 
     def _check(self, names: Collection[str], inputs: Collection[Path]) -> None:
@@ -88,13 +105,17 @@ class SharedFolder:
 
     def _swap(self, names: Collection[str]) -> None:
         written = self._written()
+        hashes = {name: file_hash(self._new / name) for name in names}
         for name, digest in list(written.items()):
             path = self.path / name
-            if file_hash(path) != digest:
-                spares = (path.with_stem(f"{path.stem}.edited-{number}") for number in count(1))
-                self.set_aside.append(path.rename(next(p for p in spares if not p.exists())))
+            edited = file_hash(path) != digest
+            if edited:
+                self.set_aside.append(_set_aside(path, f"{path.stem}.edited-", path.suffix))
                 del written[name]
-        hashes = {name: file_hash(self._new / name) for name in names}
+            # QGIS and ArcGIS would show the old raster's statistics and overviews for the new one.
+            for ending in GIS_CACHES if edited or hashes.get(name) != digest else ():
+                if (cache := path.with_name(path.name + ending)).exists():
+                    _set_aside(cache, f"{cache.name}.stale-", "")
         draft = self._journal.with_suffix(".draft")
         draft.write_text(json.dumps(hashes, indent=1), "utf-8")
         draft.replace(self._journal)
@@ -109,7 +130,7 @@ class SharedFolder:
     def _recover(self) -> None:
         """Undoes a swap that did not end, and clears away work in progress."""
         if self._journal.exists():
-            arriving = json.loads(self._journal.read_text("utf-8"))
+            arriving = _read_list(self._journal)
             for name, digest in arriving.items():
                 path = self.path / name
                 if not (self._new / name).exists() and path.exists() and file_hash(path) == digest:
@@ -128,6 +149,11 @@ class SharedFolder:
             for folder in Path(name).parents[:-1]:
                 with suppress(OSError):
                     (self.path / folder).rmdir()
+
+
+def _set_aside(path: Path, before: str, after: str) -> Path:
+    spares = (path.with_name(f"{before}{number}{after}") for number in count(1))
+    return path.rename(next(spare for spare in spares if not spare.exists()))
 
 
 def _move(source: Path, target: Path) -> None:

@@ -12,7 +12,7 @@ from gengdi.balance.screen import Screen, screen
 from gengdi.balance.settings import BalanceSettings
 from gengdi.change.scenario import Scenario
 from gengdi.errors import Problems
-from gengdi.geo.drivers import Driver, read_driver
+from gengdi.geo.drivers import Driver, read_driver, read_slope
 from gengdi.geo.land import Land
 from gengdi.geo.land_maps import check_periods, read_land
 from gengdi.geo.layers import expand, layer_name
@@ -21,6 +21,7 @@ from gengdi.geo.zones import Zones, one_zone, read_zones
 from gengdi.notes import Notes
 from gengdi.reserve.potential import ReservePlan, plan_reserve
 from gengdi.workflow.catalogue import Catalogue
+from gengdi.workflow.folder import is_result
 from gengdi.workflow.project import Project, ProjectLike, load_project
 from gengdi.workflow.scenarios import ScenarioInputs, area_of_demand
 
@@ -65,7 +66,7 @@ def check(project: ProjectLike) -> Inputs:
             zones = read_zones(opened, project.zones, land.grid, land.mapped, notes)
     demands = change.demands(land) if change else {}
     land = _with_drivers(
-        area_of_demand(land, zones, demands, notes), drivers, settings, catalogue, notes
+        area_of_demand(land, zones, demands, notes), drivers, project, catalogue, notes
     )
 
     scenarios, reserve, screened = [], None, None
@@ -84,8 +85,7 @@ def check(project: ProjectLike) -> Inputs:
         masks = [
             (layer_name(each, "red_line"), catalogue.mask(each, land)) for each in balance.red_line
         ]
-        with problems.collect():
-            screened = screen(land, balance, [(n, m) for n, m in masks if m is not None], notes)
+        screened = screen(land, balance, [(n, m) for n, m in masks if m is not None], notes)
     problems.raise_any()
     files = catalogue.files + (change.files if change else [])
     return Inputs(project, land, zones, scenarios, reserve, screened, notes, files)
@@ -98,13 +98,16 @@ def _driver_layers(settings: LandSettings, problems: Problems) -> list[DriverLay
     for layer in settings.drivers:
         with problems.collect("land.drivers"):
             found = expand(layer)
-            (named if found[0] is layer else matched).extend(found)
+            if found[0] is layer:
+                named.append(layer)
+            else:
+                matched += [each for each in found if not is_result(each.path)]
 
     def identity(layer: Layer) -> object:
         source = layer.path.resolve() if isinstance(layer.path, Path) else id(layer.path)
         return source, layer.layer, layer.field, layer.band
 
-    # A pattern must not pick up a land map: the later ones hold the answers.
+    # A pattern must not pick up a land map or a result: the later ones hold the answers.
     maps = {identity(layer) for layer in settings.maps.values()}
     for layer in named:
         if identity(layer) in maps:
@@ -157,12 +160,12 @@ def _open_land(
 def _with_drivers(
     land: Land,
     layers: list[DriverLayer],
-    settings: LandSettings,
+    project: Project,
     catalogue: Catalogue,
     notes: Notes,
 ) -> Land:
     drivers: dict[str, Driver] = {}
-    elevation = None
+    slope = None
     for layer in layers:
         if opened := catalogue.get(layer):
             with catalogue.reading(layer):
@@ -170,5 +173,6 @@ def _with_drivers(
                 if driver.name in drivers:
                     driver = replace(driver, name=f"{driver.name} ({len(drivers) + 1})")
                 drivers[driver.name] = driver
-                elevation = driver if layer is settings.elevation else elevation
-    return replace(land, drivers=tuple(drivers.values()), elevation=elevation)
+                if layer is project.land.elevation and project.change and project.reserve:
+                    slope = read_slope(opened, driver, land.grid, land.ground, land.mapped)
+    return replace(land, drivers=tuple(drivers.values()), slope=slope)

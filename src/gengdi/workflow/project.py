@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -67,7 +68,7 @@ def load_project(source: ProjectLike) -> Project:
         return validate(Project, source)
     path = project_path(source)
     try:
-        keys = tomllib.loads(str(decode(path.read_bytes())).replace("\r\n", "\n"))
+        keys = tomllib.loads(re.sub("\r\n?", "\n", str(decode(path.read_bytes()))))
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror})") from None
     except InputError as error:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gengdi import progress
-from gengdi.workflow.folder import SharedFolder
+from gengdi.workflow.folder import RESULTS, SharedFolder
 from gengdi.workflow.inputs import check
 from gengdi.workflow.outputs import outputs
 from gengdi.workflow.project import ProjectLike, project_path
@@ -17,7 +17,7 @@ def run(project: ProjectLike, out: str | os.PathLike[str] | None = None) -> Resu
     inputs = check(project)
     home = project_path(project).parent if isinstance(project, str | os.PathLike) else Path.cwd()
     out = home / "results" if out is None else out
-    folder, writers = SharedFolder(Path(out).expanduser().absolute(), "results"), outputs(inputs)
+    folder, writers = SharedFolder(Path(out).expanduser().absolute(), RESULTS), outputs(inputs)
     with folder.replacing(writers, inputs.files) as staging:
         results = run_steps(inputs)
         with progress.task("Writing results", len(writers)) as advance:

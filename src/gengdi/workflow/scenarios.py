@@ -79,7 +79,7 @@ class ScenarioInputs:
                 source = f" ({_table_name(own)})" if isinstance(own.demand, Path) else ""
                 with self._problems.collect(_place(name) + source):
                     scenarios.append(
-                        plan_scenario(name, own, land, history, areas, demands.get(name))
+                        plan_scenario(name, own, land, history, areas, demands.get(name), notes)
                     )
         return scenarios
 
