@@ -60,6 +60,15 @@ def test_any_feasible_demand_is_met_to_the_cell_within_the_rules(seed):
     assert may[mapped][np.arange(mapped.sum()), land[mapped]].all()
 
 
+@given(st.integers(0, 10**6))
+def test_firm_flows_stay_exactly_where_they_can(seed):
+    (_, _, flows, permissions, *_), demand, _ = random_case(seed)
+    rng = np.random.default_rng(seed)
+    firm = (rng.random(flows.shape) < 0.3) & ~np.eye(len(flows), dtype=bool)
+    usual = np.where(firm, flows, rng.random(flows.shape) * 30)
+    assert np.array_equal(fit_flows(usual, demand, permissions, firm)[firm], flows[firm])
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_the_kernel_matches_its_numpy_twin_on_any_number_of_threads(seed):
     arguments, *_ = random_case(seed, (70, 90))

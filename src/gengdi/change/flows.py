@@ -97,8 +97,10 @@ def nearest_whole(
     )
     sums = np.concatenate([cells, totals, floor])
     moving = 1.01 + 10 / np.sqrt(1 + floor)  # large flows take up a difference first
-    moving *= 1 if firm is None else np.where(firm.ravel(), FIRMNESS, 1)
-    costs = [np.zeros(permitted.size), 1 - 2 * (wish.ravel() - floor), moving, moving]
+    rounding_up = 1 - 2 * (wish.ravel() - floor)
+    if firm is not None:
+        moving[firm.ravel()] = rounding_up[firm.ravel()] = FIRMNESS
+    costs = [np.zeros(permitted.size), rounding_up, moving, moving]
     limits = [(permitted * cells[:, None]).ravel(), np.ones(floor.size), *[moving * np.inf] * 2]
     solution = milp(
         np.concatenate(costs),
