@@ -69,20 +69,15 @@ def rows(model: str) -> Iterator[list[str]]:
         project = write_project(Path(folder), model)
         maps = [map_path("wuhan_plus", year) for year in YEARS[-2:]]
         drivers = sorted((LAND / "wuhan_plus").glob("wh_*.tif"))
-        commands = {
-            f"`gengdi run`, change with `{model}`, validation and report": (
-                "-m",
-                "gengdi",
-                "run",
-                project,
-            ),
-            "forest recipe, no validation": (
-                SHARED / "baselines" / "forest_recipe.py",
+        title = f"`gengdi run`, change with `{model}`, validation and report"
+        commands = {title: ["-m", "gengdi", "run", project]}
+        if (recipe := SHARED / "baselines" / "forest_recipe.py").exists():
+            commands["forest recipe, no validation"] = [
+                recipe,
                 *maps,
-                Path(folder) / "forest.tif",
+                Path(folder) / "out.tif",
                 *drivers,
-            ),
-        }
+            ]
         compiled, in_numpy = allocation_seconds(project)  # also leaves the kernels compiled
         runs = [[measure(*command) for command in commands.values()] for _ in range(REPEATS)]
         for title, (seconds, peak) in zip(commands, np.median(runs, axis=0), strict=True):

@@ -66,3 +66,11 @@ def test_links_lead_somewhere():
     ]
     assert links
     assert not [link for path, link in links if not (path.parent / link).exists()]
+
+
+@pytest.mark.parametrize("name", ["README.md", "README.zh.md"])
+def test_the_readmes_project_file_is_valid(tmp_path, name):
+    (text,) = re.findall(r"```toml\n(.*?)```", PAGES[ROOT / name], re.DOTALL)
+    (tmp_path / "project.toml").write_text(text, "utf-8")
+    (scenario,) = gengdi.load_project(tmp_path).change.scenarios.values()
+    assert scenario.scale[0].by == 0.6

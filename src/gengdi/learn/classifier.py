@@ -1,5 +1,6 @@
 """The one interface of every classifier, and two ways to make one from others."""
 
+import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol
@@ -37,7 +38,7 @@ class Blend:
         self._members = members
 
     def fit(self, features: Matrix, labels: NDArray[Any], log_prior: Matrix) -> None:
-        with threadpool_limits(1, user_api="blas"), ThreadPoolExecutor() as pool:
+        with threadpool_limits(1, user_api="blas"), ThreadPoolExecutor(os.cpu_count()) as pool:
             list(pool.map(lambda each: each[1].fit(features, labels, log_prior), self._members))
 
     def evidence(self, features: Matrix, log_prior: Matrix) -> Matrix:
