@@ -42,8 +42,8 @@ def test_wuhan(public_land, tmp_path):
     )
     assert np.array_equal(baseline.mask, start.mask)
     assert not (baseline != start)[water.filled(False)].any()
-    built = [((start == 3) & (end == 4)).sum() for end in (baseline, protect)]
-    assert built[1] == pytest.approx(0.6 * built[0], rel=1e-3)
+    unrestricted = gengdi.check({"land": keys["land"], "change": {"years": 2023}}).scenarios[0]
+    assert ((start == 3) & (protect == 4)).sum() == round(0.6 * unrestricted.flows[2023][2, 3])
     table = pd.read_csv(results.folder / "balance" / "balance.csv")
     # Wuhan lies 300 km from its UTM zone's meridian, where a cell covers 0.15% less than 900 m2.
     assert table["cropland_ha"].to_numpy() == pytest.approx(
