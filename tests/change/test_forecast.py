@@ -146,3 +146,10 @@ def test_features_match_scipy():
         np.ones((1, 3)),
     ]
     assert np.allclose(out, np.vstack(expected), atol=1e-5)
+
+
+def test_a_map_with_fewer_cells_than_folds(tmp_path):
+    maps = {2000: np.uint8([[1, 1]]), 2005: np.uint8([[1, 2]])}
+    change = gengdi.compute(project(tmp_path, maps)).change
+    assert change.map(2020).values.tolist() == [[2, 2]]
+    assert change.validation.scores.simulated.cells == 2

@@ -49,7 +49,7 @@ def test_nodata_is_never_a_class(tmp_path, dtype, fill, declared):
 
 @pytest.mark.parametrize("fill", [0, 255])
 def test_undeclared_background_is_nodata_unless_named(tmp_path, fill):
-    maps = {year: np.where(ROWS < 5, np.uint8(fill), own) for year, own in MAPS.items()}
+    maps = {year: np.pad(own, 3, constant_values=fill) for year, own in MAPS.items()}
     inputs = gengdi.check(project(tmp_path, maps))
     assert inputs.land.legend.codes == (1, 2, 3)
     assert "taken for nodata" in said(inputs)
@@ -245,6 +245,12 @@ def test_a_background_whose_edge_moves_is_nodata_or_a_question(tmp_path, fill):
     assert f"nodata = {fill}" in refusal(project(tmp_path, maps))
     land = gengdi.check(project(tmp_path, maps, classes={1: "a", 2: "b", 3: "c"})).land
     assert np.array_equal(land.mapped, maps[2010] != fill)
+
+
+@pytest.mark.parametrize("code", [0, 255])
+def test_a_lake_that_never_changes_is_no_background(tmp_path, code):
+    maps = {year: np.where(ROWS < 5, code, own.astype("i2") * 100) for year, own in MAPS.items()}
+    assert code in gengdi.check(project(tmp_path, maps)).land.legend.codes
 
 
 def test_each_date_may_have_its_own_undeclared_background(tmp_path):

@@ -74,9 +74,8 @@ def validate(
             chances = transition_probabilities(suitability.transitions)
             usual = land.cells(keep(start, held_out))[:, None] * chances
             usual += np.diag(land.cells(keep(start, ~held_out)))
-            simulated[held_out] = simulate(suitability.first_period(held_out), usual, held_out)[
-                held_out
-            ]
+            own = simulate(suitability.first_period(held_out), usual, held_out)
+            simulated[held_out] = own[held_out]
 
     return Validation(
         "hindcast" if len(land.maps) > 2 else "blocks",

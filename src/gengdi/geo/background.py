@@ -34,13 +34,16 @@ def is_background(label: str, maps: Mapping[int, Coded], named: Collection[str])
     """For a usual fill value that the project does not name. `named` are the codes that it does."""
     holding = [own for own in maps.values() if label in own.labels]
     others = {each for own in holding for each in own.labels} - {label}
+    codes = [int(each) for each in others if each.removeprefix("-").isdecimal()]
+    if codes and min(codes) < int(label) < max(codes):
+        return False
     anywhere = np.any([cells_of(own, [label]) for own in holding], axis=0)
     # Another date may use another fill value in the same place.
     classes = {each for own in maps.values() for each in own.labels}
     classes -= {label, *(set(USUAL_FILLS) - others - set(named))}
     converts = max(cells_of(own, classes)[anywhere].mean() for own in maps.values()) > NEGLIGIBLE
     if not converts:
-        return label != "0" or corners(anywhere) > 0
+        return label != "0" or corners(anywhere) >= 3
     all_else_named = others <= set(named)
     if all_else_named and label != "0" and len(others) > 1:
         return True
