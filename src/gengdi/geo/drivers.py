@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from gengdi.errors import InputError
 from gengdi.geo.align import READ_SHAPE, TileReader, aligned
 from gengdi.geo.distance import distance_to_shapes
-from gengdi.geo.grid import Grid, shape_of
+from gengdi.geo.grid import Grid
 from gengdi.geo.ground import Ground
 from gengdi.geo.layers import Opened
 from gengdi.geo.raster import Raster
@@ -57,6 +57,30 @@ def _vector_reader(
     return lambda tile: values[tile.window].astype(np.float64), categorical
 
 
+def _store(
+    name: str, read: TileReader, categorical: bool, mapped: NDArray[np.bool_], source: str
+) -> tuple[Driver, float]:
+    """The driver, and the share of the mapped area in which it has no value."""
+    height, width = mapped.shape
+    # Long codes, such as those of administrative units, do not survive float32.
+    values = ScratchRaster((height, width), np.float64 if categorical else np.float32)
+
+    def store(tile: Tile) -> tuple[int, float, float]:
+        values[tile.window] = own = read(tile)
+        known = own[mapped[tile.window] & ~np.isnan(own)]
+        return known.size, known.min(initial=np.inf), known.max(initial=-np.inf)
+
+    counts, lows, highs = np.transpose(
+        map_tiles(store, values.shape, label=f"Reading {source}", tile_shape=READ_SHAPE)
+    )
+    gaps = 1 - counts.sum() / np.count_nonzero(mapped)
+    if gaps == 1:
+        raise InputError(
+            "has no value anywhere in the mapped area. Check its extent and coordinate system"
+        )
+    return Driver(name, values, categorical, float(lows.min()), float(highs.max())), gaps
+
+
 def read_driver(
     opened: Opened,
     layer: DriverLayer,
@@ -70,37 +94,19 @@ def read_driver(
         read = aligned(opened, grid, categorical, notes)
     else:
         read, categorical = _vector_reader(opened, layer, grid, ground)
-    # Long codes, such as those of administrative units, do not survive float32.
-    values = ScratchRaster(shape_of(grid), np.float64 if categorical else np.float32)
-
-    def store(tile: Tile) -> tuple[int, float, float]:
-        values[tile.window] = own = read(tile)
-        known = own[mapped[tile.window] & ~np.isnan(own)]
-        return known.size, known.min(initial=np.inf), known.max(initial=-np.inf)
-
-    label = f"Reading {opened.name}"
-    counts, lows, highs = np.transpose(
-        map_tiles(store, values.shape, label=label, tile_shape=READ_SHAPE)
-    )
-    gaps = 1 - counts.sum() / np.count_nonzero(mapped)
-    if gaps == 1:
-        raise InputError(
-            "has no value anywhere in the mapped area. Check its extent and coordinate system"
-        )
+    stem = layer.path.stem if isinstance(layer.path, Path) else getattr(layer.path, "name", None)
+    name = layer.name or layer.field or layer.layer or (stem if isinstance(stem, str) else None)
+    driver, gaps = _store(name or opened.name, read, categorical, mapped, opened.name)
     if gaps >= 0.001:
         notes.add(
             f"{opened.name} has no value in {gaps:.1%} of the mapped area; "
             "the models take a typical value there.",
             f"{opened.name} 在 {gaps:.1%} 的研究区内没有数值，模型在这些位置取典型值。",
         )
-    stem = layer.path.stem if isinstance(layer.path, Path) else getattr(layer.path, "name", None)
-    name = layer.name or layer.field or layer.layer or (stem if isinstance(stem, str) else None)
-    return Driver(name or opened.name, values, categorical, float(lows.min()), float(highs.max()))
+    return driver
 
 
-def read_slope(
-    opened: Opened, elevation: Driver, grid: Grid, ground: Ground, mapped: NDArray[np.bool_]
-) -> Driver:
+def read_slope(opened: Opened, elevation: Driver, grid: Grid, mapped: NDArray[np.bool_]) -> Driver:
     """Slopes are worked out before alignment, as averaged heights would hide steep land."""
     if not isinstance(opened, Raster) or elevation.categorical:
         raise InputError("slopes need a raster of heights; interpolate contours or points first")
@@ -110,5 +116,5 @@ def read_slope(
             f"runs from {low:.6g} to {high:.6g}, and slopes need heights in metres. List a "
             "rescaled model under `drivers` only; if the extreme is nodata, state it with `nodata`"
         )
-    layer = DriverLayer.model_construct(path=None, name="slope")
-    return read_driver(slope_degrees(opened), layer, grid, ground, mapped, Notes())
+    read = aligned(slope_degrees(opened), grid, False, Notes())  # the heights' note says it already
+    return _store("slope", read, False, mapped, opened.name)[0]

@@ -110,7 +110,8 @@ def _drop_backgrounds(
         years = [year for year in silent if label in coded[year].labels]
         if years and label not in named:
             with problems.collect(opened[years[-1]].name):
-                dropped += [(label, year) for year in years] * is_background(label, coded, named)
+                if is_background(label, coded, named):
+                    dropped += [(label, year) for year in years]
     problems.raise_any()
     for label, year in dropped:
         coded[year].index[cells_of(coded[year], [label])] = NO_CLASS

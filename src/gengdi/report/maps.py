@@ -74,8 +74,8 @@ class Frame:
             self.labels = _labels(index[::4, ::4], zones.names)
         self.scale_bar = _scale_bar(width_m) if land.ground.has_scale else None
 
-    def sample(self, cells: NDArray[Any]) -> NDArray[Any]:
-        """A raster on the land maps' grid, at this frame's pixels."""
+    def sample(self, cells: Any) -> NDArray[Any]:
+        """An array or lazy raster on the land maps' grid, at this frame's pixels."""
         return cells[self._at]
 
     def picture(self, values: NDArray[Any], key: Key) -> Picture:

@@ -76,7 +76,7 @@ class _Maps:
         return self.frame.picture(self.frame.sample(outcomes), key)
 
     def chances(self, reserve: Potential) -> Picture:
-        chances = reserve.chances.ravel()[self.frame.sample(reserve.units.of_pixel)]
+        chances = self.frame.sample(reserve.on_pixels)
         key = [
             (f"{CHANCE_STEPS[step]:g}–{CHANCE_STEPS[step + 1]:g}", colour)
             for step, colour in enumerate(CHANCE_COLOURS)
@@ -84,7 +84,7 @@ class _Maps:
         return self.frame.picture(np.digitize(chances, CHANCE_STEPS[1:-1]), key)
 
     def eligible(self, reserve: Potential, balance: Account) -> Picture:
-        chances = reserve.chances.ravel()[self.frame.sample(reserve.units.of_pixel)]
+        chances = self.frame.sample(reserve.on_pixels)
         values = self.frame.sample(balance.screen.eligible) * (
             1 + (chances >= balance.min_probability)
         )

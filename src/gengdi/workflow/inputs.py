@@ -174,5 +174,5 @@ def _with_drivers(
                     driver = replace(driver, name=f"{driver.name} ({len(drivers) + 1})")
                 drivers[driver.name] = driver
                 if layer is project.land.elevation and project.change and project.reserve:
-                    slope = read_slope(opened, driver, land.grid, land.ground, land.mapped)
+                    slope = read_slope(opened, driver, land.grid, land.mapped)
     return replace(land, drivers=tuple(drivers.values()), slope=slope)
