@@ -5,22 +5,30 @@ import sys
 
 import change_accuracy
 import reserve_accuracy
+import soil_accuracy
+import soil_speed
 import speed
-from cases import LAND
+from cases import SHARED
+
+TABLES = ("change", "reserve", "soil", "soil-models", "speed", "kriging-speed", "soil-speed")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["change", "reserve", "speed"], help="print one table")
+    parser.add_argument("--only", choices=TABLES, help="print one table")
     parser.add_argument("--model", default="auto")
     parser.add_argument("--seeds", type=int, default=3, help="how many, from 0")
     options = parser.parse_args()
-    if not LAND.is_dir():
-        sys.exit(f"{LAND} is missing; see docs/data.md")
+    if not SHARED.is_dir():
+        sys.exit(f"{SHARED} is missing; see docs/data.md")
     tables = {
         "change": change_accuracy.rows(options.model, range(options.seeds)),
         "reserve": reserve_accuracy.rows(options.model, range(options.seeds)),
+        "soil": soil_accuracy.rows(options.model, range(options.seeds)),
+        "soil-models": soil_accuracy.paper_rows(range(options.seeds)),
         "speed": speed.rows(options.model),
+        "kriging-speed": soil_speed.kernel_rows(),
+        "soil-speed": soil_speed.run_rows(),
     }
     for name in [options.only] if options.only else tables:
         print(f"\n## {name}\n")

@@ -50,17 +50,18 @@ def describe(value: Any) -> str:
     return str(value) if isinstance(value, str | Path) else type(value).__name__
 
 
-def model_choice(names: Collection[str]) -> AfterValidator:
-    """Accepts one of a step's model names, or a scikit-learn classifier."""
+def model_choice(names: Collection[str], kind: str = "classifier") -> AfterValidator:
+    """Accepts one of a step's model names, or a scikit-learn classifier or regressor."""
+    method = "predict_proba" if kind == "classifier" else "predict"
 
     def check(value: Any) -> Any:
         if isinstance(value, str) and lower_case(value) in names:
             return lower_case(value)
-        if hasattr(value, "predict_proba") and not isinstance(value, type):
+        if hasattr(value, method) and not isinstance(value, type):
             return value
         raise ValueError(
             f"no model {describe(value)!r}; choose from {', '.join(names)} "
-            "(in Python, also a classifier object with predict_proba)"
+            f"(in Python, also a {kind} object with {method})"
         )
 
     return AfterValidator(check)

@@ -34,7 +34,8 @@ def _class_columns(table: Table, legend: Legend, present: NDArray[np.bool_]) -> 
 
 
 def _rows_by_year(table: Table) -> dict[int, list[int]]:
-    column = table.column(YEAR_COLUMN)
+    column = table.find(YEAR_COLUMN)
+    assert column is not None
     rows: dict[int, list[int]] = {}
     for row, cells in table.rows.items():
         text = re.sub(r"(?<=^\d)[,. ](?=\d{3}$)", "", fold(as_label(cells[column])))

@@ -10,10 +10,11 @@ import gengdi
 from gengdi.balance.settings import BalanceSettings
 from gengdi.change.settings import ChangeSettings
 from gengdi.cli import display
-from gengdi.cli.flags import Section, parse_value, step_command
+from gengdi.cli.flags import MAPS, POINTS, Section, parse_value, step_command
 from gengdi.geo.settings import LandSettings
 from gengdi.notes import Notes
 from gengdi.reserve.settings import ReserveSettings
+from gengdi.soil.settings import SoilSettings
 from gengdi.workflow.project import PROJECT_FILE, General, ProjectLike
 
 app = App(name="gengdi", help=gengdi.__doc__, version=gengdi.__version__, help_format="plaintext")
@@ -109,4 +110,11 @@ STEPS: tuple[tuple[str, list[Section], str], ...] = (
     ),
 )
 for position, (name, sections, text) in enumerate(STEPS, 4):
-    app.command(step_command([*COMMON, *sections], _run), name=name, help=text, sort_key=position)
+    command = step_command(MAPS, [*COMMON, *sections], _run)
+    app.command(command, name=name, help=text, sort_key=position)
+app.command(
+    step_command(POINTS, [("", General), ("soil", SoilSettings)], _run),
+    name="soil",
+    help="Map a soil property from samples, without a project file.",
+    sort_key=4 + len(STEPS),
+)

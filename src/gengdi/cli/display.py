@@ -16,7 +16,10 @@ from gengdi.errors import listing
 
 if TYPE_CHECKING:
     from gengdi.change.baselines import Comparison
+    from gengdi.geo.land import Land
+    from gengdi.geo.zones import Zones
     from gengdi.notes import Notes
+    from gengdi.soil.survey import SoilPlan
     from gengdi.workflow.inputs import Inputs
     from gengdi.workflow.steps import Results
 
@@ -73,9 +76,35 @@ def notes(found: Notes) -> None:
 
 
 def inputs(checked: Inputs) -> None:
+    if checked.land and checked.zones:
+        _land(checked, checked.land, checked.zones)
+    if checked.soil:
+        _soil(checked.soil)
+    _remarks(checked)
+    say("No problems found.")
+
+
+def _soil(plan: SoilPlan) -> None:
     from gengdi.geo.grid import crs_name
 
-    land, legend = checked.land, checked.land.legend
+    values, area = plan.training.values, plan.area
+    say(
+        f"Soil: {len(values):,} samples of {plan.target}, from {values.min():g} to "
+        f"{values.max():g}, with {plan.method.name}"
+    )
+    kinds = zip(plan.covariate_names, plan.training.categorical, strict=True)
+    say(f"Covariates: {listing([n + ' (categories)' * c for n, c in kinds], 30) or 'none'}")
+    if plan.covariates is not None:
+        say(
+            f"Soil map: {area.grid.height} x {area.grid.width} cells of "
+            f"{area.ground.cell_size_m[0]:.1f} m, {crs_name(area.grid) or 'no CRS'}"
+        )
+
+
+def _land(checked: Inputs, land: Land, zones: Zones) -> None:
+    from gengdi.geo.grid import crs_name
+
+    legend = land.legend
     width_m, height_m = land.ground.cell_size_m
     sized = land.ground.has_scale
     size = f" of {width_m:.1f} x {height_m:.1f} m" if sized else ""
@@ -95,11 +124,9 @@ def inputs(checked: Inputs) -> None:
     say(f"Mapped cells in {land.years[-1]}: {land.mapped.sum():,}")
     drivers = [d.name + " (categories)" * d.categorical for d in land.drivers]
     say(f"Drivers: {listing(drivers, 30) or 'none'}")
-    say(f"Zones: {listing(checked.zones.names)}")
+    say(f"Zones: {listing(zones.names)}")
     for scenario in checked.scenarios:
         say(f"Scenario {scenario.name}: {listing(scenario.flows)}, with {scenario.model.name}")
-    _remarks(checked)
-    say("No problems found.")
 
 
 def _remarks(checked: Inputs) -> None:
@@ -153,6 +180,14 @@ def results(found: Results) -> None:
             f"Expected inflow {reserve.total_expected_ha:,.0f} ha."
             + " It does NOT beat the naive rankings."
             * (not inflow.beats_baselines)
+        )
+    if soil := found.soil:
+        folds, blocks = soil.folds, soil.blocks
+        say(
+            f"soil: RMSE {folds.scores.rmse:.4g} on held-out folds (kriging "
+            f"{folds.baselines['kriging'].rmse:.4g}, mean {folds.baselines['mean'].rmse:.4g}) and "
+            f"{blocks.scores.rmse:.4g} on blocks, with {soil.plan.method.name}. The 90% limits "
+            f"hold {folds.coverage:.0%}." + " It does NOT beat the mean." * (not folds.beats_mean)
         )
     if found.balance:
         columns = ["cropland_ha", "lost_ha", "gained_ha", "net_ha", "reserve_ha", "gap_ha"]

@@ -6,7 +6,7 @@ import re
 import tomllib
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, get_args, get_origin
+from typing import Annotated, Any, NamedTuple, get_args, get_origin
 
 from cyclopts import Parameter
 from pydantic.fields import FieldInfo
@@ -16,6 +16,7 @@ from gengdi.settings import Settings
 
 Section = tuple[str, type[Settings]]
 """A section's name in the project file ("" for the top), and its settings class."""
+ALIASES = {"covariates": ["--covariate"]}
 
 
 def _is_list(annotation: Any) -> bool:
@@ -29,7 +30,10 @@ def _flag(name: str, field: FieldInfo, group: str) -> inspect.Parameter:
         field.default is not None and not field.is_required() and not field.default_factory
     )
     text = f"{field.description} Default: {field.default}." if has_default else field.description
-    flag = Parameter(help=text, group=group, consume_multiple=several, negative=(), metavar="VALUE")
+    names = [f"--{name}".replace("_", "-"), *ALIASES.get(name, ())]
+    flag = Parameter(
+        name=names, help=text, group=group, consume_multiple=several, negative=(), metavar="VALUE"
+    )
     return inspect.Parameter(
         name,
         inspect.Parameter.KEYWORD_ONLY,
@@ -67,37 +71,49 @@ def dated(maps: list[str]) -> dict[int, Any]:
     return found
 
 
+class Argument(NamedTuple):
+    """The key that a command takes first, without a flag."""
+
+    section: str
+    key: str
+    help: str
+    kind: Any
+    parse: Callable[[Any], Any]
+
+
+MAPS_HELP = "The land maps, as YEAR=PATH, or as paths whose names hold the year."
+MAPS = Argument("land", "maps", MAPS_HELP, list[str], dated)
+POINTS = Argument("soil", "points", "The samples: a table or a layer of points.", str, parse_value)
+
+
 def step_command(
-    sections: list[Section], run: Callable[[Mapping[str, Any], Path], None]
+    first: Argument, sections: list[Section], run: Callable[[Mapping[str, Any], Path], None]
 ) -> Callable[..., None]:
     """A command with one flag per key of the sections, which runs the project that they spell."""
     places: dict[str, tuple[str, str]] = {}
     flags = []
     for section, settings in sections:
         for key, field in settings.model_fields.items():
-            if key != "maps":
+            if key != first.key:
                 name = f"{section}_{key}" if key in places else key
                 places[name] = section, key
                 flags.append(_flag(name, field, section.capitalize() or "General"))
 
     def command(
-        maps: list[str], *, out: Path = Path(f"{sections[-1][0]}-results"), **values: Any
+        given: Any, /, *, out: Path = Path(f"{sections[-1][0]}-results"), **values: Any
     ) -> None:
         project: dict[str, Any] = {section: {} for section, _ in sections if section}
-        project["land"]["maps"] = dated(maps)
+        project[first.section][first.key] = first.parse(given)
         for name, value in values.items():
             section, key = places[name]
             if value is not None:
                 (project[section] if section else project)[key] = parse_value(value)
         run(project, out)
 
-    maps_help = "The land maps, as YEAR=PATH, or as paths whose names hold the year."
     out_help = "The folder for the results."
-    maps, out, _ = inspect.signature(command).parameters.values()
+    given, out, _ = inspect.signature(command).parameters.values()
     parameters = [
-        maps.replace(
-            kind=maps.POSITIONAL_ONLY, annotation=Annotated[list[str], Parameter(help=maps_help)]
-        ),
+        given.replace(name=first.key, annotation=Annotated[first.kind, Parameter(help=first.help)]),
         out.replace(annotation=Annotated[Path, Parameter(help=out_help, group="General")]),
         *flags,
     ]

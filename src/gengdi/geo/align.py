@@ -1,4 +1,4 @@
-"""Bringing rasters onto the land maps' grid."""
+"""Bringing rasters onto one grid."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -52,8 +52,8 @@ def aligned(raster: Raster, grid: Grid, categorical: bool, notes: Notes) -> Tile
     else:
         method = Resampling.average if finer else Resampling.bilinear
     notes.add(
-        f"{raster.name} is on another grid and was aligned to the land maps ({method.name}).",
-        f"{raster.name} 的网格不同，已对齐到土地利用图（{METHODS_ZH[method.name]}）。",
+        f"{raster.name} is on another grid and was aligned ({method.name}).",
+        f"{raster.name} 的网格不同，已重采样对齐（{METHODS_ZH[method.name]}）。",
     )
 
     def read(tile: Tile) -> NDArray[np.float64]:

@@ -1,6 +1,9 @@
-"""Colours of land classes, from Paul Tol's schemes for colour-blind readers."""
+"""Colours of classes and quantities, from Paul Tol's schemes for colour-blind readers."""
 
+from collections.abc import Sequence
 from itertools import cycle
+
+import numpy as np
 
 from gengdi.geo.legend import Legend
 
@@ -11,6 +14,16 @@ BY_ROLE = {
     "water": ("#77aadd", "#336699", "#99ddff"),
 }
 OTHERS = ("#999933", "#bbbbbb", "#aa4499", "#332288", "#ffaabb", "#ee8866", "#666666", "#bbcc33")
+BROWNS = ("#fff7bc", "#fee391", "#fec44f", "#fb9a29", "#ec7014", "#cc4c02", "#993404", "#662506")
+BLUES = ("#eaf0b5", "#c2e3d2", "#9bd2e1", "#7bbce7", "#88a5dd", "#9b8ac4", "#906388", "#46353a")
+
+
+def shades(ramp: Sequence[str], count: int) -> list[str]:
+    """Evenly spaced along a ramp."""
+    channels = np.transpose([list(bytes.fromhex(colour[1:])) for colour in ramp])
+    at = np.linspace(0, len(ramp) - 1, count)
+    mixed = np.transpose([np.interp(at, range(len(ramp)), own) for own in channels])
+    return ["#" + bytes(colour.round().astype(np.uint8)).hex() for colour in mixed]
 
 
 def class_colours(legend: Legend) -> list[str]:

@@ -16,12 +16,10 @@ from gengdi.geo.layers import Opened
 from gengdi.geo.raster import Raster
 from gengdi.geo.scratch import ScratchRaster
 from gengdi.geo.settings import DriverLayer
-from gengdi.geo.terrain import slope_degrees
+from gengdi.geo.terrain import check_heights, slope_degrees
 from gengdi.geo.tiles import Cells, Tile, map_tiles
 from gengdi.geo.vector import Vector, burn_values
 from gengdi.notes import Notes
-
-LOWEST_M, HIGHEST_M = -500, 9000
 
 
 @dataclass(frozen=True)
@@ -34,7 +32,7 @@ class Driver:
     highest: float
 
 
-def _vector_reader(
+def vector_reader(
     vector: Vector, layer: DriverLayer, grid: Grid, ground: Ground
 ) -> tuple[TileReader, bool]:
     """A field's values if one is named, else the distance; and whether those are categories."""
@@ -42,7 +40,7 @@ def _vector_reader(
         values = distance_to_shapes(vector, grid, ground)
         if values.min() > np.hypot(*np.multiply(ground.shape[::-1], ground.cell_size_m)) + 50_000:
             raise InputError(
-                f"lies {values.min() / 1000:,.0f} km from the land maps. "
+                f"lies {values.min() / 1000:,.0f} km from the mapped area. "
                 "Check its coordinate system"
             )
         return lambda tile: values[tile.window].astype(np.float64), False
@@ -81,6 +79,12 @@ def _store(
     return Driver(name, values, categorical, float(lows.min()), float(highs.max())), gaps
 
 
+def driver_name(layer: DriverLayer, opened: Opened) -> str:
+    stem = layer.path.stem if isinstance(layer.path, Path) else getattr(layer.path, "name", None)
+    own = stem if isinstance(stem, str) else None
+    return layer.name or layer.field or layer.layer or own or opened.name
+
+
 def read_driver(
     opened: Opened,
     layer: DriverLayer,
@@ -93,10 +97,8 @@ def read_driver(
     if isinstance(opened, Raster):
         read = aligned(opened, grid, categorical, notes)
     else:
-        read, categorical = _vector_reader(opened, layer, grid, ground)
-    stem = layer.path.stem if isinstance(layer.path, Path) else getattr(layer.path, "name", None)
-    name = layer.name or layer.field or layer.layer or (stem if isinstance(stem, str) else None)
-    driver, gaps = _store(name or opened.name, read, categorical, mapped, opened.name)
+        read, categorical = vector_reader(opened, layer, grid, ground)
+    driver, gaps = _store(driver_name(layer, opened), read, categorical, mapped, opened.name)
     if gaps >= 0.001:
         notes.add(
             f"{opened.name} has no value in {gaps:.1%} of the mapped area; "
@@ -110,11 +112,6 @@ def read_slope(opened: Opened, elevation: Driver, grid: Grid, mapped: NDArray[np
     """Slopes are worked out before alignment, as averaged heights would hide steep land."""
     if not isinstance(opened, Raster) or elevation.categorical:
         raise InputError("slopes need a raster of heights; interpolate contours or points first")
-    low, high = elevation.lowest, elevation.highest
-    if 0 <= low < high <= 1 or low < LOWEST_M or high > HIGHEST_M:
-        raise InputError(
-            f"runs from {low:.6g} to {high:.6g}, and slopes need heights in metres. List a "
-            "rescaled model under `drivers` only; if the extreme is nodata, state it with `nodata`"
-        )
+    check_heights(elevation.lowest, elevation.highest)
     read = aligned(slope_degrees(opened), grid, False, Notes())  # the heights' note says it already
     return _store("slope", read, False, mapped, opened.name)[0]

@@ -18,6 +18,7 @@ from gengdi.geo.grid import (
     shape_of,
 )
 from gengdi.geo.layers import Opened
+from gengdi.geo.points import PointTable
 from gengdi.geo.raster import Raster
 from gengdi.geo.settings import LandSettings
 from gengdi.geo.vector import Vector
@@ -25,10 +26,8 @@ from gengdi.notes import Notes
 
 MOST_CELLS = 2_000_000_000
 MATCH = 0.5  # of a cell
-HOW_TO_STATE = (
-    'State it for all such layers with crs = "EPSG:…" under [land], '
-    'or for this one with { path = "…", crs = "EPSG:…" }'
-)
+HOW_TO_STATE = 'State it for this layer with { path = "…", crs = "EPSG:…" }'
+FOR_ALL = ', or for all such layers with crs = "EPSG:…" under [land]'
 
 
 def _crs(layer: Opened) -> pyproj.CRS | None:
@@ -44,12 +43,18 @@ def _with_crs(layer: Opened, crs: pyproj.CRS | None) -> Opened:
 class Georeferencer:
     """Fills in a layer's missing transform and CRS from the project's other layers.
 
-    `layers` come land maps first, so that those lend before any other.
+    `layers` come land maps first, so that those lend before any other. In a project without land
+    maps, the samples' CRS is the last resort.
     """
 
-    def __init__(self, layers: Sequence[Opened], settings: LandSettings, notes: Notes) -> None:
-        self._stated = parse_crs(settings.crs)
-        self._resolution = settings.resolution
+    def __init__(
+        self, layers: Sequence[Opened], home: LandSettings | PointTable | None, notes: Notes
+    ) -> None:
+        land = home if isinstance(home, LandSettings) else None
+        self._stated = parse_crs(land.crs) if land else None
+        self._resolution = land.resolution if land else None
+        self._points = home if isinstance(home, PointTable) and home.crs else None
+        self._how_to_state = HOW_TO_STATE + (FOR_ALL if land else "")
         self._any_crs = any(_crs(layer) is not None for layer in layers)
         rasters = [layer for layer in layers if isinstance(layer, Raster)]
         self._lenders = [raster for raster in rasters if is_georeferenced(raster.grid)]
@@ -62,7 +67,7 @@ class Georeferencer:
             return layer
         if self._stated is not None:
             return _with_crs(layer, self._stated)
-        if not self._any_crs:
+        if not self._any_crs and not self._points:
             self._notes.add(
                 "No layer has a coordinate system, so gengdi works in map units and takes them "
                 "for metres.",
@@ -78,8 +83,15 @@ class Georeferencer:
                     f"{layer.name} 没有坐标系，采用网格相同的 {lender.name} 的坐标系。",
                 )
                 return _with_crs(layer, crs)
+        if points := self._points:
+            self._notes.add(
+                f"{layer.name} has no coordinate system and takes that of {points.name}.",
+                f"{layer.name} 没有坐标系，采用 {points.name} 的坐标系。",
+            )
+            return _with_crs(layer, points.crs)
         raise InputError(
-            f"has no coordinate system, and no layer that has one shares its grid. {HOW_TO_STATE}"
+            "has no coordinate system, and no layer that has one shares its grid. "
+            + self._how_to_state
         )
 
     def _borrow_grid(self, raster: Raster) -> Raster:
@@ -105,11 +117,15 @@ class Georeferencer:
         return replace(raster, grid=lender.grid)
 
 
+def commonest_grid(grids: Sequence[Grid]) -> Grid:
+    return max(grids, key=lambda one: sum(same_grid(one, other) for other in grids))
+
+
 def land_grid(maps: Sequence[Opened], resolution: float | None) -> Grid:
     """The grid that most land maps share (the earliest's in a tie), or one laid over parcels."""
     grids = [each.grid for each in maps if isinstance(each, Raster)]
     if grids:
-        grid = max(grids, key=lambda one: sum(same_grid(one, other) for other in grids))
+        grid = commonest_grid(grids)
     else:
         grid = _grid_over([each for each in maps if isinstance(each, Vector)][-1], resolution)
     if grid.height * grid.width > MOST_CELLS:

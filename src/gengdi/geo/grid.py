@@ -70,20 +70,28 @@ def _apply(transform: Affine, x: ArrayLike, y: ArrayLike) -> Points:
     return a * x + b * y + c, d * x + e * y + f
 
 
+def reproject(x: Any, y: Any, source: pyproj.CRS | None, target: pyproj.CRS | None) -> Points:
+    """Unchanged if either CRS is unknown; infinite outside a projection's domain."""
+    if source is None or target is None or source == target:
+        return x, y
+    return _transformer(source, target).transform(x, y)
+
+
 def to_map(grid: Grid, rows: ArrayLike, columns: ArrayLike, crs: pyproj.CRS | None) -> Points:
     """x and y in `crs` of positions on a grid, where cell centres lie at halves."""
-    x, y = _apply(grid.affine, columns, rows)
-    own = crs_of(grid)
-    if own is None or crs is None or own == crs:
-        return x, y
-    return _transformer(own, crs).transform(x, y)
+    return reproject(*_apply(grid.affine, columns, rows), crs_of(grid), crs)
+
+
+def cells_at(grid: Grid, x: ArrayLike, y: ArrayLike, crs: pyproj.CRS | None) -> Points:
+    """Rows and columns, with fractions, of places in `crs`."""
+    with np.errstate(invalid="ignore"):  # places outside a projection's domain are infinite
+        columns, rows = _apply(~grid.affine, *reproject(x, y, crs, crs_of(grid)))
+    return rows, columns
 
 
 def to_grid(source: Grid, rows: ArrayLike, columns: ArrayLike, target: Grid) -> Points:
     """Rows and columns on `target` of positions on `source`."""
-    with np.errstate(invalid="ignore"):  # places outside a projection's domain are infinite
-        columns, rows = _apply(~target.affine, *to_map(source, rows, columns, crs_of(target)))
-    return rows, columns
+    return cells_at(target, *to_map(source, rows, columns, None), crs_of(source))
 
 
 def _outline(grid: Grid, steps: int = 33) -> Points:

@@ -5,9 +5,10 @@ import io
 import math
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -23,8 +24,14 @@ NUMBER = {
     ".": re.compile(r"[+-]?((\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?|\.\d+)(e[+-]?\d+)?", re.I),
     ",": re.compile(r"[+-]?((\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?|,\d+)(e[+-]?\d+)?", re.I),
 }
+UNIT = re.compile(r"\s*([(\[【].*[)\]】]|/?\s*(m?g\s*[/·.]\s*kg(-1|−1)?|%)|/\s*[m°])$")
+TITLE_ROWS = 100
 
 Rows = list[list[Any]]
+
+
+def without_unit(header: object) -> str:
+    return UNIT.sub("", fold(header))
 
 
 def _compact(cell: str) -> str:
@@ -39,8 +46,17 @@ class Table:
     """By the row numbers that the user sees in the file."""
     comma_separated: bool = False
 
-    def column(self, names: Collection[str]) -> int:
-        return next(i for i, header in enumerate(self.headers) if fold(header) in names)
+    def find(self, names: Iterable[str]) -> int | None:
+        """The column of the first of these names; a unit in brackets after it does not matter."""
+        for name in names:
+            for form in (fold, without_unit):
+                found = [i for i, header in enumerate(self.headers) if form(header) == name]
+                if len({tuple(row[i] for row in self.rows.values()) for i in found}) > 1:
+                    headers = listing(self.headers[i] for i in found)
+                    raise InputError(f"has several columns named {name}: {headers}")
+                if found:
+                    return found[0]
+        return None
 
     @cached_property
     def _decimal_marks(self) -> str:
@@ -74,50 +90,73 @@ class Table:
         return next(filter(math.isfinite, values), None)
 
 
-def _readings(source: Path | pd.DataFrame) -> Iterable[tuple[Rows, bool]]:
+def rows_of(frame: pd.DataFrame) -> Rows:
+    """The header, then the rows, with blanks for missing values."""
+    return [list(frame.columns), *frame.astype(object).where(frame.notna(), "").to_numpy().tolist()]
+
+
+def _readings(source: Path | pd.DataFrame, sheet: str | None) -> Iterable[tuple[Rows, bool]]:
     """Each way to see the source as rows: its sheets, or its text split at each separator."""
     if isinstance(source, pd.DataFrame):
-        frame = source.reset_index() if source.index.name else source
-        yield [list(frame.columns), *frame.astype(object).to_numpy().tolist()], False
+        yield rows_of(source.reset_index() if source.index.name else source), False
     elif source.suffix.lower() in SPREADSHEETS:
         with load_workbook(source) as book:
-            for name in book.sheet_names:
-                sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-                yield sheet.to_python(skip_empty_area=False), False
+            names = [each for each in book.sheet_names if not sheet or fold(each) == fold(sheet)]
+            if not names:
+                raise InputError(f"has the sheets {listing(book.sheet_names)}; none is {sheet!r}")
+            for name in names:
+                own = book.get_sheet_by_name(name, load_merged_cells=False)
+                yield own.to_python(skip_empty_area=False), False
     else:
         text = str(decode(source.read_bytes()))
-        for separator in SEPARATORS:
+        for separator in (each for each in SEPARATORS if each in text or each == ","):
             lines = io.StringIO(text, newline=None)
             rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
             yield list(rows), separator == ","
 
 
-def read_table(source: Path | pd.DataFrame, key: Collection[str]) -> Table:
-    """The table whose header holds one of the column names in `key`, which are in lower case."""
+def _table_in(rows: Rows, keys: Sequence[Collection[str]], comma_separated: bool) -> Table | None:
+    def is_key(cell: object, key: Collection[str]) -> bool:
+        return isinstance(cell, str) and (fold(cell) in key or without_unit(cell) in key)
+
+    filled = {n: row for n, row in enumerate(rows, 1) if any(as_label(cell) for cell in row)}
+    headers = [
+        n
+        for n in islice(filled, TITLE_ROWS)
+        if all(any(is_key(cell, key) for cell in filled[n]) for key in keys)
+    ]
+    if not headers:
+        return None
+    top = max(headers, key=lambda n: sum(bool(as_label(cell)) for cell in filled[n]))
+    names = [as_label(cell) for cell in filled[top]]
+    first = next(i for i, name in enumerate(names) if is_key(name, keys[0]))
+    body = {n: row + [""] * (len(names) - len(row)) for n, row in filled.items() if n > top}
+    # A long table may repeat its header.
+    body = {n: row for n, row in body.items() if not is_key(row[first], keys[0])}
+    return Table(names, body, comma_separated)
+
+
+def read_table(
+    source: Path | pd.DataFrame,
+    *keys: Collection[str],
+    sheet: str | None = None,
+    preferably: Collection[str] = (),
+) -> Table:
+    """The table whose header holds one name from each key. Names are in lower case.
+
+    Among several sheets, one that also has a column in `preferably` is taken.
+    """
     if isinstance(source, Path) and not source.is_file():
         raise InputError(f"no such file: {source}")
-    tables = []
     try:
-        for rows, comma_separated in _readings(source):
-            filled = {
-                number: row
-                for number, row in enumerate(rows, 1)
-                if any(as_label(cell) for cell in row)
-            }
-            headers = [n for n, row in filled.items() if any(fold(cell) in key for cell in row)]
-            if headers:
-                top = max(headers, key=lambda n: sum(bool(as_label(cell)) for cell in filled[n]))
-                names = [as_label(cell) for cell in filled[top]]
-                body = {
-                    n: row + [""] * (len(names) - len(row))
-                    for n, row in filled.items()
-                    if n > top and n not in headers
-                }
-                tables.append(Table(names, body, comma_separated))
+        readings = (_table_in(rows, keys, commas) for rows, commas in _readings(source, sheet))
+        tables = [table for table in readings if table]
     except (CalamineError, csv.Error, OSError) as error:
         raise InputError(f"cannot be read as a table ({error})") from None
     if not tables:
-        raise InputError(f"has no column named {listing(key)}")
+        wanted = ", beside one named ".join(listing(dict.fromkeys(key), 7) for key in keys)
+        raise InputError(f"has no column named {wanted}")
+    tables = [table for table in tables if table.find(preferably) is not None] or tables
     if isinstance(source, Path) and source.suffix.lower() in SPREADSHEETS and len(tables) > 1:
         raise InputError("has such a table on several sheets; save the one to use by itself")
     return max(tables, key=lambda table: (len(table.headers) > 1, *_fit(table)))

@@ -3,9 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from gengdi.errors import InputError
 from gengdi.geo.ground import Ground
 from gengdi.geo.raster import Raster
 from gengdi.geo.tiles import Tile
+
+LOWEST_M, HIGHEST_M = -500, 9000
 
 
 def _rise_along_rows(heights: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -17,6 +20,14 @@ def _rise_along_rows(heights: NDArray[np.float64]) -> NDArray[np.float64]:
     known, rises = (~np.isnan(rises)).astype(np.float64), np.nan_to_num(rises)
     weights = known[:-2] + 2 * known[1:-1] + known[2:]
     return (rises[:-2] + 2 * rises[1:-1] + rises[2:]) / np.maximum(weights, 1)
+
+
+def check_heights(lowest: float, highest: float) -> None:
+    if 0 <= lowest < highest <= 1 or lowest < LOWEST_M or highest > HIGHEST_M:
+        raise InputError(
+            f"runs from {lowest:.6g} to {highest:.6g}, and slopes need heights in metres. List a "
+            "rescaled model with the other layers; if the extreme is nodata, set `nodata`"
+        )
 
 
 def slope_degrees(elevation_m: Raster) -> Raster:

@@ -1,6 +1,6 @@
 """The one function through which per-cell work runs, a tile at a time, on Dask."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol, TypeVar
@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from gengdi import progress
 
+J = TypeVar("J")
 T = TypeVar("T")
 Shape = tuple[int, int]
 Window = tuple[slice, slice]
@@ -90,16 +91,20 @@ def map_tiles(
         for top in range(0, shape[0], height)
         for left in range(0, shape[1], width)
     ]
-    with progress.task(label, len(tiles)) as advance, threadpool_limits(1, user_api="blas"):
+    if into is None:
+        return map_jobs(work, tiles, label)
+    map_jobs(lambda tile: into.__setitem__(tile.window, work(tile)), tiles, label)
+    return []
 
-        def run(tile: Tile) -> T | None:
-            result = work(tile)
+
+def map_jobs(work: Callable[[J], T], jobs: Sequence[J], label: str | None = None) -> list[T]:
+    """Run `work` on each job, on several threads with one BLAS thread each. Keeps the order."""
+    with progress.task(label, len(jobs)) as advance, threadpool_limits(1, user_api="blas"):
+
+        def run(job: J) -> T:
+            result = work(job)
             advance()
-            if into is None:
-                return result
-            into[tile.window] = result
-            return None
+            return result
 
-        tasks = [dask.delayed(partial(run, tile), pure=False)() for tile in tiles]
-        results = dask.compute(*tasks, scheduler="threads")
-    return list(results) if into is None else []
+        tasks = [dask.delayed(partial(run, job), pure=False)() for job in jobs]
+        return list(dask.compute(*tasks, scheduler="threads"))

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from gengdi.errors import InputError, listing
 from gengdi.geo.align import read_codes
 from gengdi.geo.background import USUAL_FILLS, cells_of, corners
-from gengdi.geo.grid import Grid
+from gengdi.geo.grid import Grid, to_map
 from gengdi.geo.layers import Opened
 from gengdi.geo.raster import Raster
 from gengdi.geo.settings import ZoneLayer
@@ -42,6 +42,18 @@ class Zones:
         for shape, zone in rasterio.features.shapes(self.index, inside, transform=grid.affine):
             parts[self.names[int(zone)]].append(shapely.geometry.shape(shape))
         return {name: shapely.MultiPolygon(own) for name, own in parts.items()}
+
+    def shares_in(self, area: NDArray[np.bool_], grid: Grid) -> NDArray[np.float64]:
+        """How much of each zone lies in an area. Polygons may reach beyond the grid."""
+        cells = crosstab([self.index, area], [len(self.names), 2])
+        shares = cells[:, 1] / cells.sum(1)
+        if self.shapes is None:
+            return shares
+        corners = to_map(
+            grid, [0, 0, grid.height, grid.height], [0, grid.width, grid.width, 0], None
+        )
+        on_grid = shapely.intersection(self.shapes, shapely.Polygon(np.column_stack(corners)))
+        return shares * shapely.area(on_grid) / shapely.area(self.shapes)
 
 
 def one_zone(name: str, mapped: NDArray[np.bool_]) -> Zones:

@@ -48,31 +48,38 @@ class Blend:
         return total
 
 
+def set_everywhere(estimator: Any, parameter: str, value: int, only_unset: bool = False) -> None:
+    """Sets a parameter of a scikit-learn estimator, and of those inside it."""
+    estimator.set_params(
+        **{
+            name: value
+            for name, old in estimator.get_params().items()
+            if name.rpartition("__")[2] == parameter and (old is None) == only_unset
+        }
+    )
+
+
+def seeded_copy(estimator: Any, seed: int) -> Any:
+    from sklearn.base import clone
+
+    copy = clone(estimator)
+    set_everywhere(copy, "random_state", seed, only_unset=True)
+    return copy
+
+
 class Estimator:
     """Any scikit-learn classifier with `predict_proba`. The one passed in is left unfitted."""
 
     FLOOR = 0.02  # of the prior, mixed in, as forests give probabilities of exactly 0
 
     def __init__(self, estimator: Any, seed: int) -> None:
-        from sklearn.base import clone
-
-        self._estimator = clone(estimator)
-        self._set("random_state", seed, only_unset=True)
-
-    def _set(self, parameter: str, value: int, only_unset: bool = False) -> None:
-        self._estimator.set_params(
-            **{
-                name: value
-                for name, old in self._estimator.get_params().items()
-                if name.rpartition("__")[2] == parameter and (old is None) == only_unset
-            }
-        )
+        self._estimator = seeded_copy(estimator, seed)
 
     def fit(self, features: Matrix, labels: NDArray[Any], log_prior: Matrix) -> None:
         self._classes, positions = np.unique(labels, return_inverse=True)
         if len(self._classes) > 1:
             self._estimator.fit(features.T, positions)
-            self._set("n_jobs", 1)  # prediction is spread over tiles already
+            set_everywhere(self._estimator, "n_jobs", 1)  # prediction is spread over tiles already
 
     def evidence(self, features: Matrix, log_prior: Matrix) -> Matrix:
         if len(self._classes) < 2:

@@ -15,3 +15,20 @@ def block_folds(inside: NDArray[np.bool_], folds: int, seed: int) -> NDArray[np.
     blocks = np.zeros(used.shape, np.uint8)
     blocks[used] = np.random.default_rng(seed).permutation(used.sum()) % folds
     return blocks[np.arange(height) // side][:, np.arange(width) // side]
+
+
+def group_folds(groups: NDArray[np.int64], folds: int, seed: int) -> NDArray[np.int64]:
+    """A fold for each member of the groups 0, 1, 2..., which are dealt out at random and evenly."""
+    return (np.random.default_rng(seed).permutation(groups.max() + 1) % folds)[groups]
+
+
+def point_blocks(x: NDArray[np.float64], y: NDArray[np.float64], cuts: int) -> NDArray[np.int64]:
+    """Blocks of about as many points each: each is halved across its length, `cuts` times."""
+    blocks = np.zeros(len(x), np.int64)
+    for _ in range(cuts):
+        for inside in [blocks == block for block in np.unique(blocks)]:
+            along = max(x[inside], y[inside], key=np.ptp)
+            middle = np.median(along)
+            beyond = along > middle if middle < along.max() else along >= middle
+            blocks[inside] = 2 * blocks[inside] + beyond
+    return np.unique(blocks, return_inverse=True)[1]

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from PIL import Image
 from scipy.ndimage import distance_transform_edt, find_objects
 
-from gengdi.geo.land import Land
+from gengdi.geo.grid import Grid
+from gengdi.geo.ground import Ground
 from gengdi.geo.zones import NO_ZONE, Zones
 
 LONGER_SIDE = 1200
@@ -26,6 +27,9 @@ Key = Sequence[tuple[str, str]]
 class Picture:
     uri: str
     key: Key
+    frame: "Frame"
+    dots: Sequence[tuple[float, float, str]] = ()
+    """Pixels from the left and the top, and a colour."""
 
 
 @dataclass(frozen=True)
@@ -44,9 +48,9 @@ class ScaleBar:
 class Frame:
     """The mapped area, north up and in true proportions, with the zones' outlines."""
 
-    def __init__(self, land: Land, zones: Zones) -> None:
-        rows, columns = (np.flatnonzero(land.mapped.any(axis=axis)) for axis in (1, 0))
-        cell_width, cell_height = land.ground.cell_size_m
+    def __init__(self, grid: Grid, ground: Ground, mapped: NDArray[np.bool_], zones: Zones) -> None:
+        rows, columns = (np.flatnonzero(mapped.any(axis=axis)) for axis in (1, 0))
+        cell_width, cell_height = ground.cell_size_m
         width_m, height_m = (np.ptp(columns) + 1) * cell_width, (np.ptp(rows) + 1) * cell_height
         pixel_m = max(width_m, height_m) / LONGER_SIDE
 
@@ -56,12 +60,14 @@ class Frame:
                 np.intp
             )
 
+        south_up = grid.affine.e > 0 and not grid.affine.is_identity
+        self._top, self._bottom = (rows[0], rows[-1] + 1)[:: -1 if south_up else 1]
+        self._left, self._right = columns[0], columns[-1] + 1
         rows, columns = spread(rows, height_m), spread(columns, width_m)
-        south_up = land.grid.affine.e > 0 and not land.grid.affine.is_identity
         self._at = np.ix_(rows[::-1] if south_up else rows, columns)
         self.height, self.width = len(rows), len(columns)
 
-        self._mapped = self.sample(land.mapped)
+        self._mapped = self.sample(mapped)
         index = np.where(self._mapped, self.sample(zones.index), NO_ZONE)
         self._outline = np.zeros(index.shape, bool)
         self.labels: list[Label] = []
@@ -72,11 +78,17 @@ class Frame:
             )
         if 1 < len(zones.names) <= MOST_LABELS:
             self.labels = _labels(index[::4, ::4], zones.names)
-        self.scale_bar = _scale_bar(width_m) if land.ground.has_scale else None
+        self.scale_bar = _scale_bar(width_m) if ground.has_scale else None
 
     def sample(self, cells: Any) -> NDArray[Any]:
-        """An array or lazy raster on the land maps' grid, at this frame's pixels."""
+        """An array or lazy raster on the grid, at this frame's pixels."""
         return cells[self._at]
+
+    def pixels(self, rows: NDArray[Any], columns: NDArray[Any]) -> list[list[float]]:
+        """From the left and from the top, of positions on the grid."""
+        left = (columns - self._left) / (self._right - self._left) * self.width
+        top = (rows - self._top) / (self._bottom - self._top) * self.height
+        return np.round([left, top]).astype(int).tolist()
 
     def picture(self, values: NDArray[Any], key: Key) -> Picture:
         """`values` are sampled positions in `key`. Any other value is left blank."""
@@ -87,7 +99,8 @@ class Frame:
         image.putpalette(b"".join(bytes.fromhex(colour[1:]) for colour in colours))
         png = io.BytesIO()
         image.save(png, "png", transparency=BLANK)
-        return Picture("data:image/png;base64," + base64.b64encode(png.getvalue()).decode(), key)
+        uri = "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
+        return Picture(uri, key, self)
 
 
 def _labels(index: NDArray[Any], names: Sequence[str]) -> list[Label]:

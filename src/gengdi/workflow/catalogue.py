@@ -12,6 +12,7 @@ from gengdi.geo.georeference import Georeferencer
 from gengdi.geo.land import Land
 from gengdi.geo.layers import Opened, layer_name, open_layer
 from gengdi.geo.masks import read_mask
+from gengdi.geo.points import PointTable
 from gengdi.geo.settings import AreaLayer, LandSettings, Layer
 from gengdi.notes import Notes
 
@@ -22,7 +23,7 @@ class Catalogue:
     def __init__(
         self,
         named: Iterable[tuple[str, Layer]],
-        land: LandSettings,
+        home: LandSettings | PointTable | None,
         notes: Notes,
         problems: Problems,
     ) -> None:
@@ -44,7 +45,7 @@ class Catalogue:
 
         opened, self._opened = self._opened, {}
         with problems.collect("land.crs"):
-            georeferencer = Georeferencer(list(opened.values()), land, notes)
+            georeferencer = Georeferencer(list(opened.values()), home, notes)
             for number, each in opened.items():
                 with problems.collect(self._places[number]):
                     self._opened[number] = georeferencer.place(each)

@@ -12,13 +12,14 @@ from affine import Affine
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter
 
-from gengdi.geo.grid import make_grid, parse_crs, to_map
+from gengdi.geo.grid import LONGITUDE_LATITUDE, make_grid, parse_crs, to_map
 from gengdi.geo.write import to_geo_frame, write_geopackage, write_raster
 from gengdi.workflow.folder import SharedFolder
 from gengdi.workflow.project import PROJECT_FILE
 from gengdi.workflow.runner import run
 from gengdi.workflow.steps import Results
 
+SAMPLES = "soil_samples.csv"
 SHAPE = (300, 400)
 GRID = make_grid(SHAPE, Affine(30, 0, 520_000, 0, -30, 3_390_000), parse_crs("EPSG:4547"))
 CROPLAND, FOREST, GRASS, WATER, BUILT = 1, 2, 3, 4, 5
@@ -45,12 +46,15 @@ def demo(folder: str | os.PathLike[str] = "demo") -> Results:
 def write_county(folder: Path) -> Path:
     """Returns the path of the project file."""
     rasters, vectors = _rasters(), _vectors()
-    with SharedFolder(folder, "demo").replacing([*rasters, *vectors, PROJECT_FILE]) as staging:
+    with SharedFolder(folder, "demo").replacing(
+        [*rasters, *vectors, SAMPLES, PROJECT_FILE]
+    ) as staging:
         for name, values in rasters.items():
             write_raster(staging / name, values, GRID, 255 if values.dtype == np.uint8 else -9999)
         for name, shapes in vectors.items():
             table = pd.DataFrame({"name": list(shapes)})
             write_geopackage(staging / name, to_geo_frame(table, list(shapes.values()), GRID))
+        _samples(rasters).to_csv(staging / SAMPLES, index=False, lineterminator="\n")
         project = files("gengdi.workflow").joinpath("demo.toml").read_bytes()
         (staging / PROJECT_FILE).write_bytes(project)
     return folder / PROJECT_FILE
@@ -76,6 +80,19 @@ def _vectors() -> dict[str, dict[str, shapely.Geometry]]:
             "Plain": shapely.Polygon(_on_map([(150, 175), (150, 300), (245, 290), (235, 175)]))
         },
     }
+
+
+def _samples(rasters: dict[str, NDArray[Any]]) -> pd.DataFrame:
+    """Organic matter that is richer on low land and in one soil type, and varies in patches."""
+    rng = np.random.default_rng(1)
+    patches = gaussian_filter(rng.standard_normal(SHAPE), 18)
+    logs = 3.3 - rasters["dem.tif"] / 500 + 0.25 * (rasters["soil_type.tif"] == 2)
+    logs = logs + 0.2 * patches / patches.std()
+    rows, columns = rng.integers(SHAPE, size=(240, 2)).T
+    longitudes, latitudes = to_map(GRID, rows + 0.5, columns + 0.5, LONGITUDE_LATITUDE)
+    matter = np.exp(logs[rows, columns] + rng.normal(0, 0.1, len(rows)))
+    table = {"lon": longitudes.round(6), "lat": latitudes.round(6), "om (g/kg)": matter.round(1)}
+    return pd.DataFrame(table)
 
 
 def _rasters() -> dict[str, NDArray[Any]]:

@@ -1,7 +1,8 @@
 """The files of a run, each with the function that writes it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,11 +10,17 @@ import pandas as pd
 from gengdi.balance.account import Account
 from gengdi.change.agreement import OUTCOME_COLOURS, Outcome
 from gengdi.change.forecast import Forecast
+from gengdi.change.scenario import Scenario
 from gengdi.geo.colours import class_colours
-from gengdi.geo.legend import NO_CLASS
+from gengdi.geo.land import Land
+from gengdi.geo.legend import NO_CLASS, Legend
 from gengdi.geo.write import write_classes, write_geopackage, write_raster
 from gengdi.report.page import render
 from gengdi.reserve.potential import Potential
+from gengdi.soil.grades import NO_GRADE
+from gengdi.soil.mapping import SUPPORT_COLOURS, UNMAPPED, Maps, Support
+from gengdi.soil.predictor import Prediction
+from gengdi.soil.survey import SoilPlan
 from gengdi.workflow.inputs import Inputs
 from gengdi.workflow.steps import Results
 from gengdi.workflow.summary import write_summary
@@ -24,9 +31,13 @@ Writer = Callable[[Path, Results], None]
 
 def outputs(inputs: Inputs) -> dict[str, Writer]:
     """Known before any training, so that the folder can be checked first."""
-    files: dict[str, Writer] = {"legend.csv": _write_legend}
-    if inputs.scenarios:
-        files |= _change_outputs(inputs)
+    files: dict[str, Writer] = {}
+    if land := inputs.land:
+        files["legend.csv"] = lambda path, _: _write_legend(path, land.legend)
+    if land and inputs.scenarios:
+        files |= _change_outputs(land, inputs.scenarios)
+    if inputs.soil:
+        files |= _soil_outputs(inputs.soil)
     if inputs.reserve:
         files["reserve/probability.tif"] = _reserve_raster(lambda own: own.chances)
         files["reserve/expected_inflow_ha.tif"] = _reserve_raster(lambda own: own.expected_ha)
@@ -53,20 +64,18 @@ def _account(results: Results) -> Account:
     return results.balance
 
 
-def _write_csv(path: Path, table: pd.DataFrame) -> None:
+def _write_csv(path: Path, table: pd.DataFrame, decimals: int | None = 6) -> None:
+    table = table if decimals is None else table.round(decimals)
     # Without the byte order mark, Excel garbles Chinese names.
-    table.round(6).to_csv(path, index=False, encoding="utf-8-sig", lineterminator="\n")
+    table.to_csv(path, index=False, encoding="utf-8-sig", lineterminator="\n")
 
 
-def _write_legend(path: Path, results: Results) -> None:
-    legend = results.inputs.land.legend
+def _write_legend(path: Path, legend: Legend) -> None:
     columns = {"code": legend.codes, "label": legend.labels, "name": legend.names}
     _write_csv(path, pd.DataFrame(columns).assign(colour=class_colours(legend)))
 
 
-def _change_outputs(inputs: Inputs) -> dict[str, Writer]:
-    land = inputs.land
-
+def _change_outputs(land: Land, scenarios: list[Scenario]) -> dict[str, Writer]:
     def simulated(scenario: str, year: int) -> Writer:
         return lambda path, own: write_classes(
             path, _forecast(own).simulated[scenario][year], land.grid, land.legend
@@ -79,7 +88,7 @@ def _change_outputs(inputs: Inputs) -> dict[str, Writer]:
 
     maps = {
         f"change/{scenario.name}/{year}.tif": simulated(scenario.name, year)
-        for scenario in inputs.scenarios
+        for scenario in scenarios
         for year in scenario.flows
     }
     return maps | {
@@ -97,6 +106,39 @@ def _reserve_raster(pick: Callable[[Potential], np.ndarray]) -> Writer:
     return write
 
 
+def _soil_outputs(plan: SoilPlan) -> dict[str, Writer]:
+    def table(name: str) -> Writer:
+        # Not rounded: the target's unit is the user's, and may make its values tiny.
+        return lambda path, own: _write_csv(path, getattr(own.soil, name), None)
+
+    def raster(
+        pick: Callable[[Maps], Any], nodata: float, key: Mapping[int, tuple[str, str]] = {}
+    ) -> Writer:
+        def write(path: Path, results: Results) -> None:
+            assert results.soil and results.soil.maps
+            names, colours = ({code: own[i] for code, own in key.items()} for i in (0, 1))
+            write_raster(path, pick(results.soil.maps), plan.area.grid, nodata, colours, names)
+
+        return write
+
+    def layer(name: str) -> Writer:
+        return raster(lambda own: own.layers[name], np.nan)
+
+    files = {"soil/samples.csv": table("samples"), "soil/scores.csv": table("scores")}
+    if plan.at:
+        files["soil/at.csv"] = table("at")
+    if plan.covariates is None:
+        return files
+    files |= {f"soil/{name}.tif": layer(name) for name in Prediction._fields}
+    if plan.covariates:
+        key = {int(each): (each.name.lower(), SUPPORT_COLOURS[each]) for each in Support}
+        files["soil/extrapolation.tif"] = raster(lambda own: own.support, UNMAPPED, key)
+    if grades := plan.grades:
+        key = dict(enumerate(zip(grades.ranges, grades.colours, strict=True), 1))
+        files["soil/grade.tif"] = raster(lambda own: own.grades, NO_GRADE, key)
+    return files | {"soil/zones.csv": table("zones")}
+
+
 def _write_report(path: Path, results: Results) -> None:
     inputs, project = results.inputs, results.inputs.project
     page = render(
@@ -111,5 +153,6 @@ def _write_report(path: Path, results: Results) -> None:
         change=results.change,
         reserve=results.reserve,
         balance=results.balance,
+        soil=results.soil,
     )
     path.write_text(page, "utf-8")

@@ -17,6 +17,7 @@ from gengdi.geo.settings import LandSettings, ZoneLayer
 from gengdi.geo.text import decode
 from gengdi.reserve.settings import ReserveSettings
 from gengdi.settings import Settings, lower_case
+from gengdi.soil.settings import SoilSettings
 
 S = TypeVar("S", bound=Settings)
 PROJECT_FILE = "project.toml"
@@ -38,7 +39,8 @@ class General(Settings):
 
 
 class Project(General):
-    land: LandSettings
+    land: LandSettings | None = None
+    soil: SoilSettings | None = None
     change: ChangeSettings | None = None
     reserve: ReserveSettings | None = None
     balance: BalanceSettings | None = None
@@ -47,8 +49,10 @@ class Project(General):
     def _has_work(self) -> Self:
         if self.balance is not None and not (self.change and self.reserve):
             raise ValueError("[balance] needs both [change] and [reserve]")
-        if not (self.change or self.reserve):
-            raise ValueError("there is nothing to run: add [change] or [reserve]")
+        if (self.change or self.reserve) and not self.land:
+            raise ValueError("land: is required by [change] and [reserve]")
+        if not (self.change or self.reserve or self.soil):
+            raise ValueError("there is nothing to run: add [change], [reserve] or [soil]")
         return self
 
 
@@ -106,9 +110,13 @@ def _suggest(section: type[Settings], place: tuple[Any, ...]) -> str:
     key, known = str(place[-1]), list(_keys(section))
     if key in General.model_fields:
         return "it belongs at the top of the file, above the first [section]"
-    for name, annotation in _keys(Project).items():
-        if name != "zones" and any(key in _keys(other) for other in _sections(annotation)):
-            return f"it belongs under [{name}]"
+    homes = [
+        f"[{name}]"
+        for name, annotation in _keys(Project).items()
+        if name != "zones" and any(key in _keys(other) for other in _sections(annotation))
+    ]
+    if homes:
+        return f"it belongs under {' or '.join(homes)}"
     nearest = difflib.get_close_matches(key.lower(), known, n=1)
     return f"did you mean `{nearest[0]}`?" if nearest else f"the keys here are {', '.join(known)}"
 

@@ -7,6 +7,7 @@ from gengdi.balance.account import Account, Outlook, keep_account
 from gengdi.balance.settings import BalanceSettings
 from gengdi.change.forecast import Forecast, forecast
 from gengdi.reserve.potential import Potential, assess
+from gengdi.soil.survey import Survey, survey
 from gengdi.workflow.inputs import Inputs, check
 from gengdi.workflow.project import ProjectLike
 
@@ -17,6 +18,7 @@ class Results:
     change: Forecast | None
     reserve: Potential | None
     balance: Account | None
+    soil: Survey | None
     folder: Path | None = None
     """Where they were written, if they were."""
     set_aside: tuple[Path, ...] = ()
@@ -30,6 +32,9 @@ def compute(project: ProjectLike) -> Results:
 
 def run_steps(inputs: Inputs) -> Results:
     land, seed = inputs.land, inputs.project.seed
+    soil = survey(inputs.soil) if inputs.soil else None
+    if not (land and inputs.zones):
+        return Results(inputs, None, None, None, soil)
     change = forecast(land, inputs.scenarios, seed) if inputs.scenarios else None
     reserve = assess(land, inputs.reserve, seed) if inputs.reserve else None
     account = None
@@ -43,4 +48,4 @@ def run_steps(inputs: Inputs) -> Results:
         account = keep_account(
             land, inputs.zones, outlooks, reserve.on_pixels, inputs.screen, least
         )
-    return Results(inputs, change, reserve, account)
+    return Results(inputs, change, reserve, account, soil)

@@ -16,6 +16,9 @@ from gengdi.geo.grid import crs_name
 from gengdi.geo.layers import SIDECARS
 from gengdi.reserve.potential import Potential
 from gengdi.settings import Settings
+from gengdi.soil.survey import Survey
+from gengdi.soil.validation import Validation
+from gengdi.soil.variogram import Variogram
 from gengdi.workflow.folder import file_hash
 from gengdi.workflow.steps import Results
 
@@ -38,7 +41,6 @@ def to_json(values: Any) -> str:
 
 def write_summary(path: Path, results: Results) -> None:
     inputs, project = results.inputs, results.inputs.project
-    land = inputs.land
     summary: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
         "name": project.name,
@@ -46,7 +48,9 @@ def write_summary(path: Path, results: Results) -> None:
         "versions": {"python": platform.python_version()} | {n: version(n) for n in LIBRARIES},
         "inputs": {str(file): file_hash(file) for each in inputs.files for file in _parts(each)},
         "notes": [note.en for note in inputs.notes],
-        "land": {
+    }
+    if (land := inputs.land) and project.land:
+        summary["land"] = {
             "settings": _dump(project.land),
             "zones": project.zones and _dump(project.zones),
             "shape": land.shape,
@@ -56,8 +60,9 @@ def write_summary(path: Path, results: Results) -> None:
                 year: dict(zip(land.legend.labels, areas.tolist(), strict=True))
                 for year, areas in inputs.class_areas.items()
             },
-        },
-    }
+        }
+    if results.soil and project.soil:
+        summary["soil"] = _soil(results.soil) | {"settings": _dump(project.soil)}
     if results.change and project.change:
         summary["change"] = _change(results.change) | {"settings": _dump(project.change)}
     if results.reserve and project.reserve:
@@ -121,6 +126,43 @@ def _reserve(reserve: Potential) -> dict[str, Any]:
             "blocks": asdict(reserve.blocks),
             "next_period": reserve.next_period and asdict(reserve.next_period),
         },
+    }
+
+
+def _variogram(variogram: Variogram) -> dict[str, Any]:
+    return asdict(variogram) | {"nugget_ratio": variogram.nugget_ratio}
+
+
+def _soil_test(test: Validation) -> dict[str, Any]:
+    return {
+        "folds": test.folds,
+        "samples": test.samples,
+        "scores": test.scores._asdict(),
+        "coverage": test.coverage,
+        "baselines": {name: own._asdict() for name, own in test.baselines.items()},
+        "parts": {name: own._asdict() for name, own in test.parts.items()},
+    }
+
+
+def _soil(soil: Survey) -> dict[str, Any]:
+    plan, rows = soil.plan, soil.plan.samples.table
+    remarks = rows[rows["remarks"] != ""].assign(remarks=lambda own: own["remarks"].str.split("; "))
+    return {
+        "model": plan.method.name,
+        "weights": soil.weights,
+        "target": plan.target,
+        "unit": plan.unit,
+        "covariates": plan.covariate_names,
+        "crs": crs_name(plan.area.grid),
+        "statistics": asdict(soil.exploration.statistics),
+        "rows": {
+            k: own.tolist() for k, own in remarks.explode("remarks").groupby("remarks")["row"]
+        },
+        "variogram": _variogram(soil.variogram),
+        "fitted_variograms": [_variogram(each) for each in soil.exploration.fits],
+        "residual_variogram": soil.residuals and _variogram(soil.residuals.fits[0]),
+        "grade_thresholds": plan.grades and plan.grades.thresholds,
+        "validation": {"folds": _soil_test(soil.folds), "blocks": _soil_test(soil.blocks)},
     }
 
 

@@ -1,0 +1,76 @@
+"""RMSE and coverage on the ten folds that come with each soil set."""
+
+from collections.abc import Iterator
+from functools import cache
+
+import numpy as np
+from cases import SOIL
+
+import gengdi
+from gengdi.soil.validation import Validation, on_folds
+
+# The target, the covariates' columns, and the RMSE of a quick ordinary kriging script.
+CASES = {
+    "meuse": ("om", "dem slope dist ffreq soil", 2.539),
+    "xuancheng": ("som", "dem slope twi plan_curv prof_curv temperature precipitation", 9.521),
+    "edgeroi": (
+        "soc",
+        "dem slope twi evi_pc1 evi_pc2 evi_pc3 mrvbf thermal_pc1 gamma_k gamma_th",
+        9.327,
+    ),
+    "vindum": (
+        "som",
+        "dem slope twi mrvbf valley_depth sink_depth midslope prof_curv eca ndvi",
+        2.023,
+    ),
+}
+NETWORKS = ("bpnn-g", "bpnn-f", "mea-bpnn-f")
+
+
+@cache
+def score(case: str, model: str, seed: int, covariates: str = "") -> Validation:
+    target, columns, _ = CASES[case]
+    soil = {"points": SOIL / case / "points.csv", "target": target, "model": model, "folds": "fold"}
+    keys = {"seed": seed, "soil": soil | {"covariates": (covariates or columns).split()}}
+    plan = gengdi.check(keys).soil
+    return on_folds(plan.method, plan.training, plan.folds)
+
+
+def spread(values: list[float], form: str = ".3f") -> str:
+    return f"{np.mean(values):{form}} ({min(values):{form}} to {max(values):{form}})"
+
+
+def rows(model: str, seeds: range) -> Iterator[list[str]]:
+    yield ["set", "mean", "script", "kriging", model, "below script", "below kriging", "coverage"]
+    gains, inside, samples = [], 0, 0
+    for case, (_, _, script) in CASES.items():
+        tests = [score(case, model, seed) for seed in seeds]
+        mean, kriging = (own.rmse for own in tests[0].baselines.values())
+        errors, coverage = [own.scores.rmse for own in tests], [own.coverage for own in tests]
+        gains.append(1 - np.mean(errors) / np.array([script, kriging]))
+        inside, samples = inside + np.mean(coverage) * tests[0].samples, samples + tests[0].samples
+        baselines = [f"{each:.3f}" for each in (mean, script, kriging)]
+        below = [f"{each:.1%}" for each in gains[-1]]
+        yield [f"`{case}`", *baselines, spread(errors), *below, spread(coverage, ".1%")]
+    yield [
+        "all",
+        *[""] * 4,
+        *(f"{own:.1%}" for own in np.mean(gains, 0)),
+        f"{inside / samples:.1%}",
+    ]
+
+
+def paper_rows(seeds: range) -> Iterator[list[str]]:
+    """With the paper's covariates, and then with all. Mean and standard deviation over the seeds."""
+    yield ["model", *(f"`{case}`" for case in CASES)]
+    yield ["kriging", *(f"{score(case, 'kriging', 0).scores.rmse:.3f}" for case in CASES)]
+    runs = [(model, "dem slope", "") for model in NETWORKS]
+    runs += [(model, "", ", all covariates") for model in (*NETWORKS[1:], "forest", "process")]
+    for model, covariates, remark in runs:
+        tests = [[score(case, model, seed, covariates) for seed in seeds] for case in CASES]
+        errors = [[each.scores.rmse for each in own] for own in tests]
+        yield [f"`{model}`{remark}", *(f"{np.mean(own):.3f} ± {np.std(own):.3f}" for own in errors)]
+        if covariates:
+            errors = [[each.parts["trend"].rmse for each in own] for own in tests]
+            cells = (f"{np.mean(own):.3f} ± {np.std(own):.3f}" for own in errors)
+            yield [f"`{model}` without residual kriging", *cells]

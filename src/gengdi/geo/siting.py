@@ -1,0 +1,124 @@
+"""Making sure that points lie where the other layers do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyproj
+from numpy.typing import NDArray
+
+from gengdi.errors import InputError, listing
+from gengdi.geo.grid import LONGITUDE_LATITUDE, Grid, crs_of, reproject, to_map
+from gengdi.geo.layers import Opened
+from gengdi.geo.points import Floats, PointTable
+from gengdi.geo.raster import Raster
+from gengdi.notes import Notes
+
+STRAY_M, STRAY_RADII = 50_000, 20
+METRES_PER_DEGREE = 111_000
+
+
+@dataclass(frozen=True)
+class Extent:
+    name: str
+    crs: pyproj.CRS | None
+    west: float
+    south: float
+    east: float
+    north: float
+
+    @classmethod
+    def around(cls, name: str, crs: pyproj.CRS | None, x: Floats, y: Floats) -> "Extent":
+        return cls(name, crs, x.min(), y.min(), x.max(), y.max())
+
+    @classmethod
+    def of_grid(cls, name: str, grid: Grid) -> "Extent":
+        corners = to_map(grid, [[0], [grid.height]], [0, grid.width], None)
+        return cls.around(name, crs_of(grid), *corners)
+
+    @classmethod
+    def of(cls, layer: Opened) -> "Extent":
+        if isinstance(layer, Raster):
+            return cls.of_grid(layer.name, layer.grid)
+        return cls(layer.name, layer.frame.crs, *layer.frame.total_bounds)
+
+    def grown(self, share: float) -> "Extent":
+        by = share * max(self.east - self.west, self.north - self.south)
+        return Extent(
+            self.name, self.crs, self.west - by, self.south - by, self.east + by, self.north + by
+        )
+
+    def outline(self, crs: pyproj.CRS | None) -> tuple[Floats, Floats]:
+        x, y = np.linspace(self.west, self.east, 9), np.linspace(self.south, self.north, 9)
+        return reproject(np.tile(x, 9), np.repeat(y, 9), self.crs, crs)
+
+    def share_of(self, x: Floats, y: Floats, crs: pyproj.CRS | None) -> float:
+        x, y = reproject(x, y, crs, self.crs)
+        inside = (self.west <= x) & (x <= self.east) & (self.south <= y) & (y <= self.north)
+        return float(inside.mean())
+
+    def __str__(self) -> str:
+        x, y = (self.west + self.east) / 2, (self.south + self.north) / 2
+        return f"{x:.8g}, {y:.8g} ({self.crs.name if self.crs else 'no coordinate system'})"
+
+
+def _domain(crs: pyproj.CRS | None) -> list[Extent]:
+    """Roughly where a coordinate system is used."""
+    if crs is None:
+        return []
+    if crs.is_geographic or crs.area_of_use is None:
+        return [Extent(crs.name, LONGITUDE_LATITUDE, -180, -90, 360, 90)]
+    west, south, east, north = crs.area_of_use.bounds
+    return [Extent(crs.name, LONGITUDE_LATITUDE, west - 3, south - 3, east + 3, north + 3)]
+
+
+def locate(points: PointTable, extents: Sequence[Extent], notes: Notes) -> PointTable:
+    """Gives points the CRS of a layer that they fit, if they have none. Raises if they miss all."""
+    x, y = points.x[points.placed], points.y[points.placed]
+    if not len(x):
+        raise InputError("holds no points")
+    references = extents or _domain(points.crs)
+    straight = [each.share_of(x, y, points.crs or each.crs) for each in references]
+    swapped = [each.share_of(y, x, points.crs or each.crs) for each in references]
+    if max(swapped, default=0) > 2 * max(straight, default=0):
+        cure = "Swap them in the file"
+        if points.axes:
+            y_name, x_name = (points.table.headers[column] for column in points.axes)
+            cure = f'x is east and y is north: set x = "{x_name}" and y = "{y_name}"'
+        missed = references[int(np.argmax(swapped))].name
+        raise InputError(f"its points miss {missed}, and swapping x and y fits. {cure}")
+    own = Extent.around(points.name, points.crs, x, y)
+    if extents and not any(straight):
+        raise InputError(
+            f"its points lie around {own}, and miss {extents[0].name}, which lies around "
+            f"{extents[0]}. State their coordinate system with `crs`; Gauss-Krüger zones have one "
+            "code for eastings with the zone number in front, and another for those without"
+        )
+    if points.crs is None and extents and (lender := extents[int(np.argmax(straight))]).crs:
+        notes.add(
+            f"{points.name} takes the coordinate system of {lender.name}, which it overlaps.",
+            f"{points.name} 采用与其重叠的 {lender.name} 的坐标系。",
+        )
+        points = replace(points, crs=lender.crs)
+    longitudes, latitudes = reproject(x, y, points.crs, LONGITUDE_LATITUDE)
+    nowhere = ~np.isfinite(longitudes) | (abs(latitudes) > 90) | (abs(longitudes) > 360)
+    if points.crs and nowhere.any():
+        raise InputError(
+            f"the coordinates in rows {listing(points.rows[points.placed][nowhere])} do not fit "
+            f"its coordinate system ({points.crs.name}). Correct them, or state another `crs`"
+        )
+    return points
+
+
+def check_strays(points: PointTable, used: NDArray[np.bool_]) -> None:
+    """A slipped digit puts a sample far away, which would stretch the map and the variogram."""
+    x, y = points.x[used], points.y[used]
+    away = np.hypot(x - np.median(x), y - np.median(y))
+    away *= METRES_PER_DEGREE if points.crs and points.crs.is_geographic else 1
+    radius = np.quantile(away, 0.95, method="lower")
+    if (stray := away > max(STRAY_M, STRAY_RADII * radius)).any():
+        raise InputError(
+            f"rows {listing(points.rows[used][stray])} lie {away[stray].min() / 1000:,.0f} "
+            f"km or more from the other samples, which lie within {radius / 1000:,.1f} km. "
+            "Correct their coordinates, or remove them"
+        )

@@ -1,0 +1,75 @@
+"""The maps of the steps that work on the land maps."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gengdi.balance.account import Account
+from gengdi.change.agreement import OUTCOME_COLOURS, Outcome
+from gengdi.geo.colours import class_colours
+from gengdi.geo.land import ClassMap, Land
+from gengdi.geo.zones import Zones
+from gengdi.report.maps import Frame, Picture
+from gengdi.reserve.potential import Potential
+
+CROPLAND_CHANGE = {
+    "other_land": "#ebebeb",
+    "cropland_gained": "#0072b2",
+    "cropland_lost": "#d55e00",
+    "cropland_kept": "#f3e9b8",
+}
+CHANCE_STEPS = (0, 0.01, 0.03, 0.1, 0.3, 0.5, 0.7, 0.9, 1)
+CHANCE_COLOURS = (
+    "#f7f7e8",
+    "#edf8b1",
+    "#c7e9b4",
+    "#7fcdbb",
+    "#41b6c4",
+    "#1d91c0",
+    "#225ea8",
+    "#0c2c84",
+)
+
+
+class LandFigures:
+    def __init__(self, land: Land, zones: Zones, words: dict[str, str]) -> None:
+        self._frame = Frame(land.grid, land.ground, land.mapped, zones)
+        self._land, self._words = land, words
+        self._classes = list(zip(land.legend.names, class_colours(land.legend), strict=True))
+
+    def classes(self, classes: ClassMap) -> Picture:
+        return self._frame.picture(self._frame.sample(classes), self._classes)
+
+    def new_classes(self, simulated: ClassMap) -> Picture:
+        start, end = self._frame.sample(self._land.last), self._frame.sample(simulated)
+        key = [*self._classes, (self._words["unchanged"], "#f0f0f0")]
+        return self._frame.picture(np.where(start == end, len(self._classes), end), key)
+
+    def cropland_change(self, simulated: ClassMap) -> Picture:
+        cropland = self._land.legend.having("cropland")
+        start, end = (cropland[self._frame.sample(each)] for each in (self._land.last, simulated))
+        key = [(self._words[name], colour) for name, colour in CROPLAND_CHANGE.items()]
+        return self._frame.picture(2 * start + end, key)
+
+    def outcomes(self, outcomes: NDArray[np.uint8]) -> Picture:
+        key = [(self._words[each.name.lower()], OUTCOME_COLOURS[each]) for each in Outcome]
+        return self._frame.picture(self._frame.sample(outcomes), key)
+
+    def chances(self, reserve: Potential) -> Picture:
+        chances = self._frame.sample(reserve.on_pixels)
+        key = [
+            (f"{CHANCE_STEPS[step]:g}–{CHANCE_STEPS[step + 1]:g}", colour)
+            for step, colour in enumerate(CHANCE_COLOURS)
+        ]
+        return self._frame.picture(np.digitize(chances, CHANCE_STEPS[1:-1]), key)
+
+    def eligible(self, reserve: Potential, balance: Account) -> Picture:
+        chances = self._frame.sample(reserve.on_pixels)
+        values = self._frame.sample(balance.screen.eligible) * (
+            1 + (chances >= balance.min_probability)
+        )
+        key = {
+            "not_eligible": "#ebebeb",
+            "eligible_unlikely": "#e69f00",
+            "eligible_likely": "#0072b2",
+        }
+        return self._frame.picture(values, [(self._words[name], rgb) for name, rgb in key.items()])

@@ -1,0 +1,1 @@
+"""How good the soil is: a property mapped from samples and covariates."""

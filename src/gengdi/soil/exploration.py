@@ -1,0 +1,84 @@
+"""A first look at values at the samples: their distribution and their variogram."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from gengdi.soil.covariance import Floats
+from gengdi.soil.training import Places
+from gengdi.soil.variogram import SampleVariogram, Variogram, sample_variogram
+
+MOST_QUANTILES = 400
+
+
+@dataclass(frozen=True)
+class Statistics:
+    samples: int
+    minimum: float
+    median: float
+    mean: float
+    maximum: float
+    std: float
+    variation: float
+    """The coefficient of variation: std / mean."""
+    skewness: float
+    kurtosis: float
+    """In excess of a normal distribution's."""
+    normality_distance: float
+    """Kolmogorov-Smirnov's D."""
+    normality_p: float
+
+
+@dataclass(frozen=True)
+class Exploration:
+    statistics: Statistics
+    normal_quantiles: Floats
+    """What a normal distribution of the same mean and spread has in place of `quantiles`."""
+    quantiles: Floats
+    variogram: SampleVariogram
+    fits: list[Variogram]
+    """The best first."""
+
+
+def lilliefors_p(distance: float, samples: int) -> float:
+    """The chance of this Kolmogorov-Smirnov distance from a normal fitted to the same samples.
+
+    By Dallal and Wilkinson (1986), which holds up to 0.1; a larger chance is given as 0.1.
+    """
+    if samples > 100:
+        distance, samples = distance * (samples / 100) ** 0.49, 100
+    size = samples + 2.78019
+    exponent = -7.01256 * distance**2 * size + 2.99587 * distance * size**0.5 - 0.122119
+    return float(np.minimum(np.exp(exponent + 0.974598 / samples**0.5 + 1.67997 / samples), 0.1))
+
+
+def describe(values: Floats) -> Statistics:
+    """Skewness and kurtosis are corrected for the sample's size, as in SPSS and Excel."""
+    n, mean, std = np.float64(len(values)), values.mean(), values.std(ddof=1)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        scores = np.sort(values - mean) / std
+        gaps = np.arange(1, n + 1) / n - ndtr(scores)
+        distance = float(np.maximum(gaps, 1 / n - gaps).max())
+        fourth = n * (n + 1) / (n - 1) * np.sum(scores**4) - 3 * (n - 1) ** 2
+        return Statistics(
+            samples=len(values),
+            minimum=float(values.min()),
+            median=float(np.median(values)),
+            mean=float(mean),
+            maximum=float(values.max()),
+            std=float(std),
+            variation=float(std / mean) if values.min() >= 0 else np.nan,
+            skewness=float(n / (n - 1) / (n - 2) * np.sum(scores**3)),
+            kurtosis=float(fourth / (n - 2) / (n - 3)),
+            normality_distance=distance,
+            normality_p=lilliefors_p(distance, len(values)),
+        )
+
+
+def explore(places: Places, values: Floats) -> Exploration:
+    statistics, count = describe(values), len(values)
+    ranks = np.linspace(0, count - 1, min(count, MOST_QUANTILES)).round().astype(int)
+    normal = statistics.mean + statistics.std * ndtri((ranks + 0.625) / (count + 0.25))
+    variogram = sample_variogram(places.x, places.y, values)
+    return Exploration(statistics, normal, np.sort(values)[ranks], variogram, variogram.fits())

@@ -1,0 +1,145 @@
+"""Ordinary kriging: the linear, unbiased prediction of least variance (Cressie 1993, 3.2)."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.linalg import lapack, solve_triangular
+
+from gengdi.soil.covariance import Floats, correlations
+from gengdi.soil.kriging_kernel import System, Targets, krige
+from gengdi.soil.quadtree import Indices, morton_keys
+from gengdi.soil.variogram import SHAPES, Variogram
+
+FEW_SAMPLES, USUAL_NEIGHBOURS = 200, 32
+LEAST_SHARE = 1e-12  # of the sill: keeps the nugget and the partial sill from being nothing
+CHUNK = 2**18  # covariances at a time, in global kriging
+
+
+class Estimate(NamedTuple):
+    mean: Floats
+    variance: Floats
+
+
+def sites_of(x: Floats, y: Floats) -> Indices:
+    """A number for each distinct place, in the order of their first samples."""
+    return pd.factorize(x + 1j * y)[0]
+
+
+class Kriging:
+    """Samples at one place count as their mean, whose nugget is that much smaller.
+
+    By default a target uses all samples if there are at most 200, and else the nearest 32.
+    With `exact`, a target at a sample's place is that sample; otherwise it is a new one there.
+
+    >>> x, y = np.array([0.0, 100.0]), np.zeros(2)
+    >>> kriging = Kriging(x, y, np.array([10.0, 20.0]), Variogram("spherical", 0, 4, 40))
+    >>> kriging.predict(np.array([50.0]), np.array([0.0]))
+    Estimate(mean=array([15.]), variance=array([6.]))
+    """
+
+    def __init__(
+        self,
+        x: Floats,
+        y: Floats,
+        values: Floats,
+        variogram: Variogram,
+        neighbours: int | None = None,
+        exact: bool = True,
+    ) -> None:
+        self.variogram, self._sites = variogram, sites_of(x, y)
+        _, first, counts = np.unique(self._sites, return_index=True, return_counts=True)
+        sill = variogram.sill or 1e-200
+        self._unit = max(variogram.partial_sill, LEAST_SHARE * sill)
+        nugget = max(variogram.nugget, LEAST_SHARE * sill) / self._unit
+        self._sill, self._centre = 1 + nugget, values.mean()
+        if neighbours is None:
+            neighbours = USUAL_NEIGHBOURS if len(first) > FEW_SAMPLES else FEW_SAMPLES
+        self._system = System(
+            x[first],
+            y[first],
+            np.bincount(self._sites, values - self._centre) / counts,
+            1 + nugget / counts,
+            SHAPES.index(variogram.model),
+            1 / variogram.range_m,
+            min(neighbours, len(first)),
+            exact,
+        )
+        self._whole = _Whole(self._system) if neighbours >= len(first) else None
+
+    def predict(self, x: Floats, y: Floats) -> Estimate:
+        """The variance includes the nugget."""
+        if not len(x):
+            return Estimate(np.empty(0), np.empty(0))
+        if self._whole:
+            return self._estimate(*self._whole.predict(x, y))
+        return self._estimate(*self._nearby(x, y, np.empty(0, np.int64)))
+
+    def left_out(self) -> Estimate:
+        """Each sample's prediction from the samples at other places."""
+        system = self._system
+        if self._whole:
+            mean, removed = self._whole.left_out()
+        else:
+            mean, removed = self._nearby(system.x, system.y, np.arange(len(system.x)))
+        return self._estimate(mean[self._sites], removed[self._sites])
+
+    def _estimate(self, mean: Floats, removed: Floats) -> Estimate:
+        return Estimate(mean + self._centre, np.maximum(self._sill - removed, 0) * self._unit)
+
+    def _nearby(self, x: Floats, y: Floats, without: Indices) -> Floats:
+        keys = morton_keys(x, y)
+        order = np.argsort(keys, kind="stable")
+        targets = Targets(x[order], y[order], keys[order], without[order[: len(without)]])
+        out = np.empty((2, len(x)))
+        out[0, order], out[1, order] = krige(self._system, targets)
+        return out
+
+
+class _Whole:
+    """Global kriging: one system for all targets, factorised once."""
+
+    def __init__(self, system: System) -> None:
+        self._system = system
+        matrix = correlations(system.shape, self._squares(system.x, system.y))
+        # Rounding can leave a Gaussian model without a nugget short of positive definite.
+        for jitter in (0, 1e-10, 1e-8):
+            np.fill_diagonal(matrix, system.diagonal + jitter)
+            self._factor, failed = lapack.dpotrf(matrix, lower=True, clean=True)
+            if not failed:
+                break
+        self._ones = self._solve(np.ones(len(matrix)))
+        values = self._solve(system.values)
+        self._mean = self._ones @ values / (self._ones @ self._ones)
+        self._residuals = values - self._mean * self._ones
+
+    def _solve(self, right: Floats) -> Floats:
+        return solve_triangular(self._factor, right, lower=True, check_finite=False)
+
+    def _squares(self, x: Floats, y: Floats) -> Floats:
+        system = self._system
+        return ((x[:, None] - system.x) ** 2 + (y[:, None] - system.y) ** 2) * system.per_range**2
+
+    def predict(self, x: Floats, y: Floats) -> Floats:
+        system, out = self._system, np.empty((2, len(x)))
+        step = max(CHUNK // len(system.x), 256)
+        for first in range(0, len(x), step):
+            part = slice(first, first + step)
+            squares = self._squares(x[part], y[part])
+            covariances = correlations(system.shape, squares)
+            if system.exact:
+                np.copyto(covariances, system.diagonal, where=squares == 0)
+            solved = self._solve(covariances.T)
+            shortfall = 1 - self._ones @ solved
+            out[0, part] = self._mean + self._residuals @ solved
+            out[1, part] = np.einsum("ij,ij->j", solved, solved)
+            out[1, part] -= shortfall**2 / (self._ones @ self._ones)
+        return out
+
+    def left_out(self) -> tuple[Floats, Floats]:
+        """From the inverse of the whole system (Dubrule 1983)."""
+        inverse = lapack.dtrtri(self._factor, lower=True)[0]
+        precision = np.einsum("ij,ij->j", inverse, inverse)
+        precision -= (self._ones @ inverse) ** 2 / (self._ones @ self._ones)
+        mean = self._system.values - self._residuals @ inverse / precision
+        return mean, self._system.diagonal - 1 / precision

@@ -1,0 +1,192 @@
+"""Ordinary kriging from each target's nearest samples, sharing work between nearby targets.
+
+For a node of the targets' quadtree, a sample is a neighbour of all its targets, of none, or
+undecided. The first kind is eliminated from the kriging system once for the whole node, and the
+children inherit what is left. So each target gets a plain symmetric factorisation of its own
+neighbours, and no rounding carries from cell to cell.
+
+A node's system has a row per sample still in play. Its columns are those samples, their values,
+the ones of the unbiasedness constraint, the node's targets, and padding to whole vectors.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from gengdi.soil import lanes, quadtree
+from gengdi.soil.covariance import Floats, correlate
+from gengdi.soil.lanes import LANES, U, inlined
+from gengdi.soil.quadtree import DEPTHS, Indices
+
+MOST_TARGETS = 256  # in one system, which then stays in the processor's cache
+LEAST_PIVOT = 1e-13  # a sample that adds less only repeats others, and is passed over
+# What is kept of the node at each depth: where its undecided samples begin in the list of all
+# depths, their number, how many of them it needs, its first target, and where its system lies.
+FIRST, COUNT, NEED, START, CORNER, WIDTH, END = range(7)
+
+
+class System(NamedTuple):
+    """Samples at distinct places. Covariances are in units of the partial sill."""
+
+    x: Floats
+    y: Floats
+    values: Floats
+    diagonal: Floats
+    shape: int
+    per_range: float
+    neighbours: int
+    exact: bool
+    """Whether a target at a sample's place is that sample, nugget and all."""
+
+
+class Targets(NamedTuple):
+    """In the order of their keys."""
+
+    x: Floats
+    y: Floats
+    keys: Indices
+    without: Indices
+    """For each, a sample that it may not use; or empty."""
+
+
+@inlined
+def _width(rows: int, cells: int) -> int:
+    return lanes.needed(rows + 2 + cells) * LANES
+
+
+@njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")
+def _build(
+    system: System, ids: Indices, target_x: Floats, target_y: Floats, matrix: Floats
+) -> None:
+    rows, cells = len(ids), len(target_x)
+    width, scale = _width(rows, cells), system.per_range**2
+    x, y = np.zeros(width), np.zeros(width)
+    for i in range(rows):
+        x[i], y[i] = system.x[ids[i]], system.y[ids[i]]
+    for t in range(cells):
+        x[rows + 2 + t], y[rows + 2 + t] = target_x[t], target_y[t]
+    for i in range(rows):
+        row, from_x, from_y = U(i * width), x[i], y[i]
+        for j in range(U(width)):
+            matrix[row + j] = ((x[j] - from_x) ** 2 + (y[j] - from_y) ** 2) * scale
+    correlate(system.shape, matrix, rows * width)
+    west, east, south, north = target_x.min(), target_x.max(), target_y.min(), target_y.max()
+    for i in range(rows):
+        own, diagonal = i * width, system.diagonal[ids[i]]
+        matrix[own + i] = diagonal
+        matrix[own + rows], matrix[own + rows + 1] = system.values[ids[i]], 1
+        if system.exact and west <= x[i] <= east and south <= y[i] <= north:
+            for t in range(rows + 2, rows + 2 + cells):
+                if x[t] == x[i] and y[t] == y[i]:
+                    matrix[own + t] = diagonal
+
+
+@inlined
+def _inherit(
+    matrix: Floats, nodes: Indices, up: int, order: Indices, rows: int, start: int, cells: int
+) -> None:
+    """Copies the listed rows of the parent's system, with the columns of this node's targets."""
+    for i in range(rows):
+        row = nodes[up, END] + i * _width(rows, cells)
+        parent = nodes[up, CORNER] + order[U(i)] * nodes[up, WIDTH]
+        for j in range(rows):
+            matrix[U(row + j)] = matrix[U(parent + order[U(j)])]
+        row, parent = row + rows, parent + nodes[up, COUNT]
+        matrix[U(row)], matrix[U(row + 1)] = matrix[U(parent)], matrix[U(parent + 1)]
+        parent += start - nodes[up, START]
+        for t in range(lanes.needed(cells)):
+            lanes.copy(matrix, row + 2 + t * LANES, parent + 2 + t * LANES)
+
+
+@inlined
+def _eliminate(
+    matrix: Floats, corner: int, rows: int, pivots: int, start: int, cells: int, sums: Floats
+) -> tuple[float, float]:
+    """Eliminates the first samples, and adds up their part of each product a' inverse(C) b.
+
+    Those with a target's covariances go to `sums`; ones x ones and ones x values are returned.
+    """
+    width, ones_ones, ones_values = _width(rows, cells), 0.0, 0.0
+    for p in range(pivots):
+        row = corner + p * width
+        if matrix[U(row + p)] < LEAST_PIVOT:
+            continue
+        inverse = 1 / matrix[U(row + p)]
+        value, one = matrix[U(row + rows)] * inverse, matrix[U(row + rows + 1)] * inverse
+        ones_ones += one * matrix[U(row + rows + 1)]
+        ones_values += one * matrix[U(row + rows)]
+        for t in range(U(cells)):
+            covariance, at = matrix[U(row + rows + 2) + t], U(start) + t
+            sums[0, at] += covariance * value
+            sums[1, at] += covariance * one
+            sums[2, at] += covariance * covariance * inverse
+        for i in range(p + 1, rows):
+            other, factor = corner + i * width, matrix[U(row + i)] * inverse
+            for j in range(p // LANES, width // LANES):
+                lanes.subtract(matrix, other + j * LANES, row + j * LANES, factor)
+    return ones_ones, ones_values
+
+
+@njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")
+def krige(system: System, targets: Targets) -> tuple[Floats, Floats]:
+    """Predictions, and how much of the variance they remove. Of equally far samples, the first."""
+    sample_x, sample_y, x, y = system.x, system.y, targets.x, targets.y
+    samples, total, leaving = len(sample_x), len(x), len(targets.without) > 0
+    most_rows = min(samples, system.neighbours + 64)
+    matrix = np.empty(DEPTHS * most_rows * _width(most_rows, MOST_TARGETS) + LANES)
+    low, high = np.empty(samples + LANES), np.empty(samples + LANES)
+    order, ids = np.empty(2 * samples + 1, np.int64), np.empty((DEPTHS + 1) * samples, np.int64)
+    for i in range(samples):
+        ids[i] = i
+    nodes, products = np.zeros((DEPTHS + 1, 7), np.int64), np.zeros((DEPTHS + 1, 2))
+    nodes[0, COUNT], nodes[0, NEED] = samples, system.neighbours + leaving
+    sums = np.zeros((3, total))
+    stack, top = np.empty((4 * DEPTHS + total, 3), np.int64), 1
+    stack[0, 0], stack[0, 1], stack[0, 2] = 0, total, 1
+
+    while top:
+        top -= 1
+        start, stop, depth = stack[top, 0], stack[top, 1], stack[top, 2]
+        up, cells = depth - 1, stop - start
+        first, count, need = nodes[up, FIRST], nodes[up, COUNT], nodes[up, NEED]
+        box = quadtree.box_of(x, y, start, stop)
+        quadtree.bound(sample_x, sample_y, ids, first, count, box, low, high)
+        if leaving and cells == 1:
+            need -= 1
+            for i in range(count):
+                if ids[first + i] == targets.without[start]:
+                    low[i], high[i] = 1e300, np.inf
+        inherits, certain, rows = nodes[up, WIDTH] > 0, 0, 0
+        solves = inherits or (cells == 1 and count <= 4 * most_rows)
+        if not solves:
+            rows = quadtree.thin(low, high, count, need, order)
+            solves = cells == 1 or (rows <= most_rows and cells <= MOST_TARGETS and not leaving)
+        if solves and (cells > 1 or rows != need):
+            certain, rows = quadtree.decide(low, high, count, need, order)
+        if cells == 1:
+            certain = rows = need
+        own = first + count
+        for i in range(U(rows)):
+            ids[U(own) + i] = ids[U(first + order[i])]
+
+        corner, width = nodes[up, END], _width(rows, cells) * solves
+        if inherits:
+            _inherit(matrix, nodes, up, order, rows, start, cells)
+        elif solves:
+            _build(system, ids[own : own + rows], x[start:stop], y[start:stop], matrix)
+        ones_ones, ones_values = _eliminate(matrix, corner, rows, certain, start, cells, sums)
+        ones_ones, ones_values = ones_ones + products[up, 0], ones_values + products[up, 1]
+        if certain == need:
+            for t in range(U(start), U(stop)):
+                shortfall = 1 - sums[1, t]
+                sums[0, t] += shortfall * ones_values / ones_ones
+                sums[2, t] -= shortfall * shortfall / ones_ones
+            continue
+        nodes[depth, FIRST], nodes[depth, COUNT] = own + certain, rows - certain
+        nodes[depth, NEED], nodes[depth, START] = need - certain, start
+        nodes[depth, CORNER], nodes[depth, WIDTH] = corner + certain * (width + 1), width
+        nodes[depth, END] = corner + rows * width
+        products[depth, 0], products[depth, 1] = ones_ones, ones_values
+        top = quadtree.push_children(targets.keys, start, stop, depth, stack, top)
+    return sums[0], sums[2]

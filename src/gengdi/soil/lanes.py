@@ -1,0 +1,73 @@
+"""Eight numbers at a time, for the short rows of a kriging system.
+
+numba turns long loops into vector instructions, but leaves most of a short one to scalar code.
+LLVM maps these operations to whatever vectors the processor has. Nothing checks the bounds: the
+caller pads its rows.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import njit, types
+from numba.extending import intrinsic
+
+LANES = 8
+VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+U = np.uint64  # numba tests signed indices for wraparound, which stops vector instructions
+
+inlined = njit(nogil=True, fastmath={"contract"}, error_model="numpy", inline="always")
+instruction: Any = intrinsic  # its functions take a first argument that callers do not pass
+
+
+@inlined
+def needed(count: int) -> int:
+    """The number of vectors that hold this many numbers."""
+    return (count + 7) >> 3
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [index]), VECTOR.as_pointer())
+
+
+def _repeated(builder: Any, value: Any) -> Any:
+    first = builder.insert_element(VECTOR(ir.Undefined), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+
+
+@instruction
+def copy(_: Any, array: Any, target: Any, source: Any) -> Any:
+    """array[target : target + 8] = array[source : source + 8]"""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        to, of = (_address(context, builder, array, values[0], index) for index in values[1:])
+        builder.store(builder.load(of, align=8), to, align=8)
+
+    return types.void(array, types.int64, types.int64), emit
+
+
+@instruction
+def subtract(_: Any, array: Any, target: Any, source: Any, factor: Any) -> Any:
+    """array[target : target + 8] -= factor * array[source : source + 8]"""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        to, of = (_address(context, builder, array, values[0], index) for index in values[1:3])
+        scaled = builder.fmul(builder.load(of, align=8), _repeated(builder, values[3]))
+        builder.store(builder.fsub(builder.load(to, align=8), scaled), to, align=8)
+
+    return types.void(array, types.int64, types.int64, types.float64), emit
+
+
+@instruction
+def count_below(_: Any, array: Any, start: Any, limit: Any) -> Any:
+    """(array[start : start + 8] < limit).sum()"""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        own = builder.load(_address(context, builder, array, *values[:2]), align=8)
+        below = builder.fcmp_ordered("<", own, _repeated(builder, values[2]))
+        return builder.ctpop(
+            builder.zext(builder.bitcast(below, ir.IntType(LANES)), ir.IntType(64))
+        )
+
+    return types.int64(array, types.int64, types.float64), emit

@@ -1,0 +1,123 @@
+"""Predictions for every cell of a map, a tile at a time, and their means per zone."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from gengdi.geo.align import TileReader
+from gengdi.geo.grid import Grid, to_map, window_of
+from gengdi.geo.ground import Ground
+from gengdi.geo.plane import Plane
+from gengdi.geo.tally import tally
+from gengdi.geo.tiles import Tile, map_tiles
+from gengdi.geo.zones import Zones
+from gengdi.soil.grades import Grades
+from gengdi.soil.predictor import Prediction, Predictor
+from gengdi.soil.training import Places, Training
+
+TILE_SHAPE = (256, 256)
+UNMAPPED = 255
+SUPPORT_COLOURS = ("#ebebeb", "#d55e00", "#0072b2")
+
+
+class Support(IntEnum):
+    """How a place's covariates stand to the samples'."""
+
+    WITHIN = 0
+    BEYOND = 1
+    MISSING = 2
+
+
+@dataclass(frozen=True)
+class Area:
+    """The cells to map."""
+
+    grid: Grid
+    ground: Ground
+    plane: Plane
+    mapped: NDArray[np.bool_]
+    zones: Zones
+
+
+@dataclass(frozen=True)
+class Maps:
+    layers: dict[str, NDArray[np.float32]]
+    """prediction, std, lower and upper; NaN outside the area."""
+    support: NDArray[np.uint8]
+    grades: NDArray[np.uint8] | None
+    mean: float
+    """Weighted by the cells' true areas."""
+
+
+def support_of(places: Places, training: Training) -> NDArray[np.uint8]:
+    support = np.full(len(places), Support.WITHIN, np.uint8)
+    for own, sampled, categorical in zip(
+        places.covariates, training.places.covariates, training.categorical, strict=True
+    ):
+        if categorical:
+            support[~np.isin(own, sampled)] = Support.BEYOND
+        else:
+            support[(own < np.nanmin(sampled)) | (own > np.nanmax(sampled))] = Support.BEYOND
+    support[np.isnan(places.covariates).any(0)] = Support.MISSING
+    return support
+
+
+def make_maps(
+    predictor: Predictor, area: Area, covariates: list[TileReader], grades: Grades | None
+) -> Maps:
+    shape = area.mapped.shape
+    layers = {name: np.full(shape, np.nan, np.float32) for name in Prediction._fields}
+    support = np.full(shape, UNMAPPED, np.uint8)
+
+    def predict(tile: Tile) -> tuple[float, float]:
+        inside = area.mapped[tile.window]
+        if not inside.any():
+            return 0, 0
+        rows, columns = np.nonzero(inside)
+        x, y = to_map(window_of(area.grid, tile), rows + 0.5, columns + 0.5, area.plane.crs)
+        values = np.reshape([read(tile)[inside] for read in covariates], (len(covariates), len(x)))
+        places = Places(x * area.plane.unit_m, y * area.plane.unit_m, values)
+        for layer, own in zip(layers.values(), predictor.predict(places), strict=True):
+            layer[tile.window][inside] = own
+        support[tile.window][inside] = support_of(places, predictor.training)
+        sizes = area.ground.areas_ha(tile)[inside]
+        return (sizes * layers["prediction"][tile.window][inside]).sum(), sizes.sum()
+
+    total, size = np.sum(
+        map_tiles(predict, shape, label="Mapping the soil", tile_shape=TILE_SHAPE), 0
+    )
+    graded = grades.of(layers["prediction"]) if grades else None
+    return Maps(layers, support, graded, float(total / size))
+
+
+def zone_table(maps: Maps, area: Area, grades: Grades | None) -> pd.DataFrame:
+    """Means are weighted by the cells' true areas."""
+    zones, shape = area.zones, area.mapped.shape
+    count = len(grades.ranges) if grades else 0
+
+    def hectares(tile: Tile) -> NDArray[np.float64]:
+        return area.ground.areas_ha(tile) * area.mapped[tile.window]
+
+    def zone_and_grade(tile: Tile) -> list[NDArray[np.integer]]:
+        own = maps.grades[tile.window] if maps.grades is not None else np.zeros(tile.shape, int)
+        return [zones.index[tile.window], own]
+
+    by_grade = tally(zone_and_grade, [len(zones.names), count + 1], shape, hectares)
+    sums = tally(
+        lambda tile: [zones.index[tile.window]],
+        [len(zones.names)],
+        shape,
+        lambda tile: hectares(tile) * np.nan_to_num(maps.layers["prediction"][tile.window]),
+    )
+    mapped_ha, to_ha = by_grade.sum(1), 1 if area.ground.has_scale else np.nan
+    columns = {
+        "zone": zones.names,
+        "mean": sums / mapped_ha,
+        "mapped_ha": mapped_ha * to_ha,
+        "mapped_share": zones.shares_in(area.mapped, area.grid),
+    }
+    graded = {f"grade_{grade}_ha": by_grade[:, grade] * to_ha for grade in range(1, count + 1)}
+    return pd.DataFrame(columns | graded)

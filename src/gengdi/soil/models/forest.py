@@ -1,0 +1,57 @@
+"""A forest of extremely randomised trees (Geurts et al. 2006) on covariates and position.
+
+Position enters as coordinates along several directions (Møller et al. 2020), which spares the map
+the north-south and east-west edges that trees draw on x and y alone.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.tree import ExtraTreeRegressor
+
+from gengdi.soil.covariance import Floats
+from gengdi.soil.training import Places, Training
+
+TREES = 150
+ANGLES = np.arange(6)[:, None] * np.pi / 6
+FEATURE_SHARE = 0.5
+LEAST_LEAF = 3
+MOST_DRAWS = 5000  # per tree
+
+
+class Forest:
+    held_out = True
+
+    def __init__(self, training: Training) -> None:
+        self._training, self._trees = training, []
+        inputs, sites = self._inputs(training.places), training.sites
+        rng, count = np.random.default_rng(training.seed), sites.max() + 1
+        self._sums, self._votes = np.zeros((2, len(sites)))
+        for _ in range(TREES):
+            # Places are drawn, not samples: a sample's twin would give its value away.
+            draws = rng.integers(count, size=min(count, MOST_DRAWS))
+            weights = np.bincount(draws, minlength=count)[sites].astype(float)
+            bag = weights > 0
+            tree = ExtraTreeRegressor(
+                max_features=FEATURE_SHARE,
+                min_samples_leaf=LEAST_LEAF,
+                random_state=int(rng.integers(2**31)),
+            )
+            tree.fit(inputs[bag], training.values[bag], weights[bag], check_input=False)
+            self._trees.append(tree)
+            self._sums += ~bag * tree.predict(inputs, check_input=False)
+            self._votes += ~bag
+
+    def _inputs(self, places: Places) -> NDArray[np.float32]:
+        features = self._training.features(places)
+        oblique = np.cos(ANGLES) * features[-2] + np.sin(ANGLES) * features[-1]
+        return np.ascontiguousarray(np.vstack([features[:-2], oblique]).T, np.float32)
+
+    def at_samples(self) -> Floats:
+        """Out of bag."""
+        return self._sums / self._votes
+
+    def predict(self, places: Places) -> Floats:
+        inputs, total = self._inputs(places), np.zeros(len(places))
+        for tree in self._trees:
+            total += tree.predict(inputs, check_input=False)
+        return total / TREES

@@ -1,0 +1,64 @@
+"""Residual kriging: a learned trend, plus ordinary kriging of what it leaves at the samples."""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import numpy as np
+
+from gengdi.learn.classifier import seeded_copy, set_everywhere
+from gengdi.soil.covariance import Floats
+from gengdi.soil.kriging import Estimate
+from gengdi.soil.training import Places, Training
+
+
+class Trend(Protocol):
+    held_out: bool
+    """Whether `at_samples` predicts each sample without having learned from it."""
+
+    def at_samples(self) -> Floats: ...
+
+    def predict(self, places: Places) -> Floats: ...
+
+
+class ResidualKriging:
+    def __init__(self, training: Training, learn: Callable[[Training], Trend]) -> None:
+        self._training, self._learn, self._trend = training, learn, learn(training)
+        self.residuals = training.values - self._trend.at_samples()
+        self._kriging = training.kriging(self.residuals)
+
+    def predict(self, places: Places) -> Estimate:
+        residual, variance = self._kriging.predict(places.x, places.y)
+        return Estimate(self._trend.predict(places) + residual, variance)
+
+    def left_out(self) -> Estimate:
+        if self._trend.held_out:
+            residual, variance = self._kriging.left_out()
+            return Estimate(self._training.values - self.residuals + residual, variance)
+        return Estimate(
+            *self._training.cross_predict(
+                lambda rest, places: ResidualKriging(rest, self._learn).predict(places)
+            )
+        )
+
+    def parts(self, places: Places) -> dict[str, Floats]:
+        return {"trend": self._trend.predict(places)}
+
+
+class Regressor:
+    """A user's scikit-learn regressor as the trend. It is copied, and given the project's seed."""
+
+    held_out = True
+
+    def __init__(self, training: Training, regressor: Any) -> None:
+        self._training, self._regressor = training, regressor
+        self._fitted = seeded_copy(regressor, training.seed)
+        set_everywhere(self._fitted, "n_jobs", 1)  # folds and tiles are spread over threads already
+        self._fitted.fit(training.features(training.places).T, training.values)
+
+    def at_samples(self) -> Floats:
+        return self._training.cross_predict(
+            lambda rest, places: Regressor(rest, self._regressor).predict(places)
+        )
+
+    def predict(self, places: Places) -> Floats:
+        return np.ravel(self._fitted.predict(self._training.features(places).T))

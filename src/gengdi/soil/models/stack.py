@@ -1,0 +1,47 @@
+"""A weighted mean of models, with weights learned from their left-out errors (Breiman 1996)."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from scipy.optimize import nnls
+
+from gengdi.soil.covariance import Floats
+from gengdi.soil.kriging import Estimate
+from gengdi.soil.training import Model, Places, Training
+
+PRIOR_SAMPLES = 60  # a few hundred errors tell good models apart only roughly
+SUM_TO_ONE = 1e4
+
+
+def stack_weights(errors: Floats, prior: Floats) -> Floats:
+    """Not negative, adding up to 1, of least squared error, and drawn towards the prior ones."""
+    errors = errors / (np.sqrt(np.mean((prior @ errors) ** 2)) or 1)
+    pull = PRIOR_SAMPLES**0.5
+    rows = np.vstack([errors.T, pull * np.eye(len(prior)), np.full(len(prior), SUM_TO_ONE)])
+    weights = nnls(rows, np.r_[np.zeros(errors.shape[1]), pull * prior, SUM_TO_ONE])[0]
+    return weights / weights.sum()
+
+
+class Stack:
+    def __init__(self, training: Training, members: Mapping[str, tuple[float, Model]]) -> None:
+        """Each member comes with its prior weight."""
+        self._members = {name: model for name, (_, model) in members.items()}
+        self._left_out = [model.left_out() for model in self._members.values()]
+        errors = np.array([own.mean for own in self._left_out]) - training.values
+        self._weights = stack_weights(errors, np.array([prior for prior, _ in members.values()]))
+        self.weights = dict(zip(members, self._weights.tolist(), strict=True))
+
+    def _mix(self, estimates: Sequence[Estimate]) -> Estimate:
+        """The variance is that of the mixture, so it grows where the members disagree."""
+        means, variances = np.swapaxes(estimates, 0, 1)
+        mean = np.average(means, 0, self._weights)
+        return Estimate(mean, np.average(variances + (means - mean) ** 2, 0, self._weights))
+
+    def predict(self, places: Places) -> Estimate:
+        return self._mix([model.predict(places) for model in self._members.values()])
+
+    def left_out(self) -> Estimate:
+        return self._mix(self._left_out)
+
+    def parts(self, places: Places) -> dict[str, Floats]:
+        return {name: model.predict(places).mean for name, model in self._members.items()}

@@ -1,0 +1,83 @@
+"""From the settings and the samples to a model's training data, refusing what cannot work."""
+
+from functools import partial
+
+import numpy as np
+
+from gengdi.errors import InputError
+from gengdi.notes import Notes
+from gengdi.soil.covariance import Floats
+from gengdi.soil.kriging import sites_of
+from gengdi.soil.models import AUTO, MODELS, fit_estimator
+from gengdi.soil.predictor import Method
+from gengdi.soil.quadtree import Indices
+from gengdi.soil.settings import SoilSettings
+from gengdi.soil.training import Places, Training
+from gengdi.soil.variogram import Variogram
+
+FEWEST, FEWEST_WITH_VARIOGRAM = 10, 3
+MOST_NEARBY, MOST_GLOBAL = 400, 6000
+MOST_FOLDS = 200
+
+
+def choose_method(settings: SoilSettings) -> Method:
+    model, dropping = settings.model, settings.outliers == "drop"
+    if isinstance(model, str):
+        return Method(AUTO if model == "auto" else model, MODELS[model], dropping)
+    return Method(" ".join(repr(model).split()), partial(fit_estimator, regressor=model), dropping)
+
+
+def _fewest(settings: SoilSettings) -> int:
+    return FEWEST_WITH_VARIOGRAM if settings.model == "kriging" and settings.variogram else FEWEST
+
+
+def check_samples(x: Floats, y: Floats, values: Floats, settings: SoilSettings) -> None:
+    sites = sites_of(x, y).max() + 1
+    if sites < _fewest(settings):
+        raise InputError(
+            f"has usable samples at {sites} places. A model needs {FEWEST}, and "
+            f'model = "kriging" with a fixed `variogram` needs {FEWEST_WITH_VARIOGRAM}'
+        )
+    if np.ptp(values) == 0 and _fewest(settings) == FEWEST:
+        raise InputError(
+            f"{settings.target} is {values[0]:g} in every row: there is nothing to map"
+        )
+    wanted = sites if settings.neighbours == "all" else int(settings.neighbours or 0)
+    if wanted > MOST_NEARBY and (wanted < sites or sites > MOST_GLOBAL):
+        raise InputError(
+            f"has samples at {sites:,} places. `neighbours` can be up to {MOST_NEARBY}, or all "
+            f"of up to {MOST_GLOBAL:,}"
+        )
+
+
+def check_folds(folds: Indices, training: Training, settings: SoilSettings) -> None:
+    if not 2 <= folds.max() + 1 <= MOST_FOLDS:
+        raise InputError(
+            f"{settings.folds} gives {folds.max() + 1} folds; 2 to {MOST_FOLDS} are needed"
+        )
+    left = min(len(set(training.sites[folds != fold])) for fold in range(folds.max() + 1))
+    if left < 0.6 * _fewest(settings):
+        raise InputError(f"a fold of {settings.folds} leaves only {left} places to learn from")
+
+
+def make_training(
+    places: Places,
+    values: Floats,
+    categorical: list[bool],
+    settings: SoilSettings,
+    seed: int,
+    notes: Notes,
+) -> Training:
+    fixed, neighbours = None, settings.neighbours
+    if own := settings.variogram:
+        fixed = Variogram(own.model, own.nugget, own.partial_sill, own.range)
+    count = len(values) if neighbours == "all" else neighbours
+    training = Training(places, values, tuple(categorical), count, fixed, seed)
+    if fixed and (nugget := training.variogram.nugget) != fixed.nugget:
+        notes.add(
+            f"With a nugget of {fixed.nugget:g}, the Gaussian variogram makes kriging swing far "
+            f"beyond the samples, so its nugget is raised to {nugget:g}.",
+            f"块金值为 {fixed.nugget:g} 时，高斯模型的克里金结果剧烈振荡，"
+            f"已将块金值提高到 {nugget:g}。",
+        )
+    return training

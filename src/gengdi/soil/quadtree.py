@@ -1,0 +1,114 @@
+"""Targets as a quadtree, and which samples are among the nearest for all targets of a node."""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from gengdi.soil import lanes
+from gengdi.soil.covariance import Floats
+from gengdi.soil.lanes import LANES, U, inlined
+
+Indices = NDArray[np.int64]
+Box = tuple[float, float, float, float]
+"""A centre, and half a width and height."""
+
+BITS = 30  # of each coordinate in a key
+DEPTHS = BITS + 2
+
+
+@inlined
+def _spread(bits: int) -> int:
+    bits = (bits | bits << 16) & 0x0000FFFF0000FFFF
+    bits = (bits | bits << 8) & 0x00FF00FF00FF00FF
+    bits = (bits | bits << 4) & 0x0F0F0F0F0F0F0F0F
+    bits = (bits | bits << 2) & 0x3333333333333333
+    return (bits | bits << 1) & 0x5555555555555555
+
+
+@njit(cache=True, nogil=True)
+def morton_keys(x: Floats, y: Floats) -> Indices:
+    """Sorted by these, the targets of each node are one stretch."""
+    west, south = x.min(), y.min()
+    scale = (2**BITS - 1) / max(x.max() - west, y.max() - south, 1e-30)
+    keys = np.empty(len(x), np.int64)
+    for i in range(len(x)):
+        keys[i] = _spread(int((x[i] - west) * scale)) | _spread(int((y[i] - south) * scale)) << 1
+    return keys
+
+
+@inlined
+def push_children(
+    keys: Indices, start: int, stop: int, depth: int, stack: Indices, top: int
+) -> int:
+    """The quadrants in which a node's targets first differ; for one place, single targets."""
+    differing, shift = keys[start] ^ keys[stop - 1], 0
+    while differing >> shift > 3:
+        shift += 2
+    while start < stop:
+        end = start + 1
+        while differing and end < stop and keys[U(end)] >> shift == keys[U(start)] >> shift:
+            end += 1
+        stack[top, 0], stack[top, 1], stack[top, 2] = start, end, depth + 1
+        start, top = end, top + 1
+    return top
+
+
+@inlined
+def box_of(x: Floats, y: Floats, start: int, stop: int) -> Box:
+    west = east = x[start]
+    south = north = y[start]
+    for t in range(U(start + 1), U(stop)):
+        west, east = min(west, x[t]), max(east, x[t])
+        south, north = min(south, y[t]), max(north, y[t])
+    return (west + east) / 2, (south + north) / 2, (east - west) / 2, (north - south) / 2
+
+
+@inlined
+def bound(
+    x: Floats, y: Floats, ids: Indices, first: int, count: int, box: Box, low: Floats, high: Floats
+) -> None:
+    """Limits on each sample's squared distance from a target in the box, less a shared term.
+
+    That term takes out the samples' common direction, so the limits stay tight for a far cluster.
+    """
+    centre_x, centre_y, half_width, half_height = box
+    mean_x = mean_y = 0.0
+    for i in range(U(count)):
+        sample = U(ids[U(first) + i])
+        low[i], high[i] = x[sample] - centre_x, y[sample] - centre_y
+        mean_x, mean_y = mean_x + low[i], mean_y + high[i]
+    mean_x, mean_y = mean_x / count, mean_y / count
+    for i in range(U(count)):
+        square = low[i] * low[i] + high[i] * high[i]
+        slack = 2 * (abs(low[i] - mean_x) * half_width + abs(high[i] - mean_y) * half_height)
+        # Never equal, so that equally far samples stay undecided.
+        low[i], high[i] = square - slack, (square + slack) * (1 + 1e-13) + 1e-30
+
+
+@inlined
+def decide(low: Floats, high: Floats, count: int, need: int, order: Indices) -> tuple[int, int]:
+    """Lists the certain neighbours, then the undecided. Counts the certain, and both."""
+    certain = undecided = 0
+    for i in range(LANES):
+        low[U(count + i)] = high[U(count + i)] = np.inf
+    for i in range(U(count)):
+        closer = rivals = 0
+        for j in range(lanes.needed(count)):
+            closer += lanes.count_below(high, j * LANES, low[i])
+            rivals += lanes.count_below(low, j * LANES, high[i])
+        order[U(certain)] = order[U(count + undecided)] = i
+        certain += rivals <= need
+        undecided += (rivals > need) & (closer < need)
+    for i in range(U(undecided)):
+        order[U(certain) + i] = order[U(count) + i]
+    return certain, certain + undecided
+
+
+@njit(cache=True, nogil=True)
+def thin(low: Floats, high: Floats, count: int, need: int, order: Indices) -> int:
+    """Lists the samples that may be neighbours, where there are too many to compare in pairs."""
+    limit, kept = np.partition(high[:count], need - 1)[need - 1], 0
+    for i in range(U(count)):
+        order[U(kept)] = i
+        kept += low[i] <= limit
+    return kept

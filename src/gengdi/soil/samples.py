@@ -1,0 +1,131 @@
+"""Which rows of the samples take part, and their columns as covariates."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from gengdi.errors import InputError, listing
+from gengdi.geo.points import PointTable
+from gengdi.geo.text import fold
+from gengdi.notes import Notes
+from gengdi.soil.covariance import Floats
+from gengdi.soil.predictor import beyond_three_sigma
+from gengdi.soil.quadtree import Indices
+
+LISTED = 60
+BLANKS = {"", "na", "n/a", "nan", "null", "none", "-", "--", "—", "/", "#n/a", "<null>"}
+REMARKS = {
+    "no coordinates": ("have no coordinates and are left out", "没有坐标，未使用"),
+    "no coordinates, blank": ("have no coordinates and get no prediction", "没有坐标，未预测"),
+    "no value": ("have no number for {target} and are left out", "的 {target} 不是数值，未使用"),
+    "outside covariates": (
+        "lie on no cell of some covariate; they are still used, with values from nearby",
+        "不在某些协变量的有效像元上；仍参与计算，协变量取自附近",
+    ),
+    "three sigma, kept": (
+        "are over three standard deviations from the mean, and are kept",
+        "偏离均值超过 3 倍标准差，予以保留",
+    ),
+    "three sigma, dropped": (
+        "are over three standard deviations from the mean, and are not learned from",
+        "偏离均值超过 3 倍标准差，不参与建模",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Samples:
+    points: PointTable
+    target_column: int
+    all_values: Floats
+
+    @classmethod
+    def of(cls, points: PointTable, target: str) -> "Samples":
+        column = points.column(target)
+        if column in (points.axes or ()):
+            raise InputError(f"the target {target!r} is one of the coordinates")
+        own = cls(points, column, points.numbers(column))
+        if not own.used.any():
+            found = listing(filter(None, dict.fromkeys(points.labels(column))), 4) or "nothing"
+            raise InputError(
+                f"has no row with coordinates and a plain number in {target}, which holds {found}"
+            )
+        return own
+
+    @property
+    def target(self) -> str:
+        return self.points.table.headers[self.target_column]
+
+    @property
+    def used(self) -> NDArray[np.bool_]:
+        return self.points.placed & ~np.isnan(self.all_values)
+
+    def folds(self, name: str) -> Indices:
+        labels = np.array(self.points.labels(self.points.column(name)))[self.used]
+        if (blank := labels == "").any():
+            raise InputError(f"has no {name} in rows {listing(self.points.rows[self.used][blank])}")
+        return pd.factorize(labels, sort=True)[0]
+
+    def table(self, outside: NDArray[np.bool_], dropping: bool, notes: Notes) -> pd.DataFrame:
+        """One row for each of the file's, with remarks that are also listed as notes."""
+        points, extreme = self.points, np.zeros_like(self.used)
+        extreme[self.used] = beyond_three_sigma(self.all_values[self.used])
+        found = {
+            "no coordinates": ~points.placed,
+            "no value": points.placed & ~self.used,
+            "outside covariates": outside & self.used,
+            f"three sigma, {'dropped' if dropping else 'kept'}": extreme,
+        }
+        columns = {"row": points.rows, "x": points.x, "y": points.y, "observed": self.all_values}
+        remarks = note_rows(points, found, self.target, notes)
+        return pd.DataFrame(columns | {"remarks": remarks})
+
+
+def note_rows(
+    points: PointTable, found: Mapping[str, NDArray[np.bool_]], target: str, notes: Notes
+) -> list[str]:
+    remarks: list[list[str]] = [[] for _ in points.x]
+    for remark, which in found.items():
+        for position in np.flatnonzero(which):
+            remarks[position].append(remark)
+        if count := int(which.sum()):
+            english, chinese = (text.format(target=target) for text in REMARKS[remark])
+            rows = points.rows[which]
+            notes.add(
+                f"{points.name}: {count} of {len(which)} rows {english}: {listing(rows, LISTED)}.",
+                f"{points.name}：{len(which)} 行中有 {count} 行{chinese}："
+                f"第 {listing(rows[:LISTED], LISTED)} 行{'等' * (count > LISTED)}。",
+            )
+    return ["; ".join(own) for own in remarks]
+
+
+@dataclass(frozen=True)
+class Column:
+    """A covariate that is a column. One that holds mostly text holds categories."""
+
+    name: str
+    categories: pd.Index | None
+
+    @classmethod
+    def of(cls, points: PointTable, name: str, categorical: bool) -> "Column":
+        labels = _labels(points, name)
+        numbers = np.count_nonzero(~np.isnan(points.numbers(points.column(name))))
+        if categorical or numbers < labels.count() / 2:
+            return cls(name, pd.Index(sorted(set(labels.dropna()))))
+        return cls(name, None)
+
+    def values(self, points: PointTable) -> Floats:
+        """A category that the samples lack is -1."""
+        if self.categories is None:
+            return points.numbers(points.column(self.name))
+        labels = _labels(points, self.name)
+        return np.where(labels.isna(), np.nan, self.categories.get_indexer(labels))
+
+
+def _labels(points: PointTable, name: str) -> pd.Series:
+    labels = pd.Series(points.labels(points.column(name)), dtype=object).map(fold)
+    labels = labels.str.replace(r"^(\d+)[.,]0*$", r"\1", regex=True)
+    return labels.mask(labels.isin(BLANKS))

@@ -1,0 +1,170 @@
+"""Reading and checking the land maps, and what `[change]`, `[reserve]` and `[balance]` name."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from gengdi.balance.screen import Screen, screen
+from gengdi.balance.settings import BalanceSettings
+from gengdi.change.scenario import Scenario
+from gengdi.errors import Problems
+from gengdi.geo.drivers import Driver, read_driver, read_slope
+from gengdi.geo.land import Land
+from gengdi.geo.land_maps import check_periods, read_land
+from gengdi.geo.layers import expand, layer_name
+from gengdi.geo.settings import DriverLayer, LandSettings, Layer
+from gengdi.geo.zones import Zones, one_zone, read_zones
+from gengdi.notes import Notes
+from gengdi.reserve.potential import ReservePlan, plan_reserve
+from gengdi.workflow.catalogue import Catalogue
+from gengdi.workflow.folder import is_result
+from gengdi.workflow.project import Project
+from gengdi.workflow.scenarios import ScenarioInputs, area_of_demand
+
+
+@dataclass(frozen=True)
+class LandPlans:
+    land: Land | None = None
+    zones: Zones | None = None
+    scenarios: list[Scenario] = field(default_factory=list)
+    reserve: ReservePlan | None = None
+    screen: Screen | None = None
+
+
+class LandInputs:
+    def __init__(
+        self, project: Project, settings: LandSettings, notes: Notes, problems: Problems
+    ) -> None:
+        self._project, self._settings = project, settings
+        self._notes, self._problems = notes, problems
+        if len(settings.maps) < 2 and (project.change or project.reserve):
+            problems.add("land.maps: change is learned from two maps or more, and there is one")
+        if project.reserve and not settings.cropland:
+            problems.add("land.cropland: [reserve] needs to know which classes are cropland")
+        self._drivers = _driver_layers(settings, problems)
+        self._change = project.change and ScenarioInputs(
+            project.change, max(settings.maps), problems
+        )
+        self.files = self._change.files if self._change else []
+
+    def named_layers(self) -> Iterator[tuple[str, Layer]]:
+        project, settings = self._project, self._settings
+        for year, land_map in sorted(settings.maps.items()):
+            yield f"land.maps.{year}", land_map
+        for driver in self._drivers:
+            yield "land.elevation" if driver is settings.elevation else "land.drivers", driver
+        if settings.boundary:
+            yield "land.boundary", settings.boundary
+        if project.zones:
+            yield "zones", project.zones
+        for scenario in project.change.per_scenario().values() if project.change else ():
+            yield from (("change.restricted", area) for area in scenario.restricted)
+        if project.balance:
+            yield from (("balance.red_line", area) for area in project.balance.red_line)
+
+    def plan(self, catalogue: Catalogue) -> LandPlans:
+        project, settings, change = self._project, self._settings, self._change
+        notes, problems = self._notes, self._problems
+        land = _open_land(settings, catalogue, notes, problems)
+        if land is None:
+            return LandPlans()
+        zones = one_zone(project.name, land.mapped)
+        if project.zones and (opened := catalogue.get(project.zones)):
+            with catalogue.reading(project.zones):
+                zones = read_zones(opened, project.zones, land.grid, land.mapped, notes)
+        demands = change.demands(land) if change else {}
+        land = area_of_demand(land, zones, demands, notes)
+        sloped = settings.elevation if project.change and project.reserve else None
+        land = _with_drivers(land, self._drivers, sloped, catalogue, notes)
+
+        scenarios, reserve, screened = [], None, None
+        if change and land.periods:
+            scenarios = change.plan(land, demands, catalogue, notes)
+        if project.reserve and not land.ground.has_scale:
+            problems.add(
+                "land.maps: hectares need the cells' size, and no layer gives it. Set `crs` under "
+                "[land], or `resolution` for maps with no georeferencing"
+            )
+        elif project.reserve and settings.cropland and land.periods:
+            with problems.collect("reserve"):
+                reserve = plan_reserve(land, project.reserve, notes)
+        if project.change and project.reserve:
+            balance = project.balance or BalanceSettings()
+            masks = [
+                (layer_name(each, "red_line"), catalogue.mask(each, land))
+                for each in balance.red_line
+            ]
+            screened = screen(land, balance, [(n, m) for n, m in masks if m is not None], notes)
+        return LandPlans(land, zones, scenarios, reserve, screened)
+
+
+def _driver_layers(settings: LandSettings, problems: Problems) -> list[DriverLayer]:
+    """With patterns expanded. A file that is also named by itself takes that entry's settings."""
+    matched: list[DriverLayer] = []
+    named: list[DriverLayer] = [settings.elevation] if settings.elevation else []
+    for layer in settings.drivers:
+        with problems.collect("land.drivers"):
+            found = expand(layer)
+            if found[0] is layer:
+                named.append(layer)
+            else:
+                matched += [each for each in found if not is_result(each.path)]
+
+    def identity(layer: Layer) -> object:
+        source = layer.path.resolve() if isinstance(layer.path, Path) else id(layer.path)
+        return source, layer.layer, layer.field, layer.band
+
+    # A pattern must not pick up a land map or a result: the later ones hold the answers.
+    maps = {identity(layer) for layer in settings.maps.values()}
+    for layer in named:
+        if identity(layer) in maps:
+            problems.add(
+                f"land.drivers: {layer_name(layer, 'a driver')} is one of the land maps. "
+                "As a driver it would give the answers away"
+            )
+    unique: dict[object, DriverLayer] = {}
+    for layer in named + matched:
+        if identity(layer) not in maps:
+            unique.setdefault(identity(layer), layer)
+    return list(unique.values())
+
+
+def _open_land(
+    settings: LandSettings, catalogue: Catalogue, notes: Notes, problems: Problems
+) -> Land | None:
+    maps = {year: own for year, layer in settings.maps.items() if (own := catalogue.get(layer))}
+    land = None
+    if len(maps) == len(settings.maps):
+        with problems.collect():
+            land = read_land(maps, settings, notes)
+    if land and settings.boundary:
+        inside = catalogue.mask(settings.boundary, land)
+        if inside is not None and not (inside & land.mapped).any():
+            problems.add("land.boundary: leaves no mapped cell")
+            return None
+        land = None if inside is None else land.within(inside)
+    if land:
+        with problems.collect():
+            check_periods(land, {year: layer.name for year, layer in maps.items()})
+    return land
+
+
+def _with_drivers(
+    land: Land,
+    layers: list[DriverLayer],
+    sloped: DriverLayer | None,
+    catalogue: Catalogue,
+    notes: Notes,
+) -> Land:
+    drivers: dict[str, Driver] = {}
+    slope = None
+    for layer in layers:
+        if opened := catalogue.get(layer):
+            with catalogue.reading(layer):
+                driver = read_driver(opened, layer, land.grid, land.ground, land.mapped, notes)
+                if driver.name in drivers:
+                    driver = replace(driver, name=f"{driver.name} ({len(drivers) + 1})")
+                drivers[driver.name] = driver
+                if layer is sloped:
+                    slope = read_slope(opened, driver, land.grid, land.mapped)
+    return replace(land, drivers=tuple(drivers.values()), slope=slope)

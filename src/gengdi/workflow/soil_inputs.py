@@ -1,0 +1,163 @@
+"""Reading and checking what `[soil]` names, into the step's plan."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from gengdi.errors import InputError, Problems, listing
+from gengdi.geo.grid import parse_crs
+from gengdi.geo.ground import Ground
+from gengdi.geo.layers import layer_name
+from gengdi.geo.masks import read_mask
+from gengdi.geo.points import PointTable, read_points
+from gengdi.geo.settings import Layer
+from gengdi.geo.siting import Extent, check_strays, locate
+from gengdi.geo.text import fold
+from gengdi.notes import Notes
+from gengdi.soil.grades import choose_grades, unit_in
+from gengdi.soil.mapping import Area
+from gengdi.soil.models import WITHOUT_COVARIATES
+from gengdi.soil.plan import check_folds, check_samples, choose_method, make_training
+from gengdi.soil.samples import Samples, note_rows
+from gengdi.soil.settings import SoilSettings
+from gengdi.soil.survey import Sites, SoilPlan
+from gengdi.workflow.catalogue import Catalogue
+from gengdi.workflow.project import Project
+from gengdi.workflow.soil_area import Surroundings, covered_cells, lay_grid, zones_on
+from gengdi.workflow.soil_covariates import (
+    Covariates,
+    LayerCovariate,
+    as_covariate,
+    sort_covariates,
+    with_slope,
+)
+
+NEAR_MAP = 5  # times its size: some point of `at` must lie so near
+
+
+def _place(layer: Layer, key: str) -> str:
+    name = layer_name(layer, key)
+    return name if name == key else f"{name} ({key})"
+
+
+class SoilInputs:
+    """The tables are read first, as the samples say which covariates are layers."""
+
+    def __init__(
+        self, project: Project, settings: SoilSettings, notes: Notes, problems: Problems
+    ) -> None:
+        self._project, self._settings = project, settings
+        self._notes, self._problems = notes, problems
+        self._samples: Samples | None = None
+        self._at: PointTable | None = None
+        tables = [settings.points, *filter(None, [settings.at])]
+        self.files = [each.path for each in tables if isinstance(each.path, Path)]
+        self.points: PointTable | None = None
+        axes, crs = (settings.x, settings.y), None
+        with problems.collect("soil.crs"):
+            crs = parse_crs(settings.crs)
+        with self._reading_samples():
+            name = layer_name(settings.points, "soil.points")
+            points = read_points(settings.points, name, axes, crs, [fold(settings.target)])
+            for axis in filter(None, axes if points.axes else ()):
+                points.column(axis)
+            self.points, self._samples = points, Samples.of(points, settings.target)
+        if settings.at:
+            with problems.collect(_place(settings.at, "soil.at")):
+                name = layer_name(settings.at, "soil.at")
+                self._at = read_points(settings.at, name, axes, crs, like=self.points)
+        self._columns, self._layers = sort_covariates(settings, self._samples, problems)
+
+    def _reading_samples(self) -> AbstractContextManager[None]:
+        return self._problems.collect(_place(self._settings.points, "soil.points"))
+
+    def named_layers(self) -> Iterator[tuple[str, Layer]]:
+        yield from (("soil.covariates", layer) for layer in self._layers)
+        if self._settings.boundary:
+            yield "soil.boundary", self._settings.boundary
+        if self._project.zones:
+            yield "zones", self._project.zones
+
+    def plan(self, catalogue: Catalogue) -> SoilPlan | None:
+        """None if there are faults, which go to the problems."""
+        with self._reading_samples():
+            return self._plan(self._samples, catalogue) if self._samples else None
+        return None
+
+    def _plan(self, samples: Samples, catalogue: Catalogue) -> SoilPlan:
+        settings, notes, used = self._settings, self._notes, samples.used
+        around = Surroundings(
+            [(layer, own) for layer in self._layers if (own := catalogue.get(layer))],
+            catalogue.get(settings.boundary) if settings.boundary else None,
+            catalogue.get(self._project.zones) if self._project.zones else None,
+        )
+        points = locate(samples.points, around.extents, notes)
+        samples, observed = replace(samples, points=points), samples.all_values[used]
+        check_strays(points, used)
+        check_samples(points.x[used], points.y[used], observed, settings)
+        area, layers = self._area(samples, around, catalogue)
+
+        covariates = Covariates([], [])
+        if settings.model not in WITHOUT_COVARIATES:
+            covariates = with_slope(Covariates(layers, self._columns), settings, notes)
+        places = covariates.places(points, area.plane, used)
+        for name, values in zip(covariates.names, places.covariates, strict=True):
+            if np.isnan(values).all():
+                raise InputError(f"has no value of {name} at any sample")
+        if names := listing(own.name for own in covariates.columns):
+            notes.add(
+                f"No soil map is made, as these covariates are known at points only: {names}. For "
+                "a map, give layers in their place; `at` predicts at other points.",
+                f"协变量 {names} 仅在点位上有值，因此不生成土壤图。"
+                "成图请改用图层；at 可预测其他点位。",
+            )
+        seed, method = self._project.seed, choose_method(settings)
+        training = make_training(places, observed, covariates.categorical, settings, seed, notes)
+        folds = samples.folds(settings.folds) if settings.folds else None
+        if folds is not None:
+            check_folds(folds, training, settings)
+        outside = ~np.all([own.at_samples.covered for own in layers], axis=0)
+        return SoilPlan(
+            target=samples.target,
+            unit=settings.unit or unit_in(samples.target),
+            method=method,
+            training=training,
+            samples=Sites(samples.table(outside, method.drops_outliers, notes), used, places),
+            folds=folds,
+            covariate_names=covariates.names,
+            area=area,
+            covariates=covariates.readers(area.grid),
+            at=self._sites(points, covariates, area),
+            grades=choose_grades(settings, samples.target, observed, notes),
+        )
+
+    def _area(
+        self, samples: Samples, around: Surroundings, catalogue: Catalogue
+    ) -> tuple[Area, list[LayerCovariate]]:
+        settings, notes = self._settings, self._notes
+        plane, grid = lay_grid(samples, around, settings, notes)
+        ground, layers = Ground(grid), []
+        for layer, opened in around.covariates:
+            with catalogue.reading(layer):
+                layers.append(as_covariate(opened, layer, grid, ground, samples))
+        mapped = covered_cells(layers, grid, catalogue, notes)
+        if settings.boundary and around.boundary:
+            with catalogue.reading(settings.boundary):
+                mapped = read_mask(around.boundary, settings.boundary, grid, mapped, notes)
+        if not mapped.any():
+            raise InputError("its covariates and boundary leave no cell to map")
+        zones = zones_on(grid, mapped, self._project, catalogue, notes)
+        return Area(grid, ground, plane, mapped, zones), layers
+
+    def _sites(self, samples: PointTable, covariates: Covariates, area: Area) -> Sites | None:
+        if not (self._at and self._settings.at):
+            return None
+        with self._problems.collect(_place(self._settings.at, "soil.at")):
+            near = Extent.of_grid("the samples' area", area.grid).grown(NEAR_MAP)
+            at = locate(replace(self._at, crs=self._at.crs or samples.crs), [near], self._notes)
+            note_rows(at, {"no coordinates, blank": ~at.placed}, "", self._notes)
+            return Sites(at.frame(), at.placed, covariates.places(at, area.plane, at.placed))
+        return None
