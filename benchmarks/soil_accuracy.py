@@ -61,7 +61,7 @@ def rows(model: str, seeds: range) -> Iterator[list[str]]:
 
 
 def paper_rows(seeds: range) -> Iterator[list[str]]:
-    """With the paper's covariates, and then with all. Mean and standard deviation over the seeds."""
+    """With the paper's covariates, and then with all. Mean ± standard deviation over seeds."""
     yield ["model", *(f"`{case}`" for case in CASES)]
     yield ["kriging", *(f"{score(case, 'kriging', 0).scores.rmse:.3f}" for case in CASES)]
     runs = [(model, "dem slope", "") for model in NETWORKS]

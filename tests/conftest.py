@@ -17,16 +17,25 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
-@pytest.fixture(scope="session")
-def public_land():
-    """The folder of the public land maps, which are not part of the repository."""
+def public(kind):
+    """A folder of the public data, which is not part of the repository."""
     shared = Path(os.environ.get("GENGDI_SHARED", Path(__file__).parents[2] / "shared"))
-    folder = shared / "data" / "land"
+    folder = shared / "data" / kind
     if not folder.is_dir():
         if os.environ.get("GENGDI_REQUIRE_DATA"):
             pytest.fail(f"{folder} is missing")
         pytest.skip(f"the public data is not in {folder}; see docs/data.md")
     return folder
+
+
+@pytest.fixture(scope="session")
+def public_land():
+    return public("land")
+
+
+@pytest.fixture(scope="session")
+def public_soil():
+    return public("soil")
 
 
 @pytest.fixture(scope="session")

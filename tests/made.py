@@ -2,6 +2,7 @@
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 import pytest
 import rasterio
 import shapely
@@ -68,6 +69,20 @@ def project(folder, maps=None, **land):
         for year, own in maps.items()
     }
     return {"land": {"maps": layers} | land, "change": {"years": 2020, "model": "logistic"}}
+
+
+def soil_samples(count=60, seed=0):
+    """Synthetic samples on the county's 40 x 50 cells, and the heights that they follow."""
+    rng, heights = np.random.default_rng(seed), 100 + 20 * noise((40, 50), 2, 3)
+    rows, columns = rng.uniform(0, [[40], [50]], (2, count))
+    x, y = np.round(TRANSFORM @ (columns, rows), 2)
+    own = heights[rows.astype(int), columns.astype(int)]
+    om = np.round(own / 5 + columns / 10 + rng.normal(0, 0.5, count), 2)
+    return pd.DataFrame({"x": x, "y": y, "om": om}), heights.astype(np.float32)
+
+
+def soil_project(points, **soil):
+    return {"soil": {"points": points, "target": "om", "crs": CRS, "model": "kriging"} | soil}
 
 
 def codes(land, year):

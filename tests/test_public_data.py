@@ -13,12 +13,9 @@ import gengdi
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
-def example(name, public_land, folder):
-    text = (
-        (EXAMPLES / name)
-        .read_text("utf-8")
-        .replace("../../shared/data/land", public_land.as_posix())
-    )
+def example(name, public, folder):
+    text = (EXAMPLES / name).read_text("utf-8")
+    text = text.replace("../../shared/data", public.parent.as_posix())
     (folder / name).write_text(text, "utf-8")
     return gengdi.run(folder / name), tomllib.loads(text)
 
@@ -70,3 +67,12 @@ def test_wuhan_yearly_without_georeferencing(public_land, tmp_path):
     assert set(
         np.unique(read(results.folder / "change" / "baseline" / "2030.tif").compressed())
     ) == {0, 125, 250}
+
+
+def test_xuancheng(public_soil, tmp_path):
+    soil = example("xuancheng.toml", public_soil, tmp_path)[0].soil
+    assert soil.folds.scores.rmse < 0.97 * soil.folds.baselines["kriging"].rmse
+    assert 0.85 < soil.folds.coverage < 0.95
+    mapped = ~read(public_soil / "xuancheng" / "dem.tif").mask
+    assert np.array_equal(np.isfinite(soil.map()), mapped)
+    assert soil.zones.filter(like="grade").sum().sum() == pytest.approx(4 * mapped.sum(), rel=2e-3)

@@ -1,4 +1,4 @@
-"""Forecast where farmland will be lost, find where it can be made up, and balance the two."""
+"""Map farmland's soil, forecast where it will be lost, and find where it can be made up."""
 
 import lazy_loader
 

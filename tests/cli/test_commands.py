@@ -5,7 +5,7 @@ from contextlib import nullcontext
 
 import numpy as np
 import pytest
-from made import county, raster, read
+from made import county, raster, read, soil_samples
 
 import gengdi
 from gengdi import progress
@@ -42,6 +42,17 @@ def test_check_prints_what_it_understood(demo, capsys):
     printed = capsys.readouterr().out
     assert "300 x 400 cells of 30.0 x 30.0 m" in printed
     assert "soil_type (categories)" in printed
+
+
+def test_soil_from_a_workbook_and_an_elevation_model(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    samples, heights = soil_samples(30)
+    samples.rename(columns={"om": "有机质"}).to_excel("样点.xlsx", index=False)
+    flags = ["--target", "有机质", "--covariate", raster("dem.tif", heights), "--neighbours", "all"]
+    assert main(["soil", "样点.xlsx", *flags]) == 0
+    assert "Slope is derived from dem.tif" in capsys.readouterr().out
+    mapped = read(tmp_path / "soil-results" / "soil" / "prediction.tif")
+    assert np.corrcoef(mapped.ravel(), heights.ravel())[0, 1] > 0.8
 
 
 def test_a_step_command_is_the_project_file_in_flags(maps, tmp_path, capsys):

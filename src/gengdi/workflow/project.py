@@ -35,7 +35,7 @@ class General(Settings):
     seed: int = Field(0, ge=0, lt=2**30)
     """The same seed gives the same results."""
     zones: ZoneLayer | None = None
-    """The townships or other zones to keep the account for; by default the whole region."""
+    """The townships or other zones to give figures for; by default the whole region."""
 
 
 class Project(General):

@@ -1,0 +1,117 @@
+"""Synthetic soil samples, saved as users save them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+from made import raster, refusal, said, shapes, soil_project, soil_samples
+from numpy.testing import assert_allclose
+
+import gengdi
+from gengdi.geo.points import parse_angle
+
+SAMPLES, HEIGHTS = soil_samples(20)
+POINTS = shapes(shapely.points(SAMPLES.x, SAMPLES.y), 有机质=SAMPLES.om)
+DEGREES = POINTS.to_crs(4490).geometry
+CHINESE = pd.DataFrame(
+    {"地点": "城关镇", "经度": DEGREES.x, "纬度": DEGREES.y, "有机质": SAMPLES.om}
+)
+
+
+def sexagesimal(degrees):
+    minutes, seconds = divmod(degrees * 3600, 60)
+    return f"{minutes // 60:.0f}°{minutes % 60:.0f}′{seconds:.5f}″"
+
+
+def two_sheets(path):
+    with pd.ExcelWriter(path) as book:
+        CHINESE.drop(columns="有机质")[:3].to_excel(book, sheet_name="说明", index=False)
+        CHINESE.to_excel(book, sheet_name="化验", index=False, startrow=2)
+
+
+def titled(path):
+    table = CHINESE.to_csv(index=False, sep=";", decimal=",").replace("\n", "\n\n", 3)
+    path.write_text("2024年土壤样点\n\n" + table, "utf-16")
+
+
+def surveyed(path):
+    columns = {" X坐标 ": SAMPLES.x, "Y坐标": SAMPLES.y, "有机质(g/kg)": SAMPLES.om}
+    pd.DataFrame(columns).to_csv(path, index=False, sep="\t")
+
+
+def in_minutes(path):
+    angles = {name: CHINESE[name].map(sexagesimal) for name in ("经度", "纬度")}
+    CHINESE.assign(**angles).to_csv(path, index=False, encoding="gbk")
+
+
+SAVED = {
+    "gbk.csv": lambda path: CHINESE.to_csv(path, encoding="gbk"),
+    "titled.csv": titled,
+    "metres.txt": surveyed,
+    "minutes.csv": in_minutes,
+    "sheets.xlsx": two_sheets,
+    "points.shp": lambda path: POINTS.to_crs(4526).to_file(path, encoding="gbk"),
+    "points.geojson": lambda path: POINTS.to_crs(4326).to_file(path),
+}
+
+
+@pytest.fixture
+def keys(tmp_path):
+    return {"covariates": raster(tmp_path / "dem.tif", HEIGHTS), "model": "forest", "crs": None}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_every_spelling_gives_the_same_samples(tmp_path, keys, name):
+    SAVED[name](tmp_path / name)
+    found = gengdi.check(soil_project(tmp_path / name, target="有机质", **keys)).soil.training
+    assert_allclose([found.places.x, found.places.y, found.values], SAMPLES.T, atol=1e-3, rtol=0)
+    clean = gengdi.check(soil_project(SAMPLES, **keys)).soil.training
+    assert_allclose(found.places.covariates, clean.places.covariates)
+
+
+def test_angles():
+    texts = ["116°30′E", "东经116度30分36秒", "S 12°30'", "-0°30′", "116°75′", "near the road"]
+    found = [parse_angle(text) for text in texts]
+    assert_allclose(found, [116.5, 116.51, -12.5, -0.5, np.nan, np.nan])
+
+
+def test_rows_without_a_value_or_a_place_are_listed(tmp_path, keys):
+    table = SAMPLES.astype(object)
+    table.loc[:3, "om"] = ["", "NA", "<0.5", -9999]
+    table.loc[4, "x"] = ""
+    table.loc[5, ["x", "y"]] = 0
+    table.to_csv(tmp_path / "s.csv", index=False)
+    inputs = gengdi.check(soil_project(tmp_path / "s.csv", **keys))
+    assert "no number for om and are left out: 2, 3, 4, 5." in said(inputs)
+    assert "no coordinates and are left out: 6, 7." in said(inputs)
+    assert_allclose(inputs.soil.training.values, SAMPLES.om[6:])
+
+
+def test_surveyors_axes_are_an_error_whose_cure_works(keys):
+    swapped = SAMPLES.rename(columns={"x": "Y", "y": "X"})
+    assert 'swapping x and y fits. x is east and y is north: set x = "Y" and y = "X"' in refusal(
+        soil_project(swapped, **keys)
+    )
+    cured = gengdi.check(soil_project(swapped, x="Y", y="X", **keys)).soil.training
+    assert_allclose(cured.places.x, SAMPLES.x)
+
+
+def test_swapped_degrees_are_an_error_without_any_layer():
+    swapped = CHINESE.rename(columns={"经度": "纬度", "纬度": "经度", "有机质": "om"})
+    assert "swapping x and y fits" in refusal(soil_project(swapped, crs=None))
+
+
+def test_points_with_a_zone_prefix_miss_a_layer_without(keys):
+    assert "Gauss-Krüger" in refusal(soil_project(SAMPLES.assign(x=SAMPLES.x + 38e6), **keys))
+    prefixed = soil_project(SAMPLES.assign(x=SAMPLES.x + 38e6), **keys | {"crs": "EPSG:4526"})
+    assert_allclose(gengdi.check(prefixed).soil.training.places.x, SAMPLES.x, atol=1e-3, rtol=0)
+
+
+def test_a_slipped_digit_is_an_error(tmp_path, keys):
+    SAMPLES.assign(y=SAMPLES.y + 1e6 * (SAMPLES.index == 3)).to_csv(tmp_path / "s.csv")
+    assert "rows 5 lie 1,00" in refusal(soil_project(tmp_path / "s.csv", **keys))
+
+
+def test_a_fields_own_metres_are_not_degrees():
+    local = SAMPLES.assign(x=(SAMPLES.x - SAMPLES.x.min()) / 60, y=(SAMPLES.y - 3_396_000) / 60)
+    assert_allclose(gengdi.check(soil_project(local, crs=None)).soil.training.places.x, local.x)

@@ -1,0 +1,152 @@
+"""The models' parts, each against a plain twin or a hand-worked case. All data is synthetic."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy import stats
+from scipy.optimize import approx_fprime
+from scipy.spatial.distance import cdist
+
+from gengdi.learn.scores import regression_errors
+from gengdi.soil.exploration import describe, lilliefors_p
+from gengdi.soil.kriging import Estimate
+from gengdi.soil.mind_evolution import POPULATION, evolve
+from gengdi.soil.models import MODELS, bpnn, process
+from gengdi.soil.models.power import Power
+from gengdi.soil.models.stack import stack_weights
+from gengdi.soil.predictor import Method, Predictor, limit_factors
+from gengdi.soil.quadrants import Quadrants
+from gengdi.soil.training import Places, Training
+
+
+def field(count, seed, skewed=False):
+    rng = np.random.default_rng(seed)
+    x, y = rng.uniform(0, 1000, (2, count))
+    wetness = rng.normal(size=count)
+    values = np.sin(x / 200) / 2 + wetness / 2 + rng.normal(0, 0.3, count)
+    values = np.exp(1.3 * values) if skewed else values + 9
+    return Training(Places(x, y, wetness[None]), values, (False,))
+
+
+@given(st.integers(0, 1000), st.sampled_from([1.5, 4.0, 100.0]))
+def test_each_quadrant_gives_its_nearest_sample(seed, radius):
+    """On a lattice, so that samples lie on the axes and on the target. Values are distances."""
+    x, y = np.random.default_rng(seed).integers(-5, 6, (2, 25)).astype(float)
+    distances, quadrants = np.hypot(x, y), np.degrees(np.arctan2(y, x)).round(6) % 360 // 90
+    near = (distances > 0) & (distances <= radius)
+    wanted = [min(distances[near & (quadrants == k)], default=np.nan) for k in range(4)]
+    assert_allclose(Quadrants(x, y, distances, radius).around(*np.zeros((2, 1)))[:, 0], wanted)
+
+
+def test_neither_a_sample_nor_its_twin_is_its_own_neighbour():
+    x, y, values = np.array([[0.0, 0, 1], [0, 0, 1], [5, 7, 9]])
+    found = Quadrants(x, y, values, 10).around(x, y).T
+    assert_allclose(found, [[9, *[np.nan] * 3], [9, *[np.nan] * 3], [np.nan, np.nan, 6, np.nan]])
+
+
+def test_mind_evolution_beats_as_many_random_tries_and_scores_in_batches():
+    batches = []
+
+    def score(population):
+        batches.append(len(population))
+        return -((population - 0.3) ** 2).sum(1)
+
+    found = evolve(score, 20, np.random.default_rng(0))
+    assert max(batches) == POPULATION
+    assert np.mean(batches) > 50
+    tries = np.random.default_rng(0).uniform(-1, 1, (sum(batches), 20))
+    assert score(found[None])[0] > score(tries).max() / 3
+
+
+def test_the_networks_derivatives():
+    rng = np.random.default_rng(0)
+    inputs = np.vstack([rng.normal(size=(3, 7)), np.ones(7)])
+    network = rng.uniform(-1, 1, 5 * bpnn.HIDDEN + 1)
+    numeric = approx_fprime(network, lambda own: bpnn.outputs(own[None], inputs)[0])
+    assert_allclose(bpnn.jacobian(network, inputs), numeric.T, atol=1e-6)
+
+
+def test_the_processs_gradient():
+    rng = np.random.default_rng(0)
+    features, values, logs = rng.normal(size=(30, 4)), rng.normal(size=30), rng.normal(size=9)
+
+    def loss(own):
+        return process._Posterior(features, values, process.Parameters.of(own)).loss()
+
+    assert_allclose(loss(logs)[1], approx_fprime(logs, lambda own: loss(own)[0], 1e-6), atol=1e-4)
+
+
+def test_the_matern_kernel():
+    rng = np.random.default_rng(0)
+    centres, weights, features = rng.normal(size=(9, 3)), rng.normal(size=9), rng.random((3, 700))
+    apart = 3**0.5 * cdist(centres, features.T)
+    wanted = weights @ ((1 + apart) * np.exp(-apart))
+    assert_allclose(process.matern_sum(centres, weights, features), wanted, atol=1e-12)
+
+
+def test_the_way_back_from_logarithms_gives_the_mean_and_not_the_median():
+    values = np.exp(0.4 * stats.norm.ppf(np.linspace(0.001, 0.999, 999)))
+    power = Power(values)
+    assert power.power == 0
+    found = power.back(Estimate(np.zeros(1), np.ones(1)))
+    assert_allclose(np.ravel(found), [values.mean(), values.var()], rtol=0.04)
+    assert found.mean[0] > 1.07 * np.median(values)
+
+
+def test_a_stack_learns_to_trust_the_better_member():
+    errors = np.random.default_rng(0).normal(size=(2, 50_000)) * [[1], [3]]
+    assert_allclose(stack_weights(errors, np.array([0.5, 0.5])), [0.9, 0.1], atol=0.01)
+
+
+@pytest.mark.parametrize("count", [12, 60])
+def test_limits_hold_nine_new_errors_in_ten(count):
+    samples = np.random.default_rng(0).normal(size=(2000, count))
+    lower, upper = np.transpose([limit_factors(own) for own in samples])
+    assert np.mean(stats.norm.cdf(upper) - stats.norm.cdf(lower)) == pytest.approx(0.9, abs=0.01)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_every_model_learns_and_knows_its_error(name):
+    fresh, training = field(2000, 1), field(250, 0)
+    found = Predictor(Method(name, MODELS[name]), training).predict(fresh.places)
+    error = np.sqrt(np.mean((found.prediction - fresh.values) ** 2))
+    # Without the covariate the least error is 0.58, and with it 0.3; the mean's is 0.68.
+    assert error < (0.63 if name in ("kriging", "bpnn-g") else 0.4)
+    assert np.sqrt(np.mean(found.std**2)) == pytest.approx(error, rel=0.15)
+    assert 0.85 < np.mean((found.lower <= fresh.values) & (fresh.values <= found.upper)) < 0.95
+
+
+def test_a_skewed_targets_mean_is_kept():
+    fresh, training = field(5000, 1, skewed=True), field(400, 0, skewed=True)
+    found = Predictor(Method("auto", MODELS["auto"]), training).predict(fresh.places)
+    assert found.prediction.mean() == pytest.approx(fresh.values.mean(), rel=0.06)
+    assert found.lower.min() >= 0
+
+
+def test_statistics_match_scipys():
+    values = np.random.default_rng(0).gamma(3, size=80)
+    found = describe(values)
+    distance = stats.kstest(stats.zscore(values, ddof=1), "norm").statistic
+    assert_allclose(
+        [found.skewness, found.kurtosis, found.variation, found.normality_distance],
+        [
+            stats.skew(values, bias=False),
+            stats.kurtosis(values, bias=False),
+            stats.variation(values, ddof=1),
+            distance,
+        ],
+    )
+
+
+@pytest.mark.parametrize("count", [20, 300])
+def test_the_normality_test_rejects_one_normal_sample_in_twenty(count):
+    samples = np.random.default_rng(0).normal(size=(3000, count))
+    rejected = [lilliefors_p(describe(own).normality_distance, count) < 0.05 for own in samples]
+    assert np.mean(rejected) == pytest.approx(0.05, abs=0.015)
+
+
+def test_errors_by_hand():
+    found = regression_errors(np.array([0.0, 2, 4]), np.array([1.0, 1, 6]))
+    assert_allclose(found, [2**0.5, 4 / 3, 0.5, 1 - 6 / 8])

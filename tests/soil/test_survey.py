@@ -1,0 +1,260 @@
+"""The whole step. All data is synthetic, but for the tests that take `public_soil`."""
+
+import json
+
+import dask
+import numpy as np
+import pandas as pd
+import pytest
+import rasterio
+import shapely
+from made import (
+    CRS,
+    TRANSFORM,
+    box,
+    raster,
+    read,
+    refusal,
+    said,
+    shapes,
+    soil_project,
+    soil_samples,
+)
+from numpy.testing import assert_allclose
+from sklearn.linear_model import LinearRegression
+
+import gengdi
+from gengdi.soil.grades import Grades
+
+FIXED = {"model": "spherical", "nugget": 0.05, "partial_sill": 0.59, "range": 900}
+
+
+@pytest.fixture
+def samples():
+    return soil_samples()[0]
+
+
+@pytest.fixture
+def dem(tmp_path):
+    return raster(tmp_path / "dem.tif", soil_samples()[1])
+
+
+def survey(points, **soil):
+    return gengdi.compute(soil_project(points, **soil)).soil
+
+
+def test_a_project_reproduces_gstat(public_soil, tmp_path):
+    points = pd.read_csv(public_soil / "meuse" / "points.csv").assign(om=lambda t: np.log(t.zinc))
+    at = public_soil / "meuse" / "reference" / "ok_nmax32.csv"
+    keys = soil_project(points, at=at, variogram=FIXED, neighbours=32, crs="EPSG:28992")
+    found = pd.read_csv(gengdi.run(keys, tmp_path).folder / "soil" / "at.csv")
+    assert_allclose([found.prediction, found["std"] ** 2], found[["pred", "var"]].T, atol=1e-9)
+    assert_allclose(found.upper - found.prediction, 1.6448536 * found["std"])
+
+
+def test_samples_outside_the_rasters_are_listed_and_used(public_soil):
+    folder = public_soil / "xuancheng"
+    soil = {"points": folder / "points.csv", "target": "som", "covariates": folder / "dem.tif"}
+    inputs = gengdi.check({"soil": soil})
+    assert "43 of 183 rows lie on no cell" in said(inputs)
+    assert len(inputs.soil.training.values) == 183
+    assert inputs.soil.covariate_names == ["dem", "slope"]
+
+
+@pytest.mark.parametrize("model", ["auto", "mea-bpnn-f"])
+def test_a_held_out_score_is_that_of_a_run_that_never_saw_the_fold(samples, dem, model):
+    samples["fold"] = np.arange(60) % 3
+    samples.loc[0, "om"] = 90
+    keys = {"model": model, "covariates": dem, "outliers": "drop", "resolution": 1000}
+    tested = survey(samples, folds="fold", **keys).samples[samples.fold == 0]
+    fresh = survey(samples[samples.fold > 0], at=samples[samples.fold == 0], **keys).at
+    for column in ("prediction", "std", "lower", "upper"):
+        assert_allclose(tested[f"held_out_{column}"], fresh[column], rtol=1e-9)
+
+
+def test_samples_at_one_place_are_held_out_together(samples):
+    found = survey(pd.concat([samples, samples])).folds.scores.rmse
+    assert found == pytest.approx(survey(samples).folds.scores.rmse, rel=0.05)
+
+
+def test_the_scores_are_those_of_the_held_out_predictions(demo):
+    rows = pd.read_csv(demo.folder / "soil" / "samples.csv")
+    summary = json.loads((demo.folder / "summary.json").read_text("utf-8"))["soil"]["validation"]
+    rmse = np.sqrt(np.mean((rows.held_out_prediction - rows.observed) ** 2))
+    assert summary["folds"]["scores"]["rmse"] == pytest.approx(rmse)
+    inside = rows.observed.between(rows.held_out_lower, rows.held_out_upper)
+    assert summary["folds"]["coverage"] == pytest.approx(inside.mean())
+    assert set(summary["blocks"]["baselines"]) == {"mean", "kriging"}
+    assert rmse < summary["folds"]["baselines"]["kriging"]["rmse"]
+
+
+def test_threads_change_nothing(samples, dem):
+    maps = []
+    for workers in (1, 4):
+        with dask.config.set(num_workers=workers):
+            maps.append(survey(samples, model="auto", covariates=dem, resolution=15).map("upper"))
+    assert maps[0].shape == (267, 334)
+    assert np.array_equal(*maps, equal_nan=True)
+
+
+def test_the_map_is_the_prediction_at_each_cells_centre(samples, dem, tmp_path):
+    rows, columns = np.array([0, 17, 39]), np.array([49, 20, 0])
+    at = pd.DataFrame(dict(zip("xy", TRANSFORM @ (columns + 0.5, rows + 0.5), strict=True)))
+    keys = soil_project(samples, model="forest", covariates=dem, at=at)
+    folder = gengdi.run(keys, tmp_path / "out").folder / "soil"
+    found = pd.read_csv(folder / "at.csv")
+    for name in ("prediction", "std", "lower", "upper"):
+        assert_allclose(read(folder / f"{name}.tif")[rows, columns], found[name], rtol=1e-5)
+    with rasterio.open(folder / "prediction.tif") as file:
+        assert (file.transform, file.crs.to_epsg()) == (TRANSFORM, 4547)
+
+
+def test_high_values_are_kept_unless_told(samples):
+    samples.loc[7, "om"] = 200
+    kept, dropped = (survey(samples, at=samples[7:8], outliers=own) for own in ("keep", "drop"))
+    assert kept.at.prediction[0] == pytest.approx(200)
+    assert dropped.at.prediction[0] < 40
+    assert dropped.samples.remarks[7] == "three sigma, dropped"
+    assert dropped.folds.samples == 60
+
+
+def test_cells_beyond_the_sampled_covariates_are_marked(samples, tmp_path):
+    wetness = soil_samples()[1]
+    found = survey(samples, model="forest", covariates=raster(tmp_path / "wet.tif", wetness))
+    rows, columns = rasterio.transform.rowcol(TRANSFORM, samples.x, samples.y)
+    sampled = wetness[rows, columns]
+    beyond = (wetness < sampled.min()) | (wetness > sampled.max())
+    assert beyond.any()
+    assert np.array_equal(found.map("extrapolation"), beyond)
+
+
+def test_a_gap_in_one_covariate_leaves_no_hole(samples, dem, tmp_path):
+    gappy = soil_samples()[1]
+    gappy[10:20, 10:20] = np.nan
+    found = survey(samples, model="forest", covariates=[dem, raster(tmp_path / "wet.tif", gappy)])
+    assert np.isfinite(found.map()).all()
+    assert np.array_equal(found.map("extrapolation") == 2, np.isnan(gappy))
+
+
+def test_categories_are_never_interpolated(samples, tmp_path):
+    kinds = np.random.default_rng(0).choice(np.array([1, 5, 9], np.uint8), (40, 50))
+    own = kinds[rasterio.transform.rowcol(TRANSFORM, samples.x, samples.y)]
+    layer = {"path": raster(tmp_path / "kind.tif", kinds), "categorical": True}
+    keys = {"model": LinearRegression(), "covariates": layer, "resolution": 50}
+    found = survey(samples.assign(om=np.where(own == 5, 30, 10)), **keys).map()
+    assert_allclose(found, np.kron(np.where(kinds == 5, 30, 10), np.ones((2, 2))), atol=1e-3)
+
+
+def test_covariates_that_are_columns_predict_at_points_only(samples, tmp_path):
+    samples["Clay"] = samples.om * 2
+    samples["kind"] = ["水田", "旱地"] * 30
+    at = pd.DataFrame({"x": samples.x[:2] + 9, "y": samples.y[:2], "clay": 50, "kind": "旱地"})
+    keys = soil_project(samples, model=LinearRegression(), covariates=["clay", "kind"], at=at)
+    folder = gengdi.run(keys, tmp_path).folder / "soil"
+    assert_allclose(pd.read_csv(folder / "at.csv").prediction, 25, atol=0.1)
+    assert not list(folder.glob("*.tif"))
+
+
+def test_every_row_of_at_comes_back_in_order(samples, tmp_path):
+    x, y = samples.loc[3, ["x", "y"]]
+    text = f"site,x,y,prediction\n007,{x},{y},mine\nlost,,,\n平原,{x + 50},{y},\n"
+    (tmp_path / "at.csv").write_text(text, "utf-8")
+    found = survey(samples, at=tmp_path / "at.csv").at
+    assert found.site.tolist() == ["007", "lost", "平原"]
+    assert found.prediction_given[0] == "mine"
+    assert found.prediction.isna().tolist() == [False, True, False]
+    assert found.prediction[0] == pytest.approx(samples.om[3])
+
+
+def test_zone_means_and_graded_areas(samples, dem):
+    zones = shapes([box(0, 0, 40, 20), box(0, 20, 40, 50)], name=["西", "东"])
+    keys = soil_project(samples, covariates=dem, grades=[22, 18]) | {"zones": zones}
+    found = gengdi.compute(keys).soil
+    table, halves = found.zones.set_index("zone"), np.split(found.map().to_numpy(), [20], axis=1)
+    for name, own in zip(("西", "东"), halves, strict=True):
+        wanted = [own.mean(), own.size, (own > 22).sum(), (own <= 18).sum()]
+        columns = ["mean", "mapped_ha", "grade_1_ha", "grade_3_ha"]
+        assert_allclose(table.loc[name, columns].tolist(), wanted, rtol=1e-5)
+
+
+def test_a_value_on_a_threshold_has_the_lower_grade():
+    grades = Grades((6, 10, 20, 30, 40)).of(np.array([40.1, 40, 30, 20.5, 10, 6, np.nan]))
+    assert grades.tolist() == [1, 2, 3, 3, 5, 6, 0]
+
+
+@pytest.mark.parametrize(
+    ("header", "scale", "top"),
+    [
+        ("有机质（g/kg）", 0.1, 40),
+        ("SOM (%)", 0.1, 4),
+        ("om", 1, 40),
+        ("om", 0.1, None),
+        ("pH", 1, None),
+    ],
+)
+def test_national_grades_need_organic_matter_in_a_known_unit(samples, header, scale, top):
+    points = samples[["x", "y"]].assign(**{header: samples.om * scale})
+    grades = gengdi.check(soil_project(points, target=header)).soil.grades
+    assert (grades and grades.thresholds[-1]) == top
+
+
+def test_degrees_are_projected(samples):
+    placed = shapes(shapely.points(samples.x, samples.y)).to_crs(4326).geometry
+    degrees = pd.DataFrame({"经度": placed.x, "纬度": placed.y, "om": samples.om})
+    wanted, found = survey(samples), survey(degrees, crs=None)
+    assert found.map().rio.crs.to_epsg() == 32650
+    assert found.variogram.range_m == pytest.approx(wanted.variogram.range_m, rel=0.2)
+    fixed = [
+        survey(own, crs=crs, variogram=FIXED) for own, crs in ((samples, CRS), (degrees, None))
+    ]
+    assert_allclose(*(own.samples.held_out_prediction for own in fixed), rtol=1e-3)
+
+
+def test_without_rasters_the_grid_covers_the_samples(samples):
+    west, south, east, north = (found := survey(samples, resolution=40).map()).rio.bounds()
+    assert found.rio.resolution() == (40, -40)
+    margins = samples.x.min() - west, east - samples.x.max(), samples.y.min() - south
+    assert all(0 <= own < 40 for own in (*margins, north - samples.y.max()))
+
+
+def test_a_wild_gaussian_model_is_steadied(samples):
+    model = {"model": "Gaussian", "partial_sill": 20, "range": 3000}
+    results = gengdi.compute(soil_project(samples, variogram=model))
+    assert "its nugget is raised" in said(results.inputs)
+    assert 0 < results.soil.map().min() < results.soil.map().max() < 50
+
+
+@pytest.mark.parametrize("model", ["auto", "mea-bpnn-f"])
+def test_ten_samples_on_a_line_with_a_constant_covariate_run(samples, model, tmp_path):
+    few = samples[:10].assign(y=samples.y[0], flat=1.0)
+    keys = soil_project(few, model=model, covariates="flat", at=few.assign(x=few.x + 5))
+    found = gengdi.run(keys, tmp_path).soil.at
+    assert ((found.lower < found.prediction) & (found.prediction < found.upper)).all()
+
+
+@pytest.mark.parametrize(
+    ("change", "keys", "words"),
+    [
+        (lambda own: own[:5], {}, "samples at 5 places"),
+        (lambda own: own.assign(om=3), {}, "is 3 in every row"),
+        (lambda own: own.assign(om="high"), {}, "which holds high"),
+        (lambda own: own, {"target": "oc"}, "no column 'oc'"),
+        (lambda own: own, {"covariates": "om"}, "give the answers away"),
+        (lambda own: own, {"covariates": "clay"}, "is no file, and no column"),
+        (lambda own: own, {"resolution": 0.01}, "coarser `resolution`"),
+        (lambda own: own, {"neighbours": 0}, "a count of 1 or more"),
+        (lambda own: own.assign(fold=1), {"folds": "fold"}, "gives 1 folds"),
+        (lambda own: own, {"target": "x"}, "one of the coordinates"),
+    ],
+)
+def test_what_cannot_work_is_refused(samples, change, keys, words):
+    assert words in refusal(soil_project(change(samples), **keys))
+
+
+def test_users_text_stays_text_in_the_report(samples, tmp_path):
+    points = samples.rename(columns={"om": "<i>om</i>"})
+    zones = shapes([box(0, 0, 40, 20), box(0, 20, 40, 50)], name=["<u>x</u>", "东"])
+    keys = soil_project(points, target="<i>om</i>", unit="<s>") | {"zones": zones, "language": "zh"}
+    page = (gengdi.run(keys, tmp_path).folder / "report.html").read_text("utf-8")
+    assert all(f"&lt;{tag}&gt;" in page for tag in "ius")
+    assert not any(tag in page for tag in ("<i>om", "<u>", "<s>"))
