@@ -18,9 +18,9 @@ CHINESE = pd.DataFrame(
 )
 
 
-def sexagesimal(degrees):
+def sexagesimal(degrees, marks):
     minutes, seconds = divmod(degrees * 3600, 60)
-    return f"{minutes // 60:.0f}°{minutes % 60:.0f}′{seconds:.5f}″"
+    return f"{minutes // 60:.0f}{marks[0]}{minutes % 60:.0f}{marks[1]}{seconds:.5f}{marks[2]}"
 
 
 def two_sheets(path):
@@ -39,8 +39,8 @@ def surveyed(path):
     pd.DataFrame(columns).to_csv(path, index=False, sep="\t")
 
 
-def in_minutes(path):
-    angles = {name: CHINESE[name].map(sexagesimal) for name in ("经度", "纬度")}
+def in_minutes(path, marks="°′″"):
+    angles = {name: CHINESE[name].map(sexagesimal, marks=marks) for name in ("经度", "纬度")}
     CHINESE.assign(**angles).to_csv(path, index=False, encoding="gbk")
 
 
@@ -49,6 +49,7 @@ SAVED = {
     "titled.csv": titled,
     "metres.txt": surveyed,
     "minutes.csv": in_minutes,
+    "spaced.csv": lambda path: in_minutes(path, "   "),
     "sheets.xlsx": two_sheets,
     "points.shp": lambda path: POINTS.to_crs(4526).to_file(path, encoding="gbk"),
     "points.geojson": lambda path: POINTS.to_crs(4326).to_file(path),
@@ -73,6 +74,37 @@ def test_angles():
     texts = ["116°30′E", "东经116度30分36秒", "S 12°30'", "-0°30′", "116°75′", "near the road"]
     found = [parse_angle(text) for text in texts]
     assert_allclose(found, [116.5, 116.51, -12.5, -0.5, np.nan, np.nan])
+
+
+def saved(tmp_path, *rows, separator=","):
+    """The samples with a column of remarks, and these rows before them."""
+    lines = SAMPLES.assign(remark="dry").to_csv(index=False, sep=separator).splitlines()
+    (tmp_path / "s.csv").write_text("\n".join([lines[0], *rows, *lines[1:]]))
+    return soil_project(tmp_path / "s.csv")
+
+
+@pytest.mark.parametrize(
+    ("rows", "separator", "words"),
+    [
+        (["501000,3399000,13,6,dry"], ",", "rows 2 have more or fewer cells"),
+        (["501000 3399000     7"], " ", "rows 2 have more or fewer cells"),
+        (['501000,3399000,13,"wet'], ",", "row 2 opens a quotation mark"),
+        (['501000,3399000,13,"', '501100,3399000,14,"'], ",", "row 2 opens a quotation mark"),
+    ],
+)
+def test_cells_that_slipped_are_an_error(tmp_path, rows, separator, words):
+    assert words in refusal(saved(tmp_path, *rows, separator=separator))
+
+
+def test_a_remark_may_have_several_lines(tmp_path):
+    keys = saved(tmp_path, '501000,3399000,13,"wet,\nby the ditch, north"')
+    assert gengdi.check(keys).soil.training.values.tolist() == [13, *SAMPLES.om]
+
+
+def test_one_remark_does_not_set_the_decimal_mark(tmp_path):
+    table = SAMPLES.round().astype(int).assign(om=SAMPLES.om + 0.001, plots=["1,2"] + [""] * 19)
+    table.to_csv(tmp_path / "s.csv", index=False, float_format="%.3f")
+    assert_allclose(gengdi.check(soil_project(tmp_path / "s.csv")).soil.training.values, table.om)
 
 
 def test_rows_without_a_value_or_a_place_are_listed(tmp_path, keys):

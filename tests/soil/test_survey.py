@@ -136,6 +136,12 @@ def test_a_gap_in_one_covariate_leaves_no_hole(samples, dem, tmp_path):
     assert np.array_equal(found.map("extrapolation") == 2, np.isnan(gappy))
 
 
+def test_a_boundary_beyond_the_covariates_is_mapped_whole(samples, dem):
+    found = survey(samples, model="forest", covariates=dem, boundary=shapes([box(-10, 5, 30, 70)]))
+    assert np.isfinite(found.map()).sum() == 40 * 65
+    assert (found.map("extrapolation") == 2).sum() == 40 * 65 - 30 * 45
+
+
 def test_categories_are_never_interpolated(samples, tmp_path):
     kinds = np.random.default_rng(0).choice(np.array([1, 5, 9], np.uint8), (40, 50))
     own = kinds[rasterio.transform.rowcol(TRANSFORM, samples.x, samples.y)]
@@ -187,6 +193,8 @@ def test_a_value_on_a_threshold_has_the_lower_grade():
     [
         ("有机质（g/kg）", 0.1, 40),
         ("SOM (%)", 0.1, 4),
+        ("有机质(0-20cm)(%)", 0.1, 4),
+        ("om(0-20cm)", 1, 40),
         ("om", 1, 40),
         ("om", 0.1, None),
         ("pH", 1, None),
@@ -244,6 +252,12 @@ def test_ten_samples_on_a_line_with_a_constant_covariate_run(samples, model, tmp
         (lambda own: own, {"resolution": 0.01}, "coarser `resolution`"),
         (lambda own: own, {"neighbours": 0}, "a count of 1 or more"),
         (lambda own: own.assign(fold=1), {"folds": "fold"}, "gives 1 folds"),
+        (lambda own: own.assign(om=own.om / 1000), {"unit": "%"}, "too low for percent"),
+        (
+            lambda own: own,
+            {"crs": None, "covariates": shapes([box(0, 0, 1, 1)])},
+            "State it with `crs`",
+        ),
         (lambda own: own, {"target": "x"}, "one of the coordinates"),
     ],
 )

@@ -13,6 +13,7 @@ from gengdi.geo.grid import (
     LONGITUDE_LATITUDE,
     Grid,
     Points,
+    cells_at,
     crs_of,
     extent_on,
     make_grid,
@@ -22,6 +23,7 @@ from gengdi.geo.grid import (
 )
 from gengdi.geo.points import Floats
 from gengdi.geo.siting import Extent
+from gengdi.geo.tiles import Tile
 from gengdi.notes import Notes
 
 MOST_CELLS = 250_000_000
@@ -81,14 +83,22 @@ def choose_plane(samples: Extent, others: Sequence[pyproj.CRS | None]) -> Plane:
     return Plane(pyproj.CRS.from_epsg((32600 if latitude >= 0 else 32700) + zone))
 
 
+def _widened(grid: Grid, extent: Extent) -> Grid:
+    rows, columns = cells_at(grid, *extent.outline(crs_of(grid)), None)
+    top, left = (min(round(own.min()), 0) for own in (rows, columns))
+    bottom, right = max(round(rows.max()), grid.height), max(round(columns.max()), grid.width)
+    return window_of(grid, Tile(top, left, bottom, right))
+
+
 def map_grid(
     plane: Plane,
     wanted: Sequence[Extent],
     covariates: Grid | None,
     resolution_m: float | None,
+    boundary: Extent | None,
     notes: Notes,
 ) -> Grid:
-    """The covariates' grid if there is one, and else one over the wanted extents."""
+    """The covariates' grid, widened to the boundary; or else one over the wanted extents."""
     grid = plane.grid_over(wanted, resolution_m)
     if covariates is not None:
         near = plane.grid_over([each.grown(0.1) for each in wanted], None)
@@ -99,6 +109,8 @@ def map_grid(
                 "The covariates reach far beyond the samples, and the soil map is cut to these.",
                 "协变量范围远大于样点范围，土壤图已裁剪至样点附近。",
             )
+        if boundary:
+            grid = _widened(grid, boundary)
         if resolution_m and crs_of(grid) == plane.crs and grid.affine.is_rectilinear:
             own = Extent.of_grid("", grid)
             size = resolution_m / plane.unit_m

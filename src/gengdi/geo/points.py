@@ -57,6 +57,9 @@ ANGLE = re.compile(
     rf"([-+nsew]|[东西]经|[南北]纬)?{_NUMBER}(?:[°度o](?:{_NUMBER}['′’分](?:{_NUMBER}['′’\"”秒]*)?)?)?"
     r"([nsew])?"
 )
+SPACED_ANGLE = re.compile(
+    r"(?<![\d.,])(\d{1,3})[ :]+(\d\d?(?:\.\d+)?)(?:[ :]+(\d\d?(?:\.\d+)?))?(?!\d)"
+)
 
 
 @dataclass(frozen=True)
@@ -123,8 +126,9 @@ def _numbers(table: Table, column: int) -> Floats:
 
 
 def parse_angle(cell: Any) -> float:
-    """Degrees from text such as 116°46′12″E; NaN for anything else."""
-    found = ANGLE.fullmatch("".join(unicodedata.normalize("NFKC", str(cell)).lower().split()))
+    """Degrees from text such as 116°46′12″E or 116 46 12; NaN for anything else."""
+    text = SPACED_ANGLE.sub(r"\1°\2′\3", unicodedata.normalize("NFKC", str(cell)))
+    found = ANGLE.fullmatch("".join(text.lower().split()))
     if not found:
         return np.nan
     before, *parts, after = found.groups("")
@@ -138,8 +142,9 @@ def parse_angle(cell: Any) -> float:
 def _coordinates(table: Table, column: int) -> Floats:
     values = _numbers(table, column)
     cells = [row[column] for row in table.rows.values()]
-    for position in np.flatnonzero(np.isnan(values)):
-        values[position] = parse_angle(cells[position])
+    for position, cell in enumerate(cells):
+        if np.isnan(values[position]) or SPACED_ANGLE.search(str(cell)):
+            values[position] = parse_angle(cell)
     return values
 
 
@@ -161,7 +166,7 @@ def _from_vector(layer: Layer, name: str, crs: pyproj.CRS | None) -> PointTable:
     shapes = shapely.point_on_surface(np.asarray(frame.geometry))
     x, y, _, _ = shapely.bounds(shapes).T.copy()
     headers, *rows = rows_of(pd.DataFrame(frame.drop(columns=frame.geometry.name)))
-    table = Table([as_label(each) for each in headers], dict(enumerate(rows, 1)), True)
+    table = Table([as_label(each) for each in headers], dict(enumerate(rows, 1)), ",")
     return PointTable(name, table, x, y, parse_crs(layer.crs or frame.crs) or crs)
 
 
@@ -210,6 +215,13 @@ def read_points(
         raise InputError(f"x and y are both the column {table.headers[columns[0]]!r}")
     x, y = (_coordinates(table, column) for column in columns)
     placed = ~np.isnan(x + y)
+    if ragged := [
+        n for n, own in zip(table.rows, placed, strict=True) if own and n in table.ragged
+    ]:
+        raise InputError(
+            f"rows {listing(ragged)} have more or fewer cells than the header, so their values may "
+            "be in the wrong columns. Name every column, and quote text that holds the separator"
+        )
     # A GPS that had no fix writes zeros. In a field's own metres, 0, 0 is a corner.
     unfixed = (x == 0) & (y == 0)
     rest = np.hypot(x, y)[placed & ~unfixed]

@@ -26,6 +26,7 @@ NUMBER = {
 }
 UNIT = re.compile(r"\s*([(\[【].*[)\]】]|/?\s*(m?g\s*[/·.]\s*kg(-1|−1)?|%)|/\s*[m°])$")
 TITLE_ROWS = 100
+TELLING_ROWS = 0.2  # so many must show a decimal mark for it to hold in other columns too
 
 Rows = list[list[Any]]
 
@@ -39,12 +40,21 @@ def _compact(cell: str) -> str:
     return re.sub(r"[\s'’]", "", unicodedata.normalize("NFKC", cell)).replace("−", "-")
 
 
+def _marks(cell: Any) -> str:
+    """The decimal marks with which a cell's text is a number."""
+    text = _compact(cell) if isinstance(cell, str) else ""
+    return "".join(mark for mark, number in NUMBER.items() if number.fullmatch(text))
+
+
 @dataclass(frozen=True)
 class Table:
     headers: list[str]
     rows: dict[int, list[Any]]
     """By the row numbers that the user sees in the file."""
-    comma_separated: bool = False
+    separator: str = ""
+    """Of a text file."""
+    ragged: frozenset[int] = frozenset()
+    """Rows whose cells may have slipped out of their columns."""
 
     def find(self, names: Iterable[str]) -> int | None:
         """The column of the first of these names; a unit in brackets after it does not matter."""
@@ -59,17 +69,14 @@ class Table:
         return None
 
     @cached_property
-    def _decimal_marks(self) -> str:
-        """The marks that the table's own numbers leave possible."""
-        cells = [cell for row in self.rows.values() for cell in row if isinstance(cell, str)]
-        readings = {
-            "".join(mark for mark, number in NUMBER.items() if number.fullmatch(_compact(cell)))
-            for cell in cells
-        }
-        certain = readings & set(NUMBER)
-        if len(certain) == 1:
-            return certain.pop()
-        return "." if self.comma_separated and not certain else ".,"
+    def _decimal_marks(self) -> list[str]:
+        """For each column, the marks that its own numbers leave possible, or else the others'."""
+        shown = [[_marks(cell) for cell in row[: len(self.headers)]] for row in self.rows.values()]
+        least = TELLING_ROWS * len(shown)
+        usual = "".join(mark for mark in NUMBER if sum(mark in row for row in shown) >= least)
+        usual = usual or ("." if self.separator == "," else ".,")
+        columns = (set(NUMBER).intersection(own) for own in zip(*shown, strict=True))
+        return ["".join(own) or usual for own in columns]
 
     def number(self, row: int, column: int) -> float | None:
         """A cell's value; None if it is blank or no number."""
@@ -79,7 +86,7 @@ class Table:
         text = _compact(cell)
         values = {
             float(text.replace("," if mark == "." else ".", "").replace(",", "."))
-            for mark in self._decimal_marks
+            for mark in self._decimal_marks[column]
             if NUMBER[mark].fullmatch(text)
         }
         if len(values) > 1:
@@ -95,10 +102,10 @@ def rows_of(frame: pd.DataFrame) -> Rows:
     return [list(frame.columns), *frame.astype(object).where(frame.notna(), "").to_numpy().tolist()]
 
 
-def _readings(source: Path | pd.DataFrame, sheet: str | None) -> Iterable[tuple[Rows, bool]]:
+def _readings(source: Path | pd.DataFrame, sheet: str | None) -> Iterable[tuple[Rows, str]]:
     """Each way to see the source as rows: its sheets, or its text split at each separator."""
     if isinstance(source, pd.DataFrame):
-        yield rows_of(source.reset_index() if source.index.name else source), False
+        yield rows_of(source.reset_index() if source.index.name else source), ""
     elif source.suffix.lower() in SPREADSHEETS:
         with load_workbook(source) as book:
             names = [each for each in book.sheet_names if not sheet or fold(each) == fold(sheet)]
@@ -106,16 +113,16 @@ def _readings(source: Path | pd.DataFrame, sheet: str | None) -> Iterable[tuple[
                 raise InputError(f"has the sheets {listing(book.sheet_names)}; none is {sheet!r}")
             for name in names:
                 own = book.get_sheet_by_name(name, load_merged_cells=False)
-                yield own.to_python(skip_empty_area=False), False
+                yield own.to_python(skip_empty_area=False), ""
     else:
         text = str(decode(source.read_bytes()))
         for separator in (each for each in SEPARATORS if each in text or each == ","):
             lines = io.StringIO(text, newline=None)
             rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-            yield list(rows), separator == ","
+            yield list(rows), separator
 
 
-def _table_in(rows: Rows, keys: Sequence[Collection[str]], comma_separated: bool) -> Table | None:
+def _table_in(rows: Rows, keys: Sequence[Collection[str]], separator: str) -> Table | None:
     def is_key(cell: object, key: Collection[str]) -> bool:
         return isinstance(cell, str) and (fold(cell) in key or without_unit(cell) in key)
 
@@ -133,7 +140,10 @@ def _table_in(rows: Rows, keys: Sequence[Collection[str]], comma_separated: bool
     body = {n: row + [""] * (len(names) - len(row)) for n, row in filled.items() if n > top}
     # A long table may repeat its header.
     body = {n: row for n, row in body.items() if not is_key(row[first], keys[0])}
-    return Table(names, body, comma_separated)
+    ragged = {n for n in body if any(map(as_label, filled[n][len(names) :]))}
+    if separator == " ":  # a blank cell leaves no trace
+        ragged |= {n for n in body if sum(map(bool, filled[n])) < sum(map(bool, names))}
+    return Table(names, body, separator, frozenset(ragged))
 
 
 def read_table(
@@ -149,7 +159,7 @@ def read_table(
     if isinstance(source, Path) and not source.is_file():
         raise InputError(f"no such file: {source}")
     try:
-        readings = (_table_in(rows, keys, commas) for rows, commas in _readings(source, sheet))
+        readings = (_table_in(rows, keys, mark) for rows, mark in _readings(source, sheet))
         tables = [table for table in readings if table]
     except (CalamineError, csv.Error, OSError) as error:
         raise InputError(f"cannot be read as a table ({error})") from None
@@ -159,7 +169,19 @@ def read_table(
     tables = [table for table in tables if table.find(preferably) is not None] or tables
     if isinstance(source, Path) and source.suffix.lower() in SPREADSHEETS and len(tables) > 1:
         raise InputError("has such a table on several sheets; save the one to use by itself")
-    return max(tables, key=lambda table: (len(table.headers) > 1, *_fit(table)))
+    table = max(tables, key=lambda table: (len(table.headers) > 1, *_fit(table)))
+    _check_quotes(table)
+    return table
+
+
+def _check_quotes(table: Table) -> None:
+    """A stray quotation mark, such as a ditto, draws the rows after it into one cell."""
+    for number, row in table.rows.items() if table.separator else ():
+        later = [line for cell in row if "\n" in cell for line in cell.split("\n")[1:]]
+        if any(line.count(table.separator) >= max(len(table.headers) - 2, 2) for line in later):
+            raise InputError(
+                f"row {number} opens a quotation mark that takes in the rows after it. Remove it"
+            )
 
 
 def _fit(table: Table) -> tuple[int, int]:

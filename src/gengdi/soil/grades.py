@@ -21,6 +21,8 @@ NO_GRADE = 0
 ORGANIC_MATTER_G_PER_KG = (6, 10, 20, 30, 40)
 G_PER_KG = {"g/kg": 1, "%": 10}
 ORGANIC_MATTER = re.compile(r"s?om|(soil[ _]?)?organic[ _]?matter|(土壤)?有[机機][质質](含量)?")
+DEPTH = re.compile(r"\d\s*(cm|厘米)")
+LEAST_PERCENT = 0.1  # as a median; bare dune sand has more
 SURELY_G_PER_KG = 15  # as a median in percent, this would be peat
 
 
@@ -47,8 +49,9 @@ class Grades:
 
 
 def unit_in(header: str) -> str | None:
-    stated = fold(header).removeprefix(without_unit(header)).strip("()[]【】/ ")
-    return spell_unit(stated) or None
+    parts = re.split(r"[()\[\]【】,]", fold(header).removeprefix(without_unit(header)))
+    stated = [own for part in parts if (own := part.strip("/ ")) and not DEPTH.search(own)]
+    return spell_unit(stated[-1]) if stated else None
 
 
 def choose_grades(
@@ -65,6 +68,11 @@ def choose_grades(
         notes.add(
             f"{header} is too high for percent, and is graded as organic matter in g/kg.",
             f"{header} 的数值过大，不可能是百分数，按有机质（g/kg）分级。",
+        )
+    if unit == "%" and np.median(values) < LEAST_PERCENT:
+        raise InputError(
+            f"{header} is about {np.median(values):.2g}, too low for percent. A cell that Excel "
+            "shows as 3.4% holds 0.034: multiply the column by 100, or set `grades`"
         )
     if unit in G_PER_KG:
         return Grades(tuple(each / G_PER_KG[unit] for each in ORGANIC_MATTER_G_PER_KG))

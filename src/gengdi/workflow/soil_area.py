@@ -64,11 +64,18 @@ def lay_grid(
     layers = [opened for _, opened in around.covariates]
     if wanted[0].crs and any(Extent.of(each).crs is None for each in layers):
         raise InputError("has a coordinate system, and the covariates none. Set `crs` under [land]")
+    if not wanted[0].crs and (placed := [each.name for each in layers if Extent.of(each).crs]):
+        raise InputError(f"has no coordinate system, and {placed[0]} has one. State it with `crs`")
     grids = [each.grid for each in layers if isinstance(each, Raster)]
     shared = commonest_grid(grids) if grids else None
     preferred = [crs_of(shared)] if shared is not None else []
     plane = choose_plane(wanted[0], [*preferred, parse_crs(settings.crs)])
-    return plane, map_grid(plane, wanted, shared, settings.resolution, notes)
+    # A raster's extent, or that of an area to leave out, says nothing of the area to map.
+    drawn = (
+        isinstance(around.boundary, Vector) and settings.boundary and not settings.boundary.value
+    )
+    outline = wanted[1] if drawn and settings.boundary and not settings.boundary.outside else None
+    return plane, map_grid(plane, wanted, shared, settings.resolution, outline, notes)
 
 
 def covered_cells(
