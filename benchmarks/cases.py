@@ -8,7 +8,7 @@ import numpy as np
 import rasterio
 
 SHARED = Path(os.environ.get("GENGDI_SHARED", Path(__file__).parents[2] / "shared")).resolve()
-LAND, SOIL = SHARED / "data" / "land", SHARED / "data" / "soil"
+LAND, SOIL, CROPS = (SHARED / "data" / kind for kind in ("land", "soil", "crops"))
 
 MAPS = {
     "wuhan_plus": "wh{}_refy.tif",

@@ -4,13 +4,18 @@ import argparse
 import sys
 
 import change_accuracy
+import crop_accuracy
+import crop_speed
 import reserve_accuracy
 import soil_accuracy
 import soil_speed
 import speed
 from cases import SHARED
 
-TABLES = ("change", "reserve", "soil", "soil-models", "speed", "kriging-speed", "soil-speed")
+TABLES = (
+    *("crops", "crop-ablation", "crop-areas", "sharpening", "crop-speed", "crop-scale"),
+    *("soil", "soil-models", "kriging-speed", "soil-speed", "change", "reserve", "speed"),
+)
 
 
 def main() -> None:
@@ -22,6 +27,12 @@ def main() -> None:
     if not SHARED.is_dir():
         sys.exit(f"{SHARED} is missing; see docs/data.md")
     tables = {
+        "crops": crop_accuracy.rows(range(options.seeds)),
+        "crop-ablation": crop_accuracy.ablation_rows(range(options.seeds)),
+        "crop-areas": crop_accuracy.area_rows(),
+        "sharpening": crop_accuracy.sharpening_rows(),
+        "crop-speed": crop_speed.prediction_rows(),
+        "crop-scale": crop_speed.scale_rows(),
         "change": change_accuracy.rows(options.model, range(options.seeds)),
         "reserve": reserve_accuracy.rows(options.model, range(options.seeds)),
         "soil": soil_accuracy.rows(options.model, range(options.seeds)),

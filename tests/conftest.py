@@ -39,6 +39,11 @@ def public_soil():
 
 
 @pytest.fixture(scope="session")
+def public_crops():
+    return public("crops")
+
+
+@pytest.fixture(scope="session")
 def demo(tmp_path_factory):
     """The results of the synthetic demo county, in a path with Chinese and a space."""
     return gengdi.demo(tmp_path_factory.mktemp("demo") / "示例 县")

@@ -85,6 +85,29 @@ def soil_project(points, **soil):
     return {"soil": {"points": points, "target": "om", "crs": CRS, "model": "kriging"} | soil}
 
 
+BANDS = ["blue", "green", "red", "nir"]
+SPECTRA = np.array([[300, 600, 400, 3900], [450, 900, 800, 3300], [850, 1150, 1400, 2200]])
+
+
+def scene(shape=(96, 128), seed=0):
+    """A synthetic image of fields of 8 x 8 pixels, and their classes 0, 1 and 2."""
+    rng = np.random.default_rng(seed)
+    fields = rng.integers(3, size=(shape[0] // 8 + 1, shape[1] // 8 + 1), dtype=np.uint8)
+    classes = np.kron(fields, np.ones((8, 8), np.uint8))[: shape[0], : shape[1]]
+    return (SPECTRA.T[:, classes] * rng.normal(1, 0.08, (4, *shape))).astype(np.uint16), classes
+
+
+def crop_project(folder, image=None, labels=None, **crops):
+    """Of the scene, or of these arrays or layers, with the forest."""
+    layers = {"image": image, "labels": labels}
+    for (name, own), usual in zip(layers.items(), scene(), strict=True):
+        own = usual if own is None else own
+        if isinstance(own, np.ndarray):
+            own = raster(folder / f"{name}.tif", own, nodata=255 if name == "labels" else None)
+        layers[name] = own
+    return {"crops": layers | {"bands": BANDS, "model": "forest"} | crops}
+
+
 def codes(land, year):
     """A land map as gengdi understood it, with -1 for nodata."""
     table = np.full(256, -1)

@@ -1,4 +1,4 @@
-"""Map farmland's soil, forecast where it will be lost, and find where it can be made up."""
+"""Map crops and soil, forecast where farmland will be lost, and find where it can be made up."""
 
 import lazy_loader
 

@@ -33,6 +33,15 @@ class Problems:
             raise InputError(*self._found)
 
 
+@contextmanager
+def about(where: str) -> Iterator[None]:
+    """Faults raised inside go on under this file's or key's name."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(*(f"{where}: {text}" for text in error.problems)) from None
+
+
 def listing(items: Iterable[object], most: int = 12) -> str:
     """The first few of some values, for a message."""
     texts = [str(item) for item in items]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from cyclopts import CycloptsError
 
-from gengdi.cli import display
+from gengdi.cli import console
 from gengdi.cli.commands import app
 from gengdi.errors import InputError
 
@@ -23,10 +23,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except CycloptsError:
         return BAD_INPUT
     except InputError as error:
-        display.problems(error.problems)
+        console.problems(error.problems)
         return BAD_INPUT
     except (OSError, MemoryError) as error:
-        display.problems([f"{str(error) or 'out of memory'}. Earlier results are unchanged"])
+        console.problems([f"{str(error) or 'out of memory'}. Earlier results are unchanged"])
         return FAILED
     except KeyboardInterrupt:
         return INTERRUPTED

@@ -9,8 +9,10 @@ from cyclopts import App, Parameter
 import gengdi
 from gengdi.balance.settings import BalanceSettings
 from gengdi.change.settings import ChangeSettings
-from gengdi.cli import display
-from gengdi.cli.flags import MAPS, POINTS, Section, parse_value, step_command
+from gengdi.cli import console, display
+from gengdi.cli.crop_commands import crops
+from gengdi.cli.flags import IMAGE, MAPS, POINTS, Section, parse_value, step_command
+from gengdi.crops.settings import CropSettings
 from gengdi.geo.settings import LandSettings
 from gengdi.notes import Notes
 from gengdi.reserve.settings import ReserveSettings
@@ -21,7 +23,7 @@ app = App(name="gengdi", help=gengdi.__doc__, version=gengdi.__version__, help_f
 
 
 def _run(project: ProjectLike, out: Path | None) -> None:
-    with display.progress_bars():
+    with console.progress_bars():
         results = gengdi.run(project, out)
     display.results(results)
 
@@ -29,7 +31,7 @@ def _run(project: ProjectLike, out: Path | None) -> None:
 @app.command(sort_key=0)
 def demo(folder: Path = Path("demo"), /) -> None:
     """Write a small synthetic county with every layer, and run it."""
-    with display.progress_bars():
+    with console.progress_bars():
         results = gengdi.demo(folder)
     display.results(results)
 
@@ -37,13 +39,13 @@ def demo(folder: Path = Path("demo"), /) -> None:
 @app.command(sort_key=1)
 def init(folder: Path = Path(), /) -> None:
     """Write a commented project file."""
-    display.say(f"Wrote {gengdi.init(folder)}. Put in your files, then run `gengdi check` on it.")
+    console.say(f"Wrote {gengdi.init(folder)}. Put in your files, then run `gengdi check` on it.")
 
 
 @app.command(sort_key=2)
 def check(project: Path = Path(PROJECT_FILE), /) -> None:
     """Read every input and report all problems at once. Train nothing."""
-    with display.progress_bars():
+    with console.progress_bars():
         inputs = gengdi.check(project)
     display.inputs(inputs)
 
@@ -85,7 +87,7 @@ def compare(
         Print the scores as JSON.
     """
     notes = Notes()
-    with display.progress_bars():
+    with console.progress_bars():
         scores = gengdi.compare(
             parse_value(start), parse_value(observed), parse_value(simulated), crs, notes
         )
@@ -94,7 +96,7 @@ def compare(
 
         print(to_json(asdict(scores) | {"notes": [note.en for note in notes]}))
     else:
-        display.notes(notes)
+        console.notes(notes)
         display.comparison(scores)
 
 
@@ -118,3 +120,6 @@ app.command(
     help="Map a soil property from samples, without a project file.",
     sort_key=4 + len(STEPS),
 )
+crops.default(step_command(IMAGE, [("", General), ("crops", CropSettings)], _run))
+crops.sort_key = 5 + len(STEPS)
+app.command(crops)

@@ -2,82 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from rich import box
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
-from rich.table import Table
-
-from gengdi import progress
+from gengdi.cli import crop_display
+from gengdi.cli.console import notes, say, table
 from gengdi.errors import listing
 
 if TYPE_CHECKING:
     from gengdi.change.baselines import Comparison
     from gengdi.geo.land import Land
     from gengdi.geo.zones import Zones
-    from gengdi.notes import Notes
     from gengdi.soil.survey import SoilPlan
     from gengdi.workflow.inputs import Inputs
     from gengdi.workflow.steps import Results
 
 
-def _console(stderr: bool = False) -> Console:
-    # No markup: users' names may hold square brackets and colons.
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
-
-
-def say(text: str) -> None:
-    _console().print(text)
-
-
-def problems(found: Sequence[str]) -> None:
-    for text in found:
-        _console(stderr=True).print(f"error: {text}.", style="red")
-
-
-@contextmanager
-def progress_bars() -> Iterator[None]:
-    console = _console(stderr=True)
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bars:
-
-        @contextmanager
-        def show(label: str, total: int | None) -> Iterator[progress.Advance]:
-            bar = bars.add_task(label, total=total)
-            try:
-                yield lambda: bars.advance(bar)
-            finally:
-                bars.remove_task(bar)
-
-        with progress.listening(show):
-            yield
-
-
-def _table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for position, header in enumerate(headers):
-        table.add_column(header, justify="right" if position else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*row)
-    console = _console()
-    if not console.is_terminal:
-        console.width = 1000
-    console.print(table, soft_wrap=False)
-
-
-def notes(found: Notes) -> None:
-    for note in found:
-        say(f"note: {note.en}")
-
-
 def inputs(checked: Inputs) -> None:
     if checked.land and checked.zones:
         _land(checked, checked.land, checked.zones)
+    if checked.crops:
+        crop_display.plan(checked.crops)
     if checked.soil:
         _soil(checked.soil)
     _remarks(checked)
@@ -110,7 +54,7 @@ def _land(checked: Inputs, land: Land, zones: Zones) -> None:
     size = f" of {width_m:.1f} x {height_m:.1f} m" if sized else ""
     say(f"Grid: {land.shape[0]} x {land.shape[1]} cells{size}, {crs_name(land.grid) or 'no CRS'}")
     years = land.years if len(land.years) < 6 else land.years[:1] + land.years[-4:]
-    _table(
+    table(
         ["class", "role", *(f"{year} ({'ha' if sized else 'cells'})" for year in years)],
         (
             [
@@ -148,7 +92,7 @@ def comparison(scores: Comparison) -> None:
         "kappa": "kappa",
         "overall accuracy": "overall_accuracy",
     }
-    _table(
+    table(
         ["", "simulated", "no change", "random", "nearest class"],
         (
             [title, *(format(getattr(m, key), ",.0f" if "cells" in key else ".4f") for m in maps)]
@@ -181,6 +125,8 @@ def results(found: Results) -> None:
             + " It does NOT beat the naive rankings."
             * (not inflow.beats_baselines)
         )
+    if found.crops:
+        crop_display.census(found.crops)
     if soil := found.soil:
         folds, blocks = soil.folds, soil.blocks
         say(
@@ -191,7 +137,7 @@ def results(found: Results) -> None:
         )
     if found.balance:
         columns = ["cropland_ha", "lost_ha", "gained_ha", "net_ha", "reserve_ha", "gap_ha"]
-        _table(
+        table(
             ["scenario", *columns],
             (
                 [f"{scenario} {year}", *(f"{row[column]:,.0f}" for column in columns)]

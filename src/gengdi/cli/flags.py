@@ -16,7 +16,7 @@ from gengdi.settings import Settings
 
 Section = tuple[str, type[Settings]]
 """A section's name in the project file ("" for the top), and its settings class."""
-ALIASES = {"covariates": ["--covariate"]}
+ALIASES = {"covariates": ["--covariate"], "control_points": ["--gcps"]}
 
 
 def _is_list(annotation: Any) -> bool:
@@ -84,12 +84,19 @@ class Argument(NamedTuple):
 MAPS_HELP = "The land maps, as YEAR=PATH, or as paths whose names hold the year."
 MAPS = Argument("land", "maps", MAPS_HELP, list[str], dated)
 POINTS = Argument("soil", "points", "The samples: a table or a layer of points.", str, parse_value)
+IMAGE = Argument("crops", "image", "The image.", str, parse_value)
 
 
 def step_command(
-    first: Argument, sections: list[Section], run: Callable[[Mapping[str, Any], Path], None]
+    first: Argument,
+    sections: list[Section],
+    run: Callable[[Mapping[str, Any], Path], None],
+    file: Path | None = None,
 ) -> Callable[..., None]:
-    """A command with one flag per key of the sections, which runs the project that they spell."""
+    """A command with one flag per key of the sections, which runs the project that they spell.
+
+    It writes a folder, or else a `file` with this default name.
+    """
     places: dict[str, tuple[str, str]] = {}
     flags = []
     for section, settings in sections:
@@ -100,7 +107,7 @@ def step_command(
                 flags.append(_flag(name, field, section.capitalize() or "General"))
 
     def command(
-        given: Any, /, *, out: Path = Path(f"{sections[-1][0]}-results"), **values: Any
+        given: Any, /, *, out: Path = file or Path(f"{sections[-1][0]}-results"), **values: Any
     ) -> None:
         project: dict[str, Any] = {section: {} for section, _ in sections if section}
         project[first.section][first.key] = first.parse(given)
@@ -110,7 +117,7 @@ def step_command(
                 (project[section] if section else project)[key] = parse_value(value)
         run(project, out)
 
-    out_help = "The folder for the results."
+    out_help = "The new file." if file else "The folder for the results."
     given, out, _ = inspect.signature(command).parameters.values()
     parameters = [
         given.replace(name=first.key, annotation=Annotated[first.kind, Parameter(help=first.help)]),

@@ -13,6 +13,14 @@ BY_ROLE = {
     "forest": ("#117733", "#44aa99", "#225522", "#77bb77"),
     "water": ("#77aadd", "#336699", "#99ddff"),
 }
+BY_CROP = {
+    "wheat": ("#eecc44", "#bb9922"),
+    "rice": ("#44aa99", "#99ddcc"),
+    "maize": ("#ee8866",),
+    "grass": ("#aacc77",),
+    "bare": ("#bb9977", "#886644"),
+    "other": ("#bbbbbb",),
+}
 OTHERS = ("#999933", "#bbbbbb", "#aa4499", "#332288", "#ffaabb", "#ee8866", "#666666", "#bbcc33")
 BROWNS = ("#fff7bc", "#fee391", "#fec44f", "#fb9a29", "#ec7014", "#cc4c02", "#993404", "#662506")
 BLUES = ("#eaf0b5", "#c2e3d2", "#9bd2e1", "#7bbce7", "#88a5dd", "#9b8ac4", "#906388", "#46353a")
@@ -32,5 +40,7 @@ def class_colours(legend: Legend) -> list[str]:
     for role, shades in BY_ROLE.items():
         colours |= dict(zip(legend.roles.get(role, ()), cycle(shades)))
         spare += [] if legend.roles.get(role) else shades[:1]
-    others = cycle([*OTHERS, *spare])
+    for crop, shades in BY_CROP.items():
+        colours |= dict(zip(legend.roles.get(crop, ()), shades, strict=False))
+    others = cycle([*(own for own in OTHERS if own not in colours.values()), *spare])
     return [colours.get(position) or next(others) for position in range(len(legend))]

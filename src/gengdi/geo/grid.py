@@ -16,6 +16,7 @@ __all__ = ["Grid"]
 
 LONGITUDE_LATITUDE = pyproj.CRS.from_epsg(4326)
 SAME_CELL = 0.05  # of a cell: smaller shifts are rounding in a file's header
+OVERVIEW_SIDE = 1600
 
 Points = tuple[NDArray[np.float64], NDArray[np.float64]]
 
@@ -57,6 +58,13 @@ def is_georeferenced(grid: Grid) -> bool:
 
 def window_of(grid: Grid, tile: Tile) -> Grid:
     return Grid(tile.shape, grid.affine @ Affine.translation(tile.left, tile.top), grid.crs)
+
+
+def overview_of(grid: Grid) -> tuple[Grid, int]:
+    """A grid that is small enough for a picture, and how many cells go along a side of its own."""
+    factor = -(-max(shape_of(grid)) // OVERVIEW_SIDE)
+    shape = -(-grid.height // factor), -(-grid.width // factor)
+    return Grid(shape, grid.affine @ Affine.scale(factor), grid.crs), factor
 
 
 @lru_cache(maxsize=32)

@@ -3,6 +3,7 @@
 import numpy as np
 import pyproj
 from numpy.typing import NDArray
+from scipy.ndimage import map_coordinates
 
 from gengdi.errors import InputError
 from gengdi.geo.grid import LONGITUDE_LATITUDE, Grid, crs_name, is_georeferenced, shape_of, to_map
@@ -72,6 +73,14 @@ class Ground:
 
     def heights_m(self, tile: Tile) -> NDArray[np.float64]:
         return self._lattice.interpolate(self._height_m, tile)
+
+    def area_ha_at(
+        self, rows: NDArray[np.float64], columns: NDArray[np.float64]
+    ) -> NDArray[np.float64]:
+        """Of the cells at some positions."""
+        nodes = (np.array(self._area_ha.shape) - 1) / np.maximum(np.array(self.shape) - 1, 1)
+        at = (np.array([rows, columns]) - 0.5) * nodes[:, None]
+        return map_coordinates(self._area_ha, at, order=1, mode="nearest")
 
     def areas_ha(self, tile: Tile) -> NDArray[np.float64]:
         return self._lattice.interpolate(self._area_ha, tile)

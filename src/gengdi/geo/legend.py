@@ -80,7 +80,8 @@ class Legend:
         return np.isin(np.arange(NO_CLASS + 1), self.roles.get(role, ()))
 
 
-def make_legend(labels: Collection[str], settings: LandSettings) -> Legend:
+def named_legend(labels: Collection[str], classes: Mapping[str, str], first_text: int) -> Legend:
+    """Labels that are no whole numbers get codes from `first_text`, or from above the others."""
     if len(labels) > MOST_CLASSES:
         raise InputError(
             f"the land maps have {len(labels)} classes, and the limit is {MOST_CLASSES}. "
@@ -93,20 +94,34 @@ def make_legend(labels: Collection[str], settings: LandSettings) -> Legend:
                 f"the land maps have both {by_code[code]} and {label}, which may or may not be one "
                 "class. Give each date the same codes with `reclass`"
             )
-    spare = max([FIRST_TEXT_CODE - 1, *by_code]) + 1
+    spare = max([first_text - 1, *by_code]) + 1
     by_code |= dict(enumerate(sorted(set(labels) - set(by_code.values())), spare))
     codes = tuple(sorted(by_code))
     ordered = tuple(by_code[code] for code in codes)
     legend = Legend(codes, ordered, ordered)
 
     names, unmapped = list(ordered), set()
-    for reference, name in settings.classes.items():
+    for reference, name in classes.items():
         if found := legend.matches(reference):
             names[found[0]] = name
         else:
             unmapped |= {fold(reference), fold(name)}
-    legend = replace(legend, names=tuple(names), unmapped=frozenset(unmapped))
+    return replace(legend, names=tuple(names), unmapped=frozenset(unmapped))
+
+
+def make_legend(labels: Collection[str], settings: LandSettings) -> Legend:
+    legend = named_legend(labels, settings.classes, FIRST_TEXT_CODE)
     return replace(legend, roles=_roles(legend, settings))
+
+
+def named_as(legend: Legend, role: str) -> list[int]:
+    """The classes whose names say that they are built, forest or water."""
+    names = (fold(each.replace("_", " ")) for each in legend.names)
+    return [
+        i
+        for i, name in enumerate(names)
+        if re.search(ROLE_NAMES[role], name) and not re.search(EXCEPTED, name)
+    ]
 
 
 def _roles(legend: Legend, settings: LandSettings) -> dict[str, tuple[int, ...]]:
@@ -118,17 +133,13 @@ def _roles(legend: Legend, settings: LandSettings) -> dict[str, tuple[int, ...]]
             if not roles["cropland"]:
                 raise InputError(f"no land map holds {listing(settings.cropland)}")
     cropland = set(roles.get("cropland", ()))
-    for role, pattern in ROLE_NAMES.items():
+    for role in ROLE_NAMES:
         with problems.collect(f"land.{role}"):
             if (stated := getattr(settings, role)) is not None:
                 roles[role] = tuple(legend.find(stated))
                 if both := cropland & set(roles[role]):
                     raise InputError(f"{listing(map(legend.title, both))} is cropland too")
-            elif named := [
-                i
-                for i, name in enumerate(fold(each.replace("_", " ")) for each in legend.names)
-                if re.search(pattern, name) and not re.search(EXCEPTED, name) and i not in cropland
-            ]:
+            elif named := [i for i in named_as(legend, role) if i not in cropland]:
                 roles[role] = tuple(named)
     problems.raise_any()
     return roles

@@ -1,7 +1,9 @@
 """Areas, such as a red line or a boundary, as masks on the grid."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
+import geopandas as gpd
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,25 +14,38 @@ from gengdi.geo.layers import Opened
 from gengdi.geo.raster import Raster
 from gengdi.geo.settings import AreaLayer
 from gengdi.geo.text import fold
-from gengdi.geo.tiles import map_tiles
-from gengdi.geo.vector import Vector, burn
+from gengdi.geo.tiles import Tile, map_tiles
+from gengdi.geo.vector import Vector, burn, tile_burner
 from gengdi.notes import Notes
+
+MaskReader = Callable[[Tile], NDArray[np.bool_]]
+
+
+def mask_reader(opened: Opened, layer: AreaLayer, grid: Grid, notes: Notes) -> MaskReader:
+    """For a grid that is too large to hold whole."""
+    if isinstance(opened, Raster):
+        read = _raster_mask(opened, layer, grid, notes)
+    else:
+        shapes = _chosen_shapes(opened, layer, grid)
+        read = tile_burner(shapes, np.ones(len(shapes), np.uint8), grid, 0)
+    return lambda tile: read(tile) != layer.outside
 
 
 def read_mask(
     opened: Opened, layer: AreaLayer, grid: Grid, mapped: NDArray[np.bool_], notes: Notes
 ) -> NDArray[np.bool_]:
     if isinstance(opened, Raster):
-        mask = _raster_mask(opened, layer, grid, notes)
+        mask, read = np.empty(shape_of(grid), bool), _raster_mask(opened, layer, grid, notes)
+        map_tiles(read, mask.shape, into=mask, tile_shape=READ_SHAPE)
     else:
-        mask = _vector_mask(opened, layer, grid)
+        mask = burn(_chosen_shapes(opened, layer, grid), grid) > 0
     if not (mask & mapped).any():
         cells = f"no cell of value {listing(layer.value)}" if layer.value else "no part of it"
         raise InputError(f"{cells} lies in the mapped area. Check its coordinate system and values")
     return ~mask if layer.outside else mask
 
 
-def _raster_mask(raster: Raster, layer: AreaLayer, grid: Grid, notes: Notes) -> NDArray[np.bool_]:
+def _raster_mask(raster: Raster, layer: AreaLayer, grid: Grid, notes: Notes) -> MaskReader:
     try:
         values = [float(value) for value in layer.value]
     except ValueError:
@@ -43,14 +58,10 @@ def _raster_mask(raster: Raster, layer: AreaLayer, grid: Grid, notes: Notes) -> 
     if raster.nodata in values:
         raster = replace(raster, nodata=None)
     read = aligned(raster, grid, True, notes)
-    mask = np.empty(shape_of(grid), bool)
-    map_tiles(
-        lambda tile: np.isin(read(tile), values), mask.shape, into=mask, tile_shape=READ_SHAPE
-    )
-    return mask
+    return lambda tile: np.isin(read(tile), values)
 
 
-def _vector_mask(vector: Vector, layer: AreaLayer, grid: Grid) -> NDArray[np.bool_]:
+def _chosen_shapes(vector: Vector, layer: AreaLayer, grid: Grid) -> gpd.GeoSeries:
     shapes = vector.shapes_on(grid)
     if layer.value:
         labels = vector.labels(layer.field)
@@ -63,4 +74,4 @@ def _vector_mask(vector: Vector, layer: AreaLayer, grid: Grid) -> NDArray[np.boo
     elif layer.field:
         raise InputError(f"`field` needs a `value`: the values of {layer.field} to select")
     replace(vector, frame=vector.frame.loc[shapes.index]).require_polygons()
-    return burn(shapes, grid) > 0
+    return shapes

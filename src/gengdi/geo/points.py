@@ -166,8 +166,21 @@ def _from_vector(layer: Layer, name: str, crs: pyproj.CRS | None) -> PointTable:
     shapes = shapely.point_on_surface(np.asarray(frame.geometry))
     x, y, _, _ = shapely.bounds(shapes).T.copy()
     headers, *rows = rows_of(pd.DataFrame(frame.drop(columns=frame.geometry.name)))
+    rows = [
+        [str(own.tolist()) if isinstance(own, np.ndarray) else own for own in row] for row in rows
+    ]
     table = Table([as_label(each) for each in headers], dict(enumerate(rows, 1)), ",")
     return PointTable(name, table, x, y, parse_crs(layer.crs or frame.crs) or crs)
+
+
+def point_heights(layer: Layer) -> Floats:
+    """The Z values of a vector layer's points; NaN if it has none, or is a table."""
+    frame = layer.path
+    if isinstance(frame, Path) and frame.suffix.lower() in VECTOR_FILES:
+        frame = read_vector_file(layer, flat=False)
+    if not isinstance(frame, gpd.GeoDataFrame):
+        return np.full(1, np.nan)
+    return shapely.get_z(frame.geometry.to_numpy())
 
 
 def _axes(table: Table, names: Sequence[Sequence[str]], degrees_first: bool) -> tuple[int, int]:

@@ -1,5 +1,6 @@
 """Reading one band of a raster, by windows, with every kind of nodata turned into NaN."""
 
+import re
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ from gengdi.geo.tiles import Tile, Window
 # gengdi deals with missing georeferencing itself, and says what it did.
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
+CLASS_TAG = "CLASS_"
 UNDECLARED_NODATA = (-9999, -32768)
 FLOAT_LIMIT = 1e37  # writers round float32's extreme differently in header and cells
 
@@ -99,6 +101,22 @@ def open_raster_file(layer: Layer, name: str) -> Raster:
             file.scales[band - 1],
             file.offsets[band - 1],
         )
+
+
+def class_titles(layer: Layer) -> dict[str, tuple[str, str]]:
+    """For each code of a map that gengdi wrote, the class's label and name."""
+    if not isinstance(layer.path, Path):
+        return {}
+    with rasterio.open(layer.path) as file:
+        tags = file.tags(1)
+    titles = {key.removeprefix(CLASS_TAG): own for key, own in tags.items() if CLASS_TAG in key}
+    parts = {code: re.fullmatch(r"(\S+) \((.*)\)", own) for code, own in titles.items()}
+    return {
+        code: (found[1], found[2])
+        if found and found[1].lstrip("0") == code.lstrip("0")
+        else (titles[code],) * 2
+        for code, found in parts.items()
+    }
 
 
 def open_data_array(layer: Layer, name: str) -> Raster:

@@ -7,6 +7,7 @@ from typing import Any, Protocol, TypeVar
 
 import dask
 import numpy as np
+from dask.system import CPU_COUNT
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
@@ -56,6 +57,21 @@ class Tile:
         left, right = (min(max(column, 0), shape[1]) for column in (self.left, self.right))
         return Tile(top, left, bottom, right)
 
+    def within(self, outer: "Tile") -> Window:
+        """This tile's window in an array that holds `outer`."""
+        rows = slice(self.top - outer.top, self.bottom - outer.top)
+        return rows, slice(self.left - outer.left, self.right - outer.left)
+
+    def thinned(self, factor: int) -> tuple["Tile", Window]:
+        """Its part of an overview of every `factor`th row and column, and its own such cells."""
+        small = Tile(
+            *(-(-edge // factor) for edge in (self.top, self.left, self.bottom, self.right))
+        )
+        return small, (
+            slice(-self.top % factor, None, factor),
+            slice(-self.left % factor, None, factor),
+        )
+
     def read(self, cells: Cells, halo: int = 0, fill: float = 0) -> NDArray[Any]:
         """This tile of a raster with `halo` cells around it, and `fill` beyond the edges."""
         wanted = self.grown(halo)
@@ -79,6 +95,7 @@ def map_tiles(
     into: Any = None,
     label: str | None = None,
     tile_shape: Shape | None = None,
+    most_threads: int | None = None,
 ) -> list[T]:
     """Run `work` on each tile of a map, and return the results in reading order.
 
@@ -92,13 +109,22 @@ def map_tiles(
         for left in range(0, shape[1], width)
     ]
     if into is None:
-        return map_jobs(work, tiles, label)
-    map_jobs(lambda tile: into.__setitem__(tile.window, work(tile)), tiles, label)
+        return map_jobs(work, tiles, label, most_threads)
+    map_jobs(lambda tile: into.__setitem__(tile.window, work(tile)), tiles, label, most_threads)
     return []
 
 
-def map_jobs(work: Callable[[J], T], jobs: Sequence[J], label: str | None = None) -> list[T]:
-    """Run `work` on each job, on several threads with one BLAS thread each. Keeps the order."""
+def map_jobs(
+    work: Callable[[J], T],
+    jobs: Sequence[J],
+    label: str | None = None,
+    most_threads: int | None = None,
+) -> list[T]:
+    """Run `work` on each job, on several threads with one BLAS thread each. Keeps the order.
+
+    `most_threads` keeps the memory of large jobs from growing with the machine's cores.
+    """
+    threads = dask.config.get("num_workers", None) or CPU_COUNT
     with progress.task(label, len(jobs)) as advance, threadpool_limits(1, user_api="blas"):
 
         def run(job: J) -> T:
@@ -107,4 +133,8 @@ def map_jobs(work: Callable[[J], T], jobs: Sequence[J], label: str | None = None
             return result
 
         tasks = [dask.delayed(partial(run, job), pure=False)() for job in jobs]
-        return list(dask.compute(*tasks, scheduler="threads"))
+        return list(
+            dask.compute(
+                *tasks, scheduler="threads", num_workers=min(threads, most_threads or threads)
+            )
+        )

@@ -1,6 +1,7 @@
 """Reading vector layers, and burning shapes onto a grid."""
 
 import zipfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,9 +15,10 @@ import shapely
 from numpy.typing import NDArray
 
 from gengdi.errors import InputError, listing
-from gengdi.geo.grid import Grid, crs_of, parse_crs, shape_of
+from gengdi.geo.grid import Grid, crs_of, parse_crs, shape_of, window_of
 from gengdi.geo.settings import Layer
 from gengdi.geo.text import as_label, decode, fold
+from gengdi.geo.tiles import Tile
 from gengdi.notes import Notes
 
 
@@ -76,6 +78,24 @@ def burn_values(
     )
 
 
+def tile_burner(
+    shapes: gpd.GeoSeries, values: NDArray[Any], grid: Grid, fill: float
+) -> Callable[[Tile], NDArray[Any]]:
+    """As `burn_values`, for one tile of the grid at a time."""
+    tree = shapely.STRtree(shapes.to_numpy())
+
+    def read(tile: Tile) -> NDArray[Any]:
+        box = window_of(grid, tile.grown(1)).boundingbox
+        near = np.sort(tree.query(shapely.box(*box)))
+        parts = shapely.clip_by_rect(tree.geometries[near], *box)
+        kept = ~shapely.is_empty(parts)
+        if not kept.any():
+            return np.full(tile.shape, fill, values.dtype)
+        return burn_values(parts[kept], values[near[kept]], window_of(grid, tile), fill)
+
+    return read
+
+
 def _pick_layer(layer: Layer) -> str:
     names = [name for name, kind in pyogrio.list_layers(layer.path) if kind is not None]
     if layer.layer is None and len(names) == 1:
@@ -119,7 +139,7 @@ def _is_cut_short(shapefile: Path) -> bool:
         return shapefile.stat().st_size < 2 * int.from_bytes(file.read(28)[24:])
 
 
-def read_vector_file(layer: Layer) -> gpd.GeoDataFrame:
+def read_vector_file(layer: Layer, flat: bool = True) -> gpd.GeoDataFrame:
     """Raises pyogrio's `DataSourceError` if the file is no vector layer."""
     name, encoding = _pick_layer(layer), layer.encoding
     if layer.path.suffix.lower() == ".shp" and _is_cut_short(layer.path):
@@ -128,7 +148,7 @@ def read_vector_file(layer: Layer) -> gpd.GeoDataFrame:
         if encoding is None and _lacks_code_page(layer.path, name):
             encoding = _shapefile_encoding(layer.path, name)
         return pyogrio.read_dataframe(
-            layer.path, layer=name, encoding=encoding, force_2d=True, on_invalid="fix"
+            layer.path, layer=name, encoding=encoding, force_2d=flat, on_invalid="fix"
         )
     except (UnicodeError, LookupError) as error:
         raise InputError(f"its text cannot be read ({error}); set `encoding`") from None

@@ -16,6 +16,7 @@ from rasterio.io import MemoryFile
 from gengdi.geo.colours import class_colours
 from gengdi.geo.grid import Grid, crs_of, is_georeferenced, to_map
 from gengdi.geo.legend import NO_CLASS, Legend
+from gengdi.geo.raster import CLASS_TAG
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -32,6 +33,22 @@ def with_codes(classes: NDArray[np.uint8], legend: Legend) -> tuple[NDArray[Any]
     return table[classes], limits.max
 
 
+def georeferencing(grid: Grid) -> dict[str, Any]:
+    """The part of a file's profile that says where its cells lie."""
+    crs, transform = crs_of(grid), grid.affine if is_georeferenced(grid) else None
+    size = {"height": grid.height, "width": grid.width}
+    return size | {"crs": crs and crs.to_wkt(), "transform": transform}
+
+
+def describe_classes(
+    file: Any, colours: Mapping[int, str] | None, names: Mapping[int, str] | None
+) -> None:
+    if colours and np.dtype(file.dtypes[0]).kind == "u":  # TIFF has no palette for other types
+        palette = {code: (*bytes.fromhex(rgb[1:]), 255) for code, rgb in colours.items()}
+        file.write_colormap(1, palette)
+    file.update_tags(1, **{f"{CLASS_TAG}{code}": name for code, name in (names or {}).items()})
+
+
 def write_raster(
     path: Path,
     values: NDArray[Any],
@@ -40,28 +57,20 @@ def write_raster(
     colours: Mapping[int, str] | None = None,
     names: Mapping[int, str] | None = None,
 ) -> None:
-    crs = crs_of(grid)
     # Through memory, as GDAL may pass over a full disk in silence.
     with MemoryFile() as memory:
         with memory.open(
             driver="COG",
-            height=grid.height,
-            width=grid.width,
+            **georeferencing(grid),
             count=1,
             dtype=values.dtype,
-            crs=crs and crs.to_wkt(),
-            transform=grid.affine if is_georeferenced(grid) else None,
             nodata=nodata,
             compress="deflate",
             level=4,
             overview_resampling="average" if values.dtype.kind == "f" else "nearest",
         ) as file:
             file.write(values, 1)
-            if colours and values.dtype.kind == "u":  # TIFF has no palette for other types
-                file.write_colormap(
-                    1, {code: (*bytes.fromhex(rgb[1:]), 255) for code, rgb in colours.items()}
-                )
-            file.update_tags(1, **{f"CLASS_{code}": name for code, name in (names or {}).items()})
+            describe_classes(file, colours, names)
         path.write_bytes(memory.getbuffer())
 
 

@@ -72,13 +72,10 @@ def read_zones(
                 coded.labels[coded.labels.index(label)] = f"{label} (background)"
         index, labels = coded.index, coded.labels
     else:
-        polygons = _polygon_per_zone(opened, layer, grid, notes)
+        polygons = polygon_per_zone(opened, layer, grid, notes)
         labels, shapes = list(polygons.index), list(polygons)
-        index = _burn_zones(polygons, grid)
-    names = [layer.names.get(label, label) for label in labels]
-    if repeated := [name for name, times in pd.Series(names).value_counts().items() if times > 1]:
-        raise InputError(f"`names` gives several zones the name {listing(repeated)}")
-
+        index = burn_zones(polygons, grid)
+    names = zone_names(labels, layer)
     used = crosstab([index, mapped], [len(names), 2])[:, 1] > 0
     if not used.any():
         raise InputError("no zone overlaps the mapped area. Check its coordinate system")
@@ -98,7 +95,14 @@ def read_zones(
     )
 
 
-def _zone_names(vector: Vector, field: str | None) -> pd.Series:
+def zone_names(labels: list[str], layer: ZoneLayer) -> list[str]:
+    names = [layer.names.get(label, label) for label in labels]
+    if repeated := [name for name, times in pd.Series(names).value_counts().items() if times > 1]:
+        raise InputError(f"`names` gives several zones the name {listing(repeated)}")
+    return names
+
+
+def _row_names(vector: Vector, field: str | None) -> pd.Series:
     usual = [name for name in vector.fields if fold(name) in USUAL_FIELDS] or vector.fields
     names = vector.labels(usual[0] if field is None and len(usual) == 1 else field)
     if names.isna().any():
@@ -106,9 +110,9 @@ def _zone_names(vector: Vector, field: str | None) -> pd.Series:
     return names
 
 
-def _polygon_per_zone(vector: Vector, layer: ZoneLayer, grid: Grid, notes: Notes) -> gpd.GeoSeries:
+def polygon_per_zone(vector: Vector, layer: ZoneLayer, grid: Grid, notes: Notes) -> gpd.GeoSeries:
     vector.require_polygons()
-    names, shapes = _zone_names(vector, layer.field), vector.shapes_on(grid).make_valid()
+    names, shapes = _row_names(vector, layer.field), vector.shapes_on(grid).make_valid()
     cell = abs(grid.affine.determinant) ** 0.5
     polygons: dict[str, shapely.Geometry] = {}
     merged, separated, apart = [], [], []
@@ -143,7 +147,7 @@ def _polygon_per_zone(vector: Vector, layer: ZoneLayer, grid: Grid, notes: Notes
     return gpd.GeoSeries(polygons)
 
 
-def _burn_zones(polygons: gpd.GeoSeries, grid: Grid) -> NDArray[np.uint16]:
+def burn_zones(polygons: gpd.GeoSeries, grid: Grid) -> NDArray[np.uint16]:
     if len(polygons) >= NO_ZONE:
         raise InputError(f"has {len(polygons):,} zones, and the limit is {NO_ZONE - 1:,}")
     numbers = np.arange(len(polygons), dtype=np.uint16)

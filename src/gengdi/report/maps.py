@@ -1,4 +1,4 @@
-"""Maps as small indexed PNGs. Their text is left to the browser, which has the reader's fonts."""
+"""Maps as small pictures. Their text is left to the browser, which has the reader's fonts."""
 
 import base64
 import io
@@ -97,10 +97,21 @@ class Frame:
         colours = [colour for _, colour in key] + ["#444444"] * (256 - len(key))
         image = Image.fromarray(pixels)
         image.putpalette(b"".join(bytes.fromhex(colour[1:]) for colour in colours))
-        png = io.BytesIO()
-        image.save(png, "png", transparency=BLANK)
-        uri = "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
-        return Picture(uri, key, self)
+        return Picture(_uri(image, "png", transparency=BLANK), key, self)
+
+    def photograph(self, colours: NDArray[Any]) -> Picture:
+        """From sampled red, green and blue between 0 and 1, on the last axis."""
+        colours = np.where(self._mapped[..., None], np.nan_to_num(colours, nan=1), 1)
+        colours[self._outline] = 1
+        return Picture(
+            _uri(Image.fromarray((255 * colours).astype(np.uint8)), "jpeg", quality=85), (), self
+        )
+
+
+def _uri(image: Image.Image, form: str, **options: Any) -> str:
+    data = io.BytesIO()
+    image.save(data, form, **options)
+    return f"data:image/{form};base64,{base64.b64encode(data.getvalue()).decode()}"
 
 
 def _labels(index: NDArray[Any], names: Sequence[str]) -> list[Label]:

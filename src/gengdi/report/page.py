@@ -11,11 +11,13 @@ from numpy.typing import NDArray
 
 from gengdi.balance.account import Account
 from gengdi.change.forecast import Forecast
+from gengdi.crops.census import Census
 from gengdi.geo.colours import class_colours
 from gengdi.geo.grid import crs_name
 from gengdi.geo.land import Land
 from gengdi.geo.zones import Zones
 from gengdi.notes import Notes
+from gengdi.report.crop_figures import CropFigures
 from gengdi.report.land_figures import LandFigures
 from gengdi.report.soil_figures import SoilFigures
 from gengdi.reserve.potential import Potential
@@ -79,6 +81,20 @@ def _for_soil(pages: Environment, soil: Survey, unit: str, words: dict[str, str]
     }
 
 
+def _for_crops(pages: Environment, crops: Census, unit: str, words: dict[str, str]) -> None:
+    sized = crops.classes.ground.has_scale
+    scale = PER_HECTARE[unit] if sized else 1
+    decimals = _decimals(crops.areas.by_class["area_ha"].sum() * scale, 4.5, 3)
+    pages.filters |= {
+        "crop_area": lambda ha: _number(ha * scale, decimals),
+        "percent": lambda share: _number(100 * share, 1) + "%" * (share == share),
+    }
+    pages.globals |= {
+        "crop_figures": CropFigures(crops),
+        "crop_unit": words[unit if sized else "cells"],
+    }
+
+
 def render(
     *,
     name: str,
@@ -93,6 +109,7 @@ def render(
     reserve: Potential | None,
     balance: Account | None,
     soil: Survey | None,
+    crops: Census | None,
 ) -> str:
     words = load_words(language)
 
@@ -112,6 +129,8 @@ def render(
         _for_land(pages, land, class_areas[land.years[-1]].sum(), zones, area_unit, words)
     if soil:
         _for_soil(pages, soil, area_unit, words)
+    if crops:
+        _for_crops(pages, crops, area_unit, words)
     return pages.get_template("page.html").render(
         name=name,
         language=language,
@@ -123,4 +142,5 @@ def render(
         reserve=reserve,
         balance=balance,
         soil=soil,
+        crops=crops,
     )

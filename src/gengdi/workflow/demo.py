@@ -13,13 +13,15 @@ from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter
 
 from gengdi.geo.grid import LONGITUDE_LATITUDE, make_grid, parse_crs, to_map
+from gengdi.geo.stream import Layout, write_tiles
 from gengdi.geo.write import to_geo_frame, write_geopackage, write_raster
+from gengdi.workflow.demo_image import spring_image
 from gengdi.workflow.folder import SharedFolder
 from gengdi.workflow.project import PROJECT_FILE
 from gengdi.workflow.runner import run
 from gengdi.workflow.steps import Results
 
-SAMPLES = "soil_samples.csv"
+SAMPLES, IMAGE, FIELDS = "soil_samples.csv", "image.tif", "fields.gpkg"
 SHAPE = (300, 400)
 GRID = make_grid(SHAPE, Affine(30, 0, 520_000, 0, -30, 3_390_000), parse_crs("EPSG:4547"))
 CROPLAND, FOREST, GRASS, WATER, BUILT = 1, 2, 3, 4, 5
@@ -47,7 +49,7 @@ def write_county(folder: Path) -> Path:
     """Returns the path of the project file."""
     rasters, vectors = _rasters(), _vectors()
     with SharedFolder(folder, "demo").replacing(
-        [*rasters, *vectors, SAMPLES, PROJECT_FILE]
+        [*rasters, *vectors, SAMPLES, IMAGE, FIELDS, PROJECT_FILE]
     ) as staging:
         for name, values in rasters.items():
             write_raster(staging / name, values, GRID, 255 if values.dtype == np.uint8 else -9999)
@@ -55,6 +57,10 @@ def write_county(folder: Path) -> Path:
             table = pd.DataFrame({"name": list(shapes)})
             write_geopackage(staging / name, to_geo_frame(table, list(shapes.values()), GRID))
         _samples(rasters).to_csv(staging / SAMPLES, index=False, lineterminator="\n")
+        image, fields = spring_image(rasters["land_2020.tif"], GRID)
+        layout = Layout(np.uint16, 0, ("blue", "green", "red", "nir"))
+        write_tiles(staging / IMAGE, lambda tile: image[:, *tile.window], GRID, layout)
+        write_geopackage(staging / FIELDS, fields)
         project = files("gengdi.workflow").joinpath("demo.toml").read_bytes()
         (staging / PROJECT_FILE).write_bytes(project)
     return folder / PROJECT_FILE

@@ -6,7 +6,9 @@ its own files from the user's, and a journal lets an interrupted swap be undone.
 
 import hashlib
 import json
+import os
 import shutil
+import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
@@ -33,6 +35,27 @@ def _read_list(path: Path) -> dict[str, str]:
         return {}
 
 
+@contextmanager
+def new_file(name: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yields a path at which to write one result, which then gets its name. Replaces nothing."""
+    path = Path(name).expanduser().absolute()
+
+    def check() -> None:
+        if path.exists():
+            raise InputError(f"{path}: exists already. Move it, or choose another name with `out`")
+
+    check()
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        folder = tempfile.TemporaryDirectory(prefix=f"{OWN}-", dir=path.parent)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written ({error.strerror})") from None
+    with folder:
+        yield (draft := Path(folder.name, path.name))
+        check()
+        draft.rename(path)
+
+
 def is_result(path: Path) -> bool:
     """Whether a run wrote this file."""
     return any(
@@ -47,6 +70,7 @@ class SharedFolder:
         own = path / OWN / purpose
         self._lock, self._list = own / "lock", own / LIST
         self._new, self._old, self._journal = own / "new", own / "old", own / "journal.json"
+        self.checkpoints = own / "checkpoints"
         self.set_aside: list[Path] = []
         """Files of an earlier run that the user had changed, under their new names."""
 

@@ -7,10 +7,12 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from gengdi.crops.census import CropPlan
 from gengdi.errors import Problems
 from gengdi.notes import Notes
 from gengdi.soil.survey import SoilPlan
 from gengdi.workflow.catalogue import Catalogue
+from gengdi.workflow.crop_inputs import CropInputs
 from gengdi.workflow.land_inputs import LandInputs, LandPlans
 from gengdi.workflow.project import Project, ProjectLike, load_project
 from gengdi.workflow.soil_inputs import SoilInputs
@@ -19,6 +21,7 @@ from gengdi.workflow.soil_inputs import SoilInputs
 @dataclass(frozen=True, kw_only=True)
 class Inputs(LandPlans):
     project: Project
+    crops: CropPlan | None
     soil: SoilPlan | None
     notes: Notes
     files: list[Path]
@@ -42,6 +45,10 @@ def check(project: ProjectLike) -> Inputs:
     catalogue = Catalogue(named, project.land or (soil.points if soil else None), notes, problems)
     plans = land.plan(catalogue) if land else LandPlans()
     soil_plan = soil.plan(catalogue) if soil else None
+    crops = project.crops and CropInputs(project, project.crops, notes, problems)
+    crop_plan = crops.plan() if crops else None
     problems.raise_any()
-    files = catalogue.files + [file for each in parts for file in each.files]
-    return Inputs(**vars(plans), project=project, soil=soil_plan, notes=notes, files=files)
+    files = catalogue.files + [file for each in (*parts, crops) if each for file in each.files]
+    return Inputs(
+        **vars(plans), project=project, crops=crop_plan, soil=soil_plan, notes=notes, files=files
+    )

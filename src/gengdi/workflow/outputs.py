@@ -11,6 +11,9 @@ from gengdi.balance.account import Account
 from gengdi.change.agreement import OUTCOME_COLOURS, Outcome
 from gengdi.change.forecast import Forecast
 from gengdi.change.scenario import Scenario
+from gengdi.crops.census import CropPlan, Learning
+from gengdi.crops.holdout import Role
+from gengdi.crops.models import MODELS
 from gengdi.geo.colours import class_colours
 from gengdi.geo.land import Land
 from gengdi.geo.legend import NO_CLASS, Legend
@@ -21,6 +24,7 @@ from gengdi.soil.grades import NO_GRADE
 from gengdi.soil.mapping import SUPPORT_COLOURS, UNMAPPED, Maps, Support
 from gengdi.soil.predictor import Prediction
 from gengdi.soil.survey import SoilPlan
+from gengdi.workflow.crop_outputs import write_confidence, write_fields, write_map
 from gengdi.workflow.inputs import Inputs
 from gengdi.workflow.steps import Results
 from gengdi.workflow.summary import write_summary
@@ -36,6 +40,8 @@ def outputs(inputs: Inputs) -> dict[str, Writer]:
         files["legend.csv"] = lambda path, _: _write_legend(path, land.legend)
     if land and inputs.scenarios:
         files |= _change_outputs(land, inputs.scenarios)
+    if inputs.crops:
+        files |= _crop_outputs(inputs.crops)
     if inputs.soil:
         files |= _soil_outputs(inputs.soil)
     if inputs.reserve:
@@ -43,9 +49,9 @@ def outputs(inputs: Inputs) -> dict[str, Writer]:
         files["reserve/expected_inflow_ha.tif"] = _reserve_raster(lambda own: own.expected_ha)
     if inputs.screen:
         files |= {
-            "balance/balance.csv": lambda path, own: _write_csv(path, _account(own).table),
-            "balance/lost_to.csv": lambda path, own: _write_csv(path, _account(own).lost_to),
-            "balance/past.csv": lambda path, own: _write_csv(path, _account(own).past),
+            "balance/balance.csv": lambda path, own: write_csv(path, _account(own).table),
+            "balance/lost_to.csv": lambda path, own: write_csv(path, _account(own).lost_to),
+            "balance/past.csv": lambda path, own: write_csv(path, _account(own).past),
             "balance/balance.xlsx": lambda path, own: write_workbook(path, _account(own)),
             "balance/balance.gpkg": lambda path, own: write_geopackage(
                 path, _account(own).on_map()
@@ -64,7 +70,7 @@ def _account(results: Results) -> Account:
     return results.balance
 
 
-def _write_csv(path: Path, table: pd.DataFrame, decimals: int | None = 6) -> None:
+def write_csv(path: Path, table: pd.DataFrame, decimals: int | None = 6) -> None:
     table = table if decimals is None else table.round(decimals)
     # Without the byte order mark, Excel garbles Chinese names.
     table.to_csv(path, index=False, encoding="utf-8-sig", lineterminator="\n")
@@ -72,7 +78,7 @@ def _write_csv(path: Path, table: pd.DataFrame, decimals: int | None = 6) -> Non
 
 def _write_legend(path: Path, legend: Legend) -> None:
     columns = {"code": legend.codes, "label": legend.labels, "name": legend.names}
-    _write_csv(path, pd.DataFrame(columns).assign(colour=class_colours(legend)))
+    write_csv(path, pd.DataFrame(columns).assign(colour=class_colours(legend)))
 
 
 def _change_outputs(land: Land, scenarios: list[Scenario]) -> dict[str, Writer]:
@@ -93,8 +99,8 @@ def _change_outputs(land: Land, scenarios: list[Scenario]) -> dict[str, Writer]:
     }
     return maps | {
         "change/validation.tif": validation,
-        "change/transitions.csv": lambda path, own: _write_csv(path, _forecast(own).transitions),
-        "change/flows.csv": lambda path, own: _write_csv(path, _forecast(own).flows),
+        "change/transitions.csv": lambda path, own: write_csv(path, _forecast(own).transitions),
+        "change/flows.csv": lambda path, own: write_csv(path, _forecast(own).flows),
     }
 
 
@@ -106,10 +112,28 @@ def _reserve_raster(pick: Callable[[Potential], np.ndarray]) -> Writer:
     return write
 
 
+def _crop_outputs(plan: CropPlan) -> dict[str, Writer]:
+    def of(write: Callable[[Path, Any], None]) -> Writer:
+        return lambda path, own: write(path, own.crops)
+
+    files = {
+        "crops/map.tif": of(write_map),
+        "crops/confidence.tif": of(write_confidence),
+        "crops/areas.csv": of(lambda path, own: write_csv(path, own.areas.by_class)),
+        "crops/zones.csv": of(lambda path, own: write_csv(path, own.areas.by_zone)),
+    }
+    learning = plan.model if isinstance(plan.model, Learning) else None
+    if plan.test or (learning and learning.examples.has(Role.TEST)):
+        files["crops/scores.csv"] = of(lambda path, own: write_csv(path, own.scores))
+    if learning and learning.module in MODELS:
+        files["crops/model.npz"] = of(lambda path, own: own.mapper.save(path))
+    return files | ({"crops/fields.gpkg": of(write_fields)} if plan.outlined else {})
+
+
 def _soil_outputs(plan: SoilPlan) -> dict[str, Writer]:
     def table(name: str) -> Writer:
         # Not rounded: the target's unit is the user's, and may make its values tiny.
-        return lambda path, own: _write_csv(path, getattr(own.soil, name), None)
+        return lambda path, own: write_csv(path, getattr(own.soil, name), None)
 
     def raster(
         pick: Callable[[Maps], Any], nodata: float, key: Mapping[int, tuple[str, str]] = {}
@@ -154,5 +178,6 @@ def _write_report(path: Path, results: Results) -> None:
         reserve=results.reserve,
         balance=results.balance,
         soil=results.soil,
+        crops=results.crops,
     )
     path.write_text(page, "utf-8")

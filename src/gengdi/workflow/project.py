@@ -12,6 +12,7 @@ from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from gengdi.balance.settings import BalanceSettings
 from gengdi.change.settings import ChangeSettings
+from gengdi.crops.settings import CropSettings
 from gengdi.errors import InputError
 from gengdi.geo.settings import LandSettings, ZoneLayer
 from gengdi.geo.text import decode
@@ -40,6 +41,7 @@ class General(Settings):
 
 class Project(General):
     land: LandSettings | None = None
+    crops: CropSettings | None = None
     soil: SoilSettings | None = None
     change: ChangeSettings | None = None
     reserve: ReserveSettings | None = None
@@ -51,8 +53,8 @@ class Project(General):
             raise ValueError("[balance] needs both [change] and [reserve]")
         if (self.change or self.reserve) and not self.land:
             raise ValueError("land: is required by [change] and [reserve]")
-        if not (self.change or self.reserve or self.soil):
-            raise ValueError("there is nothing to run: add [change], [reserve] or [soil]")
+        if not (self.change or self.reserve or self.soil or self.crops):
+            raise ValueError("there is nothing to run: add [crops], [soil], [change] or [reserve]")
         return self
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gengdi import progress
+from gengdi.learn.checkpoints import Checkpoints
 from gengdi.workflow.folder import RESULTS, SharedFolder
 from gengdi.workflow.inputs import check
 from gengdi.workflow.outputs import outputs
@@ -18,10 +19,12 @@ def run(project: ProjectLike, out: str | os.PathLike[str] | None = None) -> Resu
     home = project_path(project).parent if isinstance(project, str | os.PathLike) else Path.cwd()
     out = home / "results" if out is None else out
     folder, writers = SharedFolder(Path(out).expanduser().absolute(), RESULTS), outputs(inputs)
+    checkpoints = Checkpoints(folder.checkpoints)
     with folder.replacing(writers, inputs.files) as staging:
-        results = run_steps(inputs)
+        results = run_steps(inputs, checkpoints)
         with progress.task("Writing results", len(writers)) as advance:
             for name, write in writers.items():
                 write(staging / name, results)
                 advance()
+    checkpoints.clear()
     return replace(results, folder=folder.path, set_aside=tuple(folder.set_aside))

@@ -6,6 +6,8 @@ from pathlib import Path
 from gengdi.balance.account import Account, Outlook, keep_account
 from gengdi.balance.settings import BalanceSettings
 from gengdi.change.forecast import Forecast, forecast
+from gengdi.crops.census import Census, take_census
+from gengdi.learn.checkpoints import Checkpoints
 from gengdi.reserve.potential import Potential, assess
 from gengdi.soil.survey import Survey, survey
 from gengdi.workflow.inputs import Inputs, check
@@ -19,6 +21,7 @@ class Results:
     reserve: Potential | None
     balance: Account | None
     soil: Survey | None
+    crops: Census | None
     folder: Path | None = None
     """Where they were written, if they were."""
     set_aside: tuple[Path, ...] = ()
@@ -27,14 +30,15 @@ class Results:
 
 def compute(project: ProjectLike) -> Results:
     """Runs a project and returns its results, without writing anything."""
-    return run_steps(check(project))
+    return run_steps(check(project), Checkpoints())
 
 
-def run_steps(inputs: Inputs) -> Results:
+def run_steps(inputs: Inputs, checkpoints: Checkpoints) -> Results:
     land, seed = inputs.land, inputs.project.seed
+    crops = take_census(inputs.crops, checkpoints, inputs.notes) if inputs.crops else None
     soil = survey(inputs.soil) if inputs.soil else None
     if not (land and inputs.zones):
-        return Results(inputs, None, None, None, soil)
+        return Results(inputs, None, None, None, soil, crops)
     change = forecast(land, inputs.scenarios, seed) if inputs.scenarios else None
     reserve = assess(land, inputs.reserve, seed) if inputs.reserve else None
     account = None
@@ -48,4 +52,4 @@ def run_steps(inputs: Inputs) -> Results:
         account = keep_account(
             land, inputs.zones, outlooks, reserve.on_pixels, inputs.screen, least
         )
-    return Results(inputs, change, reserve, account, soil)
+    return Results(inputs, change, reserve, account, soil, crops)

@@ -12,8 +12,10 @@ from typing import Any
 from gengdi.balance.account import Account
 from gengdi.balance.settings import BalanceSettings
 from gengdi.change.forecast import Forecast, TrainedModel
+from gengdi.crops.census import Census
 from gengdi.geo.grid import crs_name
 from gengdi.geo.layers import SIDECARS
+from gengdi.learn.confusion import Confusion
 from gengdi.reserve.potential import Potential
 from gengdi.settings import Settings
 from gengdi.soil.survey import Survey
@@ -23,7 +25,17 @@ from gengdi.workflow.folder import file_hash
 from gengdi.workflow.steps import Results
 
 FORMAT_VERSION = 1
-LIBRARIES = ("gengdi", "numpy", "scipy", "numba", "lightgbm", "scikit-learn", "rasterio", "pyproj")
+LIBRARIES = (
+    "gengdi",
+    "numpy",
+    "scipy",
+    "numba",
+    "lightgbm",
+    "scikit-learn",
+    "torch",
+    "rasterio",
+    "pyproj",
+)
 
 
 def to_json(values: Any) -> str:
@@ -61,6 +73,8 @@ def write_summary(path: Path, results: Results) -> None:
                 for year, areas in inputs.class_areas.items()
             },
         }
+    if results.crops and project.crops:
+        summary["crops"] = _crops(results.crops) | {"settings": _dump(project.crops)}
     if results.soil and project.soil:
         summary["soil"] = _soil(results.soil) | {"settings": _dump(project.soil)}
     if results.change and project.change:
@@ -126,6 +140,34 @@ def _reserve(reserve: Potential) -> dict[str, Any]:
             "blocks": asdict(reserve.blocks),
             "next_period": reserve.next_period and asdict(reserve.next_period),
         },
+    }
+
+
+def _confusion(own: Confusion) -> dict[str, Any]:
+    whole = {name: getattr(own, name) for name in ("overall_accuracy", "kappa", "mean_f1")}
+    return whole | {
+        name: getattr(own, name).tolist() for name in ("precision", "recall", "f1", "matrix")
+    }
+
+
+def _crops(crops: Census) -> dict[str, Any]:
+    mapper, test, curve, areas = crops.mapper, crops.test, crops.curve, crops.areas
+    return {
+        "model": mapper.name,
+        "channels": mapper.channels.names,
+        "classes": dict(zip(mapper.legend.codes, mapper.legend.names, strict=True)),
+        "validation": test
+        and {
+            "held_out": test.held_out,
+            "scores": _confusion(test.scores),
+            "baselines": {name: _confusion(own) for name, own in test.baselines.items()},
+            "beats_baselines": test.beats_baselines,
+        },
+        "training": curve and asdict(curve) | {"points": [own._asdict() for own in curve.points]},
+        "reference": areas.checked
+        and {"points": areas.points, "probability_sample": areas.adjusted}
+        | _confusion(areas.checked),
+        "areas": areas.by_class.to_dict("records"),
     }
 
 

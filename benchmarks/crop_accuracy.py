@@ -1,0 +1,150 @@
+"""Crop maps of the test images, their areas' intervals, and pansharpening."""
+
+import tempfile
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rasterio
+from cases import CROPS, read
+from soil_accuracy import spread
+
+import gengdi
+from gengdi.crops.estimation import Checked, adjust, allot
+from gengdi.crops.prepare.gram_schmidt import sharpened
+from gengdi.crops.prepare.quality import quality, reduced
+from gengdi.geo.image import open_image
+from gengdi.geo.resample import nested, resampled
+from gengdi.geo.settings import Layer
+from gengdi.geo.tiles import Tile
+
+WHEAT = "nd_landsat8_cdl"
+# The main class, and the targets for overall accuracy and for that class's F1.
+CASES = {
+    WHEAT: (1, "wheat", "0.79 / 0.82"),
+    "naip_landcover": (3, "bare land", "0.90 / 0.84"),
+    "dk_sentinel2_fields": (1, "winter cereal", "0.68 / 0.85"),
+}
+ABLATION_EPOCHS = 40
+SAMPLES, POINTS = 200, 500
+
+
+def section(case: str, **keys: Any) -> dict[str, Any]:
+    """The test labels are not among the inputs."""
+    files = {"image": "train_image", "labels": "train_labels", "predict": "test_image"}
+    return {key: CROPS / case / f"{name}.tif" for key, name in files.items()} | keys
+
+
+@cache
+def crop_map(case: str, seed: int, **keys: Any) -> np.ndarray:
+    return gengdi.compute({"seed": seed, "crops": section(case, **keys)}).crops.map().to_numpy()
+
+
+def labelled(case: str, found: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    truth = read(CROPS / case / "test_labels.tif")
+    return truth.compressed(), found[~truth.mask]
+
+
+def scores(case: str, found: np.ndarray) -> tuple[float, float, float]:
+    """Overall accuracy, and the main class's F1 and relative error in area."""
+    true, mapped = labelled(case, found)
+    is_so, mapped_so = true == CASES[case][0], mapped == CASES[case][0]
+    f1 = 2 * (is_so & mapped_so).sum() / (is_so.sum() + mapped_so.sum())
+    return np.mean(true == mapped), f1, mapped_so.sum() / is_so.sum() - 1
+
+
+def rows(seeds: range) -> Iterator[list[str]]:
+    yield ["set, main class", "commonest class", "`forest`", "`boosted`", "`upernet`", "target"]
+    for case, (_, name, target) in CASES.items():
+        commonest = np.bincount(read(CROPS / case / "train_labels.tif").compressed()).argmax()
+        cells = [f"{np.mean(read(CROPS / case / 'test_labels.tif').compressed() == commonest):.3f}"]
+        for model in ("forest", "boosted", "upernet"):
+            found = np.mean([scores(case, crop_map(case, seed, model=model)) for seed in seeds], 0)
+            cells.append(f"{found[0]:.3f} / {found[1]:.3f}")
+        yield [f"`{case}`, {name}", *cells, target]
+
+
+def ablation_rows(seeds: range) -> Iterator[list[str]]:
+    yield ["model", "overall accuracy", "wheat F1", "error of the counted wheat area"]
+    network = {"epochs": ABLATION_EPOCHS}
+    models = {
+        "improved UPerNet": network,
+        "plain UPerNet": network | {"simam": False, "mish": False, "duc": False},
+        "improved, without indices": network | {"indices": False},
+        "random forest": {"model": "forest"},
+    }
+    for title, keys in models.items():
+        found = np.transpose([scores(WHEAT, crop_map(WHEAT, seed, **keys)) for seed in seeds])
+        yield [title, spread(found[0]), spread(found[1]), spread(found[2], "+.1%")]
+
+
+def area_rows() -> Iterator[list[str]]:
+    """The test labels stand in for the field visits."""
+    yield ["map of", "counted", "adjusted", "interval", "coverage", "least coverage of any class"]
+    for case, (main, name, _) in CASES.items():
+        true, mapped = labelled(case, crop_map(case, 0, model="boosted"))
+        true, mapped = (own[mapped != 255].astype(np.intp) for own in (true, mapped))
+        wanted = np.bincount(true)
+        counted, rng = np.bincount(mapped, minlength=len(wanted)) * 1.0, np.random.default_rng(0)
+        pools, found = [np.flatnonzero(mapped == own) for own in range(len(wanted))], []
+        for _ in range(SAMPLES):
+            sizes = zip(pools, allot(counted, POINTS), strict=True)
+            at = np.concatenate([rng.choice(pool, size) for pool, size in sizes])
+            found.append(
+                adjust(counted, Checked(mapped[at], counted[mapped[at]], true[at], mapped[at]))
+            )
+        area, _, lower, upper = np.swapaxes(found, 0, 1) / wanted
+        coverage, half = ((lower <= 1) & (upper >= 1)).mean(0), (upper - lower)[:, main].mean() / 2
+        errors = counted[main] / wanted[main] - 1, area[:, main].mean() - 1
+        shares = f"±{half:.0%}", f"{coverage[main]:.1%}", f"{coverage.min():.1%}"
+        yield [f"`{case}`, {name}", *(f"{own:+.1%}" for own in errors), *shares]
+
+
+def brovey(folder: Path, image: np.ndarray, pan: np.ndarray) -> np.ndarray:
+    """By GDAL's own pansharpening, with equal weights and cubic resampling."""
+    for name, values in (("ms", image), ("pan", pan)):
+        size = pan.shape[1] / values.shape[1]
+        place = {"transform": rasterio.Affine(size, 0, 0, 0, -size, 999), "dtype": "float32"}
+        with rasterio.open(
+            folder / f"{name}.tif", "w", "GTiff", *values.shape[::-1], **place
+        ) as file:
+            file.write(values)
+
+    def source(name: str, band: int) -> str:
+        return (
+            f"<SourceFilename>{folder / name}.tif</SourceFilename><SourceBand>{band}</SourceBand>"
+        )
+
+    bands = "".join(
+        f'<SpectralBand dstBand="{k}">{source("ms", k)}</SpectralBand>' for k in (1, 2, 3, 4)
+    )
+    (folder / "brovey.vrt").write_text(
+        '<VRTDataset subClass="VRTPansharpenedDataset"><PansharpeningOptions>'
+        f"<PanchroBand>{source('pan', 1)}</PanchroBand>{bands}</PansharpeningOptions></VRTDataset>"
+    )
+    with rasterio.open(folder / "brovey.vrt") as file:
+        return file.read()
+
+
+def sharpening_rows() -> Iterator[list[str]]:
+    yield ["`pan_ms_pair`", "ERGAS", "spectral angle"]
+    image, pan = (
+        open_image(Layer(path=CROPS / "pan_ms_pair" / n), n) for n in ("ms.tif", "pan.tif")
+    )
+    image = nested(image, pan.grid)
+    small, small_pan = reduced(image, pan)
+
+    def whole(own: Any) -> np.ndarray:
+        return own.read(Tile(0, 0, *own.shape))
+
+    with tempfile.TemporaryDirectory() as folder:
+        ways = {
+            "Gram-Schmidt": whole(sharpened(small, small_pan)[0]),
+            "GDAL's Brovey": brovey(Path(folder), whole(small), whole(small_pan)),
+            "bicubic": whole(resampled(small, image.grid)),
+        }
+    for name, found in ways.items():
+        ergas, angle = quality(found.reshape(4, -1), whole(image).reshape(4, -1), 4)
+        yield [name, f"{ergas:.2f}", f"{angle:.2f}°"]

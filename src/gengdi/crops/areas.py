@@ -1,0 +1,120 @@
+"""Planted areas per class and zone: counted, adjusted for the map's errors, and official."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from gengdi.crops.class_map import ClassMap
+from gengdi.crops.estimation import Checked, adjust
+from gengdi.crops.reference import Reference, note_no_interval
+from gengdi.geo.legend import NO_CLASS
+from gengdi.geo.tiles import Tile, map_tiles
+from gengdi.geo.zones import NO_ZONE
+from gengdi.geo.zoning import Zoning
+from gengdi.learn.confusion import Confusion
+from gengdi.notes import Notes
+
+SAME_AREA = 0.01
+
+
+@dataclass(frozen=True)
+class Areas:
+    by_class: pd.DataFrame
+    by_zone: pd.DataFrame
+    checked: Confusion | None
+    """Of the reference points; in hectares if they are a probability sample."""
+    points: int = 0
+
+    @property
+    def adjusted(self) -> bool:
+        return "adjusted_ha" in self.by_class
+
+
+def _count(found: ClassMap, zoning: Zoning) -> NDArray[np.float64]:
+    """Pixels and hectares, by zone and class. The last zone is what lies in none."""
+    zones, classes = len(zoning.names) + 1, len(found.legend)
+
+    def count(tile: Tile) -> tuple[NDArray[np.intp], NDArray[Any]]:
+        own = found.cells[tile.window]
+        if not (mapped := own != NO_CLASS).any():
+            return np.empty(0, np.intp), np.empty((2, 0))
+        pairs = (
+            np.minimum(zoning.read(tile)[mapped], zones - 1).astype(np.intp) * classes + own[mapped]
+        )
+        sums = np.array(
+            [np.bincount(pairs), np.bincount(pairs, found.ground.areas_ha(tile)[mapped])]
+        )
+        return np.flatnonzero(sums[0]), sums[:, sums[0] > 0]
+
+    total = np.zeros((2, zones * classes))
+    for present, sums in map_tiles(count, found.shape, label="Counting the areas"):
+        total[:, present] += sums
+    return total.reshape(2, zones, classes)
+
+
+def _as_sample(
+    reference: Reference, mapped: NDArray[np.intp], mapped_ha: float, notes: Notes
+) -> Checked | None:
+    if reference.stratum_ha is None:
+        return None
+    checked = Checked(reference.strata, reference.stratum_ha, reference.true, mapped)
+    sampled_ha = checked.weights_ha.sum()
+    if abs(sampled_ha / mapped_ha - 1) > SAME_AREA or (mapped == NO_CLASS).any():
+        english = (
+            f"it was drawn from another area ({sampled_ha:,.0f} ha; this map has {mapped_ha:,.0f})"
+        )
+        chinese = f"样本抽自另一范围（{sampled_ha:,.0f} 公顷，本图为 {mapped_ha:,.0f} 公顷）"
+        note_no_interval(reference.name, english, chinese, notes)
+        return None
+    return checked
+
+
+def measure(
+    found: ClassMap,
+    zoning: Zoning,
+    reference: Reference | None,
+    official_ha: Mapping[int, float],
+    notes: Notes,
+) -> Areas:
+    pixels, hectares = _count(found, zoning)
+    legend, checked, confusion, points, zone_of = found.legend, None, None, 0, np.empty(0)
+    if reference:
+        at = found.pixels_at(reference.rows, reference.columns)
+        mapped = found.classes_at(at)
+        zone_of = np.array([NO_ZONE if own.is_empty else zoning.read(own).item() for own in at])
+        checked, points = (
+            _as_sample(reference, mapped, hectares.sum(), notes),
+            sum(mapped != NO_CLASS),
+        )
+        confusion = Confusion.of(reference.true, mapped, len(legend))
+        confusion = checked.confusion(len(legend)) if checked else confusion
+
+    def table(
+        counts: NDArray[np.float64], area: NDArray[np.float64], inside: NDArray[np.bool_] | bool
+    ) -> pd.DataFrame:
+        sized = {"area_ha": area} | (adjust(area, checked, inside)._asdict() if checked else {})
+        columns = {"class": legend.codes, "name": legend.names, "pixels": counts.astype(np.int64)}
+        scale = 1 if found.ground.has_scale else np.nan
+        return pd.DataFrame(columns | {name: own * scale for name, own in sized.items()})
+
+    by_class = table(pixels.sum(0), hectares.sum(0), True)
+    if official_ha:
+        by_class["official_ha"] = pd.Series(official_ha)
+        best = by_class["adjusted_ha" if checked else "area_ha"]
+        by_class["relative_difference"] = best / by_class["official_ha"] - 1
+    by_zone = {
+        name: table(pixels[zone], hectares[zone], zone_of == zone)
+        for zone, name in enumerate(zoning.names)
+        if pixels[zone].any()
+    }
+    if outside := pixels[-1].sum() / pixels.sum():
+        notes.add(
+            f"{outside:.1%} of the crop map lies in no zone, and counts for the totals only.",
+            f"作物图的 {outside:.1%} 不在任何分区内，仅计入总面积。",
+        )
+    zones = pd.concat(by_zone or {"": by_class[:0]}, names=["zone"]).reset_index(0)
+    return Areas(by_class, zones.reset_index(drop=True), confusion, int(points))

@@ -1,0 +1,135 @@
+"""The crops step: learn from labels, test, map an image, and count the areas."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from gengdi.crops.areas import Areas, measure
+from gengdi.crops.class_map import ClassMap
+from gengdi.crops.examples import Examples
+from gengdi.crops.gather import ClassReader
+from gengdi.crops.holdout import Role
+from gengdi.crops.mapper import Mapper
+from gengdi.crops.mapping import Rasters, map_image
+from gengdi.crops.models import part_of
+from gengdi.crops.patches import sieved
+from gengdi.crops.reference import Reference
+from gengdi.crops.validation import Test, on_area, on_blocks
+from gengdi.geo.ground import Ground
+from gengdi.geo.image import Image
+from gengdi.geo.legend import NO_CLASS, Legend
+from gengdi.geo.masks import MaskReader
+from gengdi.geo.tiles import Tile
+from gengdi.geo.write import to_data_array, with_codes
+from gengdi.geo.zoning import Zoning
+from gengdi.learn.checkpoints import Checkpoints
+from gengdi.learn.confusion import Confusion
+from gengdi.learn.curve import Curve
+from gengdi.notes import Notes
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+@dataclass(frozen=True)
+class Learning:
+    name: str
+    module: str
+    """In `models`."""
+    examples: Examples
+    options: Any
+    """A network's `Schedule`, or a user's estimator."""
+    legend: Legend
+    shape: tuple[int, int]
+    pixel_m: float | None
+
+
+@dataclass(frozen=True)
+class CropPlan:
+    model: Learning | Mapper
+    image: Image
+    """To map, with the model's bands in their order."""
+    inside: MaskReader | None
+    test: tuple[ClassReader, list[Tile]] | None
+    """A separate area's labels, and the tiles that hold any."""
+    least_patch_pixels: int
+    outlined: list[int]
+    zoning: Zoning
+    reference: Reference | None
+    official_ha: dict[int, float]
+
+
+@dataclass(frozen=True)
+class Census:
+    plan: CropPlan
+    mapper: Mapper
+    curve: Curve | None
+    test: Test | None
+    rasters: Rasters
+    classes: ClassMap
+    areas: Areas
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        """Per class, on held-out labels."""
+        legend = self.mapper.legend
+        own = self.test.scores if self.test else Confusion(np.zeros((len(legend),) * 2, int))
+        scores = {name: getattr(own, name) for name in ("precision", "recall", "f1")}
+        columns = {"class": legend.codes, "name": legend.names, "pixels": own.matrix.sum(1)}
+        mapped = {
+            f"mapped_as_{code}": row for code, row in zip(legend.codes, own.matrix.T, strict=True)
+        }
+        return pd.DataFrame(columns | scores | mapped)
+
+    def map(self) -> "xr.DataArray":
+        """The class codes. This holds the whole map in memory, as a run does not."""
+        codes, nodata = with_codes(self.rasters.classes[:, :], self.mapper.legend)
+        return to_data_array(codes, self.classes.grid, nodata, "class")
+
+    def confidence(self) -> "xr.DataArray":
+        """In percent."""
+        return to_data_array(
+            self.rasters.confidence[:, :], self.classes.grid, NO_CLASS, "confidence"
+        )
+
+
+def _learn(
+    learning: Learning, checkpoints: Checkpoints
+) -> tuple[Mapper, Mapper, dict[str, Mapper], Curve | None]:
+    """The final model, the one to test, and the baselines that have learned what that one has."""
+    examples = learning.examples
+    fitted = part_of(learning.module, "fit")(examples, learning.options, checkpoints)
+    final = Mapper(
+        learning.name, fitted.final, examples.channels, learning.legend, learning.pixel_m
+    )
+    baselines = {}
+    if learning.module != "forest":
+        forest = part_of("forest", "grow")(examples, examples.untested)
+        baselines["forest"] = replace(final, name="forest", model=forest)
+    return final, replace(final, model=fitted.tested), baselines, fitted.curve
+
+
+def take_census(plan: CropPlan, checkpoints: Checkpoints, notes: Notes) -> Census:
+    mapper, curve, test, commonest = plan.model, None, None, None
+    baselines: dict[str, Mapper] = {}
+    if isinstance(learning := mapper, Learning):
+        mapper, tested, baselines, curve = _learn(learning, checkpoints)
+        commonest = int(np.bincount(learning.examples.untested.ravel())[:NO_CLASS].argmax())
+        if learning.examples.has(Role.TEST):
+            test = on_blocks(tested, baselines, commonest, learning.examples, learning.shape)
+    assert isinstance(mapper, Mapper)
+    rasters = map_image(mapper, plan.image, plan.inside)
+    if plan.least_patch_pixels > 1:
+        rasters = replace(rasters, classes=sieved(rasters.classes, plan.least_patch_pixels))
+    classes = ClassMap(plan.image.grid, mapper.legend, rasters.classes)
+    if plan.test:
+        test = on_area(classes, baselines, commonest, plan.image, *plan.test)
+    areas = measure(classes, plan.zoning, plan.reference, plan.official_ha, notes)
+    return Census(plan, mapper, curve, test, rasters, classes, areas)
+
+
+def pixel_size_m(image: Image) -> float | None:
+    ground = Ground(image.grid)
+    return float(np.sqrt(np.prod(ground.cell_size_m))) if ground.has_scale else None

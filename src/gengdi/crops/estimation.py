@@ -1,0 +1,74 @@
+"""Areas adjusted for the map's errors, from a stratified random sample (Olofsson et al. 2014).
+
+Each point that the map has wrong moves the area that it stands for from the mapped class to the
+true one. With the map's classes as strata this is Olofsson's estimator. It stays unbiased for a
+later map of the same area, and within a zone (Stehman 2014).
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gengdi.learn.confusion import Confusion
+
+Z = 1.959964
+Floats = NDArray[np.float64]
+Positions = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Checked:
+    """One value per point. Each stratum has two points or more."""
+
+    strata: Positions
+    stratum_ha: Floats
+    true: Positions
+    mapped: Positions
+
+    @property
+    def weights_ha(self) -> Floats:
+        return self.stratum_ha / np.bincount(self.strata)[self.strata]
+
+    def confusion(self, classes: int) -> Confusion:
+        """In hectares."""
+        pairs = self.true * classes + self.mapped
+        return Confusion(np.bincount(pairs, self.weights_ha, classes**2).reshape(classes, -1))
+
+
+class Adjusted(NamedTuple):
+    adjusted_ha: Floats
+    std_error_ha: Floats
+    lower_ha: Floats
+    upper_ha: Floats
+
+
+def adjust(
+    counted_ha: Floats, checked: Checked, inside: NDArray[np.bool_] | bool = True
+) -> Adjusted:
+    """For each class, within the zone that the points `inside` lie in.
+
+    A few hundred points often miss a rare error, and then show too small a variance. So the 95%
+    limits allow for one error more than was seen.
+    """
+    classes, weights = np.arange(len(counted_ha))[:, None], checked.weights_ha
+    moved = ((checked.true == classes) * 1 - (checked.mapped == classes)) * weights * inside
+    variance = np.zeros(len(counted_ha))
+    for stratum in np.unique(checked.strata):
+        own = moved[:, checked.strata == stratum]
+        variance += own.shape[1] * own.var(axis=1, ddof=1)
+    area, mapped_so = counted_ha + moved.sum(1), checked.mapped == classes
+    unseen_loss = np.where(mapped_so.any(1), (weights * mapped_so).max(1), weights.max())
+    unseen_gain = (weights * ~mapped_so).max(1)
+    lower, upper = (Z * np.sqrt(variance + own**2) for own in (unseen_loss, unseen_gain))
+    area, lower, upper = np.clip([area, area - lower, area + upper], 0, counted_ha.sum())
+    return Adjusted(area, np.sqrt(variance), lower, upper)
+
+
+def allot(area_ha: Floats, size: int) -> Positions:
+    """Points per stratum: half by area and half evenly, so that rare classes get enough."""
+    present = area_ha > 0
+    shares = (area_ha / area_ha.sum() + present / present.sum()) / 2
+    rest = size - 2 * present.sum()
+    return 2 * present + np.diff(np.round(np.cumsum(shares) * rest), prepend=0).astype(np.intp)

@@ -1,0 +1,106 @@
+"""Reading the labelled parts of an image into a mosaic."""
+
+from collections import Counter
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import maximum_filter
+
+from gengdi.crops.classes import position_of
+from gengdi.crops.mosaic import SIDE, UNLABELLED, Mosaic
+from gengdi.geo.align import READ_SHAPE
+from gengdi.geo.image import Image
+from gengdi.geo.labels import Labels
+from gengdi.geo.legend import Legend
+from gengdi.geo.tiles import Tile, map_tiles
+from gengdi.notes import Notes
+
+MOST_BYTES, MOST_LABELLED_PIXELS = 700 * 2**20, 8_000_000
+
+ClassReader = Callable[[Tile], NDArray[np.uint8]]
+
+
+def class_reader(labels: Labels, legend: Legend) -> ClassReader:
+    """Positions in the legend."""
+    found = {number: position_of(legend, text) for number, text in labels.texts.items()}
+
+    def read(tile: Tile) -> NDArray[np.uint8]:
+        numbers, classes = labels.read(tile), np.full(tile.shape, UNLABELLED, np.uint8)
+        for number, position in found.items():
+            if position is not None:
+                classes[numbers == number] = position
+        return classes
+
+    return read
+
+
+def _in_turn(labels: Labels, seed: int) -> list[Tile]:
+    """At random, but taking the classes in turn, so that any first few hold every class."""
+    sheets, seen, ranks = list(labels.sheets), Counter[float](), {}
+    for position in np.random.default_rng(seed).permutation(len(sheets)):
+        if numbers := labels.sheets[sheets[position]].keys() & labels.texts.keys():
+            seen.update(numbers)
+            ranks[sheets[position]] = min(seen[number] for number in numbers)
+    return sorted(ranks, key=ranks.__getitem__)
+
+
+def _squares(values: NDArray[np.generic]) -> NDArray[np.generic]:
+    """The last two axes become row and column of squares, then row and column within."""
+    *first, height, width = values.shape
+    return values.reshape(*first, height // SIDE, SIDE, width // SIDE, SIDE).swapaxes(-3, -2)
+
+
+def gather(
+    image: Image, labels: Labels, legend: Legend, reach: int, seed: int, notes: Notes
+) -> Mosaic:
+    """With `reach` pixels around each label. Of too many labels, a random part is taken."""
+    read, rings = class_reader(labels, legend), -(-reach // SIDE)
+    needed = np.zeros([-(-length // SIDE) for length in image.shape], bool)
+    labelled: dict[tuple[int, int], NDArray[np.generic]] = {}
+    sheets, held = _in_turn(labels, seed), 0
+    for taken, sheet in enumerate(sheets):
+        size = held * len(image.bands) * SIDE**2 * 4
+        if size > MOST_BYTES or len(labelled) * SIDE**2 > MOST_LABELLED_PIXELS:
+            notes.add(
+                f"The labels are more than training holds, and it uses {taken / len(sheets):.0%}.",
+                f"标注数量超过训练所能容纳的上限，随机使用其中的 {taken / len(sheets):.0%}。",
+            )
+            break
+        margins = [(0, -length % SIDE) for length in sheet.shape]
+        squares = _squares(np.pad(read(sheet), margins, constant_values=UNLABELLED))
+        some, top, left = (squares != UNLABELLED).any((2, 3)), sheet.top // SIDE, sheet.left // SIDE
+        for row, column in np.argwhere(some).tolist():
+            labelled[top + row, left + column] = squares[row, column].copy()
+        around = Tile(top, left, top + len(some), left + some.shape[1]).grown(rings)
+        inside = around.clipped(needed.shape)
+        near = maximum_filter(np.pad(some, rings), 2 * rings + 1)[inside.within(around)]
+        held += int(np.count_nonzero(near & ~needed[inside.window]))
+        needed[inside.window] |= near
+
+    unlabelled = needed.copy()
+    unlabelled[tuple(np.transpose(list(labelled)))] = False
+    places = np.vstack([list(labelled), np.argwhere(unlabelled)])
+    index = np.zeros(needed.shape, np.int32)
+    index[tuple(places.T)] = np.arange(1, len(places) + 1)
+    values = _read_squares(image, index)
+    classes = np.stack([np.full((SIDE, SIDE), UNLABELLED, np.uint8), *labelled.values()])
+    classes[np.isnan(values[0, : len(classes)])] = UNLABELLED
+    corners = np.vstack([[0, 0], places * SIDE]).astype(np.int32)
+    return Mosaic(np.pad(index, 1), corners, values, classes)
+
+
+def _read_squares(image: Image, index: NDArray[np.int32]) -> NDArray[np.float32]:
+    values = np.full((len(image.bands), index.max() + 1, SIDE, SIDE), np.nan, np.float32)
+
+    def read(part: Tile) -> None:
+        rows, columns = np.nonzero(index[part.window])
+        if len(rows):
+            rows, columns = rows + part.top, columns + part.left
+            edges = np.array([rows.min(), columns.min(), rows.max() + 1, columns.max() + 1])
+            squares = _squares(image.around(Tile(*(edges * SIDE).tolist())))
+            values[:, index[rows, columns]] = squares[:, rows - edges[0], columns - edges[1]]
+
+    shape = READ_SHAPE[0] // SIDE, READ_SHAPE[1] // SIDE
+    map_tiles(read, index.shape, label=f"Reading {image.name}", tile_shape=shape)
+    return values

@@ -1,0 +1,112 @@
+"""From an image and its labels to what a model learns from, refusing what cannot work."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gengdi.crops.census import Learning, pixel_size_m
+from gengdi.crops.channels import Channels, possible_indices
+from gengdi.crops.classes import crop_legend
+from gengdi.crops.examples import Examples
+from gengdi.crops.gather import ClassReader, gather
+from gengdi.crops.holdout import Role, split
+from gengdi.crops.models.pixels import HALO, pick
+from gengdi.crops.mosaic import SIDE, UNLABELLED, classes_at
+from gengdi.crops.schedule import design_of, schedule_of
+from gengdi.crops.settings import CropSettings
+from gengdi.errors import InputError, listing
+from gengdi.geo.grid import to_grid
+from gengdi.geo.image import Image
+from gengdi.geo.labels import Labels
+from gengdi.geo.tiles import Tile, map_jobs
+from gengdi.notes import Notes
+
+TESTED, WATCHED = 0.2, 0.08  # shares of the labels
+SCALING_PIXELS = 200_000
+
+
+def plan_learning(
+    image: Image,
+    labels: Labels,
+    settings: CropSettings,
+    weights: Path | None,
+    seed: int,
+    notes: Notes,
+) -> Learning:
+    legend, is_network = (
+        crop_legend(labels.texts.values(), settings.classes),
+        settings.model == "upernet",
+    )
+    design = design_of(settings)
+    mosaic = gather(
+        image, labels, legend, max(design.tile, design.halo) if is_network else HALO, seed, notes
+    )
+    counts = np.bincount(mosaic.classes.ravel(), minlength=UNLABELLED + 1)[: len(legend)]
+    if empty := listing(map(legend.title, np.flatnonzero(counts == 0))):
+        if np.count_nonzero(counts) < 2:
+            raise InputError(f"the labels of class {empty} all lie where {image.name} has no data")
+        notes.add(
+            f"Class {empty} is labelled only where the image has no data, so it is not learned.",
+            f"类别 {empty} 的标注全部位于影像的无效区域，未参与学习。",
+        )
+    shares = {} if settings.test_labels else {Role.TEST: TESTED}
+    parts = split(mosaic, shares | ({Role.WATCH: WATCHED} if is_network else {}), seed)
+    pixels = mosaic.bands_at(pick(parts[Role.LEARN], len(legend), SCALING_PIXELS, seed))
+    indices = possible_indices(image.bands) if settings.indices else []
+    examples = Examples(
+        mosaic, parts, Channels.fit(image.bands, indices, pixels), len(legend), seed
+    )
+    if shares:
+        untested = set(np.flatnonzero(counts)) - set(np.unique(parts[Role.TEST]))
+        if names := listing(map(legend.title, sorted(untested))):
+            notes.add(
+                f"Class {names} is labelled in too few places to hold one out, and is not scored.",
+                f"类别 {names} 的标注地块太少，无法留出检验，未计算精度。",
+            )
+    name, module, options = settings.model, settings.model, None
+    if is_network:
+        options = schedule_of(
+            settings, weights, int(counts.sum()), (len(mosaic.classes) - 1) * SIDE**2
+        )
+    elif not isinstance(settings.model, str):
+        name, module, options = " ".join(repr(settings.model).split()), "estimator", settings.model
+    return Learning(name, module, examples, options, legend, image.shape, pixel_size_m(image))
+
+
+def without_learned(
+    read: ClassReader,
+    tiles: Sequence[Tile],
+    image: Image,
+    source: Image,
+    learning: Learning,
+    notes: Notes,
+) -> tuple[ClassReader, list[Tile]]:
+    """A test area's labels on `image`, less those at places that are labelled on `source` too."""
+    mosaic = learning.examples.mosaic
+    # Two images without a coordinate system may well share made-up coordinates.
+    if image is not source and not (image.grid.crs and source.grid.crs):
+        return read, list(tiles)
+
+    def fresh(tile: Tile) -> NDArray[np.uint8]:
+        classes = read(tile)
+        rows, columns = np.nonzero(classes != UNLABELLED)
+        places = to_grid(image.grid, rows + tile.top + 0.5, columns + tile.left + 0.5, source.grid)
+        there = np.floor(np.clip(np.nan_to_num(places, nan=-1), -1, 2**30)).astype(np.intp)
+        learned = classes_at(mosaic.classes, mosaic.find(*there)) != UNLABELLED
+        classes[rows[learned], columns[learned]] = UNLABELLED
+        return classes
+
+    def count(tile: Tile) -> list[np.intp]:
+        return [np.count_nonzero(own(tile) != UNLABELLED) for own in (read, fresh)]
+
+    given, left = np.sum(map_jobs(count, tiles), 0)
+    if not left:
+        raise InputError("all of it is learned from too; a test needs labels of another area")
+    if left < given:
+        notes.add(
+            f"{given - left:,} of {given:,} test pixels are learned from too, and are not scored.",
+            f"{given:,} 个检验像元中有 {given - left:,} 个同时用于训练，未计入精度。",
+        )
+    return fresh, list(tiles)

@@ -1,0 +1,50 @@
+"""A trained model with all that it takes to map another image: its channels and its legend."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gengdi.crops.channels import Bands, Channels
+from gengdi.crops.classes import legend_of
+from gengdi.crops.examples import Model
+from gengdi.crops.models import MODELS, part_of
+from gengdi.errors import InputError
+from gengdi.geo.legend import NO_CLASS, Legend
+from gengdi.learn.model_file import load_model, save_model
+
+STEP = "crops"
+
+
+@dataclass(frozen=True)
+class Mapper:
+    name: str
+    model: Model
+    channels: Channels
+    legend: Legend
+    pixel_m: float | None
+    """Of the training image."""
+
+    def classify(self, values: Bands) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
+        """Each pixel's position in the legend, and the chance of that class in percent."""
+        chances, missing = self.model.chances(self.channels.of(values)), np.isnan(values[0])
+        classes = chances.argmax(0)
+        percent = np.rint(100 * np.take_along_axis(chances, classes[None], 0)[0])
+        classes[missing] = percent[missing] = NO_CLASS
+        return classes.astype(np.uint8), percent.astype(np.uint8)
+
+    def save(self, path: Path) -> None:
+        own, arrays = self.model.saved()
+        legend = {key: getattr(self.legend, key) for key in ("codes", "labels", "names")}
+        description = {"model": self.name, "channels": asdict(self.channels), "legend": legend}
+        save_model(path, STEP, description | {"pixel_m": self.pixel_m, "parameters": own}, arrays)
+
+    @classmethod
+    def load(cls, path: Path) -> "Mapper":
+        found, arrays = load_model(path, STEP)
+        if found["model"] not in MODELS:
+            raise InputError(f"holds a model {found['model']}, which only a newer gengdi knows")
+        model = part_of(found["model"], "load")(found["parameters"], arrays)
+        channels, legend = Channels(**found["channels"]), legend_of(**found["legend"])
+        return cls(found["model"], model, channels, legend, found["pixel_m"])

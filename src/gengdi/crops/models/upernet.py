@@ -1,0 +1,157 @@
+"""The improved UPerNet as a crop model: its lesson, its training and its prediction."""
+
+import hashlib
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from functools import cached_property
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn import functional
+
+from gengdi.crops.batches import Batches
+from gengdi.crops.channels import Bands
+from gengdi.crops.examples import Examples, Fitted, Reach
+from gengdi.crops.holdout import Role
+from gengdi.crops.mosaic import UNLABELLED
+from gengdi.crops.network.design import Design
+from gengdi.crops.network.folding import channels_last, folded
+from gengdi.crops.network.pretrained import read_weights, start_from
+from gengdi.crops.network.upernet import UPerNet
+from gengdi.crops.schedule import Schedule
+from gengdi.learn.checkpoints import Checkpoints
+from gengdi.learn.device import choose_device
+from gengdi.learn.loop import Recipe, Training
+from gengdi.learn.model_file import Arrays
+
+SMOOTHING = 0.05
+WATCHED_PIXELS, WATCHED_SHARE = 2**19, 0.01  # at each point of the curve; of all that is trained on
+USUAL_STEPS_PER_SECOND = 10
+BYTES_PER_FEATURE = {"compact": 3000, "resnet18": 10_000, "resnet50": 20_000, "resnet101": 20_000}
+
+
+def _tensor(tiles: Bands, device: torch.device) -> Tensor:
+    return torch.from_numpy(tiles).to(device).contiguous(memory_format=torch.channels_last)
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """Tiles are spread over threads already, and so give the same result on any number."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+class Network:
+    def __init__(self, network: nn.Module, channels: int, classes: int, design: Design) -> None:
+        self.network, self._sizes, self._design = network, (channels, classes), design
+        self._device = choose_device()
+        self._folded = folded(network).to(self._device)
+
+    @property
+    def reach(self) -> Reach:
+        design = self._design
+        per_pixel = BYTES_PER_FEATURE[design.backbone] // design.stride**2
+        return Reach(design.halo, design.step, max(512, 192 * design.stride), per_pixel)
+
+    def chances(self, channels: Bands) -> NDArray[np.float32]:
+        with torch.inference_mode(), _one_thread():
+            scores = self._folded(_tensor(channels[None], self._device))
+            return scores[0].permute(1, 2, 0).softmax(2).permute(2, 0, 1).cpu().numpy()
+
+    def saved(self) -> tuple[dict[str, Any], Arrays]:
+        weights = {name: own.cpu().numpy() for name, own in self.network.state_dict().items()}
+        channels, classes = self._sizes
+        return {"channels": channels, "classes": classes, "design": asdict(self._design)}, weights
+
+
+class _Lesson:
+    def __init__(self, examples: Examples, schedule: Schedule, device: torch.device) -> None:
+        self._examples, self._schedule, self._device = examples, schedule, device
+        self._learned = self._batches(examples.parts[Role.LEARN])
+
+    def _batches(self, classes: NDArray[np.uint8]) -> Batches:
+        examples = self._examples
+        return Batches(examples.mosaic, classes, examples.channels, self._schedule.design.tile)
+
+    @cached_property
+    def _everything(self) -> Batches:
+        return self._batches(self._examples.mosaic.classes)
+
+    @cached_property
+    def _watched(self) -> list[tuple[Bands, NDArray[np.uint8]]]:
+        batches, rng = self._batches(self._examples.parts[Role.WATCH]), np.random.default_rng(0)
+        batch, tile = self._schedule.batch, self._schedule.design.tile
+        steps = min(self._schedule.steps, USUAL_STEPS_PER_SECOND * self._schedule.seconds)
+        pixels = min(WATCHED_PIXELS, WATCHED_SHARE * steps * batch * tile**2)
+        return [batches.plain(batch, rng) for _ in range(math.ceil(pixels / batch / tile**2))]
+
+    def loss(
+        self, network: nn.Module, rng: np.random.Generator, everything: bool
+    ) -> tuple[Tensor, float]:
+        batches = self._everything if everything else self._learned
+        tiles, classes = batches.varied(self._schedule.batch, rng)
+        labelled = torch.from_numpy(np.flatnonzero(classes != UNLABELLED)).to(self._device)
+        true = torch.from_numpy(classes[classes != UNLABELLED]).to(self._device).long()
+        scores = network(_tensor(tiles, self._device)).permute(0, 2, 3, 1).flatten(0, 2)
+        scores = scores.index_select(0, labelled).float()
+        # With the classes on the last axis, so short a softmax would be several times slower.
+        loss = functional.cross_entropy(
+            scores.T[None].contiguous(), true[None], label_smoothing=SMOOTHING
+        )
+        return loss, (scores[::7].argmax(1) == true[::7]).float().mean().item()
+
+    @torch.inference_mode()
+    def watch(self, network: nn.Module) -> float:
+        if not self._examples.has(Role.WATCH):
+            return math.nan
+        right = []
+        for tiles, classes in self._watched:
+            found = network(_tensor(tiles, self._device)).cpu().numpy().argmax(1)
+            right.append((found == classes)[classes != UNLABELLED])
+        return float(np.concatenate(right).mean())
+
+
+def _checkpoint_name(examples: Examples, schedule: Schedule) -> str:
+    digest = hashlib.sha256(
+        repr((version("gengdi"), schedule, examples.channels, examples.seed)).encode()
+    )
+    for own in (examples.mosaic.values, examples.mosaic.corners, *examples.parts.values()):
+        digest.update(np.ascontiguousarray(own).data)
+    return f"crops-{digest.hexdigest()[:20]}.pt"
+
+
+def fit(examples: Examples, schedule: Schedule, checkpoints: Checkpoints) -> Fitted:
+    design, names, device = schedule.design, examples.channels.names, choose_device()
+    with torch.random.fork_rng([]):
+        torch.manual_seed(examples.seed)
+        network = UPerNet(len(names), examples.classes, design)
+    if schedule.weights:
+        start_from(network.backbone, read_weights(schedule.weights, design.backbone), names)
+    recipe = Recipe(
+        schedule.optimizer, schedule.learning_rate, schedule.seconds, schedule.steps, examples.seed
+    )
+    training = Training(
+        channels_last(network.to(device)), _Lesson(examples, schedule, device), recipe
+    )
+    curve = training.run(checkpoints, _checkpoint_name(examples, schedule), "Training UPerNet")
+    final, tested = (
+        Network(own, len(names), examples.classes, design) for own in (training.mean, training.kept)
+    )
+    return Fitted(final, tested, curve)
+
+
+def load(description: dict[str, Any], arrays: Arrays) -> Network:
+    sizes = description["channels"], description["classes"], Design(**description["design"])
+    network = UPerNet(*sizes)
+    network.load_state_dict({name: torch.from_numpy(own) for name, own in arrays.items()})
+    return Network(network, *sizes)

@@ -1,0 +1,53 @@
+"""Pyramid pooling (Zhao et al. 2017) and the feature pyramid (Lin et al. 2017)."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from gengdi.crops.network.design import BACKBONES, Design
+from gengdi.crops.network.layers import enlarged, unit
+
+BINS = (1, 2, 3, 6)
+
+
+class PyramidPooling(nn.Module):
+    """Means over a whole, a half, a third and a sixth of a tile, joined with the features.
+
+    The windows slide. Fixed bins would tie the result to where an image is cut into tiles.
+    """
+
+    def __init__(self, inputs: int, design: Design) -> None:
+        super().__init__()
+        width, side = BACKBONES[design.backbone].pyramid_width, design.tile // (8 * design.stride)
+        self.branches = nn.ModuleList(
+            nn.Sequential(
+                nn.AvgPool2d(size, 1, size // 2, count_include_pad=False),
+                unit(inputs, width, 1, design),
+            )
+            for size in (side // bins | 1 for bins in BINS)
+        )
+        self.join = unit(inputs + len(BINS) * width, width, 3, design)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.join(torch.cat([x, *(branch(x) for branch in self.branches)], 1))
+
+
+class FeaturePyramid(nn.Module):
+    """Hands coarse features down to each finer stage, and fuses all at the finest."""
+
+    def __init__(self, widths: Sequence[int], design: Design) -> None:
+        super().__init__()
+        width = BACKBONES[design.backbone].pyramid_width
+        self.lateral = nn.ModuleList(unit(own, width, 1, design) for own in widths)
+        self.smooth = nn.ModuleList(unit(width, width, 3, design) for _ in widths)
+        # Fusing by 3 x 3 would take as long as all the rest of the compact network.
+        size = 1 if design.backbone == "compact" else 3
+        self.fuse = unit((len(widths) + 1) * width, width, size, design)
+
+    def forward(self, stages: Sequence[Tensor], top: Tensor) -> Tensor:
+        levels = [top]
+        for position in reversed(range(len(stages))):
+            top = self.lateral[position](stages[position]) + enlarged(top, stages[position])
+            levels.append(self.smooth[position](top))
+        return self.fuse(torch.cat([enlarged(level, top) for level in levels], 1))

@@ -1,0 +1,1 @@
+"""From a raw satellite product to an image that is ready to classify."""

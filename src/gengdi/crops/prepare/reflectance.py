@@ -1,0 +1,70 @@
+"""Digital numbers to reflectance at the top of the atmosphere, and the haze taken out of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gengdi.errors import InputError, listing
+from gengdi.geo.image import Image, some_pixels
+
+LOWEST_SUN_DEGREES = 3
+DARK_SHARE, DARK_REFLECTANCE = 0.0002, 0.01
+HAZY_BANDS = {"coastal", "blue", "green", "red", "nir"}
+PLAUSIBLE = 0.005, 1.2  # as a band's median
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """reflectance = gain x digital number + offset, per band."""
+
+    gains: NDArray[np.float64]
+    offsets: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, gains: Sequence[float], offsets: Sequence[float]) -> "Calibration":
+        return cls(np.array(gains, float), np.array(offsets, float))
+
+    def times(self, factors: NDArray[np.float64] | float) -> "Calibration":
+        return Calibration(self.gains * factors, self.offsets * factors)
+
+    def applied_to(self, image: Image) -> Image:
+        gains, offsets = (
+            own.astype(np.float32)[:, None, None] for own in (self.gains, self.offsets)
+        )
+        return image.mapped(lambda values: values * gains + offsets)
+
+
+def sun_distance_au(day: date) -> float:
+    """By the Astronomical Almanac's approximation."""
+    anomaly = np.radians(357.529 + 0.98560028 * (day - date(2000, 1, 1)).days)
+    return float(1.00014 - 0.01671 * np.cos(anomaly) - 0.00014 * np.cos(2 * anomaly))
+
+
+def sunlight(elevation_degrees: float) -> float:
+    if not LOWEST_SUN_DEGREES <= elevation_degrees <= 90:
+        raise InputError(f"the sun stands at {elevation_degrees:g}°, which gives no reflectance")
+    return float(np.sin(np.radians(elevation_degrees)))
+
+
+def from_radiance(
+    radiance: Calibration, irradiance: Sequence[float], day: date, elevation_degrees: float
+) -> Calibration:
+    """pi x radiance x distance² / (irradiance x the sine of the sun's elevation)."""
+    per_irradiance = np.pi * sun_distance_au(day) ** 2 / sunlight(elevation_degrees)
+    return radiance.times(per_irradiance / np.array(irradiance))
+
+
+def haze_of(reflectance: Image, remove: bool) -> NDArray[np.float64]:
+    """What each band's darkest objects reflect beyond 1% (Chavez 1996). Checks the gains too."""
+    pixels = some_pixels(reflectance)
+    usual = np.median(pixels, axis=1)
+    if not PLAUSIBLE[0] < usual.max() < PLAUSIBLE[1]:
+        raise InputError(
+            f"its usual reflectance would be {listing(usual.round(4))}. Check that it holds raw "
+            "digital numbers, and that the gains are radiance per number, in W/m2/sr/µm"
+        )
+    hazy = np.array([remove and (name in HAZY_BANDS or not name) for name in reflectance.bands])
+    return np.maximum(np.quantile(pixels, DARK_SHARE, axis=1) - DARK_REFLECTANCE, 0) * hazy

@@ -1,0 +1,43 @@
+"""The settings of `gengdi crops prepare`."""
+
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from gengdi.crops.settings import BandNames, split_commas
+from gengdi.geo.settings import Layer
+from gengdi.settings import Settings, Source
+
+PerBand = Annotated[list[float], BeforeValidator(split_commas)]
+Positive = Annotated[list[Annotated[float, Field(gt=0)]], BeforeValidator(split_commas)]
+
+
+class PrepareSettings(Settings):
+    image: Layer
+    """The multispectral image, or a Landsat MTL file."""
+    bands: BandNames | None = None
+    """Names for its bands; by default the sensor's or the file's."""
+    metadata: Source | None = None
+    """A Gaofen product's XML file; by default the one beside the image."""
+    gains: Positive | None = None
+    """Radiance per digital number for each band, as published for the scene's year."""
+    offsets: PerBand | None = None
+    """Radiance to add for each band; by default 0."""
+    irradiance: Positive | None = None
+    """The sun's in each band, in W/m2/µm; known for Landsat and for the PMS of Gaofen-1 and 2."""
+    reflectance: bool | None = None
+    """Turn digital numbers into reflectance; by default for Gaofen and Landsat products."""
+    dark_object: bool = True
+    """Take the haze out of the reflectance."""
+    dem: Layer | None = None
+    """Heights in metres, to orthorectify a scene that has RPCs."""
+    geoid: float | None = Field(None, ge=-110, le=90)
+    """Metres to add to the DEM for ellipsoidal heights; by default from the control points."""
+    control_points: Layer | None = None
+    """Known places with their column and row, in the panchromatic image if there is one."""
+    crs: str | None = None
+    """Of the orthorectified image; by default UTM."""
+    resolution: float | None = Field(None, gt=0)
+    """Its pixel size in metres; by default the scene's."""
+    pan: Layer | None = None
+    """The panchromatic image, to sharpen with."""

@@ -1,0 +1,169 @@
+"""Labels of an image's pixels, from a raster, polygons or points, a tile at a time."""
+
+from collections import Counter
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from gengdi.errors import InputError, listing
+from gengdi.geo.align import READ_SHAPE, TileReader, aligned
+from gengdi.geo.background import USUAL_FILLS
+from gengdi.geo.grid import Grid, crs_of, shape_of, to_map
+from gengdi.geo.layers import Opened, open_layer
+from gengdi.geo.legend import MOST_CLASSES
+from gengdi.geo.points import read_points
+from gengdi.geo.raster import Raster
+from gengdi.geo.settings import Layer
+from gengdi.geo.siting import Extent, locate
+from gengdi.geo.table import SPREADSHEETS
+from gengdi.geo.text import as_label, fold
+from gengdi.geo.tiles import Tile, map_tiles
+from gengdi.geo.vector import Vector, tile_burner
+from gengdi.notes import Notes
+
+SHEET = 256
+TABLES = {".csv", ".txt", ".tsv", *SPREADSHEETS}
+USUAL_FIELDS = (
+    *("class", "label", "crop", "class_name", "classname", "class_id", "classvalue"),
+    *("类别", "作物", "作物类型", "地类", "类型"),
+)
+MOSTLY = 0.8
+
+
+@dataclass(frozen=True)
+class Labels:
+    read: TileReader
+    """Numbers that stand for labels; NaN where there is none."""
+    texts: dict[float, str]
+    """The label behind each number that falls on the grid. Any other number is no label."""
+    sheets: dict[Tile, Counter[float]]
+    """The pixels per number in each square of 256 that has any."""
+
+
+def open_labels(layer: Layer, name: str, grid: Grid, notes: Notes) -> Opened:
+    """A table with coordinates becomes a layer of points."""
+    if isinstance(layer.path, Path):
+        is_table = layer.path.suffix.lower() in TABLES
+    else:
+        is_table = isinstance(layer.path, pd.DataFrame) and not hasattr(layer.path, "crs")
+    if not is_table:
+        return open_layer(layer, name, notes)
+    points = read_points(layer, name, (None, None), None)
+    points = locate(points, [Extent.of_grid("the image", grid)], notes)
+    columns = {
+        header: points.labels(column)
+        for column, header in enumerate(points.table.headers)
+        if header and column not in (points.axes or ())
+    }
+    shapes = gpd.points_from_xy(points.x, points.y, crs=points.crs)
+    if missing := listing(points.rows[~points.placed]):
+        notes.add(
+            f"{name}: rows without coordinates are left out: {missing}.",
+            f"{name}：以下各行没有坐标，未使用：{missing}。",
+        )
+    return Vector(name, gpd.GeoDataFrame(columns, geometry=shapes)[points.placed])
+
+
+def class_field(fields: Collection[str], stated: str | None) -> str | None:
+    usual = [name for own in USUAL_FIELDS for name in fields if fold(name) == own] or list(fields)
+    return stated or (usual[0] if len(usual) == 1 else None)
+
+
+def _from_vector(
+    vector: Vector, field: str | None, grid: Grid, notes: Notes
+) -> tuple[TileReader, list[str]]:
+    labels, shapes = vector.labels(class_field(vector.fields, field)), vector.shapes_on(grid)
+    height, width = shape_of(grid)
+    corners = to_map(grid, [0, 0, height, height], [0, width, width, 0], crs_of(grid))
+    outside = ~shapes.intersects(shapely.Polygon(np.column_stack(corners)))
+    for count, english, chinese in (
+        (labels.isna().sum(), "have no class", "没有类别"),
+        ((outside & labels.notna()).sum(), "lie outside the image", "位于影像之外"),
+    ):
+        if count:
+            notes.add(
+                f"{vector.name}: {count} of {len(labels)} shapes {english}, and are left out.",
+                f"{vector.name}：{len(labels)} 个图形中有 {count} 个{chinese}，未使用。",
+            )
+    # The smaller of two shapes wins. One too small to hold a pixel's centre still gets a pixel.
+    used = shapes[labels.notna() & ~outside]
+    used = used.iloc[np.argsort(-shapely.area(used.to_numpy()), kind="stable")]
+    used = pd.concat([used.representative_point(), used])
+    numbers, texts = pd.factorize(labels[used.index])
+    return tile_burner(used, numbers.astype(np.float64), grid, np.nan), list(texts)
+
+
+def count_sheets(read: TileReader, grid: Grid, name: str) -> dict[Tile, Counter[float]]:
+    def count(tile: Tile) -> list[tuple[Tile, Counter[float]]]:
+        values, found = read(tile), []
+        for left in range(0, values.shape[1], SHEET):
+            own = values[:, left : left + SHEET]
+            numbers, counts = np.unique_counts(own[~np.isnan(own)])
+            if len(numbers) > MOST_CLASSES or (numbers != numbers.round()).any():
+                raise InputError(
+                    f"holds values such as {listing(numbers[1:4])}, and classes are up to "
+                    f"{MOST_CLASSES} whole numbers. It may be an image, or interpolated"
+                )
+            if len(numbers):
+                sheet = Tile(
+                    tile.top, tile.left + left, tile.bottom, tile.left + left + own.shape[1]
+                )
+                found.append(
+                    (sheet, Counter(dict(zip(numbers.tolist(), counts.tolist(), strict=True))))
+                )
+        return found
+
+    found = map_tiles(count, shape_of(grid), label=f"Reading {name}", tile_shape=READ_SHAPE)
+    return {sheet: counts for own in found for sheet, counts in own}
+
+
+def _fills(pixels: dict[str, int], named: Collection[str]) -> list[str]:
+    """What stands for "unlabelled" in a raster that declares no nodata."""
+    codes = sorted(pixels, key=int)
+    fills = [
+        own for own in (codes[0], codes[-1]) if own in USUAL_FILLS and own not in {"0", *named}
+    ]
+    others = set(codes) - {"0"}
+    if len(codes) < 3:
+        return []
+    if fills or "0" in named or "0" not in pixels:
+        return fills
+    if others <= set(named):
+        return ["0"]
+    if (share := pixels["0"] / sum(pixels.values())) > MOSTLY:
+        raise InputError(
+            f"is {share:.0%} 0, which may mean unlabelled. If so, give it as "
+            "{ path = …, nodata = 0 }; if 0 is a class, name it in `classes`"
+        )
+    return []
+
+
+def read_labels(
+    opened: Opened, layer: Layer, grid: Grid, named: Collection[str], notes: Notes
+) -> Labels:
+    """`named` are the codes that the project calls classes."""
+    text: Callable[[float], str] = as_label
+    if isinstance(opened, Raster):
+        read = aligned(opened, grid, True, notes)
+    else:
+        read, found = _from_vector(opened, layer.field, grid, notes)
+        text = lambda number: found[int(number)]  # noqa: E731
+    sheets, pixels = count_sheets(read, grid, opened.name), Counter[float]()
+    for own in sheets.values():
+        pixels.update(own)
+    if not pixels:
+        raise InputError("has no label on the image. Check its extent and coordinate system")
+    texts = {number: text(number) for number in sorted(pixels)}
+    if isinstance(opened, Raster) and opened.nodata is None:
+        for fill in _fills({texts[number]: n for number, n in pixels.items()}, named):
+            del texts[float(fill)]
+            notes.add(
+                f"{opened.name} declares no nodata, and {fill} is taken for unlabelled.",
+                f"{opened.name} 未声明无效值，{fill} 视为未标注。",
+            )
+    return Labels(read, texts, sheets)

@@ -1,0 +1,65 @@
+"""An image on another grid."""
+
+from dataclasses import replace
+
+import numpy as np
+import rasterio.warp
+from affine import Affine
+from rasterio.enums import Resampling
+
+from gengdi.geo.align import ANY_PLANE
+from gengdi.geo.grid import Grid, crs_of, extent_on, same_grid, window_of
+from gengdi.geo.ground import Ground
+from gengdi.geo.image import Bands, Image
+from gengdi.geo.tiles import Tile
+
+
+def size_ratio(coarse: Grid, fine: Grid) -> float:
+    """Of their cells' sides."""
+    return float(np.sqrt(np.prod(Ground(coarse).cell_size_m) / np.prod(Ground(fine).cell_size_m)))
+
+
+def coarser_grid(grid: Grid, ratio: float) -> Grid:
+    height, width = (int(np.ceil(length / ratio - 1e-6)) for length in (grid.height, grid.width))
+    return Grid((height, width), grid.affine @ Affine.scale(ratio), grid.crs)
+
+
+def nested(image: Image, fine: Grid) -> Image:
+    """Moved onto a finer grid's edges, if its pixels are whole groups of those and nearly there.
+
+    Two images of one product line up pixel by pixel, while their headers often mean a corner in one
+    and a centre in the other.
+    """
+    ratio = round(fine.width / image.grid.width)
+    if (fine.height, fine.width) != (ratio * image.grid.height, ratio * image.grid.width):
+        return image
+    grid = coarser_grid(fine, ratio)
+    return replace(image, grid=grid) if same_grid(image.grid, grid, 0.5) else image
+
+
+def resampled(image: Image, grid: Grid, method: Resampling = Resampling.cubic) -> Image:
+    def read(tile: Tile) -> Bands:
+        target = window_of(grid, tile)
+        source = extent_on(target, image.grid, margin=3).clipped(image.shape)
+        out = np.full((len(image.bands), *tile.shape), np.nan, np.float32)
+        if not source.is_empty:
+            values = image.read(source)
+            # Without nodata to look out for, GDAL is several times as fast.
+            rasterio.warp.reproject(
+                values,
+                out,
+                src_transform=window_of(image.grid, source).affine,
+                src_crs=(crs_of(image.grid) or ANY_PLANE).to_wkt(),
+                src_nodata=np.nan if np.isnan(values[0]).any() else None,
+                dst_transform=target.affine,
+                dst_crs=(crs_of(grid) or ANY_PLANE).to_wkt(),
+                init_dest_nodata=False,
+                resampling=method,
+            )
+        return out
+
+    return replace(image, grid=grid, read=read)
+
+
+def coarsened(image: Image, grid: Grid) -> Image:
+    return resampled(image, grid, Resampling.average)

@@ -1,0 +1,56 @@
+"""Scores of a map of classes, from its confusion matrix."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def _ratio(part: Any, whole: Any) -> NDArray[np.float64]:
+    return np.divide(part, whole, out=np.full(np.shape(part), np.nan), where=whole > 0)
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """A score is NaN where nothing was there to count."""
+
+    matrix: NDArray[Any]
+    """One row per true class, and one column per mapped class."""
+
+    @classmethod
+    def of(cls, true: NDArray[Any], mapped: NDArray[Any], classes: int) -> "Confusion":
+        """Positions of `classes` or more, such as nodata, are left out."""
+        known = (true < classes) & (mapped < classes)
+        pairs = true[known].astype(np.intp) * classes + mapped[known]
+        return cls(np.bincount(pairs, minlength=classes**2).reshape(classes, classes))
+
+    @property
+    def overall_accuracy(self) -> float:
+        return float(_ratio(self.matrix.trace(), self.matrix.sum()))
+
+    @property
+    def kappa(self) -> float:
+        shares = _ratio(self.matrix, self.matrix.sum())
+        chance = shares.sum(0) @ shares.sum(1)
+        return float(_ratio(self.overall_accuracy - chance, 1 - chance))
+
+    @property
+    def precision(self) -> NDArray[np.float64]:
+        """The user's accuracy."""
+        return _ratio(self.matrix.diagonal(), self.matrix.sum(0))
+
+    @property
+    def recall(self) -> NDArray[np.float64]:
+        """The producer's accuracy."""
+        return _ratio(self.matrix.diagonal(), self.matrix.sum(1))
+
+    @property
+    def f1(self) -> NDArray[np.float64]:
+        return _ratio(2 * self.matrix.diagonal(), self.matrix.sum(0) + self.matrix.sum(1))
+
+    @property
+    def mean_f1(self) -> float:
+        """Over the classes that truly occur."""
+        present = self.matrix.sum(1) > 0
+        return float(_ratio(self.f1[present].sum(), present.sum()))

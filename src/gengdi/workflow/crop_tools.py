@@ -1,0 +1,117 @@
+"""`gengdi crops sample` and `area`: checking a finished map in the field."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pydantic import Field
+
+from gengdi.crops.areas import Areas, measure
+from gengdi.crops.class_map import ClassMap
+from gengdi.crops.classes import crop_legend, positions_of
+from gengdi.crops.field_sample import draw
+from gengdi.crops.gather import ClassReader, class_reader
+from gengdi.crops.reference import read_reference
+from gengdi.errors import InputError, about
+from gengdi.geo.georeference import Georeferencer
+from gengdi.geo.labels import read_labels
+from gengdi.geo.layers import layer_name, open_layer
+from gengdi.geo.raster import Raster, class_titles
+from gengdi.geo.settings import Layer, ZoneLayer
+from gengdi.geo.tiles import Tile, Window
+from gengdi.geo.zoning import read_zoning, whole_region
+from gengdi.notes import Notes
+from gengdi.settings import Settings
+from gengdi.workflow.folder import new_file
+from gengdi.workflow.outputs import write_csv
+from gengdi.workflow.project import validate
+
+PathLike = str | os.PathLike[str]
+
+
+class _Keys(Settings):
+    map: Layer
+    seed: int = Field(0, ge=0)
+    reference: Layer | None = None
+    zones: ZoneLayer | None = None
+    official_ha: dict[str, Annotated[float, Field(gt=0)]] = Field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class _Positions:
+    shape: tuple[int, int]
+    read: ClassReader
+
+    def __getitem__(self, window: Window) -> NDArray[np.uint8]:
+        rows, columns = window
+        return self.read(Tile(rows.start, columns.start, rows.stop, columns.stop))
+
+
+def _open_map(layer: Layer, notes: Notes) -> tuple[Raster, ClassMap]:
+    if isinstance(layer.path, Path) and (inside := layer.path / "crops" / "map.tif").is_file():
+        layer = layer.model_copy(update={"path": inside})
+    with about(name := layer_name(layer, "map")):
+        if not isinstance(opened := open_layer(layer, name, notes), Raster):
+            raise InputError("must be a raster of classes")
+        titles = class_titles(layer)
+        labels = read_labels(opened, layer, opened.grid, titles, notes)
+        legend = crop_legend(
+            [*labels.texts.values(), *titles], {k: v[1] for k, v in titles.items()}
+        )
+        known = [
+            titles.get(str(code), (label,))[0]
+            for code, label in zip(legend.codes, legend.labels, strict=True)
+        ]
+        cells = _Positions(opened.shape, class_reader(labels, legend))
+        found = ClassMap(opened.grid, replace(legend, labels=tuple(known)), cells)
+        if not found.ground.has_scale:
+            raise InputError("has no pixel size, which areas need. State its `crs`")
+    return opened, found
+
+
+def draw_sample(
+    crop_map: Any, out: PathLike = "sample.csv", size: int = 500, seed: int = 0
+) -> pd.DataFrame:
+    """Writes a stratified random sample of a map's pixels, to check in the field."""
+    keys = validate(_Keys, {"map": crop_map, "seed": seed})
+    if Path(out).suffix.lower() != ".csv":
+        raise InputError(f"{out}: the sample is a CSV file, so its name must end in .csv")
+    with new_file(out) as path:
+        table = draw(_open_map(keys.map, Notes())[1], size, keys.seed)
+        write_csv(path, table, None)
+    return table
+
+
+def estimate_areas(
+    crop_map: Any,
+    reference: Any = None,
+    zones: Any = None,
+    official_ha: dict[str, float] | None = None,
+    out: PathLike | None = None,
+    notes: Notes | None = None,
+) -> Areas:
+    """A finished map's areas. `out` gets those per class, or per zone if there are any."""
+    given = {"reference": reference, "zones": zones, "official_ha": official_ha or {}}
+    keys, notes = validate(_Keys, {"map": crop_map} | given), Notes() if notes is None else notes
+    raster, found = _open_map(keys.map, notes)
+    zoning, points = whole_region("all", found.grid), None
+    if keys.zones:
+        with about(name := layer_name(keys.zones, "zones")):
+            opened = open_layer(keys.zones, name, notes)
+            opened = Georeferencer([raster, opened], None, notes).place(opened)
+            zoning = read_zoning(opened, keys.zones, found.grid, notes)
+    if keys.reference:
+        with about(name := layer_name(keys.reference, "reference")):
+            points = read_reference(keys.reference, name, found.grid, found.legend, notes)
+    with about("official_ha"):
+        positions = positions_of(found.legend, keys.official_ha)
+    official = dict(zip(positions, keys.official_ha.values(), strict=True))
+    areas = measure(found, zoning, points, official, notes)
+    if out:
+        with new_file(out) as path:
+            write_csv(path, areas.by_zone if keys.zones else areas.by_class)
+    return areas

@@ -1,0 +1,49 @@
+"""The training loop, on a line that is fitted to one number."""
+
+import itertools
+import math
+
+import pytest
+import torch
+
+from gengdi.learn import loop
+from gengdi.learn.checkpoints import Checkpoints
+from gengdi.learn.loop import Recipe, Training
+
+
+class Drifting:
+    """Pulls a weight from 0 towards 10, while the watched labels like it best at 3."""
+
+    def __init__(self):
+        self.closing_from = None
+
+    def loss(self, network, rng, everything):
+        if everything and self.closing_from is None:
+            self.closing_from = network.weight.item()
+        return (network.weight - 10).abs().sum(), 0.5
+
+    def watch(self, network):
+        return 1 - abs(network.weight.item() - 3) / 5
+
+
+def trained(seconds, steps):
+    network, lesson = torch.nn.Linear(1, 1, bias=False), Drifting()
+    torch.nn.init.zeros_(network.weight)
+    training = Training(network, lesson, Recipe("sgd", 0.004, seconds, steps, 0))
+    return training, lesson, training.run(Checkpoints(), "", "")
+
+
+def test_the_best_checkpoint_is_kept_and_training_goes_on_from_it():
+    training, lesson, curve = trained(math.inf, 400)
+    best = max(curve.points[:13], key=lambda point: point.watched_score)
+    assert best.step == curve.kept_step < curve.points[12].step
+    assert lesson.closing_from == training.kept.weight.item() == pytest.approx(3, abs=0.35)
+    assert training.mean.weight > training.kept.weight
+    assert curve.points[-1].step == 400
+
+
+def test_a_budget_of_seconds_ends_the_training(monkeypatch):
+    monkeypatch.setattr(loop.time, "perf_counter", itertools.count().__next__)
+    last = trained(90, 10**6)[2].points[-1]
+    assert last.seconds == 90
+    assert last.step < 90
