@@ -3,18 +3,28 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.crops.channels import Bands, Channels
+from gengdi.crops.channels import DARKEST, Bands, Channels
 from gengdi.crops.mosaic import UNLABELLED, Mosaic, Positions, classes_at
 
 MOST_ANCHORS = 200_000  # per class
 BALANCE = 0.5  # a class's share of the pieces goes with this power of its pixels
 MOST_PIECES = 6
 SIGNS = np.array([-1, 1], np.float32)
-# Standard deviations of logarithms. Crops differ by a few percent, so more would hide them.
-SCALING, BRIGHTNESS, TINT = 0.2, 0.02, 0.005
+SCALING = 0.2  # the standard deviation of its logarithm
+# A tile's tint, in units of the subtlest difference in colour that the labelled pixels show. With
+# less, the network leans on hues that the next scene lacks; with more, it cannot tell crops apart.
+TINTS, BRIGHTNESS_PER_TINT, HAZE_PER_GAIN = (0.07, 0.7), 2.5, 0.5
+SUBTLEST = 0.01, 0.06
 
 Batch = tuple[Bands, NDArray[np.uint8]]
 """Tile, channel, row, column; and the classes of those pixels."""
+
+
+def subtlest_variation(pixels: Bands) -> float:
+    """The spread of the bands' logarithms, in the direction in which they vary least."""
+    logs = np.log(np.maximum(pixels, DARKEST * abs(np.median(pixels, 1, keepdims=True)) + 1e-30))
+    variances = np.linalg.eigvalsh(np.atleast_2d(np.cov(logs, bias=True)))
+    return float(np.clip(abs(variances[0]) ** 0.5, *SUBTLEST))
 
 
 class Batches:
@@ -32,6 +42,8 @@ class Batches:
         self._anchors, self._sizes = np.concatenate(anchors), np.array([len(a) for a in anchors])
         shares = counts[counts > 0] ** BALANCE
         self._shares = shares / shares.sum()
+        some = self._anchors[:: len(self._anchors) // 50_000 + 1]
+        self._subtlest = subtlest_variation(mosaic.bands_at(some))
 
     def _pieces(self, count: int, rng: np.random.Generator) -> tuple[Positions, Bands]:
         """Whole tiles, and each pixel's squared distance from its tile's labelled one."""
@@ -63,9 +75,18 @@ class Batches:
         ends = zip(used.cumsum() - used, used.cumsum(), strict=True)
         nearest = np.array([start + far[start:stop].argmin(0) for start, stop in ends])
         positions = np.take_along_axis(pieces, nearest, 0)
-        values = self._mosaic.bands_at(positions)
-        gains = rng.normal(0, BRIGHTNESS, count) + rng.normal(0, TINT, values.shape[:2])
-        return self._batch(positions, values * np.exp(gains, dtype=np.float32)[..., None, None])
+        return self._batch(positions, self._relit(self._mosaic.bands_at(positions), rng))
+
+    def _relit(self, values: Bands, rng: np.random.Generator) -> Bands:
+        """Each tile as under another sun and another haze."""
+        bands, count = values.shape[:2]
+        changes = rng.normal(size=(2, bands, count)) + rng.normal(
+            0, BRIGHTNESS_PER_TINT, (2, 1, count)
+        )
+        changes *= self._subtlest * np.exp(rng.uniform(*np.log(TINTS), count))
+        hazes = HAZE_PER_GAIN * changes[1] * np.array(self._channels.typical)[:, 1:2]
+        gains, hazes = np.array([np.exp(changes[0]), hazes], np.float32)[..., None, None]
+        return values * gains + hazes
 
     def _batch(self, positions: Positions, values: Bands) -> Batch:
         return self._channels.of(values).swapaxes(0, 1), classes_at(self._classes, positions)
