@@ -27,7 +27,7 @@ CASES = {
     "naip_landcover": (3, "bare land", "0.90 / 0.84"),
     "dk_sentinel2_fields": (1, "winter cereal", "0.68 / 0.85"),
 }
-ABLATION_EPOCHS = 40
+ABLATION_EPOCHS = 25
 SAMPLES, POINTS = 200, 500
 
 

@@ -6,7 +6,7 @@ import pyproj
 import pytest
 import rasterio
 from affine import Affine
-from made import CRS, TRANSFORM, box, crop_project, raster, scene, shapes
+from made import CRS, TRANSFORM, box, crop_project, raster, refusal, scene, shapes
 from numpy.testing import assert_allclose
 
 import gengdi
@@ -112,6 +112,7 @@ def test_zones_add_up(crop_map, sample):
         (lambda own: own[own.lat > own.lat.median()], "were checked"),
         (lambda own: own.assign(reference=own.reference.where(own.id < 150)), "were checked"),
         (lambda own: own.assign(stratum_ha=own.stratum_ha * 2), "from another area"),
+        (lambda own: own[own.stratum != 1], "lacks a stratum"),
     ],
 )
 def test_no_interval_without_a_probability_sample(crop_map, sample, change, words):
@@ -119,6 +120,13 @@ def test_no_interval_without_a_probability_sample(crop_map, sample, change, word
     assert list(areas.by_class) == ["class", "name", "pixels", "area_ha"]
     assert words in notes[0].en
     assert 0.7 < areas.checked.overall_accuracy < 0.95
+
+
+def test_a_mistyped_coordinate_costs_its_point_alone(crop_map, sample):
+    sample.loc[5, "lon"] += 1
+    areas = gengdi.estimate_areas(crop_map, sample, notes=(notes := Notes()))
+    assert (areas.adjusted, areas.points) == (True, 299)
+    assert "on no mapped pixel are left out: 7." in notes[0].en
 
 
 def test_points_that_were_added_by_hand_are_left_out(crop_map, sample):
@@ -147,3 +155,5 @@ def test_a_projects_sample_comes_back_by_class_name(tmp_path):
     pd.testing.assert_frame_equal(found, gengdi.estimate_areas(folder, sample).by_class)
     assert (abs(found.adjusted_ha / np.bincount(truth.ravel()) - 1) < 0.1).all()
     assert "95% interval" in (folder / "report.html").read_text("utf-8")
+    keys["crops"]["labels"] = {"path": sample, "field": "reference"}
+    assert "60 of its 60 points are among the labels" in refusal(keys)

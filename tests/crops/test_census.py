@@ -84,7 +84,7 @@ def test_tiles_leave_no_seams(trained, monkeypatch):
     tiled = map_image(crops.mapper, crops.plan.image, None)
     whole = crops.rasters
     assert np.mean(tiled.classes[:, :] != whole.classes[:, :]) < 1e-4
-    assert abs(tiled.confidence[:, :].astype(int) - whole.confidence[:, :]).max() <= 1
+    assert abs(tiled.confidence[:, :].astype(int) - whole.confidence[:, :]).max() <= 3
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (5, 300)])

@@ -74,10 +74,10 @@ def test_points_in_a_table_with_classes_spelled_freely(tmp_path):
 
 
 def test_the_smaller_of_two_polygons_wins_and_a_tiny_one_counts(tmp_path):
-    drawn = [box(2, 2, 4, 4), box(0, 0, 9, 9), box(20.1, 20.1, 20.3, 20.3), box(0, 500, 1, 501)]
+    drawn = [box(2, 2, 4, 4), box(0, 0, 9, 9), box(7.1, 7.1, 7.3, 7.3), box(0, 500, 1, 501)]
     keys = crop_project(tmp_path, labels=shapes(drawn, crop=["a", "b", "a", "c"]))
     names = understood(keys)[0]
-    assert [(names == own).sum() for own in "ab"] == [5, 77]
+    assert [(names == own).sum() for own in "ab"] == [5, 76]
     assert "1 of 4 shapes lie outside the image" in said(gengdi.check(keys))
 
 
@@ -102,10 +102,10 @@ def test_unlabelled_pixels_that_a_raster_does_not_declare(tmp_path):
     assert set(understood(saved((sparse & (CLASSES == 0)) * 255))[0].ravel()) == {"0", "255"}
 
 
-@pytest.mark.parametrize("nodata", [None, 0, 65535])
-def test_labels_over_image_nodata_are_dropped(tmp_path, nodata):
+@pytest.mark.parametrize(("nodata", "fill"), [(None, 0), (None, 65535), (0, 0), (9, 9)])
+def test_labels_over_image_nodata_are_dropped(tmp_path, nodata, fill):
     image = IMAGE.copy()
-    image[:, :10] = nodata or 0
+    image[:, :10] = fill
     image[0, 50] = 0
     names = understood(crop_project(tmp_path, raster(tmp_path / "i.tif", image, nodata=nodata)))[0]
     assert np.flatnonzero((names == "").any(1)).tolist() == list(range(10))
@@ -141,6 +141,25 @@ def test_no_field_lies_on_both_sides_and_every_class_is_tested(tmp_path, seed):
     assert sum(map(len, found)) == len(set.union(*found)) == len(FIELDS)
     assert all(set(own.ravel()) == {"", *NAMES} for own in parts.values())
     assert 0.19 < len(found[Role.TEST]) / len(FIELDS) < 0.3
+
+
+def test_a_few_large_fields_stay_whole_and_a_lone_one_is_not_scored(tmp_path):
+    drawn = [box(top, left, top + 30, left + 30) for top in (0, 32, 64) for left in (0, 32, 64, 96)]
+    keys = crop_project(tmp_path, labels=shapes(drawn, crop=[*"ababbabaab", "NA", "c"]))
+    fields = np.add.outer(np.arange(96) // 32 * 4, np.arange(128) // 32)
+    learned, tested = (
+        set(fields[understood(keys, own)[0] != ""]) for own in (Role.LEARN, Role.TEST)
+    )
+    assert learned ^ tested == set(range(12)) - {10}
+    assert "Class c is labelled in too few places" in said(gengdi.check(keys))
+
+
+def test_an_image_without_a_crs_is_not_tested_on_its_own_labels(tmp_path):
+    image, labels = (
+        raster(tmp_path / n, v, crs=None) for n, v in (("i.tif", IMAGE), ("l.tif", CLASSES))
+    )
+    keys = crop_project(tmp_path, image, labels, predict=image, test_labels=labels)
+    assert "needs labels of another area" in refusal(keys)
 
 
 def test_of_too_many_labels_a_part_with_every_class_is_taken(tmp_path, monkeypatch):
@@ -179,6 +198,7 @@ def test_training_tiles_keep_each_pixel_with_its_label(tmp_path):
         ({"image": IMAGE * 0}, "where image.tif has no data"),
         ({"fields": ["rice"]}, "has no class rice"),
         ({"official_ha": {"rice": 5}}, "has no class rice"),
+        ({"classes": {0: "a", 1: "A"}}, "several codes the name a"),
         ({"weights": "imagenet"}, "need a `backbone`"),
         ({"trained": "model.npz"}, "learns nothing, so remove labels, model"),
         ({"test_labels": FIELDS.assign(作物="1")}, "a test needs labels of another area"),

@@ -96,9 +96,10 @@ def test_landsat_5_by_hand(public_crops, tmp_path):
     radiance = 0.671 * read(str(mtl).replace("MTL.txt", "B1.TIF")) - 2.19134
     wanted = np.pi * radiance * 1.0128**2 / (1983 * np.sin(np.radians(49.75588889)))
     assert_allclose(values(prepared.path)[0], wanted, rtol=1e-3, atol=1e-4)
-    haze = (values(prepared.path) - values(gengdi.prepare(mtl, tmp_path / "ground.tif").path)).mean(
-        (1, 2)
-    )
+    haze = (
+        values(prepared.path)
+        - values(gengdi.prepare(mtl, tmp_path / "ground.tif", bands=list("123457")).path)
+    ).mean((1, 2))
     assert haze[0] > haze[1] > haze[2] > haze[3] > haze[4] == 0
 
 
@@ -143,6 +144,13 @@ def test_control_points_land_on_their_places(quickbird, tmp_path):
     assert_allclose([prepared.shift.rms_before, prepared.shift.rms_after], [3.64, 0.10], atol=0.01)
 
 
+def test_without_a_dem_the_ground_is_at_the_control_points_height(quickbird, tmp_path):
+    folder, points = quickbird
+    keys = {"control_points": points, "resolution": 50}
+    notes = gengdi.prepare(folder / "qb2_basic1b.tif", tmp_path / "o.tif", **keys).notes
+    assert f"level at {points.height.mean():.0f} m" in notes[0].en
+
+
 def test_tiles_match_one_warp_by_gdal(quickbird, tmp_path, monkeypatch):
     monkeypatch.setattr(stream, "WRITE_SHAPE", (512, 512))
     folder, _ = quickbird
@@ -166,6 +174,9 @@ def test_faulty_control_points_and_dems(quickbird, tmp_path):
         points.rename(columns={"column": "row", "row": "column"}),
     )
     assert "column and row are not swapped" in refused(scene, out, control_points=swapped)
+    assert "disagree" in refused(scene, out, control_points=swapped[:2])
+    sunk = {"control_points": points.assign(height=0), "dem": folder / "dem.tif"}
+    assert "m from the DEM's" in refused(scene, out, **sunk)
     elsewhere = raster(tmp_path / "dem.tif", 100 * noise((9, 9), 1, 0))
     assert "dem.tif: misses the scene" in refused(scene, out, dem=elsewhere)
     assert "has no RPCs" in refused(elsewhere, out, dem=elsewhere)

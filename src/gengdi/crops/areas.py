@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 from gengdi.crops.class_map import ClassMap
 from gengdi.crops.estimation import Checked, adjust
 from gengdi.crops.reference import Reference, note_no_interval
+from gengdi.errors import InputError, listing
 from gengdi.geo.legend import NO_CLASS
 from gengdi.geo.tiles import Tile, map_tiles
-from gengdi.geo.zones import NO_ZONE
 from gengdi.geo.zoning import Zoning
 from gengdi.learn.confusion import Confusion
 from gengdi.notes import Notes
 
-SAME_AREA = 0.01
+SAME_AREA, LEAST_ON_MAP = 5e-4, 0.95
 
 
 @dataclass(frozen=True)
@@ -59,18 +59,26 @@ def _count(found: ClassMap, zoning: Zoning) -> NDArray[np.float64]:
 def _as_sample(
     reference: Reference, mapped: NDArray[np.intp], mapped_ha: float, notes: Notes
 ) -> Checked | None:
+    """Of the points that lie on the map."""
+    name, on_map = reference.name, mapped != NO_CLASS
+    if off := listing(reference.lines[~on_map]):
+        notes.add(
+            f"{name}: rows that lie on no mapped pixel are left out: {off}.",
+            f"{name}：以下各行不在有效像元上，未使用：{off}。",
+        )
     if reference.stratum_ha is None:
         return None
-    checked = Checked(reference.strata, reference.stratum_ha, reference.true, mapped)
-    sampled_ha = checked.weights_ha.sum()
-    if abs(sampled_ha / mapped_ha - 1) > SAME_AREA or (mapped == NO_CLASS).any():
-        english = (
-            f"it was drawn from another area ({sampled_ha:,.0f} ha; this map has {mapped_ha:,.0f})"
-        )
-        chinese = f"样本抽自另一范围（{sampled_ha:,.0f} 公顷，本图为 {mapped_ha:,.0f} 公顷）"
-        note_no_interval(reference.name, english, chinese, notes)
+    sampled_ha = (reference.stratum_ha / np.bincount(reference.strata)[reference.strata]).sum()
+    if abs(sampled_ha / mapped_ha - 1) > SAME_AREA:
+        english = f"it lacks a stratum, or is from another area ({sampled_ha:,.1f} ha)"
+        chinese = f"样本缺少某一层，或抽自另一范围（{sampled_ha:,.1f} 公顷）"
+        note_no_interval(name, english, chinese, notes)
         return None
-    return checked
+    if on_map.mean() < LEAST_ON_MAP or np.bincount(reference.strata, on_map).min() < 2:
+        note_no_interval(name, "too few of its points lie on the map", "落在图上的样点太少", notes)
+        return None
+    parts = reference.strata, reference.stratum_ha, reference.true, mapped
+    return Checked(*(own[on_map] for own in parts))
 
 
 def measure(
@@ -81,11 +89,13 @@ def measure(
     notes: Notes,
 ) -> Areas:
     pixels, hectares = _count(found, zoning)
+    if not pixels.any():
+        raise InputError("crops: the image has no data inside `boundary`")
     legend, checked, confusion, points, zone_of = found.legend, None, None, 0, np.empty(0)
     if reference:
         at = found.pixels_at(reference.rows, reference.columns)
         mapped = found.classes_at(at)
-        zone_of = np.array([NO_ZONE if own.is_empty else zoning.read(own).item() for own in at])
+        zone_of = np.array([zoning.read(at[i]).item() for i in np.flatnonzero(mapped != NO_CLASS)])
         checked, points = (
             _as_sample(reference, mapped, hectares.sum(), notes),
             sum(mapped != NO_CLASS),

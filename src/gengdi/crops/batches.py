@@ -83,7 +83,7 @@ class Batches:
         changes = rng.normal(size=(2, bands, count)) + rng.normal(
             0, BRIGHTNESS_PER_TINT, (2, 1, count)
         )
-        changes *= self._subtlest * np.exp(rng.uniform(*np.log(TINTS), count))
+        changes *= self._subtlest * TINTS[0] * (TINTS[1] / TINTS[0]) ** rng.random(count)
         hazes = HAZE_PER_GAIN * changes[1] * np.array(self._channels.typical)[:, 1:2]
         gains, hazes = np.array([np.exp(changes[0]), hazes], np.float32)[..., None, None]
         return values * gains + hazes

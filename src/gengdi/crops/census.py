@@ -126,6 +126,11 @@ def take_census(plan: CropPlan, checkpoints: Checkpoints, notes: Notes) -> Censu
     classes = ClassMap(plan.image.grid, mapper.legend, rasters.classes)
     if plan.test:
         test = on_area(classes, baselines, commonest, plan.image, *plan.test)
+    if plan.test and test is None:
+        notes.add(
+            "No test label lies on a mapped pixel, so the map is not scored.",
+            "检验标注均不在有效像元上，未计算精度。",
+        )
     areas = measure(classes, plan.zoning, plan.reference, plan.official_ha, notes)
     return Census(plan, mapper, curve, test, rasters, classes, areas)
 

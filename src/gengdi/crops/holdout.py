@@ -11,6 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from gengdi.crops.mosaic import SIDE, UNLABELLED, Mosaic, Positions, classes_at
 
 BLOCKS = 48
+VAST = 50_000  # pixels; such a patch is cut, if it also spans several blocks
 LEAST_LEARNED = 0.5  # of each class
 FLAT = np.pad(np.ones((1, 3, 3), bool), [(1, 1), (0, 0), (0, 0)])
 
@@ -51,7 +52,7 @@ def blocks_of(mosaic: Mosaic, labelled: Positions) -> Positions:
         np.minimum.at(first, patches, along)
         np.maximum.at(last, patches, along)
         spans.append(((first + last) // 2, (last - first + 1) / (np.ptp(along) + 1)))
-    whole = (spans[0][1] * spans[1][1] < 2 / BLOCKS)[patches]
+    whole = ((spans[0][1] * spans[1][1] < 2 / BLOCKS) | (np.bincount(patches) < VAST))[patches]
     for along, (centres, _) in zip(places, spans, strict=True):
         along[whole] = centres[patches[whole]]
         along -= along.min()

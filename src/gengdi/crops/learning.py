@@ -1,7 +1,8 @@
 """From an image and its labels to what a model learns from, refusing what cannot work."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,7 @@ from gengdi.crops.gather import ClassReader, gather
 from gengdi.crops.holdout import Role, split
 from gengdi.crops.models.pixels import HALO, pick
 from gengdi.crops.mosaic import SIDE, UNLABELLED, classes_at
+from gengdi.crops.reference import Reference
 from gengdi.crops.schedule import design_of, schedule_of
 from gengdi.crops.settings import CropSettings
 from gengdi.errors import InputError, listing
@@ -24,6 +26,7 @@ from gengdi.geo.tiles import Tile, map_jobs
 from gengdi.notes import Notes
 
 TESTED, WATCHED = 0.2, 0.08  # shares of the labels
+MOST_LEARNED = 0.2  # of the field points, beyond what chance explains
 SCALING_PIXELS = 200_000
 
 
@@ -75,27 +78,42 @@ def plan_learning(
     return Learning(name, module, examples, options, legend, image.shape, pixel_size_m(image))
 
 
-def without_learned(
-    read: ClassReader,
-    tiles: Sequence[Tile],
-    image: Image,
-    source: Image,
-    learning: Learning,
-    notes: Notes,
-) -> tuple[ClassReader, list[Tile]]:
-    """A test area's labels on `image`, less those at places that are labelled on `source` too."""
+Learned = Callable[[NDArray[Any], NDArray[Any]], NDArray[np.bool_]]
+"""Whether rows and columns of the mapped image lie on a label that is learned from."""
+
+
+def learned_places(image: Image, source: Image, learning: Learning) -> Learned:
     mosaic = learning.examples.mosaic
-    # Two images without a coordinate system may well share made-up coordinates.
-    if image is not source and not (image.grid.crs and source.grid.crs):
-        return read, list(tiles)
+
+    def learned(rows: NDArray[np.float64], columns: NDArray[np.float64]) -> NDArray[np.bool_]:
+        places = np.nan_to_num(to_grid(image.grid, rows, columns, source.grid), nan=-1)
+        there = np.floor(np.clip(places, -1, 2**30)).astype(np.intp)
+        return classes_at(mosaic.classes, mosaic.find(*there)) != UNLABELLED
+
+    return learned
+
+
+def check_unlearned(reference: Reference, learned: Learned, shape: tuple[int, int]) -> None:
+    """A random point may fall on a label. Labels that were put on the points flatter the map."""
+    anywhere = np.random.default_rng(0).random((2, 5000)) * np.array(shape)[:, None]
+    found = learned(reference.rows, reference.columns)
+    if found.mean() > MOST_LEARNED + 2 * learned(*anywhere).mean():
+        raise InputError(
+            f"{found.sum()} of its {len(found)} points are among the labels that are learned from, "
+            "so it cannot check the map. Draw a new sample for that"
+        )
+
+
+def without_learned(
+    read: ClassReader, tiles: Sequence[Tile], learned: Learned, notes: Notes
+) -> tuple[ClassReader, list[Tile]]:
+    """A test area's labels, less those at places that are learned from."""
 
     def fresh(tile: Tile) -> NDArray[np.uint8]:
         classes = read(tile)
         rows, columns = np.nonzero(classes != UNLABELLED)
-        places = to_grid(image.grid, rows + tile.top + 0.5, columns + tile.left + 0.5, source.grid)
-        there = np.floor(np.clip(np.nan_to_num(places, nan=-1), -1, 2**30)).astype(np.intp)
-        learned = classes_at(mosaic.classes, mosaic.find(*there)) != UNLABELLED
-        classes[rows[learned], columns[learned]] = UNLABELLED
+        seen = learned(rows + tile.top + 0.5, columns + tile.left + 0.5)
+        classes[rows[seen], columns[seen]] = UNLABELLED
         return classes
 
     def count(tile: Tile) -> list[np.intp]:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from gengdi.crops.classes import positions_of
 from gengdi.errors import InputError, listing
 from gengdi.geo.grid import Grid, cells_at
-from gengdi.geo.labels import class_field
+from gengdi.geo.labels import class_field, is_blank
 from gengdi.geo.legend import Legend
 from gengdi.geo.points import PointTable, read_points
 from gengdi.geo.settings import Layer
@@ -17,6 +17,7 @@ from gengdi.geo.siting import Extent, locate
 from gengdi.notes import Notes
 
 REFERENCE = ("reference", "实地类别", "参考类别")
+DESIGN = ("stratum", "stratum_ha", "stratum_points")
 MOST_UNCHECKED = 0.2  # of a stratum; beyond it, those reached are a choice of convenience
 
 
@@ -25,6 +26,8 @@ class Reference:
     """One value per point that was checked."""
 
     name: str
+    lines: NDArray[np.int64]
+    """Its row in the file."""
     rows: NDArray[np.float64]
     columns: NDArray[np.float64]
     true: NDArray[np.intp]
@@ -50,7 +53,8 @@ def _truth_column(points: PointTable, field: str | None) -> int:
 
 def _design(points: PointTable, checked: NDArray[np.bool_], notes: Notes) -> pd.DataFrame | None:
     """The stratum and its area for each row that belongs to the drawn sample."""
-    found = [points.table.find([name]) for name in ("stratum", "stratum_ha", "stratum_points")]
+    # A shapefile cuts names to ten letters.
+    found = [points.table.find([name, name[:10]]) for name in DESIGN]
     if found[0] is None or found[1] is None:
         chinese = "不是由 gengdi crops sample 抽取的概率样本"
         note_no_interval(points.name, "it was not drawn by `gengdi crops sample`", chinese, notes)
@@ -74,9 +78,9 @@ def _design(points: PointTable, checked: NDArray[np.bool_], notes: Notes) -> pd.
 
 def read_reference(layer: Layer, name: str, grid: Grid, legend: Legend, notes: Notes) -> Reference:
     points = read_points(layer, name, (None, None), None, REFERENCE)
-    points = locate(points, [Extent.of_grid("the map", grid)], notes)
+    points = locate(points, [Extent.of_grid("the map", grid)], notes, has_axis_keys=False)
     texts = np.array(points.labels(_truth_column(points, layer.field)))
-    used = points.placed & (texts != "")
+    used = points.placed & ~np.array([is_blank(text) for text in texts], bool)
     if not used.any():
         raise InputError("has no point with a class in its `reference` column")
     distinct, among = np.unique(texts[used], return_inverse=True)
@@ -93,4 +97,4 @@ def read_reference(layer: Layer, name: str, grid: Grid, legend: Legend, notes: N
             f"{name}：以下各行未核查或不属于样本，未使用：{left}。",
         )
     rows, columns = cells_at(grid, points.x[used], points.y[used], points.crs)
-    return Reference(name, rows, columns, true[used], strata, stratum_ha)
+    return Reference(name, points.rows[used], rows, columns, true[used], strata, stratum_ha)

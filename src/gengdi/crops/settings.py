@@ -167,6 +167,9 @@ class CropSettings(Settings):
             self.stride == 4 or (not self.stride and self.backbone != "compact")
         ):
             raise ValueError("a `stride` of 4 needs a `tile` of 64 or more")
+        names = [lower_case(name) for name in self.classes.values()]
+        if repeated := sorted({name for name in names if names.count(name) > 1}):
+            raise ValueError(f"`classes` gives several codes the name {listing(repeated)}")
         if self.weights and self.backbone == "compact":
             raise ValueError("pretrained `weights` need a `backbone` such as resnet18")
         return self

@@ -22,6 +22,7 @@ Bands = NDArray[np.float32]
 """Band, row, column."""
 
 REAL_VALUES = (0, 255)  # as nodata, these count only where all bands have them
+WHITE = 65_535
 GLIMPSE_SIDE, GLIMPSES = 256, 8  # along each side
 
 
@@ -106,7 +107,7 @@ def _blanked(values: Bands, nodata: float | None) -> Bands:
     for own in {*UNDECLARED_NODATA, nodata} - {None, *REAL_VALUES}:
         missing |= values == np.float32(own if abs(own or 0) < FLOAT_LIMIT else np.inf)
     if nodata in REAL_VALUES:
-        missing[0] |= (values == nodata).all(0)
+        missing[0] |= (values == nodata).all(0) | (values == WHITE).all(0)
     np.copyto(values, np.nan, where=missing.any(0))
     return values
 
@@ -161,7 +162,7 @@ def open_image(layer: Layer, name: str, expected: int | None = None) -> Image:
         bands, flags = list(range(1, file.count + 1 - alpha)), file.mask_flag_enums[0]
         masked = alpha if MaskFlags.alpha in flags else MaskFlags.per_dataset in flags
         nodata = file.nodata if layer.nodata is None else layer.nodata
-        # Scenes come with a black collar that they seldom declare.
+        # Scenes come with a black or white collar that they seldom declare.
         nodata = 0 if nodata is None and not masked else nodata
         crs = parse_crs(layer.crs or (file.crs and file.crs.to_wkt()))
         return Image(

@@ -21,7 +21,7 @@ from gengdi.geo.raster import Raster
 from gengdi.geo.settings import Layer
 from gengdi.geo.siting import Extent, locate
 from gengdi.geo.table import SPREADSHEETS
-from gengdi.geo.text import as_label, fold
+from gengdi.geo.text import BLANKS, as_label, fold
 from gengdi.geo.tiles import Tile, map_tiles
 from gengdi.geo.vector import Vector, tile_burner
 from gengdi.notes import Notes
@@ -54,7 +54,7 @@ def open_labels(layer: Layer, name: str, grid: Grid, notes: Notes) -> Opened:
     if not is_table:
         return open_layer(layer, name, notes)
     points = read_points(layer, name, (None, None), None)
-    points = locate(points, [Extent.of_grid("the image", grid)], notes)
+    points = locate(points, [Extent.of_grid("the image", grid)], notes, has_axis_keys=False)
     columns = {
         header: points.labels(column)
         for column, header in enumerate(points.table.headers)
@@ -69,6 +69,10 @@ def open_labels(layer: Layer, name: str, grid: Grid, notes: Notes) -> Opened:
     return Vector(name, gpd.GeoDataFrame(columns, geometry=shapes)[points.placed])
 
 
+def is_blank(label: object) -> bool:
+    return fold(label) in {*BLANKS, "-9999"}
+
+
 def class_field(fields: Collection[str], stated: str | None) -> str | None:
     usual = [name for own in USUAL_FIELDS for name in fields if fold(name) == own] or list(fields)
     return stated or (usual[0] if len(usual) == 1 else None)
@@ -78,6 +82,7 @@ def _from_vector(
     vector: Vector, field: str | None, grid: Grid, notes: Notes
 ) -> tuple[TileReader, list[str]]:
     labels, shapes = vector.labels(class_field(vector.fields, field)), vector.shapes_on(grid)
+    labels = labels.mask(labels.map(is_blank))
     height, width = shape_of(grid)
     corners = to_map(grid, [0, 0, height, height], [0, width, width, 0], crs_of(grid))
     outside = ~shapes.intersects(shapely.Polygon(np.column_stack(corners)))
@@ -92,8 +97,8 @@ def _from_vector(
             )
     # The smaller of two shapes wins. One too small to hold a pixel's centre still gets a pixel.
     used = shapes[labels.notna() & ~outside]
-    used = used.iloc[np.argsort(-shapely.area(used.to_numpy()), kind="stable")]
-    used = pd.concat([used.representative_point(), used])
+    order = np.argsort(-np.tile(shapely.area(used.to_numpy()), 2), kind="stable")
+    used = pd.concat([used.representative_point(), used]).iloc[order]
     numbers, texts = pd.factorize(labels[used.index])
     return tile_burner(used, numbers.astype(np.float64), grid, np.nan), list(texts)
 
@@ -128,19 +133,19 @@ def _fills(pixels: dict[str, int], named: Collection[str]) -> list[str]:
     fills = [
         own for own in (codes[0], codes[-1]) if own in USUAL_FILLS and own not in {"0", *named}
     ]
-    others = set(codes) - {"0"}
+    others = set(codes) - {"0", *fills}
     if len(codes) < 3:
         return []
-    if fills or "0" in named or "0" not in pixels:
+    if "0" in named or "0" not in pixels:
         return fills
-    if others <= set(named):
+    if others <= set(named) and not fills:
         return ["0"]
     if (share := pixels["0"] / sum(pixels.values())) > MOSTLY:
         raise InputError(
             f"is {share:.0%} 0, which may mean unlabelled. If so, give it as "
             "{ path = …, nodata = 0 }; if 0 is a class, name it in `classes`"
         )
-    return []
+    return fills
 
 
 def read_labels(

@@ -93,8 +93,8 @@ class Terrain:
         return sample_at(self.raster, longitudes, latitudes, LONGITUDE_LATITUDE).values
 
 
-def terrain_under(image: Image, dem: Raster | None, geoid_m: float, notes: Notes) -> Terrain:
-    """Without a DEM, the ground is level at the RPCs' mean height."""
+def terrain_under(image: Image, dem: Raster | None, raised_m: float, notes: Notes) -> Terrain:
+    """A DEM's heights, or without one the RPCs' mean height, raised by so much."""
     rpc = image.rpc
     around = footprint(image, rpc.height_off + np.array([-1, 1]) * rpc.height_scale).grown(0.05)
     spans = around.north - around.south, around.east - around.west
@@ -104,7 +104,7 @@ def terrain_under(image: Image, dem: Raster | None, geoid_m: float, notes: Notes
     grid = make_grid(
         shape, Affine(size, 0, around.west, 0, -size, around.north), LONGITUDE_LATITUDE
     )
-    heights = np.full(shape, rpc.height_off, np.float32)
+    heights = np.full(shape, rpc.height_off + raised_m, np.float32)
     if dem is None:
         return Terrain(heights, grid)
     map_tiles(aligned(dem, grid, False, Notes()), shape, into=heights)
@@ -126,7 +126,7 @@ def terrain_under(image: Image, dem: Raster | None, geoid_m: float, notes: Notes
             f"{dem.name} 未覆盖影像的 {uncovered:.0%}，该范围采用最近的高程值。",
         )
     nearest = distance_transform_edt(gaps, return_distances=False, return_indices=True)
-    return Terrain(heights[tuple(nearest)] + np.float32(geoid_m), grid)
+    return Terrain(heights[tuple(nearest)] + np.float32(raised_m), grid)
 
 
 def pixel_size_m(image: Image) -> float:

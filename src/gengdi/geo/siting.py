@@ -72,7 +72,9 @@ def _domain(crs: pyproj.CRS | None) -> list[Extent]:
     return [Extent(crs.name, LONGITUDE_LATITUDE, west - 3, south - 3, east + 3, north + 3)]
 
 
-def locate(points: PointTable, extents: Sequence[Extent], notes: Notes) -> PointTable:
+def locate(
+    points: PointTable, extents: Sequence[Extent], notes: Notes, has_axis_keys: bool = True
+) -> PointTable:
     """Gives points the CRS of a layer that they fit, if they have none. Raises if they miss all."""
     x, y = points.x[points.placed], points.y[points.placed]
     if not len(x):
@@ -82,7 +84,7 @@ def locate(points: PointTable, extents: Sequence[Extent], notes: Notes) -> Point
     swapped = [each.share_of(y, x, points.crs or each.crs) for each in references]
     if max(swapped, default=0) > 2 * max(straight, default=0):
         cure = "Swap them in the file"
-        if points.axes:
+        if points.axes and has_axis_keys:
             y_name, x_name = (points.table.headers[column] for column in points.axes)
             cure = f'x is east and y is north: set x = "{x_name}" and y = "{y_name}"'
         missed = references[int(np.argmax(swapped))].name

@@ -7,6 +7,8 @@ import charset_normalizer
 from gengdi.errors import InputError
 
 ENCODINGS = ["utf_8", "gb18030", "cp1252", "utf_16"]
+BLANKS = {"", "na", "n/a", "nan", "null", "none", "-", "--", "—", "/", "#n/a", "<null>"}
+"""How people and programs write that there is no value, once folded."""
 
 
 def decode(data: bytes) -> charset_normalizer.CharsetMatch:

@@ -9,14 +9,13 @@ from numpy.typing import NDArray
 
 from gengdi.errors import InputError, listing
 from gengdi.geo.points import PointTable
-from gengdi.geo.text import fold
+from gengdi.geo.text import BLANKS, fold
 from gengdi.notes import Notes
 from gengdi.soil.covariance import Floats
 from gengdi.soil.predictor import beyond_three_sigma
 from gengdi.soil.quadtree import Indices
 
 LISTED = 60
-BLANKS = {"", "na", "n/a", "nan", "null", "none", "-", "--", "—", "/", "#n/a", "<null>"}
 REMARKS = {
     "no coordinates": ("have no coordinates and are left out", "没有坐标，未使用"),
     "no coordinates, blank": ("have no coordinates and get no prediction", "没有坐标，未预测"),

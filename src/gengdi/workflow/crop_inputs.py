@@ -9,14 +9,20 @@ from pathlib import Path
 from gengdi.crops.census import CropPlan, Learning, pixel_size_m
 from gengdi.crops.classes import positions_of
 from gengdi.crops.gather import ClassReader, class_reader
-from gengdi.crops.learning import plan_learning, without_learned
+from gengdi.crops.learning import (
+    Learned,
+    check_unlearned,
+    learned_places,
+    plan_learning,
+    without_learned,
+)
 from gengdi.crops.likeness import like_training, note_pixel_sizes, with_bands
 from gengdi.crops.mapper import Mapper
 from gengdi.crops.reference import read_reference
 from gengdi.crops.settings import CropSettings, ImageLayer
 from gengdi.errors import InputError, Problems
 from gengdi.geo.georeference import Georeferencer
-from gengdi.geo.grid import overview_of, shape_of
+from gengdi.geo.grid import is_georeferenced, overview_of, shape_of
 from gengdi.geo.image import Image, open_image
 from gengdi.geo.labels import Labels, open_labels, read_labels
 from gengdi.geo.layers import Opened, layer_name, open_layer
@@ -76,6 +82,12 @@ class CropInputs:
         except InputError as error:
             raise InputError(f"the image {image.name} {error}") from None
         opened, named = self._place(opened, image.band(0)), self._settings.classes
+        if (
+            isinstance(opened, Raster)
+            and opened.shape != image.shape
+            and not is_georeferenced(opened.grid)
+        ):
+            raise InputError(f"has no georeferencing, and another shape than {image.name}")
         return image, read_labels(opened, layer, image.grid, named, self._notes)
 
     def _weights(self) -> Path | None:
@@ -91,14 +103,14 @@ class CropInputs:
         return None
 
     def _test(
-        self, image: Image, legend: Legend, learned: tuple[Image, Learning] | None
+        self, image: Image, legend: Legend, learned: Learned | None
     ) -> tuple[ClassReader, list[Tile]] | None:
         if layer := self._settings.test_labels:
             with self._reading(layer, "crops.test_labels") as name:
                 _, labels = self._labels(layer, name, image)
                 positions_of(legend, labels.texts.values())
                 test = class_reader(labels, legend), list(labels.sheets)
-                return without_learned(*test, image, *learned, self._notes) if learned else test
+                return without_learned(*test, learned, self._notes) if learned else test
         return None
 
     def _boundary(self, image: Image) -> MaskReader | None:
@@ -145,12 +157,16 @@ class CropInputs:
                 channels = model.channels if isinstance(model, Mapper) else model.examples.channels
                 image = like_training(self._placed(image, None), channels, notes)
                 note_pixel_sizes(image.name, pixel_size_m(image), model.pixel_m, notes)
-        learned = (source, model) if isinstance(model, Learning) else None
-        return self._mapping(model, image, self._test(image, model.legend, learned))
+        # Two images without a coordinate system may well share made-up coordinates.
+        same = layer.path is settings.image.path or (
+            isinstance(layer.path, Path) and layer.path in self.files[:1]
+        )
+        learned = None
+        if isinstance(model, Learning) and (same or (image.grid.crs and source.grid.crs)):
+            learned = learned_places(image, source, model)
+        return self._mapping(model, image, learned)
 
-    def _mapping(
-        self, model: Learning | Mapper, image: Image, test: tuple[ClassReader, list[Tile]] | None
-    ) -> CropPlan:
+    def _mapping(self, model: Learning | Mapper, image: Image, learned: Learned | None) -> CropPlan:
         settings, notes, legend = self._settings, self._notes, model.legend
         zoning, reference, outlined, official = (
             whole_region(self._project.name, image.grid),
@@ -165,6 +181,8 @@ class CropInputs:
         if settings.reference:
             with self._reading(settings.reference, "crops.reference") as name:
                 reference = read_reference(settings.reference, name, image.grid, legend, notes)
+                if learned:
+                    check_unlearned(reference, learned, image.shape)
         with self._problems.collect("crops.fields"):
             every = [fold(each) for each in settings.fields] == ["all"]
             outlined = list(range(len(legend))) if every else positions_of(legend, settings.fields)
@@ -173,8 +191,9 @@ class CropInputs:
             official = dict(zip(positions, settings.official_ha.values(), strict=True))
         if (pixel_m := pixel_size_m(image)) is None and (settings.min_patch_m2 or official):
             self._problems.add(
-                f"{image.name}: has no pixel size, which areas need. State its `crs`"
+                f"{image.name}: has no pixel size, which areas need. Georeference it"
             )
         least = math.ceil(settings.min_patch_m2 / (pixel_m or 1) ** 2 - 0.01)
         inside, outlined = self._boundary(image), sorted(set(outlined))
+        test = self._test(image, legend, learned)
         return CropPlan(model, image, inside, test, least, outlined, zoning, reference, official)

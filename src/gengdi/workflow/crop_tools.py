@@ -18,6 +18,7 @@ from gengdi.crops.gather import ClassReader, class_reader
 from gengdi.crops.reference import read_reference
 from gengdi.errors import InputError, about
 from gengdi.geo.georeference import Georeferencer
+from gengdi.geo.grid import is_georeferenced
 from gengdi.geo.labels import read_labels
 from gengdi.geo.layers import layer_name, open_layer
 from gengdi.geo.raster import Raster, class_titles
@@ -68,8 +69,8 @@ def _open_map(layer: Layer, notes: Notes) -> tuple[Raster, ClassMap]:
         ]
         cells = _Positions(opened.shape, class_reader(labels, legend))
         found = ClassMap(opened.grid, replace(legend, labels=tuple(known)), cells)
-        if not found.ground.has_scale:
-            raise InputError("has no pixel size, which areas need. State its `crs`")
+        if not (found.ground.has_scale and is_georeferenced(found.grid)):
+            raise InputError("has no georeferencing or no `crs`, so its areas are unknown")
     return opened, found
 
 
@@ -78,9 +79,7 @@ def draw_sample(
 ) -> pd.DataFrame:
     """Writes a stratified random sample of a map's pixels, to check in the field."""
     keys = validate(_Keys, {"map": crop_map, "seed": seed})
-    if Path(out).suffix.lower() != ".csv":
-        raise InputError(f"{out}: the sample is a CSV file, so its name must end in .csv")
-    with new_file(out) as path:
+    with new_file(out, ".csv") as path:
         table = draw(_open_map(keys.map, Notes())[1], size, keys.seed)
         write_csv(path, table, None)
     return table
@@ -112,6 +111,6 @@ def estimate_areas(
     official = dict(zip(positions, keys.official_ha.values(), strict=True))
     areas = measure(found, zoning, points, official, notes)
     if out:
-        with new_file(out) as path:
+        with new_file(out, ".csv") as path:
             write_csv(path, areas.by_zone if keys.zones else areas.by_class)
     return areas

@@ -36,9 +36,11 @@ def _read_list(path: Path) -> dict[str, str]:
 
 
 @contextmanager
-def new_file(name: str | os.PathLike[str]) -> Iterator[Path]:
+def new_file(name: str | os.PathLike[str], *suffixes: str) -> Iterator[Path]:
     """Yields a path at which to write one result, which then gets its name. Replaces nothing."""
     path = Path(name).expanduser().absolute()
+    if path.suffix.lower() not in suffixes:
+        raise InputError(f"{path}: the name of this result must end in {suffixes[0]}")
 
     def check() -> None:
         if path.exists():

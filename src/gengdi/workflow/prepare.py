@@ -67,13 +67,20 @@ def _rectify(
             raise InputError("must be a raster with a coordinate system")
         assert dem is None or isinstance(dem, Raster)
         terrain, geoid = terrain_under(finest, dem, 0, notes), settings.geoid
-    if dem and geoid is None and points and (geoid := geoid_m(points, terrain)) is not None:
+    if dem and geoid is None and points:
+        with about(name):
+            geoid = geoid_m(points, terrain)
+    if dem and geoid is not None and settings.geoid is None:
         notes.add(
             f"The control points lie {geoid:.1f} m above {dem.name}, which is taken for the geoid.",
             f"控制点比 {dem.name} 高 {geoid:.1f} 米，以此作为大地水准面差距。",
         )
     if dem and geoid:
         terrain = terrain_under(finest, dem, geoid, notes)
+    if not dem and points and np.isfinite(points.heights).any():
+        terrain = terrain_under(
+            finest, None, np.nanmean(points.heights) - finest.rpc.height_off, notes
+        )
     if not dem:
         notes.add(
             f"Without `dem`, the ground is taken as level at {terrain.limits[0]:.0f} m.",
@@ -96,7 +103,7 @@ def _rectify(
     grid = ortho_grid(images[-1], terrain, parse_crs(settings.crs), size_m)
     if grid.height * grid.width > MOST_PIXELS:
         raise InputError("the image would be too large; `resolution` is in metres")
-    grids = [*(coarser_grid(grid, round(size / size_m)) for size in sizes[:-1]), grid]
+    grids = [*(coarser_grid(grid, max(round(size / size_m), 1)) for size in sizes[:-1]), grid]
     return [orthorectified(a, terrain, b) for a, b in zip(images, grids, strict=True)], shift
 
 
@@ -135,7 +142,7 @@ def _write(path: Path, image: Image, is_reflectance: bool, notes: Notes) -> None
 def prepare(image: Any, out: str | os.PathLike[str] = "prepared.tif", **keys: Any) -> Prepared:
     """Writes a new GeoTIFF. The keys are those of `PrepareSettings`."""
     settings, notes = validate(PrepareSettings, {"image": image} | keys), Notes()
-    with new_file(out) as path:
+    with new_file(out, ".tif", ".tiff") as path:
         scene, is_reflectance = open_scene(settings, notes)
         images, shift, quality = [scene], None, dict[str, Quality]()
         if settings.pan:

@@ -70,13 +70,13 @@ def open_scene(settings: PrepareSettings, notes: Notes) -> tuple[Image, bool]:
             raise InputError(
                 f"has {len(image.bands)} bands, and `bands` names {len(settings.bands)}"
             )
-        image = replace(image, bands=tuple(settings.bands or image.bands))
+        named = replace(image, bands=tuple(settings.bands or image.bands))
         if calibration is None or settings.reflectance is False:
-            return image, False
+            return named, False
         haze = haze_of(calibration.applied_to(image), settings.dark_object and not at_surface)
     if haze.any():
         notes.add(
             f"Haze taken from each band's reflectance: {listing(f'{own:.4f}' for own in haze)}.",
             f"各波段反射率扣除的程辐射：{listing(f'{own:.4f}' for own in haze)}。",
         )
-    return Calibration(calibration.gains, calibration.offsets - haze).applied_to(image), True
+    return Calibration(calibration.gains, calibration.offsets - haze).applied_to(named), True

@@ -16,7 +16,8 @@ from gengdi.notes import Notes
 
 COLUMNS, ROWS = ("column", "col", "sample", "列", "列号"), ("row", "line", "行", "行号")
 HEIGHTS = ("height", "h", "z", "大地高")
-MOST_MISS = 5  # pixels, after the shift
+LOWEST_GEOID_M, HIGHEST_GEOID_M = -130, 110  # with room for a DEM's errors
+MOST_MISS = 15  # pixels, after the shift
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,9 @@ def _pixels(points: PointTable) -> Floats:
 
 def read_control_points(layer: Layer, name: str, image: Image, notes: Notes) -> ControlPoints:
     points = read_points(layer, name, (None, None), None)
-    points = locate(points, [footprint(image, image.rpc.height_off).grown(1)], notes)
+    points = locate(
+        points, [footprint(image, image.rpc.height_off).grown(1)], notes, has_axis_keys=False
+    )
     rows, columns = _pixels(points) + 0.5
     if (blank := ~points.placed | np.isnan(rows + columns)).any():
         raise InputError(f"rows {listing(points.rows[blank])} lack a coordinate, column or row")
@@ -57,7 +60,11 @@ def read_control_points(layer: Layer, name: str, image: Image, notes: Notes) -> 
 def geoid_m(points: ControlPoints, terrain: Terrain) -> float | None:
     """How far their ellipsoidal heights lie above a DEM's."""
     above = points.heights - terrain.at(points.longitudes, points.latitudes)
-    return float(np.nanmedian(above)) if np.isfinite(above).any() else None
+    if not np.isfinite(above).any():
+        return None
+    if not LOWEST_GEOID_M < (usual := float(np.nanmedian(above))) < HIGHEST_GEOID_M:
+        raise InputError(f"its heights are {usual:+.0f} m from the DEM's. Correct or remove them")
+    return usual
 
 
 def fit_shift(points: ControlPoints, image: Image, terrain: Terrain) -> Shift:
@@ -72,11 +79,12 @@ def fit_shift(points: ControlPoints, image: Image, terrain: Terrain) -> Shift:
     before, after = (
         float(np.sqrt((own**2).sum(0).mean())) for own in (misses, misses - shift[:, None])
     )
-    if after > max(MOST_MISS, before / 2):
+    if after > MOST_MISS:
         off = np.hypot(*misses - np.median(misses, axis=1, keepdims=True))
         raise InputError(
             f"its points disagree by {after:.1f} pixels after the best shift, point "
-            f"{off.argmax() + 1} the most. Check it, and that column and row are not swapped"
+            f"{off.argmax() + 1} the most. Check it, and that column and row are not swapped. "
+            "In hills, give a `dem`"
         )
     left_out = after * count / (count - 1) if count > 1 else np.nan
     return Shift(float(shift[0]), float(shift[1]), count, before, after, left_out)

@@ -12,7 +12,7 @@ from gengdi.geo.image import Image, some_pixels
 
 LOWEST_SUN_DEGREES = 3
 DARK_SHARE, DARK_REFLECTANCE = 0.0002, 0.01
-HAZY_BANDS = {"coastal", "blue", "green", "red", "nir"}
+CLEAR_BANDS = {"swir1", "swir2"}
 PLAUSIBLE = 0.005, 1.2  # as a band's median
 
 
@@ -66,5 +66,5 @@ def haze_of(reflectance: Image, remove: bool) -> NDArray[np.float64]:
             f"its usual reflectance would be {listing(usual.round(4))}. Check that it holds raw "
             "digital numbers, and that the gains are radiance per number, in W/m2/sr/µm"
         )
-    hazy = np.array([remove and (name in HAZY_BANDS or not name) for name in reflectance.bands])
+    hazy = np.array([remove and name not in CLEAR_BANDS for name in reflectance.bands])
     return np.maximum(np.quantile(pixels, DARK_SHARE, axis=1) - DARK_REFLECTANCE, 0) * hazy
