@@ -87,7 +87,7 @@ def test_users_text_stays_text(tmp_path, language, unit, sentence):
 def test_the_report_needs_no_network(demo):
     page = (demo.folder / "report.html").read_text("utf-8")
     sources = re.findall(r'(?:src|href)="(.{22})', page)
-    assert set(sources) == {"data:image/png;base64,"}
+    assert set(sources) == {"data:image/png;base64,", "data:image/jpeg;base64"}
     assert "http" not in re.sub(r'src="[^"]*"', "", page)
 
 

@@ -96,10 +96,7 @@ def measure(
         at = found.pixels_at(reference.rows, reference.columns)
         mapped = found.classes_at(at)
         zone_of = np.array([zoning.read(at[i]).item() for i in np.flatnonzero(mapped != NO_CLASS)])
-        checked, points = (
-            _as_sample(reference, mapped, hectares.sum(), notes),
-            sum(mapped != NO_CLASS),
-        )
+        checked, points = _as_sample(reference, mapped, hectares.sum(), notes), len(zone_of)
         confusion = Confusion.of(reference.true, mapped, len(legend))
         confusion = checked.confusion(len(legend)) if checked else confusion
 
@@ -127,4 +124,4 @@ def measure(
             f"作物图的 {outside:.1%} 不在任何分区内，仅计入总面积。",
         )
     zones = pd.concat(by_zone or {"": by_class[:0]}, names=["zone"]).reset_index(0)
-    return Areas(by_class, zones.reset_index(drop=True), confusion, int(points))
+    return Areas(by_class, zones.reset_index(drop=True), confusion, points)

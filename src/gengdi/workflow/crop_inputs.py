@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from operator import is_
 from pathlib import Path
 
 from gengdi.crops.census import CropPlan, Learning, pixel_size_m
@@ -96,9 +97,8 @@ class CropInputs:
             from gengdi.crops.network.pretrained import find_weights, read_weights
 
             with self._problems.collect("crops.weights"):
-                read_weights(
-                    path := find_weights(settings.weights, settings.backbone), settings.backbone
-                )
+                path = find_weights(settings.weights, settings.backbone)
+                read_weights(path, settings.backbone)
                 return path
         return None
 
@@ -118,9 +118,8 @@ class CropInputs:
             with self._reading(layer, "crops.boundary") as name:
                 opened = self._place(open_layer(layer, name, self._notes), image.band(0))
                 coarse, _ = overview_of(image.grid)
-                if not mask_reader(opened, layer, coarse, Notes())(
-                    Tile(0, 0, *shape_of(coarse))
-                ).any():
+                whole = Tile(0, 0, *shape_of(coarse))
+                if not mask_reader(opened, layer, coarse, Notes())(whole).any():
                     raise InputError("leaves nothing of the image. Check its coordinate system")
                 return mask_reader(opened, layer, image.grid, self._notes)
         return None
@@ -158,9 +157,8 @@ class CropInputs:
                 image = like_training(self._placed(image, None), channels, notes)
                 note_pixel_sizes(image.name, pixel_size_m(image), model.pixel_m, notes)
         # Two images without a coordinate system may well share made-up coordinates.
-        same = layer.path is settings.image.path or (
-            isinstance(layer.path, Path) and layer.path in self.files[:1]
-        )
+        paths = layer.path, settings.image.path
+        same = paths[0] == paths[1] if all(isinstance(own, Path) for own in paths) else is_(*paths)
         learned = None
         if isinstance(model, Learning) and (same or (image.grid.crs and source.grid.crs)):
             learned = learned_places(image, source, model)
@@ -168,12 +166,8 @@ class CropInputs:
 
     def _mapping(self, model: Learning | Mapper, image: Image, learned: Learned | None) -> CropPlan:
         settings, notes, legend = self._settings, self._notes, model.legend
-        zoning, reference, outlined, official = (
-            whole_region(self._project.name, image.grid),
-            None,
-            [],
-            {},
-        )
+        zoning = whole_region(self._project.name, image.grid)
+        reference, outlined, official = None, [], {}
         if zones := self._project.zones:
             with self._reading(zones, "zones") as name:
                 opened = self._place(open_layer(zones, name, notes), image.band(0))

@@ -35,7 +35,7 @@ PathLike = str | os.PathLike[str]
 
 
 class _Keys(Settings):
-    map: Layer
+    crop_map: Layer
     seed: int = Field(0, ge=0)
     reference: Layer | None = None
     zones: ZoneLayer | None = None
@@ -78,9 +78,9 @@ def draw_sample(
     crop_map: Any, out: PathLike = "sample.csv", size: int = 500, seed: int = 0
 ) -> pd.DataFrame:
     """Writes a stratified random sample of a map's pixels, to check in the field."""
-    keys = validate(_Keys, {"map": crop_map, "seed": seed})
+    keys = validate(_Keys, {"crop_map": crop_map, "seed": seed})
     with new_file(out, ".csv") as path:
-        table = draw(_open_map(keys.map, Notes())[1], size, keys.seed)
+        table = draw(_open_map(keys.crop_map, Notes())[1], size, keys.seed)
         write_csv(path, table, None)
     return table
 
@@ -95,8 +95,11 @@ def estimate_areas(
 ) -> Areas:
     """A finished map's areas. `out` gets those per class, or per zone if there are any."""
     given = {"reference": reference, "zones": zones, "official_ha": official_ha or {}}
-    keys, notes = validate(_Keys, {"map": crop_map} | given), Notes() if notes is None else notes
-    raster, found = _open_map(keys.map, notes)
+    keys, notes = (
+        validate(_Keys, {"crop_map": crop_map} | given),
+        Notes() if notes is None else notes,
+    )
+    raster, found = _open_map(keys.crop_map, notes)
     zoning, points = whole_region("all", found.grid), None
     if keys.zones:
         with about(name := layer_name(keys.zones, "zones")):
