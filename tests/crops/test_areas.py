@@ -85,7 +85,7 @@ def test_each_hectare_has_the_same_chance_in_degrees_too(tmp_path):
 
 
 def test_a_checked_sample_corrects_a_biased_count(crop_map, sample, tmp_path, capsys):
-    sample.rename(columns={"reference": "Reference"}).to_csv(
+    sample.rename(columns={"reference": "Reference", "stratum_ha": "Stratum ha"}).to_csv(
         tmp_path / "done.csv", sep=";", decimal=","
     )
     flags = ["--reference", tmp_path / "done.csv", "--official-ha", "{ 0 = 20000 }"]

@@ -54,7 +54,7 @@ def _truth_column(points: PointTable, field: str | None) -> int:
 def _design(points: PointTable, checked: NDArray[np.bool_], notes: Notes) -> pd.DataFrame | None:
     """The stratum and its area for each row that belongs to the drawn sample."""
     # A shapefile cuts names to ten letters.
-    found = [points.table.find([name, name[:10]]) for name in DESIGN]
+    found = [points.table.find([name, name.replace("_", " "), name[:10]]) for name in DESIGN]
     if found[0] is None or found[1] is None:
         chinese = "不是由 gengdi crops sample 抽取的概率样本"
         note_no_interval(points.name, "it was not drawn by `gengdi crops sample`", chinese, notes)
