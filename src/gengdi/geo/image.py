@@ -115,12 +115,11 @@ def _blanked(values: Bands, nodata: float | None) -> Bands:
 def _read_window(
     path: Path, bands: list[int], nodata: float | None, masked: bool, tile: Tile
 ) -> Bands:
-    window = ((tile.top, tile.bottom), (tile.left, tile.right))
     try:
         with rasterio.open(path) as file:
-            values = _blanked(file.read(bands, window=window, out_dtype=np.float32), nodata)
+            values = _blanked(file.read(bands, window=tile.ranges, out_dtype=np.float32), nodata)
             if masked:
-                values[:, file.read_masks(bands[0], window=window) == 0] = np.nan
+                values[:, file.read_masks(bands[0], window=tile.ranges) == 0] = np.nan
             for own, band in zip(values, bands, strict=True):
                 own *= file.scales[band - 1]
                 own += file.offsets[band - 1]

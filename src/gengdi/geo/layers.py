@@ -29,6 +29,12 @@ def layer_name(layer: Layer, key: str) -> str:
     return layer.path.name if isinstance(layer.path, Path) else key
 
 
+def layer_place(layer: Layer, key: str) -> str:
+    """How a message names a layer: by its file and its key."""
+    name = layer_name(layer, key)
+    return name if name == key else f"{name} ({key})"
+
+
 def expand(layer: L) -> list[L]:
     """One layer for each file that a pattern matches, in any letter case."""
     if not isinstance(layer.path, Path) or layer.path.exists():

@@ -70,12 +70,11 @@ def _pick_band(layer: Layer, bands: int) -> int:
 
 
 def _read_window(path: Path, band: int, masked: bool, tile: Tile) -> NDArray[np.float64]:
-    window = ((tile.top, tile.bottom), (tile.left, tile.right))
     try:
         with rasterio.open(path) as file:
-            values = file.read(band, window=window, out_dtype=np.float64)
+            values = file.read(band, window=tile.ranges, out_dtype=np.float64)
             if masked:
-                values[file.read_masks(band, window=window) == 0] = np.nan
+                values[file.read_masks(band, window=tile.ranges) == 0] = np.nan
     except RasterioError as error:
         raise InputError(f"is damaged or cut short ({error.__cause__ or error})") from None
     return values

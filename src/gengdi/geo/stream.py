@@ -42,10 +42,6 @@ class Layout:
     tags: Mapping[str, str] = field(default_factory=dict)
 
 
-def _window(tile: Tile) -> tuple[tuple[int, int], tuple[int, int]]:
-    return (tile.top, tile.bottom), (tile.left, tile.right)
-
-
 def _write_draft(
     path: Path, read: Callable[[Tile], NDArray[Any]], grid: Grid, layout: Layout, label: str | None
 ) -> list[int]:
@@ -64,7 +60,7 @@ def _write_draft(
         def write(tile: Tile) -> int:
             values = np.ascontiguousarray(read(tile), layout.dtype).reshape(-1, *tile.shape)
             with lock:
-                file.write(values, window=_window(tile))
+                file.write(values, window=tile.ranges)
             return zlib.crc32(values.data)
 
         return map_tiles(
@@ -83,7 +79,7 @@ def write_tiles(
 
     def checksum(tile: Tile) -> int:
         with rasterio.open(whole) as file:
-            return zlib.crc32(file.read(window=_window(tile)).data)
+            return zlib.crc32(file.read(window=tile.ranges).data)
 
     options = {"compress": "deflate", "level": 1, "bigtiff": "if_safer", "num_threads": "all_cpus"}
     options |= {"overview_resampling": "nearest" if layout.names else "average"}

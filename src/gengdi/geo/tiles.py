@@ -46,6 +46,11 @@ class Tile:
         return slice(self.top, self.bottom), slice(self.left, self.right)
 
     @property
+    def ranges(self) -> tuple[Shape, Shape]:
+        """The window as rasterio takes it."""
+        return (self.top, self.bottom), (self.left, self.right)
+
+    @property
     def is_empty(self) -> bool:
         return min(self.shape) <= 0
 

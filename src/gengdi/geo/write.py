@@ -74,11 +74,15 @@ def write_raster(
         path.write_bytes(memory.getbuffer())
 
 
+def class_key(legend: Legend) -> tuple[dict[int, str], dict[int, str]]:
+    """Each code's colour, and its title."""
+    colours = dict(zip(legend.codes, class_colours(legend), strict=True))
+    return colours, {code: legend.title(i) for i, code in enumerate(legend.codes)}
+
+
 def write_classes(path: Path, classes: NDArray[np.uint8], grid: Grid, legend: Legend) -> None:
     codes, nodata = with_codes(classes, legend)
-    colours = dict(zip(legend.codes, class_colours(legend), strict=True))
-    titles = {code: legend.title(i) for i, code in enumerate(legend.codes)}
-    write_raster(path, codes, grid, nodata, colours, titles)
+    write_raster(path, codes, grid, nodata, *class_key(legend))
 
 
 def to_geo_frame(table: pd.DataFrame, shapes: Sequence[Any], grid: Grid) -> gpd.GeoDataFrame:

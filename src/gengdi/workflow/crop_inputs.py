@@ -26,7 +26,7 @@ from gengdi.geo.georeference import Georeferencer
 from gengdi.geo.grid import is_georeferenced, overview_of, shape_of
 from gengdi.geo.image import Image, open_image
 from gengdi.geo.labels import Labels, open_labels, read_labels
-from gengdi.geo.layers import Opened, layer_name, open_layer
+from gengdi.geo.layers import Opened, layer_name, layer_place, open_layer
 from gengdi.geo.legend import Legend
 from gengdi.geo.masks import MaskReader, mask_reader
 from gengdi.geo.raster import Raster
@@ -53,7 +53,7 @@ class CropInputs:
         """Yields the layer's name. Faults go to the problems."""
         name = layer_name(layer, key)
         self.files += [layer.path] if isinstance(layer.path, Path) else []
-        with self._problems.collect(name if name == key else f"{name} ({key})"):
+        with self._problems.collect(layer_place(layer, key)):
             yield name
 
     def _place(self, layer: Opened, beside: Opened) -> Opened:

@@ -9,17 +9,15 @@ import shapely
 from numpy.typing import NDArray
 
 from gengdi.crops.census import Census
-from gengdi.geo.colours import class_colours
 from gengdi.geo.legend import NO_CLASS
 from gengdi.geo.stream import Layout, write_patches, write_tiles
-from gengdi.geo.write import with_codes
+from gengdi.geo.write import class_key, with_codes
 
 
 def write_map(path: Path, census: Census) -> None:
     legend, cells = census.mapper.legend, census.rasters.classes
     table, nodata = with_codes(np.arange(NO_CLASS + 1).astype(np.uint8), legend)
-    colours = dict(zip(legend.codes, class_colours(legend), strict=True))
-    names = {code: legend.title(i) for i, code in enumerate(legend.codes)}
+    colours, names = class_key(legend)
     layout = Layout(table.dtype, nodata, ["class"], colours=colours, names=names)
     write_tiles(path, lambda tile: table[cells[tile.window]], census.classes.grid, layout)
 

@@ -10,7 +10,7 @@ import numpy as np
 from gengdi.errors import InputError, Problems, listing
 from gengdi.geo.grid import parse_crs
 from gengdi.geo.ground import Ground
-from gengdi.geo.layers import layer_name
+from gengdi.geo.layers import layer_name, layer_place
 from gengdi.geo.masks import read_mask
 from gengdi.geo.points import PointTable, read_points
 from gengdi.geo.settings import Layer
@@ -38,11 +38,6 @@ from gengdi.workflow.soil_covariates import (
 NEAR_MAP = 5  # times its size: some point of `at` must lie so near
 
 
-def _place(layer: Layer, key: str) -> str:
-    name = layer_name(layer, key)
-    return name if name == key else f"{name} ({key})"
-
-
 class SoilInputs:
     """The tables are read first, as the samples say which covariates are layers."""
 
@@ -66,13 +61,13 @@ class SoilInputs:
                 points.column(axis)
             self.points, self._samples = points, Samples.of(points, settings.target)
         if settings.at:
-            with problems.collect(_place(settings.at, "soil.at")):
+            with problems.collect(layer_place(settings.at, "soil.at")):
                 name = layer_name(settings.at, "soil.at")
                 self._at = read_points(settings.at, name, axes, crs, like=self.points)
         self._columns, self._layers = sort_covariates(settings, self._samples, problems)
 
     def _reading_samples(self) -> AbstractContextManager[None]:
-        return self._problems.collect(_place(self._settings.points, "soil.points"))
+        return self._problems.collect(layer_place(self._settings.points, "soil.points"))
 
     def named_layers(self) -> Iterator[tuple[str, Layer]]:
         yield from (("soil.covariates", layer) for layer in self._layers)
@@ -155,7 +150,7 @@ class SoilInputs:
     def _sites(self, samples: PointTable, covariates: Covariates, area: Area) -> Sites | None:
         if not (self._at and self._settings.at):
             return None
-        with self._problems.collect(_place(self._settings.at, "soil.at")):
+        with self._problems.collect(layer_place(self._settings.at, "soil.at")):
             near = Extent.of_grid("the samples' area", area.grid).grown(NEAR_MAP)
             at = locate(replace(self._at, crs=self._at.crs or samples.crs), [near], self._notes)
             note_rows(at, {"no coordinates, blank": ~at.placed}, "", self._notes)
