@@ -81,7 +81,7 @@ def whole_run(samples: Path, *lines: str) -> list[str]:
     project = samples.with_name("project.toml")
     head = ["[soil]", f'points = "{samples.name}"', 'target = "z"']
     project.write_text("\n".join([*head, *lines]))
-    seconds, peak = measure("-m", "gengdi", "run", project)
+    seconds, peak = measure("-m", "gengdi", "run", project, "--fresh")
     return [f"{seconds:.1f}", f"{peak:.2f}"]
 
 

@@ -70,7 +70,7 @@ def rows(model: str) -> Iterator[list[str]]:
         maps = [map_path("wuhan_plus", year) for year in YEARS[-2:]]
         drivers = sorted((LAND / "wuhan_plus").glob("wh_*.tif"))
         title = f"`gengdi run`, change with `{model}`, validation and report"
-        commands = {title: ["-m", "gengdi", "run", project]}
+        commands = {title: ["-m", "gengdi", "run", project, "--fresh"]}
         if (recipe := SHARED / "baselines" / "forest_recipe.py").exists():
             commands["forest recipe, no validation"] = [
                 recipe,

@@ -10,6 +10,8 @@ from affine import Affine
 from scipy.ndimage import gaussian_filter
 
 import gengdi
+from gengdi.balance.account import Evidence, Outlook, keep_account
+from gengdi.balance.ledger import Ledger
 
 # On the central meridian of a Gauss-Krüger zone, where a 100 m cell is 1 ha to six digits.
 CRS = "EPSG:4547"
@@ -106,6 +108,25 @@ def crop_project(folder, image=None, labels=None, **crops):
             own = raster(folder / f"{name}.tif", own, nodata=255 if name == "labels" else None)
         layers[name] = own
     return {"crops": layers | {"bands": BANDS, "model": "forest"} | crops}
+
+
+def account_of(inputs, end, chances=None, closed=None, runs=None, later=None, **evidence):
+    """The account for a map of 2020 that is given as positions in the legend."""
+    chances = np.ones(end.shape) if chances is None else chances
+    closed = np.zeros(end.shape, bool) if closed is None else closed
+    maps = {2020: end} | ({} if later is None else {2030: later})
+    return keep_account(
+        Ledger(inputs.land, inputs.zones, inputs.terms),
+        [Outlook("plan", maps, closed, runs)],
+        Evidence(inputs.screen, chances, **evidence),
+    )
+
+
+def parcels(classes, codes, **fields):
+    """A land survey's layer with one parcel per cell. `codes` is each class's DLBM."""
+    cells = [box(row, column, row + 1, column + 1) for row, column in np.ndindex(classes.shape)]
+    columns = {name: np.ravel(own) for name, own in fields.items()}
+    return shapes(cells, DLBM=[codes[own] for own in classes.ravel()], **columns)
 
 
 def codes(land, year):

@@ -3,6 +3,7 @@
 import tomllib
 from pathlib import Path
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
@@ -42,10 +43,16 @@ def test_wuhan(public_land, tmp_path):
     unrestricted = gengdi.check({"land": keys["land"], "change": {"years": 2023}}).scenarios[0]
     assert ((start == 3) & (protect == 4)).sum() == round(0.6 * unrestricted.flows[2023][2, 3])
     table = pd.read_csv(results.folder / "balance" / "balance.csv")
+    zoned = table.groupby(["scenario", "year"])["cropland_ha"].sum()
     # Wuhan lies 300 km from its UTM zone's meridian, where a cell covers 0.15% less than 900 m2.
-    assert table["cropland_ha"].to_numpy() == pytest.approx(
+    assert zoned.to_numpy() + results.balance.cropland_outside_zones_ha == pytest.approx(
         (start == 3).sum() * 0.09 * 0.9985, rel=3e-4
     )
+    sites = gpd.read_file(results.folder / "balance" / "sites.gpkg")
+    assert len(sites) > 100
+    assert sites.is_valid.all()
+    assert sites["area_ha"].to_numpy() == pytest.approx(sites.area * 0.9985e-4, rel=1e-3)
+    assert (results.folder / "report.html").stat().st_size < 15e6
 
 
 def test_dongguan_with_its_missing_crs(public_land, tmp_path):

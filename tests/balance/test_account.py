@@ -1,10 +1,27 @@
 import numpy as np
+import pandas as pd
+import pyproj
 import pytest
+import shapely
 from affine import Affine
-from made import TRANSFORM, box, project, raster, refusal, said, shapes
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from made import CRS, TRANSFORM, account_of, box, project, raster, refusal, said, shapes
 
 import gengdi
-from gengdi.balance.account import Outlook, keep_account
+from gengdi.balance.account import Evidence, Outlook, keep_account
+from gengdi.balance.cover import Classes, Soil
+from gengdi.balance.ledger import Ledger
+from gengdi.balance.screen import Screen
+from gengdi.balance.settings import BalanceSettings
+from gengdi.balance.terms import KINDS, Terms
+from gengdi.geo.grid import make_grid, parse_crs
+from gengdi.geo.ground import Ground
+from gengdi.geo.land import Land
+from gengdi.geo.legend import Legend
+from gengdi.geo.overlay import Overlay
+from gengdi.geo.zones import NO_ZONE, Zones
 
 CLASSES = {1: "cropland", 2: "grass", 3: "built", 4: "mixed forest", 5: "water"}
 # Cells of 1 ha. The west zone is the first three columns, the east the next two.
@@ -25,8 +42,7 @@ def test_a_small_county_by_hand(tmp_path):
     inputs = gengdi.check(keys(tmp_path, {"red_line": shapes([box(3, 4, 4, 6)])}))
     chances, closed = np.full(START.shape, 0.5), np.zeros(START.shape, bool)
     chances[3, 2], closed[2, 4] = 0.49, True
-    outlook = Outlook("plan", {2020: END - 1}, closed)
-    account = keep_account(inputs.land, inputs.zones, [outlook], chances, inputs.screen, 0.5)
+    account = account_of(inputs, END - 1, chances, closed)
 
     columns = ["cropland_ha", "lost_ha", "gained_ha", "net_ha", "end_cropland_ha"]
     reserve = ["reserve_ha", "eligible_ha", "gap_ha", "surplus_ha"]
@@ -38,6 +54,232 @@ def test_a_small_county_by_hand(tmp_path):
     assert west.to_dict() == pytest.approx({"grass": 1, "built": 3, "mixed forest": 0, "water": 0})
     assert account.cropland_outside_zones_ha == pytest.approx(1)
     assert account.totals["gap_ha"].item() == pytest.approx(2)
+    assert account.transfers[["zone", "from_zone", "amount"]].to_numpy().tolist() == [
+        ["west", "east", pytest.approx(2)]
+    ]
+    # The east gives 2 ha, of which its net gain is one.
+    assert np.allclose(account.table[["needed_ha", "for_others_ha"]], [[3, 0], [0, 1]], atol=1e-5)
+    assert account.sites[["zone", "for_others"]].to_numpy().tolist() == [
+        ["west", False],
+        ["east", True],
+    ]
+    assert account.left_out == ["paddy", "capacity", "basic_farmland", "retention", "crops", "soil"]
+    assert not account.table.filter(regex="paddy|capacity|soil|retention").size
+
+
+def with_all_accounts(folder, grades, **balance):
+    wet = np.zeros(START.shape, np.uint8)
+    wet[0, :2] = wet[3, 3] = wet[1, 1] = 1  # the last is no cropland, and so no paddy
+    balance = {
+        "quality": raster(folder / "grades.tif", np.uint8(grades)),
+        "paddy_fields": {"path": raster(folder / "paddy.tif", wet), "value": 1},
+        "basic_farmland": shapes([box(0, 1, 1, 6)]),
+    } | balance
+    return account_of(gengdi.check(keys(folder, balance)), END - 1)
+
+
+GRADES = [[4, 6, 8, 0, 0, 1], [10, 0, 0, 0, 0, 0], [0] * 6, [0, 0, 0, 5, 0, 0]]
+
+
+def test_three_accounts_by_hand(tmp_path):
+    account = with_all_accounts(
+        tmp_path,
+        GRADES,
+        new_grade={"west": 6, "*": 14},
+        new_paddy_share={"west": 0.5, "East": 0},
+        retention_ha={"west": 2},
+    )
+    # West loses 4 ha, gains 1 and has 2 in reserve. East loses none, gains 1 and has 6.
+    parts = ("lost", "gained", "net", "reserve", "gap", "surplus")
+    paddy, capacity = (account.table[[own.stock, *map(own.column, parts)]] for own in KINDS[1:])
+    assert np.allclose(paddy, [[2, 2, 0.5, -1.5, 1, 0.5, 0], [1, 0, 0, 0, 0, 0, 0]])
+    steps = [[36, 36, 10, -26, 20, 6, 0], [11, 0, 2, 2, 12, 0, 14]]  # 12 + 10 + 8 + 6 = 36
+    assert np.allclose(capacity, 1500 * np.array(steps))
+    assert np.allclose(account.table[["basic_ha", "basic_lost_ha"]], [[2, 2], [0, 0]])
+    assert np.allclose(account.table["retention_margin_ha"], [-1, np.nan], equal_nan=True)
+    # The east's surplus of area covers no paddy.
+    assert list(account.transfers["account"]) == ["area", "capacity"]
+    # Its net gain is 3,000 kg, so giving 9,000 kg takes 2 ha of grade 14.
+    assert np.allclose(account.table[["needed_ha", "for_others_ha"]], [[3, 0], [0, 2]], atol=1e-4)
+    assert account.left_out == ["crops", "soil"]
+
+
+def test_without_figures_for_new_land_only_losses_are_given(tmp_path):
+    account = with_all_accounts(tmp_path, GRADES)
+    assert set(account.table.filter(regex="paddy|capacity")) == {
+        *("paddy_ha", "paddy_lost_ha", "capacity_kg", "capacity_lost_kg")
+    }
+    assert {"paddy_gains", "capacity_gains"} <= set(account.left_out)
+    account = with_all_accounts(tmp_path, GRADES, new_grade={"east": 8})
+    assert account.table["capacity_gap_kg"].isna().tolist() == [True, False]
+    assert account.totals["capacity_gap_kg"].isna().all()
+
+
+@pytest.mark.parametrize(("new_grade", "gap"), [(15, 27), (5, np.nan), (1, 0)])
+def test_land_without_a_grade_is_a_share_and_closes_no_account(tmp_path, new_grade, gap):
+    grades = np.array(GRADES)
+    grades[1, 0] = 0
+    west = with_all_accounts(tmp_path, grades, new_grade=new_grade, grade_kg=1000).table.iloc[0]
+    assert west["lost_graded_share"] == pytest.approx(0.75)
+    assert west["capacity_lost_kg"] == pytest.approx(30_000)
+    if new_grade == 1:  # the surplus is just what the best land would have lost
+        assert not west["capacity_gap_kg"] > 0
+    else:
+        assert west["capacity_gap_kg"] == pytest.approx(1000 * gap, nan_ok=True)
+
+
+def test_a_zone_with_no_grades_has_no_capacity_and_not_zero(tmp_path):
+    grades = np.array(GRADES)
+    grades[:, :3] = 0
+    account = with_all_accounts(tmp_path, grades, new_grade=1)
+    west = account.table.iloc[0]
+    assert west[["capacity_kg", "capacity_lost_kg", "capacity_gap_kg"]].isna().all()
+    assert account.totals["graded_share"].item() == pytest.approx(0.2)
+
+
+def test_grades_out_of_range_are_refused(tmp_path):
+    layer = raster(tmp_path / "grades.tif", np.full(START.shape, 99, np.uint8))
+    assert "grades run from 1 to 15" in refusal(keys(tmp_path, {"quality": layer}))
+
+
+def test_a_zone_below_its_retention_target_gives_nothing(tmp_path):
+    inputs = gengdi.check(keys(tmp_path, {"retention_ha": {"east": 9}}))
+    assert account_of(inputs, END - 1).transfers.empty
+
+
+def test_crops_and_soil_on_other_grids_and_in_part(tmp_path):
+    inputs = gengdi.check(keys(tmp_path))
+    grid = inputs.land.grid
+    # Pixels of 50 m over the top row's first two cells: three of wheat, and five of rice.
+    fine = make_grid((2, 4), TRANSFORM @ Affine.scale(0.5), parse_crs(CRS))
+    pixels = np.uint8([[0, 0, 0, 1], [1, 1, 1, 1]])
+    crops = Classes(Overlay(fine, pixels, 255, grid), pd.DataFrame({"crop": ["wheat", "rice"]}))
+    coarse = make_grid((1, 2), TRANSFORM @ Affine.scale(2), parse_crs(CRS))
+    soil = Soil("om", Overlay(coarse, np.float32([[10, 30]]), np.nan, grid), None)
+    account = account_of(inputs, END - 1, crops=crops, soil=soil)
+    assert np.allclose(account.lost_crops["area_ha"], [0.75, 1.25, 0, 0])
+    assert np.allclose(account.table["lost_crops_share"], [0.5, np.nan], equal_nan=True)
+    columns = ["lost_soil", "lost_soil_share", "reserve_soil", "reserve_soil_share"]
+    wanted = [[15, 1, np.nan, 0], [np.nan, np.nan, 30, 1 / 6]]
+    assert np.allclose(account.table[columns], wanted, equal_nan=True)
+    assert np.allclose(account.totals[columns], [[15, 1, 30, 1 / 8]])
+
+
+def test_limits_are_those_of_the_runs(tmp_path):
+    kept = START.copy()
+    kept[0, 0] = 3
+    runs = [END - 1] * 5 + [kept - 1] * 14  # with 19 runs, the limits are the extremes
+    west = account_of(gengdi.check(keys(tmp_path)), END - 1, runs=lambda _: runs).table.iloc[0]
+    columns = ["lost_lower_ha", "lost_upper_ha", "gap_lower_ha", "gap_upper_ha", "gap_chance"]
+    assert np.allclose(west[columns].astype(float), [1, 4, 0, 1, 5 / 19])
+
+
+def test_an_ensembles_limits_are_the_same_in_both_steps(demo):
+    both = demo.balance.table.merge(demo.change.losses, on=["zone", "scenario", "year"])
+    assert len(both) == 24
+    assert np.allclose(both[["lost_lower_ha", "lost_upper_ha"]], both[["lower_ha", "upper_ha"]])
+
+
+def test_areas_on_a_grid_of_degrees_are_those_of_the_ellipsoid(tmp_path):
+    at = Affine(0.25, 0, 124, 0, -0.25, 48)
+    maps = {
+        year: raster(tmp_path / f"degrees{year}.tif", own, crs="EPSG:4490", transform=at)
+        for year, own in ((2005, BEFORE), (2010, START))
+    }
+    inputs = gengdi.check(project(tmp_path, maps, classes=CLASSES, cropland=1) | {"reserve": {}})
+    account = account_of(inputs, END - 1)
+
+    def true_ha(shape):
+        return (
+            abs(pyproj.Geod(ellps="GRS80").geometry_area_perimeter(shape.segmentize(0.001))[0])
+            / 1e4
+        )
+
+    def cells_ha(cells):
+        return sum(
+            true_ha(shapely.box(*at @ (c, r + 1), *at @ (c + 1, r))) for r, c in np.argwhere(cells)
+        )
+
+    row = account.table.iloc[0]
+    assert row["cropland_ha"] == pytest.approx(cells_ha(START == 1), rel=1e-5)
+    assert row["lost_ha"] == pytest.approx(cells_ha((START == 1) & (END != 1)), rel=1e-5)
+    assert row["reserve_ha"] == pytest.approx(cells_ha((START == 2) & (END == 2)), rel=1e-5)
+    sites = account.sites_on_map()
+    assert list(sites["area_ha"]) == pytest.approx([*map(true_ha, sites.geometry)], rel=1e-5)
+    assert len(sites)
+
+
+def cells_of(values):
+    return arrays(
+        np.asarray(values).dtype, (7, 9), elements=st.sampled_from(values), fill=st.nothing()
+    )
+
+
+@settings(max_examples=25)
+@given(
+    maps=st.tuples(*[cells_of(np.uint8([0, 1, 2, 2, 2, 3, 255]))] * 3),
+    zoning=st.tuples(st.integers(1, 6), st.integers(1, 8)),
+    chances=cells_of([0.2, 0.6, 0.7, 0.9]),
+    grades=cells_of([np.nan, 1.0, 8.0, 15.0]),
+    shares=cells_of([1.0, 0.9]),
+    least=st.sampled_from([0.5, 1.5, 2.5]),
+)
+def test_sums_close_for_any_maps(maps, zoning, chances, grades, shares, least):
+    before, start, end = maps
+    end = np.where((end == 255) | (start == 255), start, end)
+    grid = make_grid(start.shape, TRANSFORM, parse_crs(CRS))
+    roles = {"cropland": (0, 1), "paddy": (0,), "built": (3,)}
+    legend = Legend((1, 2, 3, 4), tuple("1234"), tuple("abcd"), roles)
+    land = Land(grid, Ground(grid), legend, {2000: before, 2010: start})
+    rows, columns = np.indices(start.shape)
+    index = np.uint16([[0, 1], [2, NO_ZONE]])[1 * (rows >= zoning[0]), 1 * (columns >= zoning[1])]
+
+    def account(zones):
+        new = {"new_grade": 9.0, "new_paddy_share": 0.4}
+        terms = Terms(
+            BalanceSettings(min_site_ha=least, max_site_ha=4),
+            {key: np.full(len(zones.names), own) for key, own in new.items()},
+            net_shares={2000: shares[::-1], 2010: shares},
+            grades={2010: grades},
+        )
+        screen = Screen(land, [], np.int32(start != 2))
+        outlook = Outlook("plan", {2020: end}, np.zeros(start.shape, bool))
+        return keep_account(Ledger(land, zones, terms), [outlook], Evidence(screen, chances))
+
+    found = account(Zones(index, ("a", "b", "c")))
+    region = account(Zones(np.where(index == NO_ZONE, index, 0), ("all",))).table.iloc[0]
+    table, sites = found.table.set_index("zone"), found.sites_on_map()
+    for own in (table, found.past):
+        assert np.allclose(own.eval("cropland_ha - lost_ha + gained_ha"), own["end_cropland_ha"])
+    for key in ("cropland_ha", "lost_ha", "gained_ha", "reserve_ha", "paddy_net_ha", "capacity_kg"):
+        assert np.nansum(found.totals[key]) == pytest.approx(np.nansum(region[key]), abs=1e-6)
+    assert np.allclose(found.lost_to.groupby("zone")["lost_ha"].sum(), table["lost_ha"])
+    whole = found.totals["cropland_ha"].item() + found.cropland_outside_zones_ha
+    assert whole == pytest.approx(shares[start < 2].sum(), abs=1e-4)
+    open_ha = ((start == 2) | (start == 3))[index != NO_ZONE].sum()
+    assert (table["gained_ha"] + table["eligible_ha"]).sum() <= open_ha + 1e-4
+
+    for kind in KINDS:
+        given_ = found.transfers[found.transfers["account"] == kind.name]
+        gaps, surplus = (table[kind.column(own)].fillna(0) for own in ("gap", "surplus"))
+        assert given_["amount"].sum() == pytest.approx(min(gaps.sum(), surplus.sum()), abs=1e-4)
+        for zone, amount in given_.groupby("from_zone")["amount"].sum().items():
+            assert amount <= surplus[zone] + 1e-5
+
+    at = found.places["plan", 2020].sites
+    assert ((start == 2) & (end == 2) & (chances > 0.5)).take(at).all()
+    assert sites.union_all().area / 1e4 == pytest.approx(len(at))
+    assert np.allclose(sites.area / 1e4, sites["area_ha"].astype(float), atol=1e-4)
+    assert sites.is_valid.all()
+    assert (sites.count_geometries() == 1).all()
+    assert (sites["area_ha"] >= least).all()
+    for zone, own in sites.groupby("zone"):
+        assert own["score"].is_monotonic_decreasing
+        wanted = table.loc[zone, ["needed_ha", "for_others_ha"]].sum()
+        assert own["area_ha"][:-1].sum() < wanted
+    if least < 1:  # then all reserve can be a site
+        enough = np.minimum(table["needed_ha"] + table["for_others_ha"], table["reserve_ha"])
+        assert (table["sites_ha"] >= enough - 1e-4).all()
 
 
 def test_steep_land_is_not_eligible(tmp_path):

@@ -23,11 +23,12 @@ from gengdi.crops.holdout import Role
 from gengdi.crops.mapper import Mapper
 from gengdi.crops.mapping import map_image
 from gengdi.crops.models import part_of
-from gengdi.crops.models.forest import Forest
+from gengdi.crops.models.forest import ForestPixels
 from gengdi.crops.patches import sieve, sieved
 from gengdi.geo import stream
 from gengdi.learn import loop
 from gengdi.learn.checkpoints import Checkpoints
+from gengdi.learn.forest import Forest
 
 IMAGE, CLASSES = scene()
 OTHER, OTHER_CLASSES = scene((203, 301), 1)
@@ -141,7 +142,9 @@ def test_the_forest_kernel_matches_scikit_learn():
     ]
     wanted = np.mean([own.predict_proba(pixels) for own in trees], 0)
     assert_allclose(
-        Forest.of(trees, 3).chances(features)[[0, 2]].reshape(2, -1).T, wanted, atol=1e-6
+        ForestPixels(Forest.of(trees, 3)).chances(features)[[0, 2]].reshape(2, -1).T,
+        wanted,
+        atol=1e-6,
     )
 
 

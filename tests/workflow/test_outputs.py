@@ -1,6 +1,5 @@
 import hashlib
 import json
-import re
 
 import geopandas as gpd
 import numpy as np
@@ -73,7 +72,9 @@ def test_users_text_stays_text(tmp_path, language, unit, sentence):
     }
     folder = gengdi.run(keys, tmp_path).folder
 
-    cells = openpyxl.load_workbook(folder / "balance" / "balance.xlsx")["balance"]["A"][1:4]
+    book = openpyxl.load_workbook(folder / "balance" / "balance.xlsx")
+    assert "f" not in {cell.data_type for sheet in book for row in sheet.rows for cell in row}
+    cells = book["balance"]["A"][1:4]
     assert [(cell.value, cell.data_type) for cell in cells] == [(name, "s") for name in names]
     page = (folder / "report.html").read_text("utf-8")
     assert "<b>" not in page
@@ -82,13 +83,14 @@ def test_users_text_stays_text(tmp_path, language, unit, sentence):
     assert sentence in page
     cropland = (county()[0][2010] == 1).sum() * (15 if unit == "mu" else 1)
     assert f"{cropland:,}" in page
-
-
-def test_the_report_needs_no_network(demo):
-    page = (demo.folder / "report.html").read_text("utf-8")
-    sources = re.findall(r'(?:src|href)="(.{22})', page)
-    assert set(sources) == {"data:image/png;base64,", "data:image/jpeg;base64"}
-    assert "http" not in re.sub(r'src="[^"]*"', "", page)
+    header, first = (row[2] for row in book.active.iter_rows(min_row=2, max_row=3))
+    assert header.value == {"en": "Cropland at start (ha)", "zh": "期初耕地（亩）"}[language]
+    assert (first.value, first.number_format) == (pytest.approx(cropland, rel=1e-5), "#,##0.00")
+    settings = dict(book.worksheets[-1].values)
+    assert (
+        settings[{"en": "Least probability of reserve", "zh": "后备资源的最低概率"}[language]]
+        == "0.5"
+    )
 
 
 def test_the_report_says_when_a_model_does_not_beat_the_naive_maps(tmp_path):

@@ -1,20 +1,26 @@
-"""The area account: cropland lost, gained and in reserve, per zone, scenario and year."""
+"""The balance step: each zone's accounts per scenario and year, and where to close them."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gengdi import progress
+from gengdi.balance.cover import Chosen, Classes, Soil, class_areas, covered_shares, means
+from gengdi.balance.ledger import Ledger, Mask, Measures
+from gengdi.balance.result import Account, Places, in_order
 from gengdi.balance.screen import Screen
-from gengdi.geo.grid import Grid
-from gengdi.geo.land import ClassMap, Land
+from gengdi.balance.sites import find_sites
+from gengdi.balance.terms import Floats
+from gengdi.balance.totals import limits, total
+from gengdi.balance.transfers import centres_km, match_gaps, new_land_ha
+from gengdi.geo.land import ClassMap
 from gengdi.geo.tally import tally
-from gengdi.geo.tiles import Cells, Tile
-from gengdi.geo.write import to_geo_frame
-from gengdi.geo.zones import NO_ZONE, Zones
+from gengdi.geo.tiles import Cells, Tile, map_tiles
+from gengdi.geo.zones import NO_ZONE
 
 
 @dataclass(frozen=True)
@@ -23,119 +29,174 @@ class Outlook:
 
     name: str
     maps: Mapping[int, ClassMap]
-    closed: NDArray[np.bool_]
+    closed: Mask
     """The cells that the scenario does not let become cropland."""
+    runs: Callable[[int], Iterable[ClassMap]] | None = None
+    """An ensemble's maps of a year."""
 
 
 @dataclass(frozen=True)
-class Account:
-    table: pd.DataFrame
-    """One row per zone, scenario and year."""
-    lost_to: pd.DataFrame
-    """The same rows' loss, by the class that takes the land."""
-    past: pd.DataFrame
-    """One row per zone and observed period."""
-    zones: Zones
-    grid: Grid
+class Evidence:
+    """What the other steps have found."""
+
     screen: Screen
-    min_probability: float
-    cropland_outside_zones_ha: float
-
-    @property
-    def totals(self) -> pd.DataFrame:
-        """Over all zones. A gap is not closed by another zone's surplus, so gaps add up."""
-        return self.table.drop(columns="zone").groupby(["scenario", "year"], sort=False).sum()
-
-    def on_map(self) -> pd.DataFrame:
-        """`table` as a GeoDataFrame, with each zone's polygons."""
-        outlines = self.zones.outlines(self.grid)
-        return to_geo_frame(self.table, [outlines[name] for name in self.table["zone"]], self.grid)
+    chances: Cells
+    crops: Classes | None = None
+    soil: Soil | None = None
 
 
-def _areas(land: Land, zones: Zones, start: ClassMap, end: ClassMap) -> NDArray[np.float64]:
-    """Hectares per zone, by whether they were cropland at the start, and by class at the end."""
-    classes = len(land.legend)
-    was_cropland = np.where(np.arange(256) < classes, land.legend.having("cropland"), 2)
-    return tally(
-        lambda tile: [zones.index[tile.window], was_cropland[start[tile.window]], end[tile.window]],
-        [len(zones.names), 2, classes],
-        land.shape,
-        land.ground.areas_ha,
+@dataclass(frozen=True)
+class _Book:
+    """One scenario in one year."""
+
+    ledger: Ledger
+    evidence: Evidence
+    outlook: Outlook
+    end: ClassMap
+
+    def eligible(self, tile: Tile) -> Mask:
+        """Land that the scenario converts is either gained already, or taken."""
+        at, last = tile.window, self.ledger.land.last
+        left_alone = (self.end[at] == last[at]) & ~self.outlook.closed[at]
+        return self.evidence.screen.eligible[at] & left_alone
+
+    def reserve(self, tile: Tile) -> tuple[Mask, Floats]:
+        likely = self.evidence.chances[tile.window] >= self.ledger.terms.settings.min_probability
+        return self.eligible(tile) & likely, self.ledger.land.ground.areas_ha(tile)
+
+    def lost(self, tile: Tile) -> tuple[Mask, Floats]:
+        land, at = self.ledger.land, tile.window
+        cropland = land.legend.having("cropland")
+        hectares = self.ledger.hectares(tile, land.years[-1], self.end)
+        return cropland[land.last[at]] & ~cropland[self.end[at]], hectares
+
+    def rows(self) -> pd.DataFrame:
+        def measure(tile: Tile) -> Measures:
+            reserve = self.reserve(tile)
+            return {"reserve_ha": reserve, "eligible_ha": (self.eligible(tile), reserve[1])}
+
+        return self.ledger.future(self.end, self.ledger.sums(measure))
+
+    def describe(self, rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
+        """Adds to `rows` what the crops and the soil say, and returns their own tables."""
+        zones, crops, soil, tables = self.ledger.zones, self.evidence.crops, self.evidence.soil, {}
+        if crops:
+            tables["lost_crops"] = class_areas(crops, zones, self.lost)
+            rows["lost_crops_share"] = covered_shares(tables["lost_crops"], zones.names)
+        lands: dict[str, Chosen] = {"lost": self.lost, "reserve": self.reserve}
+        for name, chosen in lands.items() if soil else ():
+            assert soil
+            rows[f"{name}_soil"], rows[f"{name}_soil_share"] = means(soil.values, zones, chosen)
+        if soil and soil.grades:
+            graded = {name: class_areas(soil.grades, zones, own) for name, own in lands.items()}
+            tables["soil_grades"] = pd.concat(graded, names=["land"]).reset_index(0)
+        return tables
+
+    def reserve_cells(self) -> NDArray[np.intp]:
+        land, zones = self.ledger.land, self.ledger.zones
+
+        def find(tile: Tile) -> NDArray[np.int64]:
+            zoned = zones.index[tile.window] != NO_ZONE
+            return tile.cell_numbers(land.shape[1])[self.reserve(tile)[0] & zoned]
+
+        return np.sort(np.concatenate(map_tiles(find, land.shape)))
+
+    def close_gaps(
+        self, rows: pd.DataFrame, year: int, centres: Floats
+    ) -> tuple[dict[str, pd.DataFrame], Places]:
+        """Adds to `rows` each zone's need and its sites."""
+        ledger, names, soil = self.ledger, self.ledger.zones.names, self.evidence.soil
+        transfers = match_gaps(rows, names, centres)
+        needed, wanted = (
+            new_land_ha(rows, ledger.terms, own, names) for own in (transfers[:0], transfers)
+        )
+        cells = reserve = self.reserve_cells()
+        # No site lies where the scenario puts something else by a later year.
+        cropland, last = ledger.land.legend.having("cropland"), ledger.land.last
+        for later in (own for date, own in self.outlook.maps.items() if date > year):
+            cells = cells[(later.take(cells) == last.take(cells)) | cropland[later.take(cells)]]
+        sites = find_sites(
+            ledger, cells, self.evidence.chances, soil.values if soil else None, needed, wanted
+        )
+        by_zone = sites.table.groupby("zone")["area_ha"].agg(["size", "sum"])
+        rows["needed_ha"], rows["for_others_ha"] = needed, wanted - needed
+        rows["sites"], rows["sites_ha"] = (
+            by_zone[own].reindex(names, fill_value=0).to_numpy() for own in by_zone
+        )
+        return {"transfers": transfers, "sites": sites.table}, Places(reserve, sites.cells)
+
+
+def _keyed(table: pd.DataFrame, **keys: Any) -> pd.DataFrame:
+    rest = [name for name in table if name != "zone"]
+    return table.assign(**keys)[["zone", *keys, *rest]]
+
+
+def keep_account(ledger: Ledger, outlooks: Sequence[Outlook], evidence: Evidence) -> Account:
+    land, zones = ledger.land, ledger.zones
+    centres, mapped = centres_km(ledger), zones.shares_in(land.mapped, land.grid)
+    tables: dict[str, list[pd.DataFrame]] = {}
+    totals, places = {}, {}
+
+    def add(found: Mapping[str, pd.DataFrame], **keys: Any) -> None:
+        for name, table in found.items():
+            tables.setdefault(name, []).append(_keyed(table, **keys))
+
+    views = [(own, year, end) for own in outlooks for year, end in own.maps.items()]
+    with progress.task("Keeping the account", len(views)) as advance:
+        for outlook, year, end in views:
+            book = _Book(ledger, evidence, outlook, end)
+            rows = book.rows()
+            described = book.describe(rows)
+            closing, places[outlook.name, year] = book.close_gaps(rows, year, centres)
+            # All runs meet one demand, so limits on the totals would claim too much.
+            totals[outlook.name, year] = total(rows)
+            if outlook.runs:
+                rows = rows.join(
+                    limits([replace(book, end=own).rows() for own in outlook.runs(year)])
+                )
+            found = {
+                "table": rows.assign(zone=zones.names, mapped_share=mapped),
+                "lost_to": ledger.lost_to(land.years[-1], end),
+            }
+            add(found | described | closing, scenario=outlook.name, year=year)
+            advance()
+    past_totals = {}
+    for start, year in land.periods:
+        rows = ledger.past(start, year)
+        past_totals[start, year] = total(rows)
+        takers = ledger.lost_to(start, land.maps[year], year)
+        add(
+            {"past": rows.assign(zone=zones.names), "past_lost_to": takers},
+            from_year=start,
+            year=year,
+        )
+
+    joined = {
+        name: in_order(pd.concat([t for t in own if len(t)] or own[:1], ignore_index=True))
+        for name, own in tables.items()
+    }
+    lacking = ledger.terms.left_out(land)
+    lacking += ["crops"] * (not evidence.crops) + ["soil"] * (not evidence.soil)
+    return Account(
+        ledger=ledger,
+        screen=evidence.screen,
+        totals=in_order(pd.DataFrame(totals).T).rename_axis(["scenario", "year"]),
+        past_totals=in_order(pd.DataFrame(past_totals).T).rename_axis(["from_year", "year"]),
+        places=places,
+        left_out=lacking,
+        soil_title=evidence.soil.title if evidence.soil else "",
+        cropland_outside_zones_ha=_outside_zones(ledger),
+        site_shapes=list(joined["sites"].pop("geometry")),
+        **joined,
     )
 
 
-def _movements(areas: NDArray[np.float64], cropland: NDArray[np.bool_]) -> dict[str, NDArray[Any]]:
-    start = areas[:, 1].sum(axis=1)
-    lost, gained = areas[:, 1, ~cropland].sum(axis=1), areas[:, 0, cropland].sum(axis=1)
-    return {
-        "cropland_ha": start,
-        "lost_ha": lost,
-        "gained_ha": gained,
-        "net_ha": gained - lost,
-        "end_cropland_ha": areas[:, :, cropland].sum(axis=(1, 2)),
-    }
-
-
-def keep_account(
-    land: Land,
-    zones: Zones,
-    outlooks: Sequence[Outlook],
-    chances: Cells,
-    screen: Screen,
-    min_probability: float,
-) -> Account:
-    legend = land.legend
-    is_cropland = legend.having("cropland")
-    cropland = is_cropland[: len(legend)]
-
-    def available(outlook: Outlook, end: ClassMap) -> NDArray[np.float64]:
-        """Per zone, eligible hectares that the scenario leaves alone: unlikely, and likely."""
-
-        def categories(tile: Tile) -> list[NDArray[Any]]:
-            at = tile.window
-            free = screen.eligible[at] & ~outlook.closed[at] & (end[at] == land.last[at])
-            return [zones.index[at], np.where(free, chances[at] >= min_probability, 2)]
-
-        return tally(categories, [len(zones.names), 2], land.shape, land.ground.areas_ha)
-
-    rows, losses = [], []
-    for outlook in outlooks:
-        for year, end in outlook.maps.items():
-            keys = {"zone": zones.names, "scenario": outlook.name, "year": year}
-            areas, eligible = _areas(land, zones, land.last, end), available(outlook, end)
-            moved = _movements(areas, cropland)
-            margin = moved["net_ha"] + eligible[:, 1]
-            reserve = {
-                "reserve_ha": eligible[:, 1],
-                "eligible_ha": eligible.sum(axis=1),
-                "gap_ha": np.maximum(-margin, 0),
-                "surplus_ha": np.maximum(margin, 0),
-            }
-            rows.append(pd.DataFrame(keys | moved | reserve))
-            for k in np.flatnonzero(~cropland):
-                taker = {"to_code": legend.codes[k], "to_class": legend.names[k]}
-                losses.append(pd.DataFrame(keys | taker | {"lost_ha": areas[:, 1, k]}))
-
-    past = [
-        pd.DataFrame(
-            {"zone": zones.names, "from_year": start, "year": end}
-            | _movements(_areas(land, zones, land.maps[start], land.maps[end]), cropland)
-        )
-        for start, end in land.periods
-    ]
-    outside = tally(
-        lambda tile: [is_cropland[land.last[tile.window]] & (zones.index[tile.window] == NO_ZONE)],
+def _outside_zones(ledger: Ledger) -> float:
+    land, cropland = ledger.land, ledger.land.legend.having("cropland")
+    areas = tally(
+        lambda t: [cropland[land.last[t.window]] & (ledger.zones.index[t.window] == NO_ZONE)],
         [2],
         land.shape,
-        land.ground.areas_ha,
+        lambda tile: ledger.hectares(tile, land.years[-1], land.last),
     )
-    return Account(
-        pd.concat(rows, ignore_index=True),
-        pd.concat(losses, ignore_index=True),
-        pd.concat(past, ignore_index=True),
-        zones,
-        land.grid,
-        screen,
-        min_probability,
-        float(outside[1]),
-    )
+    return float(areas[1])

@@ -58,6 +58,7 @@ def usual_rules(
     land: Land,
     settings: BalanceSettings,
     red_lines: Sequence[tuple[str, NDArray[np.bool_]]],
+    recoverable: Sequence[NDArray[np.bool_]],
     notes: Notes,
 ) -> list[Rule]:
     legend, slope = land.legend, land.slope
@@ -66,9 +67,14 @@ def usual_rules(
         if classes is None:
             return Rule(name, None)
         closed = np.isin(np.arange(256), classes)
-        return Rule(
-            name, ", ".join(map(legend.title, classes)), lambda tile: closed[land.last[tile.window]]
-        )
+
+        def fails(tile: Tile) -> NDArray[Any]:
+            found = closed[land.last[tile.window]]
+            for own in recoverable if name in ("forest", "water") else ():
+                found &= ~own[tile.window]
+            return found
+
+        return Rule(name, ", ".join(map(legend.title, classes)), fails)
 
     def too_steep(tile: Tile) -> NDArray[Any]:
         assert slope
@@ -85,6 +91,11 @@ def usual_rules(
         f"可作为后备资源的地类：{open_classes or '无'}。"
         "其余地类由 land.built、land.forest 和 land.water 排除。",
     )
+    if recoverable:
+        notes.add(
+            "Forest and water that are marked as recoverable can be reserve too.",
+            "标注为可恢复（即可恢复、工程恢复）的林地和水域也可作为后备资源。",
+        )
     names = ", ".join(name for name, _ in red_lines)
     return [
         *(of_classes(name, classes) for name, classes in closed.items()),

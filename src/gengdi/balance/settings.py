@@ -1,15 +1,27 @@
 """The `[balance]` section of the project file."""
 
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from gengdi.geo.settings import AreaLayer, DriverLayer
+from gengdi.geo.settings import AreaLayer, DriverLayer, Layer
 from gengdi.settings import Classes, OneOrMore, Settings
 
 ROLES = ("cropland", "built", "forest", "water")
 MOST_RULES = 23  # with the seven usual ones, they are the bits of a 32-bit number
+EVERY_ZONE = "*"
+MAX_SITE_HA = 50
+
+T = TypeVar("T")
+
+
+def _by_zone(value: Any) -> Any:
+    return value if isinstance(value, dict) else {EVERY_ZONE: value}
+
+
+PerZone = Annotated[dict[str, T], BeforeValidator(_by_zone)]
+"""A number, or one per zone."""
 
 
 class Exclusion(AreaLayer, DriverLayer):
@@ -40,6 +52,11 @@ class Exclusion(AreaLayer, DriverLayer):
         return self
 
 
+class Recoverable(AreaLayer):
+    sources: Classes | None = Field(None, alias="from")
+    """The classes that are eligible there; by default forest and water."""
+
+
 class BalanceSettings(Settings):
     min_probability: float = Field(0.5, ge=0, le=1)
     """Eligible land is reserve where its chance of gaining cropland is at least this."""
@@ -51,3 +68,41 @@ class BalanceSettings(Settings):
     """More classes that may not be converted."""
     exclude: OneOrMore[Exclusion] = Field(default_factory=list, max_length=MOST_RULES)
     """More rules, as { path = "ph.tif", below = 4.5 }. The path "soil" is the soil step's map."""
+    recoverable: OneOrMore[Recoverable] = Field(default_factory=list)
+    """Areas in which forest and water are eligible, beside the parcels that are marked so."""
+    basic_farmland: OneOrMore[AreaLayer] = Field(default_factory=list)
+    """Permanent basic farmland: the loss inside it is reported."""
+    paddy_fields: OneOrMore[AreaLayer] = Field(default_factory=list)
+    """Where the cropland is paddy, for land maps that have no such class."""
+    quality: Layer | None = None
+    """The cropland's quality grades, 1 the best; by default the parcels' GDDB."""
+    worst_grade: int = Field(15, ge=2, le=100)
+    """The highest number that a grade can have."""
+    grade_kg: float = Field(1500, gt=0)
+    """What one grade adds to a hectare's grain capacity, in kg."""
+    net_areas: bool = True
+    """Count the parcels' cropland without its field ridges."""
+    new_grade: PerZone[Annotated[float, Field(ge=1)]] = Field(default_factory=dict)
+    """The grade of new cropland: a number, or one per zone."""
+    new_paddy_share: PerZone[Annotated[float, Field(ge=0, le=1)]] = Field(default_factory=dict)
+    """The share of new cropland that is paddy: a number, or one per zone."""
+    retention_ha: PerZone[Annotated[float, Field(ge=0)]] = Field(default_factory=dict)
+    """The cropland that each zone must keep."""
+    zone_table: Layer | None = None
+    """A table with a column `zone`, and any of those three."""
+    min_site_ha: float = Field(1, gt=0)
+    """The smallest candidate site."""
+    max_site_ha: float | None = Field(None, gt=0)
+    """Larger patches are cut into sites of about this size; by default 50."""
+
+    @property
+    def site_limit_ha(self) -> float:
+        return self.max_site_ha or max(MAX_SITE_HA, 4 * self.min_site_ha)
+
+    @model_validator(mode="after")
+    def _fit_together(self) -> Self:
+        if self.min_site_ha > self.site_limit_ha:
+            raise ValueError("`min_site_ha` is more than `max_site_ha`")
+        if max(self.new_grade.values(), default=1) > self.worst_grade:
+            raise ValueError(f"`new_grade` runs from 1 to {self.worst_grade}")
+        return self

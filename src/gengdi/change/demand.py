@@ -12,10 +12,9 @@ from gengdi.errors import InputError, Problems, listing
 from gengdi.geo.legend import Legend
 from gengdi.geo.table import Table
 from gengdi.geo.text import as_label, fold
+from gengdi.geo.zone_table import ZONE_COLUMN, is_total, zone_named
 
 YEAR_COLUMN = ("year", "years", "年份", "年", "年度")
-ZONE_COLUMN = ("zone", "zones", "township", "分区", "乡镇", "乡镇名称", "行政区")
-TOTALS = ("total", "sum", "all", "合计", "总计", "小计", "全市", "全县")
 RESCALED_WITHIN = 0.001
 
 
@@ -91,15 +90,14 @@ def split_by_zone(table: Table, zones: Sequence[str]) -> dict[str, Table] | None
     rows: dict[str, dict[int, list[Any]]] = {}
     above = dict.fromkeys((column, years), "")
     for row, written in table.rows.items():
-        name = _zone_named(as_label(written[column]), zones)
-        is_total = fold(name).replace(" ", "") in TOTALS and name not in zones
+        name = zone_named(as_label(written[column]), zones)
         if not _is_data(written):
             continue
         # Merged cells leave blanks below them.
         above |= {own: written[own] for own in above if as_label(written[own])}
-        if not is_total:
+        if not is_total(name, zones):
             cells = [above.get(own, cell) for own, cell in enumerate(written)]
-            rows.setdefault(_zone_named(as_label(cells[column]), zones), {})[row] = cells
+            rows.setdefault(zone_named(as_label(cells[column]), zones), {})[row] = cells
     if len(rows) <= 1 and (len(zones) == 1 or not set(rows) & set(zones)):
         return None
     if unknown := [name or "a blank" for name in rows if name not in zones]:
@@ -124,18 +122,9 @@ def _zone_column(table: Table, zones: Sequence[str]) -> int | None:
         return None
     for column in range(len(table.headers)):
         names = {as_label(cells[column]) for cells in table.rows.values()}
-        if {_zone_named(name, zones) for name in names} >= set(zones):
+        if {zone_named(name, zones) for name in names} >= set(zones):
             return column
     return None
-
-
-def _zone_named(written: str, zones: Sequence[str]) -> str:
-    """A spreadsheet drops a code's leading zeros."""
-    for form in (str, fold, lambda name: fold(name).replace(" ", "").lstrip("0")):
-        found = [name for name in zones if form(name) == form(written)]
-        if written and len(found) == 1:
-            return found[0]
-    return written
 
 
 def adds_up(demand: NDArray[np.float64], mapped_cells: int) -> bool:

@@ -1,6 +1,7 @@
 """Many runs of a scenario: each cell's chance of change, and limits on each zone's loss."""
 
-from collections.abc import Callable, Mapping
+import zlib
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,8 +13,8 @@ from gengdi.geo.land import ClassMap, Land, keep
 from gengdi.geo.tally import tally
 from gengdi.geo.zones import Zones
 from gengdi.learn.keyed import make_key
+from gengdi.learn.scores import limits_of
 
-LIMITS = (0.05, 0.95)
 ENSEMBLE = 5  # keeps these random numbers apart from others of the same seed
 
 
@@ -25,13 +26,18 @@ class Ensemble:
     changes: dict[int, NDArray[np.uint16]]
     """Per year, the runs in which each cell changed."""
     losses: pd.DataFrame
-
+    packed: dict[int, list[NDArray[np.uint8]]]
+    """Per year, each run's difference from the last map, compressed."""
     has_limits: bool = True
 
     def without_limits(self) -> "Ensemble":
         """Where the demand fixes each zone's loss, runs that agree say nothing of its error."""
         blanks = dict.fromkeys(self.losses.columns[-2:], np.nan)
         return replace(self, losses=self.losses.assign(**blanks), has_limits=False)
+
+    def maps(self, year: int, land: Land) -> Iterator[ClassMap]:
+        for own in self.packed[year]:
+            yield land.last ^ np.frombuffer(zlib.decompress(own.data), np.uint8).reshape(land.shape)
 
     def chances(self, year: int, land: Land) -> NDArray[np.float32]:
         return np.where(land.mapped, self.changes[year] / np.float32(self.runs), np.float32(np.nan))
@@ -63,18 +69,20 @@ def run_ensemble(
     """`simulate` takes a seed and a spread. `simulated` is the scenario's own run, without one."""
     changes = {year: np.zeros(land.shape, np.uint16) for year in simulated}
     losses: dict[int, list[NDArray[np.float64]]] = {year: [] for year in simulated}
+    packed: dict[int, list[NDArray[np.uint8]]] = {year: [] for year in simulated}
     with progress.task("Running the ensemble", runs) as advance:
         for run in range(runs):
             for year, end in simulate(int(make_key(seed, ENSEMBLE, run)), spread).items():
                 changes[year] += end != land.last
                 losses[year].append(losses_by_zone(land, zones, end))
+                packed[year].append(np.frombuffer(zlib.compress((end ^ land.last).data, 1), "u1"))
             advance()
     names = ["cropland"] if "cropland" in land.legend.roles else land.legend.names
     rows = pd.MultiIndex.from_product([list(simulated), zones.names, names])
     every = np.hstack([np.reshape(own, (runs, -1)) for own in losses.values()])
-    # By Weibull's positions, between which one more run falls as often as they say.
-    lower, upper = np.quantile(every, LIMITS, axis=0, method="weibull")
+    lower, upper = limits_of(every)
     own = np.ravel([losses_by_zone(land, zones, end) for end in simulated.values()])
     columns = {"lost": own, "mean": every.mean(axis=0), "lower": lower, "upper": upper}
     table = pd.DataFrame(columns, rows).add_suffix("_ha" if land.ground.has_scale else "_cells")
-    return Ensemble(runs, spread, changes, table.reset_index(names=["year", "zone", "class"]))
+    table = table.reset_index(names=["year", "zone", "class"])
+    return Ensemble(runs, spread, changes, table, packed)

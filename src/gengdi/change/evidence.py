@@ -56,6 +56,8 @@ class Model:
     name: str
     """As shown in the results."""
     learn: Callable[[Record], Evidence]
+    identity: object
+    """The settings that its training reads."""
 
 
 def log_rates(counts: NDArray[np.int64]) -> NDArray[np.float32]:

@@ -53,6 +53,13 @@ class Scenario:
         return self.model.name + " with its own automaton" * (self.settings.allocation == "msvm")
 
     @property
+    def identity(self) -> tuple[object, ...]:
+        """All that its simulation reads, beside the land and the model."""
+        automaton = self.settings.allocation == "msvm" and self.settings.msvm
+        years = self.settings.years
+        return self.name, years, automaton, self.rules, self.stages, self.probabilities
+
+    @property
     def is_by_zone(self) -> bool:
         return len(self.stages[0].parts) > 1
 

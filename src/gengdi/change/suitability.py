@@ -81,7 +81,13 @@ class Suitability:
         ends = [land.maps[year] for year in land.years[1:]]
         outcomes = ends if area is None else [keep(end, area) for end in ends]
         record = Record(land, outcomes, seed, checkpoints or Checkpoints(), budget_share)
-        return cls(record, model.learn(record))
+        evidence = record.checkpoints.kept.result(
+            "change",
+            "change model",
+            lambda: (land.identity, model.identity, seed, area, budget_share),
+            lambda: model.learn(record),
+        )
+        return cls(record, evidence)
 
     @property
     def transitions(self) -> NDArray[np.int64]:

@@ -22,9 +22,9 @@ from gengdi.workflow.project import PROJECT_FILE, General, ProjectLike
 app = App(name="gengdi", help=gengdi.__doc__, version=gengdi.__version__, help_format="plaintext")
 
 
-def _run(project: ProjectLike, out: Path | None) -> None:
+def _run(project: ProjectLike, out: Path | None, fresh: bool = False) -> None:
     with console.progress_bars():
-        results = gengdi.run(project, out)
+        results = gengdi.run(project, out, fresh=fresh)
     display.results(results)
 
 
@@ -51,15 +51,23 @@ def check(project: Path = Path(PROJECT_FILE), /) -> None:
 
 
 @app.command(sort_key=3)
-def run(project: Path = Path(PROJECT_FILE), /, *, out: Path | None = None) -> None:
+def run(
+    project: Path = Path(PROJECT_FILE),
+    /,
+    *,
+    out: Path | None = None,
+    fresh: Annotated[bool, Parameter(negative=())] = False,
+) -> None:
     """Run the sections of a project file, and write maps, tables and a report.
 
     Parameters
     ----------
     out
         The folder for the results. Default: results, beside the project file.
+    fresh
+        Redo every step, also those whose inputs and settings are unchanged.
     """
-    _run(project, out)
+    _run(project, out, fresh)
 
 
 @app.command(sort_key=99)

@@ -9,6 +9,7 @@ from gengdi.cli.console import notes, say, table
 from gengdi.errors import listing
 
 if TYPE_CHECKING:
+    from gengdi.balance.result import Account
     from gengdi.geo.land import Land
     from gengdi.geo.zones import Zones
     from gengdi.soil.survey import SoilPlan
@@ -78,12 +79,38 @@ def _land(checked: Inputs, land: Land, zones: Zones) -> None:
             f"Scenario {scenario.name}: {listing(scenario.settings.years)}, "
             f"with {scenario.model_name}"
         )
+    if terms := checked.terms:
+        for key, values in terms.per_zone.items():
+            each = (f"{zone} {own:,g}" for zone, own in zip(zones.names, values, strict=True))
+            say(f"{key}: {listing(each).replace(' nan', ' none')}")
+        _left_out(terms.left_out(land))
 
 
 def _remarks(checked: Inputs) -> None:
     notes(checked.notes)
     if checked.screen and checked.screen.not_applied:
         say(f"note: Reserve rules with no data to apply: {listing(checked.screen.not_applied)}.")
+
+
+def _balance(account: Account) -> None:
+    columns = ["cropland_ha", "lost_ha", "gained_ha", "reserve_ha"]
+    columns += [key for own in account.kinds if (key := own.column("gap")) in account.totals]
+    table(
+        ["scenario", *columns, "sites"],
+        (
+            [
+                f"{name} {year}",
+                *(f"{row[own]:,.0f}".replace("nan", "") for own in (*columns, "sites")),
+            ]
+            for (name, year), row in account.totals.iterrows()
+        ),
+    )
+    _left_out(account.left_out)
+
+
+def _left_out(names: list[str]) -> None:
+    if names:
+        say(f"Left out of the account, for lack of input: {listing(names).replace('_', ' ')}.")
 
 
 def results(found: Results) -> None:
@@ -121,14 +148,9 @@ def results(found: Results) -> None:
             f"hold {folds.coverage:.0%}." + " It does NOT beat the mean." * (not folds.beats_mean)
         )
     if found.balance:
-        columns = ["cropland_ha", "lost_ha", "gained_ha", "net_ha", "reserve_ha", "gap_ha"]
-        table(
-            ["scenario", *columns],
-            (
-                [f"{scenario} {year}", *(f"{row[column]:,.0f}" for column in columns)]
-                for (scenario, year), row in found.balance.totals.iterrows()
-            ),
-        )
+        _balance(found.balance)
+    if found.reused:
+        say(f"Unchanged, and kept from the last run: {listing(found.reused, 30)}.")
     for path in found.set_aside:
         say(f"An earlier result had been edited, and is kept as {path}")
     if found.folder:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from gengdi.crops.areas import Areas, measure
 from gengdi.crops.class_map import ClassMap
-from gengdi.crops.examples import Examples
+from gengdi.crops.examples import Examples, Model
 from gengdi.crops.gather import ClassReader
 from gengdi.crops.holdout import Role
 from gengdi.crops.mapper import Mapper
@@ -27,6 +27,7 @@ from gengdi.geo.zoning import Zoning
 from gengdi.learn.checkpoints import Checkpoints
 from gengdi.learn.confusion import Confusion
 from gengdi.learn.curve import Curve
+from gengdi.learn.kept import Kept, contents
 from gengdi.notes import Notes
 
 if TYPE_CHECKING:
@@ -44,6 +45,10 @@ class Learning:
     legend: Legend
     shape: tuple[int, int]
     pixel_m: float | None
+
+    @property
+    def commonest(self) -> int:
+        return int(np.bincount(self.examples.untested.ravel())[:NO_CLASS].argmax())
 
 
 @dataclass(frozen=True)
@@ -97,32 +102,54 @@ class Census:
 
 def _learn(
     learning: Learning, checkpoints: Checkpoints
-) -> tuple[Mapper, Mapper, dict[str, Mapper], Curve | None]:
-    """The final model, the one to test, and the baselines that have learned what that one has."""
-    examples = learning.examples
-    fitted = part_of(learning.module, "fit")(examples, learning.options, checkpoints)
-    final = Mapper(
-        learning.name, fitted.final, examples.channels, learning.legend, learning.pixel_m
+) -> tuple[Mapper, dict[str, Mapper], Curve | None, Test | None]:
+    """The final model, the baselines, and the test on blocks."""
+    examples, module = learning.examples, learning.module
+
+    def mapper(name: str, model: Model) -> Mapper:
+        return Mapper(name, model, examples.channels, learning.legend, learning.pixel_m)
+
+    def train() -> tuple[Model, dict[str, Model], Curve | None, Test | None]:
+        fitted = part_of(module, "fit")(examples, learning.options, checkpoints)
+        naive, test = {}, None
+        if module != "forest":
+            naive["forest"] = part_of("forest", "grow")(examples, examples.untested)
+        if examples.has(Role.TEST):
+            others = {name: mapper(name, own) for name, own in naive.items()}
+            tested = mapper(learning.name, fitted.tested)
+            test = on_blocks(tested, others, learning.commonest, examples, learning.shape)
+        return fitted.final, naive, fitted.curve, test
+
+    final, naive, curve, test = checkpoints.kept.result(
+        "crops", "crop model", lambda: (module, learning.options, examples, learning.shape), train
     )
-    baselines = {}
-    if learning.module != "forest":
-        forest = part_of("forest", "grow")(examples, examples.untested)
-        baselines["forest"] = replace(final, name="forest", model=forest)
-    return final, replace(final, model=fitted.tested), baselines, fitted.curve
+    baselines = {name: mapper(name, own) for name, own in naive.items()}
+    return mapper(learning.name, final), baselines, curve, test
+
+
+def _map(mapper: Mapper, plan: CropPlan, kept: Kept) -> Rasters:
+    def depends_on() -> tuple[Any, ...]:
+        lazy = [contents(own, plan.image.shape) for own in (plan.image.read, plan.inside) if own]
+        return mapper.model, mapper.channels, lazy
+
+    rasters = kept.result(
+        "crops", "crop map", depends_on, lambda: map_image(mapper, plan.image, plan.inside)
+    )
+    if plan.least_patch_pixels > 1:
+        return replace(rasters, classes=sieved(rasters.classes, plan.least_patch_pixels))
+    return rasters
 
 
 def take_census(plan: CropPlan, checkpoints: Checkpoints, notes: Notes) -> Census:
     mapper, curve, test, commonest = plan.model, None, None, None
     baselines: dict[str, Mapper] = {}
     if isinstance(learning := mapper, Learning):
-        mapper, tested, baselines, curve = _learn(learning, checkpoints)
-        commonest = int(np.bincount(learning.examples.untested.ravel())[:NO_CLASS].argmax())
-        if learning.examples.has(Role.TEST):
-            test = on_blocks(tested, baselines, commonest, learning.examples, learning.shape)
+        (mapper, baselines, curve, test), commonest = (
+            _learn(learning, checkpoints),
+            learning.commonest,
+        )
     assert isinstance(mapper, Mapper)
-    rasters = map_image(mapper, plan.image, plan.inside)
-    if plan.least_patch_pixels > 1:
-        rasters = replace(rasters, classes=sieved(rasters.classes, plan.least_patch_pixels))
+    rasters = _map(mapper, plan, checkpoints.kept)
     classes = ClassMap(plan.image.grid, mapper.legend, rasters.classes)
     if plan.test:
         test = on_area(classes, baselines, commonest, plan.image, *plan.test)

@@ -34,9 +34,9 @@ class Coded:
     labels: list[str]
 
 
-def source_cells_per_cell(raster: Raster, grid: Grid) -> float:
+def source_cells_per_cell(source: Grid, grid: Grid) -> float:
     row, column = grid.height / 2, grid.width / 2
-    rows, columns = to_grid(grid, [row, row + 1, row], [column, column, column + 1], raster.grid)
+    rows, columns = to_grid(grid, [row, row + 1, row], [column, column, column + 1], source)
     if not np.isfinite([rows, columns]).all():
         return 1
     return abs(np.linalg.det([rows[1:] - rows[0], columns[1:] - columns[0]]))
@@ -46,7 +46,7 @@ def aligned(raster: Raster, grid: Grid, categorical: bool, notes: Notes) -> Tile
     """Reads a raster by tiles of `grid`. Categories are never interpolated."""
     if same_grid(raster.grid, grid):
         return raster.read
-    finer = source_cells_per_cell(raster, grid) > 2
+    finer = source_cells_per_cell(raster.grid, grid) > 2
     if categorical:
         method = Resampling.mode if finer else Resampling.nearest
     else:

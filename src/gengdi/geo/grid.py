@@ -52,6 +52,12 @@ def shape_of(grid: Grid) -> tuple[int, int]:
     return grid.height, grid.width
 
 
+def identity_of(grid: Grid) -> tuple[Any, ...]:
+    """As plain values, to tell whether a grid has changed."""
+    crs = crs_of(grid)
+    return shape_of(grid), tuple(grid.affine), crs and crs.to_wkt()
+
+
 def is_georeferenced(grid: Grid) -> bool:
     return not grid.affine.is_identity
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.geo.drivers import Driver
-from gengdi.geo.grid import Grid, shape_of
+from gengdi.geo.grid import Grid, identity_of, shape_of
 from gengdi.geo.ground import Ground
 from gengdi.geo.legend import NO_CLASS, Legend
 from gengdi.geo.tally import crosstab, tally
@@ -50,6 +50,12 @@ class Land:
     def mapped(self) -> NDArray[np.bool_]:
         """The study area: the cells that the last map covers."""
         return self.last != NO_CLASS
+
+    @property
+    def identity(self) -> tuple[Any, ...]:
+        """All that a model can learn from."""
+        cropland = self.legend.roles.get("cropland")
+        return identity_of(self.grid), self.legend.codes, cropland, self.maps, self.drivers
 
     def until(self, year: int) -> "Land":
         """The land as it was known in that year."""

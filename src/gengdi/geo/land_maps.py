@@ -19,13 +19,16 @@ from gengdi.geo.layers import Opened
 from gengdi.geo.legend import NO_CLASS, make_legend
 from gengdi.geo.raster import Raster
 from gengdi.geo.settings import LandMapLayer, LandSettings
+from gengdi.geo.survey_legend import class_field, in_survey_codes
 from gengdi.geo.tally import crosstab
 from gengdi.geo.text import fold
 from gengdi.geo.vector import burn_values
 from gengdi.notes import Notes
 
 
-def read_land(opened: Mapping[int, Opened], settings: LandSettings, notes: Notes) -> Land:
+def read_land(
+    opened: Mapping[int, Opened], settings: LandSettings, notes: Notes, language: str = "en"
+) -> Land:
     """The land maps, without drivers."""
     opened = dict(sorted(opened.items()))
     grid = land_grid(list(opened.values()), settings.resolution)
@@ -41,6 +44,8 @@ def read_land(opened: Mapping[int, Opened], settings: LandSettings, notes: Notes
     _drop_backgrounds(coded, opened, settings, notes)
     with about("land.reclass"):
         coded = _reclassed(coded, settings.reclass)
+    with about("land.survey"):
+        coded, surveyed = in_survey_codes(coded, opened, settings, notes)
 
     mapped = coded[max(coded)].index != NO_CLASS
     present = {}
@@ -68,7 +73,7 @@ def read_land(opened: Mapping[int, Opened], settings: LandSettings, notes: Notes
             )
     problems.raise_any()
 
-    legend = make_legend(set().union(*present.values()), settings)
+    legend = make_legend(set().union(*present.values()), settings, surveyed, language)
     positions = {label: position for position, label in enumerate(legend.labels)}
     maps = {year: _renumber(own, positions) for year, own in coded.items()}
     return Land(grid, ground, legend, maps)
@@ -85,13 +90,14 @@ def _read_map(opened: Opened, layer: LandMapLayer, grid: Grid, notes: Notes) -> 
         coded = read_codes(opened, grid, NO_CLASS - 1, notes)
     else:
         opened.require_polygons()
-        positions, labels = pd.factorize(opened.labels(layer.field), sort=True)
+        field = class_field(opened, layer)
+        positions, labels = pd.factorize(opened.labels(field), sort=True)
         if len(labels) >= NO_CLASS:
-            raise InputError(f"{layer.field} has {len(labels)} different values: it is no class")
+            raise InputError(f"{field} has {len(labels)} different values: it is no class")
         if blank := int((positions < 0).sum()):
             notes.add(
-                f"{opened.name}: parcels with no {layer.field} left out: {blank}.",
-                f"{opened.name}：{blank} 个图斑的 {layer.field} 为空，未计入。",
+                f"{opened.name}: parcels with no {field} left out: {blank}.",
+                f"{opened.name}：{blank} 个图斑的 {field} 为空，未计入。",
             )
         index = burn_values(opened.shapes_on(grid), positions.astype(np.uint8), grid, NO_CLASS)
         coded = Coded(index, list(labels))

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.errors import InputError, Problems, listing
+from gengdi.geo.dltb import SurveyClass, survey_class
 from gengdi.geo.settings import LandSettings
 from gengdi.geo.text import fold
 
@@ -24,6 +25,7 @@ ROLE_NAMES = {
     "forest": r"\b(forests?|woodlands?)\b|林地|森林|[阔针]叶林|混交林",
     "water": r"\b(water|lakes?|rivers?)\b|水域|水体|河流|湖泊|水库|滩涂",
 }
+PADDY = r"\b(paddy|paddies|rice)\b|水田|稻田"
 EXCEPTED = r"\b(non|not|ponds?)\b|非|坑塘"  # ponds are the main reserve
 
 
@@ -41,7 +43,7 @@ class Legend:
     """As in the input: the code, or text such as 0301K."""
     names: tuple[str, ...]
     roles: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
-    """The classes that are cropland, built, forest and water, for the roles that are known."""
+    """The classes that are cropland, paddy, built, forest and water, where that is known."""
     unmapped: frozenset[str] = frozenset()
     """Codes and names that the project declares and no map holds."""
 
@@ -109,37 +111,66 @@ def named_legend(labels: Collection[str], classes: Mapping[str, str], first_text
     return replace(legend, names=tuple(names), unmapped=frozenset(unmapped))
 
 
-def make_legend(labels: Collection[str], settings: LandSettings) -> Legend:
+def make_legend(
+    labels: Collection[str],
+    settings: LandSettings,
+    surveyed: Mapping[str, SurveyClass],
+    language: str,
+) -> Legend:
+    """`surveyed` gives names and roles to the codes for which the project has none."""
     legend = named_legend(labels, settings.classes, FIRST_TEXT_CODE)
-    return replace(legend, roles=_roles(legend, settings))
+    known = {i: surveyed[own] for i, own in enumerate(legend.labels) if own in surveyed}
+    usual = {
+        role: {i for i, own in known.items() if role in own.roles} | set(named_as(legend, role))
+        for role in (*ROLE_NAMES, "paddy")
+    }
+    usual["cropland"] = {i for i, own in known.items() if "cropland" in own.roles}
+    names = (
+        getattr(known[i], language) if i in known and own == legend.labels[i] else own
+        for i, own in enumerate(legend.names)
+    )
+    # A project may name classes that the survey has, and these maps do not.
+    absent = {own for own in _references(settings) if surveyed and survey_class(own)}
+    legend = replace(legend, names=tuple(names), unmapped=legend.unmapped | set(map(fold, absent)))
+    return replace(legend, roles=_roles(legend, settings, usual))
+
+
+def _references(settings: LandSettings) -> list[str]:
+    return [
+        own for role in ("cropland", "paddy", *ROLE_NAMES) for own in getattr(settings, role) or ()
+    ]
 
 
 def named_as(legend: Legend, role: str) -> list[int]:
-    """The classes whose names say that they are built, forest or water."""
+    """The classes whose names say that they are built, forest, water or paddy."""
     names = (fold(each.replace("_", " ")) for each in legend.names)
     return [
         i
         for i, name in enumerate(names)
-        if re.search(ROLE_NAMES[role], name) and not re.search(EXCEPTED, name)
+        if re.search(ROLE_NAMES.get(role, PADDY), name) and not re.search(EXCEPTED, name)
     ]
 
 
-def _roles(legend: Legend, settings: LandSettings) -> dict[str, tuple[int, ...]]:
+def _roles(
+    legend: Legend, settings: LandSettings, usual: Mapping[str, set[int]]
+) -> dict[str, tuple[int, ...]]:
     roles: dict[str, tuple[int, ...]] = {}
     problems = Problems()
     with problems.collect("land.cropland"):
-        if settings.cropland:
-            roles["cropland"] = tuple(legend.find(settings.cropland))
-            if not roles["cropland"]:
-                raise InputError(f"no land map holds {listing(settings.cropland)}")
+        if found := legend.find(settings.cropland) if settings.cropland else usual["cropland"]:
+            roles["cropland"] = tuple(sorted(found))
+        elif settings.cropland:
+            raise InputError(f"no land map holds {listing(settings.cropland)}")
     cropland = set(roles.get("cropland", ()))
-    for role in ROLE_NAMES:
+    for role in (*ROLE_NAMES, "paddy"):
+        possible = cropland if role == "paddy" else set(range(len(legend))) - cropland
         with problems.collect(f"land.{role}"):
             if (stated := getattr(settings, role)) is not None:
                 roles[role] = tuple(legend.find(stated))
-                if both := cropland & set(roles[role]):
-                    raise InputError(f"{listing(map(legend.title, both))} is cropland too")
-            elif named := [i for i in named_as(legend, role) if i not in cropland]:
-                roles[role] = tuple(named)
+                if others := listing(map(legend.title, set(roles[role]) - possible)):
+                    fault = "is not in land.cropland" if role == "paddy" else "is cropland too"
+                    raise InputError(f"{others} {fault}")
+            elif named := usual[role] & possible:
+                roles[role] = tuple(sorted(named))
     problems.raise_any()
     return roles

@@ -77,6 +77,8 @@ class ZoneLayer(Layer):
     """Names for the zones' codes."""
     same_name: Literal["merge", "separate"] | None = None
     """Whether rows that share a name are one zone or several."""
+    digits: int | None = Field(None, ge=1)
+    """Zones are the rows whose codes begin alike: 9 digits of ZLDWDM are a township."""
 
 
 class LandSettings(Settings):
@@ -84,10 +86,14 @@ class LandSettings(Settings):
     """The land map of each year."""
     reclass: dict[str, str] = Field(default_factory=dict)
     """Codes of all dates to replace, as old = new. `*` stands for any characters."""
+    survey: Annotated[Literal["codes", "groups", "none"] | None, BeforeValidator(lower_case)] = None
+    """The national land survey's legend: its codes, or groups of them. By default for DLBM."""
     classes: dict[str, str] = Field(default_factory=dict)
     """A name for each class code."""
     cropland: Classes = Field(default_factory=list)
     """The classes that are cropland."""
+    paddy: Classes | None = None
+    """The cropland classes that are paddy; by default those named so."""
     built: Classes | None = None
     """The classes that are built on; by default those named so."""
     forest: Classes | None = None

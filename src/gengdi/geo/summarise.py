@@ -109,7 +109,7 @@ def _of_raster(
         out[at] = combine(how, cells, values, weights, len(quads))
         return out
 
-    side = max(1, round((PIECES_PER_TILE / (source_cells_per_cell(raster, grid) + 4)) ** 0.5))
+    side = max(1, round((PIECES_PER_TILE / (source_cells_per_cell(raster.grid, grid) + 4)) ** 0.5))
     found = np.empty(shape_of(grid))
     map_tiles(
         of_tile,

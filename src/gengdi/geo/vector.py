@@ -1,7 +1,7 @@
 """Reading vector layers, and burning shapes onto a grid."""
 
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,10 @@ class Vector:
     @property
     def fields(self) -> list[str]:
         return [name for name in self.frame.columns if name != self.frame.geometry.name]
+
+    def field_among(self, names: Collection[str]) -> str | None:
+        """Names are in lower case."""
+        return next((own for own in self.fields if fold(own) in names), None)
 
     def column(self, field: str | None) -> pd.Series:
         if field in self.fields:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-import rasterio.features
 import shapely
 from numpy.typing import NDArray
 
@@ -14,6 +13,7 @@ from gengdi.geo.align import read_codes
 from gengdi.geo.background import USUAL_FILLS, cells_of, corners
 from gengdi.geo.grid import Grid, to_map
 from gengdi.geo.layers import Opened
+from gengdi.geo.outlines import trace
 from gengdi.geo.raster import Raster
 from gengdi.geo.settings import ZoneLayer
 from gengdi.geo.tally import crosstab
@@ -23,6 +23,7 @@ from gengdi.notes import Notes
 
 NO_ZONE = 65_535
 USUAL_FIELDS = ("name", "名称", "xzqmc", "zldwmc", "乡镇", "乡镇名称")
+UNIT_CODES = ("zldwdm", "坐落单位代码")
 MOST_OVERLAP = 0.005  # of the zones' area; less is slivers from digitising
 
 
@@ -35,13 +36,8 @@ class Zones:
 
     def outlines(self, grid: Grid) -> dict[str, shapely.Geometry]:
         """Each zone's polygons: as given, or traced from its cells."""
-        if self.shapes is not None:
-            return dict(zip(self.names, self.shapes, strict=True))
-        parts: dict[str, list[shapely.Geometry]] = {name: [] for name in self.names}
-        inside = self.index != NO_ZONE
-        for shape, zone in rasterio.features.shapes(self.index, inside, transform=grid.affine):
-            parts[self.names[int(zone)]].append(shapely.geometry.shape(shape))
-        return {name: shapely.MultiPolygon(own) for name, own in parts.items()}
+        shapes = self.shapes or trace(self.index, len(self.names), grid.affine)
+        return dict(zip(self.names, shapes, strict=True))
 
     def shares_in(self, area: NDArray[np.bool_], grid: Grid) -> NDArray[np.float64]:
         """How much of each zone lies in an area. Polygons may reach beyond the grid."""
@@ -65,6 +61,8 @@ def read_zones(
 ) -> Zones:
     shapes = None
     if isinstance(opened, Raster):
+        if layer.digits:
+            raise InputError("`digits` needs a vector layer with a `field` of codes")
         coded = read_codes(opened, grid, NO_ZONE - 1, notes)
         for label in set(USUAL_FILLS) - set(layer.names) if opened.nodata is None else ():
             if label in coded.labels and corners(cells := cells_of(coded, [label])) >= 3:
@@ -113,6 +111,11 @@ def _row_names(vector: Vector, field: str | None) -> pd.Series:
 def polygon_per_zone(vector: Vector, layer: ZoneLayer, grid: Grid, notes: Notes) -> gpd.GeoSeries:
     vector.require_polygons()
     names, shapes = _row_names(vector, layer.field), vector.shapes_on(grid).make_valid()
+    if layer.digits:
+        names = names.str[: layer.digits]
+    are_codes = bool(layer.digits) or fold(layer.field) in UNIT_CODES
+    if are_codes and layer.same_name is None:  # of parcels, which need not touch
+        return gpd.GeoSeries({name: rows.union_all() for name, rows in shapes.groupby(names)})
     cell = abs(grid.affine.determinant) ** 0.5
     polygons: dict[str, shapely.Geometry] = {}
     merged, separated, apart = [], [], []

@@ -1,17 +1,19 @@
-"""Where a long training keeps its state, so that it can go on after an interruption."""
+"""Where a step keeps its work: a long training's state, and results for the next run."""
 
 import hashlib
 import pickle
 import shutil
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from gengdi.learn.kept import Kept
 
 
 def checkpoint_name(step: str, settings: object, arrays: Iterable[NDArray[Any]]) -> str:
@@ -27,6 +29,7 @@ class Checkpoints:
     """A folder of gengdi's own; without one, nothing is kept."""
 
     folder: Path | None = None
+    kept: Kept = field(default_factory=Kept)
 
     def load(self, name: str) -> dict[str, Any] | None:
         import torch

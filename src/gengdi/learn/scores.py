@@ -64,3 +64,8 @@ def regression_errors(observed: NDArray[Any], predicted: NDArray[Any]) -> Errors
         mre=float(np.mean(errors[nonzero] / abs(observed[nonzero]))) if nonzero.any() else np.nan,
         r2=1 - square / float(observed.var()) if np.ptp(observed) else np.nan,
     )
+
+
+def limits_of(runs: NDArray[Any]) -> NDArray[np.float64]:
+    """5% and 95% over the first axis, by Weibull's positions: one more run keeps to those odds."""
+    return np.quantile(runs, (0.05, 0.95), axis=0, method="weibull")

@@ -21,7 +21,9 @@ class CropFigures:
         self._some = np.s_[::factor, ::factor]
         self._classes = crops.rasters.classes[self._some]
         mapped = self._classes != NO_CLASS
-        self._frame = Frame(grid, Ground(grid), mapped | ~mapped.any(), crops.plan.zoning.overview)
+        self.frame = Frame(
+            "crops", grid, Ground(grid), mapped | ~mapped.any(), crops.plan.zoning.overview
+        )
         self.colours = class_colours(crops.mapper.legend)
 
     @property
@@ -32,21 +34,21 @@ class CropFigures:
     def image(self) -> Picture:
         bands, overview = self._crops.plan.image.bands, self._crops.rasters.overview
         shown = np.dstack(
-            [self._frame.sample(overview[bands.index(own)]) for own in self.shown_bands]
+            [self.frame.sample(overview[bands.index(own)]) for own in self.shown_bands]
         )
         known = shown[~np.isnan(shown[..., 0])]
         low, high = np.percentile(known, [1, 99], axis=0) if len(known) else (0, 1)
-        return self._frame.photograph(np.clip((shown - low) / (high - low + 1e-30), 0, 1) ** GAMMA)
+        return self.frame.photograph(np.clip((shown - low) / (high - low + 1e-30), 0, 1) ** GAMMA)
 
     def classes(self) -> Picture:
         key = list(zip(self._crops.mapper.legend.names, self.colours, strict=True))
-        return self._frame.picture(self._frame.sample(self._classes), key)
+        return self.frame.picture(self.frame.sample(self._classes), key)
 
     def confidence(self) -> Picture:
-        percent = self._frame.sample(self._crops.rasters.confidence[self._some])
+        percent = self.frame.sample(self._crops.rasters.confidence[self._some])
         names = [f"< {CONFIDENCE_LIMITS[0]}%", *(f"≥ {limit}%" for limit in CONFIDENCE_LIMITS)]
         key = list(zip(names, shades(BLUES, len(names))[::-1], strict=True))
-        return self._frame.picture(np.digitize(percent, CONFIDENCE_LIMITS), key)
+        return self.frame.picture(np.digitize(percent, CONFIDENCE_LIMITS), key)
 
     def curve(self) -> Chart:
         assert self._crops.curve

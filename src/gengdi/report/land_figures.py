@@ -11,9 +11,10 @@ from gengdi.change.agreement import OUTCOME_COLOURS, Outcome
 from gengdi.geo.colours import class_colours
 from gengdi.geo.land import ClassMap, Land
 from gengdi.geo.zones import Zones
-from gengdi.report.maps import Frame, Picture
+from gengdi.report.maps import LONGER_SIDE, Frame, Picture
 from gengdi.reserve.potential import Potential
 
+SIDE_OF_ALL_VIEWS = 6000  # pixels, if they were one square
 CROPLAND_CHANGE = {
     "other_land": "#ebebeb",
     "cropland_gained": "#0072b2",
@@ -35,8 +36,12 @@ CHANCE_COLOURS = (
 
 
 class LandFigures:
-    def __init__(self, land: Land, zones: Zones, words: dict[str, str]) -> None:
-        self.frame = Frame(land.grid, land.ground, land.mapped, zones)
+    def __init__(self, land: Land, zones: Zones, words: dict[str, str], views: int) -> None:
+        """`views` is the number of simulated maps, which share the page's room."""
+        self.frame = Frame("land", land.grid, land.ground, land.mapped, zones)
+        side = int(SIDE_OF_ALL_VIEWS / max(views, 4) ** 0.5)
+        self.fine = self.frame.resized(min(max(self.frame.cells_along, LONGER_SIDE), side))
+        self._coarse = self.frame.resized(min(LONGER_SIDE, side // 2))
         self._land, self._words = land, words
         self._classes = list(zip(land.legend.names, class_colours(land.legend), strict=True))
 
@@ -44,15 +49,16 @@ class LandFigures:
         return self.frame.picture(self.frame.sample(classes), self._classes)
 
     def new_classes(self, simulated: ClassMap) -> Picture:
-        start, end = self.frame.sample(self._land.last), self.frame.sample(simulated)
+        frame = self._coarse if "cropland" in self._land.legend.roles else self.fine
+        start, end = frame.sample(self._land.last), frame.sample(simulated)
         key = [*self._classes, (self._words["unchanged"], "#f0f0f0")]
-        return self.frame.picture(np.where(start == end, len(self._classes), end), key)
+        return frame.picture(np.where(start == end, np.uint8(len(self._classes)), end), key)
 
     def cropland_change(self, simulated: ClassMap) -> Picture:
-        cropland = self._land.legend.having("cropland")
-        start, end = (cropland[self.frame.sample(each)] for each in (self._land.last, simulated))
+        cropland = self._land.legend.having("cropland").astype(np.uint8)
+        start, end = (cropland[self.fine.sample(each)] for each in (self._land.last, simulated))
         key = [(self._words[name], colour) for name, colour in CROPLAND_CHANGE.items()]
-        return self.frame.picture(2 * start + end, key)
+        return self.fine.picture(2 * start + end, key)
 
     def outcomes(self, outcomes: NDArray[np.uint8]) -> Picture:
         key = [(self._words[each.name.lower()], OUTCOME_COLOURS[each]) for each in Outcome]

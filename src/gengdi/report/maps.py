@@ -1,26 +1,36 @@
 """Maps as small pictures. Their text is left to the browser, which has the reader's fonts."""
 
 import base64
+import copy
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import shapely
+from affine import Affine
 from numpy.typing import NDArray
 from PIL import Image
 from scipy.ndimage import distance_transform_edt, find_objects
 
-from gengdi.geo.grid import Grid
+from gengdi.geo.grid import Grid, cells_at
 from gengdi.geo.ground import Ground
+from gengdi.geo.outlines import trace
 from gengdi.geo.zones import NO_ZONE, Zones
 
 LONGER_SIDE = 1200
 MOST_LABELS = 40
-OUTLINE, BLANK = 254, 255
 
 Key = Sequence[tuple[str, str]]
 """A name and a colour for each value of a map."""
+
+
+@dataclass(frozen=True)
+class Label:
+    text: str
+    left_percent: float
+    top_percent: float
 
 
 @dataclass(frozen=True)
@@ -30,13 +40,7 @@ class Picture:
     frame: "Frame"
     dots: Sequence[tuple[float, float, str]] = ()
     """Pixels from the left and the top, and a colour."""
-
-
-@dataclass(frozen=True)
-class Label:
-    text: str
-    left_percent: float
-    top_percent: float
+    pins: Sequence[Label] = ()
 
 
 @dataclass(frozen=True)
@@ -48,61 +52,97 @@ class ScaleBar:
 class Frame:
     """The mapped area, north up and in true proportions, with the zones' outlines."""
 
-    def __init__(self, grid: Grid, ground: Ground, mapped: NDArray[np.bool_], zones: Zones) -> None:
+    def __init__(
+        self, name: str, grid: Grid, ground: Ground, mapped: NDArray[np.bool_], zones: Zones
+    ) -> None:
+        self.name, self._whole = name, mapped
         rows, columns = (np.flatnonzero(mapped.any(axis=axis)) for axis in (1, 0))
-        cell_width, cell_height = ground.cell_size_m
-        width_m, height_m = (np.ptp(columns) + 1) * cell_width, (np.ptp(rows) + 1) * cell_height
-        pixel_m = max(width_m, height_m) / LONGER_SIDE
-
-        def spread(cells: NDArray[np.intp], length_m: float) -> NDArray[np.intp]:
-            pixels = max(1, round(length_m / pixel_m))
-            return (cells[0] + (np.arange(pixels) + 0.5) * (np.ptp(cells) + 1) / pixels).astype(
-                np.intp
-            )
-
         south_up = grid.affine.e > 0 and not grid.affine.is_identity
         self._top, self._bottom = (rows[0], rows[-1] + 1)[:: -1 if south_up else 1]
         self._left, self._right = columns[0], columns[-1] + 1
-        rows, columns = spread(rows, height_m), spread(columns, width_m)
-        self._at = np.ix_(rows[::-1] if south_up else rows, columns)
-        self.height, self.width = len(rows), len(columns)
-
-        self._mapped = self.sample(mapped)
-        index = np.where(self._mapped, self.sample(zones.index), NO_ZONE)
-        self._outline = np.zeros(index.shape, bool)
-        self.labels: list[Label] = []
-        if len(zones.names) > 1:
-            beside = np.pad(index, 1, "edge")
-            self._outline = (beside[:-2, 1:-1] != beside[2:, 1:-1]) | (
-                beside[1:-1, :-2] != beside[1:-1, 2:]
-            )
-        if 1 < len(zones.names) <= MOST_LABELS:
-            self.labels = _labels(index[::4, ::4], zones.names)
+        width_m, height_m = (
+            np.ptp([rows[[0, -1]], columns[[0, -1]]], 1)[::-1] + 1
+        ) * ground.cell_size_m
+        self._proportions = np.array([height_m, width_m]) / max(width_m, height_m)
+        self.cells_along = round(max(width_m, height_m) / min(ground.cell_size_m))
+        self._lay(LONGER_SIDE)
+        self.height, self.width = self._mapped.shape
         self.scale_bar = _scale_bar(width_m) if ground.has_scale else None
+
+        index = self.sample(zones.index)
+        self.outline = self._path(zones, index, grid) if len(zones.names) > 1 else ""
+        self.labels: list[Label] = []
+        if 1 < len(zones.names) <= MOST_LABELS:
+            self.labels = _labels(np.where(self._mapped, index, NO_ZONE)[::4, ::4], zones.names)
+
+    def _lay(self, longer_side: int) -> None:
+        ends = (self._top, self._bottom), (self._left, self._right)
+        counts = np.maximum(np.rint(self._proportions * longer_side), 1)
+        self._at = np.ix_(
+            *(
+                (first + (np.arange(count) + 0.5) * (last - first) / count).astype(np.intp)
+                for (first, last), count in zip(ends, counts, strict=True)
+            )
+        )
+        self._mapped = self.sample(self._whole)
+
+    def resized(self, longer_side: int) -> "Frame":
+        """The same on the page, with more or fewer pixels to zoom into."""
+        other = copy.copy(self)
+        other._lay(longer_side)
+        return other
+
+    def _path(self, zones: Zones, index: NDArray[np.uint16], grid: Grid) -> str:
+        """For SVG, so that the lines stay thin however far the reader zooms in."""
+
+        def on_page(x: NDArray[Any], y: NDArray[Any]) -> list[NDArray[Any]]:
+            left, top = self.percent(*cells_at(grid, x, y, None))
+            return [left * self.width / 100, top * self.height / 100]
+
+        if zones.shapes is None:
+            shapes, tolerance = trace(index, len(zones.names), Affine.identity()), 0.8
+        else:
+            shapes, tolerance = shapely.transform(zones.shapes, on_page, interleaved=False), 0.15
+        # Each shared border once, so that simplifying cannot part its two sides.
+        rings = shapely.get_rings(shapely.get_parts(shapes))
+        lines = shapely.line_merge(shapely.union_all(rings, grid_size=0.1))
+        # A traced zone ends at the picture's edge, which is no border.
+        edge = 0.5 if zones.shapes is None else -1
+        box = edge, edge, self.width - edge, self.height - edge
+        lines = shapely.clip_by_rect(lines, *box).simplify(tolerance)
+        return "".join(
+            "M" + " ".join(f"{own:g}" for own in shapely.get_coordinates(line).round(1).ravel())
+            for line in shapely.get_parts(lines)
+        )
 
     def sample(self, cells: Any) -> NDArray[Any]:
         """An array or lazy raster on the grid, at this frame's pixels."""
         return cells[self._at]
 
-    def pixels(self, rows: NDArray[Any], columns: NDArray[Any]) -> list[list[float]]:
+    def percent(
+        self, rows: NDArray[Any], columns: NDArray[Any]
+    ) -> tuple[NDArray[Any], NDArray[Any]]:
         """From the left and from the top, of positions on the grid."""
-        left = (columns - self._left) / (self._right - self._left) * self.width
-        top = (rows - self._top) / (self._bottom - self._top) * self.height
-        return np.round([left, top]).astype(int).tolist()
+        left = 100 * (columns - self._left) / (self._right - self._left)
+        return left, 100 * (rows - self._top) / (self._bottom - self._top)
+
+    def pixels(self, rows: NDArray[Any], columns: NDArray[Any]) -> list[list[float]]:
+        size = np.array([[self.width], [self.height]])
+        return (size / 100 * self.percent(rows, columns)).round(1).tolist()
 
     def picture(self, values: NDArray[Any], key: Key) -> Picture:
         """`values` are sampled positions in `key`. Any other value is left blank."""
-        pixels = np.where(self._mapped & (values < len(key)), values, BLANK).astype(np.uint8)
-        pixels[self._outline] = OUTLINE
-        colours = [colour for _, colour in key] + ["#444444"] * (256 - len(key))
-        image = Image.fromarray(pixels)
-        image.putpalette(b"".join(bytes.fromhex(colour[1:]) for colour in colours))
-        return Picture(_uri(image, "png", transparency=BLANK), key, self)
+        # With few colours, a pixel takes few bits.
+        blank = len(key)
+        image = Image.fromarray(
+            np.where(self._mapped & (values < blank), values, blank).astype(np.uint8)
+        )
+        image.putpalette(b"".join(bytes.fromhex(colour[1:]) for _, colour in key) + b"\xff" * 3)
+        return Picture(_uri(image, "png", transparency=blank), key, self)
 
     def photograph(self, colours: NDArray[Any]) -> Picture:
         """From sampled red, green and blue between 0 and 1, on the last axis."""
         colours = np.where(self._mapped[..., None], np.nan_to_num(colours, nan=1), 1)
-        colours[self._outline] = 1
         return Picture(
             _uri(Image.fromarray((255 * colours).astype(np.uint8)), "jpeg", quality=85), (), self
         )

@@ -1,15 +1,12 @@
 """Filling the page's templates."""
 
-import math
-import tomllib
-from importlib.resources import files
-from typing import Any, cast
+from functools import partial
+from typing import Any
 
-import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from numpy.typing import NDArray
 
-from gengdi.balance.account import Account
+from gengdi.balance.result import Account
 from gengdi.balance.screen import Screen
 from gengdi.change.result import Forecast
 from gengdi.crops.census import Census
@@ -18,50 +15,35 @@ from gengdi.geo.grid import crs_name
 from gengdi.geo.land import Land
 from gengdi.geo.zones import Zones
 from gengdi.notes import Notes
+from gengdi.report.account_sheets import AccountSheets
+from gengdi.report.balance_figures import BalanceFigures
 from gengdi.report.change_figures import ChangeFigures
 from gengdi.report.crop_figures import CropFigures
 from gengdi.report.land_figures import LandFigures
+from gengdi.report.language import PER_HECTARE, decimals_for, load_words, number
 from gengdi.report.reserve_figures import ReserveFigures
 from gengdi.report.soil_figures import SoilFigures
+from gengdi.report.trust import trials
+from gengdi.report.verdict import verdict
 from gengdi.reserve.potential import Potential
 from gengdi.soil.grades import unit_in
 from gengdi.soil.survey import Survey
 
-LANGUAGES = ("en", "zh")
-PER_HECTARE = {"ha": 1, "km2": 0.01, "mu": 15}
-
-
-def load_words(language: str) -> dict[str, str]:
-    pairs = tomllib.loads(files("gengdi.report").joinpath("words.toml").read_text("utf-8"))
-    return {key: pair[LANGUAGES.index(language)] for key, pair in pairs.items()}
-
-
-def _number(value: float, decimals: int = 0) -> str:
-    if math.isnan(value):
-        return "–"
-    return f"{value:z,.{decimals}f}".replace("-", "−")
-
-
-def _decimals(largest: float, digits: float, most: int) -> int:
-    """So that figures up to `largest` have about this many digits."""
-    return int(np.clip(digits - np.log10(largest), 0, most)) if largest > 0 else 0
-
 
 def _chance(p: float) -> str:
-    return "< 0.001" if p < 0.001 else "> 0.1" if p >= 0.1 else f"= {_number(p, 3)}"
+    return "< 0.001" if p < 0.001 else "> 0.1" if p >= 0.1 else f"= {number(p, 3)}"
 
 
 def _for_land(
-    pages: Environment, land: Land, total: float, zones: Zones, unit: str, words: dict[str, str]
+    pages: Environment, land: Land, total: float, unit: str, words: dict[str, str]
 ) -> None:
     sized = land.ground.has_scale
     scale = PER_HECTARE[unit] if sized else 1
-    decimals = _decimals(total * scale, 4.5, 3) * sized
-    pages.filters["area"] = lambda ha: _number(ha * scale, decimals)
+    decimals = decimals_for(total * scale, 4.5, 3) * sized
+    pages.filters["area"] = lambda ha: number(ha * scale, decimals)
     pages.globals |= {
         "sized": sized,
         "unit": words[unit if sized else "cells"],
-        "maps": LandFigures(land, zones, words),
         "amount": "area_ha" if sized else "cells",
         "colours": class_colours(land.legend),
     }
@@ -69,12 +51,12 @@ def _for_land(
 
 def _for_soil(pages: Environment, soil: Survey, unit: str, words: dict[str, str]) -> None:
     scale, plan = PER_HECTARE[unit], soil.plan
-    area = _decimals(0 if soil.zones is None else soil.zones["mapped_ha"].sum() * scale, 4.5, 3)
-    target = _decimals(soil.exploration.statistics.std, 3.3, 12)
+    area = decimals_for(0 if soil.zones is None else soil.zones["mapped_ha"].sum() * scale, 4.5, 3)
+    target = decimals_for(soil.exploration.statistics.std, 3.3, 12)
     pages.filters |= {
-        "soil_area": lambda ha: _number(ha * scale, area),
-        "quantity": lambda value: _number(value, target),
-        "digits": lambda value: _number(value, _decimals(value, 3.99, 12)),
+        "soil_area": lambda ha: number(ha * scale, area),
+        "quantity": lambda value: number(value, target),
+        "digits": lambda value: number(value, decimals_for(value, 3.99, 12)),
         "chance": _chance,
     }
     in_header = unit_in(plan.target) == plan.unit
@@ -87,10 +69,10 @@ def _for_soil(pages: Environment, soil: Survey, unit: str, words: dict[str, str]
 def _for_crops(pages: Environment, crops: Census, unit: str, words: dict[str, str]) -> None:
     sized = crops.classes.ground.has_scale
     scale = PER_HECTARE[unit] if sized else 1
-    decimals = _decimals(crops.areas.by_class["area_ha"].sum() * scale, 4.5, 3)
+    decimals = decimals_for(crops.areas.by_class["area_ha"].sum() * scale, 4.5, 3)
     pages.filters |= {
-        "crop_area": lambda ha: _number(ha * scale, decimals),
-        "percent": lambda share: _number(100 * share, 1) + "%" * (share == share),
+        "crop_area": lambda ha: number(ha * scale, decimals),
+        "percent": lambda share: number(100 * share, 1) + "%" * (share == share),
     }
     pages.globals |= {
         "crop_figures": CropFigures(crops),
@@ -128,13 +110,23 @@ def render(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.filters |= {"number": _number, "area": _number}
-    pages.globals |= {"say": say, "land": land, "crs_name": crs_name}
+    pages.filters |= {"number": number, "area": number}
+    pages.globals |= {"say": say, "land": land, "change": change, "crs_name": crs_name}
+    views = (
+        [(name, year) for name, own in change.simulated.items() for year in own] if change else []
+    )
     if land and zones:
-        _for_land(pages, land, class_areas[land.years[-1]].sum(), zones, area_unit, words)
+        _for_land(pages, land, class_areas[land.years[-1]].sum(), area_unit, words)
+        pages.globals["maps"] = maps = LandFigures(land, zones, words, len(views))
     if reserve:
-        frame = cast(LandFigures, pages.globals["maps"]).frame
-        pages.globals["reserve_figures"] = ReserveFigures(reserve, frame, words)
+        pages.globals["reserve_figures"] = ReserveFigures(reserve, maps.frame, words)
+    if balance:
+        sheets = AccountSheets(balance, words, area_unit)
+        pages.globals |= {
+            "sheets": sheets,
+            "verdict": partial(verdict, balance, sheets, words),
+            "balance_figures": BalanceFigures(balance, maps.frame, maps.fine, words),
+        }
     if change:
         pages.globals["change_figures"] = ChangeFigures(change)
     if soil:
@@ -148,7 +140,8 @@ def render(
         area_unit=area_unit,
         class_areas=class_areas,
         notes=[getattr(note, language) for note in notes],
-        change=change,
+        views=views,
+        trials=list(trials(change, reserve, crops, soil)),
         reserve=reserve,
         balance=balance,
         screen=screen,

@@ -34,7 +34,7 @@ def classed(values: NDArray[Any], ramp: Sequence[str]) -> tuple[NDArray[np.float
 class SoilFigures:
     def __init__(self, soil: Survey, words: dict[str, str]) -> None:
         self._soil, self._words, area = soil, words, soil.plan.area
-        self._frame = Frame(area.grid, area.ground, area.mapped, area.zones)
+        self.frame = Frame("soil", area.grid, area.ground, area.mapped, area.zones)
 
     def samples(self) -> Picture:
         area, training = self._soil.plan.area, self._soil.plan.training
@@ -42,31 +42,31 @@ class SoilFigures:
         shown = thinned(len(training.values))
         x, y = training.places.x[shown], training.places.y[shown]
         unit = area.plane.unit_m
-        lefts, tops = self._frame.pixels(*cells_at(area.grid, x / unit, y / unit, area.plane.crs))
+        lefts, tops = self.frame.pixels(*cells_at(area.grid, x / unit, y / unit, area.plane.crs))
         colours = [key[each][1] for each in np.digitize(training.values[shown], limits)]
-        ground = self._frame.picture(self._frame.sample(~area.mapped), [("", BACKGROUND)])
+        ground = self.frame.picture(self.frame.sample(~area.mapped), [("", BACKGROUND)])
         return replace(ground, key=key, dots=list(zip(lefts, tops, colours, strict=True)))
 
     def layer(self, name: str) -> Picture:
         assert self._soil.maps
-        values = self._frame.sample(self._soil.maps.layers[name])
+        values = self.frame.sample(self._soil.maps.layers[name])
         known = values if np.isfinite(values).any() else self._soil.maps.layers[name]
         limits, key = classed(known, BLUES if name == "std" else BROWNS)
-        return self._frame.picture(np.digitize(values, limits), key)
+        return self.frame.picture(np.digitize(values, limits), key)
 
     def grades(self) -> Picture:
         maps, grades = self._soil.maps, self._soil.plan.grades
         assert maps and grades
         names = [f"{grade}: {own}" for grade, own in enumerate(grades.ranges, 1)]
         key = list(zip(names, grades.colours, strict=True))
-        return self._frame.picture(self._frame.sample(maps.grades) - 1, key)
+        return self.frame.picture(self.frame.sample(maps.grades) - 1, key)
 
     def support(self) -> Picture:
         assert self._soil.maps
         key = [
             (self._words[f"support_{own.name.lower()}"], SUPPORT_COLOURS[own]) for own in Support
         ]
-        return self._frame.picture(self._frame.sample(self._soil.maps.support), key)
+        return self.frame.picture(self.frame.sample(self._soil.maps.support), key)
 
     def quantiles(self, explored: Exploration) -> Chart:
         return chart((explored.normal_quantiles, explored.quantiles), diagonal=True)

@@ -16,7 +16,7 @@ from gengdi.reserve import validation
 from gengdi.reserve.indicators import RING, UnitTile, map_unit_tiles
 from gengdi.reserve.inflow import InflowModel
 from gengdi.reserve.learner import Budget, Mask, Model
-from gengdi.reserve.mapping import map_units
+from gengdi.reserve.mapping import Mapped, map_units
 from gengdi.reserve.models import choose_model
 from gengdi.reserve.potential import Potential, Tests
 from gengdi.reserve.sample import Sample, draw_sample
@@ -25,6 +25,8 @@ from gengdi.reserve.subject import Subject
 from gengdi.reserve.validation import Blocks
 
 FEWEST_BLOCKS = 40
+# The subject holds what the first three name.
+NOT_READ_IN_TRAINING = ("indicators", "table", "inflow", "suitable", "grades")
 
 
 @dataclass(frozen=True)
@@ -106,7 +108,9 @@ class Study:
             )
 
 
-def assess(plan: ReservePlan, zones: Zones, seed: int, checkpoints: Checkpoints) -> Potential:
+def _learn(
+    plan: ReservePlan, seed: int, checkpoints: Checkpoints
+) -> tuple[dict[str, Tests], Mapped]:
     subject, first = plan.subject, plan.models[0]
     sample = draw_sample(subject, seed, whole=any(own.reach for own in plan.models))
     study = Study(plan, sample, seed)
@@ -114,5 +118,15 @@ def assess(plan: ReservePlan, zones: Zones, seed: int, checkpoints: Checkpoints)
     with progress.task(f"Training {first.name}"):
         model = study.train(first, np.ones(len(sample.unit), bool), checkpoints)
     del sample, study
-    mapped = map_units(subject, model, first.reach, seed)
-    return Potential(subject, plan.settings, zones, tests, plan.blocks.buffer, mapped)
+    return tests, map_units(subject, model, first.reach, seed)
+
+
+def assess(plan: ReservePlan, zones: Zones, seed: int, checkpoints: Checkpoints) -> Potential:
+    settings = {key: own for key, own in plan.settings if key not in NOT_READ_IN_TRAINING}
+    tests, mapped = checkpoints.kept.result(
+        "reserve",
+        "reserve model and map",
+        lambda: (plan.subject.identity, settings, plan.blocks, seed),
+        lambda: _learn(plan, seed, checkpoints),
+    )
+    return Potential(plan.subject, plan.settings, zones, tests, plan.blocks.buffer, mapped)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from gengdi.geo.grid import identity_of
 from gengdi.geo.land import Land
 from gengdi.geo.summarise import Summary
 from gengdi.reserve.units import Units
@@ -23,6 +24,11 @@ class Subject:
     given_inflow_ha: NDArray[np.float64] | None = None
     """Per unit, from project polygons, which can be finer than the land maps."""
     given_years: tuple[int, int] | None = None
+
+    @property
+    def identity(self) -> dict[str, object]:
+        units = identity_of(self.units.grid), self.units.of_pixel
+        return vars(self) | {"land": self.land.identity, "units": units}
 
     @property
     def last_period(self) -> Period:

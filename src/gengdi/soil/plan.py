@@ -24,7 +24,8 @@ def choose_method(settings: SoilSettings) -> Method:
     model, dropping = settings.model, settings.outliers == "drop"
     if isinstance(model, str):
         return Method(AUTO if model == "auto" else model, MODELS[model], dropping)
-    return Method(" ".join(repr(model).split()), partial(fit_estimator, regressor=model), dropping)
+    name = " ".join(repr(model).split())
+    return Method(name, partial(fit_estimator, regressor=model), dropping, model)
 
 
 def _fewest(settings: SoilSettings) -> int:

@@ -30,6 +30,8 @@ class Method:
     name: str
     fit: Callable[[Training], Model]
     drops_outliers: bool = False
+    estimator: object = None
+    """The user's, if `fit` trains one."""
 
 
 def beyond_three_sigma(values: Floats) -> NDArray[np.bool_]:

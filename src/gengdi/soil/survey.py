@@ -8,8 +8,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gengdi.geo.align import TileReader
+from gengdi.geo.grid import identity_of
 from gengdi.geo.tiles import map_jobs
 from gengdi.geo.write import to_data_array
+from gengdi.learn.kept import Kept, contents
 from gengdi.soil.exploration import Exploration, explore
 from gengdi.soil.grades import NO_GRADE, Grades
 from gengdi.soil.mapping import UNMAPPED, Area, Maps, make_maps, support_of, zone_table
@@ -105,33 +107,49 @@ class Survey:
         return to_data_array(found[layer][0], self.plan.area.grid, found[layer][1], layer)
 
 
-def survey(plan: SoilPlan) -> Survey:
-    training = plan.training
-    folds = on_folds(plan.method, training, plan.folds)
-    blocks = on_blocks(plan.method, training)
+def _predict(plan: SoilPlan) -> dict[str, Any]:
+    """The fields of a `Survey` that take the fitted model. `at` is still without its table."""
     # As a job, for its one BLAS thread: on several, sums are taken in another order.
-    (predictor,) = map_jobs(lambda own: Predictor(plan.method, own), [training], "Fitting the soil")
-    model, maps, at = predictor.model, None, None
+    (predictor,) = map_jobs(
+        lambda own: Predictor(plan.method, own), [plan.training], "Fitting the soil"
+    )
+    model, training = predictor.model, predictor.training
+    maps = at = residuals = None
     if plan.covariates is not None:
         maps = make_maps(predictor, plan.area, plan.covariates, plan.grades)
     if plan.at:
-        (found,) = map_jobs(predictor.predict, [plan.at.places])
-        columns: dict[str, NDArray[Any]] = found._asdict()
+        at = map_jobs(predictor.predict, [plan.at.places])[0]._asdict()
         if plan.covariate_names:
-            columns["extrapolation"] = support_of(plan.at.places, predictor.training)
-        at = plan.at.with_columns(columns)
-    residuals = None
+            at["extrapolation"] = support_of(plan.at.places, training)
     if isinstance(model, ResidualKriging):
-        residuals = explore(predictor.training.places, model.residuals)
-    return Survey(
-        plan=plan,
-        exploration=explore(training.places, training.values),
-        variogram=predictor.training.variogram,
-        residuals=residuals,
-        weights=model.weights if isinstance(model, Stack) else {},
-        folds=folds,
-        blocks=blocks,
-        maps=maps,
-        zones=maps and zone_table(maps, plan.area, plan.grades),
-        at=at,
+        residuals = explore(training.places, model.residuals)
+    return {
+        "exploration": explore(plan.training.places, plan.training.values),
+        "variogram": training.variogram,
+        "residuals": residuals,
+        "weights": model.weights if isinstance(model, Stack) else {},
+        "maps": maps,
+        "at": at,
+    }
+
+
+def survey(plan: SoilPlan, kept: Kept) -> Survey:
+    method, training, area = plan.method, plan.training, plan.area
+    model = method.name, method.drops_outliers, method.estimator, training
+
+    def wanted() -> tuple[Any, ...]:
+        layers = [contents(own, area.mapped.shape) for own in plan.covariates or ()]
+        plane = area.plane.crs and area.plane.crs.to_wkt()
+        where = identity_of(area.grid), plane, area.mapped, plan.at and plan.at.places
+        return model, plan.covariates is None, layers, where, plan.grades
+
+    folds, blocks = kept.result(
+        "soil",
+        "soil tests",
+        lambda: (model, plan.folds),
+        lambda: (on_folds(method, training, plan.folds), on_blocks(method, training)),
     )
+    found = kept.result("soil", "soil map", wanted, lambda: _predict(plan))
+    found["at"] = plan.at and plan.at.with_columns(found["at"])
+    zones = found["maps"] and zone_table(found["maps"], area, plan.grades)
+    return Survey(plan=plan, folds=folds, blocks=blocks, zones=zones, **found)

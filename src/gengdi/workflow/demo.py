@@ -22,6 +22,7 @@ from gengdi.workflow.runner import run
 from gengdi.workflow.steps import Results
 
 SAMPLES, IMAGE, FIELDS = "soil_samples.csv", "image.tif", "fields.gpkg"
+TARGETS = "targets.csv"
 SHAPE = (300, 400)
 GRID = make_grid(SHAPE, Affine(30, 0, 520_000, 0, -30, 3_390_000), parse_crs("EPSG:4547"))
 CROPLAND, FOREST, GRASS, WATER, BUILT = 1, 2, 3, 4, 5
@@ -49,7 +50,7 @@ def write_county(folder: Path) -> Path:
     """Returns the path of the project file."""
     rasters, vectors = _rasters(), _vectors()
     with SharedFolder(folder, "demo").replacing(
-        [*rasters, *vectors, SAMPLES, IMAGE, FIELDS, PROJECT_FILE]
+        [*rasters, *vectors, SAMPLES, TARGETS, IMAGE, FIELDS, PROJECT_FILE]
     ) as staging:
         for name, values in rasters.items():
             write_raster(staging / name, values, GRID, 255 if values.dtype == np.uint8 else -9999)
@@ -57,6 +58,7 @@ def write_county(folder: Path) -> Path:
             table = pd.DataFrame({"name": list(shapes)})
             write_geopackage(staging / name, to_geo_frame(table, list(shapes.values()), GRID))
         _samples(rasters).to_csv(staging / SAMPLES, index=False, lineterminator="\n")
+        _targets(rasters).to_csv(staging / TARGETS, index=False, lineterminator="\n")
         image, fields = spring_image(rasters["land_2020.tif"], GRID)
         layout = Layout(np.uint16, 0, ("blue", "green", "red", "nir"))
         write_tiles(staging / IMAGE, lambda tile: image[:, *tile.window], GRID, layout)
@@ -101,6 +103,22 @@ def _samples(rasters: dict[str, NDArray[Any]]) -> pd.DataFrame:
     return pd.DataFrame(table)
 
 
+def _targets(rasters: dict[str, NDArray[Any]]) -> pd.DataFrame:
+    """Each township is to keep nine tenths of its cropland, and new land in the hills is poorer."""
+    rows, columns = np.indices(SHAPE)
+    nearest = np.argmin([np.hypot(rows - r, columns - c) for r, c in TOWNS.values()], axis=0)
+    cropland_ha = 0.09 * np.bincount(nearest[rasters["land_2020.tif"] == CROPLAND])
+    in_hills = np.array([row < SHAPE[0] / 2 for row, _ in TOWNS.values()])
+    return pd.DataFrame(
+        {
+            "zone": list(TOWNS),
+            "retention_ha": (0.9 * cropland_ha).round(-1),
+            "new_grade": np.where(in_hills, 9, 7),
+            "new_paddy_share": np.where(in_hills, 0.1, 0.5),
+        }
+    )
+
+
 def _rasters() -> dict[str, NDArray[Any]]:
     rng = np.random.default_rng(0)
 
@@ -139,4 +157,8 @@ def _rasters() -> dict[str, NDArray[Any]]:
         )
         convert([CROPLAND], GRASS, 2 * hills + nearby(land == GRASS, 2), 400)
         convert([GRASS], FOREST, hills + nearby(land == FOREST, 2), 500)
+    is_cropland = rasters["land_2020.tif"] == CROPLAND
+    grades = np.clip(6 + 9 * hills + noise(12) - (soil == 2), 1, 15).round()
+    rasters["grades.tif"] = np.where(is_cropland, grades, 255).astype(np.uint8)
+    rasters["paddy.tif"] = (is_cropland & (rows + 25 * noise(10) > 215)).astype(np.uint8)
     return rasters

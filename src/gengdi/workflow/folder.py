@@ -72,7 +72,7 @@ class SharedFolder:
         own = path / OWN / purpose
         self._lock, self._list = own / "lock", own / LIST
         self._new, self._old, self._journal = own / "new", own / "old", own / "journal.json"
-        self.checkpoints = own / "checkpoints"
+        self.checkpoints, self.kept = own / "checkpoints", own / "kept"
         self.set_aside: list[Path] = []
         """Files of an earlier run that the user had changed, under their new names."""
 

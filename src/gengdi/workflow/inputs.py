@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from gengdi.crops.census import CropPlan
 from gengdi.errors import Problems, about
+from gengdi.geo.grid import Grid
+from gengdi.geo.overlay import grids_meet
 from gengdi.notes import Notes
 from gengdi.soil.survey import SoilPlan
 from gengdi.workflow.catalogue import Catalogue
@@ -25,6 +27,9 @@ class Inputs(LandPlans):
     soil: SoilPlan | None
     notes: Notes
     files: list[Path]
+    crops_join: bool
+    soil_joins: bool
+    """Whether the account can use these steps' maps."""
 
     @cached_property
     def class_areas(self) -> dict[int, NDArray[Any]]:
@@ -52,6 +57,28 @@ def check(project: ProjectLike) -> Inputs:
         with about("balance.exclude"):
             plans.screening.check(soil_plan)
     files = catalogue.files + [file for each in (*parts, crops) if each for file in each.files]
+    has_soil_map = soil_plan and soil_plan.covariates is not None
     return Inputs(
-        **vars(plans), project=project, crops=crop_plan, soil=soil_plan, notes=notes, files=files
+        **vars(plans),
+        project=project,
+        crops=crop_plan,
+        soil=soil_plan,
+        notes=notes,
+        files=files,
+        crops_join=bool(crop_plan and _joins(crop_plan.image.grid, plans, "crop", "作物", notes)),
+        soil_joins=bool(
+            soil_plan and has_soil_map and _joins(soil_plan.area.grid, plans, "soil", "土壤", notes)
+        ),
     )
+
+
+def _joins(grid: Grid, plans: LandPlans, en: str, zh: str, notes: Notes) -> bool:
+    if not (plans.terms and plans.land):
+        return False
+    if not (meet := grids_meet(grid, plans.land.grid)):
+        notes.add(
+            f"The {en} map lies outside the land maps, or only one of them has a coordinate "
+            "system, so the account does not use it.",
+            f"{zh}图不在土地利用图范围内，或两者之一缺少坐标系，未用于占补平衡。",
+        )
+    return meet

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from gengdi.balance.screen import Screen
 from gengdi.balance.settings import BalanceSettings
+from gengdi.balance.terms import Terms
 from gengdi.change.scenario import Scenario
 from gengdi.errors import Problems
 from gengdi.geo.land import Land
@@ -13,7 +14,7 @@ from gengdi.geo.settings import DriverLayer, LandSettings, Layer
 from gengdi.geo.zones import Zones, one_zone, read_zones
 from gengdi.notes import Notes
 from gengdi.reserve.assess import ReservePlan
-from gengdi.workflow import screen_inputs
+from gengdi.workflow import balance_inputs, screen_inputs
 from gengdi.workflow.catalogue import Catalogue
 from gengdi.workflow.driver_inputs import driver_layers, with_drivers
 from gengdi.workflow.project import Project
@@ -29,6 +30,7 @@ class LandPlans:
     scenarios: list[Scenario] = field(default_factory=list)
     reserve: ReservePlan | None = None
     screening: ScreenPlan | None = None
+    terms: Terms | None = None
 
     @property
     def screen(self) -> Screen | None:
@@ -46,13 +48,12 @@ class LandInputs:
             project.change or (project.reserve and not self._has_projects)
         ):
             problems.add("land.maps: change is learned from two maps or more, and there is one")
-        if project.reserve and not settings.cropland:
-            problems.add("land.cropland: [reserve] needs to know which classes are cropland")
         self._change = project.change and ScenarioInputs(project.change, settings, problems)
         self._reserve = project.reserve and ReserveInputs(
             project.reserve, settings, notes, problems
         )
         self.files = [file for own in (self._change, self._reserve) if own for file in own.files]
+        self.files += balance_inputs.table_files(project.balance) if project.balance else []
         self._of_scenarios = list(self._change.named_layers()) if self._change else []
         self._drivers = driver_layers(
             settings,
@@ -74,13 +75,17 @@ class LandInputs:
         yield from self._of_scenarios
         if project.balance:
             yield from screen_inputs.named_layers(project.balance)
+            yield from balance_inputs.named_layers(project.balance)
         if self._reserve:
             yield from self._reserve.named_layers()
 
     def plan(self, catalogue: Catalogue) -> LandPlans:
         project, settings, change = self._project, self._settings, self._change
         notes, problems = self._notes, self._problems
-        land = _open_land(settings, catalogue, notes, problems)
+        land = _open_land(settings, project.language, catalogue, notes, problems)
+        has_cropland = "cropland" in land.legend.roles if land else _may_have_cropland(settings)
+        if project.reserve and not has_cropland:
+            problems.add("land.cropland: [reserve] needs to know which classes are cropland")
         if land is None:
             return LandPlans()
         zones = one_zone(project.name, land.mapped)
@@ -93,7 +98,7 @@ class LandInputs:
         needs_slope = bool(change or (project.balance and project.balance.model_fields_set))
         land = with_drivers(land, self._drivers, sloped, catalogue, notes, needs_slope)
 
-        scenarios, reserve, screened = [], None, None
+        scenarios, reserve, screened, terms = [], None, None, None
         if change and land.periods:
             scenarios = change.plan(land, zones, demands, catalogue, notes)
         if project.reserve and not land.ground.has_scale:
@@ -101,23 +106,34 @@ class LandInputs:
                 "land.maps: hectares need the cells' size, and no layer gives it. Set `crs` under "
                 "[land], or `resolution` for maps with no georeferencing"
             )
-        elif self._reserve and settings.cropland and (land.periods or self._has_projects):
+        elif self._reserve and has_cropland and (land.periods or self._has_projects):
             reserve = self._reserve.plan(land, catalogue, project.seed)
             balance = project.balance or BalanceSettings()
             # Projects that are later than the last map have taken their land out of the reserve.
             latest = reserve.subject.land if reserve and not change else land
-            screened = plan_screen(latest, balance, catalogue, notes, problems)
-        return LandPlans(land, zones, scenarios, reserve, screened)
+            parcels = balance_inputs.parcels_by_year(settings, land, catalogue)
+            reading = catalogue, notes, problems
+            screened = plan_screen(latest, balance, parcels.get(land.years[-1]), *reading)
+            if change:
+                terms = balance_inputs.plan_terms(land, zones, balance, parcels, *reading)
+        return LandPlans(land, zones, scenarios, reserve, screened, terms)
+
+
+def _may_have_cropland(settings: LandSettings) -> bool:
+    """For maps that could not be read: parcels may be the land survey's."""
+    return bool(settings.cropland or settings.survey) or any(
+        own.field or own.layer for own in settings.maps.values()
+    )
 
 
 def _open_land(
-    settings: LandSettings, catalogue: Catalogue, notes: Notes, problems: Problems
+    settings: LandSettings, language: str, catalogue: Catalogue, notes: Notes, problems: Problems
 ) -> Land | None:
     maps = {year: own for year, layer in settings.maps.items() if (own := catalogue.get(layer))}
     land = None
     if len(maps) == len(settings.maps):
         with problems.collect():
-            land = read_land(maps, settings, notes)
+            land = read_land(maps, settings, notes, language)
     if land and settings.boundary:
         inside = catalogue.mask(settings.boundary, land)
         if inside is not None and not (inside & land.mapped).any():

@@ -7,26 +7,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gengdi.balance.account import Account
 from gengdi.balance.settings import BalanceSettings
 from gengdi.crops.census import CropPlan, Learning
 from gengdi.crops.holdout import Role
 from gengdi.crops.models import MODELS
 from gengdi.geo.colours import class_colours
 from gengdi.geo.legend import Legend
-from gengdi.geo.write import write_geopackage, write_raster
+from gengdi.geo.write import write_raster
 from gengdi.report.page import render
 from gengdi.soil.grades import NO_GRADE
 from gengdi.soil.mapping import SUPPORT_COLOURS, UNMAPPED, Maps, Support
 from gengdi.soil.predictor import Prediction
 from gengdi.soil.survey import SoilPlan
+from gengdi.workflow.balance_outputs import balance_outputs
 from gengdi.workflow.change_outputs import change_outputs
 from gengdi.workflow.crop_outputs import write_confidence, write_fields, write_map
 from gengdi.workflow.inputs import Inputs
 from gengdi.workflow.reserve_outputs import RESERVE_OUTPUTS
 from gengdi.workflow.steps import Results
 from gengdi.workflow.summary import write_summary
-from gengdi.workflow.workbook import write_workbook
 from gengdi.workflow.writer import Writer, write_csv
 
 
@@ -44,21 +43,8 @@ def outputs(inputs: Inputs) -> dict[str, Writer]:
     if inputs.reserve:
         files |= RESERVE_OUTPUTS
     if inputs.reserve and inputs.scenarios:
-        files |= {
-            "balance/balance.csv": lambda path, own: write_csv(path, _account(own).table),
-            "balance/lost_to.csv": lambda path, own: write_csv(path, _account(own).lost_to),
-            "balance/past.csv": lambda path, own: write_csv(path, _account(own).past),
-            "balance/balance.xlsx": lambda path, own: write_workbook(path, _account(own)),
-            "balance/balance.gpkg": lambda path, own: write_geopackage(
-                path, _account(own).on_map()
-            ),
-        }
+        files |= balance_outputs(inputs)
     return files | {"report.html": _write_report, "summary.json": write_summary}
-
-
-def _account(results: Results) -> Account:
-    assert results.balance
-    return results.balance
 
 
 def _write_legend(path: Path, legend: Legend) -> None:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from gengdi.balance.screen import Rule, Screen, beyond_limits, screen, usual_rules, within
 from gengdi.balance.settings import BalanceSettings, Exclusion
 from gengdi.errors import InputError, Problems
@@ -11,6 +13,7 @@ from gengdi.geo.drivers import read_driver
 from gengdi.geo.grid import extent_on, shape_of
 from gengdi.geo.land import Land
 from gengdi.geo.layers import layer_name
+from gengdi.geo.parcels import Parcels
 from gengdi.geo.raster import open_data_array
 from gengdi.geo.settings import Layer
 from gengdi.notes import Notes
@@ -20,6 +23,7 @@ from gengdi.workflow.catalogue import Catalogue
 
 def named_layers(settings: BalanceSettings) -> Iterator[tuple[str, Layer]]:
     yield from (("balance.red_line", own) for own in settings.red_line)
+    yield from (("balance.recoverable", own) for own in settings.recoverable)
     yield from (("balance.exclude", own) for own in settings.exclude if not own.is_soil)
 
 
@@ -68,12 +72,26 @@ def _users_rule(layer: Exclusion, land: Land, catalogue: Catalogue) -> Rule | No
 
 
 def plan_screen(
-    land: Land, settings: BalanceSettings, catalogue: Catalogue, notes: Notes, problems: Problems
+    land: Land,
+    settings: BalanceSettings,
+    parcels: Parcels | None,
+    catalogue: Catalogue,
+    notes: Notes,
+    problems: Problems,
 ) -> ScreenPlan:
     masks = [(layer_name(own, "red_line"), catalogue.mask(own, land)) for own in settings.red_line]
+    red_lines = [(name, own) for name, own in masks if own is not None]
+    marked = []
+    for area in settings.recoverable:
+        with problems.collect("balance.recoverable"):
+            if (mask := catalogue.mask(area, land)) is not None:
+                classes = area.sources and land.legend.find(area.sources)
+                marked.append(mask if classes is None else mask & np.isin(land.last, classes))
+    if parcels and (mask := parcels.recoverable()) is not None:
+        marked.append(mask)
     rules = []
     with problems.collect("balance.closed_classes"):
-        rules = usual_rules(land, settings, [(n, m) for n, m in masks if m is not None], notes)
+        rules = usual_rules(land, settings, red_lines, marked, notes)
     found = (_users_rule(own, land, catalogue) for own in settings.exclude if not own.is_soil)
     rules += [own for own in found if own]
     on_soil = [own for own in settings.exclude if own.is_soil]

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from gengdi.balance.account import Account, Outlook, keep_account
+from gengdi.balance.account import Evidence, keep_account
+from gengdi.balance.ledger import Ledger
+from gengdi.balance.result import Account
 from gengdi.balance.screen import Screen
-from gengdi.balance.settings import BalanceSettings
 from gengdi.change.forecast import forecast
 from gengdi.change.result import Forecast
 from gengdi.crops.census import Census, take_census
@@ -14,6 +15,7 @@ from gengdi.reserve.assess import assess
 from gengdi.reserve.potential import Potential
 from gengdi.soil.survey import Survey, survey
 from gengdi.workflow.inputs import Inputs, check
+from gengdi.workflow.joining import crops_on, outlooks_of, soil_on
 from gengdi.workflow.project import ProjectLike
 
 
@@ -30,6 +32,8 @@ class Results:
     """Where they were written, if they were."""
     set_aside: tuple[Path, ...] = ()
     """Earlier results that the user had edited, under the names that they were moved to."""
+    reused: tuple[str, ...] = ()
+    """What was taken from the last run, as nothing that it depends on had changed."""
 
 
 def compute(project: ProjectLike) -> Results:
@@ -38,23 +42,24 @@ def compute(project: ProjectLike) -> Results:
 
 
 def run_steps(inputs: Inputs, checkpoints: Checkpoints) -> Results:
-    land, seed = inputs.land, inputs.project.seed
-    crops = take_census(inputs.crops, checkpoints, inputs.notes) if inputs.crops else None
-    soil = survey(inputs.soil) if inputs.soil else None
+    land, seed, notes = inputs.land, inputs.project.seed, inputs.notes
+    crops = take_census(inputs.crops, checkpoints, notes) if inputs.crops else None
+    soil = survey(inputs.soil, checkpoints.kept) if inputs.soil else None
     if not (land and inputs.zones):
         return Results(inputs, None, None, None, soil, crops)
     change = None
     if inputs.scenarios:
-        change = forecast(land, inputs.zones, inputs.scenarios, seed, checkpoints, inputs.notes)
+        change = forecast(land, inputs.zones, inputs.scenarios, seed, checkpoints, notes)
     reserve = assess(inputs.reserve, inputs.zones, seed, checkpoints) if inputs.reserve else None
-    screen = inputs.screening.complete(soil, inputs.notes) if inputs.screening else None
+    screen = inputs.screening.complete(soil, notes) if inputs.screening else None
     account = None
     if change and reserve and screen:
-        cropland = land.legend.roles["cropland"]
-        outlooks = [
-            Outlook(each.name, change.simulated[each.name], each.permissions.closed_to(cropland))
-            for each in inputs.scenarios
-        ]
-        least = (inputs.project.balance or BalanceSettings()).min_probability
-        account = keep_account(land, inputs.zones, outlooks, reserve.on_pixels, screen, least)
+        assert inputs.terms
+        grown = crops_on(land.grid, crops) if crops and inputs.crops_join else None
+        sampled = soil_on(land.grid, soil) if soil and inputs.soil_joins else None
+        account = keep_account(
+            Ledger(land, inputs.zones, inputs.terms),
+            outlooks_of(change, inputs.scenarios),
+            Evidence(screen, reserve.on_pixels, grown, sampled),
+        )
     return Results(inputs, change, reserve, account, soil, crops, screen)

@@ -9,7 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from gengdi.balance.account import Account
+from gengdi.balance.result import Account
 from gengdi.balance.settings import BalanceSettings
 from gengdi.change.result import Forecast, TrainedModel
 from gengdi.change.validation import Validation as ChangeValidation
@@ -18,6 +18,7 @@ from gengdi.geo.grid import crs_name
 from gengdi.geo.layers import SIDECARS
 from gengdi.geo.legend import Legend
 from gengdi.learn.confusion import Confusion
+from gengdi.learn.kept import LIBRARIES
 from gengdi.reserve.potential import Potential
 from gengdi.settings import Settings
 from gengdi.soil.survey import Survey
@@ -27,17 +28,6 @@ from gengdi.workflow.folder import file_hash
 from gengdi.workflow.steps import Results
 
 FORMAT_VERSION = 1
-LIBRARIES = (
-    "gengdi",
-    "numpy",
-    "scipy",
-    "numba",
-    "lightgbm",
-    "scikit-learn",
-    "torch",
-    "rasterio",
-    "pyproj",
-)
 
 
 def to_json(values: Any) -> str:
@@ -59,7 +49,8 @@ def write_summary(path: Path, results: Results) -> None:
         "format_version": FORMAT_VERSION,
         "name": project.name,
         "seed": project.seed,
-        "versions": {"python": platform.python_version()} | {n: version(n) for n in LIBRARIES},
+        "versions": {"python": platform.python_version()}
+        | {n: version(n) for n in ("gengdi", *LIBRARIES)},
         "inputs": {str(file): file_hash(file) for each in inputs.files for file in _parts(each)},
         "notes": [note.en for note in inputs.notes],
     }
@@ -234,6 +225,8 @@ def _soil(soil: Survey) -> dict[str, Any]:
 def _balance(account: Account) -> dict[str, Any]:
     return {
         "totals": account.totals.reset_index().to_dict("records"),
+        "past": account.past_totals.reset_index().to_dict("records"),
+        "left_out": account.left_out,
         "rules": account.screen.rules,
         "cropland_outside_zones_ha": account.cropland_outside_zones_ha,
     }

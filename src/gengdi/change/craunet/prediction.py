@@ -1,6 +1,7 @@
 """The trained network over a whole map, without seams."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,10 +10,12 @@ from torch import nn
 
 from gengdi.change.contributions import Contributions
 from gengdi.change.craunet.cube import Cube
+from gengdi.change.craunet.network import Craunet
 from gengdi.change.evidence import Reader
 from gengdi.geo.land import Land
 from gengdi.geo.tiles import Tile
-from gengdi.learn.device import as_tensor, one_thread
+from gengdi.learn.device import as_tensor, choose_device, one_thread
+from gengdi.learn.folding import folded
 
 OVERLAP = 0.25
 
@@ -32,6 +35,17 @@ class Trained:
     cube: Cube
     side: int
     contributions: Contributions
+    design: tuple[Any, ...] = ()
+    """The arguments of the network's class."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        weights = {name: own.cpu().numpy() for name, own in self.network.state_dict().items()}
+        return vars(self) | {"network": weights}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        network = folded(Craunet(*state["design"]))
+        network.load_state_dict({k: torch.from_numpy(own) for k, own in state["network"].items()})
+        vars(self).update(state, network=network.to(choose_device()))
 
     def reader(self, land: Land, tile: Tile) -> Reader:
         side, margin = self.side, round(OVERLAP * self.side)

@@ -40,13 +40,12 @@ def train(record: Record, settings: CraunetSettings, minutes: float | None) -> T
     )
     seconds = 60 * record.budget_share * (minutes or (math.inf if settings.epochs else MINUTES))
     recipe = Recipe("muon", LEARNING_RATE, seconds, math.ceil(steps), record.seed, AUC_NOISE)
+    design = len(cube.factors), cube.classes, settings.width, settings.aspp, settings.attention
     with torch.random.fork_rng([]):
         torch.manual_seed(record.seed)
-        network = Craunet(
-            len(cube.factors), cube.classes, settings.width, settings.aspp, settings.attention
-        )
+        network = Craunet(*design)
     lesson = GrowthLesson(record, cube, side, BATCH, device)
     training = Training(channels_last(network.to(device)), lesson, recipe)
     name = checkpoint_name("change", (cube.factors, settings, recipe), _rasters(record))
     training.run(record.checkpoints, name, "Training ASPP-CRAUnet")
-    return Trained(folded(training.mean), cube, side, lesson.contributions(training.kept))
+    return Trained(folded(training.mean), cube, side, lesson.contributions(training.kept), design)

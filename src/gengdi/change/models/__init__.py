@@ -45,12 +45,9 @@ def boosted(seed: int, factors: Groups) -> Classifier:
 
 
 def forest(seed: int, factors: Groups) -> Classifier:
-    from sklearn.ensemble import RandomForestClassifier
+    from gengdi.learn.forest import RandomForest
 
-    from gengdi.learn.classifier import Estimator
-
-    trees = RandomForestClassifier(40, min_samples_leaf=20, max_samples=0.5, n_jobs=-1)
-    return Estimator(trees, seed)
+    return RandomForest(seed, 40, min_samples_leaf=20, max_samples=0.5)
 
 
 def blend(seed: int, factors: Groups) -> Classifier:
@@ -117,4 +114,7 @@ def choose_model(setting: Any, options: Options) -> Model:
     else:
         choice = of_estimator(setting)
         name, learn = choice.name, of_cells(choice.build)
-    return Model(name, lambda record: learn(record, options))
+    reads = {"msvm": options.msvm} | dict.fromkeys(
+        ("craunet", "craunet+auto"), (options.craunet, options.minutes)
+    )
+    return Model(name, lambda record: learn(record, options), (setting, reads.get(name)))

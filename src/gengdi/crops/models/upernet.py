@@ -54,6 +54,12 @@ class Network:
         channels, classes = self._sizes
         return {"channels": channels, "classes": classes, "design": asdict(self._design)}, weights
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {"saved": self.saved()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(vars(load(*state["saved"])))
+
 
 class _Lesson:
     def __init__(self, examples: Examples, schedule: Schedule, device: torch.device) -> None:

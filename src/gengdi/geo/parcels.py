@@ -1,0 +1,97 @@
+"""What the land survey's parcels say beside their class: net areas, grades, and recoverability."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from gengdi.errors import InputError, listing
+from gengdi.geo.grid import Grid
+from gengdi.geo.text import BLANKS, fold
+from gengdi.geo.tiles import Window
+from gengdi.geo.vector import Vector, burn_values
+
+RIDGE_FIELDS = ("kcxs", "tkxs", "扣除地类系数")
+NET_FIELDS, GROSS_FIELDS = ("tbdlmj", "图斑地类面积"), ("tbmj", "图斑面积")
+GRADE_FIELDS = ("gddb", "耕地等别")
+PLANTING_FIELDS = ("zzsxmc", "zzsxdm", "种植属性名称", "种植属性代码")
+RECOVERABLE = ("即可恢复", "工程恢复", "jkhf", "gchf")
+UNITS = ("", *"一二三四五六七八九")
+NUMERALS = {
+    ten + unit: str(10 * bool(ten) + n) for ten in ("", "十") for n, unit in enumerate(UNITS)
+}
+
+
+@dataclass(frozen=True)
+class ByParcel:
+    """A value per parcel, read by windows of the grid."""
+
+    index: NDArray[np.int32]
+    values: NDArray[Any]
+    """With a last one for the cells in no parcel."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.index.shape
+
+    def __getitem__(self, window: Window) -> NDArray[Any]:
+        return self.values[self.index[window]]
+
+
+@dataclass(frozen=True)
+class Parcels:
+    vector: Vector
+    grid: Grid
+
+    @cached_property
+    def _index(self) -> NDArray[np.int32]:
+        shapes = self.vector.shapes_on(self.grid)
+        return burn_values(shapes, np.arange(len(shapes), dtype=np.int32), self.grid, -1)
+
+    def _cells(self, values: pd.Series, elsewhere: float) -> ByParcel:
+        return ByParcel(self._index, np.append(values.to_numpy(), elsewhere))
+
+    def _numbers(self, field: str) -> pd.Series:
+        """NaN for blanks. A grade may be written as 8等 or 八等."""
+        texts = self.vector.labels(field).map(fold, "ignore").fillna("")
+        plain = texts.map(lambda own: "" if own in BLANKS else own.rstrip("等级地 "))
+        numbers = pd.to_numeric(plain.map(lambda own: own and NUMERALS.get(own, own)), "coerce")
+        if (faulty := numbers.isna() & (plain != "")).any():
+            raise InputError(f"{field} holds {listing(texts[faulty].unique(), 3)}, and no number")
+        return numbers.astype(float)
+
+    def net_shares(self) -> ByParcel | None:
+        """Of each parcel's area, what is left without its field ridges."""
+        net, gross = (self.vector.field_among(own) for own in (NET_FIELDS, GROSS_FIELDS))
+        if field := self.vector.field_among(RIDGE_FIELDS):
+            ridges = self._numbers(field).fillna(0)
+        elif net and gross:
+            field, whole = f"1 - {net} / {gross}", self._numbers(gross)
+            left = self._numbers(net)
+            ridges = (1 - left.where(left > 0) / whole.where(whole > 0)).fillna(0).round(4)
+            ridges = ridges.mask(ridges.between(-0.01, 0), 0)  # the two were rounded apart
+        else:
+            return None
+        if not ridges.between(0, 1, "left").all():
+            raise InputError(
+                f"{field} runs from {ridges.min():g} to {ridges.max():g}, and the share of field "
+                "ridges lies between 0 and 1. Mend it, or set net_areas = false under [balance]"
+            )
+        return self._cells(1 - ridges, 1) if ridges.any() else None
+
+    def grades(self, field: str | None = None) -> ByParcel | None:
+        """NaN where a parcel has none, which the survey writes as 0."""
+        if not (field := field or self.vector.field_among(GRADE_FIELDS)):
+            return None
+        grades = self._numbers(field)
+        return self._cells(grades.where(grades != 0), np.nan)
+
+    def recoverable(self) -> NDArray[np.bool_] | None:
+        fields = [own for own in self.vector.fields if fold(own) in PLANTING_FIELDS]
+        marks = [self.vector.labels(own).map(fold).isin(RECOVERABLE) for own in fields]
+        if not np.any(marks):
+            return None
+        return self._cells(pd.concat(marks, axis=1).any(axis=1), False)[:, :]

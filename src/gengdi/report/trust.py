@@ -1,0 +1,59 @@
+"""Each model's held-out score beside its naive baseline, one line each."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from gengdi.change.result import Forecast
+from gengdi.crops.census import Census
+from gengdi.reserve.potential import Potential
+from gengdi.soil.survey import Survey
+
+
+class Trial(NamedTuple):
+    step: str
+    model: str
+    held_out: str
+    measure: str
+    """These three are keys among the words."""
+    score: float
+    naive: float
+    beats: bool
+
+    def sentence(self, words: Mapping[str, str]) -> str:
+        return words["trial"].format(
+            step=words[self.step],
+            model=self.model,
+            measure=words[self.measure],
+            held_out=words[self.held_out],
+            score=f"{self.score:.3g}",
+            naive=f"{self.naive:.3g}",
+            verdict=words["beats" if self.beats else "beats_not"],
+        )
+
+
+def trials(
+    change: Forecast | None, reserve: Potential | None, crops: Census | None, soil: Survey | None
+) -> Iterator[Trial]:
+    for model in change.models if change else ():
+        if test := model.validation:
+            own = test.scores
+            naive = max(own.nearest_class.figure_of_merit, own.random.figure_of_merit)
+            held_out = "on_next_period" if test.method == "hindcast" else "on_blocks"
+            scores = own.simulated.figure_of_merit, naive, own.beats_baselines
+            yield Trial("change", model.name, held_out, "figure_of_merit", *scores)
+    if reserve:
+        inflow = reserve.strictest_test
+        naive = max(inflow.random_average_precision, inflow.edge_average_precision)
+        held_out = "on_next_period" if reserve.next_period else "on_blocks"
+        scores = inflow.average_precision, naive, inflow.beats_baselines
+        yield Trial("reserve", reserve.model, held_out, "measure_precision", *scores)
+    if crops and (mapped := crops.test):
+        naive = max(
+            (own.overall_accuracy for own in mapped.baselines.values()), default=float("nan")
+        )
+        held_out = "on_blocks" if mapped.held_out == "blocks" else "on_area"
+        scores = mapped.scores.overall_accuracy, naive, mapped.beats_baselines
+        yield Trial("crops_map", crops.mapper.name, held_out, "overall_accuracy", *scores)
+    if soil:
+        scores = soil.folds.scores.rmse, soil.folds.baselines["mean"].rmse, soil.folds.beats_mean
+        yield Trial("step_soil", soil.plan.method.name, "on_folds", "measure_error", *scores)

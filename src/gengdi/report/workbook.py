@@ -1,0 +1,147 @@
+"""The account as an Excel workbook: one sheet for programs, and the others for people."""
+
+import io
+import unicodedata
+from collections.abc import Iterable, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import xlsxwriter
+
+from gengdi.balance.result import Account
+from gengdi.report.account_sheets import PERIOD, AccountSheets, Column, Sheet
+from gengdi.report.language import load_words
+from gengdi.report.verdict import verdict
+
+HEADER = {"bold": True, "text_wrap": True, "align": "center", "valign": "vcenter"}
+HEADER |= {"bg_color": "#f3e9b8", "border": 1}
+TEXT_WIDTH, LINE_HEIGHT = 110, 15  # characters; points
+A4 = 9
+
+
+def _width(text: object) -> int:
+    return sum(1 + (unicodedata.east_asian_width(own) in "WF") for own in str(text))
+
+
+class _Book:
+    def __init__(self, book: Any, account: Account, name: str, language: str, unit: str) -> None:
+        self._book, self._account, self._name = book, account, name
+        self._words = load_words(language)
+        self._sheets = AccountSheets(account, self._words, unit)
+        self._style = cache(lambda **properties: book.add_format(properties))
+
+    def _page(self, name: str) -> Any:
+        page = self._book.add_worksheet(self._words[name])
+        title = self._words["sheet_title"].format(name=self._name, sheet=self._words[name])
+        page.write_string(0, 0, title, self._style(bold=True, font_size=14))
+        page.set_paper(A4)
+        page.set_landscape()
+        page.fit_to_pages(1, 0)
+        page.set_footer("&C&P / &N")
+        return page
+
+    def _cell(self, page: Any, at: tuple[int, int], value: Any, form: str, **style: Any) -> None:
+        if isinstance(value, str):
+            page.write_string(*at, value, self._style(**style))
+        elif pd.isna(value):
+            page.write_blank(*at, None, self._style(**style))
+        else:
+            page.write_number(*at, value, self._style(num_format=form, **style))
+
+    def _paragraphs(
+        self, page: Any, row: int, texts: Iterable[str], last: int, width: float
+    ) -> None:
+        for number, text in enumerate(texts, row):
+            page.merge_range(number, 0, number, last, "")
+            page.write_string(number, 0, text, self._style(text_wrap=True, valign="top"))
+            page.set_row(number, LINE_HEIGHT * (_width(text) // int(0.95 * width) + 1) + 4)
+
+    def data(self) -> None:
+        page, table = self._book.add_worksheet("balance"), self._account.table
+        page.freeze_panes(1, 1)
+        for column, (header, values) in enumerate(table.items()):
+            page.write_string(0, column, header, self._style(bold=True))
+            page.set_column(column, column, max(len(header) + 2, 14))
+            form = "General" if header in ("year", "sites") else "#,##0.00"
+            for row, value in enumerate(values.tolist(), 1):
+                self._cell(page, (row, column), value, form)
+
+    def table(self, sheet: Sheet, remarks: Sequence[str] = ()) -> Any:
+        words, page = self._words, self._page(sheet.name)
+        columns = [Column(own, words[f"column_{own}"]) for own in sheet.keys]
+        columns += [each for own in sheet.columns for each in (own, *sheet.limits(own))]
+        totals = self._account.past_totals if sheet.keys == PERIOD else self._account.totals
+        lines = []
+        for key in totals.index:
+            rows, total = sheet.block(*key)
+            keys = dict(zip(sheet.keys, key, strict=True))
+            lines += [(own, False) for own in rows]
+            lines += [(total | keys | {"zone": words["total"]}, True)] if total else []
+        widths = []
+        for position, column in enumerate(columns):
+            header = words["with_unit"].format(**column._asdict()) if column.unit else column.header
+            page.write_string(1, position, header, self._style(**HEADER))
+            decimals = 0 if column.unit == "%" else max(column.decimals or 0, 2 * bool(column.unit))
+            form = "0" if column.decimals is None else ("#,##0." + "0" * decimals).rstrip(".")
+            longest = 0
+            for row, (line, is_total) in enumerate(lines, 2):
+                value = line.get(column.key)
+                if column.key == "scenario":
+                    value = self._sheets.scenario(line["scenario"])
+                elif column.decimals is not None and value is not None:
+                    value *= column.scale
+                self._cell(page, (row, position), value, form, border=1, bold=is_total)
+                longest = max(longest, _width(value) if isinstance(value, str) else 0)
+            widths.append(min(max(longest + 2, 10 if position < 2 else 15), 40))
+            page.set_column(position, position, widths[-1])
+        page.set_row(1, 3 * LINE_HEIGHT)
+        page.repeat_rows(1)
+        if not remarks:
+            page.freeze_panes(2, 3)
+            page.autofilter(1, 0, len(lines) + 1, len(columns) - 1)
+        how = words.get(f"{sheet.name}_how", "").format(soil=self._account.soil_title)
+        texts = [*remarks, *[how] * bool(how)]
+        self._paragraphs(page, len(lines) + 3, texts, len(columns) - 1, sum(widths))
+        return page
+
+    def for_people(self, trust: Sequence[str], notes: Sequence[str]) -> None:
+        account, sheets, words = self._account, self._sheets, self._words
+        answers = [
+            words["space"].join(verdict(account, sheets, words, *key))
+            for key in account.totals.index
+        ]
+        years = words["separator"].join(map(str, account.ledger.land.years))
+        left_out = [words[f"left_out_{own}"] for own in account.left_out]
+        remarks = [*answers, *trust, *left_out, words["subtitle"].format(years=years)]
+        self.table(sheets.overview(), remarks).activate()
+        for sheet in sheets.all():
+            if len(sheet.rows):
+                self.table(sheet)
+        page = self._page("sheet_settings")
+        page.set_column(0, 0, 45)
+        page.set_column(1, 1, TEXT_WIDTH)
+        for row, pair in enumerate(
+            [*sheets.settings(), *((words["note"], own) for own in notes)], 1
+        ):
+            for column, text in enumerate(pair):
+                self._cell(page, (row, column), text, "", border=1, text_wrap=True, valign="top")
+
+
+def write_workbook(
+    path: Path,
+    account: Account,
+    *,
+    name: str,
+    language: str,
+    area_unit: str,
+    trust: Sequence[str],
+    notes: Sequence[str],
+) -> None:
+    memory = io.BytesIO()
+    with xlsxwriter.Workbook(memory, {"in_memory": True}) as file:
+        book = _Book(file, account, name, language, area_unit)
+        book.data()
+        book.for_people(trust, notes)
+    path.write_bytes(memory.getbuffer())

@@ -1,0 +1,145 @@
+"""Reading and checking what the account needs beside the screen: grades, ridges and targets."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gengdi.balance.settings import BalanceSettings
+from gengdi.balance.terms import Floats, Terms
+from gengdi.balance.zone_values import HEADERS, NAME_COLUMN, from_settings, from_table
+from gengdi.errors import InputError, Problems, listing
+from gengdi.geo.align import READ_SHAPE, aligned
+from gengdi.geo.land import ClassMap, Land
+from gengdi.geo.layers import Opened, layer_name
+from gengdi.geo.parcels import GRADE_FIELDS, Parcels
+from gengdi.geo.raster import Raster
+from gengdi.geo.scratch import ScratchRaster
+from gengdi.geo.settings import AreaLayer, LandSettings, Layer
+from gengdi.geo.table import read_table
+from gengdi.geo.tiles import Cells, Tile, map_tiles
+from gengdi.geo.vector import Vector
+from gengdi.geo.zones import Zones
+from gengdi.notes import Notes
+from gengdi.workflow.catalogue import Catalogue
+
+
+def named_layers(settings: BalanceSettings) -> Iterator[tuple[str, Layer]]:
+    yield from (("balance.basic_farmland", own) for own in settings.basic_farmland)
+    yield from (("balance.paddy_fields", own) for own in settings.paddy_fields)
+    if settings.quality:
+        yield "balance.quality", settings.quality
+
+
+def parcels_by_year(settings: LandSettings, land: Land, catalogue: Catalogue) -> dict[int, Parcels]:
+    opened = {year: catalogue.get(layer) for year, layer in sorted(settings.maps.items())}
+    return {
+        year: Parcels(own, land.grid) for year, own in opened.items() if isinstance(own, Vector)
+    }
+
+
+def _read_grades(opened: Opened, layer: Layer, land: Land, notes: Notes) -> Cells:
+    if isinstance(opened, Raster):
+        read, cells = aligned(opened, land.grid, True, notes), ScratchRaster(land.shape, np.float32)
+
+        def known(tile: Tile) -> Floats:
+            return np.where((own := read(tile)) == 0, np.nan, own)
+
+        map_tiles(known, land.shape, into=cells, tile_shape=READ_SHAPE)
+        return cells
+    opened.require_polygons()
+    field = layer.field or opened.field_among(GRADE_FIELDS)
+    opened.column(field)
+    found = Parcels(opened, land.grid).grades(field)
+    assert found
+    return found
+
+
+def _has_grades(grades: Cells, classes: ClassMap, land: Land, worst: int) -> bool:
+    """On any cropland. Raises if one is out of range."""
+    cropland = land.legend.having("cropland")
+
+    def extremes(tile: Tile) -> tuple[float, float]:
+        own = grades[tile.window][cropland[classes[tile.window]]]
+        return np.nanmin(own, initial=np.inf), np.nanmax(own, initial=-np.inf)
+
+    lows, highs = np.transpose(map_tiles(extremes, land.shape))
+    if lows.min() < 1 or highs.max() > worst:
+        raise InputError(
+            f"its cropland has grades from {lows.min():g} to {highs.max():g}, and grades run from "
+            f"1 to {worst}, with 0 or a blank for none. If the extreme is nodata, set `nodata`"
+        )
+    return bool(lows.min() <= highs.max())
+
+
+def _per_zone(
+    settings: BalanceSettings, zones: Zones, notes: Notes, problems: Problems
+) -> dict[str, Floats]:
+    """The table's figures, and where it has none the project file's."""
+    found: dict[str, Floats] = {}
+    if layer := settings.zone_table:
+        with problems.collect(name := layer_name(layer, "balance.zone_table")):
+            table = read_table(layer.path, NAME_COLUMN, sheet=layer.layer)
+            found = from_table(table, zones.names, settings, name, notes)
+    for key in (own for own in HEADERS if getattr(settings, own)):
+        with problems.collect(f"balance.{key}"):
+            values = from_settings(key, getattr(settings, key), zones.names)
+            found[key] = np.where(np.isnan(tabled := found.get(key, values)), values, tabled)
+    return found
+
+
+def table_files(settings: BalanceSettings) -> list[Path]:
+    table = settings.zone_table
+    return [table.path] if table and isinstance(table.path, Path) else []
+
+
+def plan_terms(
+    land: Land,
+    zones: Zones,
+    settings: BalanceSettings,
+    parcels: Mapping[int, Parcels],
+    catalogue: Catalogue,
+    notes: Notes,
+    problems: Problems,
+) -> Terms:
+    net_shares: dict[int, Cells] = {}
+    grades: dict[int, Cells] = {}
+    for year, own in parcels.items():
+        name = own.vector.name
+        with problems.collect(name):
+            if settings.net_areas and (shares := own.net_shares()):
+                net_shares[year] = shares
+                notes.add(
+                    f"{name}: in the account, cropland counts without its field ridges.",
+                    f"{name}：占补平衡中的耕地按扣除田坎后的净面积计算。",
+                )
+        if not (settings.quality and year == land.years[-1]):
+            with problems.collect(name):
+                found = own.grades()
+                if found and _has_grades(found, land.maps[year], land, settings.worst_grade):
+                    grades[year] = found
+    if settings.quality and (opened := catalogue.get(settings.quality)):
+        with catalogue.reading(settings.quality):
+            cells = _read_grades(opened, settings.quality, land, notes)
+            for year in land.maps.keys() - grades.keys():
+                if _has_grades(cells, land.maps[year], land, settings.worst_grade):
+                    grades[year] = cells
+            if land.years[-1] not in grades:
+                raise InputError("has no grade on any cropland. Check its coordinate system")
+    if settings.paddy_fields and (classes := land.legend.roles.get("paddy")):
+        titles = listing(map(land.legend.title, classes))
+        problems.add(
+            f"balance.paddy_fields: the land maps have paddy already, in {titles}. "
+            "To use the layer, set paddy = [] under [land]"
+        )
+    basic, paddy = (
+        _union(own, land, catalogue) for own in (settings.basic_farmland, settings.paddy_fields)
+    )
+    per_zone = _per_zone(settings, zones, notes, problems)
+    return Terms(settings, per_zone, basic, paddy, net_shares, grades)
+
+
+def _union(layers: Sequence[AreaLayer], land: Land, catalogue: Catalogue) -> Any:
+    masks = [own for layer in layers if (own := catalogue.mask(layer, land)) is not None]
+    return np.any(masks, axis=0) if masks else None

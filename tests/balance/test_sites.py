@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+from made import account_of, box, project, raster
+from scipy.ndimage import label
+
+import gengdi
+from gengdi.balance.patches import cut_patches
+
+# Cells of 1 ha. Three patches of grass (2) lie in forest (4), below a row of cropland.
+START = np.uint8(
+    [[1] * 8, [4] * 8, [2, 2, 4, 2, 4, 4, 2, 2], [2, 4, 4, 4, 2, 4, 2, 5], [4, 4, 4, 4, 4, 4, 4, 3]]
+)
+CLASSES = {1: "cropland", 2: "grass", 3: "built", 4: "forest", 5: "bare"}
+CHANCES = np.tile(np.linspace(0.55, 0.9, 8), (5, 1))
+
+
+def checked(folder, **balance):
+    before = START.copy()
+    before[0, 0] = 2
+    heights = np.indices(START.shape)[1] * 100 * np.tan(np.radians(10))
+    land = {"classes": CLASSES, "cropland": 1, "elevation": raster(folder / "dem.tif", heights)}
+    keys = project(folder, {2005: before, 2010: START}, **land)
+    return gengdi.check(keys | {"reserve": {}, "balance": balance})
+
+
+def losing(hectares):
+    end = START - 1
+    end[0, :hectares] = 2
+    return end
+
+
+def test_sites_by_hand(tmp_path):
+    inputs = checked(tmp_path, min_site_ha=2)
+    sites = account_of(inputs, losing(5), CHANCES).sites_on_map()
+    assert list(sites["rank"]) == [1, 2]
+    assert list(sites["present_use"]) == ["grass", "grass"]
+    columns = ["area_ha", "score", "present_use_share", "slope_degrees"]
+    assert np.allclose(sites[columns], [[4, 0.875, 0.75, 10], [3, 1.7 / 3, 1, 10]], atol=1e-3)
+    assert sites.geometry[0].equals(box(2, 6, 4, 8))
+    assert sites["lon"][0] == pytest.approx(114.0073, abs=2e-4)
+    assert len(account_of(inputs, losing(3), CHANCES).sites) == 1
+    assert account_of(inputs, losing(0), CHANCES).sites.empty
+
+
+def test_no_site_lies_where_the_scenario_builds_later(tmp_path):
+    later = losing(3)
+    later[2:4, 6:] = 2
+    account = account_of(checked(tmp_path, min_site_ha=2), losing(3), CHANCES, later=later)
+    assert account.sites["area_ha"].tolist() == pytest.approx([3, 3])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_cutting_loses_no_patch_that_is_large_enough(seed):
+    wanted = np.random.default_rng(seed).random((40, 50)) < 0.65
+    cells = np.flatnonzero(wanted)
+    piece = cut_patches(
+        cells, np.zeros(len(cells), np.uint16), np.ones(len(cells)), 50, (6, 6), (5, 36)
+    )
+    patch = label(wanted)[0].take(cells)
+    assert np.array_equal(np.bincount(piece)[piece] >= 5, np.bincount(patch)[patch] >= 5)
+    assert np.bincount(piece).max() <= 1.5 * 36 < np.bincount(patch).max()
+    for own in range(piece.max() + 1):
+        assert label(np.isin(np.arange(wanted.size), cells[piece == own]).reshape(40, 50))[1] == 1

@@ -1,0 +1,116 @@
+import numpy as np
+import pytest
+from made import account_of, county, parcels, refusal, said
+
+import gengdi
+
+THIRD = dict(enumerate(["0101", "0103", "0702", "0301", "1104A", "0201K", "1102", "05H1"]))
+SECOND = dict(enumerate(["011", "013", "203", "031", "114", "021", "112", "201"]))
+BEFORE = np.array([[0, 0, 1, 1], [0, 3, 3, 4], [5, 6, 7, 4]])
+START = np.array([[0, 0, 1, 1], [2, 3, 3, 4], [5, 6, 7, 0]])
+RIDGES = np.array([[0.1, 0.2, 0.25, 0], [0] * 4, [0, 0, 0, 0.5]])
+GRADES = np.array([[6, 8, 0, 10], [0] * 4, [0, 0, 0, 12]])
+UNITS = np.tile(["4201151000010000000", "4201151000020000000", "4201152000010000000"], (4, 1)).T
+FIELDS = {"KCXS": RIDGES, "GDDB": GRADES, "ZLDWDM": UNITS}
+
+
+def keys(before=None, start=None, **land):
+    maps = {
+        2015: parcels(BEFORE, THIRD, **FIELDS) if before is None else before,
+        2019: parcels(START, THIRD, **FIELDS) if start is None else start,
+    }
+    section = {"maps": maps, "resolution": 50} | land
+    return {"land": section, "change": {"years": 2020, "model": "logistic"}, "reserve": {}}
+
+
+def roles(legend):
+    return {role: [legend.labels[i] for i in own] for role, own in legend.roles.items()}
+
+
+@pytest.mark.parametrize("form", ["survey.gdb", "survey.shp"])
+def test_parcels_need_no_legend_and_count_net_areas_and_grades(tmp_path, form):
+    marks = np.where(np.arange(12).reshape(3, 4) == 5, "即可恢复", "")
+    options = {"driver": "OpenFileGDB", "layer": "DLTB"} if "gdb" in form else {"encoding": "gbk"}
+    parcels(START, THIRD, ZZSXMC=marks, **FIELDS).to_file(tmp_path / form, **options)
+    zones = {"path": tmp_path / form, "field": "ZLDWDM", "digits": 9}
+    inputs = gengdi.check(keys(start=tmp_path / form) | {"zones": zones, "language": "zh"})
+    legend = inputs.land.legend
+    assert roles(legend) == {
+        "cropland": ["0101", "0103"],
+        "paddy": ["0101"],
+        "built": ["0702", "05H1"],
+        "forest": ["0301"],
+        "water": ["1102"],
+    }
+    assert {"水田", "可调整果园", "养殖坑塘"} < set(legend.names)
+    assert inputs.zones.names == ("420115100", "420115200")
+    assert np.argwhere(inputs.screen.eligible[::2, ::2]).tolist() == [[1, 1], [1, 3], [2, 0]]
+
+    end = inputs.land.last.copy()
+    end[:2, 2:6] = legend.labels.index("0702")
+    account = account_of(inputs, end)
+    columns = ["cropland_ha", "with_ridges_ha", "lost_ha", "paddy_ha", "paddy_lost_ha"]
+    assert np.allclose(account.table[columns], [[3.45, 4, 1.55, 1.7, 0.8], [0.5, 1, 0, 0.5, 0]])
+    north = account.table.iloc[0]
+    assert north["capacity_lost_kg"] == pytest.approx(8 * 0.8 * 1500)
+    assert north["lost_graded_share"] == pytest.approx(0.8 / 1.55)
+    past = account.past[["lost_ha", "paddy_lost_ha", "paddy_gained_ha", "end_cropland_ha"]]
+    assert np.allclose(past, [[1, 1, 0, 3.45], [0, 0, 0.5, 0.5]])
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"kcxs": RIDGES.astype(str), "gddb": np.char.add(GRADES.astype(str), "等")},
+        {"TBMJ": np.full(12, 1e4), "TBDLMJ": 1e4 * (1 - RIDGES), "GDDB": GRADES * 1.0},
+        {"扣除地类系数": RIDGES, "耕地等别": ["六等", "八", None, "十等", *[""] * 7, "十二等"]},
+    ],
+)
+def test_other_spellings_of_ridges_and_grades(fields):
+    terms = gengdi.check(keys(start=parcels(START, THIRD, **fields))).terms
+    assert np.allclose(terms.net_shares[2019][::2, ::2], 1 - RIDGES)
+    assert np.array_equal(np.nan_to_num(terms.grades[2019][::2, ::2]), GRADES)
+
+
+def test_ridges_in_percent_are_refused_and_can_be_left_alone():
+    project = keys(start=parcels(START, THIRD, KCXS=100 * RIDGES))
+    assert "KCXS runs from 0 to 50" in refusal(project)
+    assert not gengdi.check(project | {"balance": {"net_areas": False}}).terms.net_shares
+
+
+def test_the_second_and_the_third_survey_meet_in_groups():
+    inputs = gengdi.check(keys(parcels(BEFORE, SECOND)))
+    assert inputs.land.legend.labels == ("02", "03", "11", "20", "0101", "0103", "1104")
+    grouped = gengdi.check(keys(survey="groups")).land
+    assert all(np.array_equal(own, grouped.maps[year]) for year, own in inputs.land.maps.items())
+    assert "second and the third" in said(inputs)
+
+
+def test_numeric_codes_get_their_zeros_back_and_a_projects_own_codes_stay_its_own():
+    numbers = dict(enumerate([101, 103, 702, 301, 1104, 201, 1102, 9]))
+    legend = gengdi.check(keys(parcels(BEFORE, numbers), parcels(START, numbers))).land.legend
+    assert roles(legend)["built"] == ["09", "0702"]
+    reclass = {"01*": 20, "03*": 101, "*": 11}
+    legend = gengdi.check(keys(reclass=reclass, cropland=20)).land.legend
+    assert (roles(legend), legend.names) == ({"cropland": ["20"]}, ("11", "20", "101"))
+
+
+def test_the_codes_of_spatial_plans_are_not_taken_for_the_surveys():
+    plan = dict(enumerate(["0101", "0103", "0703", "0301", "1704", "0201", "1702", "1101"]))
+    assert "land.cropland" in refusal(keys(parcels(BEFORE, plan), parcels(START, plan)))
+
+
+def test_a_whole_run_from_parcels(tmp_path):
+    codes = {1: "0101", 2: "0404", 3: "0701"}
+    maps = {
+        year: parcels(own, codes, KCXS=0.1 * (own == 1), GDDB=7 * (own == 1))
+        for year, own in county((20, 30))[0].items()
+    }
+    project = keys(maps=maps, resolution=100) | {"balance": {"new_grade": 7, "new_paddy_share": 1}}
+    results = gengdi.run(project, tmp_path)
+    total, start = results.balance.totals.iloc[0], (maps[2010]["DLBM"] == "0101").sum()
+    assert total["paddy_ha"] == pytest.approx(0.9 * start, rel=1e-5)
+    assert total["capacity_net_kg"] == pytest.approx(total["net_ha"] * 9 * 1500)
+    past = results.balance.past_totals
+    assert np.allclose(past["capacity_net_kg"], past["net_ha"] * 9 * 1500)
+    assert "without its field ridges" in (tmp_path / "report.html").read_text("utf-8")
