@@ -1,8 +1,10 @@
 import os
 from pathlib import Path
 
+import numba
 import pytest
 from hypothesis import HealthCheck, settings
+from threadpoolctl import threadpool_limits
 
 import gengdi
 
@@ -15,6 +17,25 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("quick")
+
+
+if "PYTEST_XDIST_WORKER" in os.environ:
+    # Starting numba's threads gives PyTorch all cores too, and it crawls when they are shared.
+    numba.set_num_threads(1)
+    threadpool_limits(1, "openmp")
+LONGEST_FIRST = ("test_public_data", "demo", "test_census", "test_craunet", "test_safe")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """In several processes, the demo is made once, and no long file is left until last."""
+
+    def group(item):
+        return "demo" if "demo" in item.fixturenames else item.path.stem
+
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(group(item)))
+    items.sort(key=lambda item: (*LONGEST_FIRST, group(item)).index(group(item)))
 
 
 def public(kind):

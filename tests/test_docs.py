@@ -5,13 +5,18 @@ import shlex
 import shutil
 from pathlib import Path
 
+import geopandas as gpd
 import pytest
+import rasterio.features
+import shapely
+from made import read, shapes
 
 import gengdi
 from gengdi.cli import main
 from gengdi.settings import Settings
 
 ROOT = Path(__file__).parents[1]
+TUTORIAL = ROOT / "docs" / "tutorial.md"
 PAGES = {path: path.read_text("utf-8") for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]}
 
 
@@ -19,7 +24,7 @@ def blocks(language):
     return [
         pytest.param(block, id=path.name)
         for path, text in sorted(PAGES.items())
-        if path.parent.name == "docs"
+        if path.parent.name == "docs" and path != TUTORIAL
         for block in re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
     ]
 
@@ -30,8 +35,35 @@ def county(demo, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(demo.folder.parent, tmp_path / "county", ignore=ignore))
 
 
+def write_survey(year):
+    """The demo's land map, as parcels."""
+    with rasterio.open(f"land_{year}.tif") as file:
+        found = list(rasterio.features.shapes(read(file.name).data, transform=file.transform))
+    codes = [("0101", "0301", "0404", "1101", "0702")[int(value) - 1] for _, value in found]
+    layer = shapes([shapely.geometry.shape(own) for own, _ in found], DLBM=codes, ZLDWDM="420115100001")
+    layer.to_file(f"survey_{year}.gdb", driver="OpenFileGDB", layer="DLTB")
+
+
+def test_the_tutorial_from_start_to_end(county, capsys):
+    for language, text in re.findall(r"```(\w+)\n(.*?)```", PAGES[TUTORIAL], re.DOTALL):
+        if language == "sh":
+            assert all(main(shlex.split(line)[1:]) == 0 for line in text.splitlines())
+        elif language == "python":
+            exec(text, {})
+        else:
+            with Path({"toml": "county.toml", "csv": "tasks.csv"}[language]).open("a") as file:
+                file.write(text)
+    assert "kept from the last run: change test, change model, scenario baseline, reserve" in capsys.readouterr().out
+    account = gpd.read_file("my-results/balance/balance.gpkg").groupby("scenario")
+    assert account["basic_lost_ha"].sum().astype(bool).to_dict() == {"baseline": True, "protect": False}
+    assert account["retention_ha"].sum().tolist() == pytest.approx([74_400 / 15] * 2)
+    assert len(gpd.read_file("visit_first.gpkg")) > 3
+
+
 @pytest.mark.parametrize("text", blocks("toml"))
 def test_project_files(county, text):
+    for year in set(re.findall(r"survey_(\d+).gdb", text)):
+        write_survey(year)
     Path("example.toml").write_text(text, "utf-8")
     inputs = gengdi.check("example.toml")
     assert bool(inputs.scenarios) == ("[change]" in text)

@@ -60,7 +60,8 @@ class _Book:
 
     def data(self) -> None:
         page, table = self._book.add_worksheet("balance"), self._account.table
-        page.freeze_panes(1, 1)
+        page.freeze_panes(1, 3)
+        page.fit_to_pages(1, 0)
         for column, (header, values) in enumerate(table.items()):
             page.write_string(0, column, header, self._style(bold=True))
             page.set_column(column, column, max(len(header) + 2, 14))
