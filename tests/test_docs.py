@@ -40,7 +40,9 @@ def write_survey(year):
     with rasterio.open(f"land_{year}.tif") as file:
         found = list(rasterio.features.shapes(read(file.name).data, transform=file.transform))
     codes = [("0101", "0301", "0404", "1101", "0702")[int(value) - 1] for _, value in found]
-    layer = shapes([shapely.geometry.shape(own) for own, _ in found], DLBM=codes, ZLDWDM="420115100001")
+    layer = shapes(
+        [shapely.geometry.shape(own) for own, _ in found], DLBM=codes, ZLDWDM="420115100001"
+    )
     layer.to_file(f"survey_{year}.gdb", driver="OpenFileGDB", layer="DLTB")
 
 
@@ -53,9 +55,15 @@ def test_the_tutorial_from_start_to_end(county, capsys):
         else:
             with Path({"toml": "county.toml", "csv": "tasks.csv"}[language]).open("a") as file:
                 file.write(text)
-    assert "kept from the last run: change test, change model, scenario baseline, reserve" in capsys.readouterr().out
+    assert (
+        "kept from the last run: change test, change model, scenario baseline, reserve"
+        in capsys.readouterr().out
+    )
     account = gpd.read_file("my-results/balance/balance.gpkg").groupby("scenario")
-    assert account["basic_lost_ha"].sum().astype(bool).to_dict() == {"baseline": True, "protect": False}
+    assert account["basic_lost_ha"].sum().astype(bool).to_dict() == {
+        "baseline": True,
+        "protect": False,
+    }
     assert account["retention_ha"].sum().tolist() == pytest.approx([74_400 / 15] * 2)
     assert len(gpd.read_file("visit_first.gpkg")) > 3
 

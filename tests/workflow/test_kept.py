@@ -22,7 +22,8 @@ from sklearn.linear_model import LogisticRegression
 
 import gengdi
 from gengdi.learn import kept
-from gengdi.learn.archive import ForeignError, read_archive
+from gengdi.learn.archive import read_archive
+from gengdi.learn.encoded import ForeignError
 
 CHANGE = {"change test", "change model", "scenario baseline"}
 RESERVE, SOIL, CROPS = (
@@ -152,9 +153,9 @@ def test_another_version_a_damaged_file_and_a_users_estimator_are_redone(tmp_pat
     assert [gengdi.run(keys, out).reused for _ in range(2)] == [(), ()]
 
 
-@pytest.mark.parametrize(("module", "name"), [("os", "system"), ("gengdi.learn.kept", "Path")])
-def test_a_kept_file_builds_nothing_foreign(tmp_path, module, name):
+@pytest.mark.parametrize("name", ["os.system", "gengdi.learn.kept.Path", "gengdi.__main__.main"])
+def test_a_kept_file_builds_nothing_foreign(tmp_path, name):
     with zipfile.ZipFile(tmp_path / "kept.zip", "w") as archive:
-        archive.writestr("tree.json", json.dumps(["object", module, name, ["dict"]]))
+        archive.writestr("tree.json", json.dumps(["object", name, ["dict"]]))
     with pytest.raises(ForeignError):
         read_archive(tmp_path / "kept.zip")

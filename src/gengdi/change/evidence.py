@@ -58,6 +58,8 @@ class Model:
     learn: Callable[[Record], Evidence]
     identity: object
     """The settings that its training reads."""
+    is_saved: bool = False
+    """Then it may have seen any of the maps, and cannot be tested on them."""
 
 
 def log_rates(counts: NDArray[np.int64]) -> NDArray[np.float32]:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, TypeVar
 
-from gengdi.change.contributions import Contributions
 from gengdi.change.ensemble import Ensemble, run_ensemble
 from gengdi.change.evidence import Model
 from gengdi.change.given import given_costs
@@ -60,10 +59,12 @@ class _Forecaster:
         """For scenarios that share a model. It is tested with the first one's automaton."""
         land, first, checkpoints = self.land, scenarios[0], self.checkpoints
         if first.probabilities:
-            return TrainedModel(first.model_name, None, Contributions({}, {}), None), None
+            return TrainedModel(first.model_name, None, None, None), None
         automaton = first.settings.msvm if first.settings.allocation == "msvm" else None
         ensemble_zones = len(self.zones.names) * any(own.settings.runs > 1 for own in scenarios)
-        validation = self.test(first.model, first.rules, automaton, checkpoints, ensemble_zones)
+        validation = None
+        if not first.model.is_saved:
+            validation = self.test(first.model, first.rules, automaton, checkpoints, ensemble_zones)
         share = budget_share(land)
         suitability = Suitability.learn(land, first.model, self.seed, None, checkpoints, share)
         calibration = None
@@ -72,8 +73,8 @@ class _Forecaster:
             calibration = self.keep(
                 "change model", wanted, partial(calibrate, suitability, automaton)
             )
-        contributions = suitability.evidence.contributions
-        return TrainedModel(first.model_name, validation, contributions, calibration), suitability
+        model = TrainedModel(first.model_name, validation, suitability.evidence, calibration)
+        return model, suitability
 
     def costs(self, scenario: Scenario, suitability: Suitability | None) -> Costs:
         if suitability is None:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from gengdi.change.contributions import Contributions, Shares
 from gengdi.change.ensemble import Ensemble
+from gengdi.change.evidence import Evidence
 from gengdi.change.history import transition_table
 from gengdi.change.landscape import landscape_table
 from gengdi.change.msvm.calibration import Calibration
@@ -31,9 +32,13 @@ if TYPE_CHECKING:
 class TrainedModel:
     name: str
     validation: Validation | None
-    """None for probabilities made elsewhere, which may have seen any of the maps."""
-    contributions: Contributions
+    """None for a saved model or given probabilities, which may have seen any of the maps."""
+    evidence: Evidence | None
     calibration: Calibration | None
+
+    @property
+    def contributions(self) -> Contributions:
+        return self.evidence.contributions if self.evidence else Contributions({}, {})
 
     @property
     def importance(self) -> Shares:

@@ -14,12 +14,14 @@ from gengdi.change.parts import Part, Region
 from gengdi.change.permissions import Ban, Permissions
 from gengdi.change.quotas import Quotas, capped, find_quotas
 from gengdi.change.rules import Layers, Rules, read_rules
+from gengdi.change.saved import load_model
 from gengdi.change.settings import PLANS, ChangeSettings
-from gengdi.errors import Problems, listing
+from gengdi.errors import Problems, about, listing
 from gengdi.geo.drivers import Driver
 from gengdi.geo.land import ClassMap, Land
 from gengdi.notes import Notes
 
+OWN_AUTOMATON = " with its own automaton"
 Demand = Mapping[int, NDArray[np.float64]]
 """Each year's cells per class."""
 
@@ -50,7 +52,7 @@ class Scenario:
     def model_name(self) -> str:
         if self.probabilities:
             return "given probabilities"
-        return self.model.name + " with its own automaton" * (self.settings.allocation == "msvm")
+        return self.model.name + OWN_AUTOMATON * (self.settings.allocation == "msvm")
 
     @property
     def identity(self) -> tuple[object, ...]:
@@ -160,7 +162,11 @@ def plan_scenario(
             _note_departures(name, year, [quotas for _, quotas in found], notes)
         stages.append(Stage(since, year, start, permissions, [part for part, _ in found]))
     problems.raise_any()
-    model = choose_model(settings.model, settings)
+    if settings.trained and not settings.probabilities:
+        with about(settings.trained.name):
+            model = load_model(settings.trained, land)
+    else:
+        model = choose_model(settings.model, settings)
     return Scenario(name, settings, model, rules, stages, layers.probabilities)
 
 

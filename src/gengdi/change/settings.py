@@ -21,6 +21,7 @@ from gengdi.settings import (
     Described,
     OneOrMore,
     Settings,
+    Source,
     lower_case,
     model_choice,
     resolve_source,
@@ -158,6 +159,8 @@ class ChangeSettings(Settings):
     """The suitability model: auto, boosted, forest, mlp, logistic, msvm, craunet, craunet+auto."""
     probabilities: dict[str, DriverLayer] = Field(default_factory=dict)
     """In place of a model, a raster of growth probability per class."""
+    trained: Source | None = None
+    """A model.npz of an earlier run, to forecast with in place of learning."""
     minutes: float | None = Field(None, gt=0)
     """For all of craunet's trainings together; by default 10."""
     craunet: CraunetSettings = Field(default_factory=CraunetSettings)
@@ -229,6 +232,8 @@ class ChangeSettings(Settings):
             given, where = self.scenarios.get(name, self), f"scenario {name}: " * (name != BASELINE)
             if own.probabilities and given.model not in (None, "auto"):
                 raise ValueError(f"{where}give `model` or `probabilities`, not both")
+            if given is self and own.trained and (own.probabilities or own.model != "auto"):
+                raise ValueError("`trained` takes the place of `model` and `probabilities`")
             if own.probabilities and own.planned:
                 raise ValueError(f"{where}`planned` needs a model, not given `probabilities`")
             if own.allocation == "cars":
@@ -259,6 +264,6 @@ class ChangeSettings(Settings):
             if scenario.restricted:
                 own["restricted"] = self.restricted + scenario.restricted
             if scenario.model is not None:
-                own.setdefault("probabilities", {})
+                own = {"probabilities": {}, "trained": None} | own
             found[name] = self.model_copy(update=own)
         return found

@@ -36,7 +36,7 @@ def comparison(scores: Comparison) -> None:
 def forecast(change: Forecast) -> None:
     for model in change.models:
         if not (test := model.validation):
-            say("change: from given probabilities, which gengdi cannot test.")
+            say(f"change: by {model.name}, which gengdi cannot test on these maps.")
             continue
         scores = test.scores
         held_out = "hindcast" if test.method == "hindcast" else "held-out blocks"

@@ -117,7 +117,9 @@ def results(found: Results) -> None:
     _remarks(found.inputs)
     if found.change:
         change_display.forecast(found.change)
-    if reserve := found.reserve:
+    if (reserve := found.reserve) and not reserve.tests:
+        say(f"reserve: by {reserve.model}, which gengdi cannot test on these maps.")
+    elif reserve:
         held_out = "next period" if reserve.next_period else "held-out blocks"
         inflow = reserve.strictest_test
         say(

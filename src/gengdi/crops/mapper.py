@@ -12,7 +12,7 @@ from gengdi.crops.examples import Model
 from gengdi.crops.models import MODELS, part_of
 from gengdi.errors import InputError
 from gengdi.geo.legend import NO_CLASS, Legend
-from gengdi.learn.model_file import load_model, save_model
+from gengdi.learn.model_file import loading, save_model
 
 STEP = "crops"
 
@@ -42,9 +42,14 @@ class Mapper:
 
     @classmethod
     def load(cls, path: Path) -> "Mapper":
-        found, arrays = load_model(path, STEP)
-        if found["model"] not in MODELS:
-            raise InputError(f"holds a model {found['model']}, which only a newer gengdi knows")
-        model = part_of(found["model"], "load")(found["parameters"], arrays)
-        channels, legend = Channels(**found["channels"]), legend_of(**found["legend"])
-        return cls(found["model"], model, channels, legend, found["pixel_m"])
+        with loading(path, STEP) as (found, arrays):
+            if found["model"] not in MODELS:
+                raise InputError(f"holds a model {found['model']}, which only a newer gengdi knows")
+            model = part_of(found["model"], "load")(found["parameters"], arrays)
+            channels, legend = Channels(**found["channels"]), legend_of(**found["legend"])
+            side = model.reach.step
+            tried = model.chances(channels.of(np.ones((len(channels.bands), side, side), "f4")))
+            if len(tried) != len(legend) or not np.isfinite(tried).all():
+                raise ValueError(tried)
+            pixel_m = found["pixel_m"] and float(found["pixel_m"])
+            return cls(found["model"], model, channels, legend, pixel_m)

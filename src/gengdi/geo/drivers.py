@@ -42,6 +42,12 @@ class Driver:
     versions: Mapping[int, Cells] = field(default_factory=dict)
     """If it changes, its values from each year on. The first also stands for all before."""
 
+    @property
+    def kind(self) -> str:
+        if self.categorical:
+            return "named categories" if self.labels else "coded categories"
+        return "shapes" if self.is_distance else "numbers"
+
     def in_year(self, year: int) -> "Driver":
         if not self.versions:
             return self
@@ -128,7 +134,7 @@ def read_driver(
 
 def with_version(driver: Driver, year: int, version: Driver, adds: bool) -> Driver:
     """A driver that takes other values from a year on. With `adds`, earlier shapes stay."""
-    if len(kinds := {_kind(driver), _kind(version)}) > 1:
+    if len(kinds := {driver.kind, version.kind}) > 1:
         raise InputError(
             f"the driver {driver.name} has {' and '.join(sorted(kinds))} as its versions; "
             "they must be of one kind"
@@ -148,12 +154,6 @@ def with_version(driver: Driver, year: int, version: Driver, adds: bool) -> Driv
     else:
         versions[year] = new
     return replace(driver, labels=labels, versions=versions)
-
-
-def _kind(driver: Driver) -> str:
-    if driver.categorical:
-        return "named categories" if driver.labels else "coded categories"
-    return "shapes" if driver.is_distance else "numbers"
 
 
 def _combined(join: Callable[..., NDArray[Any]], *rasters: Cells) -> Cells:

@@ -53,4 +53,6 @@ def dense(
 ) -> Matrix:
     """weights @ inputs + bias."""
     bias = np.zeros((len(weights), 1), np.float32) if bias is None else bias
+    if weights.shape[1] != len(inputs) or bias.shape != (len(weights), 1):
+        raise ValueError("the weights do not fit these inputs")
     return _dense(weights, np.ascontiguousarray(inputs), bias, np.float32(0 if relu else -np.inf))

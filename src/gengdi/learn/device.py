@@ -1,7 +1,8 @@
 """Where networks run, and in which precision they train there."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
@@ -21,6 +22,15 @@ def quick_type(device: torch.device) -> torch.dtype:
 
 def as_tensor(tiles: NDArray[np.float32], device: torch.device) -> torch.Tensor:
     return torch.from_numpy(tiles).to(device).contiguous(memory_format=torch.channels_last)
+
+
+def weights_of(network: torch.nn.Module) -> dict[str, NDArray[Any]]:
+    return {name: own.cpu().numpy() for name, own in network.state_dict().items()}
+
+
+def with_weights(network: torch.nn.Module, weights: Mapping[str, NDArray[Any]]) -> torch.nn.Module:
+    network.load_state_dict({name: torch.from_numpy(own) for name, own in weights.items()})
+    return network
 
 
 @contextmanager

@@ -45,6 +45,17 @@ class Forest(NamedTuple):
 
     def predict_proba(self, cells: Matrix) -> Matrix:
         """One row per cell, as in scikit-learn."""
+        # The kernel checks no bounds, and these arrays may come from a stranger's file.
+        trees, nodes = self.feature.shape
+        if not (
+            self.threshold.shape == self.shares.shape[:2] == (trees, nodes)
+            and self.children.shape == (trees, nodes, 2)
+            and self.feature.dtype == self.children.dtype == np.uint16
+            and self.depth.shape == (trees,)
+            and max(self.children.max(), self.depth.max()) < nodes
+            and self.feature.max() < cells.shape[1]
+        ):
+            raise ValueError("the forest does not fit these features")
         return _vote(self, np.ascontiguousarray(cells.T))
 
 

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from gengdi.geo.tiles import Tile, map_tiles
-from gengdi.learn.archive import ForeignError, fingerprint, read_archive, write_archive
+from gengdi.learn.archive import fingerprint, read_archive, write_archive
+from gengdi.learn.encoded import ForeignError
 
 T = TypeVar("T")
 LIBRARIES = ("numpy", "scipy", "numba", "lightgbm", "scikit-learn", "torch", "rasterio", "pyproj")

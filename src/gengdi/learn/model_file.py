@@ -1,9 +1,8 @@
 """A trained model on disk: NumPy arrays and a JSON description in one .npz, with no pickle."""
 
 import json
-import zipfile
-import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +10,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.errors import InputError
+from gengdi.learn.encoded import decode, encode
 
 FORMAT_VERSION = 1
 DESCRIPTION = "description"
+# These names, and the attributes of these classes, are part of the format.
+LEARNERS = {
+    "blend": "gengdi.learn.classifier.Blend",
+    "boosted": "gengdi.learn.boosted.Boosted",
+    "category": "gengdi.learn.encoding.Category",
+    "encoder": "gengdi.learn.encoding.Encoder",
+    "forest": "gengdi.learn.forest.Forest",
+    "levels": "gengdi.learn.trees.Levels",
+    "perceptron": "gengdi.learn.perceptron.Perceptron",
+    "quantity": "gengdi.learn.encoding.Quantity",
+    "random forest": "gengdi.learn.forest.RandomForest",
+    "trees": "gengdi.learn.trees.Trees",
+}
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -24,18 +37,38 @@ def save_model(path: Path, step: str, description: Mapping[str, Any], arrays: Ar
         np.savez_compressed(file, allow_pickle=False, **arrays, **{DESCRIPTION: np.array(text)})
 
 
-def load_model(path: Path, step: str) -> tuple[dict[str, Any], Arrays]:
+@contextmanager
+def loading(path: Path, step: str) -> Iterator[tuple[dict[str, Any], Arrays]]:
+    """Yields the description and the arrays. Whatever then fails, the file is to blame."""
     if not path.is_file():
         raise InputError(f"no such file: {path}")
     try:
         with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as file:
             arrays = dict(file)
         description = json.loads(str(arrays.pop(DESCRIPTION)))
-        version, own = description["format_version"], description["step"]
-    except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error):
-        raise InputError("is no model that gengdi saved, or is damaged") from None
-    if version > FORMAT_VERSION:
-        raise InputError(f"was saved by a newer gengdi (format {version}); upgrade to use it")
-    if own != step:
-        raise InputError(f"is a model of {own}, not of {step}")
-    return description, arrays
+        if (version := description["format_version"]) > FORMAT_VERSION:
+            raise InputError(f"was saved by a newer gengdi (format {version}); upgrade to use it")
+        if description["step"] != step:
+            raise InputError(f"is a model of {description['step']}, not of {step}")
+        yield description, arrays
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError("is no model that gengdi saved, or is damaged") from error
+
+
+def to_parameters(model: Any, parts: Mapping[str, str]) -> tuple[Any, Arrays]:
+    """`parts` names the step's own classes."""
+    arrays: Arrays = {}
+
+    def leaf(value: Any) -> list[Any] | None:
+        if not isinstance(value, np.ndarray):
+            return None
+        arrays[name := str(len(arrays))] = value
+        return ["array", name]
+
+    return encode(model, leaf, {**LEARNERS, **parts}), arrays
+
+
+def from_parameters(parameters: Any, arrays: Arrays, parts: Mapping[str, str]) -> Any:
+    return decode(parameters, lambda _, name: arrays[name], {**LEARNERS, **parts})

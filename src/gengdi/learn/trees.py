@@ -80,6 +80,16 @@ class Trees(NamedTuple):
 
     def scores(self, features: Matrix) -> Matrix:
         """The summed leaf values. The features hold no NaN."""
+        # The kernels check no bounds, and these arrays may come from a stranger's file.
+        if not (
+            self.leaf.shape == self.feature.shape == self.threshold.shape == self.value.shape
+            and self.leaf.dtype == np.uint8
+            and self.leaf.shape[1] <= 256
+            and self.outputs > 0
+            and len(self.levels.lowest) == len(self.levels.per_unit) == len(features)
+            and 0 <= self.feature.min() <= self.feature.max() < len(features)
+        ):
+            raise ValueError("the trees do not fit these features")
         return _scores(self, self.levels.of(features))
 
 

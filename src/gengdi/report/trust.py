@@ -41,7 +41,7 @@ def trials(
             held_out = "on_next_period" if test.method == "hindcast" else "on_blocks"
             scores = own.simulated.figure_of_merit, naive, own.beats_baselines
             yield Trial("change", model.name, held_out, "figure_of_merit", *scores)
-    if reserve:
+    if reserve and reserve.tests:
         inflow = reserve.strictest_test
         naive = max(inflow.random_average_precision, inflow.edge_average_precision)
         held_out = "on_next_period" if reserve.next_period else "on_blocks"

@@ -3,6 +3,7 @@
 import io
 import unicodedata
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -72,7 +73,7 @@ class _Book:
     def table(self, sheet: Sheet, remarks: Sequence[str] = ()) -> Any:
         words, page = self._words, self._page(sheet.name)
         columns = [Column(own, words[f"column_{own}"]) for own in sheet.keys]
-        columns += [each for own in sheet.columns for each in (own, *sheet.limits(own))]
+        columns += sheet.columns
         totals = self._account.past_totals if sheet.keys == PERIOD else self._account.totals
         lines = []
         for key in totals.index:
@@ -93,7 +94,8 @@ class _Book:
                     value = self._sheets.scenario(line["scenario"])
                 elif column.decimals is not None and value is not None:
                     value *= column.scale
-                self._cell(page, (row, position), value, form, border=1, bold=is_total)
+                side = {"align": "center"} if column.key.endswith("year") else {}
+                self._cell(page, (row, position), value, form, border=1, bold=is_total, **side)
                 longest = max(longest, _width(value) if isinstance(value, str) else 0)
             widths.append(min(max(longest + 2, 10 if position < 2 else 15), 40))
             page.set_column(position, position, widths[-1])
@@ -117,9 +119,16 @@ class _Book:
         left_out = [words[f"left_out_{own}"] for own in account.left_out]
         remarks = [*answers, *trust, *left_out, words["subtitle"].format(years=years)]
         self.table(sheets.overview(), remarks).activate()
-        for sheet in sheets.all():
-            if len(sheet.rows):
-                self.table(sheet)
+        filled = [own for own in sheets.all() if len(own.rows)]
+        for sheet in filled:
+            self.table(sheet)
+        for sheet in filled[: len(account.kinds)]:
+            ranges = [[own, *sheet.limits(own)] for own in sheet.columns if sheet.limits(own)]
+            if ranges:
+                columns = [sheet.columns[0], *(own for each in ranges for own in each)]
+                self.table(
+                    replace(sheet, name=f"{sheet.name}_limits", columns=columns, totals=None)
+                )
         page = self._page("sheet_settings")
         page.set_column(0, 0, 45)
         page.set_column(1, 1, TEXT_WIDTH)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gengdi import progress
-from gengdi.errors import InputError
+from gengdi.errors import InputError, about
 from gengdi.geo.tiles import Tile
 from gengdi.geo.zones import Zones
 from gengdi.learn.checkpoints import Checkpoints
@@ -20,6 +20,7 @@ from gengdi.reserve.mapping import Mapped, map_units
 from gengdi.reserve.models import choose_model
 from gengdi.reserve.potential import Potential, Tests
 from gengdi.reserve.sample import Sample, draw_sample
+from gengdi.reserve.saved import Learned, load_learned
 from gengdi.reserve.settings import ReserveSettings
 from gengdi.reserve.subject import Subject
 from gengdi.reserve.validation import Blocks
@@ -36,6 +37,7 @@ class ReservePlan:
     models: list[Model]
     """The one that maps, then those to compare."""
     blocks: Blocks
+    saved: Learned | None = None
 
 
 def plan_reserve(
@@ -54,7 +56,12 @@ def plan_reserve(
             f"blocks, so it is {blocks.buffer}.",
             f"研究区较小，后备资源检验区块的缓冲带由 {wanted} 个格网缩小为 {blocks.buffer} 个。",
         )
-    return ReservePlan(subject, settings, models, blocks)
+    if not settings.trained:
+        return ReservePlan(subject, settings, models, blocks)
+    with about(settings.trained.name):
+        return ReservePlan(
+            subject, settings, models, blocks, load_learned(settings.trained, subject)
+        )
 
 
 def units_with_inflow(subject: Subject, settings: ReserveSettings) -> Mask:
@@ -110,23 +117,29 @@ class Study:
 
 def _learn(
     plan: ReservePlan, seed: int, checkpoints: Checkpoints
-) -> tuple[dict[str, Tests], Mapped]:
-    subject, first = plan.subject, plan.models[0]
-    sample = draw_sample(subject, seed, whole=any(own.reach for own in plan.models))
-    study = Study(plan, sample, seed)
-    tests = {own.name: study.test(own, checkpoints) for own in plan.models}
-    with progress.task(f"Training {first.name}"):
-        model = study.train(first, np.ones(len(sample.unit), bool), checkpoints)
-    del sample, study
-    return tests, map_units(subject, model, first.reach, seed)
+) -> tuple[dict[str, Tests], Learned, Mapped]:
+    subject, first, learned, tests = plan.subject, plan.models[0], plan.saved, {}
+    if learned is None:
+        sample = draw_sample(subject, seed, whole=any(own.reach for own in plan.models))
+        study = Study(plan, sample, seed)
+        tests = {own.name: study.test(own, checkpoints) for own in plan.models}
+        with progress.task(f"Training {first.name}"):
+            model = study.train(first, np.ones(len(sample.unit), bool), checkpoints)
+        del sample, study
+        start, end = subject.last_period
+        learned = Learned(first.name, model, first.reach, end - start)
+    return tests, learned, map_units(subject, learned.model, learned.reach, seed)
 
 
 def assess(plan: ReservePlan, zones: Zones, seed: int, checkpoints: Checkpoints) -> Potential:
     settings = {key: own for key, own in plan.settings if key not in NOT_READ_IN_TRAINING}
-    tests, mapped = checkpoints.kept.result(
+    tests, learned, mapped = checkpoints.kept.result(
         "reserve",
         "reserve model and map",
         lambda: (plan.subject.identity, settings, plan.blocks, seed),
         lambda: _learn(plan, seed, checkpoints),
     )
-    return Potential(plan.subject, plan.settings, zones, tests, plan.blocks.buffer, mapped)
+    buffer = plan.blocks.buffer
+    return Potential(
+        plan.subject, plan.settings, zones, plan.saved or learned, tests, buffer, mapped
+    )

@@ -63,7 +63,7 @@ class InflowModel:
         budget: Budget,
     ) -> None:
         """`for_calibration` marks the units of whole blocks, on which a trial fit is calibrated."""
-        self._width, last = subject.units.shape[1], sample.period[taught].max(initial=0)
+        self.width, last = subject.units.shape[1], sample.period[taught].max(initial=0)
         self._sees_earlier, self._needs_neighbours = bool(last), bool(model.reach)
         taught = taught & (sample.indicators.open_ha > 0)
         kept = sample.period <= last if model.reach else taught
@@ -113,7 +113,7 @@ class InflowModel:
         shares = np.sqrt(np.vstack([of.of_map, changes]) if self._sees_earlier else of.of_map)
         drivers = np.empty((sum(self._encoder.widths), shares.shape[1]), np.float32)
         self._encoder.write(list(of.of_drivers), drivers)
-        places = np.array(np.broadcast_arrays(periods, *np.divmod(units, self._width)))
+        places = np.array(np.broadcast_arrays(periods, *np.divmod(units, self.width)))
         return Field(np.vstack([shares, drivers]), places)
 
     def _fields(

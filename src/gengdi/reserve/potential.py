@@ -15,6 +15,7 @@ from gengdi.geo.write import to_data_array
 from gengdi.geo.zones import Zones
 from gengdi.reserve.learner import Factor
 from gengdi.reserve.mapping import Mapped
+from gengdi.reserve.saved import Learned
 from gengdi.reserve.settings import ReserveSettings
 from gengdi.reserve.subject import Subject
 from gengdi.reserve.units import OnPixels, Units
@@ -40,14 +41,15 @@ class Potential:
     subject: Subject
     settings: ReserveSettings
     zoning: Zones
+    learned: Learned
     tests: dict[str, Tests]
-    """By model; the first made the map."""
+    """By model. A saved one has none, as it may have seen any of the maps."""
     buffer: int
     mapped: Mapped
 
     @property
     def model(self) -> str:
-        return next(iter(self.tests))
+        return self.learned.name
 
     @property
     def units(self) -> Units:

@@ -8,6 +8,7 @@ from gengdi.geo.settings import AreaLayer, SummaryLayer
 from gengdi.reserve.models import MODELS
 from gengdi.settings import Described, OneOrMore, Settings, Source, model_choice
 
+LEARNING = {"model", "compare", "repeats", "minutes", "epochs", "buffer"}
 Model = Annotated[Any, model_choice(MODELS), Described]
 
 
@@ -46,6 +47,8 @@ class Projects(AreaLayer):
 class ReserveSettings(Settings):
     model: Model = "auto"
     """The inflow model: auto, boosted, logistic, mlp, tabtransformer or safe."""
+    trained: Source | None = None
+    """A model.npz of an earlier run, to map with in place of learning."""
     geohash: int | None = Field(None, ge=4, le=9)
     """The Geohash precision; by default 7 (about 152 m), or coarser if the land maps are."""
     square_m: float | None = Field(None, gt=0)
@@ -85,6 +88,8 @@ class ReserveSettings(Settings):
     def _fit_together(self) -> Self:
         if self.inflow and self.persistent:
             raise ValueError("`persistent` needs a date after the period, which `inflow` lacks")
+        if self.trained and (idle := sorted(LEARNING & self.model_fields_set)):
+            raise ValueError(f"a `trained` model learns nothing, so remove {', '.join(idle)}")
         named = {own for own in (self.model, *self.compare) if isinstance(own, str)}
         idle = [key for key in ("cnn", "gnn", "contrastive") if not getattr(self, key)]
         if idle and "safe" not in named:

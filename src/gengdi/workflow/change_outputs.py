@@ -9,7 +9,8 @@ import numpy as np
 
 from gengdi.change.agreement import OUTCOME_COLOURS, Outcome
 from gengdi.change.result import Forecast
-from gengdi.change.scenario import Scenario
+from gengdi.change.saved import save_evidence
+from gengdi.change.scenario import OWN_AUTOMATON, Scenario
 from gengdi.geo.land import Land
 from gengdi.geo.legend import NO_CLASS
 from gengdi.geo.write import write_ascii_grid, write_classes, write_projection, write_raster
@@ -42,6 +43,12 @@ def _outcomes(path: Path, own: Forecast) -> None:
     write_raster(path, own.validation.outcomes, own.land.grid, NO_CLASS, colours, names)
 
 
+def _model(path: Path, own: Forecast) -> None:
+    model = own.models[0]
+    assert model.evidence
+    save_evidence(path, model.name.removesuffix(OWN_AUTOMATON), model.evidence, own.land)
+
+
 def _table(name: str, path: Path, own: Forecast) -> None:
     write_csv(path, getattr(own, name))
 
@@ -65,7 +72,10 @@ def change_outputs(land: Land, scenarios: list[Scenario]) -> dict[str, Writer]:
                 files[f"{name}/chance_{year}.tif"] = partial(_chance, name, year)
     tables = ["transitions", "flows", "landscape"]
     if not settings.probabilities:
-        files["validation.tif"] = _outcomes
+        if not settings.trained:
+            files["validation.tif"] = _outcomes
+        if not settings.trained and isinstance(settings.model, str):
+            files["model.npz"] = _model
         tables.append("contributions")
         for position, code in enumerate(land.legend.codes):
             files[f"probability_{code}.tif"] = partial(_growth, position)

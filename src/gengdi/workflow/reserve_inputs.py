@@ -49,10 +49,10 @@ class ReserveInputs:
                     )
                 self._layers += harmless
         self._table: tuple[Table, dict[int, str]] | None = None
-        self.files = []
+        self.files = [settings.trained] if settings.trained else []
         if table := settings.table:
-            self.files = [table.path] if isinstance(table.path, Path) else []
-            self._table_name = self.files[0].name if self.files else "reserve.table"
+            self.files += [table.path] * (is_file := isinstance(table.path, Path))
+            self._table_name = table.path.name if is_file else "reserve.table"
             with problems.collect(self._table_name):
                 own = read_table(table.path, KEY_COLUMN, sheet=table.layer)
                 self._table = own, read_codes(own)

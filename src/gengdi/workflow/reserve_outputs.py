@@ -7,6 +7,8 @@ import numpy as np
 
 from gengdi.balance.screen import UNMAPPED
 from gengdi.geo.write import write_raster
+from gengdi.reserve.saved import save_learned
+from gengdi.reserve.settings import ReserveSettings
 from gengdi.workflow.steps import Results
 from gengdi.workflow.writer import Writer, write_csv
 
@@ -45,14 +47,28 @@ def _rules(path: Path, results: Results) -> None:
     write_csv(path, results.screen.table)
 
 
-RESERVE_OUTPUTS: dict[str, Writer] = {
+def _model(path: Path, results: Results) -> None:
+    assert results.reserve
+    save_learned(path, results.reserve.learned, results.reserve.subject)
+
+
+def reserve_outputs(settings: ReserveSettings) -> dict[str, Writer]:
+    files = dict(FILES)
+    if not settings.trained:
+        files["reserve/scores.csv"] = partial(_table, "scores")
+    if not settings.trained and isinstance(settings.model, str):
+        files["reserve/model.npz"] = _model
+    return files
+
+
+FILES: dict[str, Writer] = {
     "reserve/probability.tif": partial(_raster, "chances"),
     "reserve/expected_inflow_ha.tif": partial(_raster, "expected_ha"),
     "reserve/cells.csv": _cells,
     "reserve/indicators.csv": _indicators,
     **{
         f"reserve/{name}.csv": partial(_table, name)
-        for name in ("zones", "suitable_land_use", "top_cells", "scores")
+        for name in ("zones", "suitable_land_use", "top_cells")
     },
     "balance/excluded.tif": _excluded,
     "balance/rules.csv": _rules,

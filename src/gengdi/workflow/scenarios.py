@@ -56,7 +56,8 @@ class ScenarioInputs:
 
     @property
     def files(self) -> list[Path]:
-        return [own.demand for own in self.settings.values() if isinstance(own.demand, Path)]
+        named = (each for own in self.settings.values() for each in (own.demand, own.trained))
+        return [own for own in named if isinstance(own, Path)]
 
     def named_layers(self) -> Iterator[tuple[str, Layer]]:
         for own in self.settings.values():

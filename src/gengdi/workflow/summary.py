@@ -152,7 +152,7 @@ def _reserve(reserve: Potential) -> dict[str, Any]:
         "suitable_units": int(reserve.suitable.sum()),
         "histogram": reserve.histogram,
         "importance": [own._asdict() | {"share": s} for own, s in reserve.importance.items()],
-        "validation": tests.pop(reserve.model) | {"buffer": reserve.buffer},
+        "validation": tests.pop(reserve.model) | {"buffer": reserve.buffer} if tests else None,
         "other_models": tests,
     }
 

@@ -14,7 +14,7 @@ from gengdi.change.craunet.network import Craunet
 from gengdi.change.evidence import Reader
 from gengdi.geo.land import Land
 from gengdi.geo.tiles import Tile
-from gengdi.learn.device import as_tensor, choose_device, one_thread
+from gengdi.learn.device import as_tensor, choose_device, one_thread, weights_of, with_weights
 from gengdi.learn.folding import folded
 
 OVERLAP = 0.25
@@ -39,12 +39,10 @@ class Trained:
     """The arguments of the network's class."""
 
     def __getstate__(self) -> dict[str, Any]:
-        weights = {name: own.cpu().numpy() for name, own in self.network.state_dict().items()}
-        return vars(self) | {"network": weights}
+        return vars(self) | {"network": weights_of(self.network)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        network = folded(Craunet(*state["design"]))
-        network.load_state_dict({k: torch.from_numpy(own) for k, own in state["network"].items()})
+        network = with_weights(folded(Craunet(*state["design"])), state["network"])
         vars(self).update(state, network=network.to(choose_device()))
 
     def reader(self, land: Land, tile: Tile) -> Reader:

@@ -80,6 +80,8 @@ class Machines:
 
     def chances(self, points: Floats) -> NDArray[np.float32]:
         """From one row per feature to one per class."""
+        if len(self.weights) != self.classes * (self.classes - 1) // 2 or self.classes < 2:
+            raise ValueError("there is not one machine per pair of classes")
         # With a large C, huge weights cancel, and single precision would leave only noise.
         precise = np.linalg.norm(self.weights, axis=1).max() > SINGLE_PRECISION_UP_TO
         kind: Any = np.float64 if precise else np.float32

@@ -21,7 +21,7 @@ from gengdi.crops.network.pretrained import read_weights, start_from
 from gengdi.crops.network.upernet import UPerNet
 from gengdi.crops.schedule import Schedule
 from gengdi.learn.checkpoints import Checkpoints, checkpoint_name
-from gengdi.learn.device import as_tensor, choose_device, one_thread
+from gengdi.learn.device import as_tensor, choose_device, one_thread, weights_of, with_weights
 from gengdi.learn.folding import channels_last, folded
 from gengdi.learn.loop import Recipe, Training
 from gengdi.learn.model_file import Arrays
@@ -50,7 +50,7 @@ class Network:
             return scores[0].permute(1, 2, 0).softmax(2).permute(2, 0, 1).cpu().numpy()
 
     def saved(self) -> tuple[dict[str, Any], Arrays]:
-        weights = {name: own.cpu().numpy() for name, own in self.network.state_dict().items()}
+        weights = weights_of(self.network)
         channels, classes = self._sizes
         return {"channels": channels, "classes": classes, "design": asdict(self._design)}, weights
 
@@ -133,6 +133,4 @@ def fit(examples: Examples, schedule: Schedule, checkpoints: Checkpoints) -> Fit
 
 def load(description: dict[str, Any], arrays: Arrays) -> Network:
     sizes = description["channels"], description["classes"], Design(**description["design"])
-    network = UPerNet(*sizes)
-    network.load_state_dict({name: torch.from_numpy(own) for name, own in arrays.items()})
-    return Network(network, *sizes)
+    return Network(with_weights(UPerNet(*sizes), arrays), *sizes)

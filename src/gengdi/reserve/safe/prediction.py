@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from gengdi.learn.device import one_thread
+from gengdi.learn.device import choose_device, one_thread, weights_of, with_weights
 from gengdi.reserve.learner import Field, LogOdds, Mask
 from gengdi.reserve.safe.design import PATCH
 from gengdi.reserve.safe.layout import Columns, Indices, Layout, inner
+from gengdi.reserve.safe.network import Safe
 
 SIDES = (PATCH, 4 * PATCH, 16 * PATCH)
 BATCH_UNITS = 2**15
@@ -45,6 +46,14 @@ def predict(network: Any, layout: Layout, wanted: Mask) -> LogOdds:
 class Trained:
     network: torch.nn.Module
     columns: Columns
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"network": weights_of(self.network), "design": self.network.design}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        numbers, categories = state["columns"].sizes
+        network = with_weights(Safe(numbers, categories, state["design"]), state["network"])
+        vars(self).update(network=network.eval().to(choose_device()), columns=state["columns"])
 
     def evidence(self, field: Field, wanted: Mask, prior: LogOdds) -> LogOdds:
         layout = Layout(field, self.columns, next(self.network.parameters()).device)
