@@ -1,12 +1,11 @@
 import os
 from pathlib import Path
 
-import numba
 import pytest
 from hypothesis import HealthCheck, settings
-from threadpoolctl import threadpool_limits
 
 import gengdi
+from gengdi import threads
 
 settings.register_profile(
     "quick",
@@ -19,10 +18,6 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
-if "PYTEST_XDIST_WORKER" in os.environ:
-    # Starting numba's threads gives PyTorch all cores too, and it crawls when they are shared.
-    numba.set_num_threads(1)
-    threadpool_limits(1, "openmp")
 LONGEST_FIRST = ("test_public_data", "demo", "test_census", "test_craunet", "test_safe")
 
 
@@ -36,6 +31,12 @@ def pytest_collection_modifyitems(items):
     for item in items:
         item.add_marker(pytest.mark.xdist_group(group(item)))
     items.sort(key=lambda item: (*LONGEST_FIRST, group(item)).index(group(item)))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_thread_per_process():
+    with threads.limited(1 if "PYTEST_XDIST_WORKER" in os.environ else None):
+        yield
 
 
 def public(kind):

@@ -1,5 +1,3 @@
-import sys
+from gengdi.cli import start
 
-from gengdi.cli import main
-
-sys.exit(main())
+start()

@@ -11,6 +11,9 @@ class InputError(ValueError):
         self.problems = tuple(dict.fromkeys(problems))
         super().__init__("\n".join(self.problems))
 
+    def __reduce__(self) -> tuple[type, tuple[str, ...]]:
+        return type(self), self.problems
+
 
 class Problems:
     """Collects the faults of independent inputs, so that one run shows them all."""

@@ -22,6 +22,11 @@ from gengdi.geo.land import Land
 from gengdi.geo.legend import Legend
 from gengdi.geo.overlay import Overlay
 from gengdi.geo.zones import NO_ZONE, Zones
+from gengdi.report.account_sheets import AccountSheets
+from gengdi.report.balance_figures import BalanceFigures
+from gengdi.report.language import load_words
+from gengdi.report.maps import Frame
+from gengdi.report.verdict import verdict
 
 CLASSES = {1: "cropland", 2: "grass", 3: "built", 4: "mixed forest", 5: "water"}
 # Cells of 1 ha. The west zone is the first three columns, the east the next two.
@@ -135,6 +140,23 @@ def test_a_zone_with_no_grades_has_no_capacity_and_not_zero(tmp_path):
     west = account.table.iloc[0]
     assert west[["capacity_kg", "capacity_lost_kg", "capacity_gap_kg"]].isna().all()
     assert account.totals["graded_share"].item() == pytest.approx(0.2)
+
+
+def test_the_answer_claims_only_what_is_known(tmp_path):
+    def told(grades=GRADES, **balance):
+        account, words = with_all_accounts(tmp_path, grades, **balance), load_words("en")
+        land, zones = account.ledger.land, account.ledger.zones
+        frame = Frame("land", land.grid, land.ground, land.mapped, zones)
+        states = BalanceFigures(account, frame, frame, words).states("plan", 2020).key
+        sentences = verdict(account, AccountSheets(account, words, "ha"), words, "plan", 2020)
+        return " ".join([*sentences, *(name for name, _ in states)])
+
+    assert "the loss (area);" in told()
+    assert "the loss (area, paddy, capacity);" in told(new_grade=6, new_paddy_share=0.5)
+    assert "the loss (area, capacity);" in told(new_grade=6, new_paddy_share=0)
+    assert "capacity is unknown" in told(np.array(GRADES) * (np.arange(6) > 2), new_grade=6)
+    assert "or its target" in told(retention_ha={"east": 9})
+    assert "not settled" in told(new_grade={"west": 6})
 
 
 def test_grades_out_of_range_are_refused(tmp_path):

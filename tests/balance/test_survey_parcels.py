@@ -114,3 +114,26 @@ def test_a_whole_run_from_parcels(tmp_path):
     past = results.balance.past_totals
     assert np.allclose(past["capacity_net_kg"], past["net_ha"] * 9 * 1500)
     assert "without its field ridges" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_a_code_that_is_merged_into_its_group_cannot_be_named():
+    assert "no class 0301" in refusal(keys(survey="groups", forest=["0301"]))
+    legend = gengdi.check(keys(survey="groups", cropland=["0101", "0102", "0103"])).land.legend
+    assert roles(legend)["cropland"] == ["0101", "0103"]
+
+
+def test_a_projects_own_meanings_and_a_towns_code_are_not_overruled():
+    own = dict(enumerate([1, 1, 5, 3, 3, 3, 3, 5]))
+    project = keys(parcels(BEFORE, own), parcels(START, own), cropland=1, classes={3: "grass"})
+    assert roles(gengdi.check(project).land.legend) == {"cropland": ["1"]}
+    project = keys(reclass={"01*": "01", "*": "03"}, classes={"03": "grass"})
+    assert roles(gengdi.check(project).land.legend) == {"cropland": ["01"]}
+    town = THIRD | {7: "201"}
+    legend = gengdi.check(keys(parcels(BEFORE, town), parcels(START, town))).land.legend
+    assert "201" in roles(legend)["built"]
+
+
+def test_what_is_no_grade_counts_as_none():
+    inputs = gengdi.check(keys(start=parcels(START, THIRD, GDDB=["6", "99", "高等", *"0" * 9])))
+    assert np.nansum(inputs.terms.grades[2019][::2, ::2]) == 6
+    assert "GDDB is 99, 高等 count as having no grade" in said(inputs)

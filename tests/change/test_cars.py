@@ -1,4 +1,3 @@
-import numba
 import numpy as np
 import numpy_cars
 import pytest
@@ -6,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from gengdi import InputError
+from gengdi import InputError, threads
 from gengdi.change import cars_kernel
 from gengdi.change.cars import Neighbourhood, allocate
 from gengdi.change.flows import check_feasible, fit_flows
@@ -74,9 +73,9 @@ def test_the_kernel_matches_its_numpy_twin_on_any_number_of_threads(seed):
     arguments, *_ = random_case(seed, (70, 90))
     with numpy_cars.in_place_of_the_kernel():
         expected = allocate(*arguments)
-    for threads in (1, numba.config.NUMBA_NUM_THREADS):
-        numba.set_num_threads(threads)
-        assert np.array_equal(allocate(*arguments), expected)
+    for count in (1, 4):
+        with threads.limited(count):
+            assert np.array_equal(allocate(*arguments), expected)
 
 
 def test_classes_that_compete_for_the_same_cells():

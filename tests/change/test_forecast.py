@@ -1,4 +1,3 @@
-import dask
 import numpy as np
 import pytest
 from made import NAMES, box, county, noise, project, raster, shapes
@@ -6,6 +5,7 @@ from scipy import ndimage
 from sklearn.naive_bayes import GaussianNB
 
 import gengdi
+from gengdi import threads
 from gengdi.change import features
 from gengdi.change.suitability import Suitability
 from gengdi.change.validation import validate
@@ -76,7 +76,7 @@ def test_results_depend_on_the_seed_and_not_on_tiles_or_threads(tmp_path, monkey
 
     first, other_seed = run(0), run(1)
     monkeypatch.setattr(tiles, "TILE_SHAPE", (33, 47))
-    with dask.config.set(num_workers=1):
+    with threads.limited(3):
         again = run(0)
     assert np.array_equal(first[0], again[0])
     assert np.array_equal(first[1], again[1], equal_nan=True)

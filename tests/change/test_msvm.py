@@ -1,7 +1,6 @@
 import warnings
 from itertools import islice
 
-import dask
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,6 +9,7 @@ from made import NAMES, box, county, noise, project, raster, refusal, shapes
 from sklearn.svm import SVC
 
 import gengdi
+from gengdi import threads
 from gengdi.change.cars_kernel import STEPS_PER_NAT
 from gengdi.change.msvm import kernel
 from gengdi.change.msvm.automaton import Automaton
@@ -148,7 +148,7 @@ def test_the_automaton_obeys_the_plan_on_any_number_of_threads(tmp_path):
         0.5,
         20,
     )
-    with dask.config.set(num_workers=1):
+    with threads.limited(3):
         assert np.array_equal(gengdi.compute(own).change.map(2020), late)
 
 

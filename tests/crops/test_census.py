@@ -4,7 +4,6 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
-import dask
 import geopandas as gpd
 import numpy as np
 import pandas as pd
@@ -19,6 +18,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 import gengdi
+from gengdi import threads
 from gengdi.crops.holdout import Role
 from gengdi.crops.mapper import Mapper
 from gengdi.crops.mapping import map_image
@@ -72,7 +72,7 @@ def test_a_saved_model_gives_the_same_map_with_bands_in_any_order(trained, tmp_p
         image = raster(tmp_path / "i.tif", file.read()[[3, 0, 0, 2, 1]] * np.float32(0.25))
     layer = {"path": image, "bands": ["nir", "blue", "spare", "red", "green"], "scale": 4}
     keys = {"crops": {"image": layer, "trained": trained.folder / "crops" / "model.npz"}}
-    with dask.config.set(num_workers=1):
+    with threads.limited(3):
         again = gengdi.run(keys, tmp_path / "out").crops
     assert np.array_equal(again.map(), trained.crops.map())
     assert np.array_equal(again.confidence(), trained.crops.confidence())

@@ -1,6 +1,7 @@
 """Calibration, orthorectification and pansharpening. Gaofen pixels are synthetic."""
 
 import json
+import re
 import shutil
 from datetime import date
 
@@ -11,7 +12,7 @@ import pytest
 import rasterio
 import rasterio.warp
 from affine import Affine
-from made import TRANSFORM, noise, raster, read
+from made import TRANSFORM, noise, raster, read, said
 from numpy.testing import assert_allclose
 from scipy.ndimage import map_coordinates
 
@@ -131,7 +132,7 @@ def test_control_points_land_on_their_places(quickbird, tmp_path):
         ramps = np.indices(file.shape, np.float32)[::-1] + 100
         scene = raster(tmp_path / "ramps.tif", ramps, crs=None, transform=None, rpcs=file.rpcs)
     inside, misses = points[points.column.between(0, 849) & points.row.between(0, 1449)], []
-    for name, keys in (("a", {"geoid": 27.4}), ("b", {"control_points": folder / "gcps.geojson"})):
+    for name, keys in (("a", {}), ("b", {"control_points": folder / "gcps.geojson"})):
         prepared = gengdi.prepare(scene, tmp_path / f"{name}.tif", dem=folder / "dem.tif", **keys)
         to_map = pyproj.Transformer.from_crs(4326, prepared.grid.crs.proj, always_xy=True)
         at = np.array(~prepared.grid.affine @ to_map.transform(inside.lon, inside.lat))[::-1] - 0.5
@@ -157,7 +158,7 @@ def test_tiles_match_one_warp_by_gdal(quickbird, tmp_path, monkeypatch):
     with rasterio.open(folder / "dem.tif") as file:
         flat = pyproj.CRS(file.crs).sub_crs_list[0].to_wkt()
         dem = raster(tmp_path / "dem.tif", file.read(), crs=flat, transform=file.transform)
-    prepared = gengdi.prepare(folder / "qb2_basic1b.tif", tmp_path / "o.tif", dem=dem)
+    prepared = gengdi.prepare(folder / "qb2_basic1b.tif", tmp_path / "o.tif", geoid=0, dem=dem)
     found, wanted = read(prepared.path), np.zeros(prepared.grid.shape, np.float32)
     target = {"dst_transform": prepared.grid.affine, "dst_crs": prepared.grid.crs.wkt}
     with rasterio.open(folder / "qb2_basic1b.tif") as file:
@@ -248,3 +249,12 @@ def test_a_raw_gaofen_pair_goes_through_every_stage(public_crops, tmp_path):
     assert_allclose(
         to_degrees.transform(*prepared.grid.affine @ (column, row)), [120.076, 0.108454], atol=1e-3
     )
+
+
+def test_the_geoid_is_known_without_being_given(quickbird, tmp_path):
+    """The control points lie 27.4 m above the DEM."""
+    folder, _ = quickbird
+    prepared = gengdi.prepare(
+        folder / "qb2_basic1b.tif", tmp_path / "a.tif", dem=folder / "dem.tif", resolution=50
+    )
+    assert float(re.search(r"which lies (\d+) m", said(prepared))[1]) == pytest.approx(27.4, abs=2)

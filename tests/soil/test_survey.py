@@ -2,7 +2,6 @@
 
 import json
 
-import dask
 import numpy as np
 import pandas as pd
 import pytest
@@ -24,6 +23,7 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import LinearRegression
 
 import gengdi
+from gengdi import threads
 from gengdi.soil.grades import Grades
 
 FIXED = {"model": "spherical", "nugget": 0.05, "partial_sill": 0.59, "range": 900}
@@ -91,7 +91,7 @@ def test_the_scores_are_those_of_the_held_out_predictions(demo):
 def test_threads_change_nothing(samples, dem):
     maps = []
     for workers in (1, 4):
-        with dask.config.set(num_workers=workers):
+        with threads.limited(workers):
             maps.append(survey(samples, model="auto", covariates=dem, resolution=15).map("upper"))
     assert maps[0].shape == (267, 334)
     assert np.array_equal(*maps, equal_nan=True)

@@ -21,7 +21,7 @@ MEANS = {
     "reserve_soil": ["reserve_ha", "reserve_soil_share"],
 }
 # These add up over the zones that have them. In any other sum, one blank leaves it blank.
-OF_THE_KNOWN = (*("capacity_kg", "capacity_lost_kg", "retention_ha", "retention_margin_ha"),)
+OF_THE_KNOWN = ("capacity_kg", "capacity_lost_kg")
 WITH_LIMITS = ("lost", "gained", "net", "reserve", "gap")
 
 

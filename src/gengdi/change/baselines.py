@@ -1,7 +1,6 @@
 """A simulated map's scores beside those of three naive maps with the same flows."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +13,7 @@ from gengdi.change.windows import merit_by_window
 from gengdi.geo.distance import distance_to_cells
 from gengdi.geo.land import ClassMap, Land, keep
 from gengdi.geo.legend import NO_CLASS
+from gengdi.geo.tiles import map_jobs
 
 FINENESS = 7000  # steps per nat of distance: tells neighbours apart, and spans 10,000 cells
 
@@ -48,8 +48,7 @@ def _by_distance(land: Land, start: ClassMap) -> NDArray[np.uint16]:
         unsuitability[..., target] = np.minimum(steps, 2**16 - 1, out=steps)
 
     # Two at a time, as each holds a whole map of distances.
-    with ThreadPoolExecutor(2) as pool:
-        list(pool.map(fill, range(len(land.legend))))
+    map_jobs(fill, range(len(land.legend)), most_threads=2)
     return unsuitability
 
 

@@ -10,13 +10,15 @@ round's part of the remaining demand passes. A cell that passes for several clas
 roulette. All cells move at once, and each converts at most once.
 """
 
+import threading
 from dataclasses import dataclass
 from itertools import count
 
+import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi import progress
+from gengdi import progress, threads
 from gengdi.change import cars_kernel as kernel
 from gengdi.change.flows import nearest_whole
 from gengdi.change.permissions import NO_GROUP, Permissions
@@ -28,6 +30,9 @@ ROUNDS = 10
 PATIENT_ROUNDS = ROUNDS + 4  # after these, thresholds and the seed chance give way to demand
 PROBE_CELLS = 300_000
 ALLOCATION = 1  # keeps these random numbers apart from others of the same seed
+
+# Some of numba's thread pools abort when two threads enter them at once.
+_parallel_kernels = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -63,7 +68,9 @@ def allocate(
 
     def grow(origin: NDArray[np.intp], quotas: NDArray[np.int64]) -> bool:
         automaton = _Automaton(start, land, unsuitability, permissions, origin, quotas, seed)
-        return automaton.run(neighbourhood, label)
+        with _parallel_kernels:
+            numba.set_num_threads(min(threads.count(), numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
+            return automaton.run(neighbourhood, label)
 
     if not grow(permissions.source, flows):
         # One flow took cells that another, banned elsewhere, needed. Quotas per group cannot clash.

@@ -3,19 +3,24 @@
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gengdi import progress
 from gengdi.geo.land import ClassMap, Land, keep
 from gengdi.geo.tally import tally
+from gengdi.geo.tiles import map_runs
 from gengdi.geo.zones import Zones
 from gengdi.learn.keyed import make_key
 from gengdi.learn.scores import limits_of
 
 ENSEMBLE = 5  # keeps these random numbers apart from others of the same seed
+
+
+def _unpacked(packed: NDArray[np.uint8], land: Land) -> NDArray[np.uint8]:
+    return np.frombuffer(zlib.decompress(packed.data), np.uint8).reshape(land.shape)
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,7 @@ class Ensemble:
 
     def maps(self, year: int, land: Land) -> Iterator[ClassMap]:
         for own in self.packed[year]:
-            yield land.last ^ np.frombuffer(zlib.decompress(own.data), np.uint8).reshape(land.shape)
+            yield land.last ^ _unpacked(own, land)
 
     def chances(self, year: int, land: Land) -> NDArray[np.float32]:
         return np.where(land.mapped, self.changes[year] / np.float32(self.runs), np.float32(np.nan))
@@ -68,15 +73,24 @@ def run_ensemble(
 ) -> Ensemble:
     """`simulate` takes a seed and a spread. `simulated` is the scenario's own run, without one."""
     changes = {year: np.zeros(land.shape, np.uint16) for year in simulated}
-    losses: dict[int, list[NDArray[np.float64]]] = {year: [] for year in simulated}
-    packed: dict[int, list[NDArray[np.uint8]]] = {year: [] for year in simulated}
-    with progress.task("Running the ensemble", runs) as advance:
-        for run in range(runs):
-            for year, end in simulate(int(make_key(seed, ENSEMBLE, run)), spread).items():
-                changes[year] += end != land.last
-                losses[year].append(losses_by_zone(land, zones, end))
-                packed[year].append(np.frombuffer(zlib.compress((end ^ land.last).data, 1), "u1"))
-            advance()
+
+    def run(number: int) -> dict[int, tuple[NDArray[np.uint8], NDArray[np.float64]]]:
+        ends = simulate(int(make_key(seed, ENSEMBLE, number)), spread)
+        return {
+            year: (
+                np.frombuffer(zlib.compress((end ^ land.last).data, 1), np.uint8),
+                losses_by_zone(land, zones, end),
+            )
+            for year, end in ends.items()
+        }
+
+    def count(_: int, found: dict[int, Any]) -> dict[int, Any]:
+        for year, (own, _losses) in found.items():
+            changes[year] += _unpacked(own, land) > 0
+        return found
+
+    found = map_runs(run, range(runs), "Running the ensemble", count)
+    packed, losses = ({year: [own[year][i] for own in found] for year in simulated} for i in (0, 1))
     names = ["cropland"] if "cropland" in land.legend.roles else land.legend.names
     rows = pd.MultiIndex.from_product([list(simulated), zones.names, names])
     every = np.hstack([np.reshape(own, (runs, -1)) for own in losses.values()])

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 from gengdi.change.ensemble import Ensemble, run_ensemble
 from gengdi.change.evidence import Model
@@ -24,6 +24,13 @@ from gengdi.learn.checkpoints import Checkpoints
 from gengdi.notes import Note, Notes
 
 T = TypeVar("T")
+
+
+class _Learned(NamedTuple):
+    model: TrainedModel
+    suitability: Suitability | None = None
+    costs: Costs | None = None
+    """Both None for given probabilities."""
 
 
 @dataclass(frozen=True)
@@ -55,11 +62,11 @@ class _Forecaster:
             ),
         )
 
-    def learn(self, scenarios: Sequence[Scenario]) -> tuple[TrainedModel, Suitability | None]:
+    def learn(self, scenarios: Sequence[Scenario]) -> _Learned:
         """For scenarios that share a model. It is tested with the first one's automaton."""
         land, first, checkpoints = self.land, scenarios[0], self.checkpoints
         if first.probabilities:
-            return TrainedModel(first.model_name, None, None, None), None
+            return _Learned(TrainedModel(first.model_name, None, None, None))
         automaton = first.settings.msvm if first.settings.allocation == "msvm" else None
         ensemble_zones = len(self.zones.names) * any(own.settings.runs > 1 for own in scenarios)
         validation = None
@@ -74,45 +81,54 @@ class _Forecaster:
                 "change model", wanted, partial(calibrate, suitability, automaton)
             )
         model = TrainedModel(first.model_name, validation, suitability.evidence, calibration)
-        return model, suitability
+        costs = self.keep("change model", ("costs", first.model.identity), suitability.costs)
+        return _Learned(model, suitability, costs)
 
-    def costs(self, scenario: Scenario, suitability: Suitability | None) -> Costs:
-        if suitability is None:
-            return given_costs(self.land, scenario.probabilities)
-        return self.keep("change model", ("costs", scenario.model.identity), suitability.costs)
+    def automaton(self, scenario: Scenario, learned: _Learned, notes: Notes) -> Simulate:
+        model, suitability, costs = learned
+        if suitability and model.calibration:
+            return with_msvm(self.land, scenario, suitability, model.calibration)
+        if costs is None:
+            costs = given_costs(self.land, scenario.probabilities)
+        return with_cars(self.land, scenario, costs, suitability, self.seed, notes)
+
+    def _identity(self, scenario: Scenario) -> tuple[Any, ...]:
+        land = self.land
+        return (
+            land.identity,
+            land.legend.names,
+            self.seed,
+            scenario.model.identity,
+            scenario.identity,
+        )
 
     def simulate(
-        self,
-        scenario: Scenario,
-        model: TrainedModel,
-        suitability: Suitability | None,
-        costs: Costs,
-        notes: Notes,
-    ) -> tuple[Mapping[int, ClassMap], Ensemble | None]:
-        land, zones, seed, said = self.land, self.zones, self.seed, Notes()
+        self, scenarios: Sequence[Scenario], learned: _Learned, notes: Notes
+    ) -> dict[str, Mapping[int, ClassMap]]:
+        titled = {f"scenario {own.name}": own for own in scenarios}
 
-        @cache
-        def automaton() -> Simulate:
-            if suitability and model.calibration:
-                return with_msvm(land, scenario, suitability, model.calibration)
-            return with_cars(land, scenario, costs, suitability, seed, said)
+        def once(title: str) -> tuple[Mapping[int, ClassMap], list[Note]]:
+            return self.automaton(titled[title], learned, said := Notes())(self.seed, 0), list(said)
 
-        def once() -> tuple[Mapping[int, ClassMap], list[Note]]:
-            return automaton()(seed, 0), list(said)
+        wanted = {title: partial(self._identity, own) for title, own in titled.items()}
+        found = self.checkpoints.kept.results("change", wanted, once)
+        notes.extend(note for _, said in found.values() for note in said)
+        return {titled[title].name: maps for title, (maps, _) in found.items()}
 
-        title, own = f"scenario {scenario.name}", (scenario.model.identity, scenario.identity)
-        maps, remarks = self.keep(title, (own, land.legend.names), once)
-        notes.extend(remarks)
-        if (runs := scenario.settings.runs) == 1:
-            return maps, None
+    def ensemble(
+        self, scenario: Scenario, learned: _Learned, maps: Mapping[int, ClassMap]
+    ) -> Ensemble:
+        model, zones, runs = learned.model, self.zones, scenario.settings.runs
         spread = model.validation.spread if model.validation else 0
-        ensemble = self.keep(
-            title,
-            (own, land.legend.names, runs, spread, zones.index, zones.names),
-            lambda: run_ensemble(land, zones, maps, automaton(), runs, spread, seed),
-        )
+
+        def run() -> Ensemble:
+            simulate = self.automaton(scenario, learned, Notes())
+            return run_ensemble(self.land, zones, maps, simulate, runs, spread, self.seed)
+
+        wanted = self._identity(scenario), runs, spread, zones.index, zones.names
+        ensemble = self.keep(f"scenario {scenario.name}", wanted, run)
         is_fixed = not model.calibration and (scenario.is_by_zone or len(zones.names) == 1)
-        return maps, ensemble.without_limits() if is_fixed else ensemble
+        return ensemble.without_limits() if is_fixed else ensemble
 
     def compare(self, baseline: Scenario, models: Sequence[TrainedModel]) -> dict[str, Validation]:
         if not baseline.settings.compare:
@@ -141,20 +157,21 @@ def forecast(
     influence: dict[str, Cells] = {}
     for name in dict.fromkeys(scenario.model_name for scenario in scenarios):
         own = [scenario for scenario in scenarios if scenario.model_name == name]
-        model, suitability = forecaster.learn(own)
-        models.append(model)
-        for scenario in own:
-            if suitability is None or scenario is own[0]:
-                costs = forecaster.costs(scenario, suitability)
-            if scenario is baseline:
-                growth = costs
-                if suitability and baseline.settings.wants_influence:
-                    wanted = "influence", baseline.model.identity
-                    influence = forecaster.keep("change model", wanted, suitability.influence)
-            maps, ensemble = forecaster.simulate(scenario, model, suitability, costs, notes)
-            simulated[scenario.name] = maps
-            if ensemble:
-                ensembles[scenario.name] = ensemble
-        del costs
+        learned = forecaster.learn(own)
+        models.append(learned.model)
+        if own[0] is baseline:
+            growth = learned.costs
+            if growth is None:
+                growth = given_costs(land, baseline.probabilities)
+            if learned.suitability and baseline.settings.wants_influence:
+                wanted = "influence", baseline.model.identity
+                influence = forecaster.keep("change model", wanted, learned.suitability.influence)
+        simulated |= forecaster.simulate(own, learned, notes)
+        for scenario in (each for each in own if each.settings.runs > 1):
+            ensembles[scenario.name] = forecaster.ensemble(
+                scenario, learned, simulated[scenario.name]
+            )
+        del learned
+    assert growth is not None
     compared = forecaster.compare(baseline, models)
     return Forecast(land, models, simulated, ensembles, growth, influence, compared)

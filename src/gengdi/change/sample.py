@@ -70,11 +70,12 @@ def draw_sample(record: Record) -> Sample:
             parts.append((numbers[at], *labels, features, *(each[at] for each in drivers)))
         return parts
 
-    parts = [part for own in map_tiles(draw, land.shape, label="Sampling cells") for part in own]
+    drawn = map_tiles(draw, land.shape, label="Sampling cells", spread=True)
+    parts = [part for own in drawn for part in own]
     numbers, period, source, target, features, *drivers = (
         np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)
     )
-    del parts
+    del parts, drawn
     order = np.lexsort((numbers, period))
     return Sample(
         features.take(order, axis=1),

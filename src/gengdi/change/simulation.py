@@ -1,7 +1,6 @@
 """A scenario's stages, one after the other, by either automaton."""
 
 from collections.abc import Callable, Mapping
-from functools import cache
 
 import numpy as np
 
@@ -61,7 +60,8 @@ def with_cars(
     plan, now = scenario.rules.plan, land.years[-1]
     grains = _grains(land, scenario, usual, seed, notes)
 
-    @cache
+    by_year: dict[int, Costs] = {}
+
     def costs_since(year: int) -> Costs:
         seen, costs = plan.as_seen(land, year), usual
         same = all(a.values is b.values for a, b in zip(seen.drivers, land.drivers, strict=True))
@@ -76,10 +76,12 @@ def with_cars(
 
     def simulate(seed: int, spread: float) -> dict[int, ClassMap]:
         def advance(stage: Stage, latest: ClassMap) -> ClassMap:
-            costs = costs_since(max(y for y in {now, *plan.turning_years} if y <= stage.since))
+            since = max(year for year in {now, *plan.turning_years} if year <= stage.since)
+            if since not in by_year:
+                by_year[since] = costs_since(since)
             return allocate_parts(
                 stage.start,
-                disturbed(regrained(costs, stage.start, grains, seed), spread, seed),
+                disturbed(regrained(by_year[since], stage.start, grains, seed), spread, seed),
                 stage.parts,
                 scenario.rules.neighbourhood,
                 seed,

@@ -58,7 +58,7 @@ def fill_costs(
         return out
 
     costs = np.empty((*land.shape, len(land.legend)), np.uint16)
-    map_tiles(fill, land.shape, into=costs, label="Scoring cells")
+    map_tiles(fill, land.shape, into=costs, label="Scoring cells", spread=True)
     return costs
 
 

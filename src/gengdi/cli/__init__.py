@@ -1,6 +1,7 @@
 """The `gengdi` command: flags, progress bars and exit codes."""
 
 import io
+import os
 import sys
 from collections.abc import Sequence
 
@@ -31,3 +32,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     return 0
+
+
+def start() -> None:
+    status = main()
+    if status == INTERRUPTED:  # at once: an ordinary exit would wait for the jobs still running
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(status)
+    sys.exit(status)

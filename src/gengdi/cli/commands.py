@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import App, Parameter
 
@@ -11,20 +11,33 @@ from gengdi.balance.settings import BalanceSettings
 from gengdi.change.settings import ChangeSettings
 from gengdi.cli import change_display, console, display
 from gengdi.cli.crop_commands import crops
-from gengdi.cli.flags import IMAGE, MAPS, POINTS, Section, parse_value, step_command
+from gengdi.cli.flags import (
+    IMAGE,
+    MAPS,
+    POINTS,
+    Fresh,
+    Scheduler,
+    Section,
+    Threads,
+    parse_value,
+    step_command,
+)
 from gengdi.crops.settings import CropSettings
 from gengdi.geo.settings import LandSettings
 from gengdi.notes import Notes
 from gengdi.reserve.settings import ReserveSettings
 from gengdi.soil.settings import SoilSettings
-from gengdi.workflow.project import PROJECT_FILE, General, ProjectLike
+from gengdi.workflow.project import PROJECT_FILE, General, ProjectLike, project_path
 
+Out = Annotated[
+    Path | None, Parameter(help="The folder for the results. Default: results, beside the project.")
+]
 app = App(name="gengdi", help=gengdi.__doc__, version=gengdi.__version__, help_format="plaintext")
 
 
-def _run(project: ProjectLike, out: Path | None, fresh: bool = False) -> None:
+def _run(project: ProjectLike, out: Path | None, **running: Any) -> None:
     with console.progress_bars():
-        results = gengdi.run(project, out, fresh=fresh)
+        results = gengdi.run(project, out, **running)
     display.results(results)
 
 
@@ -43,10 +56,14 @@ def init(folder: Path = Path(), /) -> None:
 
 
 @app.command(sort_key=2)
-def check(project: Path = Path(PROJECT_FILE), /) -> None:
+def check(
+    project: Path = Path(PROJECT_FILE), /, *, out: Out = None, threads: Threads = None
+) -> None:
     """Read every input and report all problems at once. Train nothing."""
     with console.progress_bars():
-        inputs = gengdi.check(project)
+        inputs = gengdi.check(
+            project, out or project_path(project).parent / "results", threads=threads
+        )
     display.inputs(inputs)
 
 
@@ -55,19 +72,13 @@ def run(
     project: Path = Path(PROJECT_FILE),
     /,
     *,
-    out: Path | None = None,
-    fresh: Annotated[bool, Parameter(negative=())] = False,
+    out: Out = None,
+    threads: Threads = None,
+    scheduler: Scheduler = None,
+    fresh: Fresh = False,
 ) -> None:
-    """Run the sections of a project file, and write maps, tables and a report.
-
-    Parameters
-    ----------
-    out
-        The folder for the results. Default: results, beside the project file.
-    fresh
-        Redo every step, also those whose inputs and settings are unchanged.
-    """
-    _run(project, out, fresh)
+    """Run the sections of a project file, and write maps, tables and a report."""
+    _run(project, out, threads=threads, scheduler=scheduler, fresh=fresh)
 
 
 @app.command(sort_key=99)

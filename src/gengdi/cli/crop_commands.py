@@ -18,9 +18,9 @@ crops = App(
 )
 
 
-def _prepare(project: Any, out: Path) -> None:
+def _prepare(project: Any, out: Path, **running: Any) -> None:
     with console.progress_bars():
-        prepared = gengdi.prepare(out=out, **project["prepare"])
+        prepared = gengdi.prepare(out=out, **running, **project["prepare"])
     crop_display.prepared(prepared)
 
 

@@ -4,7 +4,7 @@ import glob
 import inspect
 import re
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, get_args, get_origin
 
@@ -16,6 +16,17 @@ from gengdi.settings import Settings
 
 Section = tuple[str, type[Settings]]
 """A section's name in the project file ("" for the top), and its settings class."""
+Threads = Annotated[
+    int | None, Parameter(help="How many to use on this machine. Default: all.", group="Running")
+]
+Scheduler = Annotated[
+    str | None,
+    Parameter(help="The address of a Dask cluster that shares the files.", group="Running"),
+]
+Fresh = Annotated[
+    bool, Parameter(help="Redo also the steps that are unchanged.", group="Running", negative=())
+]
+RUNNING = {"threads": (Threads, None), "scheduler": (Scheduler, None), "fresh": (Fresh, False)}
 ALIASES = {"covariates": ["--covariate"], "control_points": ["--gcps"]}
 
 
@@ -90,7 +101,7 @@ IMAGE = Argument("crops", "image", "The image.", str, parse_value)
 def step_command(
     first: Argument,
     sections: list[Section],
-    run: Callable[[Mapping[str, Any], Path], None],
+    run: Callable[..., None],
     file: Path | None = None,
 ) -> Callable[..., None]:
     """A command with one flag per key of the sections, which runs the project that they spell.
@@ -111,11 +122,12 @@ def step_command(
     ) -> None:
         project: dict[str, Any] = {section: {} for section, _ in sections if section}
         project[first.section][first.key] = first.parse(given)
+        running = {name: values.pop(name) for name in RUNNING if name in values}
         for name, value in values.items():
             section, key = places[name]
             if value is not None:
                 (project[section] if section else project)[key] = parse_value(value)
-        run(project, out)
+        run(project, out, **running)
 
     out_help = "The new file." if file else "The folder for the results."
     given, out, _ = inspect.signature(command).parameters.values()
@@ -123,6 +135,11 @@ def step_command(
         given.replace(name=first.key, annotation=Annotated[first.kind, Parameter(help=first.help)]),
         out.replace(annotation=Annotated[Path, Parameter(help=out_help, group="General")]),
         *flags,
+        *(
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=usual, annotation=kind)
+            for name, (kind, usual) in RUNNING.items()
+            if not (file and name == "fresh")
+        ),
     ]
     command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     command.__annotations__ = {each.name: each.annotation for each in parameters}

@@ -76,24 +76,36 @@ def map_image(mapper: Mapper, image: Image, inside: MaskReader | None) -> Raster
     rasters = Rasters(ScratchRaster(shape, np.uint8), ScratchRaster(shape, np.uint8), overview)
     height, width = (even_side(length, reach) for length in shape)
 
-    def work(strip: Tile) -> None:
+    def work(strip: Tile) -> tuple[NDArray[np.uint8], Bands | None]:
         wanted, found = inside(strip) if inside else np.ones(strip.shape, bool), []
-        frame = frame_of(strip, reach, shape)
+        frame, glimpse = frame_of(strip, reach, shape), None
         if wanted.any():
             values = image.around(frame)
             own = values[:, *strip.within(frame)]
             wanted &= ~np.isnan(own[0])
-            small, picked = strip.thinned(factor)
-            overview[:, *small.window] = own[:, *picked]
+            glimpse = own[:, *strip.thinned(factor)[1]].copy()
         for left in range(strip.left, strip.right, width):
             tile = Tile(strip.top, left, strip.bottom, left + width).clipped(shape)
             part = wanted[tile.within(strip)]
             found.append(
                 classify_where(mapper, lambda at: values[:, *at.within(frame)], shape, tile, part)
             )
-        rasters.classes[strip.window], rasters.confidence[strip.window] = np.concatenate(found, 2)
+        return np.concatenate(found, 2), glimpse
+
+    def take(strip: Tile, found: tuple[NDArray[np.uint8], Bands | None]) -> None:
+        rasters.classes[strip.window], rasters.confidence[strip.window] = found[0]
+        if found[1] is not None:
+            overview[:, *strip.thinned(factor)[0].window] = found[1]
 
     across = int(np.clip(shape[1] // width // 4, 1, MOST_TILES_ACROSS))
     strips, threads = (height, across * width), threads_for(reach)
-    map_tiles(work, shape, label="Mapping the crops", tile_shape=strips, most_threads=threads)
+    map_tiles(
+        work,
+        shape,
+        label="Mapping the crops",
+        tile_shape=strips,
+        most_threads=threads,
+        take=take,
+        spread=True,
+    )
     return rasters

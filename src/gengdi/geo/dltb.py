@@ -39,8 +39,8 @@ def _classes() -> dict[str, SurveyClass]:
 def survey_class(label: str, digits: int = 0) -> SurveyClass | None:
     """With `digits`, the leading zero that a numeric field has dropped is put back."""
     code = label.upper()
-    if code.isdecimal() and code[0] != "0" and digits:
-        code = code.zfill(2 if len(code) <= digits - 2 else digits)
+    if code.isdecimal() and digits:
+        code = "09" if code == "9" else code.zfill(digits) if len(code) == digits - 1 else code
     if own := _classes().get(code):
         return own
     if code.endswith("K") and (own := _classes().get(code[:-1])):
@@ -51,11 +51,15 @@ def survey_class(label: str, digits: int = 0) -> SurveyClass | None:
     return None
 
 
+def dropped_zeros(labels: Collection[str]) -> bool:
+    return not any(label.startswith("0") for label in labels)
+
+
 def survey_of(labels: Collection[str]) -> int | None:
     """THIRD or SECOND, whichever has more of these codes. None if they are of another system."""
 
     def known(digits: int) -> Iterable[SurveyClass]:
-        found = (survey_class(label, digits) for label in labels)
+        found = (survey_class(label, digits * dropped_zeros(labels)) for label in labels)
         return (own for own in found if own and len(own.code.rstrip("AK")) in (2, digits))
 
     counts = {digits: len(list(known(digits))) for digits in (THIRD, SECOND)}

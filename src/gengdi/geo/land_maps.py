@@ -12,12 +12,13 @@ from gengdi.errors import InputError, Problems, about, listing
 from gengdi.geo.align import Coded, read_codes
 from gengdi.geo.background import USUAL_FILLS, cells_of, is_background
 from gengdi.geo.georeference import land_grid
-from gengdi.geo.grid import Grid
+from gengdi.geo.grid import Grid, shape_of
 from gengdi.geo.ground import Ground
 from gengdi.geo.land import Land
 from gengdi.geo.layers import Opened
 from gengdi.geo.legend import NO_CLASS, make_legend
 from gengdi.geo.raster import Raster
+from gengdi.geo.room import require_room
 from gengdi.geo.settings import LandMapLayer, LandSettings
 from gengdi.geo.survey_legend import class_field, in_survey_codes
 from gengdi.geo.tally import crosstab
@@ -32,6 +33,7 @@ def read_land(
     """The land maps, without drivers."""
     opened = dict(sorted(opened.items()))
     grid = land_grid(list(opened.values()), settings.resolution)
+    require_room(shape_of(grid), 2)
     problems = Problems()
     with problems.collect(next(iter(opened.values())).name):
         ground = Ground(grid)
@@ -74,6 +76,7 @@ def read_land(
     problems.raise_any()
 
     legend = make_legend(set().union(*present.values()), settings, surveyed, language)
+    require_room(shape_of(grid), len(legend))
     positions = {label: position for position, label in enumerate(legend.labels)}
     maps = {year: _renumber(own, positions) for year, own in coded.items()}
     return Land(grid, ground, legend, maps)

@@ -130,7 +130,12 @@ def make_legend(
         for i, own in enumerate(legend.names)
     )
     # A project may name classes that the survey has, and these maps do not.
-    absent = {own for own in _references(settings) if surveyed and survey_class(own)}
+    # Not one that is only merged into its group, as its role would then be lost unseen.
+    named = {own: survey_class(own) for own in _references(settings) if surveyed}
+    is_grouped = all(own.code == own.group for own in surveyed.values())
+    absent = {
+        text for text, own in named.items() if own and (own.code == own.group or not is_grouped)
+    }
     legend = replace(legend, names=tuple(names), unmapped=legend.unmapped | set(map(fold, absent)))
     return replace(legend, roles=_roles(legend, settings, usual))
 

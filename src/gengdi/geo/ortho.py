@@ -78,12 +78,16 @@ class Terrain:
     """Heights above the ellipsoid, which RPCs take, in longitude and latitude and without gaps."""
 
     def __init__(self, heights: NDArray[np.float32], grid: Grid) -> None:
+        self._parts = heights, grid
         self.limits = np.array([heights.min(), heights.max()], float)
         self.raster = Raster("", grid, None, lambda tile: heights[tile.window].astype(float))
         self._file = MemoryFile(ext=".tif")
         weakref.finalize(self, self._file.close)
         with self._file.open("GTiff", **georeferencing(grid), count=1, dtype="float32") as file:
             file.write(heights, 1)
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return Terrain, self._parts  # a worker needs its own file in memory
 
     @property
     def options(self) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from gengdi.geo.grid import Grid
 from gengdi.geo.text import BLANKS, fold
 from gengdi.geo.tiles import Window
 from gengdi.geo.vector import Vector, burn_values
+from gengdi.notes import Notes
 
 RIDGE_FIELDS = ("kcxs", "tkxs", "扣除地类系数")
 NET_FIELDS, GROSS_FIELDS = ("tbdlmj", "图斑地类面积"), ("tbmj", "图斑面积")
@@ -54,14 +55,20 @@ class Parcels:
     def _cells(self, values: pd.Series, elsewhere: float) -> ByParcel:
         return ByParcel(self._index, np.append(values.to_numpy(), elsewhere))
 
-    def _numbers(self, field: str) -> pd.Series:
-        """NaN for blanks. A grade may be written as 8等 or 八等."""
+    def _parsed(self, field: str) -> tuple[pd.Series, pd.Series]:
+        """The texts, and their numbers or NaN. A grade may be written as 8等 or 八等."""
         texts = self.vector.labels(field).map(fold, "ignore").fillna("")
-        plain = texts.map(lambda own: "" if own in BLANKS else own.rstrip("等级地 "))
-        numbers = pd.to_numeric(plain.map(lambda own: own and NUMERALS.get(own, own)), "coerce")
-        if (faulty := numbers.isna() & (plain != "")).any():
+        texts = texts.mask(texts.isin(BLANKS), "")
+        plain = texts.map(lambda own: own.rstrip("等级地 ")).map(
+            lambda own: own and NUMERALS.get(own, own)
+        )
+        return texts, pd.to_numeric(plain, "coerce").astype(float)
+
+    def _numbers(self, field: str) -> pd.Series:
+        texts, numbers = self._parsed(field)
+        if (faulty := numbers.isna() & (texts != "")).any():
             raise InputError(f"{field} holds {listing(texts[faulty].unique(), 3)}, and no number")
-        return numbers.astype(float)
+        return numbers
 
     def net_shares(self) -> ByParcel | None:
         """Of each parcel's area, what is left without its field ridges."""
@@ -82,12 +89,24 @@ class Parcels:
             )
         return self._cells(1 - ridges, 1) if ridges.any() else None
 
-    def grades(self, field: str | None = None) -> ByParcel | None:
+    def grades(self, field: str) -> ByParcel:
         """NaN where a parcel has none, which the survey writes as 0."""
-        if not (field := field or self.vector.field_among(GRADE_FIELDS)):
-            return None
         grades = self._numbers(field)
         return self._cells(grades.where(grades != 0), np.nan)
+
+    def surveyed_grades(self, worst: int, notes: Notes) -> ByParcel | None:
+        """The project does not ask for this field, so what is no grade in it stops nothing."""
+        if not (field := self.vector.field_among(GRADE_FIELDS)):
+            return None
+        texts, grades = self._parsed(field)
+        sound = grades.between(1, worst)
+        if others := listing(texts[~sound & (grades != 0) & (texts != "")].unique(), 5):
+            name = self.vector.name
+            notes.add(
+                f"{name}: parcels whose {field} is {others} count as having no grade.",
+                f"{name}：{field} 为 {others} 的图斑按无等别处理。",
+            )
+        return self._cells(grades.where(sound), np.nan)
 
     def recoverable(self) -> NDArray[np.bool_] | None:
         fields = [own for own in self.vector.fields if fold(own) in PLANTING_FIELDS]

@@ -1,8 +1,10 @@
 """A raster kept on disk, so that memory does not grow with the number of drivers."""
 
+import shutil
 import tempfile
 import threading
 import weakref
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,12 +16,18 @@ from gengdi.geo.tiles import Window
 class ScratchRaster:
     """Read and written by windows. The system removes its file, even if the process is killed."""
 
-    def __init__(self, shape: tuple[int, int], dtype: DTypeLike) -> None:
+    def __init__(self, shape: tuple[int, int], dtype: DTypeLike, copy: str | None = None) -> None:
+        """`copy` is a file of `copy_to`, which is then only read."""
         self.shape = shape
         self.dtype = np.dtype(dtype)
-        self._file = tempfile.TemporaryFile(prefix="gengdi-")  # noqa: SIM115
+        self._file = Path(copy).open("rb") if copy else tempfile.TemporaryFile(prefix="gengdi-")  # noqa: SIM115
         self._lock = threading.Lock()
         weakref.finalize(self, self._file.close)
+
+    def copy_to(self, path: Path) -> None:
+        with self._lock, path.open("wb") as file:
+            self._file.seek(0)
+            shutil.copyfileobj(self._file, file)
 
     def __getitem__(self, window: Window) -> NDArray[Any]:
         # A mapping that is dropped at once keeps the file's pages out of this process's memory.

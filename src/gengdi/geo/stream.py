@@ -1,7 +1,6 @@
 """Writing rasters and polygons that need not fit in memory."""
 
 import tempfile
-import threading
 import warnings
 import zlib
 from collections.abc import Callable, Mapping, Sequence
@@ -21,6 +20,7 @@ from numpy.typing import DTypeLike, NDArray
 from rasterio._err import CPLE_BaseError
 from rasterio.errors import RasterioError
 
+from gengdi import threads
 from gengdi.geo.grid import Grid, shape_of, to_map
 from gengdi.geo.tiles import Cells, Tile, map_tiles
 from gengdi.geo.write import describe_classes, georeferencing, to_geo_frame
@@ -51,21 +51,21 @@ def _write_draft(
     storage |= {"compress": "zstd", "zstd_level": 1, "photometric": "minisblack"}
     if layout.colours:
         del storage["photometric"]
-    lock = threading.Lock()
     with rasterio.open(path, "w", "GTiff", **georeferencing(grid), **profile, **storage) as file:
         describe_classes(file, layout.colours, layout.names)
         file.descriptions, file.scales = layout.bands, [layout.scale] * file.count
         file.update_tags(**layout.tags)
 
-        def write(tile: Tile) -> int:
+        def fetch(tile: Tile) -> tuple[NDArray[Any], int]:
             values = np.ascontiguousarray(read(tile), layout.dtype).reshape(-1, *tile.shape)
-            with lock:
-                file.write(values, window=tile.ranges)
-            return zlib.crc32(values.data)
+            return values, zlib.crc32(values.data)
 
-        return map_tiles(
-            write, shape_of(grid), label=label, tile_shape=WRITE_SHAPE, most_threads=MOST_THREADS
-        )
+        def write(tile: Tile, fetched: tuple[NDArray[Any], int]) -> int:
+            file.write(fetched[0], window=tile.ranges)
+            return fetched[1]
+
+        options = {"label": label, "most_threads": MOST_THREADS, "spread": bool(label)}
+        return map_tiles(fetch, shape_of(grid), tile_shape=WRITE_SHAPE, take=write, **options)
 
 
 def write_tiles(
@@ -75,13 +75,21 @@ def write_tiles(
     layout: Layout,
     label: str | None = None,
 ) -> None:
-    """A cloud-optimised GeoTIFF. It is read back, as GDAL may pass over a full disk in silence."""
+    """A cloud-optimised GeoTIFF. It is read back, as GDAL may pass over a full disk in silence.
+
+    A `label` marks long work, which is shown and may go to a cluster.
+    """
 
     def checksum(tile: Tile) -> int:
         with rasterio.open(whole) as file:
             return zlib.crc32(file.read(window=tile.ranges).data)
 
-    options = {"compress": "deflate", "level": 1, "bigtiff": "if_safer", "num_threads": "all_cpus"}
+    options = {
+        "compress": "deflate",
+        "level": 1,
+        "bigtiff": "if_safer",
+        "num_threads": threads.count(),
+    }
     options |= {"overview_resampling": "nearest" if layout.names else "average"}
     options |= {"predictor": "no" if layout.names else "yes"}
     with (

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from gengdi.errors import InputError, listing
 from gengdi.geo.align import Coded
-from gengdi.geo.dltb import CLASS_FIELDS, SurveyClass, survey_class, survey_of
+from gengdi.geo.dltb import CLASS_FIELDS, SurveyClass, dropped_zeros, survey_class, survey_of
 from gengdi.geo.layers import Opened
 from gengdi.geo.settings import LandSettings, Layer
 from gengdi.geo.text import fold
@@ -40,9 +40,13 @@ def in_survey_codes(
                 raise InputError(f"{opened[year].name} has other codes: {listing(as_read)}")
             continue
         surveys.add(digits)
-        meanings = {label: survey_class(label, digits or 0) for label in as_read}
-        # A number such as 10 or 101 that `reclass` gave is the user's own code.
-        meanings |= {new: survey_class(new) for new in made if new[:1] == "0" or len(new) > 3}
+        meanings = {
+            label: survey_class(label, (digits or 0) * dropped_zeros(as_read)) for label in as_read
+        }
+        # A number such as 10 or 101 that `reclass` gave, or a code that it gave and `classes`
+        # names, is the user's own.
+        unnamed = made - set(settings.classes)
+        meanings |= {new: survey_class(new) for new in unnamed if new[:1] == "0" or len(new) > 3}
         found[year] = {label: each for label, each in meanings.items() if each}
         if unknown := listing(label for label in as_read if not meanings[label]):
             notes.add(

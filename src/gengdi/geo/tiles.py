@@ -1,17 +1,17 @@
-"""The one function through which per-cell work runs, a tile at a time, on Dask."""
+"""The functions through which per-cell work runs: a tile at a time, on threads or a cluster."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from itertools import islice
 from typing import Any, Protocol, TypeVar
 
-import dask
 import numpy as np
-from dask.system import CPU_COUNT
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
-from gengdi import progress
+from gengdi import progress, threads
+from gengdi.geo import cluster
 
 J = TypeVar("J")
 T = TypeVar("T")
@@ -98,11 +98,10 @@ def map_tiles(
     shape: tuple[int, ...],
     *,
     into: Any = None,
-    label: str | None = None,
     tile_shape: Shape | None = None,
-    most_threads: int | None = None,
-) -> list[T]:
-    """Run `work` on each tile of a map, and return the results in reading order.
+    **options: Any,
+) -> list[Any]:
+    """`map_jobs` on each tile of a map, in reading order.
 
     With `into`, each result is stored in its window of that raster and not kept. `work` runs on
     several threads at once, so the kernels that it calls are serial and release the GIL.
@@ -113,10 +112,19 @@ def map_tiles(
         for top in range(0, shape[0], height)
         for left in range(0, shape[1], width)
     ]
-    if into is None:
-        return map_jobs(work, tiles, label, most_threads)
-    map_jobs(lambda tile: into.__setitem__(tile.window, work(tile)), tiles, label, most_threads)
-    return []
+    if into is not None:
+        options["take"] = lambda tile, values: into.__setitem__(tile.window, values)
+    return map_jobs(work, tiles, **options)
+
+
+@contextmanager
+def _on_threads(work: Callable[[J], T], count: int) -> Iterator[Callable[[J], Future[T]]]:
+    pool = ThreadPoolExecutor(count, initializer=threads.become_job)
+    try:
+        with threads.one_blas_thread():
+            yield lambda job: pool.submit(work, job)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def map_jobs(
@@ -124,22 +132,51 @@ def map_jobs(
     jobs: Sequence[J],
     label: str | None = None,
     most_threads: int | None = None,
-) -> list[T]:
+    *,
+    take: Callable[[J, T], Any] | None = None,
+    spread: bool = False,
+) -> list[Any]:
     """Run `work` on each job, on several threads with one BLAS thread each. Keeps the order.
 
-    `most_threads` keeps the memory of large jobs from growing with the machine's cores.
+    `most_threads` keeps the memory of large jobs from growing with the machine's cores. `take`
+    gets each job and its result in this thread, and what it returns is kept in the result's place.
+    With `spread`, the jobs go to the cluster if there is one, so `work` may change nothing here.
     """
-    threads = dask.config.get("num_workers", None) or CPU_COUNT
-    with progress.task(label, len(jobs)) as advance, threadpool_limits(1, user_api="blas"):
+    remote = cluster.current() if spread else None
+    count = remote.threads if remote else min(threads.count(), most_threads or threads.MOST)
+    found: list[Any] = [None] * len(jobs)
+    with progress.task(label, len(jobs)) as advance:
 
-        def run(job: J) -> T:
-            result = work(job)
+        def keep(position: int, result: T) -> None:
+            found[position] = take(jobs[position], result) if take else result
             advance()
-            return result
 
-        tasks = [dask.delayed(partial(run, job), pure=False)() for job in jobs]
-        return list(
-            dask.compute(
-                *tasks, scheduler="threads", num_workers=min(threads, most_threads or threads)
-            )
-        )
+        if threads.is_job():
+            for position, job in enumerate(jobs):
+                keep(position, work(job))
+            return found
+        with remote.running(work) if remote else _on_threads(work, count) as start:
+            waiting = enumerate(jobs)
+            running: dict[Future[T], int] = {}
+            while True:
+                # Only a few ahead, so that results do not pile up.
+                running |= {start(job): at for at, job in islice(waiting, 2 * count - len(running))}
+                if not running:
+                    return found
+                # Without a timeout, Windows would not pass on Ctrl-C.
+                for done in wait(running, 0.2, FIRST_COMPLETED).done:
+                    keep(running.pop(done), done.result())
+
+
+def map_runs(
+    work: Callable[[J], T], jobs: Sequence[J], label: str | None, take: Callable[[J, T], Any]
+) -> list[Any]:
+    """Jobs that each fill a machine: side by side on a cluster, and else one after the other."""
+    if cluster.current() and jobs:
+        return map_jobs(work, jobs, label, take=take, spread=True)
+    found = []
+    with progress.task(label, len(jobs)) as advance:
+        for job in jobs:
+            found.append(take(job, work(job)))
+            advance()
+    return found

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gengdi import threads
 from gengdi.learn.classifier import Matrix
 from gengdi.learn.trees import Levels, Trees
 
@@ -27,6 +28,7 @@ def train_trees(
         "force_col_wise": True,
         "seed": seed % 2**31,
         "verbosity": -1,
+        "num_threads": threads.count(),
     } | settings
     levels = Levels.fit(features)
     cells = lightgbm.Dataset(levels.of(features).T.astype(np.float32), labels, init_score=start)

@@ -1,13 +1,12 @@
 """The one interface of every classifier, and two ways to make one from others."""
 
-import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
+
+from gengdi.geo.tiles import map_jobs
 
 Matrix = NDArray[np.float32]
 """One row per feature or class, one column per cell."""
@@ -38,8 +37,7 @@ class Blend:
         self._members = members
 
     def fit(self, features: Matrix, labels: NDArray[Any], log_prior: Matrix) -> None:
-        with threadpool_limits(1, user_api="blas"), ThreadPoolExecutor(os.cpu_count()) as pool:
-            list(pool.map(lambda each: each[1].fit(features, labels, log_prior), self._members))
+        map_jobs(lambda each: each[1].fit(features, labels, log_prior), self._members)
 
     def evidence(self, features: Matrix, log_prior: Matrix) -> Matrix:
         total = np.zeros_like(log_prior)

@@ -1,16 +1,25 @@
 """Where networks run, and in which precision they train there."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from gengdi import threads
 
+
+@cache
 def choose_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    """PyTorch calls a GPU available even if this build has no code for it."""
+    if torch.cuda.is_available():
+        with suppress(RuntimeError):
+            torch.ones(1, device="cuda").add_(1).item()
+            return torch.device("cuda")
+    return torch.device("cpu")
 
 
 def quick_type(device: torch.device) -> torch.dtype:
@@ -34,11 +43,11 @@ def with_weights(network: torch.nn.Module, weights: Mapping[str, NDArray[Any]]) 
 
 
 @contextmanager
-def one_thread() -> Iterator[None]:
-    """Tiles are spread over threads already, and so give the same result on any number."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
+def own_threads() -> Iterator[None]:
+    """One inside a tile, where the result then does not depend on their number."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads.count())
     try:
         yield
     finally:
-        torch.set_num_threads(threads)
+        torch.set_num_threads(before)

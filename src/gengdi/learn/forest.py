@@ -6,6 +6,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from gengdi import threads
 from gengdi.learn.classifier import Estimator, Matrix
 
 BLOCK = 256
@@ -84,7 +85,7 @@ class RandomForest(Estimator):
     def __init__(self, seed: int, trees: int, **settings: Any) -> None:
         from sklearn.ensemble import RandomForestClassifier
 
-        super().__init__(RandomForestClassifier(trees, n_jobs=-1, **settings), seed)
+        super().__init__(RandomForestClassifier(trees, n_jobs=threads.count(), **settings), seed)
 
     def fit(self, features: Matrix, labels: NDArray[Any], log_prior: Matrix) -> None:
         super().fit(features, labels, log_prior)

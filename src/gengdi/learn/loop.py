@@ -18,7 +18,7 @@ from gengdi import progress
 from gengdi.errors import InputError
 from gengdi.learn.checkpoints import Checkpoints
 from gengdi.learn.curve import Curve, Point
-from gengdi.learn.device import quick_type
+from gengdi.learn.device import own_threads, quick_type
 from gengdi.learn.muon import Muon
 
 POINTS, WATCHED_POINTS = 20, 13
@@ -136,7 +136,7 @@ class Training:
         history, scores = self._history, []
         resumed, saved = history.step, history.seconds
         start = time.perf_counter() - history.seconds
-        with progress.task(label, POINTS - len(history.points)) as advance:
+        with progress.task(label, POINTS - len(history.points)) as advance, own_threads():
             while len(history.points) < POINTS:
                 scores.append(self._step())
                 history.seconds = time.perf_counter() - start

@@ -69,7 +69,8 @@ class AccountSheets:
     def __init__(self, account: Account, words: Mapping[str, str], unit: str) -> None:
         self._account, self._words, self._unit = account, words, unit
         largest = account.totals.max()
-        self._area_decimals = decimals_for(largest["lost_ha"] * PER_HECTARE[unit], 4.5, 2)
+        moved = max(*largest[["lost_ha", "gained_ha", "reserve_ha"]], largest["cropland_ha"] / 100)
+        self._area_decimals = decimals_for(moved * PER_HECTARE[unit], 4.5, 2)
         self._grain_decimals = decimals_for(largest.get("capacity_lost_kg", 0) / 1000, 4.5, 1)
         soil = account.table.get("lost_soil", pd.Series([0])).abs().max()
         self._soil_decimals = decimals_for(soil, 3.99, 12)
@@ -191,7 +192,9 @@ class AccountSheets:
             account=[words[f"sheet_{own}"] for own in rows["account"]],
         )
         keys = ("zone", "account", "from_zone", "amount", "unit", "distance_km")
-        return Sheet("sheet_transfers", VIEW, [self.column(own) for own in keys], rows)
+        columns = [self.column(own) for own in keys]
+        columns[3] = columns[3]._replace(decimals=max(self._area_decimals, 1))
+        return Sheet("sheet_transfers", VIEW, columns, rows)
 
     def needs(self) -> Sheet:
         gives = ["for_others_ha"] * bool(self._account.table["for_others_ha"].any())

@@ -16,6 +16,7 @@ MOST_SITES = 60
 STATES = {
     "state_even": "#77bbdd",
     "state_reserve": "#d4e9f2",
+    "state_unknown": "#bbbbbb",
     "state_other_gap": "#c9a3cf",
     "state_gap_small": "#fdd0a2",
     "state_gap": "#f08a3c",
@@ -42,11 +43,18 @@ class BalanceFigures:
     def states(self, scenario: str, year: int) -> Picture:
         account, table = self._account, self._account.table
         rows = table[(table["scenario"] == scenario) & (table["year"] == year)]
-        gaps = rows[[key for own in account.kinds if (key := own.column("gap")) in rows]] > 0
-        states = np.full(NO_ZONE + 1, len(STATES))
+        gaps = rows[[key for own in account.kinds if (key := own.column("gap")) in rows]]
+        misses = (rows.get("retention_margin_ha", np.nan) + rows["reserve_ha"]).round(6) < 0
         size = np.digitize(rows["gap_ha"] / rows["cropland_ha"], GAP_SHARES)
+        states = np.full(NO_ZONE + 1, len(STATES))
         states[: len(rows)] = np.select(
-            [gaps["gap_ha"], gaps.any(axis=1), rows["needed_ha"] > 0], [3 + size, 2, 1]
+            [
+                gaps["gap_ha"] > 0,
+                (gaps > 0).any(axis=1) | misses,
+                gaps.isna().any(axis=1),
+                rows["needed_ha"] > 0,
+            ],
+            [4 + size, 3, 2, 1],
         )
         picture = self._frame.picture(
             states[self._frame.sample(account.ledger.zones.index)], self._key(STATES)

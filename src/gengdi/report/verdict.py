@@ -5,7 +5,7 @@ from typing import Any
 
 from gengdi.balance.ledger import WHOLE
 from gengdi.balance.result import Account
-from gengdi.balance.terms import AREA, CAPACITY
+from gengdi.balance.terms import AREA, CAPACITY, Kind
 from gengdi.report.account_sheets import AccountSheets
 
 
@@ -45,6 +45,9 @@ def verdict(
 
     def other_accounts() -> Iterator[str]:
         for kind in (own for own in account.kinds if own is not AREA):
+            if kind is CAPACITY and total["lost_graded_share"] == 0:
+                yield say("answer_no_grades")
+                continue
             yield say(f"answer_{kind.name}", lost=amount(kind.column("lost")))
             if kind is CAPACITY and total["lost_graded_share"] < WHOLE:
                 yield say("answer_ungraded", share=f"{100 * total['lost_graded_share']:.0f}")
@@ -66,11 +69,21 @@ def verdict(
             key = "answer_retention" if len(below) else "answer_retention_met"
             yield say(key, short=len(below), gap=amount("retention_ha", below.sum()))
 
+    def is_covered(kind: Kind) -> bool:
+        """Whether new land can close this account in every zone, by a known amount."""
+        per_ha = account.ledger.terms.of_new_land(kind)
+        if per_ha is None or rows[kind.column("gap")].isna().any():
+            return False
+        return not ((per_ha == 0) & (rows[kind.column("net")] < 0)).any()
+
     def sites() -> Iterator[str]:
         if total["needed_ha"] > 0:
             found = {"count": f"{total['sites']:,.0f}", "area": amount("sites_ha")}
             key = "answer_sites" if total["sites"] else "answer_no_sites"
-            yield say(key, needed=amount("needed_ha"), **found)
+            covered = [own.name for own in account.kinds if is_covered(own)]
+            covered += ["retention"] * ("retention_ha" in rows)
+            parts = words["separator"].join(words[f"part_{own}"] for own in covered)
+            yield say(key, needed=amount("needed_ha"), parts=parts, **found)
 
     parts = [*area()], [*other_accounts()], [*protection(), *sites()]
     return [words["space"].join(own) for own in parts if own]

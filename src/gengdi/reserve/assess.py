@@ -70,12 +70,14 @@ def units_with_inflow(subject: Subject, settings: ReserveSettings) -> Mask:
         raise InputError("`persistent` needs a map after the period, so three maps at least")
     gained = np.zeros((len(subject.periods), *subject.units.shape), bool)
 
-    def find(tile: Tile) -> None:
+    def find(tile: Tile) -> Mask:
         own = UnitTile(subject, tile)
-        for plane, period in zip(gained, subject.periods, strict=True):
-            plane[tile.window] = own.inflow_ha(period).reshape(tile.shape) > 0
+        return np.reshape([own.inflow_ha(each) > 0 for each in subject.periods], (-1, *tile.shape))
 
-    map_unit_tiles(find, subject, "Looking for inflow")
+    def take(tile: Tile, found: Mask) -> None:
+        gained[:, *tile.window] = found
+
+    map_unit_tiles(find, subject, "Looking for inflow", take=take)
     if not gained.any():
         keys = sorted({"min_inflow_m2", "persistent"} & settings.model_fields_set)
         raise InputError(

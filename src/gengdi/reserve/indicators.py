@@ -215,9 +215,13 @@ def _shares(sums: Any, pixels: NDArray[Any], radius: int = 0) -> NDArray[np.floa
     return planes[:-1] / np.maximum(planes[-1], 1)
 
 
-def map_unit_tiles(work: Callable[[Tile], T], subject: Subject, label: str) -> list[T]:
+def map_unit_tiles(
+    work: Callable[[Tile], T], subject: Subject, label: str, **options: Any
+) -> list[Any]:
     """Over tiles of units that hold about as many pixels as an ordinary tile."""
     land, units = subject.land, subject.units
     side = (np.prod(land.shape) / np.prod(units.shape)) ** 0.5
     height, width = (max(1, round(size / max(side, 2))) for size in tiles.TILE_SHAPE)
-    return tiles.map_tiles(work, units.shape, label=label, tile_shape=(height, width))
+    return tiles.map_tiles(
+        work, units.shape, label=label, tile_shape=(height, width), spread=True, **options
+    )

@@ -1,6 +1,7 @@
 """A trained inflow model over all units, a tile at a time, with the reasons for some scores."""
 
 from dataclasses import astuple, dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,36 +39,41 @@ def map_units(subject: Subject, model: InflowModel, reach: int, seed: int) -> Ma
     planes, drivers = np.zeros((4, *units.shape), np.float32), np.zeros((len(rows), *units.shape))
     drawn = EXPLAINED / mapped.sum()
 
-    def predict(tile: Tile) -> list[tuple[int, bool, dict[Factor, float]]]:
+    def predict(tile: Tile) -> tuple[Any, ...] | None:
         if not mapped[tile.window].any():
-            return []
+            return None
         around = tile.grown(reach).clipped(units.shape)
         own, inner = UnitTile(subject, around), np.zeros(around.shape, bool)
         inner[tile.within(around)] = True
         indicators, wanted = own.indicators(year).take(own.mapped), inner.ravel()[own.mapped]
         numbers = around.cell_numbers(units.shape[1]).ravel()[own.mapped]
-        scores, at = (
-            model.score(indicators, numbers, wanted),
-            np.divmod(numbers[wanted], units.shape[1]),
-        )
-        planes[:, *at] = *astuple(scores), indicators.open_ha[wanted]
-        drivers[:, *at] = indicators.of_drivers[rows][:, wanted]
+        scores = model.score(indicators, numbers, wanted)
+        found = np.array([*astuple(scores), indicators.open_ha[wanted]], np.float32)
 
         possible = wanted & (indicators.open_ha > 0)
         at_random = possible & (uniforms(make_key(seed, EXPLAINING), numbers) < drawn)
         explained = at_random.copy()
-        explained[np.flatnonzero(possible)[_ranked(planes, numbers[possible])[:TOP]]] = True
+        explained[
+            np.flatnonzero(possible)[_ranked(found, np.flatnonzero(possible[wanted]))[:TOP]]
+        ] = True
         effects = model.effects(indicators, numbers, explained)
-        return [
+        reasons = [
             (number, is_drawn, dict(zip(model.factors, own.tolist(), strict=True)))
             for number, is_drawn, own in zip(
                 numbers[explained].tolist(), at_random[explained], effects.T, strict=True
             )
         ]
+        return numbers[wanted], found, indicators.of_drivers[rows][:, wanted], reasons
 
-    explained = sorted(
-        each for own in map_unit_tiles(predict, subject, "Scoring units") for each in own
-    )
+    def take(_: Tile, found: tuple[Any, ...] | None) -> list[Any]:
+        if found is None:
+            return []
+        at = np.divmod(found[0], units.shape[1])
+        planes[:, *at], drivers[:, *at] = found[1:3]
+        return found[3]
+
+    reasons = map_unit_tiles(predict, subject, "Scoring units", take=take)
+    explained = sorted(each for own in reasons for each in own)
     scores = Scores(*planes[:3, mapped])
     chances, expected_ha = np.full((2, *units.shape), np.nan, np.float32)
     chances[mapped] = scores.chances()

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -72,23 +73,25 @@ def make_maps(
     layers = {name: np.full(shape, np.nan, np.float32) for name in Prediction._fields}
     support = np.full(shape, UNMAPPED, np.uint8)
 
-    def predict(tile: Tile) -> tuple[float, float]:
+    def predict(tile: Tile) -> tuple[Any, ...]:
         inside = area.mapped[tile.window]
         if not inside.any():
-            return 0, 0
+            return np.empty((len(Prediction._fields), 0), np.float32), np.empty(0, np.uint8), 0, 0
         rows, columns = np.nonzero(inside)
         x, y = to_map(window_of(area.grid, tile), rows + 0.5, columns + 0.5, area.plane.crs)
         values = np.reshape([read(tile)[inside] for read in covariates], (len(covariates), len(x)))
         places = Places(x * area.plane.unit_m, y * area.plane.unit_m, values)
-        for layer, own in zip(layers.values(), predictor.predict(places), strict=True):
-            layer[tile.window][inside] = own
-        support[tile.window][inside] = support_of(places, predictor.training)
+        found = np.array(predictor.predict(places), np.float32)
         sizes = area.ground.areas_ha(tile)[inside]
-        return (sizes * layers["prediction"][tile.window][inside]).sum(), sizes.sum()
+        return found, support_of(places, predictor.training), (found[0] * sizes).sum(), sizes.sum()
 
-    total, size = np.sum(
-        map_tiles(predict, shape, label="Mapping the soil", tile_shape=TILE_SHAPE), 0
-    )
+    def take(tile: Tile, found: tuple[Any, ...]) -> tuple[Any, ...]:
+        for layer, own in zip([*layers.values(), support], [*found[0], found[1]], strict=True):
+            layer[tile.window][area.mapped[tile.window]] = own
+        return found[2:]
+
+    options = {"label": "Mapping the soil", "take": take, "spread": True}
+    total, size = np.sum(map_tiles(predict, shape, tile_shape=TILE_SHAPE, **options), 0)
     graded = grades.of(layers["prediction"]) if grades else None
     return Maps(layers, support, graded, float(total / size))
 

@@ -54,7 +54,7 @@ def cross_validate(
         }
         return predictor.predict(places), predictor.parts(places) | baselines
 
-    found = map_jobs(predict, needed, label)
+    found = map_jobs(predict, needed, label, spread=True)
     scored = np.concatenate([np.flatnonzero(folds == fold) for fold in needed])
     observed, own = training.values[scored], Prediction(*np.hstack([each for each, _ in found]))
     held_out = np.full((len(own), len(folds)), np.nan)

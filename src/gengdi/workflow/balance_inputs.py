@@ -50,10 +50,7 @@ def _read_grades(opened: Opened, layer: Layer, land: Land, notes: Notes) -> Cell
         return cells
     opened.require_polygons()
     field = layer.field or opened.field_among(GRADE_FIELDS)
-    opened.column(field)
-    found = Parcels(opened, land.grid).grades(field)
-    assert found
-    return found
+    return Parcels(opened, land.grid).grades(str(opened.column(field).name))
 
 
 def _has_grades(grades: Cells, classes: ClassMap, land: Land, worst: int) -> bool:
@@ -116,7 +113,7 @@ def plan_terms(
                 )
         if not (settings.quality and year == land.years[-1]):
             with problems.collect(name):
-                found = own.grades()
+                found = own.surveyed_grades(settings.worst_grade, notes)
                 if found and _has_grades(found, land.maps[year], land, settings.worst_grade):
                     grades[year] = found
     if settings.quality and (opened := catalogue.get(settings.quality)):

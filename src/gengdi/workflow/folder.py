@@ -73,6 +73,7 @@ class SharedFolder:
         self._lock, self._list = own / "lock", own / LIST
         self._new, self._old, self._journal = own / "new", own / "old", own / "journal.json"
         self.checkpoints, self.kept = own / "checkpoints", own / "kept"
+        self.shipped = own / "shipped"
         self.set_aside: list[Path] = []
         """Files of an earlier run that the user had changed, under their new names."""
 
@@ -89,11 +90,11 @@ class SharedFolder:
             raise InputError(f"{self.path}: cannot be written to ({error.strerror})") from None
         try:
             self._recover()
-            self._check(names, inputs)
+            self.check(names, inputs)
             for name in names:
                 (self._new / name).parent.mkdir(parents=True, exist_ok=True)
             yield self._new
-            self._check(names, inputs)
+            self.check(names, inputs)
             self._swap(names)
         finally:
             try:
@@ -106,7 +107,10 @@ class SharedFolder:
         listed = _read_list(self._list)
         return {name: digest for name, digest in listed.items() if (self.path / name).is_file()}
 
-    def _check(self, names: Collection[str], inputs: Collection[Path]) -> None:
+    def check(self, names: Collection[str], inputs: Collection[Path]) -> None:
+        """Raises if a file is in the way. Changes nothing."""
+        if self._journal.exists():  # the next run first undoes an interrupted swap
+            return
         own = {(self.path / name).resolve() for name in self._written()}
         paths = [self.path / name for name in names]
         folders = {folder for path in paths for folder in path.parents}

@@ -40,9 +40,9 @@ class Inputs(LandPlans):
         return {year: measure(own) for year, own in self.land.maps.items()}
 
 
-def check(project: ProjectLike) -> Inputs:
-    """Reads every input, and raises one `InputError` with all the faults found. Trains nothing."""
-    project, notes, problems = load_project(project), Notes(), Problems()
+def read_inputs(source: ProjectLike) -> Inputs:
+    notes, problems = Notes(), Problems()
+    project = load_project(source, problems)
     land = project.land and LandInputs(project, project.land, notes, problems)
     soil = project.soil and SoilInputs(project, project.soil, notes, problems)
     parts: list[LandInputs | SoilInputs] = [each for each in (land, soil) if each]

@@ -13,6 +13,8 @@ from gengdi.crops.prepare.quality import Quality, at_reduced_resolution
 from gengdi.crops.prepare.registration import moved, offset
 from gengdi.crops.prepare.settings import PrepareSettings
 from gengdi.errors import InputError, about
+from gengdi.geo.cluster import connected
+from gengdi.geo.geoid import geoid_height_m
 from gengdi.geo.grid import Grid, crs_of, is_georeferenced, parse_crs
 from gengdi.geo.image import Image, open_image
 from gengdi.geo.layers import layer_name, open_layer
@@ -22,6 +24,7 @@ from gengdi.geo.resample import coarser_grid, nested, size_ratio
 from gengdi.geo.stream import Layout, write_tiles
 from gengdi.geo.tiles import Tile
 from gengdi.notes import Notes
+from gengdi.threads import limited
 from gengdi.workflow.folder import new_file
 from gengdi.workflow.project import validate
 from gengdi.workflow.scene import open_scene
@@ -75,6 +78,14 @@ def _rectify(
             f"The control points lie {geoid:.1f} m above {dem.name}, which is taken for the geoid.",
             f"控制点比 {dem.name} 高 {geoid:.1f} 米，以此作为大地水准面差距。",
         )
+    if dem and geoid is None:
+        geoid = geoid_height_m(finest.rpc.long_off, finest.rpc.lat_off)
+        notes.add(
+            f"{dem.name} is taken to hold heights above sea level, which lies {geoid:.0f} m above "
+            "the ellipsoid here. For heights above the ellipsoid, set `geoid` to 0.",
+            f"{dem.name} 按海拔高程处理，此处大地水准面差距为 {geoid:.0f} 米。"
+            "若为大地高，请将 geoid 设为 0。",
+        )
     if dem and geoid:
         terrain = terrain_under(finest, dem, geoid, notes)
     if not dem and points and np.isfinite(points.heights).any():
@@ -85,13 +96,6 @@ def _rectify(
         notes.add(
             f"Without `dem`, the ground is taken as level at {terrain.limits[0]:.0f} m.",
             f"未提供 dem，按高程 {terrain.limits[0]:.0f} 米的平面处理。",
-        )
-    elif geoid is None:
-        notes.add(
-            f"{dem.name} is taken as ellipsoidal. Most DEMs are not: set `geoid`, or the image "
-            "moves by up to a third of that height.",
-            f"{dem.name} 按大地高处理。多数 DEM 为正高："
-            "请设置 geoid，否则影像偏移可达该差距的三分之一。",
         )
     sizes = [pixel_size_m(each) for each in images]
     if points:
@@ -139,10 +143,21 @@ def _write(path: Path, image: Image, is_reflectance: bool, notes: Notes) -> None
         write_tiles(path, image.read, image.grid, layout, "Preparing the image")
 
 
-def prepare(image: Any, out: str | os.PathLike[str] = "prepared.tif", **keys: Any) -> Prepared:
+def prepare(
+    image: Any,
+    out: str | os.PathLike[str] = "prepared.tif",
+    *,
+    threads: int | None = None,
+    scheduler: str | None = None,
+    **keys: Any,
+) -> Prepared:
     """Writes a new GeoTIFF. The keys are those of `PrepareSettings`."""
     settings, notes = validate(PrepareSettings, {"image": image} | keys), Notes()
-    with new_file(out, ".tif", ".tiff") as path:
+    with (
+        limited(threads),
+        new_file(out, ".tif", ".tiff") as path,
+        connected(scheduler, path.with_name("shipped")),
+    ):
         scene, is_reflectance = open_scene(settings, notes)
         images, shift, quality = [scene], None, dict[str, Quality]()
         if settings.pan:

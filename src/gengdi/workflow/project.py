@@ -5,6 +5,7 @@ import os
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
@@ -13,7 +14,7 @@ from pydantic import BeforeValidator, Field, ValidationError, model_validator
 from gengdi.balance.settings import BalanceSettings
 from gengdi.change.settings import ChangeSettings
 from gengdi.crops.settings import CropSettings
-from gengdi.errors import InputError
+from gengdi.errors import InputError, Problems
 from gengdi.geo.settings import LandSettings, ZoneLayer
 from gengdi.geo.text import decode
 from gengdi.reserve.settings import ReserveSettings
@@ -66,12 +67,12 @@ def project_path(source: str | os.PathLike[str]) -> Path:
     return path / PROJECT_FILE if path.is_dir() else path
 
 
-def load_project(source: ProjectLike) -> Project:
+def load_project(source: ProjectLike, problems: Problems | None = None) -> Project:
     """From a project file, or from a dictionary of the same keys, whose paths start here."""
     if isinstance(source, Project):
         return source
     if isinstance(source, Mapping):
-        return validate(Project, source)
+        return validate(Project, source, None, problems)
     path = project_path(source)
     try:
         keys = tomllib.loads(re.sub("\r\n?", "\n", str(decode(path.read_bytes()))))
@@ -84,15 +85,36 @@ def load_project(source: ProjectLike) -> Project:
             f"{path.name}: is not valid TOML: {error}. Text needs plain quotes, punctuation must "
             "not be full-width, and a path with backslashes goes in single quotes"
         ) from None
-    return validate(Project, keys, path)
+    return validate(Project, keys, path, problems)
 
 
-def validate(kind: type[S], keys: Mapping[str, Any], file: Path | None = None) -> S:
+def validate(
+    kind: type[S],
+    keys: Mapping[str, Any],
+    file: Path | None = None,
+    problems: Problems | None = None,
+) -> S:
+    """With `problems`, faulty keys go there and are left out, so that the files get checked too."""
     folder, prefix = (file.parent, f"{file.name}: ") if file else (Path.cwd(), "")
     try:
         return kind.model_validate(dict(keys), context={"folder": folder})
     except ValidationError as error:
-        raise InputError(*(prefix + _explain(kind, each) for each in error.errors())) from None
+        faults = [prefix + _explain(kind, each) for each in error.errors()]
+        places = {each["loc"][:2] for each in error.errors()}
+    if problems is not None:
+        sound = {
+            name: {key: each for key, each in own.items() if (name, key) not in places}
+            if isinstance(own, Mapping)
+            else own
+            for name, own in keys.items()
+            if (name,) not in places
+        }
+        with suppress(InputError):
+            found = validate(kind, sound, file)
+            for fault in faults:
+                problems.add(fault)
+            return found
+    raise InputError(*faults)
 
 
 def _sections(annotation: Any) -> Iterator[type[Settings]]:

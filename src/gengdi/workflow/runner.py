@@ -1,39 +1,80 @@
 """A whole run: check, compute, write."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from gengdi import progress
+from gengdi.geo.cluster import connected
 from gengdi.learn.checkpoints import Checkpoints
 from gengdi.learn.kept import Kept
+from gengdi.threads import limited
 from gengdi.workflow.folder import RESULTS, SharedFolder
-from gengdi.workflow.inputs import check
+from gengdi.workflow.inputs import Inputs, read_inputs
 from gengdi.workflow.outputs import outputs
 from gengdi.workflow.project import ProjectLike, project_path
 from gengdi.workflow.steps import Results, run_steps
+from gengdi.workflow.writer import Writer
+
+Place = str | os.PathLike[str]
+
+
+def results_folder(project: ProjectLike, out: Place | None) -> SharedFolder:
+    home = project_path(project).parent if isinstance(project, str | os.PathLike) else Path.cwd()
+    return SharedFolder(
+        Path(home / "results" if out is None else out).expanduser().absolute(), RESULTS
+    )
+
+
+def check(project: ProjectLike, out: Place | None = None, *, threads: int | None = None) -> Inputs:
+    """Reads every input, and raises one `InputError` with all the faults found. Trains nothing.
+
+    With `out`, it also checks that the results can be written there.
+    """
+    with limited(threads):
+        inputs = read_inputs(project)
+    if out is not None:
+        results_folder(project, out).check(outputs(inputs), inputs.files)
+    return inputs
+
+
+def compute(project: ProjectLike, *, threads: int | None = None) -> Results:
+    """Runs a project and returns its results, without writing anything."""
+    with limited(threads):
+        return run_steps(read_inputs(project), Checkpoints())
 
 
 def run(
-    project: ProjectLike, out: str | os.PathLike[str] | None = None, *, fresh: bool = False
+    project: ProjectLike,
+    out: Place | None = None,
+    *,
+    fresh: bool = False,
+    threads: int | None = None,
+    scheduler: str | None = None,
 ) -> Results:
     """Runs a project and writes its results to `out`: by default `results`, beside the file.
 
     What the last run there has computed from the same inputs is kept, unless `fresh` is set.
+    `threads` is how many this machine may use, and `scheduler` the address of a Dask cluster.
     """
-    inputs = check(project)
-    home = project_path(project).parent if isinstance(project, str | os.PathLike) else Path.cwd()
-    out = home / "results" if out is None else out
-    folder, writers = SharedFolder(Path(out).expanduser().absolute(), RESULTS), outputs(inputs)
-    checkpoints = Checkpoints(folder.checkpoints, kept := Kept(folder.kept, fresh))
-    with folder.replacing(writers, inputs.files) as staging:
-        results = run_steps(inputs, checkpoints)
-        with progress.task("Writing results", len(writers)) as advance:
-            for name, write in writers.items():
-                write(staging / name, results)
-                advance()
-        checkpoints.clear()
-        kept.tidy()
+    with limited(threads):
+        inputs = read_inputs(project)
+        folder, writers = results_folder(project, out), outputs(inputs)
+        checkpoints = Checkpoints(folder.checkpoints, kept := Kept(folder.kept, fresh))
+        with folder.replacing(writers, inputs.files) as staging:
+            with connected(scheduler, folder.shipped):
+                results = run_steps(inputs, checkpoints)
+            _write(writers, staging, results)
+            checkpoints.clear()
+            kept.tidy()
     return replace(
         results, folder=folder.path, set_aside=tuple(folder.set_aside), reused=kept.reused
     )
+
+
+def _write(writers: Mapping[str, Writer], staging: Path, results: Results) -> None:
+    with progress.task("Writing results", len(writers)) as advance:
+        for name, write in writers.items():
+            write(staging / name, results)
+            advance()

@@ -14,9 +14,8 @@ from gengdi.learn.checkpoints import Checkpoints
 from gengdi.reserve.assess import assess
 from gengdi.reserve.potential import Potential
 from gengdi.soil.survey import Survey, survey
-from gengdi.workflow.inputs import Inputs, check
+from gengdi.workflow.inputs import Inputs
 from gengdi.workflow.joining import crops_on, outlooks_of, soil_on
-from gengdi.workflow.project import ProjectLike
 
 
 @dataclass(frozen=True)
@@ -34,11 +33,6 @@ class Results:
     """Earlier results that the user had edited, under the names that they were moved to."""
     reused: tuple[str, ...] = ()
     """What was taken from the last run, as nothing that it depends on had changed."""
-
-
-def compute(project: ProjectLike) -> Results:
-    """Runs a project and returns its results, without writing anything."""
-    return run_steps(check(project), Checkpoints())
 
 
 def run_steps(inputs: Inputs, checkpoints: Checkpoints) -> Results:

@@ -18,12 +18,12 @@ from gengdi.geo.grid import crs_name
 from gengdi.geo.layers import SIDECARS
 from gengdi.geo.legend import Legend
 from gengdi.learn.confusion import Confusion
-from gengdi.learn.kept import LIBRARIES
 from gengdi.reserve.potential import Potential
 from gengdi.settings import Settings
 from gengdi.soil.survey import Survey
 from gengdi.soil.validation import Validation
 from gengdi.soil.variogram import Variogram
+from gengdi.version import LIBRARIES
 from gengdi.workflow.folder import file_hash
 from gengdi.workflow.steps import Results
 

@@ -14,7 +14,7 @@ from gengdi.change.craunet.network import Craunet
 from gengdi.change.evidence import Reader
 from gengdi.geo.land import Land
 from gengdi.geo.tiles import Tile
-from gengdi.learn.device import as_tensor, choose_device, one_thread, weights_of, with_weights
+from gengdi.learn.device import as_tensor, choose_device, own_threads, weights_of, with_weights
 from gengdi.learn.folding import folded
 
 OVERLAP = 0.25
@@ -56,7 +56,7 @@ class Trained:
         outer = Tile(tops[0], lefts[0], tops[-1] + side, lefts[-1] + side)
         total = np.zeros((self.cube.classes, *outer.shape), np.float32)
         device = next(self.network.parameters()).device
-        with torch.inference_mode(), one_thread():
+        with torch.inference_mode(), own_threads():
             for square in (Tile(a, b, a + side, b + side) for a in tops for b in lefts):
                 if land.mapped[square.clipped(land.shape).window].any():
                     found = self.network(as_tensor(self.cube.read(land, square)[None], device))

@@ -57,8 +57,7 @@ def blend(seed: int, factors: Groups) -> Classifier:
     from gengdi.learn.boosted import Boosted
     from gengdi.learn.classifier import Blend
 
-    # One thread for the trees, as the three train side by side.
-    settings = {"learning_rate": 0.3, "num_leaves": 31, "feature_fraction": 0.25, "num_threads": 1}
+    settings = {"learning_rate": 0.3, "num_leaves": 31, "feature_fraction": 0.25}
     trees = Boosted(seed, rounds=24, most_cells=100_000, **settings)
     paired = Paired(rows_per_class(factors), seed)
     return Blend([(0.35, mlp(seed, factors)), (0.35, trees), (0.3, paired)])

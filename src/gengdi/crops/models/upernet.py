@@ -21,7 +21,7 @@ from gengdi.crops.network.pretrained import read_weights, start_from
 from gengdi.crops.network.upernet import UPerNet
 from gengdi.crops.schedule import Schedule
 from gengdi.learn.checkpoints import Checkpoints, checkpoint_name
-from gengdi.learn.device import as_tensor, choose_device, one_thread, weights_of, with_weights
+from gengdi.learn.device import as_tensor, choose_device, own_threads, weights_of, with_weights
 from gengdi.learn.folding import channels_last, folded
 from gengdi.learn.loop import Recipe, Training
 from gengdi.learn.model_file import Arrays
@@ -45,7 +45,7 @@ class Network:
         return Reach(design.halo, design.step, max(512, 192 * design.stride), per_pixel)
 
     def chances(self, channels: Bands) -> NDArray[np.float32]:
-        with torch.inference_mode(), one_thread():
+        with torch.inference_mode(), own_threads():
             scores = self._folded(as_tensor(channels[None], self._device))
             return scores[0].permute(1, 2, 0).softmax(2).permute(2, 0, 1).cpu().numpy()
 

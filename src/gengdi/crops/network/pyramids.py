@@ -30,7 +30,9 @@ class PyramidPooling(nn.Module):
         self.join = unit(inputs + len(BINS) * width, width, 3, design)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.join(torch.cat([x, *(branch(x) for branch in self.branches)], 1))
+        # On CUDA, padded pooling has had wrong gradients for channels-last input.
+        plain = x.contiguous() if x.is_cuda else x
+        return self.join(torch.cat([x, *(branch(plain) for branch in self.branches)], 1))
 
 
 class FeaturePyramid(nn.Module):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from gengdi.learn.device import choose_device, one_thread, weights_of, with_weights
+from gengdi.learn.device import choose_device, own_threads, weights_of, with_weights
 from gengdi.reserve.learner import Field, LogOdds, Mask
 from gengdi.reserve.safe.design import PATCH
 from gengdi.reserve.safe.layout import Columns, Indices, Layout, inner
@@ -57,5 +57,5 @@ class Trained:
 
     def evidence(self, field: Field, wanted: Mask, prior: LogOdds) -> LogOdds:
         layout = Layout(field, self.columns, next(self.network.parameters()).device)
-        with one_thread():
+        with own_threads():
             return predict(self.network, layout, wanted)
