@@ -29,6 +29,7 @@ DEFAULT_WEIGHT = 0.1
 ROUNDS = 10
 PATIENT_ROUNDS = ROUNDS + 4  # after these, thresholds and the seed chance give way to demand
 PROBE_CELLS = 300_000
+COST_BITS = kernel.NEVER.bit_length()
 ALLOCATION = 1  # keeps these random numbers apart from others of the same seed
 
 # Some of numba's thread pools abort when two threads enter them at once.
@@ -90,9 +91,17 @@ def _quotas_per_group(
     return quotas
 
 
+def _order(keys: NDArray[np.int64], costs: NDArray[np.int64]) -> NDArray[np.intp]:
+    """By key, cost and position. Sorting numbers is many times quicker than a stable argsort."""
+    both, bits = (keys << COST_BITS) + costs, len(keys).bit_length()
+    if int(both.max(initial=0)).bit_length() + bits > 63:
+        return np.argsort(both, kind="stable")
+    return np.sort(both << bits | np.arange(len(keys))) & (2**bits - 1)
+
+
 def _ranks_within(keys: NDArray[np.int64], costs: NDArray[np.int64]) -> NDArray[np.intp]:
     """Each item's rank by cost among the items of its key."""
-    order = np.argsort((keys << 32) + costs, kind="stable")
+    order = _order(keys, costs)
     sizes = np.bincount(keys)
     ranks = np.empty(len(keys), np.intp)
     ranks[order] = np.arange(len(keys)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
@@ -173,7 +182,7 @@ class _Automaton:
         groups = groups[which]
         costs = kernel.costs(now, self.probe[which], targets.astype(np.uint8))
         flows = self.origin[groups] * self.classes + targets
-        order = np.argsort((flows << 32) + costs, kind="stable")
+        order = _order(flows, costs)
         costs, stands_for = costs[order], 1 / self.probe_chance[groups[order]]
         edges = np.searchsorted(flows[order], np.arange(goals.size + 1))
         passed = np.concatenate([[0], np.cumsum(stands_for)])

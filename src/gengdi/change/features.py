@@ -52,12 +52,16 @@ def rows_per_class(factors: Sequence[Hashable]) -> int:
 
 
 def _root_shares(
-    tables: NDArray[np.uint16], rows: Positions, columns: Positions, radius: int
+    tables: NDArray[np.uint16],
+    rows: Positions,
+    columns: Positions,
+    radius: int,
+    out: Matrix | None = None,
 ) -> Matrix:
     counts = window_counts(tables, rows, columns, radius)
     shares = counts[:-1]
     shares /= counts[-1]
-    return np.sqrt(shares, out=shares)
+    return np.sqrt(shares, out=shares if out is None else out)
 
 
 class MapFeatures:
@@ -98,8 +102,9 @@ class MapFeatures:
         own[:] = self._now[rows, columns] == self._classes
         shares = {radius: next(blocks) for radius in RADII}
         for radius, block in shares.items():
-            block[:] = _root_shares(self._tables, rows, columns, radius)
-        DISTANCE_SCALE.take(self._distances.reshape(count, -1).take(near, axis=1), out=next(blocks))
+            _root_shares(self._tables, rows, columns, radius, block)
+        squares = self._distances.reshape(count, -1).take(near, axis=1)
+        DISTANCE_SCALE.take(squares, out=next(blocks), mode="clip")
 
         def earlier_shares(lag: int, radius: int) -> Matrix:
             classes, tables = self._earlier[lag]

@@ -68,7 +68,9 @@ class Forecast:
         return to_data_array(codes, self.land.grid, nodata, f"{scenario} {year}")
 
     def growth(self, position: int) -> NDArray[np.float32]:
-        return np.where(self.land.mapped, as_chances(self.costs[..., position]), np.float32(np.nan))
+        chances = as_chances(np.arange(2**16, dtype=np.uint16))[self.costs[..., position]]
+        chances[~self.land.mapped] = np.nan
+        return chances
 
     def probability(self, of: str | int) -> "xr.DataArray":
         """Each cell's chance of having a class one period after the last map."""

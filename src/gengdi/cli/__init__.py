@@ -1,5 +1,6 @@
 """The `gengdi` command: flags, progress bars and exit codes."""
 
+import gc
 import io
 import os
 import sys
@@ -35,7 +36,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def start() -> None:
+    gc.set_threshold(200_000)  # or imports spend a tenth of their time looking for garbage
     status = main()
+    gc.freeze()
     if status == INTERRUPTED:  # at once: an ordinary exit would wait for the jobs still running
         sys.stdout.flush()
         sys.stderr.flush()

@@ -33,12 +33,17 @@ def window_counts(
     corners = ((rows - radius) * width + columns - radius).astype(np.uint64)
     right, below = np.uint64(side), np.uint64(side * width)
     counts = np.empty((len(tables), len(rows)), np.float32)
-    for plane in range(len(tables)):
+    # Along a run of neighbours, the loads are vector instructions.
+    starts = np.flatnonzero(corners[1:] != corners[:-1] + np.uint64(1)) + 1
+    edges = np.concatenate((np.zeros(1, np.intp), starts, np.full(1, len(corners))))
+    for plane in range(len(tables) if len(corners) else 0):
         table, out = tables[plane].ravel(), counts[plane]
-        for i in range(len(corners)):
-            at = corners[i]
-            total = table[at + below + right] - table[at + below] - table[at + right] + table[at]
-            out[i] = np.uint16(total)
+        for run in range(len(edges) - 1):
+            first, at = np.uint64(edges[run]), corners[edges[run]]
+            for i in range(np.uint64(edges[run + 1] - edges[run])):
+                near, far = at + i, at + i + below
+                total = table[far + right] - table[far] - table[near + right] + table[near]
+                out[first + i] = np.uint16(total)
     return counts
 
 
@@ -60,11 +65,13 @@ def near_distances_squared(features: NDArray[np.bool_], reach: int) -> NDArray[n
         for column in range(width):
             run[column] = min(run[column] + 1, out[column])
             middle[column] = run[column] * run[column]
-        out[:] = reach * reach
-        for shift in range(1, 2 * reach):
-            shifted, extra = squares[shift:], np.int16((shift - reach) ** 2)
+        for column in range(width):
+            out[column] = middle[column]
+        for shift in range(1, reach):
+            left, right, extra = squares[reach - shift :], squares[reach + shift :], shift * shift
             for column in range(width):
-                out[column] = min(out[column], np.int16(shifted[column] + extra))
+                nearer = np.int16(min(left[column], right[column]) + np.int16(extra))
+                out[column] = min(out[column], nearer)
     return vertical
 
 
@@ -112,3 +119,15 @@ def distance_transform(
             squared = heights[at] + column * (column - 2 * apexes[at])
             distances[row, column] = np.sqrt(max(squared, 0.0)) * widths[row]
     return distances
+
+
+@njit(cache=True, nogil=True)
+def transposed(values: NDArray[np.float32]) -> NDArray[np.float32]:
+    """A copy of a matrix with a few long rows, made in blocks that stay in the cache."""
+    out = np.empty(values.shape[::-1], values.dtype)
+    for first in range(0, values.shape[1], 128):
+        for row in range(len(values)):
+            line = values[row]
+            for column in range(first, min(first + 128, len(line))):
+                out[column, row] = line[column]
+    return out

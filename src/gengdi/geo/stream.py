@@ -1,7 +1,6 @@
 """Writing rasters and polygons that need not fit in memory."""
 
 import tempfile
-import warnings
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -151,9 +150,7 @@ def write_patches(
 
 def _append(path: Path, frame: Any) -> None:
     options = {"append": True} if path.exists() else {"dataset_options": {"VERSION": "1.2"}}
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "'crs' was not provided")
-        try:
-            pyogrio.write_dataframe(frame, path, path.stem, geometry_type="Polygon", **options)
-        except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
-            raise OSError(f"{path.name} could not be written ({error})") from None
+    try:
+        pyogrio.write_dataframe(frame, path, path.stem, geometry_type="Polygon", **options)
+    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
+        raise OSError(f"{path.name} could not be written ({error})") from None

@@ -20,12 +20,13 @@ def tally(
     A cell is left out where any of its values reaches that category's size, as nodata does.
     """
     padded = [size + 1 for size in sizes]
+    kind = np.min_scalar_type(np.prod(padded)) if np.prod(padded) < 2**32 else np.intp
 
     def count(tile: Tile) -> tuple[NDArray[np.intp], NDArray[Any]]:
-        combined = np.zeros(tile.shape, np.intp)
+        combined = np.zeros(tile.shape, kind)
         for values, size in zip(categories(tile), sizes, strict=True):
             combined *= size + 1
-            combined += np.minimum(values, size)
+            np.add(combined, np.minimum(values, size), out=combined, casting="unsafe")
         sums = np.bincount(combined.ravel(), weights(tile).ravel() if weights else None)
         present = np.flatnonzero(sums)
         return present, sums[present]

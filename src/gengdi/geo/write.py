@@ -22,6 +22,9 @@ from gengdi.geo.raster import CLASS_TAG
 if TYPE_CHECKING:
     import xarray as xr
 
+# gengdi says itself when a project has no coordinate system.
+warnings.filterwarnings("ignore", "'crs' was not provided")
+
 
 def with_codes(classes: NDArray[np.uint8], legend: Legend) -> tuple[NDArray[Any], int]:
     """A class map in the user's own codes, in the smallest type that also holds its nodata."""
@@ -67,7 +70,7 @@ def write_raster(
             dtype=values.dtype,
             nodata=nodata,
             compress="deflate",
-            level=4,
+            level=1,
             overview_resampling="average" if values.dtype.kind == "f" else "nearest",
         ) as file:
             file.write(values, 1)
@@ -126,12 +129,10 @@ def to_geo_frame(table: pd.DataFrame, shapes: Sequence[Any], grid: Grid) -> gpd.
 
 def write_geopackage(path: Path, frame: gpd.GeoDataFrame) -> None:
     memory = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "'crs' was not provided")
-        # Version 1.2 is the newest that ArcMap opens.
-        pyogrio.write_dataframe(
-            frame, memory, layer=path.stem, driver="GPKG", promote_to_multi=True, VERSION="1.2"
-        )
+    # Version 1.2 is the newest that ArcMap opens.
+    pyogrio.write_dataframe(
+        frame, memory, layer=path.stem, driver="GPKG", promote_to_multi=True, VERSION="1.2"
+    )
     path.write_bytes(memory.getbuffer())
 
 

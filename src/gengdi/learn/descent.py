@@ -8,9 +8,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from gengdi.learn.classifier import Matrix, log_softmax
+from gengdi.threads import one_blas_thread
 
 BATCH = 1024
 LEARNING_RATE = 0.008
@@ -46,8 +46,7 @@ def descend(
     """Trains `parameters` in place. `gradients` gives theirs for a batch of cells."""
     moments = [(np.zeros_like(each), np.zeros_like(each)) for each in parameters]
     steps = min(steps, max(FEWEST_STEPS, MOST_PASSES * cells // BATCH))
-    # One BLAS thread, as sums are taken in another order on several.
-    with threadpool_limits(1, user_api="blas"):
+    with one_blas_thread():
         for step in range(1, steps + 1):
             slopes = gradients(rng.integers(cells, size=min(BATCH, cells)))
             rate = top_rate * min(step / WARM_UP_STEPS, 1) * (1 - step / steps)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gengdi.geo.kernels import transposed
 from gengdi.learn.classifier import Matrix
 from gengdi.learn.dense import dense
 from gengdi.learn.descent import LEARNING_RATE, cross_entropy_slope, descend, mean_and_spread
@@ -47,12 +48,15 @@ class Perceptron:
         ]
         self._layers[-1][0][:] *= 0.1
         mean, spread = mean_and_spread(features)
-        by_cell = np.subtract(features.T, mean.T, order="C")
+        by_cell = transposed(features)
+        by_cell -= mean.T
         by_cell /= spread.T
         descend(
             [each for layer in self._layers for each in layer],
             [self._decay, 0] * len(self._layers),
-            lambda batch: self.gradients(by_cell[batch].T, labels[batch], log_prior[:, batch]),
+            lambda batch: self.gradients(
+                by_cell.take(batch, 0).T, labels[batch], log_prior[:, batch]
+            ),
             len(labels),
             self._steps,
             rng,

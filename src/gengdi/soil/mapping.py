@@ -86,8 +86,10 @@ def make_maps(
         return found, support_of(places, predictor.training), (found[0] * sizes).sum(), sizes.sum()
 
     def take(tile: Tile, found: tuple[Any, ...]) -> tuple[Any, ...]:
-        for layer, own in zip([*layers.values(), support], [*found[0], found[1]], strict=True):
-            layer[tile.window][area.mapped[tile.window]] = own
+        inside = area.mapped[tile.window]
+        support[tile.window][inside] = found[1]
+        for layer, own in zip(layers.values(), found[0], strict=True):
+            layer[tile.window][inside] = own
         return found[2:]
 
     options = {"label": "Mapping the soil", "take": take, "spread": True}

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from gengdi import progress
 from gengdi.geo.cluster import connected
+from gengdi.geo.tiles import map_jobs
 from gengdi.learn.checkpoints import Checkpoints
 from gengdi.learn.kept import Kept
 from gengdi.threads import limited
@@ -17,6 +18,7 @@ from gengdi.workflow.project import ProjectLike, project_path
 from gengdi.workflow.steps import Results, run_steps
 from gengdi.workflow.writer import Writer
 
+MOST_WRITERS = 3  # each may hold a few copies of a whole map
 Place = str | os.PathLike[str]
 
 
@@ -74,7 +76,18 @@ def run(
 
 
 def _write(writers: Mapping[str, Writer], staging: Path, results: Results) -> None:
-    with progress.task("Writing results", len(writers)) as advance:
-        for name, write in writers.items():
-            write(staging / name, results)
-            advance()
+    def write(name: str) -> None:
+        writers[name](staging / name, results)
+
+    # A crop map has no bound on its size, and fills the threads by itself.
+    alone = [name for name in writers if name.startswith("crops/")]
+    with progress.task("Writing the crop map" if alone else None):
+        for name in alone:
+            write(name)
+    # The report comes last in the folder, and takes the longest.
+    map_jobs(
+        write,
+        [name for name in list(writers)[::-1] if name not in alone],
+        "Writing results",
+        MOST_WRITERS,
+    )

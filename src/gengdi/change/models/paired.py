@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gengdi.geo.kernels import transposed
 from gengdi.learn.classifier import Matrix
 from gengdi.learn.dense import dense
 from gengdi.learn.descent import cross_entropy_slope, descend, mean_and_spread
@@ -78,13 +79,13 @@ class Paired:
         mean, spread = mean_and_spread(blocks)
         blocks -= mean
         blocks /= spread
-        by_cell = scaled.T.copy()
+        by_cell = transposed(scaled)
         del scaled, blocks
         descend(
             self._parameters,
             [DECAY, DECAY, 0, DECAY, 0],
             lambda batch: self.gradients(
-                by_cell[batch].T.copy(), labels[batch], log_prior[:, batch]
+                transposed(by_cell.take(batch, 0)), labels[batch], log_prior[:, batch]
             ),
             len(labels),
             STEPS,
