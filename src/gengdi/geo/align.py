@@ -42,6 +42,16 @@ def source_cells_per_cell(source: Grid, grid: Grid) -> float:
     return abs(np.linalg.det([rows[1:] - rows[0], columns[1:] - columns[0]]))
 
 
+def kernel_scales(source: Grid, grid: Grid) -> dict[str, float]:
+    """For GDAL's warp, which would take them from its windows' shapes, and blur a turned grid."""
+    row, column = to_grid(grid, grid.height / 2, grid.width / 2, source)
+    rows, columns = to_grid(source, [row, row, row + 1], [column, column + 1, column], grid)
+    if not np.isfinite([rows, columns]).all():
+        return {}
+    across, down = np.hypot(rows[1:] - rows[0], columns[1:] - columns[0]).round(3).tolist()
+    return {"XSCALE": across, "YSCALE": down}
+
+
 def aligned(raster: Raster, grid: Grid, categorical: bool, notes: Notes) -> TileReader:
     """Reads a raster by tiles of `grid`. Categories are never interpolated."""
     if same_grid(raster.grid, grid):
@@ -55,6 +65,8 @@ def aligned(raster: Raster, grid: Grid, categorical: bool, notes: Notes) -> Tile
         f"{raster.name} is on another grid and was aligned ({method.name}).",
         f"{raster.name} 的网格不同，已重采样对齐（{METHODS_ZH[method.name]}）。",
     )
+
+    scales = {} if categorical or finer else kernel_scales(raster.grid, grid)
 
     def read(tile: Tile) -> NDArray[np.float64]:
         target = window_of(grid, tile)
@@ -76,6 +88,7 @@ def aligned(raster: Raster, grid: Grid, categorical: bool, notes: Notes) -> Tile
             dst_crs=(crs_of(grid) or ANY_PLANE).to_wkt(),
             dst_nodata=np.nan,
             resampling=method,
+            **scales,
         )
         return out
 

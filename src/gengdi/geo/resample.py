@@ -7,7 +7,7 @@ import rasterio.warp
 from affine import Affine
 from rasterio.enums import Resampling
 
-from gengdi.geo.align import ANY_PLANE
+from gengdi.geo.align import ANY_PLANE, kernel_scales
 from gengdi.geo.grid import Grid, crs_of, extent_on, same_grid, window_of
 from gengdi.geo.ground import Ground
 from gengdi.geo.image import Bands, Image
@@ -38,6 +38,8 @@ def nested(image: Image, fine: Grid) -> Image:
 
 
 def resampled(image: Image, grid: Grid, method: Resampling = Resampling.cubic) -> Image:
+    scales = kernel_scales(image.grid, grid)
+
     def read(tile: Tile) -> Bands:
         target = window_of(grid, tile)
         source = extent_on(target, image.grid, margin=3).clipped(image.shape)
@@ -55,6 +57,7 @@ def resampled(image: Image, grid: Grid, method: Resampling = Resampling.cubic) -
                 dst_crs=(crs_of(grid) or ANY_PLANE).to_wkt(),
                 init_dest_nodata=False,
                 resampling=method,
+                **scales,
             )
         return out
 
