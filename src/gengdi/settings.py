@@ -15,7 +15,10 @@ from pydantic import (
     ValidationInfo,
 )
 
+from gengdi.punctuation import cures, plain
+
 T = TypeVar("T")
+PATH_MARKS = "：／＼．。＿－０１２３４５６７８９"
 
 
 class Settings(BaseModel):
@@ -35,14 +38,22 @@ def resolve_source(value: Any, info: ValidationInfo) -> Any:
         return value
     if not isinstance(value, str | os.PathLike) or not str(value).strip():
         raise ValueError("give the path of a file")
-    text = os.fspath(value).strip()
+    # Explorer adds quotes, or an invisible mark, to a path that it copies.
+    text = os.fspath(value).strip().strip('"\u202a\u202c')
     if not text.replace("\u3000", " ").replace("\xa0", " ").isprintable():
         raise ValueError(
             f"{text!r} holds a control character. In double quotes a backslash starts an "
             "escape: put the path in single quotes, or use forward slashes"
         )
     folder = (info.context or {}).get("folder", Path.cwd())
-    return folder / Path(text.replace("\\", "/")).expanduser()
+    path, meant = (
+        folder / Path(own.replace("\\", "/")).expanduser()
+        for own in (text, text.translate({ord(own): plain(own) for own in PATH_MARKS}))
+    )
+    if meant != path and os.path.exists(meant) and not os.path.exists(path):  # noqa: PTH110
+        marks = "".join(own for own in text if own in PATH_MARKS)
+        raise ValueError(f"no such file: {text}; {cures(marks)}")
+    return path
 
 
 def describe(value: Any) -> str:
@@ -71,6 +82,11 @@ def lower_case(value: Any) -> Any:
     return unicodedata.normalize("NFKC", value).strip().lower() if isinstance(value, str) else value
 
 
+def _plain_digits(code: str) -> str:
+    typed = unicodedata.normalize("NFKC", code).strip()
+    return typed if typed.isascii() else code
+
+
 def _as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple | range) else [value]
 
@@ -78,5 +94,7 @@ def _as_list(value: Any) -> Any:
 Described = PlainSerializer(describe, when_used="json")
 Source = Annotated[Any, AfterValidator(resolve_source), Described]
 OneOrMore = Annotated[list[T], BeforeValidator(_as_list)]
-Classes = OneOrMore[str]
+Code = Annotated[str, AfterValidator(_plain_digits)]
+"""A code as the maps have it, also if it was typed in full-width digits."""
+Classes = OneOrMore[Code]
 """Land classes, each by its code or its name."""

@@ -1,5 +1,6 @@
 """The grid: one immutable value for shape, transform and CRS."""
 
+import unicodedata
 from functools import lru_cache
 from typing import Any
 
@@ -30,7 +31,8 @@ def parse_crs(stated: Any) -> pyproj.CRS | None:
     if not stated:
         return None
     try:
-        crs = pyproj.CRS.from_user_input(stated)
+        typed = unicodedata.normalize("NFKC", stated).strip() if isinstance(stated, str) else stated
+        crs = pyproj.CRS.from_user_input(typed)
     except pyproj.exceptions.CRSError:
         raise InputError(
             f'{stated!r} is no known coordinate system; write it like "EPSG:4547"'

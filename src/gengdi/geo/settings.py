@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from gengdi.settings import Classes, OneOrMore, Settings, Source, lower_case
+from gengdi.settings import Classes, Code, OneOrMore, Settings, Source, lower_case
 
 
 class Layer(Settings):
@@ -32,7 +32,7 @@ class Layer(Settings):
 
 
 class LandMapLayer(Layer):
-    reclass: dict[str, str] = Field(default_factory=dict)
+    reclass: dict[Code, Code] = Field(default_factory=dict)
     """Codes of this date to replace, as old = new."""
 
 
@@ -49,7 +49,7 @@ class DatedDriver(DriverLayer):
 
 
 class AreaLayer(Layer):
-    value: OneOrMore[str] = Field(default_factory=list)
+    value: OneOrMore[Code] = Field(default_factory=list)
     """The raster values, or the values of `field`, that make up the area."""
     outside: bool = False
     """Take everything but that area."""
@@ -73,7 +73,7 @@ class SummaryLayer(AreaLayer, DriverLayer):
 
 
 class ZoneLayer(Layer):
-    names: dict[str, str] = Field(default_factory=dict)
+    names: dict[Code, str] = Field(default_factory=dict)
     """Names for the zones' codes."""
     same_name: Literal["merge", "separate"] | None = None
     """Whether rows that share a name are one zone or several."""
@@ -84,11 +84,11 @@ class ZoneLayer(Layer):
 class LandSettings(Settings):
     maps: dict[int, LandMapLayer] = Field(min_length=1)
     """The land map of each year."""
-    reclass: dict[str, str] = Field(default_factory=dict)
+    reclass: dict[Code, Code] = Field(default_factory=dict)
     """Codes of all dates to replace, as old = new. `*` stands for any characters."""
     survey: Annotated[Literal["codes", "groups", "none"] | None, BeforeValidator(lower_case)] = None
     """The national land survey's legend: its codes, or groups of them. By default for DLBM."""
-    classes: dict[str, str] = Field(default_factory=dict)
+    classes: dict[Code, str] = Field(default_factory=dict)
     """A name for each class code."""
     cropland: Classes = Field(default_factory=list)
     """The classes that are cropland."""

@@ -17,6 +17,7 @@ from gengdi.crops.settings import CropSettings
 from gengdi.errors import InputError, Problems
 from gengdi.geo.settings import LandSettings, ZoneLayer
 from gengdi.geo.text import decode
+from gengdi.punctuation import toml_cures
 from gengdi.reserve.settings import ReserveSettings
 from gengdi.settings import Settings, lower_case
 from gengdi.soil.settings import SoilSettings
@@ -75,16 +76,17 @@ def load_project(source: ProjectLike, problems: Problems | None = None) -> Proje
         return validate(Project, source, None, problems)
     path = project_path(source)
     try:
-        keys = tomllib.loads(re.sub("\r\n?", "\n", str(decode(path.read_bytes()))))
+        text = re.sub("\r\n?", "\n", str(decode(path.read_bytes())))
+        keys = tomllib.loads(text)
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror})") from None
     except InputError as error:
         raise InputError(f"{path.name}: {error}") from None
     except tomllib.TOMLDecodeError as error:
-        raise InputError(
-            f"{path.name}: is not valid TOML: {error}. Text needs plain quotes, punctuation must "
-            "not be full-width, and a path with backslashes goes in single quotes"
-        ) from None
+        causes = list(toml_cures(text)) or [
+            f"{error}. Text needs quotes, and a path with backslashes goes in single quotes"
+        ]
+        raise InputError(*(f"{path.name}: is not valid TOML: {own}" for own in causes)) from None
     return validate(Project, keys, path, problems)
 
 
