@@ -14,7 +14,15 @@ from rasterio.errors import RasterioError
 
 from gengdi.errors import InputError, listing
 from gengdi.geo.grid import Grid, make_grid, parse_crs, same_grid, shape_of
-from gengdi.geo.raster import FLOAT_LIMIT, UNDECLARED_NODATA, Raster, open_data_array
+from gengdi.geo.raster import (
+    FLOAT_LIMIT,
+    UNDECLARED_NODATA,
+    Raster,
+    cells_file,
+    check_whole,
+    open_data_array,
+    pick_band,
+)
 from gengdi.geo.settings import Layer
 from gengdi.geo.tiles import Tile, map_jobs
 
@@ -136,11 +144,14 @@ def _from_array(layer: Layer, name: str) -> Image:
     first = open_data_array(layer.model_copy(update={"band": 1}), name)
     array = layer.path.transpose(..., layer.path.rio.y_dim, layer.path.rio.x_dim)
     array = array.expand_dims("band") if array.ndim == 2 else array
+    array = array[[pick_band(layer, len(array)) - 1]] if layer.band else array
 
     def read(tile: Tile) -> Bands:
-        return _blanked(np.array(array[:, *tile.window], np.float32), first.nodata or 0)
+        values = _blanked(np.array(array[:, *tile.window], np.float32), first.nodata or 0)
+        return values * np.float32(first.scale) + np.float32(first.offset)
 
-    return Image(name, first.grid, ("",) * len(array), read, np.can_cast(array.dtype, np.uint16))
+    whole_numbers = np.can_cast(array.dtype, np.uint16) and first.scale == 1
+    return Image(name, first.grid, ("",) * len(array), read, whole_numbers)
 
 
 def open_image(layer: Layer, name: str, expected: int | None = None) -> Image:
@@ -150,15 +161,15 @@ def open_image(layer: Layer, name: str, expected: int | None = None) -> Image:
     if not layer.path.exists():
         raise InputError(f"no such file: {layer.path}")
     try:
-        file = rasterio.open(layer.path)
+        file = rasterio.open(path := cells_file(layer.path))
     except RasterioError:
         raise InputError("cannot be read as an image; it may be damaged or incomplete") from None
     with file:
-        if file.count == 0:
-            raise InputError("holds several rasters; export the one to use as a GeoTIFF")
+        check_whole(file)
         alpha = file.colorinterp[-1] == ColorInterp.alpha
         alpha &= file.count - 1 == expected or (expected is None and file.count == 2)
         bands, flags = list(range(1, file.count + 1 - alpha)), file.mask_flag_enums[0]
+        bands = [pick_band(layer, file.count)] if layer.band else bands
         masked = alpha if MaskFlags.alpha in flags else MaskFlags.per_dataset in flags
         nodata = file.nodata if layer.nodata is None else layer.nodata
         # Scenes come with a black or white collar that they seldom declare.
@@ -168,7 +179,7 @@ def open_image(layer: Layer, name: str, expected: int | None = None) -> Image:
             name,
             make_grid(file.shape, file.transform, crs),
             tuple(file.descriptions[band - 1] or "" for band in bands),
-            partial(_read_window, layer.path, bands, nodata, masked),
+            partial(_read_window, path, bands, nodata, masked),
             np.can_cast(file.dtypes[0], np.uint16) and set(file.scales) == {1},
             file.rpcs,
         )

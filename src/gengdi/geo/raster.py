@@ -23,7 +23,8 @@ from gengdi.geo.tiles import Tile, Window
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
 CLASS_TAG = "CLASS_"
-UNDECLARED_NODATA = (-9999, -32768)
+RAW = {".dat", ".img", ".bil", ".bip", ".bsq", ".flt", ".raw", ".bin"}
+UNDECLARED_NODATA = (-9999, -32768, -(2**31), 2**31 - 1)
 FLOAT_LIMIT = 1e37  # writers round float32's extreme differently in header and cells
 
 
@@ -61,7 +62,7 @@ def _as_stored(nodata: float | None, dtype: Any) -> float | None:
     return nodata
 
 
-def _pick_band(layer: Layer, bands: int) -> int:
+def pick_band(layer: Layer, bands: int) -> int:
     if layer.band is None and bands != 1:
         raise InputError(f"has {bands} bands; name the one to use with `band`")
     if layer.band is not None and layer.band > bands:
@@ -80,13 +81,34 @@ def _read_window(path: Path, band: int, masked: bool, tile: Tile) -> NDArray[np.
     return values
 
 
+def cells_file(path: Path) -> Path:
+    """ENVI shows a raster under its header's name, and GDAL wants the file beside that."""
+    if path.suffix.lower() != ".hdr":
+        return path
+    beside = [own for own in path.parent.iterdir() if path.stem in (own.name, own.stem)]
+    found = [own for own in beside if own.suffix.lower() in RAW or own.name == path.stem]
+    if len(found) != 1:
+        raise InputError("is only a header; name the file beside it that holds the cells")
+    return found[0]
+
+
+def check_whole(file: rasterio.DatasetReader) -> None:
+    if file.count == 0:
+        raise InputError("holds several rasters; export the one to use as a GeoTIFF")
+    # In these formats GDAL reads what is missing as zeros.
+    if file.driver in ("ENVI", "EHdr") and file.tags(ns="ENVI").get("file_compression") != "1":
+        usual = 8 * np.dtype(file.dtypes[0]).itemsize
+        bits = int(file.tags(1, ns="IMAGE_STRUCTURE").get("NBITS", usual))
+        if 8 * Path(file.name).stat().st_size < file.count * file.height * file.width * bits:
+            raise InputError("is cut short; copy it again")
+
+
 def open_raster_file(layer: Layer, name: str) -> Raster:
     """Reads the header alone. Raises `RasterioError` if the file is no raster."""
-    with rasterio.open(layer.path) as file:
-        if file.count == 0:
-            raise InputError("holds several rasters; export the one to use as a GeoTIFF")
+    with rasterio.open(path := cells_file(layer.path)) as file:
+        check_whole(file)
         alpha = file.count == 2 and file.colorinterp[1] == ColorInterp.alpha
-        band = _pick_band(layer, file.count - alpha)
+        band = pick_band(layer, file.count - alpha)
         flags = file.mask_flag_enums[band - 1]
         # A fourth band tagged as alpha is usually near infrared.
         masked = alpha if MaskFlags.alpha in flags else MaskFlags.per_dataset in flags
@@ -96,7 +118,7 @@ def open_raster_file(layer: Layer, name: str) -> Raster:
             name,
             make_grid(file.shape, file.transform, crs),
             _as_stored(nodata, file.dtypes[band - 1]),
-            partial(_read_window, layer.path, band, masked),
+            partial(_read_window, path, band, masked),
             file.scales[band - 1],
             file.offsets[band - 1],
         )
@@ -106,7 +128,7 @@ def class_titles(layer: Layer) -> dict[str, tuple[str, str]]:
     """For each code of a map that gengdi wrote, the class's label and name."""
     if not isinstance(layer.path, Path):
         return {}
-    with rasterio.open(layer.path) as file:
+    with rasterio.open(cells_file(layer.path)) as file:
         tags = file.tags(1)
     titles = {key.removeprefix(CLASS_TAG): own for key, own in tags.items() if CLASS_TAG in key}
     parts = {code: re.fullmatch(r"(\S+) \((.*)\)", own) for code, own in titles.items()}
@@ -128,7 +150,7 @@ def open_data_array(layer: Layer, name: str) -> Raster:
     if array.ndim > 3:
         raise InputError(f"has {array.ndim} dimensions; select one map")
     if array.ndim == 3:
-        array = array[_pick_band(layer, len(array)) - 1]
+        array = array[pick_band(layer, len(array)) - 1]
     crs = parse_crs(layer.crs or (array.rio.crs and array.rio.crs.to_wkt()))
     nodata = array.rio.nodata if layer.nodata is None else layer.nodata
     return Raster(
@@ -137,4 +159,7 @@ def open_data_array(layer: Layer, name: str) -> Raster:
         make_grid(array.shape, array.rio.transform(recalc=array.rio.x_dim in array.coords), crs),
         _as_stored(nodata, array.dtype),
         lambda tile: np.array(array[tile.window], np.float64),
+        # An array that was opened with `mask_and_scale` no longer has these.
+        array.attrs.get("scale_factor", 1),
+        array.attrs.get("add_offset", 0),
     )
