@@ -31,7 +31,7 @@ def local_plane(grid: Grid) -> pyproj.CRS | None:
 
 def exact_distances(vector: Vector, grid: Grid, wanted: NDArray[np.bool_]) -> NDArray[np.float64]:
     """From the wanted cells' centres to the nearest shape; NaN in the others."""
-    shapes, local = vector.shapes_on(grid), local_plane(grid)
+    shapes, local = vector.shapes_on(grid, every_part=True), local_plane(grid)
     parts, _ = single_parts((shapes.to_crs(local) if local else shapes).values)
     areas = parts[shapely.get_dimensions(parts) == 2]
     # A tree of single segments finds the nearest many times sooner than one of long lines.
@@ -60,7 +60,7 @@ def _refuse_far(nearest_m: float, ground: Ground) -> None:
 
 def distance_to_shapes(vector: Vector, grid: Grid, ground: Ground) -> NDArray[np.float32]:
     """Distance to the nearest shape. Shapes beyond the map's edge count too."""
-    shapes = vector.shapes_on(grid)
+    shapes = vector.shapes_on(grid, every_part=True)
     distances = distance_to_cells(burn(shapes, grid, all_touched=True) > 0, ground)
 
     corners = to_map(grid, [0, 0, grid.height, grid.height], [0, grid.width, grid.width, 0], None)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gengdi.errors import InputError
+from gengdi.errors import InputError, listing
 from gengdi.geo.align import READ_SHAPE, TileReader, aligned
 from gengdi.geo.distance import distance_to_shapes
 from gengdi.geo.grid import Grid
@@ -55,6 +55,12 @@ class Driver:
         return replace(self, values=self.versions[since])
 
 
+def _categories(vector: Vector, field: str | None) -> tuple[NDArray[np.intp], pd.Index]:
+    column, texts = vector.column(field), vector.known(field)
+    is_numeric = pd.api.types.is_numeric_dtype(column)
+    return pd.factorize(column.where(texts.notna()) if is_numeric else texts, sort=True)
+
+
 def vector_reader(
     vector: Vector, layer: DriverLayer, grid: Grid, ground: Ground
 ) -> tuple[TileReader, bool]:
@@ -63,11 +69,16 @@ def vector_reader(
         values = distance_to_shapes(vector, grid, ground)
         return lambda tile: values[tile.window].astype(np.float64), False
     vector.require_polygons()
-    column = vector.column(layer.field)
-    numbers = pd.to_numeric(column, errors="coerce")
-    categorical = layer.categorical or bool((numbers.isna() & column.notna()).any())
-    if categorical:
-        codes = pd.factorize(column, sort=True)[0]
+    texts = vector.known(layer.field)
+    numbers = pd.to_numeric(texts, errors="coerce")
+    words = texts[numbers.isna()].dropna()
+    if not layer.categorical and 0 < len(words) < texts.count() / 2:
+        raise InputError(
+            f"{layer.field} holds {listing(words.unique(), 3)}, which is no number. "
+            "For categories, set categorical = true"
+        )
+    if categorical := layer.categorical or not words.empty:
+        codes = _categories(vector, layer.field)[0]
         numbers = pd.Series(np.where(codes < 0, np.nan, codes))
     values = burn_values(vector.shapes_on(grid), numbers.to_numpy(np.float32), grid, np.nan)
     return lambda tile: values[tile.window].astype(np.float64), categorical
@@ -127,7 +138,7 @@ def read_driver(
         )
     if isinstance(opened, Raster):
         return driver
-    kinds = pd.factorize(opened.column(layer.field), sort=True)[1] if categorical else ()
+    kinds = _categories(opened, layer.field)[1] if categorical else ()
     labels = tuple(fold(as_label(own)) for own in kinds)
     return replace(driver, is_distance=layer.field is None, labels=labels, is_vector=True)
 

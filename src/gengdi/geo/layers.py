@@ -11,7 +11,8 @@ from rasterio.errors import RasterioError
 from gengdi.errors import InputError
 from gengdi.geo.raster import Raster, open_data_array, open_raster_file
 from gengdi.geo.settings import Layer
-from gengdi.geo.vector import Vector, clean_vector, read_vector_file
+from gengdi.geo.vector import Vector, clean_vector
+from gengdi.geo.vector_file import read_vector_file
 from gengdi.notes import Notes
 
 L = TypeVar("L", bound=Layer)
@@ -21,7 +22,11 @@ Opened = Raster | Vector
 SIDECARS = {
     *(".aux", ".cpg", ".dbf", ".hdr", ".ige", ".lock", ".ovr", ".prj", ".qix", ".qmd", ".qml"),
     *(".rrd", ".sbn", ".sbx", ".shx", ".tfw", ".xml", ".db", ".ini"),
+    *(".ain", ".aih", ".atx", ".clr", ".fbn", ".fbx", ".idx", ".ixs", ".mxs", ".msk", ".qpj"),
+    *(".enp", ".sta", ".stx", ".rde", ".rpb", ".blw", ".jgw", ".pgw", ".tifw", ".wld"),
+    *(".aprx", ".lyr", ".lyrx", ".mxd", ".qgs", ".qgz", ".gpkg-shm", ".gpkg-wal"),
 }
+WORKSPACE = {"info", "log"}  # what ArcGIS keeps beside its grids
 
 
 def layer_name(layer: Layer, key: str) -> str:
@@ -35,6 +40,11 @@ def layer_place(layer: Layer, key: str) -> str:
     return name if name == key else f"{name} ({key})"
 
 
+def _is_leftover(path: Path) -> bool:
+    name = path.name.lower()
+    return path.suffix.lower() in SIDECARS or name in WORKSPACE or name.startswith("~$")
+
+
 def expand(layer: L) -> list[L]:
     """One layer for each file that a pattern matches, in any letter case."""
     if not isinstance(layer.path, Path) or layer.path.exists():
@@ -46,7 +56,7 @@ def expand(layer: L) -> list[L]:
     last = "".join(f"[{c.lower()}{c.upper()}]" if c.isascii() and c.isalpha() else c for c in last)
     found = glob.glob("/".join([*folders, last]), root_dir=layer.path.anchor, recursive=True)  # noqa: PTH207
     paths = [Path(layer.path.anchor, each) for each in sorted(found, key=str.lower)]
-    paths = [path for path in paths if path.suffix.lower() not in SIDECARS]
+    paths = [path for path in paths if not _is_leftover(path)]
     if not paths:
         raise InputError(f"no file matches {layer.path}")
     return [layer.model_copy(update={"path": path}) for path in paths]

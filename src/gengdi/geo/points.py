@@ -20,7 +20,7 @@ from gengdi.geo.grid import LONGITUDE_LATITUDE, parse_crs
 from gengdi.geo.settings import Layer
 from gengdi.geo.table import Table, read_table, rows_of
 from gengdi.geo.text import as_label, fold
-from gengdi.geo.vector import read_vector_file
+from gengdi.geo.vector_file import VECTOR_FILES, read_vector_file
 
 Floats = NDArray[np.float64]
 
@@ -50,7 +50,10 @@ NORTHINGS = (
     "ycoord",
     "y_coord",
 )
-VECTOR_FILES = {".shp", ".zip", ".gpkg", ".gdb", ".geojson", ".json", ".fgb", ".kml"}
+SUMMARIES = {
+    *("total", "sum", "mean", "average", "median", "minimum", "maximum"),
+    *("合计", "总计", "小计", "平均", "平均值", "均值", "中位数", "最小值", "最大值", "标准差"),
+}
 MISSING_CODES = (-9999, -999, -32768)
 _NUMBER = r"(\d+(?:\.\d+)?)"
 ANGLE = re.compile(
@@ -148,6 +151,12 @@ def _coordinates(table: Table, column: int) -> Floats:
     return values
 
 
+def _sums_up(row: list[Any]) -> bool:
+    """A row of means has coordinates among the others', and would pass for a sample."""
+    first = next((text for cell in row if (text := as_label(cell))), "")
+    return fold(first).replace(" ", "").rstrip(":") in SUMMARIES
+
+
 def _in_degrees(x: Floats, y: Floats, named: bool) -> bool:
     """Unnamed, a field's own metres could pass for degrees, but those start near their origin."""
     if np.mean(np.maximum(abs(x), abs(y)) <= 360) < 0.5:
@@ -227,7 +236,7 @@ def read_points(
     if columns[0] == columns[1]:
         raise InputError(f"x and y are both the column {table.headers[columns[0]]!r}")
     x, y = (_coordinates(table, column) for column in columns)
-    placed = ~np.isnan(x + y)
+    placed = ~np.isnan(x + y) & [not _sums_up(row) for row in table.rows.values()]
     if ragged := [
         n for n, own in zip(table.rows, placed, strict=True) if own and n in table.ragged
     ]:

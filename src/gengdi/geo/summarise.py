@@ -18,7 +18,7 @@ from gengdi.geo.masks import chosen_rows
 from gengdi.geo.overlap import Floats, Pieces, point_pieces, polygon_pieces, segment_pieces
 from gengdi.geo.raster import Raster
 from gengdi.geo.settings import SummaryLayer
-from gengdi.geo.text import BLANKS, as_label, fold
+from gengdi.geo.text import as_label
 from gengdi.geo.tiles import Tile, map_tiles
 from gengdi.geo.vector import Vector, single_parts
 
@@ -141,8 +141,7 @@ def looks_numeric(words: int, texts: Sequence[str]) -> bool:
 
 def _field_values(vector: Vector, layer: SummaryLayer) -> tuple[Floats, tuple[str, ...]]:
     """As numbers; or as positions among the labels, if they are categories."""
-    texts = vector.labels(layer.field)
-    texts = texts.mask(texts.map(fold, "ignore").isin(BLANKS))
+    texts = vector.known(layer.field)
     numbers = pd.to_numeric(texts, errors="coerce")
     words = texts[numbers.isna()].dropna()
     if not (layer.categorical or layer.by == "mode" or len(words)):

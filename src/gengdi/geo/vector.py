@@ -1,23 +1,22 @@
-"""Reading vector layers, and burning shapes onto a grid."""
+"""Vector layers, and burning shapes onto a grid."""
 
-import zipfile
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-import pyogrio
+import pyproj
 import rasterio.features
 import shapely
 from numpy.typing import NDArray
 
 from gengdi.errors import InputError, listing
 from gengdi.geo.grid import Grid, crs_of, parse_crs, shape_of, window_of
+from gengdi.geo.raster import UNDECLARED_NODATA
 from gengdi.geo.settings import Layer
-from gengdi.geo.text import as_label, decode, fold
+from gengdi.geo.text import BLANKS, as_label, fold
 from gengdi.geo.tiles import Tile
 from gengdi.notes import Notes
 
@@ -26,6 +25,13 @@ from gengdi.notes import Notes
 class Vector:
     name: str
     frame: gpd.GeoDataFrame
+
+    def __post_init__(self) -> None:
+        # Such as GeoJSON in metres, which counts as degrees unless it says otherwise.
+        if (crs := self.frame.crs) and crs.is_geographic and len(self.frame):
+            west, south, east, north = abs(self.frame.total_bounds)
+            if max(west, east) > 361 or max(south, north) > 91:
+                raise _misfit(crs)
 
     @property
     def fields(self) -> list[str]:
@@ -48,22 +54,44 @@ class Vector:
         """A field's values as text, with missing values for blanks."""
         return self.column(field).astype(object).map(as_label, "ignore").replace("", None)
 
-    def shapes_on(self, grid: Grid) -> gpd.GeoSeries:
+    def known(self, field: str | None) -> pd.Series:
+        """As `labels`, without NA, -9999 and the like: a shapefile has no missing values."""
+        labels = self.labels(field)
+        return labels.mask(labels.map(fold, "ignore").isin({*BLANKS, *map(str, UNDECLARED_NODATA)}))
+
+    def shapes_on(self, grid: Grid, every_part: bool = False) -> gpd.GeoSeries:
+        """Without the lines and points that clipping leaves on polygons, unless `every_part`."""
         shapes, crs = self.frame.geometry, crs_of(grid)
+        shapes = shapes if every_part else _main_parts(shapes)
         if crs is None or shapes.crs == crs:
             return shapes
         # A long straight edge bends in another projection, so it needs vertices along it.
         moved = shapes.segmentize(0.01 if shapes.crs.is_geographic else 1000).to_crs(crs)
         if not np.isfinite(moved.total_bounds).all():
-            raise InputError(
-                f"its coordinates do not fit its coordinate system ({shapes.crs.name}). "
-                "State the right one with `crs`"
-            )
+            raise _misfit(shapes.crs)
         return moved
 
     def require_polygons(self) -> None:
         if (shapely.get_dimensions(self.frame.geometry.values) < 2).any():
             raise InputError("holds points or lines, where polygons are needed")
+
+
+def _misfit(crs: pyproj.CRS) -> InputError:
+    return InputError(
+        f"its coordinates do not fit its coordinate system ({crs.name}). "
+        "State the right one with `crs`"
+    )
+
+
+def _main_parts(shapes: gpd.GeoSeries) -> gpd.GeoSeries:
+    """Of each collection, the parts of the highest dimension."""
+    found = np.array(shapes)
+    mixed = shapely.get_type_id(found) == shapely.GeometryType.GEOMETRYCOLLECTION
+    for row in np.flatnonzero(mixed):
+        parts, _ = single_parts(found[row])
+        dimensions = shapely.get_dimensions(parts)
+        found[row] = shapely.union_all(parts[dimensions == dimensions.max()])
+    return gpd.GeoSeries(found, shapes.index, shapes.crs) if mixed.any() else shapes
 
 
 def single_parts(shapes: Any) -> tuple[NDArray[np.object_], NDArray[np.intp]]:
@@ -107,66 +135,6 @@ def tile_burner(
         return burn_values(parts[kept], values[near[kept]], window_of(grid, tile), fill)
 
     return read
-
-
-def _pick_layer(layer: Layer) -> str:
-    names = [name for name, kind in pyogrio.list_layers(layer.path) if kind is not None]
-    if layer.layer is None and len(names) == 1:
-        return names[0]
-    for name in names:
-        if layer.layer is not None and fold(name) == fold(layer.layer):
-            return name
-    if not names:
-        raise InputError("holds no shapes")
-    fault = "name one with `layer`" if layer.layer is None else f"none is {layer.layer!r}"
-    raise InputError(f"has the layers {listing(names, 30)}; {fault}")
-
-
-def _lacks_code_page(path: Path, layer: str) -> bool:
-    """Whether this is a shapefile with no .cpg, which GDAL would read as Latin-1."""
-    if path.suffix.lower() == ".zip":
-        with zipfile.ZipFile(path) as archive:
-            names = archive.namelist()
-    elif path.is_dir() or path.suffix.lower() == ".shp":
-        names = [each.name for each in (path if path.is_dir() else path.parent).iterdir()]
-    else:
-        return False
-    if path.suffix.lower() != ".zip":
-        names = [name for name in names if Path(name).stem.lower() == layer.lower()]
-    suffixes = {Path(name).suffix.lower() for name in names}
-    return ".shp" in suffixes and ".cpg" not in suffixes
-
-
-def _shapefile_encoding(path: Path, layer: str) -> str:
-    table = pyogrio.read_dataframe(path, layer=layer, encoding="ISO-8859-1", read_geometry=False)
-    texts = [*table.columns]
-    for name in table.columns:
-        texts += [value for value in table[name].unique() if isinstance(value, str)]
-    found = decode("\n".join(text for text in texts if not text.isascii()).encode("latin-1"))
-    return found.encoding.replace("_", "-").upper()
-
-
-def _is_cut_short(shapefile: Path) -> bool:
-    """By the length in its header. GDAL would read the missing shapes as empty."""
-    with shapefile.open("rb") as file:
-        return shapefile.stat().st_size < 2 * int.from_bytes(file.read(28)[24:])
-
-
-def read_vector_file(layer: Layer, flat: bool = True) -> gpd.GeoDataFrame:
-    """Raises pyogrio's `DataSourceError` if the file is no vector layer."""
-    name, encoding = _pick_layer(layer), layer.encoding
-    if layer.path.suffix.lower() == ".shp" and _is_cut_short(layer.path):
-        raise InputError("is cut short; copy it again")
-    try:
-        if encoding is None and _lacks_code_page(layer.path, name):
-            encoding = _shapefile_encoding(layer.path, name)
-        return pyogrio.read_dataframe(
-            layer.path, layer=name, encoding=encoding, force_2d=flat, on_invalid="fix"
-        )
-    except (UnicodeError, LookupError) as error:
-        raise InputError(f"its text cannot be read ({error}); set `encoding`") from None
-    except pyogrio.errors.DataLayerError as error:
-        raise InputError(f"is damaged ({error})") from None
 
 
 def clean_vector(frame: gpd.GeoDataFrame, layer: Layer, name: str, notes: Notes) -> Vector:
