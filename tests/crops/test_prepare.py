@@ -18,11 +18,14 @@ from scipy.ndimage import map_coordinates
 
 import gengdi
 from gengdi.cli import main
+from gengdi.crops.prepare.control_points import read_control_points
 from gengdi.crops.prepare.gaofen import read_gaofen
 from gengdi.crops.prepare.gram_schmidt import GramSchmidt
 from gengdi.crops.prepare.quality import quality
 from gengdi.crops.prepare.reflectance import sun_distance_au
 from gengdi.geo import stream
+from gengdi.geo.image import open_image
+from gengdi.geo.settings import Layer
 from gengdi.notes import Notes
 
 GF2 = "GF2_PMS2_E120.2_S0.0_20181002_L1A0003492622"
@@ -258,3 +261,13 @@ def test_the_geoid_is_known_without_being_given(quickbird, tmp_path):
         folder / "qb2_basic1b.tif", tmp_path / "a.tif", dem=folder / "dem.tif", resolution=50
     )
     assert float(re.search(r"which lies (\d+) m", said(prepared))[1]) == pytest.approx(27.4, abs=2)
+
+
+def test_control_points_under_a_row_of_units_and_above_a_remark(quickbird, tmp_path):
+    folder, points = quickbird
+    header, *rows = points.to_csv(index=False).splitlines()
+    lines = [header, "度,度,米,像元,像元", *rows, "注：RTK 实测"]
+    (tmp_path / "a.csv").write_bytes("\r\n".join(lines).encode("gbk"))
+    image = open_image(Layer(path=folder / "qb2_basic1b.tif"), "")
+    found = read_control_points(Layer(path=tmp_path / "a.csv"), "", image, Notes())
+    assert_allclose([found.longitudes, found.heights], [points.lon, points.height])

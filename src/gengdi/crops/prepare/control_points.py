@@ -49,12 +49,14 @@ def read_control_points(layer: Layer, name: str, image: Image, notes: Notes) -> 
         points, [footprint(image, image.rpc.height_off).grown(1)], notes, has_axis_keys=False
     )
     rows, columns = _pixels(points) + 0.5
-    if (blank := ~points.placed | np.isnan(rows + columns)).any():
+    used = points.placed | ~np.isnan(rows) | ~np.isnan(columns)  # not a row of units, or a remark
+    if (blank := used & (~points.placed | np.isnan(rows + columns))).any():
         raise InputError(f"rows {listing(points.rows[blank])} lack a coordinate, column or row")
     column = points.table.find(HEIGHTS)
     heights = point_heights(layer) if column is None else points.numbers(column)
     places = reproject(points.x, points.y, points.crs, LONGITUDE_LATITUDE)
-    return ControlPoints(*places, np.broadcast_to(heights, len(rows)), rows, columns)
+    values = *places, np.broadcast_to(heights, len(rows)), rows, columns
+    return ControlPoints(*(own[used] for own in values))
 
 
 def geoid_m(points: ControlPoints, terrain: Terrain) -> float | None:
