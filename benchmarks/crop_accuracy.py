@@ -141,7 +141,7 @@ def sharpening_rows() -> Iterator[list[str]]:
 
     with tempfile.TemporaryDirectory() as folder:
         ways = {
-            "Gram-Schmidt": whole(sharpened(small, small_pan)[0]),
+            "Gram-Schmidt": whole(sharpened(small, small_pan)),
             "GDAL's Brovey": brovey(Path(folder), whole(small), whole(small_pan)),
             "bicubic": whole(resampled(small, image.grid)),
         }

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from cases import land
 from reserve_accuracy import CASES, observed_inflow
 from sklearn.metrics import average_precision_score
@@ -126,7 +125,7 @@ def sharing_rows() -> Iterator[list[str]]:
     columns = Columns.fit(features, factors)
     network = Safe(*columns.sizes, Design(True, True, True)).eval()
     layout, some = (
-        Layout(Field(features, places), columns, torch.device("cpu")),
+        Layout(Field(features, places), columns),
         slice(10**5, 110_240),
     )
     with one_thread():

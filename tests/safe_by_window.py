@@ -22,7 +22,9 @@ def by_window(network, layout, places):
     """For the units at these periods, rows and columns."""
 
     def planes(centres):
-        return layout.crops(layout.units(centres - [[0], [HALO], [HALO]], WINDOW, 0))
+        return layout.crops(
+            layout.units(centres - [[0], [HALO], [HALO]], WINDOW, 0), torch.device("cpu")
+        )
 
     own = planes(places)
     joined, x = [network.backbone(own[:, HALO, HALO])], network.embed(own).permute(0, 3, 1, 2)

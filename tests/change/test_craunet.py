@@ -18,7 +18,7 @@ from gengdi.change.suitability import Suitability
 from gengdi.geo.land import keep
 from gengdi.geo.tiles import Tile
 from gengdi.learn.checkpoints import Checkpoints
-from gengdi.learn.device import as_tensor, quick_type
+from gengdi.learn.device import apply, quick_type
 from gengdi.learn.folding import channels_last, folded
 
 CPU = torch.device("cpu")
@@ -37,12 +37,12 @@ def test_every_variant_has_finite_gradients_and_folds_to_the_same_function(aspp,
     torch.manual_seed(0)
     network = channels_last(Craunet(5, 3, 16, aspp, attention))
     nn.init.normal_(network.head.weight)
-    cubes = as_tensor(np.float32(noise((4, 5, 128, 128), 0, 0)), CPU)
+    cubes = np.float32(noise((4, 5, 128, 128), 0, 0))
     with torch.autocast("cpu", enabled=quick_type(CPU) != torch.float32):
-        scores = network(cubes)
+        scores = apply(network, cubes)
     scores.float().square().mean().backward()
     assert all(own.grad.isfinite().all() and own.grad.any() for own in network.parameters())
-    assert torch.allclose(folded(network)(cubes), network.eval()(cubes), atol=1e-3)
+    assert torch.allclose(apply(folded(network), cubes), apply(network.eval(), cubes), atol=1e-3)
 
 
 def test_attention_is_a_weight_per_row_times_a_weight_per_column():
@@ -81,7 +81,7 @@ def test_squares_join_without_seams_whatever_the_tiles(tmp_path):
 def test_hidden_outcomes_do_not_reach_the_loss(tmp_path, hidden):
     record, east = record_of(tmp_path), np.indices((150, 170))[1] > 90
     cube, torch_network = Cube.fit(record), nn.Conv2d(8, 3, 1)
-    watched = GrowthLesson(record, cube, 64, 4, CPU)._watched
+    watched = GrowthLesson(record, cube, 64, 4)._watched
 
     def loss(shift):
         area = watched if hidden == "watched" else east
@@ -89,7 +89,7 @@ def test_hidden_outcomes_do_not_reach_the_loss(tmp_path, hidden):
         own = replace(
             record, outcomes=ends if hidden == "watched" else [keep(e, ~east) for e in ends]
         )
-        lesson = GrowthLesson(own, cube, 64, 4, CPU)
+        lesson = GrowthLesson(own, cube, 64, 4)
         lesson._rates = torch.zeros_like(lesson._rates)
         return lesson.loss(torch_network, np.random.default_rng(0), hidden != "watched")[0].item()
 

@@ -127,7 +127,7 @@ def test_exported_probabilities_give_the_same_map_in_place_of_the_model(tmp_path
     assert (
         json.loads((tmp_path / "b/summary.json").read_text("utf-8"))["change"]["validation"] is None
     )
-    assert "cannot test them" in (tmp_path / "b/report.html").read_text("utf-8")
+    assert "gengdi cannot test" in (tmp_path / "b/report.html").read_text("utf-8")
 
 
 def test_one_class_of_probabilities_in_bytes_places_that_class(tmp_path):

@@ -1,6 +1,7 @@
 """Input that could be misread without a sign."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -32,6 +33,7 @@ from saved import RASTERS, layer, shapefile, tiff
 
 import gengdi
 from gengdi import InputError
+from gengdi.cli import main
 from gengdi.geo.align import aligned
 from gengdi.geo.grid import make_grid, parse_crs, shape_of
 from gengdi.geo.image import Image, open_image
@@ -40,6 +42,7 @@ from gengdi.geo.points import read_points
 from gengdi.geo.resample import resampled
 from gengdi.geo.settings import Layer
 from gengdi.geo.tiles import Tile
+from gengdi.learn.encoding import Encoder
 from gengdi.notes import Notes
 
 VALUES = np.arange(1.0, 2001).reshape(40, 50)
@@ -222,3 +225,31 @@ def test_a_hundred_classes_are_the_limit(tmp_path):
     assert "101 classes, and the limit is 100" in refusal(
         project(tmp_path, {2000: first, 2005: np.maximum(first, 3)})
     )
+
+
+def test_a_workbook_of_excel_97():
+    points = read_points(
+        Layer(path=Path(__file__).with_name("synthetic.xls")), "", (None, None), None, ["有机质"]
+    )
+    assert_allclose([points.x, points.y], [[114.25, 114.5], [30.5, 30.75]])
+
+
+def test_a_gap_is_the_median_and_the_16_commonest_categories_are_told_apart():
+    codes = np.repeat(np.arange(20.0), np.arange(1, 21))
+    encoder = Encoder([np.float32([1, 2, 9]), codes], [False, True])
+    out = np.empty((17, 4), np.float32)
+    encoder.write([np.float32([np.nan, 2, 2, 2]), np.float32([0, 3, 4, 19])], out)
+    assert encoder.widths == [1, 16]
+    assert_array_equal(out[:, 0], out[:, 1])
+    assert out[1:].sum(axis=0).tolist() == [0, 0, 1, 1]
+
+
+def test_a_word_that_is_valid_in_two_encodings_needs_its_encoding(tmp_path):
+    path = shapefile(tmp_path / "a", shapes(THIRDS[:1], name=["平原"]))
+    assert opened(path).frame.name[0] == "平原".encode("gbk").decode()
+    assert opened(path, encoding="GBK").frame.name[0] == "平原"
+
+
+def test_a_full_width_mark_in_a_flag_is_named(capsys):
+    assert main(["change", "lu2000.tif", "--years", "2020", "--zones", '{path＝"a.shp"}']) == 2
+    assert "type = in place of ＝" in capsys.readouterr().err

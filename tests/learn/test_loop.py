@@ -6,9 +6,9 @@ import math
 import pytest
 import torch
 
-from gengdi.learn import loop
+from gengdi.learn import device, loop
 from gengdi.learn.checkpoints import Checkpoints
-from gengdi.learn.loop import Recipe, Training
+from gengdi.learn.loop import Recipe, Training, teach
 
 
 class Drifting:
@@ -47,3 +47,38 @@ def test_a_budget_of_seconds_ends_the_training(monkeypatch):
     last = trained(90, 10**6)[2].points[-1]
     assert last.seconds == 90
     assert last.step < 90
+
+
+class Hungry(torch.nn.Linear):
+    """Runs out of memory anywhere but on the CPU."""
+
+    def forward(self, values):
+        if not self.weight.is_cpu:
+            raise torch.OutOfMemoryError
+        return super().forward(values)
+
+
+class Tripling:
+    def loss(self, network, rng, everything):
+        return (network(torch.ones(1)) - 3).square().sum(), 0.5
+
+    def watch(self, network):
+        return math.nan
+
+
+def test_a_full_gpu_hands_over_to_the_cpu(monkeypatch):
+    """PyTorch's device without storage stands in for the GPU."""
+    rest = Tripling(), Recipe("sgd", 0.01, math.inf, 200, 0), Checkpoints(), "", ""
+    monkeypatch.setattr(torch, "autocast", lambda *_: torch.enable_grad())
+    plain = teach(lambda: torch.nn.Linear(1, 1), *rest)
+    for module in (loop, device):
+        monkeypatch.setattr(module, "choose_device", lambda: torch.device("meta"))
+    taught, tried = teach(lambda: Hungry(1, 1), *rest), []
+    assert (taught.curve.device, taught.final.weight) == ("cpu", plain.final.weight)
+
+    def work(network):
+        tried.append(device.device_of(network).type)
+        return network(torch.ones(1)).item()
+
+    assert device.predicting(taught.final, work) == pytest.approx(3, abs=0.01)
+    assert tried == ["meta", "cpu"]

@@ -34,7 +34,7 @@ def test_the_shared_form_gives_what_each_window_gives(cnn, gnn, share):
     network = Safe(*columns.sizes, Design(cnn, gnn, True)).eval().double()
     for weights in network.parameters():
         weights.data *= 2
-    layout = Layout(Field(FEATURES, PLACES), columns, torch.device("cpu"))
+    layout = Layout(Field(FEATURES, PLACES), columns)
     layout._rows = layout._rows.double()  # or near ties would pick other neighbours
     wanted = np.random.default_rng(1).random(PLACES.shape[1]) < share
     found, every = predict(network, layout, wanted), 17 if share == 1 else 1

@@ -25,11 +25,15 @@ def centres_km(ledger: Ledger) -> Floats:
     return cells * ledger.land.ground.cell_size_m / 1000
 
 
+def misses_retention(rows: pd.DataFrame) -> pd.Series:
+    """Even with all of a zone's reserve."""
+    return (rows.get("retention_margin_ha", np.nan) + rows["reserve_ha"]).round(6) < 0
+
+
 def match_gaps(rows: pd.DataFrame, names: Sequence[str], centres: Floats) -> pd.DataFrame:
     """The largest gap chooses first, and no surplus is given twice."""
     found = []
-    # A zone that misses its retention target even with all its reserve has nothing to give.
-    is_short = (rows.get("retention_margin_ha", np.nan) + rows["reserve_ha"]).round(6) < 0
+    is_short = misses_retention(rows)  # and so has nothing to give
     for kind in (own for own in KINDS if own.column("gap") in rows):
         gaps, left = (np.nan_to_num(rows[kind.column(part)]) for part in ("gap", "surplus"))
         left[is_short] = 0

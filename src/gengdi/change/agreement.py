@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.geo.legend import NO_CLASS
+from gengdi.learn.confusion import Confusion
 
 
 class Outcome(IntEnum):
@@ -56,9 +57,8 @@ class Agreement:
         kinds = np.bincount(
             outcomes(*np.indices(counts.shape)).ravel(), counts.ravel(), len(Outcome)
         )
-        confusion = counts.sum(axis=0) / counts.sum()
-        observed, simulated = confusion.sum(axis=1), confusion.sum(axis=0)
-        accuracy, chance = float(np.trace(confusion)), float(observed @ simulated)
+        confusion = Confusion(counts.sum(axis=0) / counts.sum())
+        observed, simulated = confusion.matrix.sum(axis=1), confusion.matrix.sum(axis=0)
         quantity = float(abs(observed - simulated).sum() / 2)
         in_play = kinds[Outcome.HIT :].sum()
         return cls(
@@ -68,8 +68,8 @@ class Agreement:
             wrong_hit_cells=float(kinds[Outcome.WRONG_HIT]),
             false_alarm_cells=float(kinds[Outcome.FALSE_ALARM]),
             quantity_disagreement=quantity,
-            allocation_disagreement=max(1 - accuracy - quantity, 0),
-            kappa=(accuracy - chance) / (1 - chance) if chance < 1 else float("nan"),
-            overall_accuracy=accuracy,
+            allocation_disagreement=max(1 - confusion.overall_accuracy - quantity, 0),
+            kappa=confusion.kappa,
+            overall_accuracy=confusion.overall_accuracy,
             cells=round(counts.sum()),
         )

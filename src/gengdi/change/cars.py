@@ -23,14 +23,13 @@ from gengdi.change import cars_kernel as kernel
 from gengdi.change.flows import nearest_whole
 from gengdi.change.permissions import NO_GROUP, Permissions
 from gengdi.geo.tally import crosstab
-from gengdi.learn.keyed import make_key
+from gengdi.learn.keyed import Purpose, make_key
 
 DEFAULT_WEIGHT = 0.1
 ROUNDS = 10
 PATIENT_ROUNDS = ROUNDS + 4  # after these, thresholds and the seed chance give way to demand
 PROBE_CELLS = 300_000
 COST_BITS = kernel.NEVER.bit_length()
-ALLOCATION = 1  # keeps these random numbers apart from others of the same seed
 
 # Some of numba's thread pools abort when two threads enter them at once.
 _parallel_kernels = threading.Lock()
@@ -141,7 +140,7 @@ class _Automaton:
         # A sample of each group's cells tells where the thresholds must lie.
         share = PROBE_CELLS / (self.classes * len(origin))
         self.probe_chance = np.minimum(max(share, 200) / np.maximum(self.free_cells, 1), 1)
-        drawn = kernel.draw_cells(self.free, self.probe_chance, make_key(seed, ALLOCATION))
+        drawn = kernel.draw_cells(self.free, self.probe_chance, make_key(seed, Purpose.ALLOCATION))
         self.probe = np.flatnonzero(drawn)
 
     def run(self, neighbourhood: Neighbourhood, label: str | None) -> bool:
@@ -160,7 +159,7 @@ class _Automaton:
                     isolation,
                     neighbourhood.radius,
                     float(neighbourhood.seed_chance if patient else 1),
-                    make_key(self.seed, ALLOCATION, 1 + number),
+                    make_key(self.seed, Purpose.ALLOCATION, 1 + number),
                 )
                 slack = 2.0 ** min(max(number - ROUNDS + 1, 0), 40)
                 limits = self._thresholds(now, wanted, goals * slack)[self.origin]

@@ -9,15 +9,10 @@ from numpy.typing import NDArray
 
 from gengdi.change.features import Factor
 from gengdi.learn.classifier import Matrix
+from gengdi.learn.importance import as_shares
 
 Shares = dict[Factor, float]
 """They add up to 1, largest first."""
-
-
-def _shares(amounts: Mapping[Factor, float]) -> Shares:
-    kept = {factor: max(float(amount), 0) for factor, amount in amounts.items()}
-    total = sum(kept.values()) or 1
-    return {factor: kept[factor] / total for factor in sorted(kept, key=lambda own: -kept[own])}
 
 
 @dataclass(frozen=True)
@@ -45,7 +40,7 @@ class Contributions:
 
         rises = {factor: losses(scores) - losses(intact) for factor, scores in shuffled.items()}
         shares = [
-            _shares({factor: rise[row] for factor, rise in rises.items()})
+            as_shares({factor: rise[row] for factor, rise in rises.items()})
             for row in range(len(intact) + 1)
         ]
         grown = np.flatnonzero((became & could).any(axis=1)).tolist()
@@ -55,7 +50,7 @@ class Contributions:
     def mean(cls, several: Sequence["Contributions"]) -> "Contributions":
         def mean(parts: list[Shares]) -> Shares:
             factors = dict.fromkeys(factor for own in parts for factor in own)
-            return _shares({each: sum(own.get(each, 0) for own in parts) for each in factors})
+            return as_shares({each: sum(own.get(each, 0) for own in parts) for each in factors})
 
         classes = sorted({own for each in several for own in each.by_class})
         return cls(

@@ -13,10 +13,8 @@ from gengdi.geo.land import ClassMap, Land, keep
 from gengdi.geo.tally import tally
 from gengdi.geo.tiles import map_runs
 from gengdi.geo.zones import Zones
-from gengdi.learn.keyed import make_key
+from gengdi.learn.keyed import Purpose, make_key
 from gengdi.learn.scores import limits_of
-
-ENSEMBLE = 5  # keeps these random numbers apart from others of the same seed
 
 
 def _unpacked(packed: NDArray[np.uint8], land: Land) -> NDArray[np.uint8]:
@@ -36,7 +34,7 @@ class Ensemble:
     has_limits: bool = True
 
     def without_limits(self) -> "Ensemble":
-        """Where the demand fixes each zone's loss, runs that agree say nothing of its error."""
+        """Where demand fixes a zone's loss, or no test set the spread, runs agree by design."""
         blanks = dict.fromkeys(self.losses.columns[-2:], np.nan)
         return replace(self, losses=self.losses.assign(**blanks), has_limits=False)
 
@@ -75,7 +73,7 @@ def run_ensemble(
     changes = {year: np.zeros(land.shape, np.uint16) for year in simulated}
 
     def run(number: int) -> dict[int, tuple[NDArray[np.uint8], NDArray[np.float64]]]:
-        ends = simulate(int(make_key(seed, ENSEMBLE, number)), spread)
+        ends = simulate(int(make_key(seed, Purpose.ENSEMBLE, number)), spread)
         return {
             year: (
                 np.frombuffer(zlib.compress((end ^ land.last).data, 1), np.uint8),

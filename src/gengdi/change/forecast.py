@@ -127,8 +127,9 @@ class _Forecaster:
 
         wanted = self._identity(scenario), runs, spread, zones.index, zones.names
         ensemble = self.keep(f"scenario {scenario.name}", wanted, run)
-        is_fixed = not model.calibration and (scenario.is_by_zone or len(zones.names) == 1)
-        return ensemble.without_limits() if is_fixed else ensemble
+        is_measured = model.validation and not model.calibration
+        is_fixed = scenario.is_by_zone or len(zones.names) == 1
+        return ensemble if is_measured and not is_fixed else ensemble.without_limits()
 
     def compare(self, baseline: Scenario, models: Sequence[TrainedModel]) -> dict[str, Validation]:
         if not baseline.settings.compare:

@@ -12,12 +12,11 @@ from gengdi.change.suitability import Costs
 from gengdi.geo.land import ClassMap, keep
 from gengdi.geo.legend import NO_CLASS
 from gengdi.geo.tiles import Tile, map_tiles
-from gengdi.learn.keyed import make_key, uniforms
+from gengdi.learn.keyed import Purpose, make_key, uniforms
 
 ROUGHEST = 4  # nats of noise at a grain of -1
 WIDEST = 24  # cells around that are averaged at a grain of 1
 HALVINGS = 7
-GRAIN = 3  # keeps these random numbers apart from others of the same seed
 
 Sizes = NDArray[np.float64]
 
@@ -47,7 +46,7 @@ def regrained(costs: Costs, start: ClassMap, grains: Sizes, seed: int) -> Costs:
         for own in np.flatnonzero(grains).tolist():
             if grains[own] < 0:
                 draws = uniforms(
-                    make_key(seed, GRAIN, own), tile.cell_numbers(start.shape[1]).ravel()
+                    make_key(seed, Purpose.GRAIN, own), tile.cell_numbers(start.shape[1]).ravel()
                 )
                 noise = np.log(-np.log(np.clip(draws, 1e-9, 1 - 1e-9))).reshape(tile.shape)
                 steps = ROUGHEST * grains[own] ** 2 * STEPS_PER_NAT * np.maximum(noise + 6, 0)

@@ -12,11 +12,10 @@ from gengdi.geo.land import Land
 from gengdi.geo.legend import NO_CLASS
 from gengdi.geo.tiles import Tile, map_tiles
 from gengdi.learn.classifier import Matrix
-from gengdi.learn.keyed import make_key, uniforms
+from gengdi.learn.keyed import Purpose, make_key, uniforms
 
 SAMPLE_CELLS = 250_000
 MOST_VALUES = 60_000_000  # cells x features: bounds memory where there are many classes
-SAMPLING = 2  # keeps these random numbers apart from others of the same seed
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,9 @@ def draw_sample(record: Record) -> Sample:
         for period, (then, end) in enumerate(zip(record.starts, record.outcomes, strict=True)):
             *earlier, start = then.maps.values()
             source, target = start[tile.window], end[tile.window]
-            draws = uniforms(make_key(seed, SAMPLING, period), numbers.ravel()).reshape(tile.shape)
+            draws = uniforms(
+                make_key(seed, Purpose.CHANGE_SAMPLE, period), numbers.ravel()
+            ).reshape(tile.shape)
             at = rows, columns = np.nonzero(draws < chances[period][source, target])
             if not len(rows):
                 continue

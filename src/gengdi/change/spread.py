@@ -16,11 +16,11 @@ from gengdi.geo.land import ClassMap, keep
 from gengdi.geo.legend import NO_CLASS
 from gengdi.geo.tally import crosstab
 from gengdi.geo.tiles import Tile, map_tiles
+from gengdi.learn.keyed import Purpose
 
 FINEST, COARSER = 4, 4  # cells per random value, and the step to the next scale
 LEAST, MOST, HALVINGS, DRAWS = 0.05, 4.0, 5, 2
 FEWEST_BLOCKS, MOST_BLOCKS = 50, 2000
-SPREAD = 4  # keeps these random numbers apart from others of the same seed
 
 
 def _field(shape: tuple[int, ...], rng: np.random.Generator) -> NDArray[np.float32]:
@@ -40,7 +40,7 @@ def disturbed(costs: Costs, spread: float, seed: int) -> Costs:
     """With a random field of this standard deviation, in log-odds, for each class."""
     if not spread:
         return costs
-    rng, shape = np.random.default_rng([seed, SPREAD]), costs.shape[:2]
+    rng, shape = np.random.default_rng([seed, Purpose.SPREAD]), costs.shape[:2]
     small = tuple(side // FINEST + 1 for side in shape)
     fields = np.stack([_field(small, rng) for _ in range(costs.shape[2])], axis=2)
     steps = np.minimum(np.maximum(fields + 3, 0) * (spread * STEPS_PER_NAT), 2**16 - 1).astype(

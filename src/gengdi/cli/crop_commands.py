@@ -89,4 +89,4 @@ def area(
     with console.progress_bars():
         areas = gengdi.estimate_areas(parse_value(crop_map), out=out, notes=notes, **keys)
     console.notes(notes)
-    crop_display.areas(areas, by_zone=bool(zones))
+    crop_display.areas(areas, with_zones=bool(zones))

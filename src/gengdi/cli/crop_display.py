@@ -8,6 +8,8 @@ from gengdi.cli.console import notes, say, table
 from gengdi.errors import listing
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from gengdi.crops.areas import Areas
     from gengdi.crops.census import Census, CropPlan
     from gengdi.workflow.prepare import Prepared
@@ -33,8 +35,8 @@ def plan(own: CropPlan) -> None:
         )
 
 
-def areas(found: Areas, by_zone: bool = False) -> None:
-    rows = (found.by_zone if by_zone else found.by_class).dropna(axis=1, how="all")
+def _area_table(rows: pd.DataFrame) -> None:
+    rows = rows.dropna(axis=1, how="all")
     forms = {name: ",.1f" for name in rows if name.endswith("_ha")}
     forms |= {"pixels": ",", "relative_difference": "+.1%"}
     table(
@@ -44,6 +46,12 @@ def areas(found: Areas, by_zone: bool = False) -> None:
             for row in rows.to_dict("records")
         ),
     )
+
+
+def areas(found: Areas, with_zones: bool = False) -> None:
+    _area_table(found.by_class)
+    if with_zones:
+        _area_table(found.by_zone)
     if found.checked:
         say(f"Accuracy on {found.points} field points: {found.checked.overall_accuracy:.3f}.")
     if not found.adjusted:

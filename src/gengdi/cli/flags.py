@@ -12,6 +12,7 @@ from cyclopts import Parameter
 from pydantic.fields import FieldInfo
 
 from gengdi.errors import InputError
+from gengdi.punctuation import toml_cures
 from gengdi.settings import Settings
 
 Section = tuple[str, type[Settings]]
@@ -57,12 +58,13 @@ def parse_value(text: str | list[str]) -> Any:
     """Text as it is, unless it is a table in braces, written as in the project file."""
     if isinstance(text, list):
         return [parse_value(each) for each in text]
-    if not text.startswith("{"):
+    if not text.startswith(("{", "｛")):
         return text
     try:
         return tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{text} is not a valid TOML table: {error}") from None
+        cause = "; ".join(own.partition(": ")[2] for own in toml_cures(text)) or error
+        raise InputError(f"{text} is not a valid TOML table: {cause}") from None
 
 
 def dated(maps: list[str]) -> dict[int, Any]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gengdi.crops.class_map import ClassMap
+from gengdi.crops.class_map import CropMap
 from gengdi.crops.estimation import Checked, adjust
 from gengdi.crops.reference import Reference, note_no_interval
 from gengdi.errors import InputError, listing
@@ -34,7 +34,7 @@ class Areas:
         return "adjusted_ha" in self.by_class
 
 
-def _count(found: ClassMap, zoning: Zoning) -> NDArray[np.float64]:
+def _count(found: CropMap, zoning: Zoning) -> NDArray[np.float64]:
     """Pixels and hectares, by zone and class. The last zone is what lies in none."""
     zones, classes = len(zoning.names) + 1, len(found.legend)
 
@@ -82,7 +82,7 @@ def _as_sample(
 
 
 def measure(
-    found: ClassMap,
+    found: CropMap,
     zoning: Zoning,
     reference: Reference | None,
     official_ha: Mapping[int, float],

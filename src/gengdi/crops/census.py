@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gengdi.crops.areas import Areas, measure
-from gengdi.crops.class_map import ClassMap
+from gengdi.crops.class_map import CropMap
 from gengdi.crops.examples import Examples, Model
 from gengdi.crops.gather import ClassReader
 from gengdi.crops.holdout import Role
@@ -16,7 +16,7 @@ from gengdi.crops.mapping import Rasters, map_image
 from gengdi.crops.models import part_of
 from gengdi.crops.patches import sieved
 from gengdi.crops.reference import Reference
-from gengdi.crops.validation import Test, on_area, on_blocks
+from gengdi.crops.validation import Validation, on_area, on_blocks
 from gengdi.geo.ground import Ground
 from gengdi.geo.image import Image
 from gengdi.geo.legend import NO_CLASS, Legend
@@ -71,9 +71,9 @@ class Census:
     plan: CropPlan
     mapper: Mapper
     curve: Curve | None
-    test: Test | None
+    test: Validation | None
     rasters: Rasters
-    classes: ClassMap
+    classes: CropMap
     areas: Areas
 
     @property
@@ -102,14 +102,14 @@ class Census:
 
 def _learn(
     learning: Learning, checkpoints: Checkpoints
-) -> tuple[Mapper, dict[str, Mapper], Curve | None, Test | None]:
+) -> tuple[Mapper, dict[str, Mapper], Curve | None, Validation | None]:
     """The final model, the baselines, and the test on blocks."""
     examples, module = learning.examples, learning.module
 
     def mapper(name: str, model: Model) -> Mapper:
         return Mapper(name, model, examples.channels, learning.legend, learning.pixel_m)
 
-    def train() -> tuple[Model, dict[str, Model], Curve | None, Test | None]:
+    def train() -> tuple[Model, dict[str, Model], Curve | None, Validation | None]:
         fitted = part_of(module, "fit")(examples, learning.options, checkpoints)
         naive, test = {}, None
         if module != "forest":
@@ -150,7 +150,7 @@ def take_census(plan: CropPlan, checkpoints: Checkpoints, notes: Notes) -> Censu
         )
     assert isinstance(mapper, Mapper)
     rasters = _map(mapper, plan, checkpoints.kept)
-    classes = ClassMap(plan.image.grid, mapper.legend, rasters.classes)
+    classes = CropMap(plan.image.grid, mapper.legend, rasters.classes)
     if plan.test:
         test = on_area(classes, baselines, commonest, plan.image, *plan.test)
     if plan.test and test is None:

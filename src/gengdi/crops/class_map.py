@@ -13,7 +13,7 @@ from gengdi.geo.tiles import Cells, Tile, map_jobs
 
 
 @dataclass(frozen=True)
-class ClassMap:
+class CropMap:
     grid: Grid
     legend: Legend
     cells: Cells

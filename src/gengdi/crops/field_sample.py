@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gengdi.crops.class_map import ClassMap
+from gengdi.crops.class_map import CropMap
 from gengdi.crops.estimation import allot
 from gengdi.errors import InputError
 from gengdi.geo.grid import LONGITUDE_LATITUDE, to_map
@@ -15,7 +15,7 @@ from gengdi.geo.tiles import Tile, map_jobs, map_tiles
 LEAST_PER_CLASS, MOST_POINTS = 5, 100_000
 
 
-def draw(found: ClassMap, size: int, seed: int) -> pd.DataFrame:
+def draw(found: CropMap, size: int, seed: int) -> pd.DataFrame:
     """Within a class, every square metre has the same chance. The rows come in random order."""
     count, rng = len(found.legend), np.random.default_rng(seed)
 

@@ -23,6 +23,7 @@ from gengdi.geo.grid import to_grid
 from gengdi.geo.image import Image
 from gengdi.geo.labels import Labels
 from gengdi.geo.tiles import Tile, map_jobs
+from gengdi.learn.choice import estimator_name
 from gengdi.notes import Notes
 
 TESTED, WATCHED = 0.2, 0.08  # shares of the labels
@@ -74,15 +75,15 @@ def plan_learning(
             settings, weights, int(counts.sum()), (len(mosaic.classes) - 1) * SIDE**2
         )
     elif not isinstance(settings.model, str):
-        name, module, options = " ".join(repr(settings.model).split()), "estimator", settings.model
+        name, module, options = estimator_name(settings.model), "estimator", settings.model
     return Learning(name, module, examples, options, legend, image.shape, pixel_size_m(image))
 
 
-Learned = Callable[[NDArray[Any], NDArray[Any]], NDArray[np.bool_]]
+IsLearned = Callable[[NDArray[Any], NDArray[Any]], NDArray[np.bool_]]
 """Whether rows and columns of the mapped image lie on a label that is learned from."""
 
 
-def learned_places(image: Image, source: Image, learning: Learning) -> Learned:
+def learned_places(image: Image, source: Image, learning: Learning) -> IsLearned:
     mosaic = learning.examples.mosaic
 
     def learned(rows: NDArray[np.float64], columns: NDArray[np.float64]) -> NDArray[np.bool_]:
@@ -93,7 +94,7 @@ def learned_places(image: Image, source: Image, learning: Learning) -> Learned:
     return learned
 
 
-def check_unlearned(reference: Reference, learned: Learned, shape: tuple[int, int]) -> None:
+def check_unlearned(reference: Reference, learned: IsLearned, shape: tuple[int, int]) -> None:
     """A random point may fall on a label. Labels that were put on the points flatter the map."""
     anywhere = np.random.default_rng(0).random((2, 5000)) * np.array(shape)[:, None]
     found = learned(reference.rows, reference.columns)
@@ -105,7 +106,7 @@ def check_unlearned(reference: Reference, learned: Learned, shape: tuple[int, in
 
 
 def without_learned(
-    read: ClassReader, tiles: Sequence[Tile], learned: Learned, notes: Notes
+    read: ClassReader, tiles: Sequence[Tile], learned: IsLearned, notes: Notes
 ) -> tuple[ClassReader, list[Tile]]:
     """A test area's labels, less those at places that are learned from."""
 

@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.crops.channels import Bands
+from gengdi.geo.legend import NO_CLASS
 from gengdi.geo.tiles import Tile
 
 BITS = 5
 SIDE = 1 << BITS
-UNLABELLED = 255
+UNLABELLED = NO_CLASS
 
 Positions = NDArray[np.intp]
 

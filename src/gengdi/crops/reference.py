@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from gengdi.crops.classes import positions_of
 from gengdi.errors import InputError, listing
 from gengdi.geo.grid import Grid, cells_at
-from gengdi.geo.labels import class_field, is_blank
+from gengdi.geo.labels import is_blank, label_field
 from gengdi.geo.legend import Legend
 from gengdi.geo.points import PointTable, read_points
 from gengdi.geo.settings import Layer
@@ -48,7 +48,7 @@ def _truth_column(points: PointTable, field: str | None) -> int:
         return column
     axes = points.axes or ()
     others = [own for i, own in enumerate(points.table.headers) if own and i not in axes]
-    return points.column(class_field(others, field) or REFERENCE[0])
+    return points.column(label_field(others, field) or REFERENCE[0])
 
 
 def _design(points: PointTable, checked: NDArray[np.bool_], notes: Notes) -> pd.DataFrame | None:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from gengdi.crops.network.design import Design
 from gengdi.crops.settings import SWITCHES, CropSettings
+from gengdi.learn.budget import budget_seconds
 
-MINUTES = 10
 BATCH_PIXELS = 2**15
 # Within a budget of minutes. Beyond this, few labels are only learned by heart.
 STEPS_FOR_ANY, MOST_PASSES = 300, 200
@@ -37,8 +37,8 @@ def schedule_of(settings: CropSettings, weights: Path | None, labelled: int, are
     design = design_of(settings)
     batch = settings.batch or max(BATCH_PIXELS // design.tile**2, 4)
     per_epoch = (settings.tiles_per_epoch or area / design.tile**2) / batch
-    minutes = settings.minutes or (math.inf if settings.epochs else MINUTES)
+    seconds = budget_seconds(settings.minutes, settings.epochs)
     rate = settings.learning_rate or RATES[settings.optimizer] * (PRETRAINED_RATE if weights else 1)
     enough = STEPS_FOR_ANY + MOST_PASSES * labelled / batch / design.tile**2
     steps = math.ceil(per_epoch * settings.epochs if settings.epochs else enough)
-    return Schedule(design, weights, settings.optimizer, rate, batch, 60 * minutes, steps)
+    return Schedule(design, weights, settings.optimizer, rate, batch, seconds, steps)

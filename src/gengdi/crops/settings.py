@@ -35,8 +35,9 @@ PAPER = {
     "epochs": 300,
     "tiles_per_epoch": 3200,
 }
-LEARNING = {"labels", "classes", "model", "minutes", "preset", "indices", "stride", *PAPER}
 SWITCHES = ("simam", "mish", "pyramid_pooling", "feature_pyramid", "duc")
+NETWORK = {"minutes", "preset", "stride", *PAPER, *SWITCHES}
+LEARNING = {"labels", "classes", "model", "indices", *NETWORK}
 
 
 def band_name(text: str) -> str:
@@ -103,7 +104,7 @@ class CropSettings(Settings):
     """upernet, boosted or forest."""
     minutes: float | None = Field(None, gt=0)
     """The network's training budget; 10, unless epochs is given."""
-    epochs: int | None = Field(None, ge=1)
+    epochs: float | None = Field(None, gt=0)
     """A budget in passes over the labelled area."""
     boundary: AreaLayer | None = None
     """The area to map and count; by default the whole image."""
@@ -157,7 +158,7 @@ class CropSettings(Settings):
     def _learns_or_is_trained(self) -> Self:
         if self.trained is None and self.labels is None:
             raise ValueError("needs `labels` to learn from, or a `trained` model")
-        unused = self.model_fields_set & {*LEARNING, *SWITCHES}
+        unused = self.model_fields_set & LEARNING
         if self.trained is not None and unused:
             raise ValueError(
                 f"a `trained` model learns nothing, so remove {listing(sorted(unused))}. To score "

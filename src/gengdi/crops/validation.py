@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.crops.class_map import ClassMap
+from gengdi.crops.class_map import CropMap
 from gengdi.crops.examples import Examples
 from gengdi.crops.gather import ClassReader
 from gengdi.crops.holdout import Role
@@ -22,16 +22,19 @@ Classes = NDArray[np.uint8]
 
 
 @dataclass(frozen=True)
-class Test:
+class Validation:
     held_out: str
     """blocks, or area."""
     scores: Confusion
     baselines: dict[str, Confusion]
 
     @property
+    def naive_accuracy(self) -> float:
+        return max(own.overall_accuracy for own in self.baselines.values())
+
+    @property
     def beats_baselines(self) -> bool:
-        best = max((own.overall_accuracy for own in self.baselines.values()), default=0)
-        return self.scores.overall_accuracy >= best
+        return self.scores.overall_accuracy > self.naive_accuracy
 
 
 def _test(
@@ -42,7 +45,7 @@ def _test(
     commonest: int | None,
     classes: int,
     most_threads: int | None = None,
-) -> Test | None:
+) -> Validation | None:
     """`maps` gives a tile's true classes, then those of the model and of the named baselines."""
 
     def count(tile: Tile) -> NDArray[np.int64]:
@@ -51,16 +54,18 @@ def _test(
         return np.array([Confusion.of(true, own, classes).matrix for own in found])
 
     own, *others = np.sum(map_jobs(count, tiles, "Testing the crop model", most_threads), 0)
-    baselines = dict(zip(names, map(Confusion, others), strict=True))
-    if commonest is not None:
-        naive = Confusion(np.outer(own.sum(1), np.arange(classes) == commonest))
-        baselines = {"commonest_class": naive} | baselines
-    return Test(held_out, Confusion(own), baselines) if own.any() else None
+    if commonest is None:  # a saved model has no labels of its own
+        commonest = own.sum(1).argmax()
+    baselines = {
+        "commonest_class": Confusion(np.outer(own.sum(1), np.arange(classes) == commonest))
+    }
+    baselines |= zip(names, map(Confusion, others), strict=True)
+    return Validation(held_out, Confusion(own), baselines) if own.any() else None
 
 
 def on_blocks(
     model: Mapper, baselines: Mapping[str, Mapper], commonest: int, examples: Examples, shape: Shape
-) -> Test | None:
+) -> Validation | None:
     mosaic, held = examples.mosaic, examples.parts[Role.TEST]
     corners = mosaic.corners[np.flatnonzero((held != UNLABELLED).any((1, 2)))]
     sheets = np.unique(corners // SHEET, axis=0) * SHEET
@@ -78,13 +83,13 @@ def on_blocks(
 
 
 def on_area(
-    found: ClassMap,
+    found: CropMap,
     baselines: Mapping[str, Mapper],
     commonest: int | None,
     image: Image,
     read: ClassReader,
     tiles: Sequence[Tile],
-) -> Test | None:
+) -> Validation | None:
     """Scores the map itself, as it is written."""
 
     def maps(tile: Tile) -> tuple[Classes, list[Classes]]:

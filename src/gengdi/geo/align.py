@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -78,18 +79,21 @@ def aligned(raster: Raster, grid: Grid, categorical: bool, notes: Notes) -> Tile
             middle = (tile.left + tile.right) // 2
             halves = [(tile.left, middle), (middle, tile.right)]
             return np.hstack([read(Tile(tile.top, a, tile.bottom, b)) for a, b in halves])
-        rasterio.warp.reproject(
-            raster.read(source),
-            out,
+        warp = partial(
+            rasterio.warp.reproject,
             src_transform=window_of(raster.grid, source).affine,
             src_crs=(crs_of(raster.grid) or ANY_PLANE).to_wkt(),
             src_nodata=np.nan,
             dst_transform=target.affine,
             dst_crs=(crs_of(grid) or ANY_PLANE).to_wkt(),
             dst_nodata=np.nan,
-            resampling=method,
-            **scales,
         )
+        warp(values := raster.read(source), out, resampling=method, **scales)
+        # GDAL gives nodata no vote, so a patch would grow by every cell that it touches.
+        if method == Resampling.mode and (missing := np.isnan(values)).any():
+            share = np.zeros(tile.shape, np.float32)
+            warp(missing.astype(np.float32), share, resampling=Resampling.average)
+            out[share > 0.5] = np.nan
         return out
 
     return read

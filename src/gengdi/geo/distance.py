@@ -9,6 +9,7 @@ from gengdi.errors import InputError
 from gengdi.geo.grid import LONGITUDE_LATITUDE, Grid, to_map
 from gengdi.geo.ground import Ground, Lattice
 from gengdi.geo.kernels import distance_transform
+from gengdi.geo.outlines import outline_of
 from gengdi.geo.tiles import Tile, map_tiles
 from gengdi.geo.vector import Vector, burn, single_parts
 
@@ -63,8 +64,7 @@ def distance_to_shapes(vector: Vector, grid: Grid, ground: Ground) -> NDArray[np
     shapes = vector.shapes_on(grid, every_part=True)
     distances = distance_to_cells(burn(shapes, grid, all_touched=True) > 0, ground)
 
-    corners = to_map(grid, [0, 0, grid.height, grid.height], [0, grid.width, grid.width, 0], None)
-    beyond = shapes.difference(shapely.Polygon(np.column_stack(corners)))
+    beyond = shapes.difference(outline_of(grid))
     beyond = beyond[~beyond.is_empty]
     if beyond.empty:
         return distances

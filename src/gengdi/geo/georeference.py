@@ -26,6 +26,7 @@ from gengdi.notes import Notes
 
 MOST_CELLS = 2_000_000_000
 MATCH = 0.5  # of a cell
+OLD_DATUMS = {6_378_245: "Beijing 1954", 6_378_140: "Xian 1980"}  # by the ellipsoid's radius
 HOW_TO_STATE = 'State it for this layer with { path = "…", crs = "EPSG:…" }'
 FOR_ALL = ', or for all such layers with crs = "EPSG:…" under [land]'
 
@@ -59,6 +60,24 @@ class Georeferencer:
         rasters = [layer for layer in layers if isinstance(layer, Raster)]
         self._lenders = [raster for raster in rasters if is_georeferenced(raster.grid)]
         self._notes = notes
+        of_points = [(self._points.name, self._points.crs)] if self._points else []
+        self._note_datums([(own.name, _crs(own)) for own in layers] + of_points)
+
+    def _note_datums(self, layers: Sequence[tuple[str, pyproj.CRS | None]]) -> None:
+        first: dict[str, str] = {}
+        for name, crs in layers:
+            if (own := crs or self._stated) and own.ellipsoid:
+                first.setdefault(OLD_DATUMS.get(round(own.ellipsoid.semi_major_metre), ""), name)
+        if len(first) > 1:
+            one, other, *_ = first.values()
+            old = ", ".join(filter(None, first))
+            self._notes.add(
+                f"{one} and {other} are on different datums ({old}), whose exact shift is not "
+                "public, so they may lie about 100 m apart. Convert them with the local "
+                "parameters if that matters.",
+                f"{one} 与 {other} 的大地基准不同（{old}），其精确转换参数不公开，二者可能相差约 "
+                "100 米。如有影响，请先用当地参数转换。",
+            )
 
     def place(self, layer: Opened) -> Opened:
         if isinstance(layer, Raster) and not is_georeferenced(layer.grid):
@@ -129,9 +148,10 @@ def land_grid(maps: Sequence[Opened], resolution: float | None) -> Grid:
     else:
         grid = _grid_over([each for each in maps if isinstance(each, Vector)][-1], resolution)
     if grid.height * grid.width > MOST_CELLS:
+        remedy = "coarser maps" if grids else "a coarser `resolution`"
         raise InputError(
             f"the land maps would have {grid.height:,} x {grid.width:,} cells, and the limit is "
-            f"{MOST_CELLS:,}. Use a coarser `resolution` or a smaller region"
+            f"{MOST_CELLS:,}. Use {remedy} or a smaller region"
         )
     return grid
 

@@ -6,10 +6,19 @@ from numpy.typing import NDArray
 from scipy.ndimage import map_coordinates
 
 from gengdi.errors import InputError
-from gengdi.geo.grid import LONGITUDE_LATITUDE, Grid, crs_name, is_georeferenced, shape_of, to_map
+from gengdi.geo.grid import (
+    LONGITUDE_LATITUDE,
+    Grid,
+    crs_name,
+    crs_of,
+    is_georeferenced,
+    shape_of,
+    to_map,
+)
 from gengdi.geo.tiles import Shape, Tile
 
 M2_PER_HA = 10_000
+METRES_PER_DEGREE = 111_000  # roughly
 
 
 class Lattice:
@@ -29,6 +38,12 @@ class Lattice:
             high = values.take(np.minimum(below + 1, len(nodes) - 1), axis)
             values = low + (high - low) * np.expand_dims(at - below, 1 - axis)
         return values
+
+
+def _own_degrees(grid: Grid) -> pyproj.CRS:
+    """On the grid's own datum: PROJ's shifts from Beijing 1954 jump at the edges of their areas."""
+    own = (crs := crs_of(grid)) and crs.geodetic_crs
+    return own if own and own.axis_info[0].unit_name.lower() == "degree" else LONGITUDE_LATITUDE
 
 
 class Ground:
@@ -55,9 +70,9 @@ class Ground:
         self, grid: Grid, rows: float, columns: float
     ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Length and azimuth of the line from one side of each node's cell to the other."""
-        at = self._lattice
-        x0, y0 = to_map(grid, at.rows - rows, at.columns - columns, LONGITUDE_LATITUDE)
-        x1, y1 = to_map(grid, at.rows + rows, at.columns + columns, LONGITUDE_LATITUDE)
+        at, angles = self._lattice, _own_degrees(grid)
+        x0, y0 = to_map(grid, at.rows - rows, at.columns - columns, angles)
+        x1, y1 = to_map(grid, at.rows + rows, at.columns + columns, angles)
         if grid.crs is None:
             return np.hypot(x1 - x0, y1 - y0), np.degrees(np.arctan2(x1 - x0, y1 - y0))
         azimuth, _, length = pyproj.Geod(ellps="WGS84").inv(x0, y0, x1, y1)

@@ -13,9 +13,10 @@ import shapely
 from gengdi.errors import InputError, listing
 from gengdi.geo.align import READ_SHAPE, TileReader, aligned
 from gengdi.geo.background import USUAL_FILLS
-from gengdi.geo.grid import Grid, crs_of, shape_of, to_map
+from gengdi.geo.grid import Grid, shape_of
 from gengdi.geo.layers import Opened, open_layer
 from gengdi.geo.legend import MOST_CLASSES
+from gengdi.geo.outlines import outline_of
 from gengdi.geo.points import read_points
 from gengdi.geo.raster import Raster
 from gengdi.geo.settings import Layer
@@ -73,7 +74,7 @@ def is_blank(label: object) -> bool:
     return fold(label) in {*BLANKS, "-9999"}
 
 
-def class_field(fields: Collection[str], stated: str | None) -> str | None:
+def label_field(fields: Collection[str], stated: str | None) -> str | None:
     usual = [name for own in USUAL_FIELDS for name in fields if fold(name) == own] or list(fields)
     return stated or (usual[0] if len(usual) == 1 else None)
 
@@ -81,11 +82,9 @@ def class_field(fields: Collection[str], stated: str | None) -> str | None:
 def _from_vector(
     vector: Vector, field: str | None, grid: Grid, notes: Notes
 ) -> tuple[TileReader, list[str]]:
-    labels, shapes = vector.labels(class_field(vector.fields, field)), vector.shapes_on(grid)
+    labels, shapes = vector.labels(label_field(vector.fields, field)), vector.shapes_on(grid)
     labels = labels.mask(labels.map(is_blank))
-    height, width = shape_of(grid)
-    corners = to_map(grid, [0, 0, height, height], [0, width, width, 0], crs_of(grid))
-    outside = ~shapes.intersects(shapely.Polygon(np.column_stack(corners)))
+    outside = ~shapes.intersects(outline_of(grid))
     for count, english, chinese in (
         (labels.isna().sum(), "have no class", "没有类别"),
         ((outside & labels.notna()).sum(), "lie outside the image", "位于影像之外"),

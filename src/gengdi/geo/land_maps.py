@@ -38,6 +38,12 @@ def read_land(
     with problems.collect(next(iter(opened.values())).name):
         ground = Ground(grid)
     problems.raise_any()
+    has_cells = any(isinstance(own, Raster) for own in opened.values())
+    if has_cells and settings.resolution not in (None, abs(grid.affine.a)):
+        notes.add(
+            "The land maps have cells of their own, so land.resolution is not used.",
+            "土地利用图自带像元大小，未使用 land.resolution。",
+        )
     coded = {}
     for year, layer in opened.items():
         with problems.collect(layer.name):

@@ -28,7 +28,7 @@ from gengdi.geo.grid import (
     to_map,
     window_of,
 )
-from gengdi.geo.ground import Ground
+from gengdi.geo.ground import METRES_PER_DEGREE, Ground
 from gengdi.geo.image import Bands, Image
 from gengdi.geo.plane import Plane, choose_plane
 from gengdi.geo.raster import Raster
@@ -103,7 +103,7 @@ def terrain_under(image: Image, dem: Raster | None, raised_m: float, notes: Note
     around = footprint(image, rpc.height_off + np.array([-1, 1]) * rpc.height_scale).grown(0.05)
     spans = around.north - around.south, around.east - around.west
     size = max(spans) / (MOST_TERRAIN_SIDE if dem else 4)
-    size = max(size, min(Ground(dem.grid).cell_size_m) / 111_000) if dem else size
+    size = max(size, min(Ground(dem.grid).cell_size_m) / METRES_PER_DEGREE) if dem else size
     shape = int(spans[0] / size) + 1, int(spans[1] / size) + 1
     grid = make_grid(
         shape, Affine(size, 0, around.west, 0, -size, around.north), LONGITUDE_LATITUDE
@@ -133,7 +133,7 @@ def terrain_under(image: Image, dem: Raster | None, raised_m: float, notes: Note
     return Terrain(heights[tuple(nearest)] + np.float32(raised_m), grid)
 
 
-def pixel_size_m(image: Image) -> float:
+def raw_pixel_size_m(image: Image) -> float:
     row, column = image.shape[0] / 2, image.shape[1] / 2
     x, y = to_ground(
         image.rpc, [row, row + 50, row], [column, column, column + 50], image.rpc.height_off
@@ -180,7 +180,7 @@ def orthorectified(image: Image, terrain: Terrain, grid: Grid) -> Image:
         return out
 
     # Left to GDAL, the kernel's width would differ from tile to tile.
-    scale = min(1.1 * pixel_size_m(image) / Ground(grid).cell_size_m[0], 1)
+    scale = min(1.1 * raw_pixel_size_m(image) / Ground(grid).cell_size_m[0], 1)
     return replace(image, grid=grid, read=read, rpc=None)
 
 

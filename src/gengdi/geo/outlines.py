@@ -2,10 +2,13 @@
 
 from typing import Any
 
+import numpy as np
 import rasterio.features
 import shapely
 from affine import Affine
 from numpy.typing import NDArray
+
+from gengdi.geo.grid import Grid, to_map
 
 
 def trace(index: NDArray[Any], count: int, transform: Affine) -> list[shapely.MultiPolygon]:
@@ -14,3 +17,8 @@ def trace(index: NDArray[Any], count: int, transform: Affine) -> list[shapely.Mu
     for shape, number in rasterio.features.shapes(index, index < count, transform=transform):
         parts[int(number)].append(shapely.geometry.shape(shape))
     return [shapely.MultiPolygon(own) for own in parts]
+
+
+def outline_of(grid: Grid) -> shapely.Polygon:
+    rows, columns = [0, 0, grid.height, grid.height], [0, grid.width, grid.width, 0]
+    return shapely.Polygon(np.column_stack(to_map(grid, rows, columns, None)))

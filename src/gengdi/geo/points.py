@@ -19,7 +19,7 @@ from gengdi.errors import InputError, listing
 from gengdi.geo.grid import LONGITUDE_LATITUDE, parse_crs
 from gengdi.geo.settings import Layer
 from gengdi.geo.table import Table, read_table, rows_of
-from gengdi.geo.text import as_label, fold
+from gengdi.geo.text import MISSING_CODES, as_label, fold
 from gengdi.geo.vector_file import VECTOR_FILES, read_vector_file
 
 Floats = NDArray[np.float64]
@@ -54,7 +54,6 @@ SUMMARIES = {
     *("total", "sum", "mean", "average", "median", "minimum", "maximum"),
     *("合计", "总计", "小计", "平均", "平均值", "均值", "中位数", "最小值", "最大值", "标准差"),
 }
-MISSING_CODES = (-9999, -999, -32768)
 _NUMBER = r"(\d+(?:\.\d+)?)"
 ANGLE = re.compile(
     rf"([-+nsew]|[东西]经|[南北]纬)?{_NUMBER}(?:[°度o](?:{_NUMBER}['′’分](?:{_NUMBER}['′’\"”秒]*)?)?)?"
@@ -75,6 +74,7 @@ class PointTable:
     crs: pyproj.CRS | None
     axes: tuple[int, int] | None = None
     """The columns of x and y; None for a vector layer."""
+    nodata: float | None = None
 
     @property
     def rows(self) -> NDArray[np.int64]:
@@ -101,7 +101,7 @@ class PointTable:
     def numbers(self, column: int) -> Floats:
         """NaN for blanks, text and the usual codes for a missing value."""
         values = _numbers(self.table, column)
-        return np.where(np.isin(values, MISSING_CODES), np.nan, values)
+        return np.where(np.isin(values, MISSING_CODES) | (values == self.nodata), np.nan, values)
 
     def frame(self) -> pd.DataFrame:
         """The table as given, with its coordinates as numbers and without unused columns."""
@@ -179,7 +179,9 @@ def _from_vector(layer: Layer, name: str, crs: pyproj.CRS | None) -> PointTable:
         [str(own.tolist()) if isinstance(own, np.ndarray) else own for own in row] for row in rows
     ]
     table = Table([as_label(each) for each in headers], dict(enumerate(rows, 1)), ",")
-    return PointTable(name, table, x, y, parse_crs(layer.crs or frame.crs) or crs)
+    return PointTable(
+        name, table, x, y, parse_crs(layer.crs or frame.crs) or crs, nodata=layer.nodata
+    )
 
 
 def point_heights(layer: Layer) -> Floats:
@@ -258,4 +260,4 @@ def read_points(
     if not settled and _in_degrees(x[placed], y[placed], named):
         crs = LONGITUDE_LATITUDE
     x, y = np.where(placed, [x, y], np.nan)
-    return PointTable(name, table, x, y, crs, columns)
+    return PointTable(name, table, x, y, crs, columns, layer.nodata)

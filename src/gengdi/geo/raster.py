@@ -1,5 +1,6 @@
 """Reading one band of a raster, by windows, with every kind of nodata turned into NaN."""
 
+import os
 import re
 import warnings
 from collections.abc import Callable
@@ -12,6 +13,7 @@ import numpy as np
 import rasterio
 from numpy.typing import NDArray
 from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.env import PROJDataFinder, set_proj_data_search_path
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from gengdi.errors import InputError
@@ -21,6 +23,11 @@ from gengdi.geo.tiles import Tile, Window
 
 # gengdi deals with missing georeferencing itself, and says what it did.
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
+# PostGIS, ArcGIS and ENVI point PROJ_LIB at their own database, which rasterio's PROJ cannot use.
+if own_database := PROJDataFinder().search_wheel():
+    for variable in ("PROJ_LIB", "PROJ_DATA"):  # rasterio reads them anew for every file
+        os.environ.pop(variable, None)
+    set_proj_data_search_path(own_database)
 
 CLASS_TAG = "CLASS_"
 RAW = {".dat", ".img", ".bil", ".bip", ".bsq", ".flt", ".raw", ".bin"}

@@ -21,7 +21,7 @@ class Layer(Settings):
     band: int | None = Field(None, ge=1)
     """The band of a raster that has several."""
     nodata: float | None = Field(None, allow_inf_nan=True)
-    """A raster's value for no data, in place of what the file says."""
+    """The value for no data, in place of what a raster says."""
     crs: str | None = None
     """The coordinate system, in place of what the file says."""
 

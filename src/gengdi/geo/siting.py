@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from gengdi.errors import InputError, listing
 from gengdi.geo.grid import LONGITUDE_LATITUDE, Grid, crs_of, reproject, to_map
+from gengdi.geo.ground import METRES_PER_DEGREE
 from gengdi.geo.layers import Opened
 from gengdi.geo.points import Floats, PointTable
 from gengdi.geo.raster import Raster
 from gengdi.notes import Notes
 
 STRAY_M, STRAY_RADII = 50_000, 20
-METRES_PER_DEGREE = 111_000
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
 """Writing rasters and polygons that need not fit in memory."""
 
+import shutil
 import tempfile
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -128,7 +129,20 @@ def write_patches(
 
     `describe` gives their attributes, from their values and their shapes in columns and rows.
     """
-    height, width = shape_of(grid)
+    # Elsewhere at first, as pyogrio would cut the user's path at a "!".
+    with tempfile.TemporaryDirectory() as folder:
+        for values, shapes in _whole_patches(cells, wanted, *shape_of(grid)):
+            placed = shapely.transform(
+                shapes, lambda x, y: to_map(grid, y, x, None), interleaved=False
+            )
+            _append(Path(folder, path.name), to_geo_frame(describe(values, shapes), placed, grid))
+        shutil.copyfile(Path(folder, path.name), path)
+
+
+def _whole_patches(
+    cells: Cells, wanted: Sequence[int], height: int, width: int
+) -> Iterator[tuple[NDArray[np.intp], NDArray[Any]]]:
+    """The values and shapes of those that end in each strip."""
     unfinished: list[tuple[int, shapely.Geometry]] = []
     for top in range(0, height, step := max(STRIP_CELLS // width, 1)):
         strip = Tile(top, 0, top + step, width).clipped((height, width))
@@ -143,9 +157,7 @@ def write_patches(
         unfinished = [patch for patch, ended in zip(patches, ends, strict=True) if not ended]
         finished = [patch for patch, ended in zip(patches, ends, strict=True) if ended]
         values = np.array([value for value, _ in finished], np.intp)
-        shapes = np.array([shape for _, shape in finished], object)
-        placed = shapely.transform(shapes, lambda x, y: to_map(grid, y, x, None), interleaved=False)
-        _append(path, to_geo_frame(describe(values, shapes), placed, grid))
+        yield values, np.array([shape for _, shape in finished], object)
 
 
 def _append(path: Path, frame: Any) -> None:

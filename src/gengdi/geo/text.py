@@ -9,6 +9,8 @@ from gengdi.errors import InputError
 ENCODINGS = ["utf_8", "gb18030", "cp1252", "utf_16"]
 BLANKS = {"", "na", "n/a", "nan", "null", "none", "-", "--", "—", "/", "#n/a", "<null>"}
 """How people and programs write that there is no value, once folded."""
+MISSING_CODES = (-9999, -999, -32768)
+"""And how they write it among a table's numbers."""
 
 
 def decode(data: bytes) -> charset_normalizer.CharsetMatch:

@@ -16,7 +16,7 @@ from gengdi.errors import InputError, listing
 from gengdi.geo.grid import Grid, crs_of, parse_crs, shape_of, window_of
 from gengdi.geo.raster import UNDECLARED_NODATA
 from gengdi.geo.settings import Layer
-from gengdi.geo.text import BLANKS, as_label, fold
+from gengdi.geo.text import BLANKS, MISSING_CODES, as_label, fold
 from gengdi.geo.tiles import Tile
 from gengdi.notes import Notes
 
@@ -25,6 +25,7 @@ from gengdi.notes import Notes
 class Vector:
     name: str
     frame: gpd.GeoDataFrame
+    nodata: float | None = None
 
     def __post_init__(self) -> None:
         # Such as GeoJSON in metres, which counts as degrees unless it says otherwise.
@@ -56,8 +57,8 @@ class Vector:
 
     def known(self, field: str | None) -> pd.Series:
         """As `labels`, without NA, -9999 and the like: a shapefile has no missing values."""
-        labels = self.labels(field)
-        return labels.mask(labels.map(fold, "ignore").isin({*BLANKS, *map(str, UNDECLARED_NODATA)}))
+        labels, codes = self.labels(field), {*UNDECLARED_NODATA, *MISSING_CODES, self.nodata}
+        return labels.mask(labels.map(fold, "ignore").isin({*BLANKS, *map(as_label, codes)}))
 
     def shapes_on(self, grid: Grid, every_part: bool = False) -> gpd.GeoSeries:
         """Without the lines and points that clipping leaves on polygons, unless `every_part`."""
@@ -159,4 +160,4 @@ def clean_vector(frame: gpd.GeoDataFrame, layer: Layer, name: str, notes: Notes)
             f"{name}: empty shapes skipped: {skipped}.", f"{name}：跳过了 {skipped} 个空图形。"
         )
     frame[frame.geometry.name] = gpd.GeoSeries(shapes, crs=frame.crs)
-    return Vector(name, frame[~empty])
+    return Vector(name, frame[~empty], layer.nodata)

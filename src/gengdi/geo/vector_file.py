@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 
 import geopandas as gpd
 import pyogrio
+from pyogrio.util import vsi_path
 
 from gengdi.errors import InputError, listing
 from gengdi.geo.settings import Layer
@@ -109,7 +110,10 @@ def _decoded(frame: gpd.GeoDataFrame, encoding: str | None) -> gpd.GeoDataFrame:
 def read_vector_file(layer: Layer, flat: bool = True) -> gpd.GeoDataFrame:
     """Raises pyogrio's `DataSourceError` if the file is no vector layer."""
     path = layer.path
-    source = _in_archive(path) if path.suffix.lower() == ".zip" else str(path)
+    if path.suffix.lower() == ".zip":
+        source = _in_archive(path)
+    elif vsi_path(source := str(path)) != source:  # pyogrio takes the path for a URL
+        raise InputError("has ! or ; in its path, where the reader would cut it; rename it")
     name = _pick_layer(source, layer.layer)
     keys = {"layer": name, "force_2d": flat, "on_invalid": "fix"}
     try:

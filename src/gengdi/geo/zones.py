@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from gengdi.errors import InputError, listing
 from gengdi.geo.align import read_codes
 from gengdi.geo.background import USUAL_FILLS, cells_of, corners
-from gengdi.geo.grid import Grid, to_map
+from gengdi.geo.grid import Grid
 from gengdi.geo.layers import Opened
-from gengdi.geo.outlines import trace
+from gengdi.geo.outlines import outline_of, trace
 from gengdi.geo.raster import Raster
 from gengdi.geo.settings import ZoneLayer
 from gengdi.geo.tally import crosstab
@@ -45,10 +45,7 @@ class Zones:
         shares = cells[:, 1] / cells.sum(1)
         if self.shapes is None:
             return shares
-        corners = to_map(
-            grid, [0, 0, grid.height, grid.height], [0, grid.width, grid.width, 0], None
-        )
-        on_grid = shapely.intersection(self.shapes, shapely.Polygon(np.column_stack(corners)))
+        on_grid = shapely.intersection(self.shapes, outline_of(grid))
         return shares * shapely.area(on_grid) / shapely.area(self.shapes)
 
 

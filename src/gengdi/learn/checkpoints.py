@@ -6,7 +6,6 @@ import shutil
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.learn.kept import Kept
+from gengdi.version import program
 
 
 def checkpoint_name(step: str, settings: object, arrays: Iterable[NDArray[Any]]) -> str:
     """A hash of all that a training depends on, so that changed inputs start afresh."""
-    digest = hashlib.sha256(repr((version("gengdi"), settings)).encode())
+    digest = hashlib.sha256(repr((program(), settings)).encode())
     for own in arrays:
         digest.update(np.ascontiguousarray(own).data)
     return f"{step}-{digest.hexdigest()[:20]}.pt"

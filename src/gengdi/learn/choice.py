@@ -25,5 +25,9 @@ def choose(setting: Any, models: Mapping[str, Builder], auto_name: str) -> Model
     return of_estimator(setting)
 
 
+def estimator_name(own: Any) -> str:
+    return " ".join(repr(own).split())
+
+
 def of_estimator(own: Any) -> ModelChoice:
-    return ModelChoice(" ".join(repr(own).split()), lambda seed, _: Estimator(own, seed))
+    return ModelChoice(estimator_name(own), lambda seed, _: Estimator(own, seed))

@@ -1,15 +1,23 @@
 """Where networks run, and in which precision they train there."""
 
-from collections.abc import Iterator, Mapping
+import copy
+import threading
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
 from gengdi import threads
+
+T = TypeVar("T")
+
+_copies: WeakKeyDictionary[torch.nn.Module, torch.nn.Module] = WeakKeyDictionary()
+_one_on_the_gpu = threading.Lock()
 
 
 @cache
@@ -22,6 +30,22 @@ def choose_device() -> torch.device:
     return torch.device("cpu")
 
 
+def device_of(network: torch.nn.Module) -> torch.device:
+    return next(network.parameters()).device
+
+
+def predicting(network: torch.nn.Module, work: Callable[[Any], T]) -> T:
+    """`work` with a copy of the network on the GPU, or on the CPU if that has no room for it."""
+    if (device := choose_device()).type != "cpu":
+        with _one_on_the_gpu, suppress(torch.OutOfMemoryError):
+            if network not in _copies:
+                _copies[network] = copy.deepcopy(network).to(device)
+            with torch.inference_mode():
+                return work(_copies[network])
+    with torch.inference_mode(), own_threads():
+        return work(network)
+
+
 def quick_type(device: torch.device) -> torch.dtype:
     """16 bits where the processor has them. Emulated, they are many times slower than 32."""
     if device.type == "cuda":
@@ -29,8 +53,9 @@ def quick_type(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
 
 
-def as_tensor(tiles: NDArray[np.float32], device: torch.device) -> torch.Tensor:
-    return torch.from_numpy(tiles).to(device).contiguous(memory_format=torch.channels_last)
+def apply(network: torch.nn.Module, tiles: NDArray[np.float32]) -> torch.Tensor:
+    placed = torch.from_numpy(tiles).to(device_of(network))
+    return network(placed.contiguous(memory_format=torch.channels_last))
 
 
 def weights_of(network: torch.nn.Module) -> dict[str, NDArray[Any]]:

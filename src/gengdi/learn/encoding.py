@@ -1,13 +1,15 @@
 """Raw columns to model inputs: on one scale, without gaps, with categories spread out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 MOST_CATEGORIES = 16
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -63,3 +65,11 @@ class Encoder:
     def write(self, columns: Sequence[NDArray[Any]], out: NDArray[np.float32]) -> None:
         for part, values, end in zip(self._parts, columns, np.cumsum(self.widths), strict=True):
             part.write(values, out[end - part.width : end])
+
+    def encode(self, columns: Iterable[NDArray[Any]], cells: int) -> NDArray[np.float32]:
+        self.write(list(columns), out := np.empty((sum(self.widths), cells), np.float32))
+        return out
+
+    def per_feature(self, items: Iterable[T]) -> list[T]:
+        """Each column's item, once for each of its features."""
+        return [own for own, width in zip(items, self.widths, strict=True) for _ in range(width)]

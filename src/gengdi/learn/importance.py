@@ -1,15 +1,22 @@
-"""What a classifier says when one group of its features is shuffled."""
+"""How much each group of features matters to a classifier."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from gengdi.learn.classifier import Classifier, Matrix, log_softmax
+from gengdi.threads import one_blas_thread
 
 Group = TypeVar("Group", bound=Hashable)
+
+
+def as_shares(amounts: Mapping[Group, float]) -> dict[Group, float]:
+    """They add up to 1, largest first."""
+    kept = {group: max(float(amount), 0) for group, amount in amounts.items()}
+    total = sum(kept.values()) or 1
+    return {group: kept[group] / total for group in sorted(kept, key=lambda own: -kept[own])}
 
 
 def shuffled_scores(
@@ -33,7 +40,7 @@ def shuffled_scores(
     shuffle = np.random.default_rng(seed).random(len(strata))
     partners[np.argsort(strata, kind="stable")] = np.lexsort((shuffle, strata))
     found = {}
-    with threadpool_limits(1, user_api="blas"):
+    with one_blas_thread():
         for group in dict.fromkeys(groups):
             if group is not None:
                 rows = np.array([each == group for each in groups])

@@ -1,13 +1,27 @@
 """Random numbers that depend on a key and a cell alone, never on threads, tiles or order."""
 
+from enum import IntEnum
+
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
 
-def make_key(seed: int, *purpose: int) -> np.uint64:
-    """A key of its own for each use of a project's seed."""
-    return np.random.SeedSequence([seed, *purpose]).generate_state(1, np.uint64)[0]
+class Purpose(IntEnum):
+    """Keeps the uses of one seed apart. Other values would give other results."""
+
+    ALLOCATION = 1
+    CHANGE_SAMPLE = 2
+    GRAIN = 3
+    RESERVE_SAMPLE = 3  # the grain's keys have a further part
+    SPREAD = 4
+    ENSEMBLE = 5
+    AUTOMATON = 6
+    EXPLAINING = 7
+
+
+def make_key(seed: int, purpose: int, *parts: int) -> np.uint64:
+    return np.random.SeedSequence([seed, purpose, *parts]).generate_state(1, np.uint64)[0]
 
 
 @njit(cache=True, nogil=True, inline="always")

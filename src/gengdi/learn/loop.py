@@ -7,8 +7,10 @@ all labels, so that none is lost to the final model.
 
 import copy
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -18,7 +20,7 @@ from gengdi import progress
 from gengdi.errors import InputError
 from gengdi.learn.checkpoints import Checkpoints
 from gengdi.learn.curve import Curve, Point
-from gengdi.learn.device import own_threads, quick_type
+from gengdi.learn.device import choose_device, device_of, own_threads, quick_type
 from gengdi.learn.muon import Muon
 
 POINTS, WATCHED_POINTS = 20, 13
@@ -80,7 +82,7 @@ class Training:
         self._network, self._lesson, self._recipe = network.train(), lesson, recipe
         self.mean, self.kept = (copy.deepcopy(network).eval() for _ in range(2))
         self._pairs = list(zip(_numbers(self.mean), _numbers(network), strict=True))
-        self._device = next(network.parameters()).device
+        self._device = device_of(network)
         self._type = quick_type(self._device)
         self._scaler = torch.GradScaler(self._device.type, enabled=self._type == torch.float16)
         self._optimizers, self._history = recipe.optimizers(network), _History()
@@ -150,6 +152,40 @@ class Training:
                     saved = time.perf_counter() - start
         points = [Point(int(step), *rest) for step, *rest in history.points]
         return Curve(points, history.kept_step, resumed, self._device.type)
+
+
+class Taught(NamedTuple):
+    """Both networks are on the CPU."""
+
+    tested: nn.Module
+    final: nn.Module
+    curve: Curve
+
+
+def teach(
+    build: Callable[[], nn.Module],
+    lesson: Lesson,
+    recipe: Recipe,
+    checkpoints: Checkpoints,
+    name: str,
+    label: str,
+) -> Taught:
+    """If the GPU's memory runs out, training goes on from the last checkpoint on the CPU."""
+
+    def on(device: torch.device, label: str) -> Taught:
+        with torch.random.fork_rng([]):
+            torch.manual_seed(recipe.seed)
+            network = build()
+        training = Training(network.to(device), lesson, recipe)
+        curve = training.run(checkpoints, name, label)
+        return Taught(training.kept.cpu(), training.mean.cpu(), curve)
+
+    if (device := choose_device()).type != "cpu":
+        with suppress(torch.OutOfMemoryError):
+            return on(device, label)
+        torch.cuda.empty_cache()
+        label += " on the CPU, as the GPU's memory ran out"
+    return on(torch.device("cpu"), label)
 
 
 def _numbers(network: nn.Module) -> list[Tensor]:

@@ -49,7 +49,7 @@ class Sheet:
 
     def block(self, *key: Any) -> tuple[list[dict[str, Any]], dict[str, Any] | None]:
         """The rows of one scenario and year, and their total."""
-        rows = self.rows[(self.rows[self.keys] == key).all(axis=1)]
+        rows = self.rows[(self.rows[self.keys] == list(key)).all(axis=1)]
         has_total = self.totals is not None and len(rows) > 1
         total = self.totals.loc[key].to_dict() if has_total and self.totals is not None else None
         return rows.to_dict("records"), total

@@ -8,6 +8,7 @@ import numpy as np
 import shapely
 
 from gengdi.balance.result import Account
+from gengdi.balance.transfers import misses_retention
 from gengdi.geo.grid import cells_at
 from gengdi.geo.zones import NO_ZONE
 from gengdi.report.maps import Frame, Label, Picture
@@ -44,13 +45,12 @@ class BalanceFigures:
         account, table = self._account, self._account.table
         rows = table[(table["scenario"] == scenario) & (table["year"] == year)]
         gaps = rows[[key for own in account.kinds if (key := own.column("gap")) in rows]]
-        misses = (rows.get("retention_margin_ha", np.nan) + rows["reserve_ha"]).round(6) < 0
         size = np.digitize(rows["gap_ha"] / rows["cropland_ha"], GAP_SHARES)
         states = np.full(NO_ZONE + 1, len(STATES))
         states[: len(rows)] = np.select(
             [
                 gaps["gap_ha"] > 0,
-                (gaps > 0).any(axis=1) | misses,
+                (gaps > 0).any(axis=1) | misses_retention(rows),
                 gaps.isna().any(axis=1),
                 rows["needed_ha"] > 0,
             ],

@@ -59,7 +59,7 @@ class Frame:
         rows, columns = (np.flatnonzero(mapped.any(axis=axis)) for axis in (1, 0))
         south_up = grid.affine.e > 0 and not grid.affine.is_identity
         self._top, self._bottom = (rows[0], rows[-1] + 1)[:: -1 if south_up else 1]
-        self._left, self._right = columns[0], columns[-1] + 1
+        self._left, self._right = (columns[0], columns[-1] + 1)[:: -1 if grid.affine.a < 0 else 1]
         width_m, height_m = (
             np.ptp([rows[[0, -1]], columns[[0, -1]]], 1)[::-1] + 1
         ) * ground.cell_size_m

@@ -9,7 +9,7 @@ from gengdi.reserve.potential import Potential
 from gengdi.soil.survey import Survey
 
 
-class Trial(NamedTuple):
+class TrustLine(NamedTuple):
     step: str
     model: str
     held_out: str
@@ -33,27 +33,24 @@ class Trial(NamedTuple):
 
 def trials(
     change: Forecast | None, reserve: Potential | None, crops: Census | None, soil: Survey | None
-) -> Iterator[Trial]:
+) -> Iterator[TrustLine]:
     for model in change.models if change else ():
         if test := model.validation:
             own = test.scores
             naive = max(own.nearest_class.figure_of_merit, own.random.figure_of_merit)
             held_out = "on_next_period" if test.method == "hindcast" else "on_blocks"
             scores = own.simulated.figure_of_merit, naive, own.beats_baselines
-            yield Trial("change", model.name, held_out, "figure_of_merit", *scores)
+            yield TrustLine("change", model.name, held_out, "figure_of_merit", *scores)
     if reserve and reserve.tests:
         inflow = reserve.strictest_test
         naive = max(inflow.random_average_precision, inflow.edge_average_precision)
         held_out = "on_next_period" if reserve.next_period else "on_blocks"
         scores = inflow.average_precision, naive, inflow.beats_baselines
-        yield Trial("reserve", reserve.model, held_out, "measure_precision", *scores)
+        yield TrustLine("reserve", reserve.model, held_out, "measure_precision", *scores)
     if crops and (mapped := crops.test):
-        naive = max(
-            (own.overall_accuracy for own in mapped.baselines.values()), default=float("nan")
-        )
         held_out = "on_blocks" if mapped.held_out == "blocks" else "on_area"
-        scores = mapped.scores.overall_accuracy, naive, mapped.beats_baselines
-        yield Trial("crops_map", crops.mapper.name, held_out, "overall_accuracy", *scores)
+        scores = mapped.scores.overall_accuracy, mapped.naive_accuracy, mapped.beats_baselines
+        yield TrustLine("crops_map", crops.mapper.name, held_out, "overall_accuracy", *scores)
     if soil:
         scores = soil.folds.scores.rmse, soil.folds.baselines["mean"].rmse, soil.folds.beats_mean
-        yield Trial("step_soil", soil.plan.method.name, "on_folds", "measure_error", *scores)
+        yield TrustLine("step_soil", soil.plan.method.name, "on_folds", "measure_error", *scores)

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from gengdi.errors import InputError
 from gengdi.geo.grid import LONGITUDE_LATITUDE, Grid, extent_on, make_grid, to_map, window_of
+from gengdi.geo.ground import METRES_PER_DEGREE
 
-METRES_PER_DEGREE = 111_000
 ALPHABET = "0123456789bcdefghjkmnpqrstuvwxyz"
 
 

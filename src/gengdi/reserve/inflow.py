@@ -75,8 +75,7 @@ class InflowModel:
         )
         changes = sample.indicators.since_previous
         self._factors = map_factors(subject.land) + [EARLIER] * len(changes) * self._sees_earlier
-        for factor, width in zip(given, self._encoder.widths, strict=True):
-            self._factors += [factor] * width
+        self._factors += self._encoder.per_feature(given)
         field = self._field(sample.indicators, changes, sample.unit, sample.period)
         self._typical = field.features.sum(axis=1, where=taught) / np.float32(max(taught.sum(), 1))
         # Each period's own share of units with inflow is the prior, so periods can be pooled.
@@ -111,8 +110,7 @@ class InflowModel:
     ) -> Field:
         """Roots spread out the many small shares."""
         shares = np.sqrt(np.vstack([of.of_map, changes]) if self._sees_earlier else of.of_map)
-        drivers = np.empty((sum(self._encoder.widths), shares.shape[1]), np.float32)
-        self._encoder.write(list(of.of_drivers), drivers)
+        drivers = self._encoder.encode(of.of_drivers, shares.shape[1])
         places = np.array(np.broadcast_arrays(periods, *np.divmod(units, self.width)))
         return Field(np.vstack([shares, drivers]), places)
 

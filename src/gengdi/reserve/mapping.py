@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.geo.tiles import Tile
-from gengdi.learn.keyed import make_key, uniforms
+from gengdi.learn.importance import as_shares
+from gengdi.learn.keyed import Purpose, make_key, uniforms
 from gengdi.reserve.indicators import UnitTile, given_factors, map_unit_tiles
 from gengdi.reserve.inflow import InflowModel, Scores
 from gengdi.reserve.learner import Factor
 from gengdi.reserve.subject import Subject
 
 TOP, EXPLAINED = 20, 1000
-EXPLAINING = 7  # keeps these random numbers apart from others of the same seed
 Plane = NDArray[np.float32]
 
 
@@ -51,7 +51,7 @@ def map_units(subject: Subject, model: InflowModel, reach: int, seed: int) -> Ma
         found = np.array([*astuple(scores), indicators.open_ha[wanted]], np.float32)
 
         possible = wanted & (indicators.open_ha > 0)
-        at_random = possible & (uniforms(make_key(seed, EXPLAINING), numbers) < drawn)
+        at_random = possible & (uniforms(make_key(seed, Purpose.EXPLAINING), numbers) < drawn)
         explained = at_random.copy()
         explained[
             np.flatnonzero(possible)[_ranked(found, np.flatnonzero(possible[wanted]))[:TOP]]
@@ -90,7 +90,7 @@ def map_units(subject: Subject, model: InflowModel, reach: int, seed: int) -> Ma
             own.name: values[mapped]
             for own, values in zip(subject.land.drivers, drivers, strict=True)
         },
-        {f: sizes[f] / (sum(sizes.values()) or 1) for f in sorted(sizes, key=lambda f: -sizes[f])},
+        as_shares(sizes),
         {explained[i][0]: explained[i][2] for i in top},
     )
 

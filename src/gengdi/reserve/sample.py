@@ -7,13 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.geo.tiles import Tile
-from gengdi.learn.keyed import make_key, uniforms
+from gengdi.learn.keyed import Purpose, make_key, uniforms
 from gengdi.reserve.indicators import Indicators, UnitTile, map_unit_tiles
 from gengdi.reserve.subject import Subject
 
 MOST_ROWS = 800_000
 MOST_VALUES = 50_000_000
-SAMPLING = 3  # keeps these random numbers apart from others of the same seed
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ def draw_sample(subject: Subject, seed: int, whole: bool = False) -> Sample:
 
     def draw(tile: Tile) -> list[Sample]:
         own, numbers = UnitTile(subject, tile), tile.cell_numbers(units.shape[1]).ravel()
-        drawn = own.mapped & (uniforms(make_key(seed, SAMPLING), numbers) < share)
+        drawn = own.mapped & (uniforms(make_key(seed, Purpose.RESERVE_SAMPLE), numbers) < share)
         parts = []
         for period, years in enumerate(periods if drawn.any() else ()):
             inflow = own.inflow_ha(years)

@@ -8,7 +8,16 @@ from gengdi.geo.settings import AreaLayer, SummaryLayer
 from gengdi.reserve.models import MODELS
 from gengdi.settings import Described, OneOrMore, Settings, Source, model_choice
 
-LEARNING = {"model", "compare", "repeats", "minutes", "epochs", "buffer"}
+LEARNING = {
+    "model",
+    "compare",
+    "repeats",
+    "minutes",
+    "epochs",
+    "buffer",
+    "min_inflow_m2",
+    "persistent",
+}
 Model = Annotated[Any, model_choice(MODELS), Described]
 
 

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 from gengdi.errors import InputError
+from gengdi.learn.choice import estimator_name
 from gengdi.notes import Notes
 from gengdi.soil.covariance import Floats
 from gengdi.soil.kriging import sites_of
@@ -24,7 +25,7 @@ def choose_method(settings: SoilSettings) -> Method:
     model, dropping = settings.model, settings.outliers == "drop"
     if isinstance(model, str):
         return Method(AUTO if model == "auto" else model, MODELS[model], dropping)
-    name = " ".join(repr(model).split())
+    name = estimator_name(model)
     return Method(name, partial(fit_estimator, regressor=model), dropping, model)
 
 

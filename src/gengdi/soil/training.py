@@ -94,8 +94,7 @@ class Training:
 
     def features(self, places: Places) -> Floats:
         """The covariates on one scale, and then x and y about the samples' centre."""
-        encoded = np.empty((sum(self._encoder.widths), len(places)), np.float32)
-        self._encoder.write(list(places.covariates), encoded)
+        encoded = self._encoder.encode(places.covariates, len(places))
         x, y = places.x - self.places.x.mean(), places.y - self.places.y.mean()
         return np.vstack([encoded, x / self.spread_m, y / self.spread_m])
 

@@ -13,7 +13,7 @@ from gengdi.crops.census import CropPlan, Learning, pixel_size_m
 from gengdi.crops.classes import positions_of
 from gengdi.crops.gather import ClassReader, class_reader
 from gengdi.crops.learning import (
-    Learned,
+    IsLearned,
     check_unlearned,
     learned_places,
     plan_learning,
@@ -105,7 +105,7 @@ class CropInputs:
         return None
 
     def _test(
-        self, image: Image, legend: Legend, learned: Learned | None
+        self, image: Image, legend: Legend, learned: IsLearned | None
     ) -> tuple[ClassReader, list[Tile]] | None:
         if layer := self._settings.test_labels:
             with self._reading(layer, "crops.test_labels") as name:
@@ -169,7 +169,9 @@ class CropInputs:
             learned = learned_places(image, source, model)
         return self._mapping(model, image, learned)
 
-    def _mapping(self, model: Learning | Mapper, image: Image, learned: Learned | None) -> CropPlan:
+    def _mapping(
+        self, model: Learning | Mapper, image: Image, learned: IsLearned | None
+    ) -> CropPlan:
         settings, notes, legend = self._settings, self._notes, model.legend
         zoning = whole_region(self._project.name, image.grid)
         reference, outlined, official = None, [], {}

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from gengdi.crops.areas import Areas, measure
-from gengdi.crops.class_map import ClassMap
+from gengdi.crops.class_map import CropMap
 from gengdi.crops.classes import crop_legend, positions_of
 from gengdi.crops.field_sample import draw
 from gengdi.crops.gather import ClassReader, class_reader
@@ -52,7 +52,7 @@ class _Positions:
         return self.read(Tile(rows.start, columns.start, rows.stop, columns.stop))
 
 
-def _open_map(layer: Layer, notes: Notes) -> tuple[Raster, ClassMap]:
+def _open_map(layer: Layer, notes: Notes) -> tuple[Raster, CropMap]:
     if isinstance(layer.path, Path) and (inside := layer.path / "crops" / "map.tif").is_file():
         layer = layer.model_copy(update={"path": inside})
     with about(name := layer_name(layer, "map")):
@@ -73,7 +73,7 @@ def _open_map(layer: Layer, notes: Notes) -> tuple[Raster, ClassMap]:
             for code, label in zip(legend.codes, legend.labels, strict=True)
         ]
         cells = _Positions(opened.shape, class_reader(labels, legend))
-        found = ClassMap(opened.grid, replace(legend, labels=tuple(known)), cells)
+        found = CropMap(opened.grid, replace(legend, labels=tuple(known)), cells)
         if not (found.ground.has_scale and is_georeferenced(found.grid)):
             raise InputError("has no georeferencing or no `crs`, so its areas are unknown")
     return opened, found

@@ -1,69 +1,57 @@
 """The drivers that a project names: patterns expanded, and versions put together."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
-from pathlib import Path
 
 from gengdi.change.settings import PlannedDriver
 from gengdi.errors import InputError, Problems, listing
 from gengdi.geo.drivers import Driver, read_driver, read_slope, with_version
 from gengdi.geo.land import Land
-from gengdi.geo.layers import expand, layer_name
+from gengdi.geo.layers import layer_name
 from gengdi.geo.settings import DriverLayer, LandSettings, Layer
 from gengdi.geo.text import fold
 from gengdi.notes import Notes
 from gengdi.workflow.catalogue import Catalogue
-from gengdi.workflow.folder import is_result
+from gengdi.workflow.sources import identity, matches, same_data
 
 
-def identity(layer: Layer) -> tuple[object, ...]:
-    source = layer.path.resolve() if isinstance(layer.path, Path) else id(layer.path)
-    return source, layer.layer, layer.field, layer.band
-
-
-def same_data(one: Layer, other: Layer) -> bool:
-    """Whatever the field. A file's only layer need not be named."""
-    layers = {fold(own.layer) for own in (one, other) if own.layer}
-    return identity(one)[0] == identity(other)[0] and len(layers) < 2
+def _shows_outcomes(layer: DriverLayer, maps: Mapping[int, Layer]) -> bool:
+    """Any field of a later survey does: only its cropland has a grade, for one."""
+    years = [year for year, own in maps.items() if same_data(layer, own)]
+    if any(layer.field == maps[year].field for year in years):
+        return True
+    return bool(years) and min(years) > max(min(maps), getattr(layer, "year", None) or 0)
 
 
 def driver_layers(
-    settings: LandSettings, of_scenarios: Sequence[Layer], inflow: Layer | None, problems: Problems
+    settings: LandSettings, others: Sequence[Layer], inflow: Layer | None, problems: Problems
 ) -> list[DriverLayer]:
-    """With patterns expanded. A file that is also named by itself takes that entry's settings."""
+    """With patterns expanded. A file that is also named by itself takes that entry's settings.
+
+    A pattern takes none of the `others`, which like the later maps show what has happened since.
+    """
+    barred = [*settings.maps.values(), *others, *filter(None, [inflow])]
     matched: list[DriverLayer] = []
     named: list[DriverLayer] = [settings.elevation] if settings.elevation else []
     for entry in settings.drivers:
         with problems.collect("land.drivers"):
-            found = expand(entry)
-            if found[0] is entry:
+            if (found := matches(entry, barred)) is None:
                 named.append(entry)
             else:
-                matched += [each for each in found if not is_result(each.path)]
+                matched += found
 
-    # A pattern must not pick up a land map or a result: the later ones hold the answers.
-    maps = {identity(layer) for layer in settings.maps.values()}
-    for layer in named:
-        if identity(layer) in maps:
-            problems.add(
-                f"land.drivers: {layer_name(layer, 'a driver')} is one of the land maps. "
-                "As a driver it would give the answers away"
-            )
-        elif inflow and same_data(layer, inflow):
-            problems.add(
-                f"land.drivers: {layer_name(layer, 'a driver')} is `reserve.inflow`. "
-                "As a driver it would give the answers away"
-            )
-    matched = [own for own in matched if not (inflow and same_data(own, inflow))]
     unique: dict[object, DriverLayer] = {}
-    future = {identity(layer) for layer in of_scenarios}
-    for layer in named + [own for own in matched if identity(own) not in future]:
-        if identity(layer) not in maps:
-            year = getattr(layer, "year", None)
-            is_named = any(layer is own for own in named)
-            if is_named or identity(layer) not in map(identity, named):
-                unique.setdefault((identity(layer), year), layer)
+    for layer in named + [own for own in matched if identity(own) not in map(identity, named)]:
+        is_map = _shows_outcomes(layer, settings.maps)
+        if is_map or (inflow and same_data(layer, inflow)):
+            problems.add(
+                f"land.drivers: {layer_name(layer, 'a driver')} is "
+                f"{'one of the land maps' if is_map else '`reserve.inflow`'}. "
+                "As a driver it would give the answers away"
+            )
+        else:
+            unique.setdefault((identity(layer), getattr(layer, "year", None)), layer)
     return list(unique.values())
 
 

@@ -15,6 +15,7 @@ from gengdi.notes import Notes
 from gengdi.soil.survey import SoilPlan
 from gengdi.workflow.catalogue import Catalogue
 from gengdi.workflow.crop_inputs import CropInputs
+from gengdi.workflow.idle import note_idle_keys
 from gengdi.workflow.land_inputs import LandInputs, LandPlans
 from gengdi.workflow.project import Project, ProjectLike, load_project
 from gengdi.workflow.soil_inputs import SoilInputs
@@ -42,7 +43,7 @@ class Inputs(LandPlans):
 
 def read_inputs(source: ProjectLike) -> Inputs:
     notes, problems = Notes(), Problems()
-    project = load_project(source, problems)
+    note_idle_keys(project := load_project(source, problems), notes)
     land = project.land and LandInputs(project, project.land, notes, problems)
     soil = project.soil and SoilInputs(project, project.soil, notes, problems)
     parts: list[LandInputs | SoilInputs] = [each for each in (land, soil) if each]

@@ -49,18 +49,18 @@ class LandInputs:
         ):
             problems.add("land.maps: change is learned from two maps or more, and there is one")
         self._change = project.change and ScenarioInputs(project.change, settings, problems)
+        self._of_scenarios = list(self._change.named_layers()) if self._change else []
+        # Planned drivers, and layers that are drawn on the last map's cropland.
+        later: list[Layer] = [own for _, own in self._of_scenarios if isinstance(own, DriverLayer)]
+        if project.balance:
+            later += [own for _, own in balance_inputs.named_layers(project.balance)]
         self._reserve = project.reserve and ReserveInputs(
-            project.reserve, settings, notes, problems
+            project.reserve, settings, later, notes, problems
         )
         self.files = [file for own in (self._change, self._reserve) if own for file in own.files]
         self.files += balance_inputs.table_files(project.balance) if project.balance else []
-        self._of_scenarios = list(self._change.named_layers()) if self._change else []
-        self._drivers = driver_layers(
-            settings,
-            [own for _, own in self._of_scenarios if isinstance(own, DriverLayer)],
-            project.reserve.inflow if project.reserve else None,
-            problems,
-        )
+        inflow = project.reserve.inflow if project.reserve else None
+        self._drivers = driver_layers(settings, later, inflow, problems)
 
     def named_layers(self) -> Iterator[tuple[str, Layer]]:
         project, settings = self._project, self._settings

@@ -18,7 +18,7 @@ from gengdi.geo.geoid import geoid_height_m
 from gengdi.geo.grid import Grid, crs_of, is_georeferenced, parse_crs
 from gengdi.geo.image import Image, open_image
 from gengdi.geo.layers import layer_name, open_layer
-from gengdi.geo.ortho import ortho_grid, orthorectified, pixel_size_m, shifted, terrain_under
+from gengdi.geo.ortho import ortho_grid, orthorectified, raw_pixel_size_m, shifted, terrain_under
 from gengdi.geo.raster import Raster
 from gengdi.geo.resample import coarser_grid, nested, size_ratio
 from gengdi.geo.stream import Layout, write_tiles
@@ -97,7 +97,7 @@ def _rectify(
             f"Without `dem`, the ground is taken as level at {terrain.limits[0]:.0f} m.",
             f"未提供 dem，按高程 {terrain.limits[0]:.0f} 米的平面处理。",
         )
-    sizes = [pixel_size_m(each) for each in images]
+    sizes = [raw_pixel_size_m(each) for each in images]
     if points:
         with about(name):
             shift = fit_shift(points, finest, terrain)
@@ -125,7 +125,7 @@ def _sharpen(image: Image, pan: Image, raw: bool, notes: Notes) -> tuple[Image, 
             f"{image.name} 已平移 {rows:.2f} 行、{columns:.2f} 列，与 {pan.name} 配准。",
         )
         image = moved(image, rows, columns)
-    return sharpened(image, pan)[0], at_reduced_resolution(image, pan)
+    return sharpened(image, pan), at_reduced_resolution(image, pan)
 
 
 def _write(path: Path, image: Image, is_reflectance: bool, notes: Notes) -> None:

@@ -136,7 +136,12 @@ def _suggest(section: type[Settings], place: tuple[Any, ...]) -> str:
     key, known = str(place[-1]), list(_keys(section))
     if key in General.model_fields:
         return "it belongs at the top of the file, above the first [section]"
-    homes = [
+    inside = [
+        f"[{'.'.join(map(str, (*place[:-1], name)))}]"
+        for name, annotation in _keys(section).items()
+        if isinstance(annotation, type) and key in getattr(annotation, "model_fields", ())
+    ]
+    homes = inside or [
         f"[{name}]"
         for name, annotation in _keys(Project).items()
         if name != "zones" and any(key in _keys(other) for other in _sections(annotation))

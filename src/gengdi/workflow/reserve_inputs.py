@@ -1,6 +1,6 @@
 """Reading and checking what `[reserve]` names."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +9,7 @@ import numpy as np
 from gengdi.errors import InputError, Problems, about
 from gengdi.geo.drivers import driver_name
 from gengdi.geo.land import Land
-from gengdi.geo.layers import expand, layer_name
+from gengdi.geo.layers import layer_name
 from gengdi.geo.masks import chosen_rows
 from gengdi.geo.settings import LandSettings, Layer, SummaryLayer
 from gengdi.geo.summarise import Summary, covered_shares, summarise
@@ -23,14 +23,19 @@ from gengdi.reserve.subject import Subject
 from gengdi.reserve.table import KEY_COLUMN, read_codes, read_indicators, refuse_outcomes
 from gengdi.reserve.units import Units, lay_units
 from gengdi.workflow.catalogue import Catalogue
-from gengdi.workflow.driver_inputs import same_data
-from gengdi.workflow.folder import is_result
+from gengdi.workflow.sources import matches, same_data
 
 
 class ReserveInputs:
     def __init__(
-        self, settings: ReserveSettings, land: LandSettings, notes: Notes, problems: Problems
+        self,
+        settings: ReserveSettings,
+        land: LandSettings,
+        others: Sequence[Layer],
+        notes: Notes,
+        problems: Problems,
     ) -> None:
+        """A pattern takes none of the `others`."""
         self._settings, self._notes, self._problems = settings, notes, problems
         self._layers: list[SummaryLayer] = []
         first = settings.inflow.years[0] if settings.inflow else min(land.maps)
@@ -38,16 +43,13 @@ class ReserveInputs:
         answers += [settings.inflow] if settings.inflow else []
         for entry in settings.indicators:
             with problems.collect("reserve.indicators"):
-                found = expand(entry)
-                harmless = [own for own in found if not any(same_data(own, a) for a in answers)]
-                if found[0] is not entry:
-                    harmless = [own for own in harmless if not is_result(own.path)]
-                elif not harmless:
+                found = matches(entry, [*answers, *others])
+                if found is None and any(same_data(entry, own) for own in answers):
                     raise InputError(
                         f"{layer_name(entry, 'an indicator')} is one of the land maps after "
                         f"{first}, or the `inflow`, and would give the answers away"
                     )
-                self._layers += harmless
+                self._layers += [entry] if found is None else found
         self._table: tuple[Table, dict[int, str]] | None = None
         self.files = [settings.trained] if settings.trained else []
         if table := settings.table:

@@ -65,6 +65,8 @@ def run(
         folder, writers = results_folder(project, out), outputs(inputs)
         checkpoints = Checkpoints(folder.checkpoints, kept := Kept(folder.kept, fresh))
         with folder.replacing(writers, inputs.files) as staging:
+            if fresh:
+                checkpoints.clear()
             with connected(scheduler, folder.shipped):
                 results = run_steps(inputs, checkpoints)
             _write(writers, staging, results)

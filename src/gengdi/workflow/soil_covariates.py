@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +12,7 @@ from gengdi.geo.covariates import Sampled, sample_at
 from gengdi.geo.drivers import driver_name, vector_reader
 from gengdi.geo.grid import Grid
 from gengdi.geo.ground import Ground
-from gengdi.geo.layers import Opened, expand
+from gengdi.geo.layers import Opened
 from gengdi.geo.plane import Plane
 from gengdi.geo.points import PointTable
 from gengdi.geo.raster import Raster
@@ -23,7 +22,7 @@ from gengdi.notes import Notes
 from gengdi.soil.samples import Column, Samples
 from gengdi.soil.settings import Covariate, SoilSettings
 from gengdi.soil.training import Places
-from gengdi.workflow.folder import is_result
+from gengdi.workflow.sources import identity, matches
 
 ELEVATION = re.compile(r"(?<![a-z])(g?dem|dtm|srtm|elev|elevation|altitude)(?![a-z])|高程|海拔")
 SLOPE = re.compile(r"(?<![a-z])(slope|slp)(?![a-z])|坡度")
@@ -79,8 +78,8 @@ def sort_covariates(
             if (column := _column(entry, samples)) is not None and samples:
                 header = samples.points.table.headers[column]
                 columns.setdefault(column, Column.of(samples.points, header, entry.categorical))
-            elif (found := expand(entry))[0] is not entry:
-                matched += [each for each in found if not is_result(each.path)]
+            elif (found := matches(entry)) is not None:
+                matched += found
             elif not entry.column or entry.path.suffix or entry.path.exists():
                 named.append(entry)
             elif samples:
@@ -90,8 +89,7 @@ def sort_covariates(
                 )
     layers: dict[object, Covariate] = {}
     for layer in named + matched:
-        source = layer.path.resolve() if isinstance(layer.path, Path) else id(layer.path)
-        layers.setdefault((source, layer.layer, layer.field, layer.band), layer)
+        layers.setdefault(identity(layer), layer)
     return list(columns.values()), list(layers.values())
 
 

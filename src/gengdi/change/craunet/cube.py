@@ -37,8 +37,7 @@ class Cube:
         classes, with_earlier = len(land.legend), sees_earlier(land)
         factors: list[Factor | None] = [SHARES] * classes
         factors += [*[EARLIER] * classes, None] * with_earlier
-        for driver, width in zip(land.drivers, encoder.widths, strict=True):
-            factors += [Factor(driver.name, is_driver=True)] * width
+        factors += encoder.per_feature(Factor(own.name, is_driver=True) for own in land.drivers)
         return cls(classes, with_earlier, encoder, factors)
 
     def channels_of(self, factor: Factor) -> NDArray[np.bool_]:
@@ -57,7 +56,6 @@ class Cube:
             known = (earlier[-1] != NO_CLASS) & (now != NO_CLASS)
             out[count : 2 * count] = ((earlier[-1] == classes) - out[:count]) * known
             out[2 * count] = known
-        drivers = np.empty((sum(self.encoder.widths), now.size), np.float32)
-        self.encoder.write([driver.values[at].ravel() for driver in land.drivers], drivers)
+        drivers = self.encoder.encode((own.values[at].ravel() for own in land.drivers), now.size)
         out[len(out) - len(drivers) :] = drivers.reshape(-1, *now.shape) * (now != NO_CLASS)
         return cube

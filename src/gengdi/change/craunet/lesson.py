@@ -19,7 +19,7 @@ from gengdi.change.suitability import as_costs
 from gengdi.geo.legend import NO_CLASS
 from gengdi.geo.tiles import Tile
 from gengdi.learn.classifier import Matrix
-from gengdi.learn.device import as_tensor
+from gengdi.learn.device import apply
 from gengdi.learn.splits import block_folds
 
 WATCHED_OF = 8  # one block in so many
@@ -39,11 +39,9 @@ class Batch(NamedTuple):
 class GrowthLesson:
     """Blocks are set aside before squares are drawn, so no square shows a watched outcome."""
 
-    def __init__(
-        self, record: Record, cube: Cube, side: int, batch: int, device: torch.device
-    ) -> None:
+    def __init__(self, record: Record, cube: Cube, side: int, batch: int) -> None:
         self._record, self._cube, self._side, self._batch = record, cube, side, batch
-        self._device, self._rates = device, torch.from_numpy(log_rates(record.transitions))
+        self._rates = torch.from_numpy(log_rates(record.transitions))
         known = [
             (start.last != NO_CLASS) & (end != NO_CLASS)
             for start, end in zip(record.starts, record.outcomes, strict=True)
@@ -82,9 +80,9 @@ class GrowthLesson:
         """Log-odds per square, class and cell, and the outcomes."""
         sources = torch.from_numpy(np.minimum(batch.sources, self._cube.classes - 1)).long()
         prior = self._rates[torch.from_numpy(batch.periods)[:, None, None], sources]
-        evidence = network(as_tensor(batch.cubes, self._device)).float()
-        scores = evidence + prior.permute(0, 3, 1, 2).to(self._device)
-        return scores.contiguous(), torch.from_numpy(batch.targets).to(self._device).long()
+        evidence = apply(network, batch.cubes).float()
+        scores = evidence + prior.permute(0, 3, 1, 2).to(evidence.device)
+        return scores.contiguous(), torch.from_numpy(batch.targets).to(evidence.device).long()
 
     def loss(
         self, network: nn.Module, rng: np.random.Generator, everything: bool

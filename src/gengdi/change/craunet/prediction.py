@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from torch import nn
 
@@ -14,7 +13,7 @@ from gengdi.change.craunet.network import Craunet
 from gengdi.change.evidence import Reader
 from gengdi.geo.land import Land
 from gengdi.geo.tiles import Tile
-from gengdi.learn.device import as_tensor, choose_device, own_threads, weights_of, with_weights
+from gengdi.learn.device import apply, predicting, weights_of, with_weights
 from gengdi.learn.folding import folded
 
 OVERLAP = 0.25
@@ -43,7 +42,10 @@ class Trained:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         network = with_weights(folded(Craunet(*state["design"])), state["network"])
-        vars(self).update(state, network=network.to(choose_device()))
+        vars(self).update(state, network=network)
+
+    def _evidence(self, cubes: NDArray[np.float32]) -> NDArray[np.float32]:
+        return predicting(self.network, lambda own: apply(own, cubes[None])[0].cpu().numpy())
 
     def reader(self, land: Land, tile: Tile) -> Reader:
         side, margin = self.side, round(OVERLAP * self.side)
@@ -55,11 +57,9 @@ class Trained:
         )
         outer = Tile(tops[0], lefts[0], tops[-1] + side, lefts[-1] + side)
         total = np.zeros((self.cube.classes, *outer.shape), np.float32)
-        device = next(self.network.parameters()).device
-        with torch.inference_mode(), own_threads():
-            for square in (Tile(a, b, a + side, b + side) for a in tops for b in lefts):
-                if land.mapped[square.clipped(land.shape).window].any():
-                    found = self.network(as_tensor(self.cube.read(land, square)[None], device))
-                    total[:, *square.within(outer)] += weights * found[0].cpu().numpy()
+        for square in (Tile(a, b, a + side, b + side) for a in tops for b in lefts):
+            if land.mapped[square.clipped(land.shape).window].any():
+                found = self._evidence(self.cube.read(land, square))
+                total[:, *square.within(outer)] += weights * found
         evidence = total[:, *tile.within(outer)]
         return lambda rows, columns: evidence[:, rows, columns]

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-import torch
 from numpy.typing import NDArray
 
 from gengdi.change.craunet.cube import Cube
@@ -13,12 +12,12 @@ from gengdi.change.craunet.network import Craunet
 from gengdi.change.craunet.prediction import Trained
 from gengdi.change.evidence import Record
 from gengdi.change.models.settings import CraunetSettings
+from gengdi.learn.budget import budget_seconds
 from gengdi.learn.checkpoints import checkpoint_name
-from gengdi.learn.device import choose_device
+from gengdi.learn.device import predicting
 from gengdi.learn.folding import channels_last, folded
-from gengdi.learn.loop import Recipe, Training
+from gengdi.learn.loop import Recipe, teach
 
-MINUTES = 10
 BATCH = 4
 LEARNING_RATE = 0.01
 # Within a budget of minutes. Beyond this, the network learns the places by heart.
@@ -32,20 +31,17 @@ def _rasters(record: Record) -> Iterator[NDArray[Any]]:
 
 
 def train(record: Record, settings: CraunetSettings, minutes: float | None) -> Trained:
-    cube, device = Cube.fit(record), choose_device()
+    cube = Cube.fit(record)
     side = min(settings.tile, max(64, -(-max(record.land.shape) // 32) * 32))
     per_epoch = (settings.tiles_per_epoch or record.transitions.sum() / side**2) / BATCH
     steps = (
         per_epoch * settings.epochs if settings.epochs else STEPS_FOR_ANY + MOST_PASSES * per_epoch
     )
-    seconds = 60 * record.budget_share * (minutes or (math.inf if settings.epochs else MINUTES))
+    seconds = record.budget_share * budget_seconds(minutes, settings.epochs)
     recipe = Recipe("muon", LEARNING_RATE, seconds, math.ceil(steps), record.seed, AUC_NOISE)
     design = len(cube.factors), cube.classes, settings.width, settings.aspp, settings.attention
-    with torch.random.fork_rng([]):
-        torch.manual_seed(record.seed)
-        network = Craunet(*design)
-    lesson = GrowthLesson(record, cube, side, BATCH, device)
-    training = Training(channels_last(network.to(device)), lesson, recipe)
+    lesson = GrowthLesson(record, cube, side, BATCH)
     name = checkpoint_name("change", (cube.factors, settings, recipe), _rasters(record))
-    training.run(record.checkpoints, name, "Training ASPP-CRAUnet")
-    return Trained(folded(training.mean), cube, side, lesson.contributions(training.kept), design)
+    rest = lesson, recipe, record.checkpoints, name, "Training ASPP-CRAUnet"
+    tested, final, _ = teach(lambda: channels_last(Craunet(*design)), *rest)
+    return Trained(folded(final), cube, side, predicting(tested, lesson.contributions), design)

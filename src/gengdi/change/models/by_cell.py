@@ -43,14 +43,10 @@ class ByCell:
         log_prior = log_rates(counts)[sample.period, sample.source].T
         drivers = driver_factors(land.drivers)
         encoder = Encoder(sample.driver_columns, [categorical for _, categorical in drivers])
-        encoded = np.empty((sum(encoder.widths), len(sample.source)), np.float32)
-        encoder.write(sample.driver_columns, encoded)
+        encoded = encoder.encode(sample.driver_columns, len(sample.source))
         features = np.vstack([sample.map_features, encoded])
-        factors = map_factors(classes, sees_earlier(land)) + [
-            factor
-            for (factor, _), width in zip(drivers, encoder.widths, strict=True)
-            for _ in range(width)
-        ]
+        factors = map_factors(classes, sees_earlier(land))
+        factors += encoder.per_feature(factor for factor, _ in drivers)
 
         # Importance is measured on cells that the model has not seen, unless there are few.
         order = np.random.default_rng(seed).permutation(len(sample.source))

@@ -22,11 +22,10 @@ from gengdi.change.suitability import Costs, Suitability, as_chances, as_costs, 
 from gengdi.geo.land import ClassMap, Land
 from gengdi.geo.tiles import Tile, map_jobs, map_tiles
 from gengdi.learn.classifier import log_softmax
-from gengdi.learn.keyed import make_key
+from gengdi.learn.keyed import Purpose, make_key
 
 CHUNK = 2048
-AUTOMATON = 6  # keeps these random numbers apart from others of the same seed
-Cells = NDArray[np.intp]
+Positions = NDArray[np.intp]
 
 
 class Automaton:
@@ -66,10 +65,10 @@ class Automaton:
         self.evaluated = 0
         """How many cells the machines were asked about."""
 
-    def costs(self, now: ClassMap, which: Cells) -> Costs:
+    def costs(self, now: ClassMap, which: Positions) -> Costs:
         """Of some of `cells`, by their positions there."""
 
-        def evaluate(some: Cells) -> Costs:
+        def evaluate(some: Positions) -> Costs:
             cells = self.cells[some]
             near = [kernel.root_shares(now, cells, r, self._classes) for r in (0, *COUNTED_RADII)]
             sources = now.take(cells)
@@ -86,7 +85,7 @@ class Automaton:
 
     def iterate(
         self, now: ClassMap, threshold: float, seed: int, first: int = 0
-    ) -> Iterator[Cells]:
+    ) -> Iterator[Positions]:
         """Converts cells of `now` in place, and yields those of each iteration, without end."""
         groups, settings = self._permissions.group.take(self.cells), self._settings
         waiting = now.take(self.cells) == self._permissions.source[groups]
@@ -95,7 +94,7 @@ class Automaton:
             np.ones(now.shape, bool),
         )
         while True:
-            keys = [make_key(seed, AUTOMATON, first, purpose) for purpose in range(2)]
+            keys = [make_key(seed, Purpose.AUTOMATON, first, purpose) for purpose in range(2)]
             which = kernel.taking_part(self.cells, waiting, settings.pace, keys[0])
             cells = self.cells[which]
             again = which[stale.take(cells)]

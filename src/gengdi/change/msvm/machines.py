@@ -1,7 +1,6 @@
 """One-against-one RBF machines with coupled probabilities, evaluated as matrix products."""
 
 from dataclasses import dataclass
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -73,10 +72,6 @@ class Machines:
     weights: Floats
     """Per pair and vector, with the sigmoid's slope in them."""
     offsets: Floats
-
-    @property
-    def pairs(self) -> list[tuple[int, int]]:
-        return list(combinations(range(self.classes), 2))
 
     def chances(self, points: Floats) -> NDArray[np.float32]:
         """From one row per feature to one per class."""

@@ -21,9 +21,9 @@ from gengdi.crops.network.pretrained import read_weights, start_from
 from gengdi.crops.network.upernet import UPerNet
 from gengdi.crops.schedule import Schedule
 from gengdi.learn.checkpoints import Checkpoints, checkpoint_name
-from gengdi.learn.device import as_tensor, choose_device, own_threads, weights_of, with_weights
+from gengdi.learn.device import apply, predicting, weights_of, with_weights
 from gengdi.learn.folding import channels_last, folded
-from gengdi.learn.loop import Recipe, Training
+from gengdi.learn.loop import Recipe, teach
 from gengdi.learn.model_file import Arrays
 
 SMOOTHING = 0.05
@@ -35,8 +35,7 @@ BYTES_PER_FEATURE = {"compact": 3000, "resnet18": 10_000, "resnet50": 20_000, "r
 class Network:
     def __init__(self, network: nn.Module, channels: int, classes: int, design: Design) -> None:
         self.network, self._sizes, self._design = network, (channels, classes), design
-        self._device = choose_device()
-        self._folded = folded(network).to(self._device)
+        self._folded = folded(network)
 
     @property
     def reach(self) -> Reach:
@@ -45,9 +44,11 @@ class Network:
         return Reach(design.halo, design.step, max(512, 192 * design.stride), per_pixel)
 
     def chances(self, channels: Bands) -> NDArray[np.float32]:
-        with torch.inference_mode(), own_threads():
-            scores = self._folded(as_tensor(channels[None], self._device))
-            return scores[0].permute(1, 2, 0).softmax(2).permute(2, 0, 1).cpu().numpy()
+        def work(network: nn.Module) -> NDArray[np.float32]:
+            scores = apply(network, channels[None])[0]
+            return scores.permute(1, 2, 0).softmax(2).permute(2, 0, 1).cpu().numpy()
+
+        return predicting(self._folded, work)
 
     def saved(self) -> tuple[dict[str, Any], Arrays]:
         weights = weights_of(self.network)
@@ -62,8 +63,8 @@ class Network:
 
 
 class _Lesson:
-    def __init__(self, examples: Examples, schedule: Schedule, device: torch.device) -> None:
-        self._examples, self._schedule, self._device = examples, schedule, device
+    def __init__(self, examples: Examples, schedule: Schedule) -> None:
+        self._examples, self._schedule = examples, schedule
         self._learned = self._batches(examples.parts[Role.LEARN])
 
     def _batches(self, classes: NDArray[np.uint8]) -> Batches:
@@ -87,9 +88,9 @@ class _Lesson:
     ) -> tuple[Tensor, float]:
         batches = self._everything if everything else self._learned
         tiles, classes = batches.varied(self._schedule.batch, rng)
-        labelled = torch.from_numpy(np.flatnonzero(classes != UNLABELLED)).to(self._device)
-        true = torch.from_numpy(classes[classes != UNLABELLED]).to(self._device).long()
-        scores = network(as_tensor(tiles, self._device)).permute(0, 2, 3, 1).flatten(0, 2)
+        scores = apply(network, tiles).permute(0, 2, 3, 1).flatten(0, 2)
+        labelled = torch.from_numpy(np.flatnonzero(classes != UNLABELLED)).to(scores.device)
+        true = torch.from_numpy(classes[classes != UNLABELLED]).to(scores.device).long()
         scores = scores.index_select(0, labelled).float()
         # With the classes on the last axis, so short a softmax would be several times slower.
         loss = functional.cross_entropy(
@@ -103,32 +104,33 @@ class _Lesson:
             return math.nan
         right = []
         for tiles, classes in self._watched:
-            found = network(as_tensor(tiles, self._device)).cpu().numpy().argmax(1)
+            found = apply(network, tiles).cpu().numpy().argmax(1)
             right.append((found == classes)[classes != UNLABELLED])
         return float(np.concatenate(right).mean())
 
 
 def fit(examples: Examples, schedule: Schedule, checkpoints: Checkpoints) -> Fitted:
-    design, names, device = schedule.design, examples.channels.names, choose_device()
-    with torch.random.fork_rng([]):
-        torch.manual_seed(examples.seed)
+    design, names = schedule.design, examples.channels.names
+
+    def build() -> nn.Module:
         network = UPerNet(len(names), examples.classes, design)
-    if schedule.weights:
-        start_from(network.backbone, read_weights(schedule.weights, design.backbone), names)
+        if schedule.weights:
+            start_from(network.backbone, read_weights(schedule.weights, design.backbone), names)
+        return channels_last(network)
+
     recipe = Recipe(
         schedule.optimizer, schedule.learning_rate, schedule.seconds, schedule.steps, examples.seed
-    )
-    training = Training(
-        channels_last(network.to(device)), _Lesson(examples, schedule, device), recipe
     )
     arrays: list[NDArray[Any]] = [examples.mosaic.values, examples.mosaic.corners]
     arrays += examples.parts.values()
     name = checkpoint_name("crops", (schedule, examples.channels, examples.seed), arrays)
-    curve = training.run(checkpoints, name, "Training UPerNet")
-    final, tested = (
-        Network(own, len(names), examples.classes, design) for own in (training.mean, training.kept)
+    taught = teach(
+        build, _Lesson(examples, schedule), recipe, checkpoints, name, "Training UPerNet"
     )
-    return Fitted(final, tested, curve)
+    final, tested = (
+        Network(own, len(names), examples.classes, design) for own in (taught.final, taught.tested)
+    )
+    return Fitted(final, tested, taught.curve)
 
 
 def load(description: dict[str, Any], arrays: Arrays) -> Network:

@@ -23,7 +23,6 @@ class GramSchmidt:
     weights: NDArray[np.float32]
     """Of each band in the simulated one, then a constant."""
     gains: NDArray[np.float32]
-    r2: float
 
     @classmethod
     def fit(cls, bands: NDArray[np.float64], pan: NDArray[np.float64]) -> "GramSchmidt":
@@ -38,7 +37,7 @@ class GramSchmidt:
                 "that they are one scene's, and their georeferencing"
             )
         gains = np.cov(bands, simulated)[-1]
-        return cls(weights.astype(np.float32), (gains[:-1] / gains[-1]).astype(np.float32), r2)
+        return cls(weights.astype(np.float32), (gains[:-1] / gains[-1]).astype(np.float32))
 
     def sharpen(self, enlarged: Bands, pan: Bands) -> Bands:
         detail = pan[0] - self.weights[-1] - np.einsum("k,kij->ij", self.weights[:-1], enlarged)
@@ -58,11 +57,11 @@ def paired_pixels(image: Image, pan: Image) -> tuple[NDArray[np.float64], NDArra
     return both[:-1], both[-1]
 
 
-def sharpened(image: Image, pan: Image) -> tuple[Image, GramSchmidt]:
+def sharpened(image: Image, pan: Image) -> Image:
     """On the panchromatic image's grid."""
     transform, enlarged = GramSchmidt.fit(*paired_pixels(image, pan)), resampled(image, pan.grid)
 
     def read(tile: Tile) -> Bands:
         return transform.sharpen(enlarged.read(tile), pan.read(tile))
 
-    return replace(enlarged, read=read), transform
+    return replace(enlarged, read=read)

@@ -44,5 +44,5 @@ def at_reduced_resolution(image: Image, pan: Image) -> dict[str, Quality]:
         return np.hstack(map_jobs(lambda tile: own.read(tile).reshape(len(own.bands), -1), tiles))
 
     truth = pixels(image)
-    ways = {"gram_schmidt": sharpened(small, small_pan)[0], "bicubic": resampled(small, image.grid)}
+    ways = {"gram_schmidt": sharpened(small, small_pan), "bicubic": resampled(small, image.grid)}
     return {name: quality(pixels(own), truth, ratio) for name, own in ways.items()}

@@ -57,11 +57,8 @@ class Columns:
 
 
 class Layout:
-    def __init__(self, field: Field, columns: Columns, device: torch.device) -> None:
-        self.places, self._rows = (
-            field.places,
-            torch.from_numpy(columns.rows(field.features)).to(device),
-        )
+    def __init__(self, field: Field, columns: Columns) -> None:
+        self.places, self._rows = field.places, torch.from_numpy(columns.rows(field.features))
         self._origin = field.places.min(axis=1, keepdims=True) - 1
         self._index = np.full(np.ptp(field.places, axis=1) + 3, field.places.shape[1], np.int32)
         self._index[*(field.places - self._origin)] = np.arange(field.places.shape[1])
@@ -75,9 +72,9 @@ class Layout:
         )
         return self._index[periods[:, None, None], rows[:, :, None], columns[:, None]]
 
-    def crops(self, units: NDArray[np.int32]) -> Tensor:
-        flat = torch.from_numpy(units.flatten()).to(self._rows.device)
-        return self._rows.index_select(0, flat).view(*units.shape, -1)
+    def crops(self, units: NDArray[np.int32], device: torch.device) -> Tensor:
+        flat = torch.from_numpy(units.flatten())
+        return self._rows.index_select(0, flat).view(*units.shape, -1).to(device)
 
 
 def inner(units: NDArray[np.int32], reach: int) -> NDArray[np.int32]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from gengdi.learn.device import choose_device, own_threads, weights_of, with_weights
+from gengdi.learn.device import device_of, predicting, weights_of, with_weights
 from gengdi.reserve.learner import Field, LogOdds, Mask
 from gengdi.reserve.safe.design import PATCH
 from gengdi.reserve.safe.layout import Columns, Indices, Layout, inner
@@ -36,7 +36,7 @@ def predict(network: Any, layout: Layout, wanted: Mask) -> LogOdds:
     found, is_wanted = np.zeros(len(wanted), np.float32), np.append(wanted, False)
     for first in range(0, corners.shape[1], step):
         units = layout.units(corners[:, first : first + step], side, reach)
-        own, crops = inner(units, reach), layout.crops(units)
+        own, crops = inner(units, reach), layout.crops(units, device_of(network))
         log_odds, _ = network(crops, torch.from_numpy(is_wanted[own]).to(crops.device))
         found[own[is_wanted[own]]] = log_odds.cpu().numpy()
     return found[wanted]
@@ -53,9 +53,8 @@ class Trained:
     def __setstate__(self, state: dict[str, Any]) -> None:
         numbers, categories = state["columns"].sizes
         network = with_weights(Safe(numbers, categories, state["design"]), state["network"])
-        vars(self).update(network=network.eval().to(choose_device()), columns=state["columns"])
+        vars(self).update(network=network.eval(), columns=state["columns"])
 
     def evidence(self, field: Field, wanted: Mask, prior: LogOdds) -> LogOdds:
-        layout = Layout(field, self.columns, next(self.network.parameters()).device)
-        with own_threads():
-            return predict(self.network, layout, wanted)
+        layout = Layout(field, self.columns)
+        return predicting(self.network, lambda own: predict(own, layout, wanted))

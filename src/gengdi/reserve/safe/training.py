@@ -7,9 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from gengdi.learn.budget import budget_seconds
 from gengdi.learn.checkpoints import checkpoint_name
-from gengdi.learn.device import choose_device
-from gengdi.learn.loop import Recipe, Training
+from gengdi.learn.device import device_of
+from gengdi.learn.loop import Recipe, teach
 from gengdi.learn.scores import average_precision
 from gengdi.reserve.learner import Fit, Task
 from gengdi.reserve.safe.design import Design
@@ -17,7 +18,6 @@ from gengdi.reserve.safe.layout import Columns, Layout, inner
 from gengdi.reserve.safe.network import Safe, contrastive_loss
 from gengdi.reserve.safe.prediction import Trained, predict
 
-MINUTES = 10
 CROPS, CROP_SIDE, BATCH_UNITS = 8, 24, 2048
 LEARNING_RATE = 0.005
 CONTRASTIVE_WEIGHT = 0.1
@@ -47,7 +47,8 @@ class _Lesson:
         corners[1:] -= rng.integers(self.side, size=(2, self.count))
         units = self._layout.units(corners, self.side, reach)
         units = np.rot90(units[:, :: rng.choice([-1, 1])], int(rng.integers(4)), (1, 2))
-        wanted, crops = self._masks[everything][inner(units, reach)], self._layout.crops(units)
+        wanted = self._masks[everything][inner(units, reach)]
+        crops = self._layout.crops(units, device_of(network))
         rows = inner(units, reach)[wanted]
         gained, prior, mask = (
             torch.from_numpy(np.ascontiguousarray(own)).to(crops.device)
@@ -75,17 +76,13 @@ def train(task: Task, design: Design, minutes: float | None, epochs: float | Non
         return Fit(None, None)
     some = np.flatnonzero(task.taught)
     columns = Columns.fit(task.field.features[:, some[:: len(some) // 100_000 + 1]], task.factors)
-    device = choose_device()
-    lesson = _Lesson(task, Layout(task.field, columns, device), design)
+    lesson = _Lesson(task, Layout(task.field, columns), design)
     per_epoch = len(some) / lesson.count / lesson.side**2
     steps = per_epoch * epochs if epochs else max(FEWEST_STEPS, MOST_PASSES * per_epoch)
-    seconds = 60 * task.budget.share * (minutes or (math.inf if epochs else MINUTES))
+    seconds = task.budget.share * budget_seconds(minutes, epochs)
     recipe = Recipe("muon", LEARNING_RATE, seconds, math.ceil(steps), task.seed, AP_NOISE)
-    with torch.random.fork_rng([]):
-        torch.manual_seed(task.seed)
-        network = Safe(*columns.sizes, design)
-    training = Training(network.to(device), lesson, recipe)
     arrays = *task.field, task.gained, task.taught, task.watched
     name = checkpoint_name("reserve", (task.factors, design, recipe), arrays)
-    training.run(task.budget.checkpoints, name, "Training SAFE")
-    return Fit(Trained(training.kept, columns), Trained(training.mean, columns))
+    rest = lesson, recipe, task.budget.checkpoints, name, "Training SAFE"
+    tested, final, _ = teach(lambda: Safe(*columns.sizes, design), *rest)
+    return Fit(Trained(tested, columns), Trained(final, columns))

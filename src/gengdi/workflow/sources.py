@@ -1,0 +1,29 @@
+"""Which entries of a project name the same data, and what a pattern may take."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from gengdi.geo.layers import L, expand
+from gengdi.geo.settings import Layer
+from gengdi.geo.text import fold
+from gengdi.workflow.folder import is_result
+
+
+def identity(layer: Layer) -> tuple[object, ...]:
+    source = layer.path.resolve() if isinstance(layer.path, Path) else id(layer.path)
+    return source, layer.layer, layer.field, layer.band or 1
+
+
+def same_data(one: Layer, other: Layer) -> bool:
+    """Whatever the field. A file's only layer need not be named."""
+    (source, _, _, band), (other_source, _, _, other_band) = identity(one), identity(other)
+    layers = {fold(own.layer) for own in (one, other) if own.layer}
+    return (source, band) == (other_source, other_band) and len(layers) < 2
+
+
+def matches(entry: L, barred: Iterable[Layer] = ()) -> list[L] | None:
+    """A pattern's files, without earlier results and the `barred`. None for a single file."""
+    if (found := expand(entry))[0] is entry:
+        return None
+    sources = {identity(own)[0] for own in barred}
+    return [own for own in found if not is_result(own.path) and identity(own)[0] not in sources]
