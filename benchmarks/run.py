@@ -9,6 +9,7 @@ import crop_accuracy
 import crop_speed
 import reserve_accuracy
 import reserve_paper
+import scale
 import soil_accuracy
 import soil_speed
 import speed
@@ -17,7 +18,7 @@ from cases import SHARED
 TABLES = (
     *("crops", "crop-ablation", "crop-areas", "sharpening", "crop-speed", "crop-scale"),
     *("soil", "soil-models", "kriging-speed", "soil-speed", "change", "reserve", "speed"),
-    *("change-models", "change-ablation", "ensemble", "pattern", "landscape"),
+    *("scale", "change-models", "change-ablation", "ensemble", "pattern", "landscape"),
     *("safe", "safe-sharing", "safe-wuhan", "safe-cedar"),
 )
 
@@ -51,6 +52,7 @@ def main() -> None:
         "soil": soil_accuracy.rows(options.model, range(options.seeds)),
         "soil-models": soil_accuracy.paper_rows(range(options.seeds)),
         "speed": speed.rows(options.model),
+        "scale": scale.rows(),
         "kriging-speed": soil_speed.kernel_rows(),
         "soil-speed": soil_speed.run_rows(),
     }

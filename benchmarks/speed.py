@@ -38,11 +38,15 @@ def measure(*arguments: object) -> tuple[float, float]:
     return time.perf_counter() - start, peak * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
+def as_toml(section: dict[str, object]) -> str:
+    return json.dumps(section).replace('": ', '" = ')
+
+
 def write_project(folder: Path, model: str) -> Path:
     pd.DataFrame(true_totals("wuhan_plus", YEARS[-1], TEST)).to_csv(
         folder / "demand.csv", index=False
     )
-    section = json.dumps(land("wuhan_plus", YEARS)).replace('": ', '" = ')
+    section = as_toml(land("wuhan_plus", YEARS))
     change = f'[change]\nyears = {TEST}\ndemand = "demand.csv"\nmodel = "{model}"\n'
     (folder / "project.toml").write_text(f"land = {section}\n{change}")
     return folder / "project.toml"
@@ -70,7 +74,8 @@ def rows(model: str) -> Iterator[list[str]]:
         maps = [map_path("wuhan_plus", year) for year in YEARS[-2:]]
         drivers = sorted((LAND / "wuhan_plus").glob("wh_*.tif"))
         title = f"`gengdi run`, change with `{model}`, validation and report"
-        commands = {title: ["-m", "gengdi", "run", project, "--fresh"]}
+        command = ["-m", "gengdi", "run", project, "--fresh"]
+        commands = {title: command, "the same on one thread": [*command, "--threads", 1]}
         if (recipe := SHARED / "baselines" / "forest_recipe.py").exists():
             commands["forest recipe, no validation"] = [
                 recipe,

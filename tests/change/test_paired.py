@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from gengdi.change.models import paired
 from gengdi.change.models.paired import Paired
 from gengdi.learn.classifier import log_softmax
 
@@ -21,15 +20,25 @@ def test_a_rule_carries_over_to_a_pair_of_classes_that_it_never_saw():
     assert (predicted == COMMONEST)[~taught].mean() > 0.85
 
 
-def test_gradients_match_finite_differences(monkeypatch):
+def test_the_kernel_predicts_what_was_trained_wherever_a_cell_lies():
+    model = Paired(2, seed=0)
+    model.fit(FEATURES, COMMONEST, EVEN)
+    found = model.evidence(FEATURES, EVEN)
+    assert np.allclose(found, model._forward(*model._split(FEATURES, 4))[2], atol=1e-4)
+    assert np.array_equal(model.evidence(FEATURES[:, 37:600], EVEN[:, 37:600]), found[:, 37:600])
+    with pytest.raises(ValueError, match="do not fit"):
+        model.evidence(FEATURES[:-1], EVEN)
+
+
+def test_gradients_match_finite_differences():
     model = Paired(2, seed=0)
     model.fit(FEATURES, SOURCE, EVEN)
-    monkeypatch.setattr(paired, "dense", lambda weights, inputs, bias=0: weights @ inputs + bias)
     model._parameters = [RNG.standard_normal(each.shape) for each in model._parameters]
     features, labels, prior = FEATURES[:, :40].astype(float), COMMONEST[:40], EVEN[:, :40]
 
     def loss():
-        return -log_softmax(model.evidence(features, prior) + prior)[labels, np.arange(40)].mean()
+        scores = model._forward(*model._split(features, 4))[2]
+        return -log_softmax(scores + prior)[labels, np.arange(40)].mean()
 
     for values, slopes in zip(
         model._parameters, model.gradients(features, labels, prior), strict=True

@@ -10,7 +10,7 @@ from gengdi.change.contributions import Contributions
 from gengdi.learn.boosted import Boosted
 from gengdi.learn.calibration import platt_slope, shift_to_total
 from gengdi.learn.classifier import Estimator, log_softmax
-from gengdi.learn.dense import dense
+from gengdi.learn.dense import forward
 from gengdi.learn.encoding import Encoder
 from gengdi.learn.importance import shuffled_scores
 from gengdi.learn.keyed import make_key, random_bits, uniforms
@@ -82,14 +82,18 @@ def test_gradients_match_finite_differences():
         values[1, 0] -= 1e-4
 
 
-def test_a_dense_layer_matches_numpy_wherever_a_cell_lies():
+def test_dense_layers_match_numpy_wherever_a_cell_lies():
     weights, inputs = (
         RNG.standard_normal((5, 19), np.float32),
         RNG.standard_normal((19, 700), np.float32),
     )
-    found = dense(weights, inputs, weights[:, :1].copy(), relu=True)
-    assert np.allclose(found, np.maximum(weights @ inputs + weights[:, :1], 0), atol=1e-5)
-    assert np.array_equal(dense(weights, inputs[:, 37:600]), dense(weights, inputs)[:, 37:600])
+    last = RNG.standard_normal((11, 5), np.float32)
+    layers = [(weights, weights[:, :1]), (last, last[:, :1])]
+    found, hidden = forward(layers, inputs), np.maximum(weights @ inputs + weights[:, :1], 0)
+    assert np.allclose(found, last @ hidden + last[:, :1], atol=1e-4)
+    assert np.array_equal(forward(layers, inputs[:, 37:600]), found[:, 37:600])
+    with pytest.raises(ValueError, match="do not fit"):
+        forward(layers[:1] * 2, inputs)
 
 
 @pytest.mark.parametrize("classes", [1, 4], ids=["stumps without a split", "four classes"])

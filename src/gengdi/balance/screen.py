@@ -162,14 +162,15 @@ class Screen:
     def by_unit(self, of_pixel: NDArray[np.int32], units: NDArray[np.intp]) -> dict[str, Any]:
         """For some units of pixels: the eligible land, and the rules that any of the rest fails."""
         size, land = int(of_pixel.max()) + 1, self.land
-        eligible = tally(
-            lambda tile: [np.where(self.eligible[tile.window], of_pixel[tile.window], size)],
-            [size],
-            land.shape,
-            land.ground.areas_ha,
-        )
-        failures = np.zeros(size, np.int32)
-        np.bitwise_or.at(failures, of_pixel[land.mapped], self.failures[land.mapped])
+        eligible, failures = np.zeros(size), np.zeros(size, np.int32)
+
+        def add(tile: Tile) -> None:
+            inside = land.mapped[tile.window]
+            unit, fails = of_pixel[tile.window][inside], self.failures[tile.window][inside]
+            np.add.at(eligible, unit, land.ground.areas_ha(tile)[inside] * (fails == 0))
+            np.bitwise_or.at(failures, unit[fails > 0], fails[fails > 0])
+
+        map_tiles(add, land.shape, most_threads=1)
         kinds, positions = np.unique(failures[units], return_inverse=True)
         return {
             "eligible_ha": eligible[units],

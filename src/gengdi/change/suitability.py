@@ -19,7 +19,9 @@ from gengdi.geo.tiles import Cells, Tile, map_tiles
 from gengdi.learn.checkpoints import Checkpoints
 from gengdi.learn.classifier import Matrix, log_softmax
 
-CHUNK = 4096  # cells per call of the model: its features then stay in the processor's cache
+# Cells per call of the model, whose features then stay in the processor's cache. With a power of
+# two, all rows would compete for one place in it.
+CHUNK = 4064
 INFLUENCE_SIDE = 5
 
 Costs = NDArray[np.uint16]
@@ -37,7 +39,7 @@ def as_chances(costs: Costs) -> NDArray[np.float32]:
 
 def in_chunks(wanted: NDArray[np.bool_]) -> list[tuple[Positions, Positions]]:
     cells = np.flatnonzero(wanted)
-    chunks = np.array_split(cells, -(-len(cells) // CHUNK)) if len(cells) else []
+    chunks = (cells[first : first + CHUNK] for first in range(0, len(cells), CHUNK))
     return [np.divmod(chunk, wanted.shape[1]) for chunk in chunks]
 
 

@@ -34,9 +34,9 @@ class Lattice:
             nodes, cells = self._axes[axis], tile.window[axis]
             at = np.interp(np.arange(cells.start, cells.stop), nodes, np.arange(len(nodes)))
             below = at.astype(np.intp)
-            low = values.take(below, axis)
-            high = values.take(np.minimum(below + 1, len(nodes) - 1), axis)
-            values = low + (high - low) * np.expand_dims(at - below, 1 - axis)
+            rise = np.diff(values, axis=axis, append=values.take([-1], axis)).take(below, axis)
+            rise *= np.expand_dims(at - below, 1 - axis)
+            values = np.add(rise, values.take(below, axis), out=rise)
         return values
 
 

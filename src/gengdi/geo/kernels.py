@@ -1,5 +1,7 @@
 """Compiled window sums and distance transforms on plain arrays. All serial, without the GIL."""
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
@@ -131,3 +133,16 @@ def transposed(values: NDArray[np.float32]) -> NDArray[np.float32]:
             for column in range(first, min(first + 128, len(line))):
                 out[column, row] = line[column]
     return out
+
+
+@njit(cache=True, nogil=True)
+def add_up(keys: NDArray[Any], weights: NDArray[np.float64] | None) -> NDArray[np.float64]:
+    """`np.bincount`, which is slow on maps: each cell of a run waits for the sum of the last."""
+    highest = keys[0]
+    for i in range(len(keys)):
+        highest = max(highest, keys[i])
+    sums = np.zeros((highest + 1, 1 if highest >= 4096 else 4))
+    turns = sums.shape[1] - 1
+    for i in range(len(keys)):
+        sums[keys[i], i & turns] += 1.0 if weights is None else weights[i]
+    return sums.sum(axis=1)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gengdi.geo.kernels import add_up
 from gengdi.geo.tiles import Tile, map_tiles
 
 
@@ -20,18 +21,18 @@ def tally(
     A cell is left out where any of its values reaches that category's size, as nodata does.
     """
     padded = [size + 1 for size in sizes]
-    kind = np.min_scalar_type(np.prod(padded)) if np.prod(padded) < 2**32 else np.intp
+    total = np.zeros(int(np.prod(padded)), np.float64 if weights else np.int64)
+    kind = np.uint16 if len(total) < 2**16 else np.intp
 
     def count(tile: Tile) -> tuple[NDArray[np.intp], NDArray[Any]]:
         combined = np.zeros(tile.shape, kind)
         for values, size in zip(categories(tile), sizes, strict=True):
             combined *= size + 1
             np.add(combined, np.minimum(values, size), out=combined, casting="unsafe")
-        sums = np.bincount(combined.ravel(), weights(tile).ravel() if weights else None)
+        sums = add_up(combined.ravel(), weights(tile).ravel() if weights else None)
         present = np.flatnonzero(sums)
-        return present, sums[present]
+        return present, sums[present].astype(total.dtype)
 
-    total = np.zeros(int(np.prod(padded)), np.float64 if weights else np.int64)
     for present, sums in map_tiles(count, shape):
         total[present] += sums
     return total.reshape(padded)[tuple(slice(size) for size in sizes)]

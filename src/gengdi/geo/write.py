@@ -10,6 +10,8 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pyogrio
+import rasterio
+import rasterio.shutil
 from numpy.typing import NDArray
 from rasterio.io import MemoryFile
 
@@ -18,9 +20,12 @@ from gengdi.geo.colours import class_colours
 from gengdi.geo.grid import Grid, crs_of, is_georeferenced, to_map
 from gengdi.geo.legend import NO_CLASS, Legend
 from gengdi.geo.raster import CLASS_TAG
+from gengdi.geo.tiles import Cells, Tile
 
 if TYPE_CHECKING:
     import xarray as xr
+
+STRIP = 256  # rows: a lazy raster is then held once, by GDAL
 
 # gengdi says itself when a project has no coordinate system.
 warnings.filterwarnings("ignore", "'crs' was not provided")
@@ -55,26 +60,30 @@ def describe_classes(
 
 def write_raster(
     path: Path,
-    values: NDArray[Any],
+    values: Cells,
     grid: Grid,
     nodata: float,
     colours: Mapping[int, str] | None = None,
     names: Mapping[int, str] | None = None,
 ) -> None:
-    # Through memory, as GDAL may pass over a full disk in silence.
-    with MemoryFile() as memory:
-        with memory.open(
-            driver="COG",
-            **georeferencing(grid),
-            count=1,
-            dtype=values.dtype,
-            nodata=nodata,
-            compress="deflate",
-            level=1,
-            overview_resampling="average" if values.dtype.kind == "f" else "nearest",
-        ) as file:
-            file.write(values, 1)
-            describe_classes(file, colours, names)
+    # Through memory, as GDAL may pass over a full disk in silence. Unlike a COG that is opened for
+    # writing, a copy lets the other threads run.
+    dtype = values[:1, :1].dtype
+    profile = georeferencing(grid) | {"count": 1, "dtype": dtype, "nodata": nodata}
+    with MemoryFile() as memory, rasterio.Env(COG_TMP_COMPRESSION="NONE"):
+        with rasterio.open(memory.name + "-plain", "w+", driver="MEM", **profile) as plain:
+            for top in range(0, grid.height, STRIP):
+                strip = Tile(top, 0, top + STRIP, grid.width).clipped(values.shape)
+                plain.write(values[strip.window], 1, window=strip.ranges)
+            describe_classes(plain, colours, names)
+            rasterio.shutil.copy(
+                plain,
+                memory.name,
+                driver="COG",
+                compress="deflate",
+                level=1,
+                overview_resampling="average" if dtype.kind == "f" else "nearest",
+            )
         path.write_bytes(memory.getbuffer())
 
 

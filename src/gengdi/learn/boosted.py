@@ -43,7 +43,7 @@ class Boosted:
     def fit(self, features: Matrix, labels: NDArray[Any], log_prior: Matrix) -> None:
         if len(labels) > self._most_cells:
             kept = np.linspace(0, len(labels) - 1, self._most_cells).astype(np.intp)
-            features, labels, log_prior = features[:, kept], labels[kept], log_prior[:, kept]
+            features, labels, log_prior = features.take(kept, 1), labels[kept], log_prior[:, kept]
         task: dict[str, Any]
         if len(log_prior) == 2:
             start, task = log_prior[1] - log_prior[0], {"objective": "binary"}

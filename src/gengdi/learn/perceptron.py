@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from gengdi.geo.kernels import transposed
 from gengdi.learn.classifier import Matrix
-from gengdi.learn.dense import dense
+from gengdi.learn.dense import Layer, forward
 from gengdi.learn.descent import LEARNING_RATE, cross_entropy_slope, descend, mean_and_spread
 
 
@@ -18,7 +18,7 @@ class Perceptron:
         self, hidden: Sequence[int], seed: int, steps: int = 1200, decay: float = 0.5
     ) -> None:
         self._hidden, self._seed, self._steps, self._decay = hidden, seed, steps, decay
-        self._layers: list[tuple[Matrix, Matrix]] = []
+        self._layers: list[Layer] = []
 
     def _activations(self, features: Matrix) -> list[Matrix]:
         values = [features]
@@ -67,6 +67,4 @@ class Perceptron:
         bias -= (weights * mean.T).sum(axis=1, keepdims=True)
 
     def evidence(self, features: Matrix, log_prior: Matrix) -> Matrix:
-        for depth, (weights, bias) in enumerate(self._layers, 1):
-            features = dense(weights, features, bias, relu=depth < len(self._layers))
-        return features
+        return forward(self._layers, features)

@@ -71,7 +71,9 @@ class Indicators:
         return self.since_previous[0]
 
     def take(self, units: NDArray[Any]) -> Self:
-        return type(self)(*(getattr(self, each.name)[..., units] for each in fields(self)))
+        # Unlike indexing, `take` keeps each row in one piece.
+        at = np.flatnonzero(units) if units.dtype == bool else units
+        return type(self)(*(getattr(self, each.name).take(at, -1) for each in fields(self)))
 
     @classmethod
     def join(cls, parts: list[Self]) -> Self:
@@ -94,8 +96,8 @@ class UnitTile:
         height, width = self._ring.shape
         inside = (numbers != NO_UNIT) & (rows >= 0) & (rows < height)
         inside &= (columns >= 0) & (columns < width)
-        self._at = np.nonzero(inside)
-        self._unit = (rows * width + columns)[self._at].astype(np.intp)
+        self._inside = inside
+        self._unit = (rows * width + columns)[inside].astype(np.intp)
         self._cropland = land.legend.having("cropland")
         self._summaries: dict[int, list[NDArray[np.float64]]] = {}
         self.mapped = self._own(self._sum()) > 0
@@ -116,14 +118,14 @@ class UnitTile:
         return planes[..., RING:-RING, RING:-RING].reshape(*planes.shape[:-2], -1)
 
     def _read(self, cells: tiles.Cells) -> NDArray[Any]:
-        return cells[self._pixels.window][self._at]
+        return cells[self._pixels.window][self._inside]
 
     def _is_open(self, classes: ClassMap) -> NDArray[np.bool_]:
         return (classes != NO_CLASS) & ~self._cropland[classes]
 
     @cached_property
     def _areas_ha(self) -> NDArray[np.float64]:
-        return self._land.ground.areas_ha(self._pixels)[self._at]
+        return self._land.ground.areas_ha(self._pixels)[self._inside]
 
     def _drivers(self, year: int) -> NDArray[np.float64]:
         planes = []
@@ -176,13 +178,14 @@ class UnitTile:
     def _state(self, now: ClassMap, classes: ClassMap, mapped: NDArray[Any]) -> NDArray[np.float32]:
         count, is_open = len(self._land.legend), self._is_open(classes)
         cropland = self._cropland[self._pixels.read(now, REACH, NO_CLASS)]
-        at = self._at[0] + REACH, self._at[1] + REACH
+        rows, columns = np.nonzero(self._inside)
+        at = rows + REACH, columns + REACH
         distance = np.sqrt(near_distances_squared(cropland, REACH)[at]) / REACH
         tables = summed_areas((~cropland).view(np.uint8), 1)[:1]
         edges = [window_counts(tables, *at, r)[0] * is_open / (2 * r + 1) ** 2 for r in EDGE_RADII]
         highest = np.zeros((len(edges), *self._ring.shape), np.float32)
         for plane, edge in zip(highest, edges, strict=True):
-            np.maximum.at(plane.ravel(), self._unit, edge)
+            np.maximum.at(plane.ravel(), self._unit, edge.astype(np.float32))
         per_class = self._sum_by(classes, count)
         sums = [
             *(self._sum(each) for each in (*edges, is_open, distance * (classes != NO_CLASS))),

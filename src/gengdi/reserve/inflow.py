@@ -97,9 +97,11 @@ class InflowModel:
         self._shift = shift_to_total(log_odds, gained[is_last].sum())
 
         features, open_ha, inflow_ha = field.features, sample.indicators.open_ha, sample.inflow_ha
-        self._area = AreaModel(features[:, gained], inflow_ha[gained] / open_ha[gained], seed)
+        self._area = AreaModel(
+            features.compress(gained, 1), inflow_ha[gained] / open_ha[gained], seed
+        )
         likely_ha = expit(log_odds + self._shift) * open_ha[is_last]
-        self._area.match_total(features[:, is_last], likely_ha, inflow_ha[is_last].sum())
+        self._area.match_total(features.compress(is_last, 1), likely_ha, inflow_ha[is_last].sum())
 
     @property
     def factors(self) -> list[Factor]:
@@ -139,7 +141,7 @@ class InflowModel:
     def score(self, of: Indicators, units: NDArray[Any], wanted: Mask) -> Scores:
         """Some of one period's units. The others are their neighbours."""
         fields, among = self._fields(of, units, wanted)
-        areas = self._area.parts(fields[0].features[:, among]) * of.open_ha[wanted]
+        areas = self._area.parts(fields[0].features.compress(among, 1)) * of.open_ha[wanted]
         return Scores(
             self._calibrated(fields, among),
             self._return_log_odds(of, wanted),

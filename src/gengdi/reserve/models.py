@@ -69,7 +69,8 @@ def choose_model(setting: Any, options: Options) -> Model:
 
     if setting not in ("safe", "tabtransformer"):
         choice = choose(setting, CLASSIFIERS, AUTO)
-        return Model(choice.name, lambda task: fit_tabular(task, choice.build))
+        is_users = not isinstance(setting, str)
+        return Model(choice.name, lambda task: fit_tabular(task, choice.build, is_users))
     parts = {part: setting == "safe" and getattr(options, part) for part in Design._fields}
     design, lacking = Design(**parts), [part for part, on in parts.items() if not on]
 

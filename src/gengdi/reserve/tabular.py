@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import log_expit
 
+from gengdi.geo.tiles import map_jobs
 from gengdi.learn.choice import Builder
 from gengdi.learn.classifier import Classifier, Matrix
 from gengdi.reserve.learner import Field, Fit, LogOdds, Mask, Task
@@ -20,19 +21,24 @@ class Tabular:
     classifier: Classifier
 
     def evidence(self, field: Field, wanted: Mask, prior: LogOdds) -> LogOdds:
-        found = self.classifier.evidence(field.features[:, wanted], _both_classes(prior))
+        found = self.classifier.evidence(field.features.compress(wanted, 1), _both_classes(prior))
         return found[1] - found[0]
 
 
-def fit_tabular(task: Task, build: Builder) -> Fit:
+def fit_tabular(task: Task, build: Builder, is_users: bool) -> Fit:
+    """A user's estimator has its own threads, and may not bear being fitted twice at once."""
+
     def fit(rows: Mask) -> Tabular | None:
         gained = task.gained[rows]
         if gained.all() or not gained.any():
             return None
         model = build(task.seed, task.factors)
         model.fit(
-            task.field.features[:, rows], gained.astype(np.uint8), _both_classes(task.prior[rows])
+            task.field.features.compress(rows, 1),
+            gained.astype(np.uint8),
+            _both_classes(task.prior[rows]),
         )
         return Tabular(model)
 
-    return Fit(fit(task.taught & ~task.watched), fit(task.taught))
+    both = [task.taught & ~task.watched, task.taught]
+    return Fit(*(map(fit, both) if is_users else map_jobs(fit, both)))

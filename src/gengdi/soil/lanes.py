@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import njit, types
-from numba.extending import intrinsic
+
+from gengdi.learn.vectors import address, instruction, repeated
 
 LANES = 8
 VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 U = np.uint64  # numba tests signed indices for wraparound, which stops vector instructions
 
 inlined = njit(nogil=True, fastmath={"contract"}, error_model="numpy", inline="always")
-instruction: Any = intrinsic  # its functions take a first argument that callers do not pass
 
 
 @inlined
@@ -26,22 +26,14 @@ def needed(count: int) -> int:
     return (count + 7) >> 3
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
-    data = context.make_array(kind)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [index]), VECTOR.as_pointer())
-
-
-def _repeated(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(VECTOR(ir.Undefined), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
-
-
 @instruction
 def copy(_: Any, array: Any, target: Any, source: Any) -> Any:
     """array[target : target + 8] = array[source : source + 8]"""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        to, of = (_address(context, builder, array, values[0], index) for index in values[1:])
+        to, of = (
+            address(context, builder, VECTOR, array, values[0], index) for index in values[1:]
+        )
         builder.store(builder.load(of, align=8), to, align=8)
 
     return types.void(array, types.int64, types.int64), emit
@@ -52,8 +44,10 @@ def subtract(_: Any, array: Any, target: Any, source: Any, factor: Any) -> Any:
     """array[target : target + 8] -= factor * array[source : source + 8]"""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        to, of = (_address(context, builder, array, values[0], index) for index in values[1:3])
-        scaled = builder.fmul(builder.load(of, align=8), _repeated(builder, values[3]))
+        to, of = (
+            address(context, builder, VECTOR, array, values[0], index) for index in values[1:3]
+        )
+        scaled = builder.fmul(builder.load(of, align=8), repeated(builder, VECTOR, values[3]))
         builder.store(builder.fsub(builder.load(to, align=8), scaled), to, align=8)
 
     return types.void(array, types.int64, types.int64, types.float64), emit
@@ -64,8 +58,8 @@ def count_below(_: Any, array: Any, start: Any, limit: Any) -> Any:
     """(array[start : start + 8] < limit).sum()"""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        own = builder.load(_address(context, builder, array, *values[:2]), align=8)
-        below = builder.fcmp_ordered("<", own, _repeated(builder, values[2]))
+        own = builder.load(address(context, builder, VECTOR, array, *values[:2]), align=8)
+        below = builder.fcmp_ordered("<", own, repeated(builder, VECTOR, values[2]))
         return builder.ctpop(
             builder.zext(builder.bitcast(below, ir.IntType(LANES)), ir.IntType(64))
         )

@@ -33,7 +33,7 @@ def _growth(position: int, path: Path, own: Forecast) -> None:
 
 
 def _influence(driver: str, path: Path, own: Forecast) -> None:
-    write_raster(path, own.influence[driver][:, :], own.land.grid, np.nan)
+    write_raster(path, own.influence[driver], own.land.grid, np.nan)
 
 
 def _outcomes(path: Path, own: Forecast) -> None:

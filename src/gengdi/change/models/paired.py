@@ -9,11 +9,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
 
 from gengdi.geo.kernels import transposed
+from gengdi.learn import dense
 from gengdi.learn.classifier import Matrix
-from gengdi.learn.dense import dense
 from gengdi.learn.descent import cross_entropy_slope, descend, mean_and_spread
 
 HIDDEN = 16
@@ -36,10 +37,10 @@ class Paired:
     def _forward(self, own: Matrix, blocks: Matrix) -> tuple[Matrix, Matrix, Matrix]:
         to_target, to_source, bias, to_score, pair_bias = self._parameters
         source = np.einsum("fkn,kn->fn", blocks, own)
-        hidden = dense(to_target, blocks.reshape(len(blocks), -1)).reshape(HIDDEN, *own.shape)
-        hidden += dense(to_source, source, bias)[:, None]
+        hidden = (to_target @ blocks.reshape(len(blocks), -1)).reshape(HIDDEN, *own.shape)
+        hidden += (to_source @ source + bias)[:, None]
         hidden = np.maximum(hidden, 0, out=hidden).reshape(HIDDEN, -1)
-        scores = dense(to_score, hidden).reshape(own.shape) + dense(pair_bias, own)
+        scores = (to_score @ hidden).reshape(own.shape) + pair_bias @ own
         return source, hidden, scores * (1 - own)
 
     def gradients(
@@ -96,4 +97,45 @@ class Paired:
             bias -= (weights * mean.T).sum(axis=1, keepdims=True)
 
     def evidence(self, features: Matrix, log_prior: Matrix) -> Matrix:
-        return self._forward(*self._split(features, len(log_prior)))[2]
+        to_target, to_source, bias, to_score, pair_bias = self._parameters
+        features, classes = np.ascontiguousarray(features), len(log_prior)
+        if (
+            pair_bias.shape != (classes, classes)
+            or len(to_score) != 1
+            or len(features) < classes * (1 + self._per_class)
+        ):
+            raise ValueError("the weights do not fit these inputs")
+        layers = (np.hstack([to_target, to_source]), bias), (to_score, np.zeros((1, 1), np.float32))
+        hidden, last = dense.pack(layers, 2 * self._per_class)
+        return _scores(hidden, last, pair_bias, features)
+
+
+@njit(cache=True, nogil=True)
+def _scores(
+    hidden: dense.Packed, last: dense.Packed, pair_bias: Matrix, features: Matrix
+) -> Matrix:
+    """`Paired._forward` for prediction. A block's rows are those of the target, then the source."""
+    classes, cells, per_class = len(pair_bias), features.shape[1], hidden.shape[1] // 2
+    sources, out = np.zeros(cells, np.uint8), np.empty((classes, cells), np.float32)
+    for own in range(classes):
+        for cell in range(cells):
+            sources[cell] = own if features[own, cell] else sources[cell]
+    block, inner = dense.new_block(2 * per_class), dense.new_block(len(hidden) * dense.OUTPUTS)
+    score = dense.new_block(dense.OUTPUTS)
+    for first in range(0, cells, dense.CELLS):
+        for i in range(min(dense.CELLS, cells - first)):
+            for row in range(per_class):
+                block[per_class + row, i] = features[
+                    (1 + row) * classes + sources[first + i], first + i
+                ]
+        for target in range(classes):
+            for row in range(per_class):
+                dense.fetch(block, row, features, (1 + row) * classes + target, first)
+            dense.through(hidden, block, inner, dense.RELU)
+            dense.through(last, inner, score, dense.LINEAR)
+            dense.put(out, target, first, score, 0)
+    for target in range(classes):
+        for cell in range(cells):
+            own = sources[cell]
+            out[target, cell] = 0 if own == target else out[target, cell] + pair_bias[target, own]
+    return out
