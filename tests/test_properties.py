@@ -15,7 +15,7 @@ from made import CRS, TRANSFORM, box, noise, shapes
 import gengdi
 from gengdi import threads
 from gengdi.geo import tiles
-from gengdi.geo.grid import LONGITUDE_LATITUDE, make_grid, parse_crs, to_map
+from gengdi.geo.grid import LONGITUDE_LATITUDE, Grid, parse_crs, to_map
 from gengdi.geo.ground import Ground
 from gengdi.geo.tally import tally
 from gengdi.geo.write import to_data_array
@@ -34,7 +34,7 @@ def test_a_forecast_meets_its_demand_keeps_its_bans_and_ignores_tiles_and_thread
     seed, classes, tile, count
 ):
     shape, rng = (24, 31), np.random.default_rng(seed)
-    grid = make_grid(shape, TRANSFORM, parse_crs(CRS))
+    grid = Grid(shape, TRANSFORM, parse_crs(CRS))
     fields = np.array([noise(shape, 2, seed + own) for own in range(classes)])
     maps = {
         year: (fields + 0.4 * rng.standard_normal(fields.shape)).argmax(0).astype(np.uint8) + 1
@@ -77,7 +77,7 @@ def test_the_classes_areas_add_up_to_the_maps_area_on_the_ellipsoid(
 ):
     shape = (45, 60)
     at = GRIDS[crs] @ Affine.rotation(degrees) @ Affine.scale(1, -1 if mirrored else 1)
-    grid, classes = make_grid(shape, at, parse_crs(crs)), (noise(shape, 2, degrees) > 0) * 1
+    grid, classes = Grid(shape, at, parse_crs(crs)), (noise(shape, 2, degrees) > 0) * 1
     with patch.object(tiles, "TILE_SHAPE", tile), threads.limited(count):
         areas = tally(lambda own: [classes[own.window]], [2], shape, Ground(grid).areas_ha)
     columns, rows = shapely.box(0, 0, *shape[::-1]).segmentize(0.5).exterior.xy

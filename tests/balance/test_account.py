@@ -16,7 +16,7 @@ from gengdi.balance.ledger import Ledger
 from gengdi.balance.screen import Screen
 from gengdi.balance.settings import BalanceSettings
 from gengdi.balance.terms import KINDS, Terms
-from gengdi.geo.grid import make_grid, parse_crs
+from gengdi.geo.grid import Grid, parse_crs
 from gengdi.geo.ground import Ground
 from gengdi.geo.land import Land
 from gengdi.geo.legend import Legend
@@ -173,10 +173,10 @@ def test_crops_and_soil_on_other_grids_and_in_part(tmp_path):
     inputs = gengdi.check(keys(tmp_path))
     grid = inputs.land.grid
     # Pixels of 50 m over the top row's first two cells: three of wheat, and five of rice.
-    fine = make_grid((2, 4), TRANSFORM @ Affine.scale(0.5), parse_crs(CRS))
+    fine = Grid((2, 4), TRANSFORM @ Affine.scale(0.5), parse_crs(CRS))
     pixels = np.uint8([[0, 0, 0, 1], [1, 1, 1, 1]])
     crops = Classes(Overlay(fine, pixels, 255, grid), pd.DataFrame({"crop": ["wheat", "rice"]}))
-    coarse = make_grid((1, 2), TRANSFORM @ Affine.scale(2), parse_crs(CRS))
+    coarse = Grid((1, 2), TRANSFORM @ Affine.scale(2), parse_crs(CRS))
     soil = Soil("om", Overlay(coarse, np.float32([[10, 30]]), np.nan, grid), None)
     account = account_of(inputs, END - 1, crops=crops, soil=soil)
     assert np.allclose(account.lost_crops["area_ha"], [0.75, 1.25, 0, 0])
@@ -249,7 +249,7 @@ def cells_of(values):
 def test_sums_close_for_any_maps(maps, zoning, chances, grades, shares, least):
     before, start, end = maps
     end = np.where((end == 255) | (start == 255), start, end)
-    grid = make_grid(start.shape, TRANSFORM, parse_crs(CRS))
+    grid = Grid(start.shape, TRANSFORM, parse_crs(CRS))
     roles = {"cropland": (0, 1), "paddy": (0,), "built": (3,)}
     legend = Legend((1, 2, 3, 4), tuple("1234"), tuple("abcd"), roles)
     land = Land(grid, Ground(grid), legend, {2000: before, 2010: start})

@@ -94,15 +94,17 @@ def test_only_changed_neighbourhoods_are_evaluated_and_the_map_is_the_same(tmp_p
             Automaton(suitability, land, scenario.permissions, scenario.settings.msvm),
             land.last.copy(),
         )
+        asked, costs = [], own.costs
+        own.costs = lambda classes, which: asked.append(len(which)) or costs(classes, which)
         list(islice(own.iterate(now, 0.8, 0), 80))
-        return now, own
+        return now, sum(asked)
 
     now, lazy = run()
     monkeypatch.setattr(kernel, "mark_around", lambda stale, *_: stale.fill(True))
     again, eager = run()
     assert (now != land.last).sum() > 100
     assert np.array_equal(now, again)
-    assert lazy.evaluated < eager.evaluated / 1.5
+    assert lazy < eager / 1.5
 
     # Its own neighbour counts are those that the machines learned from, and follow the map.
     every = np.arange(len(lazy.cells))

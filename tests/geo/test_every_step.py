@@ -12,7 +12,7 @@ from saved import RASTERS, VECTORS, tiff
 
 import gengdi
 from gengdi.geo.align import aligned
-from gengdi.geo.grid import make_grid, parse_crs
+from gengdi.geo.grid import Grid, parse_crs
 from gengdi.geo.image import open_image
 from gengdi.geo.layers import open_layer
 from gengdi.geo.points import read_points
@@ -22,7 +22,7 @@ from gengdi.geo.vector import burn_values
 from gengdi.notes import Notes
 
 ROWS, COLUMNS = np.indices((40, 50))
-GRID = make_grid((40, 50), TRANSFORM, parse_crs(CRS))
+GRID = Grid((40, 50), TRANSFORM, parse_crs(CRS))
 ALL = Tile(0, 0, 40, 50)
 MAPS = {year: np.where(ROWS + COLUMNS < 4, np.nan, own) for year, own in county()[0].items()}
 STUDIED = (ROWS + COLUMNS >= 4) & (ROWS < 38)

@@ -13,7 +13,7 @@ from scipy import ndimage
 
 from gengdi.geo import kernels
 from gengdi.geo.distance import distance_to_cells
-from gengdi.geo.grid import make_grid, parse_crs, to_map
+from gengdi.geo.grid import Grid, parse_crs, to_map
 from gengdi.geo.ground import Ground
 from gengdi.geo.raster import Raster
 from gengdi.geo.tally import crosstab
@@ -24,10 +24,10 @@ GEOD = pyproj.Geod(ellps="WGS84")
 SHAPE = (300, 200)
 WHOLE = Tile(0, 0, *SHAPE)
 GRIDS = {
-    "degrees": make_grid(SHAPE, Affine(0.005, 0, 126, 0, -0.005, 47), parse_crs(4490)),
-    "mercator": make_grid(SHAPE, Affine(500, 0, 1.4e7, 0, -500, 5.9e6), parse_crs(3857)),
-    "zone edge": make_grid(SHAPE, Affine(90, 0, 780e3, 0, -90, 3.4e6), parse_crs(32649)),
-    "feet": make_grid(SHAPE, Affine(100, 0, 1e6, 0, -100, 2e5), parse_crs(2263)),
+    "degrees": Grid(SHAPE, Affine(0.005, 0, 126, 0, -0.005, 47), parse_crs(4490)),
+    "mercator": Grid(SHAPE, Affine(500, 0, 1.4e7, 0, -500, 5.9e6), parse_crs(3857)),
+    "zone edge": Grid(SHAPE, Affine(90, 0, 780e3, 0, -90, 3.4e6), parse_crs(32649)),
+    "feet": Grid(SHAPE, Affine(100, 0, 1e6, 0, -100, 2e5), parse_crs(2263)),
 }
 masks = arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=25), elements=st.booleans())
 
@@ -83,7 +83,7 @@ def test_slope_of_a_plane_holds_at_edges_and_gaps():
     rows, columns = np.indices(SHAPE)
     heights = (30.0 * rows + 40 * columns).astype(np.float32)
     heights[50:60, 50:60] = np.nan
-    slopes = slopes_of(heights, make_grid(SHAPE, TRANSFORM, parse_crs(CRS)))
+    slopes = slopes_of(heights, Grid(SHAPE, TRANSFORM, parse_crs(CRS)))
     assert np.array_equal(np.isnan(slopes), np.isnan(heights))
     assert np.allclose(slopes[~np.isnan(slopes)], np.degrees(np.arctan(0.5)), atol=1e-3)
 

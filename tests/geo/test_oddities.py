@@ -35,7 +35,7 @@ import gengdi
 from gengdi import InputError
 from gengdi.cli import main
 from gengdi.geo.align import aligned
-from gengdi.geo.grid import make_grid, parse_crs, shape_of
+from gengdi.geo.grid import Grid, parse_crs, shape_of
 from gengdi.geo.image import Image, open_image
 from gengdi.geo.layers import expand, open_layer
 from gengdi.geo.points import read_points
@@ -206,8 +206,8 @@ def test_bands_that_contradict_the_files_names(tmp_path):
 def test_a_grid_at_an_angle_is_not_blurred(degrees):
     """As Albers lies to Gauss-Krüger. Tiles are far wider than high."""
     turned = TRANSFORM @ Affine.rotation(degrees) @ Affine.translation(-20.3, -450.3)
-    source = make_grid((500, 450), turned, parse_crs(CRS))
-    target = make_grid((8, 400), TRANSFORM, parse_crs(CRS))
+    source = Grid((500, 450), turned, parse_crs(CRS))
+    target = Grid((8, 400), TRANSFORM, parse_crs(CRS))
 
     def waves(grid):
         rows, columns = np.indices(shape_of(grid)) + 0.5

@@ -177,7 +177,8 @@ def test_a_label_under_any_name_and_numbers_among_words_are_refused(tmp_path):
     assert "column 是否开垦 tells which cells" in refusal(keys(tmp_path, maps, table=label))
     for texts in (np.where(numbers % 4, numbers.astype(str), "无"), [f"{own}%" for own in numbers]):
         assert "is no number" in refusal(keys(tmp_path, maps, table=table.assign(ph=texts)))
-    inputs = gengdi.check(keys(tmp_path, maps, table=table.assign(ph=-9999, height=numbers)))
+    missing = np.where(numbers % 2, -9999, -999)
+    inputs = gengdi.check(keys(tmp_path, maps, table=table.assign(ph=missing, height=numbers)))
     assert "column ph is empty" in said(inputs)
 
 

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from gengdi import progress
 from gengdi.balance.cover import Chosen, Classes, Soil, class_areas, covered_shares, means
-from gengdi.balance.ledger import Ledger, Mask, Measures
+from gengdi.balance.ledger import Ledger, Measures
 from gengdi.balance.result import Account, Places, in_order
 from gengdi.balance.screen import Screen
 from gengdi.balance.sites import find_sites
-from gengdi.balance.terms import Floats
 from gengdi.balance.totals import limits, total
 from gengdi.balance.transfers import centres_km, match_gaps, new_land_ha
+from gengdi.geo.arrays import Floats, Mask
 from gengdi.geo.land import ClassMap
 from gengdi.geo.tally import tally
 from gengdi.geo.tiles import Cells, Tile, map_tiles

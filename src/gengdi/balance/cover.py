@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gengdi.balance.ledger import Mask, share
-from gengdi.balance.terms import Floats
+from gengdi.balance.ledger import share
+from gengdi.geo.arrays import Floats, Mask
 from gengdi.geo.overlay import Overlay
 from gengdi.geo.tiles import Tile, map_tiles
 from gengdi.geo.zones import NO_ZONE, Zones

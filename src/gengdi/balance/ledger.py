@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gengdi.balance.terms import CAPACITY, KINDS, PADDY, Floats, Terms
+from gengdi.balance.terms import CAPACITY, KINDS, PADDY, Terms
+from gengdi.geo.arrays import Floats, Mask
 from gengdi.geo.land import ClassMap, Land
 from gengdi.geo.legend import NO_CLASS
 from gengdi.geo.tally import tally
 from gengdi.geo.tiles import Tile, map_tiles
 from gengdi.geo.zones import NO_ZONE, Zones
 
-Mask = NDArray[np.bool_]
 Measures = Mapping[str, tuple[Mask, Floats]]
 """For each sum, the cells of a tile that count, and what each cell of the tile would add."""
 WHOLE = 0.99  # of an area: the rest is slivers, where two layers' outlines differ

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from gengdi.balance.ledger import Ledger, share
 from gengdi.balance.patches import Numbers, cut_patches
-from gengdi.balance.terms import Floats
+from gengdi.geo.arrays import Floats
 from gengdi.geo.grid import LONGITUDE_LATITUDE, crs_of, reproject
 from gengdi.geo.outlines import trace
 from gengdi.geo.overlay import Overlay

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.balance.settings import BalanceSettings
+from gengdi.geo.arrays import Floats
 from gengdi.geo.land import Land
 from gengdi.geo.tiles import Cells
 
-Floats = NDArray[np.float64]
 PARTS = ("lost", "gained", "net", "reserve", "gap", "surplus")
 
 

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from gengdi.balance.ledger import share
-from gengdi.balance.terms import KINDS, Floats
+from gengdi.balance.terms import KINDS
+from gengdi.geo.arrays import Floats
 from gengdi.learn.scores import limits_of
 
 # Each of these is a mean, weighted by the product of some columns.

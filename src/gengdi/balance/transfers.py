@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from gengdi.balance.ledger import Ledger, Measures, share
-from gengdi.balance.terms import KINDS, Floats, Terms
+from gengdi.balance.terms import KINDS, Terms
+from gengdi.geo.arrays import Floats
 from gengdi.geo.tiles import Tile
 
 COLUMNS = ("account", "zone", "from_zone", "amount", "unit", "distance_km")

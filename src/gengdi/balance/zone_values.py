@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from gengdi.balance.settings import EVERY_ZONE, BalanceSettings
-from gengdi.balance.terms import Floats
 from gengdi.errors import InputError, listing
+from gengdi.geo.arrays import Floats
 from gengdi.geo.table import Table
 from gengdi.geo.text import BLANKS, as_label, fold
 from gengdi.geo.zone_table import ZONE_COLUMN, is_total, zone_named

@@ -11,12 +11,11 @@ from gengdi.change.permissions import Ban, Permissions
 from gengdi.change.planning import FULL, Order, Plan, Pull, fading_strengths
 from gengdi.change.settings import OBSERVED, ChangeSettings, FlowScale, Required, Restriction
 from gengdi.errors import InputError, Problems, listing
+from gengdi.geo.arrays import Mask
 from gengdi.geo.drivers import Driver
 from gengdi.geo.land import Land
 from gengdi.geo.legend import NO_CLASS, Legend
 from gengdi.notes import Notes
-
-Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)

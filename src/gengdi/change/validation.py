@@ -29,13 +29,13 @@ from gengdi.change.rules import Rules
 from gengdi.change.spread import calibrate_spread, disturbed
 from gengdi.change.suitability import Costs, Suitability
 from gengdi.change.trial import Trial, wanted_sizes
+from gengdi.geo.arrays import Mask
 from gengdi.geo.land import ClassMap, Land, keep
 from gengdi.geo.legend import NO_CLASS
 from gengdi.learn.checkpoints import Checkpoints
 from gengdi.learn.splits import block_folds
 
 FOLDS = 3
-Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)

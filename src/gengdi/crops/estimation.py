@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gengdi.geo.arrays import Floats
 from gengdi.learn.confusion import Confusion
 
 Z = 1.959964
-Floats = NDArray[np.float64]
 Positions = NDArray[np.intp]
 
 

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from scipy.ndimage import label
 
 from gengdi.geo.align import READ_SHAPE, TileReader
+from gengdi.geo.arrays import Floats
 from gengdi.geo.grid import cells_at
-from gengdi.geo.points import Floats
 from gengdi.geo.raster import Raster
 from gengdi.geo.tiles import TILE_SHAPE, Shape, Tile, map_tiles
 

@@ -69,10 +69,8 @@ def vector_reader(
         values = distance_to_shapes(vector, grid, ground)
         return lambda tile: values[tile.window].astype(np.float64), False
     vector.require_polygons()
-    texts = vector.known(layer.field)
-    numbers = pd.to_numeric(texts, errors="coerce")
-    words = texts[numbers.isna()].dropna()
-    if not layer.categorical and 0 < len(words) < texts.count() / 2:
+    numbers, words = vector.numbers(layer.field)
+    if not layer.categorical and 0 < len(words) < numbers.count():
         raise InputError(
             f"{layer.field} holds {listing(words.unique(), 3)}, which is no number. "
             "For categories, set categorical = true"

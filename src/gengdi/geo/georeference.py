@@ -8,15 +8,7 @@ import pyproj
 from affine import Affine
 
 from gengdi.errors import InputError
-from gengdi.geo.grid import (
-    Grid,
-    crs_of,
-    is_georeferenced,
-    make_grid,
-    parse_crs,
-    same_grid,
-    shape_of,
-)
+from gengdi.geo.grid import Grid, crs_of, is_georeferenced, parse_crs, same_grid, shape_of
 from gengdi.geo.layers import Opened
 from gengdi.geo.points import PointTable
 from gengdi.geo.raster import Raster
@@ -38,7 +30,7 @@ def _crs(layer: Opened) -> pyproj.CRS | None:
 def _with_crs(layer: Opened, crs: pyproj.CRS | None) -> Opened:
     if isinstance(layer, Vector):
         return replace(layer, frame=layer.frame.set_crs(crs))
-    return replace(layer, grid=make_grid(shape_of(layer.grid), layer.grid.affine, crs))
+    return replace(layer, grid=Grid(shape_of(layer.grid), layer.grid.affine, crs))
 
 
 class Georeferencer:
@@ -120,7 +112,7 @@ class Georeferencer:
                 return raster
             size = self._resolution
             transform = Affine(size, 0, 0, 0, -size, raster.grid.height * size)
-            return replace(raster, grid=make_grid(shape_of(raster.grid), transform, None))
+            return replace(raster, grid=Grid(shape_of(raster.grid), transform, None))
         height, width = shape_of(raster.grid)
         if not alike:
             raise InputError(
@@ -168,4 +160,4 @@ def _grid_over(parcels: Vector, resolution: float | None) -> Grid:
     west, south = np.floor(shapes.total_bounds[:2] / size + 1e-6)
     east, north = np.ceil(shapes.total_bounds[2:] / size - 1e-6)
     transform = Affine(size, 0, west * size, 0, -size, north * size)
-    return make_grid((int(north - south), int(east - west)), transform, shapes.crs)
+    return Grid((int(north - south), int(east - west)), transform, shapes.crs)

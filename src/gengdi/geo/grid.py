@@ -22,10 +22,6 @@ OVERVIEW_SIDE = 1600
 Points = tuple[NDArray[np.float64], NDArray[np.float64]]
 
 
-def make_grid(shape: tuple[int, int], transform: Affine, crs: pyproj.CRS | None) -> Grid:
-    return Grid(shape, transform, crs)
-
-
 def parse_crs(stated: Any) -> pyproj.CRS | None:
     """The horizontal CRS; None for a missing one, or a local one with no place on Earth."""
     if not stated:

@@ -13,7 +13,7 @@ from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.errors import RasterioError
 
 from gengdi.errors import InputError, listing
-from gengdi.geo.grid import Grid, make_grid, parse_crs, same_grid, shape_of
+from gengdi.geo.grid import Grid, parse_crs, same_grid, shape_of
 from gengdi.geo.raster import (
     FLOAT_LIMIT,
     UNDECLARED_NODATA,
@@ -177,7 +177,7 @@ def open_image(layer: Layer, name: str, expected: int | None = None) -> Image:
         crs = parse_crs(layer.crs or (file.crs and file.crs.to_wkt()))
         return Image(
             name,
-            make_grid(file.shape, file.transform, crs),
+            Grid(file.shape, file.transform, crs),
             tuple(file.descriptions[band - 1] or "" for band in bands),
             partial(_read_window, path, bands, nodata, masked),
             np.can_cast(file.dtypes[0], np.uint16) and set(file.scales) == {1},

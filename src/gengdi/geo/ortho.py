@@ -17,17 +17,9 @@ from scipy.ndimage import distance_transform_edt
 
 from gengdi.errors import InputError
 from gengdi.geo.align import aligned
+from gengdi.geo.arrays import Floats
 from gengdi.geo.covariates import sample_at
-from gengdi.geo.grid import (
-    LONGITUDE_LATITUDE,
-    Grid,
-    Points,
-    crs_of,
-    make_grid,
-    shape_of,
-    to_map,
-    window_of,
-)
+from gengdi.geo.grid import LONGITUDE_LATITUDE, Grid, Points, crs_of, shape_of, to_map, window_of
 from gengdi.geo.ground import METRES_PER_DEGREE, Ground
 from gengdi.geo.image import Bands, Image
 from gengdi.geo.plane import Plane, choose_plane
@@ -41,7 +33,6 @@ from gengdi.notes import Notes
 MOST_TERRAIN_SIDE = 5000
 MOST_UNCOVERED = 0.05
 MARGIN = 8  # pixels, for the cubic kernel and the bend of a tile's edges
-Floats = NDArray[np.float64]
 
 
 def to_pixels(rpc: RPC, longitudes: Any, latitudes: Any, heights: Any) -> Points:
@@ -105,9 +96,7 @@ def terrain_under(image: Image, dem: Raster | None, raised_m: float, notes: Note
     size = max(spans) / (MOST_TERRAIN_SIDE if dem else 4)
     size = max(size, min(Ground(dem.grid).cell_size_m) / METRES_PER_DEGREE) if dem else size
     shape = int(spans[0] / size) + 1, int(spans[1] / size) + 1
-    grid = make_grid(
-        shape, Affine(size, 0, around.west, 0, -size, around.north), LONGITUDE_LATITUDE
-    )
+    grid = Grid(shape, Affine(size, 0, around.west, 0, -size, around.north), LONGITUDE_LATITUDE)
     heights = np.full(shape, rpc.height_off + raised_m, np.float32)
     if dem is None:
         return Terrain(heights, grid)

@@ -6,7 +6,8 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from gengdi.geo.arrays import Floats
+
 Indices = NDArray[np.intp]
 SLIVER = 1e-9  # of a cell: rounding, where an edge runs along a cell's side
 

@@ -9,6 +9,7 @@ import pyproj
 from affine import Affine
 
 from gengdi.errors import InputError
+from gengdi.geo.arrays import Floats
 from gengdi.geo.grid import (
     LONGITUDE_LATITUDE,
     Grid,
@@ -16,12 +17,10 @@ from gengdi.geo.grid import (
     cells_at,
     crs_of,
     extent_on,
-    make_grid,
     reproject,
     shape_of,
     window_of,
 )
-from gengdi.geo.points import Floats
 from gengdi.geo.siting import Extent
 from gengdi.geo.tiles import Tile
 from gengdi.notes import Notes
@@ -57,7 +56,7 @@ class Plane:
         east = max(np.ceil(x.max() / size - 1e-9), west + 1)
         north = max(np.ceil(y.max() / size - 1e-9), south + 1)
         transform = Affine(size, 0, west * size, 0, -size, north * size)
-        return make_grid((int(north - south), int(east - west)), transform, self.crs)
+        return Grid((int(north - south), int(east - west)), transform, self.crs)
 
 
 def _keeps_distances(crs: pyproj.CRS | None) -> bool:
@@ -116,7 +115,7 @@ def map_grid(
             size = resolution_m / plane.unit_m
             shape = np.ceil(np.array([own.north - own.south, own.east - own.west]) / size - 1e-6)
             transform = Affine(size, 0, own.west, 0, -size, own.north)
-            grid = make_grid((int(shape[0]), int(shape[1])), transform, plane.crs)
+            grid = Grid((int(shape[0]), int(shape[1])), transform, plane.crs)
         elif resolution_m:
             grid = plane.grid_over([Extent.of_grid("", grid)], resolution_m)
     if grid.height * grid.width > MOST_CELLS:

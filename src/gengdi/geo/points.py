@@ -16,13 +16,12 @@ from numpy.typing import NDArray
 from pyogrio.errors import DataSourceError
 
 from gengdi.errors import InputError, listing
+from gengdi.geo.arrays import Floats
 from gengdi.geo.grid import LONGITUDE_LATITUDE, parse_crs
 from gengdi.geo.settings import Layer
 from gengdi.geo.table import Table, read_table, rows_of
 from gengdi.geo.text import MISSING_CODES, as_label, fold
 from gengdi.geo.vector_file import VECTOR_FILES, read_vector_file
-
-Floats = NDArray[np.float64]
 
 LONGITUDES = ("lon", "longitude", "long", "lng", "经度", "东经", "經度", "jd")
 LATITUDES = ("lat", "latitude", "纬度", "北纬", "緯度", "wd")

@@ -17,7 +17,7 @@ from rasterio.env import PROJDataFinder, set_proj_data_search_path
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from gengdi.errors import InputError
-from gengdi.geo.grid import Grid, make_grid, parse_crs, shape_of
+from gengdi.geo.grid import Grid, parse_crs, shape_of
 from gengdi.geo.settings import Layer
 from gengdi.geo.tiles import Tile, Window
 
@@ -123,7 +123,7 @@ def open_raster_file(layer: Layer, name: str) -> Raster:
         crs = parse_crs(layer.crs or (file.crs and file.crs.to_wkt()))
         return Raster(
             name,
-            make_grid(file.shape, file.transform, crs),
+            Grid(file.shape, file.transform, crs),
             _as_stored(nodata, file.dtypes[band - 1]),
             partial(_read_window, path, band, masked),
             file.scales[band - 1],
@@ -163,7 +163,7 @@ def open_data_array(layer: Layer, name: str) -> Raster:
     return Raster(
         name,
         # Recalculated, as slicing with a step leaves the stored transform stale.
-        make_grid(array.shape, array.rio.transform(recalc=array.rio.x_dim in array.coords), crs),
+        Grid(array.shape, array.rio.transform(recalc=array.rio.x_dim in array.coords), crs),
         _as_stored(nodata, array.dtype),
         lambda tile: np.array(array[tile.window], np.float64),
         # An array that was opened with `mask_and_scale` no longer has these.

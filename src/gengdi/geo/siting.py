@@ -8,10 +8,11 @@ import pyproj
 from numpy.typing import NDArray
 
 from gengdi.errors import InputError, listing
+from gengdi.geo.arrays import Floats
 from gengdi.geo.grid import LONGITUDE_LATITUDE, Grid, crs_of, reproject, to_map
 from gengdi.geo.ground import METRES_PER_DEGREE
 from gengdi.geo.layers import Opened
-from gengdi.geo.points import Floats, PointTable
+from gengdi.geo.points import PointTable
 from gengdi.geo.raster import Raster
 from gengdi.notes import Notes
 

@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 
 from gengdi.errors import InputError, listing
 from gengdi.geo.align import source_cells_per_cell
+from gengdi.geo.arrays import Floats
 from gengdi.geo.distance import distance_to_cells, exact_distances, local_plane
 from gengdi.geo.grid import Grid, cells_at, extent_on, shape_of, to_grid, to_map, window_of
 from gengdi.geo.ground import Ground
 from gengdi.geo.layers import Opened
 from gengdi.geo.masks import chosen_rows
-from gengdi.geo.overlap import Floats, Pieces, point_pieces, polygon_pieces, segment_pieces
+from gengdi.geo.overlap import Pieces, point_pieces, polygon_pieces, segment_pieces
 from gengdi.geo.raster import Raster
 from gengdi.geo.settings import SummaryLayer
 from gengdi.geo.text import as_label
@@ -141,9 +142,8 @@ def looks_numeric(words: int, texts: Sequence[str]) -> bool:
 
 def _field_values(vector: Vector, layer: SummaryLayer) -> tuple[Floats, tuple[str, ...]]:
     """As numbers; or as positions among the labels, if they are categories."""
+    numbers, words = vector.numbers(layer.field)
     texts = vector.known(layer.field)
-    numbers = pd.to_numeric(texts, errors="coerce")
-    words = texts[numbers.isna()].dropna()
     if not (layer.categorical or layer.by == "mode" or len(words)):
         return numbers.to_numpy(np.float64), ()
     doubtful = not (layer.by or layer.categorical) and looks_numeric(

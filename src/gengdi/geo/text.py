@@ -9,7 +9,7 @@ from gengdi.errors import InputError
 ENCODINGS = ["utf_8", "gb18030", "cp1252", "utf_16"]
 BLANKS = {"", "na", "n/a", "nan", "null", "none", "-", "--", "—", "/", "#n/a", "<null>"}
 """How people and programs write that there is no value, once folded."""
-MISSING_CODES = (-9999, -999, -32768)
+MISSING_CODES = (-9999, -999, -32768, -(2**31), 2**31 - 1)
 """And how they write it among a table's numbers."""
 
 

@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 
 from gengdi.errors import InputError, listing
 from gengdi.geo.grid import Grid, crs_of, parse_crs, shape_of, window_of
-from gengdi.geo.raster import UNDECLARED_NODATA
 from gengdi.geo.settings import Layer
 from gengdi.geo.text import BLANKS, MISSING_CODES, as_label, fold
 from gengdi.geo.tiles import Tile
@@ -57,8 +56,14 @@ class Vector:
 
     def known(self, field: str | None) -> pd.Series:
         """As `labels`, without NA, -9999 and the like: a shapefile has no missing values."""
-        labels, codes = self.labels(field), {*UNDECLARED_NODATA, *MISSING_CODES, self.nodata}
+        labels, codes = self.labels(field), {*MISSING_CODES, self.nodata}
         return labels.mask(labels.map(fold, "ignore").isin({*BLANKS, *map(as_label, codes)}))
+
+    def numbers(self, field: str | None) -> tuple[pd.Series, pd.Series]:
+        """A field's known values as numbers, and those of them that are words."""
+        texts = self.known(field)
+        numbers = pd.to_numeric(texts, errors="coerce")
+        return numbers, texts[numbers.isna()].dropna()
 
     def shapes_on(self, grid: Grid, every_part: bool = False) -> gpd.GeoSeries:
         """Without the lines and points that clipping leaves on polygons, unless `every_part`."""

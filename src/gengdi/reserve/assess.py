@@ -7,6 +7,7 @@ import numpy as np
 
 from gengdi import progress
 from gengdi.errors import InputError, about
+from gengdi.geo.arrays import Mask
 from gengdi.geo.tiles import Tile
 from gengdi.geo.zones import Zones
 from gengdi.learn.checkpoints import Checkpoints
@@ -15,7 +16,7 @@ from gengdi.notes import Notes
 from gengdi.reserve import validation
 from gengdi.reserve.indicators import RING, UnitTile, map_unit_tiles
 from gengdi.reserve.inflow import InflowModel
-from gengdi.reserve.learner import Budget, Mask, Model
+from gengdi.reserve.learner import Budget, Model
 from gengdi.reserve.mapping import Mapped, map_units
 from gengdi.reserve.models import choose_model
 from gengdi.reserve.potential import Potential, Tests

@@ -8,7 +8,7 @@ from affine import Affine
 from numpy.typing import NDArray
 
 from gengdi.errors import InputError
-from gengdi.geo.grid import LONGITUDE_LATITUDE, Grid, extent_on, make_grid, to_map, window_of
+from gengdi.geo.grid import LONGITUDE_LATITUDE, Grid, extent_on, to_map, window_of
 from gengdi.geo.ground import METRES_PER_DEGREE
 
 ALPHABET = "0123456789bcdefghjkmnpqrstuvwxyz"
@@ -18,7 +18,7 @@ def world_grid(precision: int) -> Grid:
     """Every cell of a precision. Its five bits per character alternate, longitude first."""
     rows, columns = 2 ** (5 * precision // 2), 2 ** math.ceil(5 * precision / 2)
     transform = Affine(360 / columns, 0, -180, 0, -180 / rows, 90)
-    return make_grid((rows, columns), transform, LONGITUDE_LATITUDE)
+    return Grid((rows, columns), transform, LONGITUDE_LATITUDE)
 
 
 def geohash_grid(over: Grid, precision: int) -> Grid:

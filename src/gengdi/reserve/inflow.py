@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
+from gengdi.geo.arrays import Mask
 from gengdi.learn.calibration import platt_slope, shift_to_total
 from gengdi.learn.classifier import Matrix
 from gengdi.learn.encoding import Encoder
 from gengdi.learn.scores import best_f1_threshold
 from gengdi.reserve.area import AreaModel
 from gengdi.reserve.indicators import EARLIER, Indicators, given_factors, map_factors
-from gengdi.reserve.learner import Budget, Factor, Field, LogOdds, Mask, Model, Scorer, Task
+from gengdi.reserve.learner import Budget, Factor, Field, LogOdds, Model, Scorer, Task
 from gengdi.reserve.sample import Sample
 from gengdi.reserve.subject import Subject
 

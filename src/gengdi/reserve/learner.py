@@ -7,10 +7,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from gengdi.geo.arrays import Mask
 from gengdi.learn.checkpoints import Checkpoints
 from gengdi.learn.classifier import Matrix
 
-Mask = NDArray[np.bool_]
 LogOdds = NDArray[np.float32]
 
 

@@ -9,10 +9,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gengdi.errors import InputError, Problems, listing
-from gengdi.geo.raster import UNDECLARED_NODATA
 from gengdi.geo.summarise import Summary, looks_numeric
 from gengdi.geo.table import Table, without_unit
-from gengdi.geo.text import BLANKS, as_label, fold
+from gengdi.geo.text import BLANKS, MISSING_CODES, as_label, fold
 from gengdi.learn.scores import f1_score
 from gengdi.notes import Notes
 from gengdi.reserve.geohash import ALPHABET, decode
@@ -76,7 +75,7 @@ def _read_column(
         words = [row for row, number in numbers.items() if number is None]
         if not words:
             values = np.array([numbers.get(row) for row in texts], np.float64)
-            return np.where(np.isin(values, UNDECLARED_NODATA), np.nan, values).tolist(), ()
+            return np.where(np.isin(values, MISSING_CODES), np.nan, values).tolist(), ()
         if looks_numeric(len(words), [texts[row] for row in filled]):
             raise InputError(
                 f"row {words[0]}, column {table.headers[column]}: {texts[words[0]]} is no number. "

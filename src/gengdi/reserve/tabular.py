@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import log_expit
 
+from gengdi.geo.arrays import Mask
 from gengdi.geo.tiles import map_jobs
 from gengdi.learn.choice import Builder
 from gengdi.learn.classifier import Classifier, Matrix
-from gengdi.reserve.learner import Field, Fit, LogOdds, Mask, Task
+from gengdi.reserve.learner import Field, Fit, LogOdds, Task
 
 
 def _both_classes(log_odds: LogOdds) -> Matrix:

@@ -9,7 +9,7 @@ from affine import Affine
 from numpy.typing import NDArray
 
 from gengdi.errors import InputError
-from gengdi.geo.grid import Grid, crs_of, make_grid, shape_of, to_grid, to_map
+from gengdi.geo.grid import Grid, crs_of, shape_of, to_grid, to_map
 from gengdi.geo.land import Land
 from gengdi.geo.tiles import Tile, Window, map_tiles
 from gengdi.notes import Notes
@@ -81,7 +81,7 @@ def lay_units(land: Land, settings: ReserveSettings, notes: Notes) -> Units:
         side = settings.square_m or SQUARE_M
         across, down = (max(1, round(side / size)) for size in (width_m, height_m))
         shape = -(-land.shape[0] // down), -(-land.shape[1] // across)
-        grid = make_grid(shape, land.grid.affine @ Affine.scale(across, down), crs_of(land.grid))
+        grid = Grid(shape, land.grid.affine @ Affine.scale(across, down), crs_of(land.grid))
         return _assign_pixels(
             land, grid, f"{across * width_m:.0f} m x {down * height_m:.0f} m", None
         )

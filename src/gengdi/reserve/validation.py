@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage, stats
 
+from gengdi.geo.arrays import Mask
 from gengdi.learn import scores
 from gengdi.learn.splits import block_folds
 from gengdi.reserve.inflow import InflowModel
-from gengdi.reserve.learner import Mask
 from gengdi.reserve.sample import Sample
 
 FOLDS = 3

@@ -2,11 +2,10 @@
 
 import math
 
-import numpy as np
 from numba import njit
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from gengdi.geo.arrays import Floats
+
 SPHERICAL, EXPONENTIAL, GAUSSIAN = range(3)
 TAYLOR = tuple(1 / math.factorial(power) for power in range(11, -1, -1))
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from gengdi.soil.covariance import Floats
+from gengdi.geo.arrays import Floats
 from gengdi.soil.training import Places
 from gengdi.soil.variogram import SampleVariogram, Variogram, sample_variogram
 

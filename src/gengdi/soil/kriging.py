@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import lapack, solve_triangular
 
-from gengdi.soil.covariance import Floats, correlations
+from gengdi.geo.arrays import Floats
+from gengdi.soil.covariance import correlations
 from gengdi.soil.kriging_kernel import System, Targets, krige
 from gengdi.soil.quadtree import Indices, morton_keys
 from gengdi.soil.variogram import SHAPES, Variogram

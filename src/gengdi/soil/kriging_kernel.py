@@ -14,8 +14,9 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+from gengdi.geo.arrays import Floats
 from gengdi.soil import lanes, quadtree
-from gengdi.soil.covariance import Floats, correlate
+from gengdi.soil.covariance import correlate
 from gengdi.soil.lanes import LANES, U, inlined
 from gengdi.soil.quadtree import DEPTHS, Indices
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gengdi.soil.covariance import Floats
+from gengdi.geo.arrays import Floats
 
 POPULATION, SUPERIOR, TEMPORARY = 200, 5, 5
 GROUP = POPULATION // (SUPERIOR + TEMPORARY)

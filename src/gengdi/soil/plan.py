@@ -5,9 +5,9 @@ from functools import partial
 import numpy as np
 
 from gengdi.errors import InputError
+from gengdi.geo.arrays import Floats
 from gengdi.learn.choice import estimator_name
 from gengdi.notes import Notes
-from gengdi.soil.covariance import Floats
 from gengdi.soil.kriging import sites_of
 from gengdi.soil.models import AUTO, MODELS, fit_estimator
 from gengdi.soil.predictor import Method

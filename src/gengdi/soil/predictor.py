@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri, stdtrit
 
-from gengdi.soil.covariance import Floats
+from gengdi.geo.arrays import Floats
 from gengdi.soil.gaps import filled
 from gengdi.soil.models.ordinary import Ordinary
 from gengdi.soil.training import Model, Places, Training

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from gengdi.soil.covariance import Floats
+from gengdi.geo.arrays import Floats
 from gengdi.soil.kriging import sites_of
 
 

@@ -4,8 +4,8 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from gengdi.geo.arrays import Floats
 from gengdi.soil import lanes
-from gengdi.soil.covariance import Floats
 from gengdi.soil.lanes import LANES, U, inlined
 
 Indices = NDArray[np.int64]

@@ -8,10 +8,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gengdi.errors import InputError, listing
+from gengdi.geo.arrays import Floats
 from gengdi.geo.points import PointTable
 from gengdi.geo.text import BLANKS, fold
 from gengdi.notes import Notes
-from gengdi.soil.covariance import Floats
 from gengdi.soil.predictor import beyond_three_sigma
 from gengdi.soil.quadtree import Indices
 

@@ -8,9 +8,9 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from gengdi.geo.arrays import Floats
 from gengdi.learn.encoding import Encoder
 from gengdi.learn.splits import group_folds
-from gengdi.soil.covariance import Floats
 from gengdi.soil.kriging import Estimate, Kriging, sites_of
 from gengdi.soil.quadtree import Indices
 from gengdi.soil.variogram import Variogram, sample_variogram

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gengdi.geo.arrays import Floats
 from gengdi.geo.tiles import map_jobs
 from gengdi.learn.scores import Errors, regression_errors
 from gengdi.learn.splits import group_folds, point_blocks
-from gengdi.soil.covariance import Floats
 from gengdi.soil.models.ordinary import Ordinary
 from gengdi.soil.predictor import Method, Prediction, Predictor
 from gengdi.soil.quadtree import Indices

@@ -6,7 +6,8 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from gengdi.soil.covariance import Floats, correlations
+from gengdi.geo.arrays import Floats
+from gengdi.soil.covariance import correlations
 
 SHAPES = ("spherical", "exponential", "gaussian")
 REACH_PER_RANGE = {"spherical": 1, "exponential": 3, "gaussian": 3**0.5}

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from gengdi.balance.settings import BalanceSettings
-from gengdi.balance.terms import Floats, Terms
+from gengdi.balance.terms import Terms
 from gengdi.balance.zone_values import HEADERS, NAME_COLUMN, from_settings, from_table
 from gengdi.errors import InputError, Problems, listing
 from gengdi.geo.align import READ_SHAPE, aligned
+from gengdi.geo.arrays import Floats
 from gengdi.geo.land import ClassMap, Land
 from gengdi.geo.layers import Opened, layer_name
 from gengdi.geo.parcels import GRADE_FIELDS, Parcels

@@ -12,7 +12,7 @@ from affine import Affine
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter
 
-from gengdi.geo.grid import LONGITUDE_LATITUDE, make_grid, parse_crs, to_map
+from gengdi.geo.grid import LONGITUDE_LATITUDE, Grid, parse_crs, to_map
 from gengdi.geo.stream import Layout, write_tiles
 from gengdi.geo.write import to_geo_frame, write_geopackage, write_raster
 from gengdi.workflow.demo_image import spring_image
@@ -24,7 +24,7 @@ from gengdi.workflow.steps import Results
 SAMPLES, IMAGE, FIELDS = "soil_samples.csv", "image.tif", "fields.gpkg"
 TARGETS = "targets.csv"
 SHAPE = (300, 400)
-GRID = make_grid(SHAPE, Affine(30, 0, 520_000, 0, -30, 3_390_000), parse_crs("EPSG:4547"))
+GRID = Grid(SHAPE, Affine(30, 0, 520_000, 0, -30, 3_390_000), parse_crs("EPSG:4547"))
 CROPLAND, FOREST, GRASS, WATER, BUILT = 1, 2, 3, 4, 5
 # Positions are (row, column).
 TOWNS = {

@@ -62,8 +62,6 @@ class Automaton:
                     ).T
 
         map_tiles(store, land.shape)
-        self.evaluated = 0
-        """How many cells the machines were asked about."""
 
     def costs(self, now: ClassMap, which: Positions) -> Costs:
         """Of some of `cells`, by their positions there."""
@@ -79,7 +77,6 @@ class Automaton:
             own = as_costs(log_softmax(scores + self._rates[:, sources])).T
             return pulled(own, cells, now, self._pulls)
 
-        self.evaluated += len(which)
         chunks = [which[first : first + CHUNK] for first in range(0, len(which), CHUNK)]
         return np.vstack([np.empty((0, self._classes), np.uint16), *map_jobs(evaluate, chunks)])
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gengdi.errors import InputError, listing
+from gengdi.geo.arrays import Floats
 from gengdi.geo.grid import LONGITUDE_LATITUDE, reproject
 from gengdi.geo.image import Image
-from gengdi.geo.ortho import ControlPoints, Floats, Terrain, footprint
+from gengdi.geo.ortho import ControlPoints, Terrain, footprint
 from gengdi.geo.points import PointTable, point_heights, read_points
 from gengdi.geo.settings import Layer
 from gengdi.geo.siting import locate

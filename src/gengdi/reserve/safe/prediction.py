@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import torch
 
+from gengdi.geo.arrays import Mask
 from gengdi.learn.device import device_of, predicting, weights_of, with_weights
-from gengdi.reserve.learner import Field, LogOdds, Mask
+from gengdi.reserve.learner import Field, LogOdds
 from gengdi.reserve.safe.design import PATCH
 from gengdi.reserve.safe.layout import Columns, Indices, Layout, inner
 from gengdi.reserve.safe.network import Safe

@@ -7,7 +7,7 @@ one vector: the hidden units' weights and biases, the output weights, and the ou
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.soil.covariance import Floats
+from gengdi.geo.arrays import Floats
 from gengdi.soil.mind_evolution import evolve
 from gengdi.soil.quadrants import Quadrants
 from gengdi.soil.training import Places, Training

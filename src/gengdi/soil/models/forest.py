@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.tree import ExtraTreeRegressor
 
-from gengdi.soil.covariance import Floats
+from gengdi.geo.arrays import Floats
 from gengdi.soil.training import Places, Training
 
 TREES = 150

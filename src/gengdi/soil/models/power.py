@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import boxcox, inv_boxcox
 
-from gengdi.soil.covariance import Floats
+from gengdi.geo.arrays import Floats
 from gengdi.soil.kriging import Estimate
 
 POWERS = np.linspace(0, 1, 9)

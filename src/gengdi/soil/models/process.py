@@ -14,7 +14,8 @@ from scipy.linalg import lapack
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 
-from gengdi.soil.covariance import Floats, decay
+from gengdi.geo.arrays import Floats
+from gengdi.soil.covariance import decay
 from gengdi.soil.kriging import Estimate
 from gengdi.soil.models.power import Power
 from gengdi.soil.training import Places, Training

@@ -5,8 +5,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from gengdi.geo.arrays import Floats
 from gengdi.learn.classifier import seeded_copy, set_everywhere
-from gengdi.soil.covariance import Floats
 from gengdi.soil.kriging import Estimate
 from gengdi.soil.training import Places, Training
 
