@@ -105,6 +105,14 @@ def test_tiles_cover_each_cell_once_and_leave_no_seams(cells, height, width):
     assert np.array_equal(out, ndimage.correlate(values, np.ones((5, 5), int), mode="constant"))
 
 
+@pytest.mark.parametrize("kinds", [1, 7, 70_000])
+def test_adding_up_matches_numpy(kinds):
+    rng = np.random.default_rng(0)
+    keys, weights = rng.integers(kinds, size=1001), rng.random(1001)
+    assert np.array_equal(kernels.add_up(keys, None), np.bincount(keys))
+    assert np.allclose(kernels.add_up(keys, weights), np.bincount(keys, weights))
+
+
 def test_crosstab_leaves_out_nodata():
     one, other = np.uint8([[0, 0, 1, 255, 1]]), np.uint8([[0, 2, 2, 1, 255]])
     assert crosstab([one, other], [2, 3]).tolist() == [[1, 0, 1], [0, 0, 1]]

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 from gengdi.change.ensemble import Ensemble, run_ensemble
 from gengdi.change.evidence import Model
 from gengdi.change.given import given_costs
+from gengdi.change.growth import Growth
 from gengdi.change.models import choose_model
 from gengdi.change.models.settings import MsvmSettings
 from gengdi.change.msvm.calibration import calibrate
@@ -84,12 +85,16 @@ class _Forecaster:
         costs = self.keep("change model", ("costs", first.model.identity), suitability.costs)
         return _Learned(model, suitability, costs)
 
+    def costs(self, scenario: Scenario, learned: _Learned) -> Costs:
+        if learned.costs is None:
+            return given_costs(self.land, scenario.probabilities)
+        return learned.costs
+
     def automaton(self, scenario: Scenario, learned: _Learned, notes: Notes) -> Simulate:
-        model, suitability, costs = learned
+        model, suitability, _ = learned
         if suitability and model.calibration:
             return with_msvm(self.land, scenario, suitability, model.calibration)
-        if costs is None:
-            costs = given_costs(self.land, scenario.probabilities)
+        costs = self.costs(scenario, learned)
         return with_cars(self.land, scenario, costs, suitability, self.seed, notes)
 
     def _identity(self, scenario: Scenario) -> tuple[Any, ...]:
@@ -161,9 +166,7 @@ def forecast(
         learned = forecaster.learn(own)
         models.append(learned.model)
         if own[0] is baseline:
-            growth = learned.costs
-            if growth is None:
-                growth = given_costs(land, baseline.probabilities)
+            growth = Growth(forecaster.costs(baseline, learned), land.mapped)
             if learned.suitability and baseline.settings.wants_influence:
                 wanted = "influence", baseline.model.identity
                 influence = forecaster.keep("change model", wanted, learned.suitability.influence)
@@ -173,6 +176,5 @@ def forecast(
                 scenario, learned, simulated[scenario.name]
             )
         del learned
-    assert growth is not None
     compared = forecaster.compare(baseline, models)
     return Forecast(land, models, simulated, ensembles, growth, influence, compared)

@@ -7,37 +7,24 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from gengdi.change.contributions import Contributions, Shares
 from gengdi.change.ensemble import Ensemble
 from gengdi.change.evidence import Evidence
+from gengdi.change.growth import Growth
 from gengdi.change.history import transition_table
 from gengdi.change.landscape import landscape_table
 from gengdi.change.msvm.calibration import Calibration
 from gengdi.change.roc import POINTS
 from gengdi.change.settings import BASELINE
-from gengdi.change.suitability import Costs, as_chances
 from gengdi.change.validation import Validation
 from gengdi.errors import InputError
 from gengdi.geo.land import ClassMap, Land
-from gengdi.geo.tiles import Cells, Window
+from gengdi.geo.tiles import Cells
 from gengdi.geo.write import to_data_array, with_codes
 
 if TYPE_CHECKING:
     import xarray as xr
-
-
-class _Chances:
-    """One class's costs, read as probabilities."""
-
-    def __init__(self, costs: Costs, mapped: NDArray[np.bool_]) -> None:
-        self._costs, self._mapped, self.shape = costs, mapped, mapped.shape
-        self._table = as_chances(np.arange(2**16, dtype=np.uint16))
-
-    def __getitem__(self, window: Window) -> NDArray[np.float32]:
-        chances = self._table.take(self._costs[window])
-        return np.where(self._mapped[window], chances, np.float32(np.nan))
 
 
 @dataclass(frozen=True)
@@ -65,7 +52,7 @@ class Forecast:
     simulated: dict[str, Mapping[int, ClassMap]]
     """By scenario and year."""
     ensembles: dict[str, Ensemble]
-    costs: Costs
+    growth: Growth
     """Of the baseline's model, for the period after the last map, without any plan."""
     influence: dict[str, Cells]
     compared: dict[str, Validation]
@@ -79,15 +66,12 @@ class Forecast:
         codes, nodata = with_codes(self.simulated[scenario][year], self.land.legend)
         return to_data_array(codes, self.land.grid, nodata, f"{scenario} {year}")
 
-    def growth(self, position: int) -> Cells:
-        return _Chances(self.costs[..., position], self.land.mapped)
-
     def probability(self, of: str | int) -> "xr.DataArray":
         """Each cell's chance of having a class one period after the last map."""
         found = self.land.legend.find([str(of)])
         if not found:
             raise InputError(f"no land map holds class {of}")
-        chances = np.sum([self.growth(own)[:, :] for own in found], axis=0)
+        chances = np.sum([self.growth.of(own)[:, :] for own in found], axis=0)
         return to_data_array(chances, self.land.grid, np.nan, f"probability of {of}")
 
     def chance_of_change(self, year: int, scenario: str = BASELINE) -> "xr.DataArray":

@@ -29,7 +29,7 @@ def _chance(name: str, year: int, path: Path, own: Forecast) -> None:
 
 
 def _growth(position: int, path: Path, own: Forecast) -> None:
-    write_raster(path, own.growth(position), own.land.grid, np.nan)
+    write_raster(path, own.growth.of(position), own.land.grid, np.nan)
 
 
 def _influence(driver: str, path: Path, own: Forecast) -> None:

@@ -17,6 +17,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from gengdi.errors import InputError, listing
+from gengdi.geo.tiles import map_jobs
 
 OWN, RESULTS, LIST = ".gengdi", "results", "files.json"
 GIS_CACHES = (".aux.xml", ".ovr", ".vat.dbf")
@@ -135,7 +136,8 @@ class SharedFolder:
 
     def _swap(self, names: Collection[str]) -> None:
         written = self._written()
-        hashes = {name: file_hash(self._new / name) for name in names}
+        found = map_jobs(file_hash, [self._new / name for name in names])
+        hashes = dict(zip(names, found, strict=True))
         for name, digest in list(written.items()):
             path = self.path / name
             edited = file_hash(path) != digest
