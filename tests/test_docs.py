@@ -3,6 +3,8 @@
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import geopandas as gpd
@@ -15,7 +17,7 @@ import gengdi
 from gengdi.cli import main
 from gengdi.settings import Settings
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).resolve().parents[1]
 TUTORIAL = ROOT / "docs" / "tutorial.md"
 PAGES = {path: path.read_text("utf-8") for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]}
 
@@ -100,12 +102,21 @@ def test_every_setting_is_documented():
 
 def test_links_lead_somewhere():
     links = [
-        (path, link)
-        for path, text in PAGES.items()
-        for link in re.findall(r"\]\(([^)#:]+)[)#]", text)
+        (path, link) for path, text in PAGES.items() for link in re.findall(r"\]\(([^):]+)\)", text)
     ]
     assert links
-    assert not [link for path, link in links if not (path.parent / link).exists()]
+    for path, link in links:
+        name, _, anchor = link.partition("#")
+        target = (path.parent / name).resolve() if name else path
+        assert target.exists(), link
+        headings = re.findall(r"^#+ (.*)", PAGES.get(target, ""), re.MULTILINE)
+        anchors = {re.sub(r"[^\w -]", "", own.lower()).replace(" ", "-") for own in headings}
+        assert not anchor or anchor in anchors, link
+
+
+def test_the_benchmarks_start():
+    command = [sys.executable, ROOT / "benchmarks" / "run.py", "--help"]
+    assert b"--only" in subprocess.run(command, capture_output=True, check=True).stdout
 
 
 @pytest.mark.parametrize("name", ["README.md", "README.zh.md"])

@@ -110,13 +110,14 @@ def test_one_remark_does_not_set_the_decimal_mark(tmp_path):
 def test_rows_without_a_value_or_a_place_are_listed(tmp_path, keys):
     table = SAMPLES.astype(object)
     table.loc[:3, "om"] = ["", "NA", "<0.5", -9999]
+    table.loc[19, "om"] = -999
     table.loc[4, "x"] = ""
     table.loc[5, ["x", "y"]] = 0
     table.to_csv(tmp_path / "s.csv", index=False)
     inputs = gengdi.check(soil_project(tmp_path / "s.csv", **keys))
-    assert "no number for om and are left out: 2, 3, 4, 5." in said(inputs)
+    assert "no number for om and are left out: 2, 3, 4, 5, 21." in said(inputs)
     assert "no coordinates and are left out: 6, 7." in said(inputs)
-    assert_allclose(inputs.soil.training.values, SAMPLES.om[6:])
+    assert_allclose(inputs.soil.training.values, SAMPLES.om[6:19])
 
 
 def test_surveyors_axes_are_an_error_whose_cure_works(keys):

@@ -82,3 +82,21 @@ def test_a_full_gpu_hands_over_to_the_cpu(monkeypatch):
 
     assert device.predicting(taught.final, work) == pytest.approx(3, abs=0.01)
     assert tried == ["meta", "cpu"]
+
+
+def test_the_cpu_goes_on_from_the_last_checkpoint(tmp_path, monkeypatch):
+    class Filling(Tripling):
+        steps = itertools.count()
+
+        def loss(self, *rest):
+            if next(self.steps) == 50:
+                raise torch.OutOfMemoryError
+            return super().loss(*rest)
+
+    rest = Recipe("sgd", 0.01, math.inf, 200, 0), Checkpoints(tmp_path), "line", ""
+    plain = teach(lambda: torch.nn.Linear(1, 1), Tripling(), rest[0], Checkpoints(), "", "")
+    monkeypatch.setattr(loop, "SAVE_EVERY_SECONDS", 0)
+    monkeypatch.setattr(loop, "choose_device", lambda: torch.device("meta"))
+    monkeypatch.setattr(torch.nn.Module, "to", lambda network, _: network)
+    taught = teach(lambda: torch.nn.Linear(1, 1), Filling(), *rest)
+    assert (taught.curve.resumed_step, taught.final.weight) == (50, plain.final.weight)

@@ -97,11 +97,12 @@ def test_a_swap_that_stops_at_any_point_is_undone(tmp_path, monkeypatch, moves, 
     assert contents(tmp_path) == SECOND
 
 
-def test_cached_statistics_of_a_replaced_raster_are_set_aside(tmp_path):
+@pytest.mark.parametrize("cache", ["a/x.tif.aux.xml", "a/x.tif.ovr"])
+def test_cached_statistics_of_a_replaced_raster_are_set_aside(tmp_path, cache):
     publish(tmp_path, FIRST)
-    (tmp_path / "a" / "x.tif.aux.xml").write_text("old")
+    (tmp_path / cache).write_text("old")
     publish(tmp_path, SECOND)
-    assert contents(tmp_path) == SECOND | {"a/x.tif.aux.xml.stale-1": "old"}
+    assert contents(tmp_path) == SECOND | {f"{cache}.stale-1": "old"}
 
 
 def test_with_a_damaged_list_nothing_is_replaced(tmp_path):

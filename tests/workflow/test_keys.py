@@ -32,6 +32,14 @@ def test_no_field_of_a_later_survey_is_a_driver_before_its_year(tmp_path):
 
     assert "give the answers away" in refusal(keys((2010, {})))
     assert "give the answers away" in refusal(keys((2000, {}), (2010, {"year": 2005})))
+    assert "same name for 2000" in refusal(keys((2005, {"year": 2005})))
+    named = {year: {"path": own, "field": "DLBM"} for year, own in layers.items()}
+    same = keys((2000, {"field": "dlbm"}))
+    same["land"]["maps"] = named
+    assert "is one of the land maps" in refusal(same)
+    inflow = {"path": shapes([box(0, 0, 2, 2)]), "years": [2005, 2010]}
+    one = keys((2010, {}))["land"] | {"maps": {2010: layers[2010]}}
+    assert "same name for 2005" in refusal({"land": one, "reserve": {"inflow": inflow}})
     (grades,) = gengdi.check(keys((2000, {}), (2010, {"year": 2010}))).land.drivers
     assert np.array_equal(whole(grades.values), 8 * (maps[2010] == 1))
 
@@ -41,6 +49,8 @@ def test_a_maps_own_band_is_no_driver_and_another_band_is(tmp_path):
     stack = raster(tmp_path / "stack.tif", np.float32([*maps.values(), pull]))
     layers = {year: {"path": stack, "band": band} for band, year in enumerate(maps, 1)}
     assert gengdi.check(project(tmp_path, layers, drivers={"path": stack, "band": 4})).land.drivers
+    pattern = {"path": tmp_path / "st*.tif", "band": 4}
+    assert gengdi.check(project(tmp_path, layers, drivers=pattern)).land.drivers
     last = {"path": tmp_path / "lu2010.tif", "band": 1}
     assert "give the answers away" in refusal(project(tmp_path, drivers=last))
 

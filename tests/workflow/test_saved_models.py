@@ -75,9 +75,14 @@ def test_a_model_of_other_classes_drivers_or_cells_is_refused(tmp_path, step):
     found = cause(drivers=[scaled, tmp_path / "kind.tif"])
     assert "pull between" in found
     assert "kind as coded categories, and the project has numbers" in found
-    fine = TRANSFORM @ TRANSFORM.scale(0.5)
-    maps = {y: raster(tmp_path / f"f{y}.tif", own, transform=fine) for y, own in maps.items()}
-    assert "cells of 100 m, and the project has 50 m" in cause(maps=maps)
+
+    def scaled_by(factor):
+        cells = TRANSFORM @ TRANSFORM.scale(factor)
+        return {y: raster(tmp_path / f"f{y}.tif", own, transform=cells) for y, own in maps.items()}
+
+    assert "cells of 100 m, and the project has 77 m" in cause(maps=scaled_by(0.77))
+    assert "cells of 100 m, and the project has 130 m" in cause(maps=scaled_by(1.3))
+    assert gengdi.check(keys(tmp_path, "change", STORED / "change-logistic-1.npz", scaled_by(1.2)))
     assert "is a model of crops" in refusal(keys(tmp_path, step, CROPS / "forest-1.npz"))
 
 

@@ -106,10 +106,10 @@ def _store(
     return Driver(name, values, categorical, float(lows.min()), float(highs.max())), gaps
 
 
-def driver_name(layer: DriverLayer, opened: Opened) -> str:
+def driver_name(layer: DriverLayer, otherwise: str) -> str:
     stem = layer.path.stem if isinstance(layer.path, Path) else getattr(layer.path, "name", None)
     own = stem if isinstance(stem, str) else None
-    return layer.name or layer.field or layer.layer or own or opened.name
+    return layer.name or layer.field or layer.layer or own or otherwise
 
 
 def read_driver(
@@ -126,7 +126,7 @@ def read_driver(
         read = aligned(opened, grid, categorical, notes)
     else:
         read, categorical = vector_reader(opened, layer, grid, ground)
-    driver, gaps = _store(driver_name(layer, opened), read, categorical, mapped, opened.name)
+    driver, gaps = _store(driver_name(layer, opened.name), read, categorical, mapped, opened.name)
     if gaps >= 0.001:
         taken = ("0", " 0") if gaps_are_zero else ("a typical value", "典型值")
         notes.add(

@@ -13,6 +13,7 @@ from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.errors import RasterioError
 
 from gengdi.errors import InputError, listing
+from gengdi.geo.align import READ_SHAPE
 from gengdi.geo.grid import Grid, parse_crs, same_grid, shape_of
 from gengdi.geo.raster import (
     FLOAT_LIMIT,
@@ -24,7 +25,7 @@ from gengdi.geo.raster import (
     pick_band,
 )
 from gengdi.geo.settings import Layer
-from gengdi.geo.tiles import Tile, map_jobs
+from gengdi.geo.tiles import Tile, map_jobs, map_tiles
 
 Bands = NDArray[np.float32]
 """Band, row, column."""
@@ -107,6 +108,15 @@ def some_pixels(image: Image) -> NDArray[np.float32]:
         if (found := np.hstack(map_jobs(pixels, glimpses(image.shape, most=most)))).size:
             return found
     raise InputError("holds nothing but nodata")
+
+
+def read_through(image: Image) -> None:
+    """Damage anywhere in the file shows now, and not once a model has been trained."""
+
+    def read(tile: Tile) -> None:
+        image.read(tile)
+
+    map_tiles(read, image.shape, label=f"Reading {image.name}", tile_shape=READ_SHAPE)
 
 
 def _blanked(values: Bands, nodata: float | None) -> Bands:

@@ -138,9 +138,11 @@ def transposed(values: NDArray[np.float32]) -> NDArray[np.float32]:
 @njit(cache=True, nogil=True)
 def add_up(keys: NDArray[Any], weights: NDArray[np.float64] | None) -> NDArray[np.float64]:
     """`np.bincount`, which is slow on maps: each cell of a run waits for the sum of the last."""
-    highest = keys[0]
+    lowest = highest = keys[0]
     for i in range(len(keys)):
-        highest = max(highest, keys[i])
+        lowest, highest = min(lowest, keys[i]), max(highest, keys[i])
+    if lowest < 0 or (weights is not None and len(weights) != len(keys)):
+        raise ValueError("a key is negative, or has no weight")
     sums = np.zeros((highest + 1, 1 if highest >= 4096 else 4))
     turns = sums.shape[1] - 1
     for i in range(len(keys)):

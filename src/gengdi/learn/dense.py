@@ -117,6 +117,8 @@ def put(target: Matrix, row: int, first: int, block: Matrix, of: int) -> None:
 
 @njit(inline="always")
 def through(layer: Packed, block: Matrix, sums: Matrix, floor: np.float32) -> None:
+    if layer.shape[2] != OUTPUTS:
+        raise ValueError("numba's cache was compiled for another processor; delete it")
     for group in range(len(layer)):
         _product(layer, block, sums, group, layer.shape[1] - 1, floor)
 

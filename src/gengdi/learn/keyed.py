@@ -13,7 +13,7 @@ class Purpose(IntEnum):
     ALLOCATION = 1
     CHANGE_SAMPLE = 2
     GRAIN = 3
-    RESERVE_SAMPLE = 3  # the grain's keys have a further part
+    RESERVE_SAMPLE = 3  # no draw of one step meets a draw of the other
     SPREAD = 4
     ENSEMBLE = 5
     AUTOMATON = 6

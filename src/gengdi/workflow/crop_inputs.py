@@ -26,7 +26,7 @@ from gengdi.crops.settings import CropSettings, ImageLayer
 from gengdi.errors import InputError, Problems
 from gengdi.geo.georeference import Georeferencer
 from gengdi.geo.grid import is_georeferenced, overview_of, shape_of
-from gengdi.geo.image import Image, open_image
+from gengdi.geo.image import Image, open_image, read_through
 from gengdi.geo.labels import Labels, open_labels, read_labels
 from gengdi.geo.layers import Opened, layer_name, layer_place, open_layer
 from gengdi.geo.legend import Legend
@@ -156,11 +156,12 @@ class CropInputs:
         layer, key = (
             (settings.predict, "predict") if settings.predict else (settings.image, "image")
         )
-        if settings.predict or isinstance(model, Mapper):
-            with self._reading(layer, f"crops.{key}"):
+        with self._reading(layer, f"crops.{key}"):
+            if settings.predict or isinstance(model, Mapper):
                 channels = model.channels if isinstance(model, Mapper) else model.examples.channels
                 image = like_training(self._placed(image, None), channels, notes)
                 note_pixel_sizes(image.name, pixel_size_m(image), model.pixel_m, notes)
+            read_through(image)
         # Two images without a coordinate system may well share made-up coordinates.
         paths = layer.path, settings.image.path
         same = paths[0] == paths[1] if all(isinstance(own, Path) for own in paths) else is_(*paths)

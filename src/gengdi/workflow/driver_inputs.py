@@ -6,26 +6,51 @@ from dataclasses import replace
 
 from gengdi.change.settings import PlannedDriver
 from gengdi.errors import InputError, Problems, listing
-from gengdi.geo.drivers import Driver, read_driver, read_slope, with_version
+from gengdi.geo.drivers import Driver, driver_name, read_driver, read_slope, with_version
 from gengdi.geo.land import Land
 from gengdi.geo.layers import layer_name
 from gengdi.geo.settings import DriverLayer, LandSettings, Layer
 from gengdi.geo.text import fold
 from gengdi.notes import Notes
+from gengdi.reserve.settings import Projects
 from gengdi.workflow.catalogue import Catalogue
 from gengdi.workflow.sources import identity, matches, same_data
 
 
-def _shows_outcomes(layer: DriverLayer, maps: Mapping[int, Layer]) -> bool:
-    """Any field of a later survey does: only its cropland has a grade, for one."""
+def _has_earlier_version(layer: DriverLayer, layers: Sequence[DriverLayer]) -> bool:
+    alike = (own for own in layers if fold(driver_name(own, "")) == fold(driver_name(layer, "")))
+    return any(_year(own) < _year(layer) for own in alike)
+
+
+def _year(layer: DriverLayer) -> int:
+    return getattr(layer, "year", None) or 0
+
+
+def _giveaway(
+    layer: DriverLayer,
+    layers: Sequence[DriverLayer],
+    maps: Mapping[int, Layer],
+    inflow: Projects | None,
+) -> str | None:
+    """Why a driver shows what happened. In a later survey, only cropland has a grade, for one."""
+    if inflow and same_data(layer, inflow):
+        return "is `reserve.inflow`"
     years = [year for year, own in maps.items() if same_data(layer, own)]
-    if any(layer.field == maps[year].field for year in years):
-        return True
-    return bool(years) and min(years) > max(min(maps), getattr(layer, "year", None) or 0)
+    if any(fold(layer.field) == fold(maps[year].field) for year in years):
+        return "is one of the land maps"
+    first = min([*maps, *(inflow.years if inflow else ())])
+    if not years or min(years) <= first:
+        return None
+    if _year(layer) >= min(years) and _has_earlier_version(layer, layers):
+        return None
+    return (
+        f"comes from the land map of {min(years)}, and needs that `year` and a version of the "
+        f"same name for {first}"
+    )
 
 
 def driver_layers(
-    settings: LandSettings, others: Sequence[Layer], inflow: Layer | None, problems: Problems
+    settings: LandSettings, others: Sequence[Layer], inflow: Projects | None, problems: Problems
 ) -> list[DriverLayer]:
     """With patterns expanded. A file that is also named by itself takes that entry's settings.
 
@@ -42,16 +67,15 @@ def driver_layers(
                 matched += found
 
     unique: dict[object, DriverLayer] = {}
-    for layer in named + [own for own in matched if identity(own) not in map(identity, named)]:
-        is_map = _shows_outcomes(layer, settings.maps)
-        if is_map or (inflow and same_data(layer, inflow)):
+    layers = named + [own for own in matched if identity(own) not in map(identity, named)]
+    for layer in layers:
+        if cause := _giveaway(layer, layers, settings.maps, inflow):
             problems.add(
-                f"land.drivers: {layer_name(layer, 'a driver')} is "
-                f"{'one of the land maps' if is_map else '`reserve.inflow`'}. "
-                "As a driver it would give the answers away"
+                f"land.drivers: {layer_name(layer, 'a driver')} {cause}. "
+                "As it is, it would give the answers away"
             )
         else:
-            unique.setdefault((identity(layer), getattr(layer, "year", None)), layer)
+            unique.setdefault((identity(layer), _year(layer)), layer)
     return list(unique.values())
 
 
@@ -65,11 +89,11 @@ def with_drivers(
 ) -> Land:
     drivers: dict[str, Driver] = {}
     slope, now = None, land.years[-1]
-    for layer in sorted(layers, key=lambda own: getattr(own, "year", None) or 0):
+    for layer in sorted(layers, key=_year):
         if opened := catalogue.get(layer):
             with catalogue.reading(layer):
                 driver = read_driver(opened, layer, land.grid, land.ground, land.mapped, notes)
-                if year := getattr(layer, "year", None):
+                if year := _year(layer):
                     driver = _dated(_named(driver.name, drivers), year, driver, land)
                 elif driver.name in drivers:
                     driver = replace(driver, name=f"{driver.name} ({len(drivers) + 1})")

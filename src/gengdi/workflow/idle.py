@@ -18,10 +18,6 @@ def _any_of(models: Iterable[Any], *names: str) -> bool:
 def _unread(project: Project) -> Iterator[tuple[str, Collection[str]]]:
     if (crops := project.crops) and not _any_of([crops.model], "upernet"):
         yield "crops", NETWORK
-    if (soil := project.soil) and not _any_of(
-        [soil.model], "auto", "kriging", "bpnn-f", "mea-bpnn-f"
-    ):
-        yield "soil", ["variogram"]
     if change := project.change:
         models = [*change.compare, *(own.model for own in change.per_scenario().values())]
         if not _any_of(models, "craunet", "craunet+auto"):

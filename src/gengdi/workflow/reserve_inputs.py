@@ -100,7 +100,7 @@ class ReserveInputs:
             if opened := catalogue.get(layer):
                 with catalogue.reading(layer):
                     own = summarise(
-                        opened, layer, driver_name(layer, opened), units.grid, units.mapped
+                        opened, layer, driver_name(layer, opened.name), units.grid, units.mapped
                     )
                     found.append(own)
                     if (gaps := np.isnan(own.values[units.mapped]).mean()) >= 0.001:

@@ -113,7 +113,7 @@ def as_covariate(
     sampled = sample_at(raster, points.x, points.y, points.crs)
     if np.isnan(sampled.values[samples.used]).all():
         raise InputError("has no value at any sample. Check its extent and coordinate system")
-    return LayerCovariate(driver_name(layer, opened), raster, categorical, layer, sampled)
+    return LayerCovariate(driver_name(layer, opened.name), raster, categorical, layer, sampled)
 
 
 def with_slope(covariates: Covariates, settings: SoilSettings, notes: Notes) -> Covariates:

@@ -1,6 +1,6 @@
 """Which entries of a project name the same data, and what a pattern may take."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 
 from gengdi.geo.layers import L, expand
@@ -21,9 +21,9 @@ def same_data(one: Layer, other: Layer) -> bool:
     return (source, band) == (other_source, other_band) and len(layers) < 2
 
 
-def matches(entry: L, barred: Iterable[Layer] = ()) -> list[L] | None:
+def matches(entry: L, barred: Sequence[Layer] = ()) -> list[L] | None:
     """A pattern's files, without earlier results and the `barred`. None for a single file."""
     if (found := expand(entry))[0] is entry:
         return None
-    sources = {identity(own)[0] for own in barred}
-    return [own for own in found if not is_result(own.path) and identity(own)[0] not in sources]
+    found = [own for own in found if not is_result(own.path)]
+    return [own for own in found if not any(same_data(own, other) for other in barred)]

@@ -98,7 +98,7 @@ class Paired:
 
     def evidence(self, features: Matrix, log_prior: Matrix) -> Matrix:
         to_target, to_source, bias, to_score, pair_bias = self._parameters
-        features, classes = np.ascontiguousarray(features), len(log_prior)
+        features, classes = np.ascontiguousarray(features, np.float32), len(log_prior)
         if (
             pair_bias.shape != (classes, classes)
             or len(to_score) != 1

@@ -32,7 +32,7 @@ class PrepareSettings(Settings):
     dem: Layer | None = None
     """Heights in metres, to orthorectify a scene that has RPCs."""
     geoid: float | None = Field(None, ge=-110, le=90)
-    """Metres to add to the DEM for ellipsoidal heights; by default from the control points."""
+    """Metres to add to the DEM for ellipsoidal heights; else from control points or EGM96."""
     control_points: Layer | None = None
     """Known places with their column and row, in the panchromatic image if there is one."""
     crs: str | None = None
