@@ -30,12 +30,13 @@ def write_region(folder: Path, down: int, across: int) -> Path:
 
 
 def rows() -> Iterator[list[str]]:
-    yield ["million mapped cells", "seconds", "peak GB"]
-    cells = read(map_path("wuhan_plus", YEARS[-1])).count() / 1e6
+    yield ["million mapped cells", "million cells in the grid", "seconds", "peak GB"]
+    last = read(map_path("wuhan_plus", YEARS[-1]))
     with tempfile.TemporaryDirectory() as folder:
         for down, across in ((1, 1), (DOWN, ACROSS)):
             project = write_region(Path(folder) / f"{down}x{across}", down, across)
             if down == across:
                 measure("-m", "gengdi", "run", project)  # compiles the kernels
             seconds, peak = measure("-m", "gengdi", "run", project, "--fresh")
-            yield [f"{cells * down * across:.1f}", f"{seconds:.0f}", f"{peak:.2f}"]
+            cells = (f"{own * down * across / 1e6:.1f}" for own in (last.count(), last.size))
+            yield [*cells, f"{seconds:.0f}", f"{peak:.2f}"]
