@@ -97,14 +97,14 @@ def test_only_changed_neighbourhoods_are_evaluated_and_the_map_is_the_same(tmp_p
         asked, costs = [], own.costs
         own.costs = lambda classes, which: asked.append(len(which)) or costs(classes, which)
         list(islice(own.iterate(now, 0.8, 0), 80))
-        return now, sum(asked)
+        return now, own, sum(asked)
 
-    now, lazy = run()
+    now, lazy, few = run()
     monkeypatch.setattr(kernel, "mark_around", lambda stale, *_: stale.fill(True))
-    again, eager = run()
+    again, _, many = run()
     assert (now != land.last).sum() > 100
     assert np.array_equal(now, again)
-    assert lazy < eager / 1.5
+    assert few < many / 1.5
 
     # Its own neighbour counts are those that the machines learned from, and follow the map.
     every = np.arange(len(lazy.cells))
