@@ -83,11 +83,12 @@ class _Book:
         if crops:
             tables["lost_crops"] = class_areas(crops, zones, self.lost)
             rows["lost_crops_share"] = covered_shares(tables["lost_crops"], zones.names)
+        if not soil:
+            return tables
         lands: dict[str, Chosen] = {"lost": self.lost, "reserve": self.reserve}
-        for name, chosen in lands.items() if soil else ():
-            assert soil
+        for name, chosen in lands.items():
             rows[f"{name}_soil"], rows[f"{name}_soil_share"] = means(soil.values, zones, chosen)
-        if soil and soil.grades:
+        if soil.grades:
             graded = {name: class_areas(soil.grades, zones, own) for name, own in lands.items()}
             tables["soil_grades"] = pd.concat(graded, names=["land"]).reset_index(0)
         return tables

@@ -31,9 +31,12 @@ class Comparison:
     """For `simulated` and `nearest_class`, the figure of merit by the side of a window."""
 
     @property
+    def naive_merit(self) -> float:
+        return max(self.random.figure_of_merit, self.nearest_class.figure_of_merit)
+
+    @property
     def beats_baselines(self) -> bool:
-        naive = max(self.random.figure_of_merit, self.nearest_class.figure_of_merit)
-        return self.simulated.figure_of_merit > naive
+        return self.simulated.figure_of_merit > self.naive_merit
 
 
 def _by_distance(land: Land, start: ClassMap) -> NDArray[np.uint16]:

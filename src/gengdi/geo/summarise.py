@@ -143,9 +143,9 @@ def looks_numeric(words: int, texts: Sequence[str]) -> bool:
 def _field_values(vector: Vector, layer: SummaryLayer) -> tuple[Floats, tuple[str, ...]]:
     """As numbers; or as positions among the labels, if they are categories."""
     numbers, words = vector.numbers(layer.field)
-    texts = vector.known(layer.field)
     if not (layer.categorical or layer.by == "mode" or len(words)):
         return numbers.to_numpy(np.float64), ()
+    texts = vector.known(layer.field)
     doubtful = not (layer.by or layer.categorical) and looks_numeric(
         len(words), list(texts.dropna())
     )

@@ -88,8 +88,9 @@ class Kept:
 
     def tidy(self) -> None:
         """Drops what this run has outdated. A step that did not run keeps its own."""
-        for step in {name.partition("-")[0] for name in self._used} if self._folder else ():
-            assert self._folder
+        if not self._folder:
+            return
+        for step in {name.partition("-")[0] for name in self._used}:
             for path in self._folder.glob(f"{step}-*.zip"):
                 if path.name not in self._used:
                     with suppress(OSError):

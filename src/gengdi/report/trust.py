@@ -37,15 +37,13 @@ def trials(
     for model in change.models if change else ():
         if test := model.validation:
             own = test.scores
-            naive = max(own.nearest_class.figure_of_merit, own.random.figure_of_merit)
             held_out = "on_next_period" if test.method == "hindcast" else "on_blocks"
-            scores = own.simulated.figure_of_merit, naive, own.beats_baselines
+            scores = own.simulated.figure_of_merit, own.naive_merit, own.beats_baselines
             yield TrustLine("change", model.name, held_out, "figure_of_merit", *scores)
     if reserve and reserve.tests:
         inflow = reserve.strictest_test
-        naive = max(inflow.random_average_precision, inflow.edge_average_precision)
         held_out = "on_next_period" if reserve.next_period else "on_blocks"
-        scores = inflow.average_precision, naive, inflow.beats_baselines
+        scores = inflow.average_precision, inflow.naive_precision, inflow.beats_baselines
         yield TrustLine("reserve", reserve.model, held_out, "measure_precision", *scores)
     if crops and (mapped := crops.test):
         held_out = "on_blocks" if mapped.held_out == "blocks" else "on_area"

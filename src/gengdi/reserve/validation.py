@@ -45,9 +45,12 @@ class InflowScores:
     units: int
 
     @property
+    def naive_precision(self) -> float:
+        return max(self.random_average_precision, self.edge_average_precision)
+
+    @property
     def beats_baselines(self) -> bool:
-        naive = max(self.random_average_precision, self.edge_average_precision)
-        return self.average_precision > naive
+        return self.average_precision > self.naive_precision
 
 
 def _predict(model: InflowModel, test: Sample, wanted: Mask) -> NDArray[np.float64]:

@@ -23,6 +23,7 @@ def _layer(method: str, path: Path, results: Results) -> None:
 def _workbook(path: Path, results: Results) -> None:
     assert results.balance
     project = results.inputs.project
+    words = load_words(project.language)
     tested = trials(results.change, results.reserve, results.crops, results.soil)
     write_workbook(
         path,
@@ -30,7 +31,7 @@ def _workbook(path: Path, results: Results) -> None:
         name=project.name,
         language=project.language,
         area_unit=project.area_unit,
-        trust=[own.sentence(load_words(project.language)) for own in tested],
+        trust=[own.sentence(words) for own in tested],
         notes=[getattr(note, project.language) for note in results.inputs.notes],
     )
 

@@ -8,10 +8,10 @@ roulette among the other classes whose P passes the threshold. It converts at mo
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gengdi import progress
 from gengdi.change.evidence import log_rates
+from gengdi.change.features import Positions
 from gengdi.change.models.by_cell import ByCell
 from gengdi.change.models.settings import MsvmSettings
 from gengdi.change.msvm import kernel
@@ -25,7 +25,6 @@ from gengdi.learn.classifier import log_softmax
 from gengdi.learn.keyed import Purpose, make_key
 
 CHUNK = 2048
-Positions = NDArray[np.intp]
 
 
 class Automaton:
