@@ -56,8 +56,20 @@ def resolve_source(value: Any, info: ValidationInfo) -> Any:
     return path
 
 
+def resolve_sources(value: Any, info: ValidationInfo) -> Any:
+    """As `resolve_source`, or a tuple of paths for a list of several."""
+    if not isinstance(value, list | tuple):
+        return resolve_source(value, info)
+    if not value or not all(isinstance(item, str | os.PathLike) for item in value):
+        raise ValueError("give the path of a file, or a list of paths")
+    paths = tuple(dict.fromkeys(resolve_source(item, info) for item in value))
+    return paths if len(paths) > 1 else paths[0]
+
+
 def describe(value: Any) -> str:
     """How a setting that may be a Python object appears in messages and in the summary."""
+    if isinstance(value, tuple):
+        return ", ".join(map(describe, value))
     return str(value) if isinstance(value, str | Path) else type(value).__name__
 
 
@@ -93,6 +105,7 @@ def _as_list(value: Any) -> Any:
 
 Described = PlainSerializer(describe, when_used="json")
 Source = Annotated[Any, AfterValidator(resolve_source), Described]
+Sources = Annotated[Any, AfterValidator(resolve_sources), Described]
 OneOrMore = Annotated[list[T], BeforeValidator(_as_list)]
 Code = Annotated[str, AfterValidator(_plain_digits)]
 """A code as the maps have it, also if it was typed in full-width digits."""

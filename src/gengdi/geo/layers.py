@@ -1,6 +1,7 @@
 """Opening whatever a project names as a layer: a file or an object, raster or vector."""
 
 import glob
+import os
 from pathlib import Path
 from typing import TypeVar
 
@@ -31,7 +32,8 @@ WORKSPACE = {"info", "log"}  # what ArcGIS keeps beside its grids
 
 def layer_name(layer: Layer, key: str) -> str:
     """The file's name, or for data in memory the key that it was given under."""
-    return layer.path.name if isinstance(layer.path, Path) else key
+    names = [path.name for path in layer.paths]
+    return ", ".join(names if len(names) < 3 else [names[0], "…", names[-1]]) or key
 
 
 def layer_place(layer: Layer, key: str) -> str:
@@ -45,21 +47,31 @@ def _is_leftover(path: Path) -> bool:
     return path.suffix.lower() in SIDECARS or name in WORKSPACE or name.startswith("~$")
 
 
-def expand(layer: L) -> list[L]:
-    """One layer for each file that a pattern matches, in any letter case."""
-    if not isinstance(layer.path, Path) or layer.path.exists():
-        return [layer]
-    text = str(layer.path.relative_to(layer.path.anchor))
-    if "*" not in text and "?" not in text:
-        return [layer]
+def _matching(pattern: Path) -> list[Path]:
+    """In any letter case. A path without * or ? is its own only match."""
+    text = str(pattern.relative_to(pattern.anchor))
+    if ("*" not in text and "?" not in text) or os.path.exists(pattern):  # noqa: PTH110
+        return [pattern]
     *folders, last = text.replace("[", "[[]").replace("\\", "/").split("/")
     last = "".join(f"[{c.lower()}{c.upper()}]" if c.isascii() and c.isalpha() else c for c in last)
-    found = glob.glob("/".join([*folders, last]), root_dir=layer.path.anchor, recursive=True)  # noqa: PTH207
-    paths = [Path(layer.path.anchor, each) for each in sorted(found, key=str.lower)]
+    found = glob.glob("/".join([*folders, last]), root_dir=pattern.anchor, recursive=True)  # noqa: PTH207
+    paths = [Path(pattern.anchor, each) for each in sorted(found, key=str.lower)]
     paths = [path for path in paths if not _is_leftover(path)]
     if not paths:
-        raise InputError(f"no file matches {layer.path}")
-    return [layer.model_copy(update={"path": path}) for path in paths]
+        raise InputError(f"no file matches {pattern}")
+    return paths
+
+
+def files_of(layer: Layer) -> list[Path]:
+    """The files of a layer, with its patterns expanded; none for data in memory."""
+    return list(dict.fromkeys(file for path in layer.paths for file in _matching(path)))
+
+
+def expand(layer: L) -> list[L]:
+    """One layer for each of its files."""
+    if (files := files_of(layer)) in ([], [layer.path]):
+        return [layer]
+    return [layer.model_copy(update={"path": file}) for file in files]
 
 
 def open_layer(layer: Layer, name: str, notes: Notes) -> Opened:

@@ -1,19 +1,20 @@
 """How the project file names a layer, and its `[land]` section."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from gengdi.settings import Classes, Code, OneOrMore, Settings, Source, lower_case
+from gengdi.settings import Classes, Code, OneOrMore, Settings, Sources, lower_case
 
 
 class Layer(Settings):
     """A raster or vector layer: a path, or a table with `path` and more."""
 
-    path: Source
-    """The file; in Python, also a DataArray or GeoDataFrame."""
+    path: Sources
+    """The file, or a pattern or list of sheets; in Python, also a DataArray or GeoDataFrame."""
     layer: str | None = None
-    """The layer of a GeoPackage or File Geodatabase."""
+    """The layer of a GeoPackage or File Geodatabase, or the variable of a NetCDF file."""
     field: str | None = None
     """The attribute of a vector layer to use."""
     encoding: str | None = None
@@ -29,6 +30,13 @@ class Layer(Settings):
     @classmethod
     def _from_path(cls, value: Any) -> Any:
         return value if isinstance(value, dict | cls) else {"path": value}
+
+    @property
+    def paths(self) -> tuple[Path, ...]:
+        """The files and patterns as given; none for data in memory."""
+        if isinstance(self.path, tuple):
+            return self.path
+        return (self.path,) if isinstance(self.path, Path) else ()
 
 
 class LandMapLayer(Layer):
