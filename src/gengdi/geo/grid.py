@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from odc.geo.geobox import GeoBox as Grid
 
 from gengdi.errors import InputError
+from gengdi.geo.gcj02 import is_bd09, is_gcj02
 from gengdi.geo.tiles import Tile
 
 __all__ = ["Grid"]
@@ -26,6 +27,16 @@ def parse_crs(stated: Any) -> pyproj.CRS | None:
     """The horizontal CRS; None for a missing one, or a local one with no place on Earth."""
     if not stated:
         return None
+    if is_gcj02(stated):
+        raise InputError(
+            'crs = "GCJ-02" works only on a vector layer or a table of points, and is stated for '
+            "each by itself. Convert a raster to WGS 84 or CGCS2000 first"
+        )
+    if is_bd09(stated):
+        raise InputError(
+            "Baidu's BD-09 lies about 1 km from WGS 84, and gengdi does not convert it. "
+            "Convert the layer to WGS 84 or GCJ-02 first"
+        )
     try:
         typed = unicodedata.normalize("NFKC", stated).strip() if isinstance(stated, str) else stated
         crs = pyproj.CRS.from_user_input(typed)
