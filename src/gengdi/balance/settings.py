@@ -42,10 +42,14 @@ class Exclusion(AreaLayer, DriverLayer):
             and not self.path.is_file()
         )
 
+    @property
+    def keeps_lines(self) -> bool:
+        return (self.below is not None or self.above is not None) and super().keeps_lines
+
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
         has_limit = self.below is not None or self.above is not None
-        if has_limit and (self.value or self.outside):
+        if has_limit and ((self.value and not self.field) or self.outside):
             raise ValueError("give `below` and `above`, or an area's `value` and `outside`")
         if self.is_soil and not has_limit:
             raise ValueError("a rule on the soil map needs `below` or `above`")

@@ -117,6 +117,10 @@ class Seed(Encouraged):
     radius: float = Field(300, gt=0)
     """Of the core, in metres."""
 
+    @property
+    def keeps_lines(self) -> bool:
+        return not self.outside
+
 
 class PlannedDriver(DatedDriver):
     name: str

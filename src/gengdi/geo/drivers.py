@@ -17,7 +17,7 @@ from gengdi.geo.ground import Ground
 from gengdi.geo.layers import Opened
 from gengdi.geo.raster import Raster
 from gengdi.geo.scratch import ScratchRaster
-from gengdi.geo.settings import DriverLayer
+from gengdi.geo.settings import AreaLayer, DriverLayer
 from gengdi.geo.terrain import check_heights, slope_degrees
 from gengdi.geo.text import as_label, fold
 from gengdi.geo.tiles import Cells, Tile, map_tiles
@@ -64,8 +64,8 @@ def _categories(vector: Vector, field: str | None) -> tuple[NDArray[np.intp], pd
 def vector_reader(
     vector: Vector, layer: DriverLayer, grid: Grid, ground: Ground
 ) -> tuple[TileReader, bool]:
-    """A field's values if one is named, else the distance; and whether those are categories."""
-    if layer.field is None:
+    """The distance to the rows, or a field's values; and whether those are categories."""
+    if layer.keeps_lines:
         values = distance_to_shapes(vector, grid, ground)
         return lambda tile: values[tile.window].astype(np.float64), False
     vector.require_polygons()
@@ -108,8 +108,10 @@ def _store(
 
 def driver_name(layer: DriverLayer, otherwise: str) -> str:
     stem = layer.path.stem if isinstance(layer.path, Path) else getattr(layer.path, "name", None)
-    own = stem if isinstance(stem, str) else None
-    return layer.name or layer.field or layer.layer or own or otherwise
+    source = layer.layer or (stem if isinstance(stem, str) else None) or otherwise
+    if layer.value and not isinstance(layer, AreaLayer):
+        return layer.name or f"{source} ({layer.field} = {listing(layer.value, 4)})"
+    return layer.name or layer.field or source
 
 
 def read_driver(
@@ -138,7 +140,7 @@ def read_driver(
         return driver
     kinds = _categories(opened, layer.field)[1] if categorical else ()
     labels = tuple(fold(as_label(own)) for own in kinds)
-    return replace(driver, is_distance=layer.field is None, labels=labels, is_vector=True)
+    return replace(driver, is_distance=layer.keeps_lines, labels=labels, is_vector=True)
 
 
 def with_version(driver: Driver, year: int, version: Driver, adds: bool) -> Driver:

@@ -49,6 +49,25 @@ class DriverLayer(Layer):
     """The name in tables and the report; by default the file's."""
     categorical: bool = False
     """The values are category codes, such as soil types."""
+    value: OneOrMore[Code] = Field(default_factory=list)
+    """The values of `field` whose rows the distance is measured to."""
+
+    @property
+    def keeps_lines(self) -> bool:
+        """Whether a vector layer's points and lines count, as they do for a distance."""
+        return self.field is None or bool(self.value)
+
+    @model_validator(mode="after")
+    def _value_selects_rows(self) -> Self:
+        if self.value and not isinstance(self, AreaLayer):
+            if self.field is None:
+                raise ValueError(
+                    "`value` picks rows of a vector layer, and needs their `field`. For the "
+                    "distance to some of a raster's cells, convert those to polygons"
+                )
+            if self.categorical:
+                raise ValueError("`value` gives a distance, which is not `categorical`")
+        return self
 
 
 class DatedDriver(DriverLayer):
@@ -68,6 +87,10 @@ class SummaryLayer(AreaLayer, DriverLayer):
         Literal["sum", "mean", "mode", "share", "distance"] | None, BeforeValidator(lower_case)
     ] = None
     """By default what fits the layer."""
+
+    @property
+    def keeps_lines(self) -> bool:
+        return self.by != "share"
 
     @model_validator(mode="after")
     def _fit_together(self) -> Self:

@@ -1,7 +1,7 @@
 """Vector layers, and burning shapes onto a grid."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import geopandas as gpd
@@ -64,6 +64,16 @@ class Vector:
         texts = self.known(field)
         numbers = pd.to_numeric(texts, errors="coerce")
         return numbers, texts[numbers.isna()].dropna()
+
+    def rows_with(self, field: str | None, values: Collection[str]) -> "Vector":
+        labels = self.labels(field)
+        chosen = labels.map(fold, "ignore").isin([fold(value) for value in values])
+        if not chosen.any():
+            raise InputError(
+                f"no row has {field} = {listing(values)}; "
+                f"its values are {listing(labels.dropna().unique())}"
+            )
+        return replace(self, frame=self.frame[chosen])
 
     def shapes_on(self, grid: Grid, every_part: bool = False) -> gpd.GeoSeries:
         """Without the lines and points that clipping leaves on polygons, unless `every_part`."""
@@ -165,4 +175,6 @@ def clean_vector(frame: gpd.GeoDataFrame, layer: Layer, name: str, notes: Notes)
             f"{name}: empty shapes skipped: {skipped}.", f"{name}：跳过了 {skipped} 个空图形。"
         )
     frame[frame.geometry.name] = gpd.GeoSeries(shapes, crs=frame.crs)
-    return Vector(name, frame[~empty], layer.nodata)
+    vector = Vector(name, frame[~empty], layer.nodata)
+    values = getattr(layer, "value", None)
+    return vector.rows_with(layer.field, values) if values else vector

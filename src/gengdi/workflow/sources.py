@@ -11,14 +11,14 @@ from gengdi.workflow.folder import is_result
 
 def identity(layer: Layer) -> tuple[object, ...]:
     source = layer.path.resolve() if isinstance(layer.path, Path) else id(layer.path)
-    return source, layer.layer, layer.field, layer.band or 1
+    values = frozenset(map(fold, getattr(layer, "value", ())))
+    return source, layer.band or 1, layer.layer, layer.field, values
 
 
 def same_data(one: Layer, other: Layer) -> bool:
     """Whatever the field. A file's only layer need not be named."""
-    (source, _, _, band), (other_source, _, _, other_band) = identity(one), identity(other)
     layers = {fold(own.layer) for own in (one, other) if own.layer}
-    return (source, band) == (other_source, other_band) and len(layers) < 2
+    return identity(one)[:2] == identity(other)[:2] and len(layers) < 2
 
 
 def matches(entry: L, barred: Sequence[Layer] = ()) -> list[L] | None:
