@@ -37,7 +37,7 @@ def test_each_choice_of_rows_is_a_driver(tmp_path, roads):
 def test_a_planned_driver_adds_its_rows(tmp_path, roads):
     keys = project(tmp_path, drivers=[roads | {"value": "primary", "name": "roads"}])
     keys["change"]["planned"] = roads | {"value": "trunk", "name": "roads", "year": 2015}
-    (driver,) = gengdi.check(keys).scenarios[0].rules.drivers
+    (driver,) = gengdi.check(keys).scenarios[0].rules.plan.drivers
     assert whole(driver.in_year(2015).values) == metres_from(0, 49)
 
 
