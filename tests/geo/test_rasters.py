@@ -47,15 +47,6 @@ def test_nodata_is_never_a_class(tmp_path, dtype, fill, declared):
     assert np.array_equal(codes(land, 2010), np.where(ROWS < 5, -1, MAPS[2010].astype(int)))
 
 
-@pytest.mark.parametrize("fill", [0, 255])
-def test_undeclared_background_is_nodata_unless_named(tmp_path, fill):
-    maps = {year: np.pad(own, 3, constant_values=fill) for year, own in MAPS.items()}
-    inputs = gengdi.check(project(tmp_path, maps))
-    assert inputs.land.legend.codes == (1, 2, 3)
-    assert "taken for nodata" in said(inputs)
-    assert fill in gengdi.check(project(tmp_path, maps, classes={fill: "sea"})).land.legend.codes
-
-
 @pytest.mark.parametrize(
     "table", [(0, 125, 250), (0, 1, 255), (11, 300, 1104), (-5, 7, 70_000)], ids=str
 )
@@ -230,33 +221,6 @@ def test_a_pattern_takes_no_sidecar_and_no_land_map(tmp_path):
         drivers = gengdi.check(project(folder, drivers=[folder / pattern, soil])).land.drivers
         assert {each.name: each.categorical for each in drivers} == {"a": False, "soil": True}
     assert "give the answers away" in refusal(project(folder, drivers=folder / "lu2010.tif"))
-
-
-@pytest.mark.parametrize("table", [(0, 0, 1), (1, 0, 3), (0, 0, 255), (0, 2, 255)], ids=str)
-def test_a_class_coded_0_or_255_that_changes_is_no_background(tmp_path, table):
-    maps = {year: np.uint8([0, *table])[own] for year, own in MAPS.items()}
-    assert np.array_equal(codes(gengdi.check(project(tmp_path, maps)).land, 2010), maps[2010])
-
-
-@pytest.mark.parametrize("fill", [0, 255])
-def test_a_background_whose_edge_moves_is_nodata_or_a_question(tmp_path, fill):
-    maps = {year: np.pad(own, 4, constant_values=fill) for year, own in MAPS.items()}
-    maps[2010][:, :9] = fill
-    assert f"nodata = {fill}" in refusal(project(tmp_path, maps))
-    land = gengdi.check(project(tmp_path, maps, classes={1: "a", 2: "b", 3: "c"})).land
-    assert np.array_equal(land.mapped, maps[2010] != fill)
-
-
-@pytest.mark.parametrize("code", [0, 255])
-def test_a_lake_that_never_changes_is_no_background(tmp_path, code):
-    maps = {year: np.where(ROWS < 5, code, own.astype("i2") * 100) for year, own in MAPS.items()}
-    assert code in gengdi.check(project(tmp_path, maps)).land.legend.codes
-
-
-def test_each_date_may_have_its_own_undeclared_background(tmp_path):
-    fills = dict(zip(MAPS, (0, 255, 0), strict=True))
-    maps = {year: np.pad(own, 4, constant_values=fills[year]) for year, own in MAPS.items()}
-    assert gengdi.check(project(tmp_path, maps)).land.legend.codes == (1, 2, 3)
 
 
 def test_a_last_map_that_covers_less_is_said(tmp_path):

@@ -144,16 +144,16 @@ def test_maps_that_do_not_fit_the_legend_are_refused(tmp_path):
     assert "codes cropland as 82" in refusal(row(tmp_path, [11, 12, 21, 31], legend="nlcd"))
 
 
-def test_a_stray_code_is_closed_and_a_fill_value_or_cloud_is_no_class(tmp_path):
+def test_a_stray_code_is_a_question_and_a_fill_value_or_cloud_is_no_class(tmp_path):
     keys = row(tmp_path, [5, 8, 12, 0, 10], legend="esri")
+    assert "12 has no name" in refusal(keys)
+    keys["land"]["classes"] = {12: "rock"}
     inputs = gengdi.check(keys)
     assert inputs.land.legend.codes == (5, 8, 12)
     assert open_codes(keys) == [8]
-    assert "the esri legend does not have: 12 (25.0% of the cells)" in said(inputs)
-    assert "0, 10 is no land class" in said(inputs)
+    assert "0, 10 is taken for nodata" in said(inputs)
     keys["land"]["classes"] = {12: "orchard", 0: "sand"}
     assert open_codes(keys) == [0, 8, 12]
-    assert "does not have" not in said(gengdi.check(keys))
 
 
 def test_a_legends_colours_reach_the_rasters_and_the_report(tmp_path):

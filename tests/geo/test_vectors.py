@@ -174,4 +174,4 @@ def test_the_undeclared_background_of_a_zone_raster_is_no_zone(tmp_path):
     values = np.pad(1 + EXPECTED[2:-2, 2:-2].astype(np.uint8), 2)
     inputs = zones_of(tmp_path, raster(tmp_path / "z.tif", values))
     assert inputs.zones.names == ("1", "2")
-    assert "0 (background)" in said(inputs)
+    assert "z.tif: 0 is taken for nodata" in said(inputs)

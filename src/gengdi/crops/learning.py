@@ -40,7 +40,7 @@ def plan_learning(
     notes: Notes,
 ) -> Learning:
     legend, is_network = (
-        crop_legend(labels.texts.values(), settings.classes),
+        crop_legend(labels.texts.values(), labels.names | settings.classes),
         settings.model == "upernet",
     )
     design = design_of(settings)

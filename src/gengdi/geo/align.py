@@ -1,6 +1,6 @@
 """Bringing rasters onto one grid."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -34,6 +34,18 @@ class Coded:
     index: NDArray[Any]
     labels: list[str]
 
+    def positions(self, labels: Collection[str]) -> list[int]:
+        return [position for position, label in enumerate(self.labels) if label in labels]
+
+    def without(self, labels: Collection[str]) -> "Coded":
+        if not (dropped := self.positions(labels)):
+            return self
+        missing = np.iinfo(self.index.dtype).max
+        kept = np.delete(np.arange(len(self.labels)), dropped)
+        table = np.full(missing + 1, missing, self.index.dtype)
+        table[kept] = np.arange(len(kept))
+        return Coded(table[self.index], [self.labels[position] for position in kept])
+
 
 def source_cells_per_cell(source: Grid, grid: Grid) -> float:
     row, column = grid.height / 2, grid.width / 2
@@ -55,8 +67,9 @@ def kernel_scales(source: Grid, grid: Grid) -> dict[str, float]:
 
 def aligned(raster: Raster, grid: Grid, categorical: bool, notes: Notes) -> TileReader:
     """Reads a raster by tiles of `grid`. Categories are never interpolated."""
+    read_source = raster.read_codes if categorical else raster.read
     if same_grid(raster.grid, grid):
-        return raster.read
+        return read_source
     finer = source_cells_per_cell(raster.grid, grid) > 2
     if categorical:
         method = Resampling.mode if finer else Resampling.nearest
@@ -88,7 +101,7 @@ def aligned(raster: Raster, grid: Grid, categorical: bool, notes: Notes) -> Tile
             dst_crs=(crs_of(grid) or ANY_PLANE).to_wkt(),
             dst_nodata=np.nan,
         )
-        warp(values := raster.read(source), out, resampling=method, **scales)
+        warp(values := read_source(source), out, resampling=method, **scales)
         # GDAL gives nodata no vote, so a patch would grow by every cell that it touches.
         if method == Resampling.mode and (missing := np.isnan(values)).any():
             share = np.zeros(tile.shape, np.float32)
@@ -106,6 +119,11 @@ def read_codes(raster: Raster, grid: Grid, most: int, notes: Notes) -> Coded:
     missing = np.iinfo(index.dtype).max
 
     def check(codes: NDArray[np.float64]) -> None:
+        if raster.is_rgb and len(codes) > most:
+            raise InputError(
+                f"is a picture of more than {most} colours, where each colour must be a class. "
+                "Export the map's codes, or its colours without JPEG compression or smoothing"
+            )
         if (fractions := codes[codes != np.round(codes)]).size:
             raise InputError(
                 f"holds values such as {fractions[0]:.6g}, and codes are whole numbers. It may be "
@@ -130,4 +148,4 @@ def read_codes(raster: Raster, grid: Grid, most: int, notes: Notes) -> Coded:
         table = np.full(missing + 1, missing, index.dtype)
         table[: len(own)] = np.searchsorted(codes, own)
         index[tile.window] = table[index[tile.window]]
-    return Coded(index, [str(int(code)) for code in codes])
+    return Coded(index, raster.labels(codes))

@@ -1,6 +1,7 @@
 """Drivers: layers that may explain where land changes, aligned once and then read by tiles."""
 
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ from gengdi.geo.settings import AreaLayer, DriverLayer
 from gengdi.geo.terrain import check_heights, slope_degrees
 from gengdi.geo.text import as_label, fold
 from gengdi.geo.tiles import Cells, Tile, map_tiles
+from gengdi.geo.undeclared import places_in, without_background
 from gengdi.geo.vector import Vector, burn_values
 from gengdi.notes import Notes
 
@@ -106,8 +108,19 @@ def _store(
     return Driver(name, values, categorical, float(lows.min()), float(highs.max())), gaps
 
 
+def _stem(paths: Sequence[Path]) -> str:
+    """The file's name, or what the names of several sheets begin with."""
+    first = paths[0].stem
+    if len(paths) == 1 and not re.search(r"[*?]", first):
+        return first
+    ends = (
+        n for n in range(len(first), 0, -1) if all(path.stem[:n] == first[:n] for path in paths)
+    )
+    return re.sub(r"[*?]", "", first[: next(ends, None)]).strip("_- ") or paths[0].parent.name
+
+
 def driver_name(layer: DriverLayer, otherwise: str) -> str:
-    stem = layer.path.stem if isinstance(layer.path, Path) else getattr(layer.path, "name", None)
+    stem = _stem(layer.paths) if layer.paths else getattr(layer.path, "name", None)
     source = layer.layer or (stem if isinstance(stem, str) else None) or otherwise
     if layer.value and not isinstance(layer, AreaLayer):
         return layer.name or f"{source} ({layer.field} = {listing(layer.value, 4)})"
@@ -125,7 +138,8 @@ def read_driver(
 ) -> Driver:
     categorical = layer.categorical
     if isinstance(opened, Raster):
-        read = aligned(opened, grid, categorical, notes)
+        cleaned = without_background(opened, grid, places_in(mapped), categorical, notes)
+        read = aligned(cleaned, grid, categorical, notes)
     else:
         read, categorical = vector_reader(opened, layer, grid, ground)
     driver, gaps = _store(driver_name(layer, opened.name), read, categorical, mapped, opened.name)
@@ -179,5 +193,6 @@ def read_slope(opened: Opened, elevation: Driver, grid: Grid, mapped: NDArray[np
     if not isinstance(opened, Raster) or elevation.categorical:
         raise InputError("slopes need a raster of heights; interpolate contours or points first")
     check_heights(elevation.lowest, elevation.highest)
-    read = aligned(slope_degrees(opened), grid, False, Notes())  # the heights' note says it already
+    heights = without_background(opened, grid, places_in(mapped), False, said := Notes())
+    read = aligned(slope_degrees(heights), grid, False, said)  # the heights' notes say it already
     return _store("slope", read, False, mapped, opened.name)[0]

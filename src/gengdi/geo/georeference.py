@@ -16,7 +16,6 @@ from gengdi.geo.settings import LandSettings
 from gengdi.geo.vector import Vector
 from gengdi.notes import Notes
 
-MOST_CELLS = 2_000_000_000
 MATCH = 0.5  # of a cell
 OLD_DATUMS = {6_378_245: "Beijing 1954", 6_378_140: "Xian 1980"}  # by the ellipsoid's radius
 HOW_TO_STATE = 'State it for this layer with { path = "…", crs = "EPSG:…" }'
@@ -136,16 +135,8 @@ def land_grid(maps: Sequence[Opened], resolution: float | None) -> Grid:
     """The grid that most land maps share (the earliest's in a tie), or one laid over parcels."""
     grids = [each.grid for each in maps if isinstance(each, Raster)]
     if grids:
-        grid = commonest_grid(grids)
-    else:
-        grid = _grid_over([each for each in maps if isinstance(each, Vector)][-1], resolution)
-    if grid.height * grid.width > MOST_CELLS:
-        remedy = "coarser maps" if grids else "a coarser `resolution`"
-        raise InputError(
-            f"the land maps would have {grid.height:,} x {grid.width:,} cells, and the limit is "
-            f"{MOST_CELLS:,}. Use {remedy} or a smaller region"
-        )
-    return grid
+        return commonest_grid(grids)
+    return _grid_over([each for each in maps if isinstance(each, Vector)][-1], resolution)
 
 
 def _grid_over(parcels: Vector, resolution: float | None) -> Grid:

@@ -136,7 +136,7 @@ def extent_on(source: Grid, target: Grid, margin: int = 0) -> Tile:
     known = np.isfinite(rows) & np.isfinite(columns)
     if not known.any():
         return Tile(0, 0, 0, 0)
-    rows, columns = rows[known], columns[known]
+    rows, columns = rows[known].round(6), columns[known].round(6)
     return Tile(
         int(np.floor(rows.min())),
         int(np.floor(columns.min())),

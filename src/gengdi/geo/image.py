@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,24 +13,18 @@ from rasterio.errors import RasterioError
 
 from gengdi.errors import InputError, listing
 from gengdi.geo.align import READ_SHAPE
-from gengdi.geo.grid import Grid, parse_crs, same_grid, shape_of
-from gengdi.geo.raster import (
-    FLOAT_LIMIT,
-    UNDECLARED_NODATA,
-    Raster,
-    cells_file,
-    check_whole,
-    open_data_array,
-    pick_band,
-)
+from gengdi.geo.grid import Grid, same_grid, shape_of
+from gengdi.geo.raster import Raster, as_stored, blank, open_data_array, pick_band
+from gengdi.geo.raster_file import Dataset, find_dataset, grid_of, read_bands
 from gengdi.geo.settings import Layer
 from gengdi.geo.tiles import Tile, map_jobs, map_tiles
 
 Bands = NDArray[np.float32]
 """Band, row, column."""
 
-REAL_VALUES = (0, 255)  # as nodata, these count only where all bands have them
+CLIPPED = (0, 255)  # a sensor's darkest and brightest, which one band may well reach
 WHITE = 65_535
+MIN_BANDS_PER_DATE = 3
 GLIMPSE_SIDE, GLIMPSES = 256, 8  # along each side
 
 
@@ -77,7 +70,9 @@ def stacked(images: Sequence[Image], name: str) -> Image:
         raise InputError(f"{listing(others)} and {images[0].name} are on different grids")
 
     def read(tile: Tile) -> Bands:
-        return _blanked(np.vstack([each.read(tile) for each in images]), None)
+        values = np.vstack([each.read(tile) for each in images])
+        np.copyto(values, np.nan, where=np.isnan(values).any(0))
+        return values
 
     return Image(name, images[0].grid, sum((each.bands for each in images), ()), read)
 
@@ -119,32 +114,21 @@ def read_through(image: Image) -> None:
     map_tiles(read, image.shape, label=f"Reading {image.name}", tile_shape=READ_SHAPE)
 
 
-def _blanked(values: Bands, nodata: float | None) -> Bands:
-    """A pixel that lacks one band lacks all."""
-    missing = ~(abs(values) <= FLOAT_LIMIT)
-    for own in {*UNDECLARED_NODATA, nodata} - {None, *REAL_VALUES}:
-        missing |= values == np.float32(own if abs(own or 0) < FLOAT_LIMIT else np.inf)
-    if nodata in REAL_VALUES:
-        missing[0] |= (values == nodata).all(0) | (values == WHITE).all(0)
-    np.copyto(values, np.nan, where=missing.any(0))
-    return values
-
-
-def _read_window(
-    path: Path, bands: list[int], nodata: float | None, masked: bool, tile: Tile
-) -> Bands:
-    try:
-        with rasterio.open(path) as file:
-            values = _blanked(file.read(bands, window=tile.ranges, out_dtype=np.float32), nodata)
-            if masked:
-                values[:, file.read_masks(bands[0], window=tile.ranges) == 0] = np.nan
-            for own, band in zip(values, bands, strict=True):
-                own *= file.scales[band - 1]
-                own += file.offsets[band - 1]
-    except RasterioError as error:
-        raise InputError(
-            f"{path.name} is damaged or cut short ({error.__cause__ or error})"
-        ) from None
+def _blanked(values: Bands, nodata: Sequence[float | None], dtype: Any) -> Bands:
+    """`nodata` is each band's own. A pixel that lacks one band lacks all."""
+    # Scenes come with a black collar that they seldom declare.
+    common = (nodata[0] or 0) if len(set(nodata)) == 1 else None
+    is_doubtful = common in CLIPPED and (nodata[0] is None or np.dtype(dtype).kind == "u")
+    for band, value in zip(values, nodata, strict=True):
+        blank(band, [] if is_doubtful else [as_stored(value, np.float32)])
+    missing = np.isnan(values).any(0)
+    if is_doubtful:
+        count, marked = len(values), values == common
+        missing |= (values == WHITE).all(0)
+        # In a stack, a cloud is masked in all bands of its date.
+        for size in {count, *(n for n in range(MIN_BANDS_PER_DATE, count) if count % n == 0)}:
+            missing |= marked.reshape(-1, size, *missing.shape).all(1).any(0)
+    np.copyto(values, np.nan, where=missing)
     return values
 
 
@@ -155,13 +139,36 @@ def _from_array(layer: Layer, name: str) -> Image:
     array = layer.path.transpose(..., layer.path.rio.y_dim, layer.path.rio.x_dim)
     array = array.expand_dims("band") if array.ndim == 2 else array
     array = array[[pick_band(layer, len(array)) - 1]] if layer.band else array
+    nodata = [first.nodata] * len(array)
 
     def read(tile: Tile) -> Bands:
-        values = _blanked(np.array(array[:, *tile.window], np.float32), first.nodata or 0)
+        values = _blanked(np.array(array[:, *tile.window], np.float32), nodata, array.dtype)
         return values * np.float32(first.scale) + np.float32(first.offset)
 
     whole_numbers = np.can_cast(array.dtype, np.uint16) and first.scale == 1
     return Image(name, first.grid, ("",) * len(array), read, whole_numbers)
+
+
+@dataclass(frozen=True)
+class _Reader:
+    name: str
+    dataset: Dataset
+    bands: list[int]
+    masked: bool
+    nodata: list[float | None]
+    dtype: str
+    scales: Bands
+    offsets: Bands
+
+    def __call__(self, tile: Tile) -> Bands:
+        try:
+            values = read_bands(self.dataset, self.bands, np.float32, self.masked, tile)
+        except InputError as error:
+            raise InputError(f"{self.name} {error}") from None
+        values = _blanked(values, self.nodata, self.dtype)
+        values *= self.scales[:, None, None]
+        values += self.offsets[:, None, None]
+        return values
 
 
 def open_image(layer: Layer, name: str, expected: int | None = None) -> Image:
@@ -171,25 +178,28 @@ def open_image(layer: Layer, name: str, expected: int | None = None) -> Image:
     if not layer.path.exists():
         raise InputError(f"no such file: {layer.path}")
     try:
-        file = rasterio.open(path := cells_file(layer.path))
+        file = rasterio.open(dataset := find_dataset(layer))
     except RasterioError:
         raise InputError("cannot be read as an image; it may be damaged or incomplete") from None
     with file:
-        check_whole(file)
         alpha = file.colorinterp[-1] == ColorInterp.alpha
         alpha &= file.count - 1 == expected or (expected is None and file.count == 2)
         bands, flags = list(range(1, file.count + 1 - alpha)), file.mask_flag_enums[0]
         bands = [pick_band(layer, file.count)] if layer.band else bands
         masked = alpha if MaskFlags.alpha in flags else MaskFlags.per_dataset in flags
-        nodata = file.nodata if layer.nodata is None else layer.nodata
-        # Scenes come with a black or white collar that they seldom declare.
-        nodata = 0 if nodata is None and not masked else nodata
-        crs = parse_crs(layer.crs or (file.crs and file.crs.to_wkt()))
+        declared = file.nodatavals if layer.nodata is None else [layer.nodata] * file.count
+        nodata = [declared[band - 1] for band in bands]
+        nodata = [np.inf if masked and value is None else value for value in nodata]
+        scales, offsets = np.array([file.scales, file.offsets], np.float32)[
+            :, np.subtract(bands, 1)
+        ]
         return Image(
             name,
-            Grid(file.shape, file.transform, crs),
+            grid_of(file, layer),
             tuple(file.descriptions[band - 1] or "" for band in bands),
-            partial(_read_window, path, bands, nodata, masked),
-            np.can_cast(file.dtypes[0], np.uint16) and set(file.scales) == {1},
+            _Reader(
+                layer.path.name, dataset, bands, masked, nodata, file.dtypes[0], scales, offsets
+            ),
+            all(np.can_cast(dtype, np.uint16) for dtype in file.dtypes) and set(file.scales) == {1},
             file.rpcs,
         )

@@ -1,9 +1,8 @@
 """Labels of an image's pixels, from a raster, polygons or points, a tile at a time."""
 
 from collections import Counter
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
 import geopandas as gpd
 import numpy as np
@@ -11,19 +10,21 @@ import pandas as pd
 import shapely
 
 from gengdi.errors import InputError, listing
-from gengdi.geo.align import READ_SHAPE, TileReader, aligned
-from gengdi.geo.background import USUAL_FILLS
+from gengdi.geo.align import READ_SHAPE, Coded, TileReader, aligned
+from gengdi.geo.background import Naming, is_fill, nodata_codes, number_of, unnamed_code
 from gengdi.geo.grid import Grid, shape_of
 from gengdi.geo.layers import Opened, open_layer
 from gengdi.geo.legend import MOST_CLASSES
 from gengdi.geo.outlines import outline_of
+from gengdi.geo.placement import Overview
 from gengdi.geo.points import read_points
 from gengdi.geo.raster import Raster
 from gengdi.geo.settings import Layer
 from gengdi.geo.siting import Extent, locate
 from gengdi.geo.table import SPREADSHEETS
-from gengdi.geo.text import BLANKS, as_label, fold
+from gengdi.geo.text import BLANKS, fold
 from gengdi.geo.tiles import Tile, map_tiles
+from gengdi.geo.undeclared import note_nodata
 from gengdi.geo.vector import Vector, tile_burner
 from gengdi.notes import Notes
 
@@ -44,16 +45,23 @@ class Labels:
     """The label behind each number that falls on the grid. Any other number is no label."""
     sheets: dict[Tile, Counter[float]]
     """The pixels per number in each square of 256 that has any."""
+    names: dict[str, str]
+    """What a raster's file calls its codes."""
+
+    def by_name(self, known: Collection[str]) -> "Labels":
+        """With names in place of the codes, for classes that another file may code otherwise."""
+        names = {code: name for code, name in self.names.items() if fold(name) in map(fold, known)}
+        return replace(self, texts={n: names.get(text, text) for n, text in self.texts.items()})
 
 
 def open_labels(layer: Layer, name: str, grid: Grid, notes: Notes) -> Opened:
     """A table with coordinates becomes a layer of points."""
-    if isinstance(layer.path, Path):
-        is_table = layer.path.suffix.lower() in TABLES
+    if layer.paths:
+        is_table = layer.paths[0].suffix.lower() in TABLES
     else:
         is_table = isinstance(layer.path, pd.DataFrame) and not hasattr(layer.path, "crs")
     if not is_table:
-        return open_layer(layer, name, notes)
+        return open_layer(layer, name, notes, has_classes=True)
     points = read_points(layer, name, (None, None), None)
     points = locate(points, [Extent.of_grid("the image", grid)], notes, has_axis_keys=False)
     columns = {
@@ -102,9 +110,12 @@ def _from_vector(
     return tile_burner(used, numbers.astype(np.float64), grid, np.nan), list(texts)
 
 
-def count_sheets(read: TileReader, grid: Grid, name: str) -> dict[Tile, Counter[float]]:
+def count_sheets(
+    read: TileReader, grid: Grid, name: str, overview: Overview
+) -> dict[Tile, Counter[float]]:
     def count(tile: Tile) -> list[tuple[Tile, Counter[float]]]:
         values, found = read(tile), []
+        overview.take(tile, values)
         for left in range(0, values.shape[1], SHEET):
             own = values[:, left : left + SHEET]
             numbers, counts = np.unique_counts(own[~np.isnan(own)])
@@ -126,48 +137,57 @@ def count_sheets(read: TileReader, grid: Grid, name: str) -> dict[Tile, Counter[
     return {sheet: counts for own in found for sheet, counts in own}
 
 
-def _fills(pixels: dict[str, int], named: Collection[str]) -> list[str]:
-    """What stands for "unlabelled" in a raster that declares no nodata."""
-    codes = sorted(pixels, key=int)
-    fills = [
-        own for own in (codes[0], codes[-1]) if own in USUAL_FILLS and own not in {"0", *named}
-    ]
-    others = set(codes) - {"0", *fills}
-    if len(codes) < 3:
-        return []
-    if "0" in named or "0" not in pixels:
-        return fills
-    if others <= set(named) and not fills:
-        return ["0"]
-    if (share := pixels["0"] / sum(pixels.values())) > MOSTLY:
+def _unlabelled(
+    raster: Raster, coded: Coded, pixels: dict[str, int], named: Collection[str]
+) -> set[str]:
+    """The codes of a raster that mean no label."""
+    blank = raster.unclassified.difference(named)
+    if len(codes := set(pixels) - blank) < 3:
+        return blank
+    names = raster.class_names
+    # 0, or a class called background, is all other land if something else marks the unlabelled.
+    rest = {code for code, name in names.items() if fold(name) in ("background", "背景")}
+    is_marked = raster.nodata is not None or any(
+        code not in ("0", *named) and is_fill(number_of(code) or 1) for code in codes
+    )
+    rest |= {"0"} if is_marked or blank else set()
+    named = {*named, *(set(names) - rest)}
+    blank |= set(nodata_codes([coded.without(blank)], Naming(named, rest)))
+    unnamed = codes - blank - named
+    if (
+        "0" in unnamed
+        and raster.nodata is None
+        and (share := pixels["0"] / sum(pixels.values())) > MOSTLY
+    ):
         raise InputError(
             f"is {share:.0%} 0, which may mean unlabelled. If so, give it as "
             "{ path = …, nodata = 0 }; if 0 is a class, name it in `classes`"
         )
-    return fills
+    if len(unnamed) == 1 and len(codes & named) > 1 and not unnamed <= rest:
+        raise unnamed_code(list(unnamed), "`classes`")
+    return blank
 
 
 def read_labels(
     opened: Opened, layer: Layer, grid: Grid, named: Collection[str], notes: Notes
 ) -> Labels:
     """`named` are the codes that the project calls classes."""
-    text: Callable[[float], str] = as_label
     if isinstance(opened, Raster):
-        read = aligned(opened, grid, True, notes)
+        read, found = aligned(opened, grid, True, notes), list[str]()
     else:
         read, found = _from_vector(opened, layer.field, grid, notes)
-        text = lambda number: found[int(number)]  # noqa: E731
-    sheets, pixels = count_sheets(read, grid, opened.name), Counter[float]()
+    overview = Overview(shape_of(grid))
+    sheets, pixels = count_sheets(read, grid, opened.name, overview), Counter[float]()
     for own in sheets.values():
         pixels.update(own)
     if not pixels:
         raise InputError("has no label on the image. Check its extent and coordinate system")
-    texts = {number: text(number) for number in sorted(pixels)}
-    if isinstance(opened, Raster) and opened.nodata is None:
-        for fill in _fills({texts[number]: n for number, n in pixels.items()}, named):
-            del texts[float(fill)]
-            notes.add(
-                f"{opened.name} declares no nodata, and {fill} is taken for unlabelled.",
-                f"{opened.name} 未声明无效值，{fill} 视为未标注。",
-            )
-    return Labels(read, texts, sheets)
+    numbers = sorted(pixels)
+    if not isinstance(opened, Raster):
+        return Labels(read, {number: found[int(number)] for number in numbers}, sheets, {})
+    texts = dict(zip(numbers, opened.labels(numbers), strict=True))
+    coded = overview.coded(numbers, list(texts.values()))
+    blank = _unlabelled(opened, coded, {texts[n]: pixels[n] for n in numbers}, named)
+    note_nodata(opened.name, [text for text in texts.values() if text in blank], "`classes`", notes)
+    kept = {number: text for number, text in texts.items() if text not in blank}
+    return Labels(read, kept, sheets, opened.class_names)

@@ -11,31 +11,58 @@ import pandas as pd
 
 from gengdi.errors import InputError, Problems, about, listing
 from gengdi.geo.align import Coded, read_codes
-from gengdi.geo.background import USUAL_FILLS, cells_of, is_background
+from gengdi.geo.background import Naming, nodata_codes, number_of, unnamed_code
 from gengdi.geo.georeference import land_grid
-from gengdi.geo.grid import Grid, shape_of
+from gengdi.geo.grid import Grid, same_grid, shape_of, window_of
 from gengdi.geo.ground import Ground
 from gengdi.geo.land import Land
-from gengdi.geo.layers import Opened
+from gengdi.geo.layers import Opened, layer_place
 from gengdi.geo.legend import NO_CLASS
+from gengdi.geo.masks import window_of_area
+from gengdi.geo.matched_codes import match_by_name
 from gengdi.geo.raster import Raster
-from gengdi.geo.ready_legends import check_fit, gap_codes
+from gengdi.geo.ready_legends import check_fit, gap_codes, ready_legends
 from gengdi.geo.roles import make_legend, stated_classes
 from gengdi.geo.room import require_room
 from gengdi.geo.settings import LandMapLayer, LandSettings
 from gengdi.geo.survey_legend import class_field, in_survey_codes, survey_breaks
 from gengdi.geo.tally import crosstab
 from gengdi.geo.text import fold
+from gengdi.geo.tiles import Tile
+from gengdi.geo.undeclared import note_nodata
 from gengdi.geo.vector import burn_values
 from gengdi.notes import Notes
 
+MAX_CELLS = 2_000_000_000
+
+
+def _cut(opened: Opened, grid: Grid, window: Tile) -> Opened:
+    is_on_grid = isinstance(opened, Raster) and same_grid(opened.grid, grid)
+    return opened.cut(window) if isinstance(opened, Raster) and is_on_grid else opened
+
 
 def read_land(
-    opened: Mapping[int, Opened], settings: LandSettings, notes: Notes, language: str = "en"
+    opened: Mapping[int, Opened],
+    settings: LandSettings,
+    notes: Notes,
+    language: str = "en",
+    boundary: Opened | None = None,
+    mentioned: Collection[str] = (),
 ) -> Land:
-    """The land maps, without drivers."""
+    """The land maps, without drivers. `mentioned` are the classes that other sections name."""
     opened = dict(sorted(opened.items()))
     grid = land_grid(list(opened.values()), settings.resolution)
+    if boundary and settings.boundary:
+        with about(layer_place(settings.boundary, "land.boundary")):
+            window = window_of_area(boundary, settings.boundary, grid)
+        opened = {year: _cut(layer, grid, window) for year, layer in opened.items()}
+        grid = window_of(grid, window)
+    if grid.height * grid.width > MAX_CELLS:
+        raise InputError(
+            f"the land maps would have {grid.height:,} x {grid.width:,} cells, and the limit is "
+            f"{MAX_CELLS:,}. Cut them to a region with `boundary` under [land], or use coarser "
+            "cells (for parcels, `resolution`)"
+        )
     require_room(shape_of(grid), 2)
     problems = Problems()
     with problems.collect(next(iter(opened.values())).name):
@@ -55,10 +82,9 @@ def read_land(
             coded[year] = _reclassed_date(as_read, settings.maps[year])
     problems.raise_any()
     breaks = survey_breaks(file_codes, opened, settings)
-    if settings.legend:
-        _drop_gaps(coded, opened, gap_codes(settings.legend), _declared_codes(settings), notes)
-    else:
-        _drop_backgrounds(coded, opened, settings, notes)
+    named = _named_codes(settings, mentioned)
+    names = _file_names(coded, opened, settings, named, notes)
+    _drop_nodata(coded, opened, settings, {*named, *names}, notes)
     with about("land.reclass"):
         coded = _reclassed(coded, settings.reclass)
     with about("land.survey"):
@@ -80,9 +106,9 @@ def read_land(
         for i in np.flatnonzero(counts):
             cells[own.labels[i]] += int(counts[i])
         if settings.legend:
-            declared = {*settings.classes, *stated_classes(settings)}
+            declared = {*settings.classes, *stated_classes(settings), *mentioned}
             with problems.collect("land.legend"):
-                check_fit(settings.legend, opened[year].name, cells, declared, notes)
+                check_fit(settings.legend, opened[year].name, cells, declared)
         if not counts.any():
             problems.add(
                 f"{opened[year].name}: has no cell in the area of {opened[max(opened)].name}"
@@ -96,6 +122,10 @@ def read_land(
             )
     problems.raise_any()
 
+    if not (settings.legend or surveyed):
+        merged = set(settings.reclass.values())
+        kept = {code: name for code, name in names.items() if code not in merged}
+        settings = settings.model_copy(update={"classes": kept | settings.classes})
     legend = make_legend(set().union(*present.values()), settings, surveyed, language)
     require_room(shape_of(grid), len(legend))
     positions = {label: position for position, label in enumerate(legend.labels)}
@@ -136,13 +166,15 @@ def _reclassed_date(coded: Coded, layer: LandMapLayer) -> Coded:
     return replace(coded, labels=[layer.reclass.get(label, label) for label in coded.labels])
 
 
-def _reclassed(coded: dict[int, Coded], rules: Mapping[str, str]) -> dict[int, Coded]:
+def _rules_for(label: str, rules: Collection[str]) -> list[str]:
     """A code's own entry comes first, then the longest pattern that fits it."""
-    labels = sorted({label for own in coded.values() for label in own.labels})
     keys = sorted(rules, key=lambda key: ("*" in key, -len(key)))
-    fitting = {
-        label: [key for key in keys if fnmatchcase(fold(label), fold(key))] for label in labels
-    }
+    return [key for key in keys if fnmatchcase(fold(label), fold(key))]
+
+
+def _reclassed(coded: dict[int, Coded], rules: Mapping[str, str]) -> dict[int, Coded]:
+    labels = sorted({label for own in coded.values() for label in own.labels})
+    fitting = {label: _rules_for(label, rules) for label in labels}
     used = {key for own in fitting.values() for key in own}
     if (named := set(rules) - {"*"}) and not named & used:
         raise InputError(f"names none of the maps' codes, which are {listing(labels, 30)}")
@@ -150,55 +182,78 @@ def _reclassed(coded: dict[int, Coded], rules: Mapping[str, str]) -> dict[int, C
     return {year: replace(own, labels=[new[a] for a in own.labels]) for year, own in coded.items()}
 
 
-def _declared_codes(settings: LandSettings) -> set[str]:
+def _named_codes(settings: LandSettings, mentioned: Collection[str]) -> set[str]:
     """The codes of the files that the project mentions, and so takes for classes."""
-    named = {*settings.classes, *stated_classes(settings)}
+    named = {*settings.classes, *stated_classes(settings), *mentioned}
+    named |= {code.lower() for code in named if code.startswith("#")}
+    named |= {new for layer in settings.maps.values() for new in layer.reclass.values()}
     return (named - set(settings.reclass.values())) | set(settings.reclass)
 
 
-def _drop_gaps(
-    coded: Mapping[int, Coded],
+def _file_names(
+    coded: dict[int, Coded],
     opened: Mapping[int, Opened],
-    gaps: Collection[str],
-    declared: Collection[str],
+    settings: LandSettings,
+    named: Collection[str],
+    notes: Notes,
+) -> dict[str, str]:
+    """The names that the files give the codes, once all dates have the same ones."""
+    names = {}
+    for year, layer in opened.items():
+        if isinstance(layer, Raster):
+            blank = layer.unclassified.difference(named, settings.maps[year].reclass)
+            coded[year] = _without(coded[year], blank, layer.name, "`classes`", notes)
+            if layer.class_names and not settings.maps[year].reclass:
+                names[year] = layer.class_names
+    files = {year: layer.name for year, layer in opened.items()}
+    legend = ready_legends()[settings.legend] if settings.legend else ()
+    return match_by_name(coded, names, files, settings.classes, {*named, *legend}, notes)
+
+
+def _without(coded: Coded, labels: Collection[str], name: str, key: str, notes: Notes) -> Coded:
+    note_nodata(name, [label for label in coded.labels if label in labels], key, notes)
+    return coded.without(labels)
+
+
+def _drop_nodata(
+    coded: dict[int, Coded],
+    opened: Mapping[int, Opened],
+    settings: LandSettings,
+    named: set[str],
     notes: Notes,
 ) -> None:
-    """Leaves out the codes that a ready legend has for no data."""
-    for year, land_map in coded.items():
-        if found := [code for code in land_map.labels if code in gaps and code not in declared]:
-            land_map.index[cells_of(land_map, found)] = NO_CLASS
-            name, codes = opened[year].name, listing(found)
-            notes.add(
-                f"{name}: {codes} is no land class of the legend, and is taken for nodata. "
-                "Name it in `classes` if it is a class.",
-                f"{name}：{codes} 不是该分类体系中的地类，按无数据处理。"
-                "若它是地类，请在 classes 中写明。",
-            )
+    key = "`reclass`" if settings.reclass else "`classes`"
+    labels = {label for date in coded.values() for label in date.labels}
+    if settings.legend:
+        gaps = set(gap_codes(settings.legend, labels)) - named
+    else:
+        covered = {
+            *settings.classes,
+            *(label for label in labels if _rules_for(label, settings.reclass)),
+        }
+        with about(opened[max(opened)].name):
+            gaps = set(nodata_codes(list(coded.values()), Naming(named, covered, key)))
+    for year, layer in opened.items():
+        coded[year] = _without(coded[year], gaps, layer.name, key, notes)
 
 
-def _drop_backgrounds(
-    coded: dict[int, Coded], opened: Mapping[int, Opened], settings: LandSettings, notes: Notes
-) -> None:
-    """Leaves out a background of 0, 255 or the like, in the rasters that declare no nodata."""
-    named = _declared_codes(settings)
-    silent = [y for y, own in opened.items() if isinstance(own, Raster) and own.nodata is None]
-    problems, dropped = Problems(), []
-    for label in USUAL_FILLS if len(coded) > 1 else ():
-        years = [year for year in silent if label in coded[year].labels]
-        if years and label not in named:
-            with problems.collect(opened[years[-1]].name):
-                if is_background(label, coded, named):
-                    dropped += [(label, year) for year in years]
-    problems.raise_any()
-    key = "reclass" if settings.reclass else "classes"
-    for label, year in dropped:
-        coded[year].index[cells_of(coded[year], [label])] = NO_CLASS
-        notes.add(
-            f"{opened[year].name} declares no nodata, and its {label} is taken for nodata. "
-            f"Name it in `{key}` if it is a class.",
-            f"{opened[year].name} 未声明无数据值，其中的 {label} 按无数据处理。"
-            f"若它是地类，请在 {key} 中写明。",
-        )
+def check_named(land: Land, settings: LandSettings, mentioned: Collection[str]) -> None:
+    """Raises for the only class with no name, or those that a ready legend lacks."""
+    legend = land.legend
+    present = np.flatnonzero(sum(land.cells(classes) for classes in land.maps.values()))
+    references = (*settings.classes, *stated_classes(settings), *mentioned)
+    named = {position for reference in references for position in legend.matches(reference)}
+    unnamed = [
+        legend.labels[position]
+        for position in present
+        if position not in named
+        and legend.names[position] == legend.labels[position]
+        and number_of(legend.labels[position]) is not None
+    ]
+    titled = sum(legend.names[position] != legend.labels[position] for position in present)
+    is_alone = len(unnamed) == 1 and titled == len(present) - 1 > 1 and bool(settings.classes)
+    if unnamed and (settings.legend or is_alone):
+        raise unnamed_code(unnamed, "land.classes")
 
 
 def check_cropland(land: Land, name: str) -> None:

@@ -1,7 +1,10 @@
 """Opening whatever a project names as a layer: a file or an object, raster or vector."""
 
 import glob
+import math
 import os
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -9,11 +12,12 @@ import pandas as pd
 from pyogrio.errors import DataSourceError
 from rasterio.errors import RasterioError
 
-from gengdi.errors import InputError
+from gengdi.errors import InputError, about, listing
 from gengdi.geo.raster import Raster, open_data_array, open_raster_file
-from gengdi.geo.settings import Layer
+from gengdi.geo.settings import DriverLayer, LandMapLayer, Layer, ZoneLayer
+from gengdi.geo.sheets import lie_side_by_side, raster_mosaic, vector_mosaic
 from gengdi.geo.vector import Vector, clean_vector
-from gengdi.geo.vector_file import read_vector_file
+from gengdi.geo.vector_file import VECTOR_FILES, read_vector_file
 from gengdi.notes import Notes
 
 L = TypeVar("L", bound=Layer)
@@ -74,23 +78,63 @@ def expand(layer: L) -> list[L]:
     return [layer.model_copy(update={"path": file}) for file in files]
 
 
-def open_layer(layer: Layer, name: str, notes: Notes) -> Opened:
-    if isinstance(layer.path, pd.DataFrame):
-        return clean_vector(layer.path, layer, name, notes)
-    if not isinstance(layer.path, Path):
-        return open_data_array(layer, name)
+def _open_file(layer: Layer, name: str, has_classes: bool, notes: Notes) -> Opened:
     if not layer.path.exists():
         raise InputError(f"no such file: {layer.path}")
-    if layer.layer is None and layer.field is None:
+    if layer.field is None and not (layer.layer and layer.path.suffix.lower() in VECTOR_FILES):
         try:
-            return open_raster_file(layer, name)
+            return open_raster_file(layer, name, has_classes)
         except RasterioError:
             pass
     try:
         return clean_vector(read_vector_file(layer), layer, name, notes)
     except DataSourceError as error:
-        if layer.layer or layer.field:
-            fault = "`layer` and `field` need a vector layer, and this cannot be read as one"
+        if layer.field:
+            fault = "`field` needs a vector layer, and this cannot be read as one"
         else:
             fault = "cannot be read as a raster or a vector layer; it may be damaged or incomplete"
         raise InputError(f"{fault} ({str(error).split(';')[0]})") from None
+
+
+def _open_sheets(layer: Layer, name: str, has_classes: bool, notes: Notes) -> Opened:
+    if len(files := expand(layer)) == 1:
+        return _open_file(files[0], name, has_classes, notes)
+    sheets = []
+    for file in files:
+        with about(file.path.name):
+            sheets.append(_open_file(file, file.path.name, has_classes, notes))
+    rasters = [sheet for sheet in sheets if isinstance(sheet, Raster)]
+    vectors = [sheet for sheet in sheets if isinstance(sheet, Vector)]
+    if rasters and vectors:
+        raise InputError(f"{rasters[0].name} is a raster, and {vectors[0].name} a vector layer")
+    is_quantity = isinstance(layer, DriverLayer) and not layer.categorical
+    joined = (
+        raster_mosaic(rasters, name, not is_quantity) if rasters else vector_mosaic(vectors, name)
+    )
+    names = listing(sheet.name for sheet in sheets)
+    notes.add(f"{name} is a mosaic of {names}.", f"{name} 由以下各幅拼接而成：{names}。")
+    return joined
+
+
+def open_layer(layer: Layer, name: str, notes: Notes, has_classes: bool = False) -> Opened:
+    """The raster of a land map, of zones, or with `has_classes` may have names or colours."""
+    if isinstance(layer.path, pd.DataFrame):
+        return clean_vector(layer.path, layer, name, notes)
+    has_classes |= isinstance(layer, LandMapLayer | ZoneLayer)
+    opened = (
+        _open_sheets(layer, name, has_classes, notes)
+        if layer.paths
+        else open_data_array(layer, name)
+    )
+    if isinstance(opened, Raster) and layer.nodata is not None and math.isnan(layer.nodata):
+        return replace(opened, is_all_data=True)
+    return opened
+
+
+def are_sheets(layers: Sequence[Layer]) -> bool:
+    """Whether these are rasters that lie side by side, and so one layer and not several."""
+    try:
+        rasters = [open_raster_file(layer, layer.path.name) for layer in layers]
+        return len(rasters) > 1 and lie_side_by_side(rasters)
+    except (RasterioError, InputError, OSError):  # each is then opened, and reported, by itself
+        return False

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from math import prod
 
 import geopandas as gpd
 import numpy as np
+from affine import Affine
 from numpy.typing import NDArray
 
 from gengdi.errors import InputError, listing
 from gengdi.geo.align import READ_SHAPE, aligned
-from gengdi.geo.grid import Grid, shape_of
+from gengdi.geo.grid import Grid, extent_on, shape_of, window_of
 from gengdi.geo.layers import Opened
 from gengdi.geo.raster import Raster
 from gengdi.geo.settings import AreaLayer
@@ -17,6 +19,8 @@ from gengdi.geo.text import fold
 from gengdi.geo.tiles import Tile, map_tiles
 from gengdi.geo.vector import Vector, burn, tile_burner
 from gengdi.notes import Notes
+
+MIN_CELLS_SAVED = 250_000  # short of this, results are more useful on the whole of their grid
 
 MaskReader = Callable[[Tile], NDArray[np.bool_]]
 
@@ -40,9 +44,45 @@ def read_mask(
     else:
         mask = burn(_chosen_shapes(opened, layer, grid), grid) > 0
     if not (mask & mapped).any():
-        cells = f"no cell of value {listing(layer.value)}" if layer.value else "no part of it"
-        raise InputError(f"{cells} lies in the mapped area. Check its coordinate system and values")
+        raise _misses(layer)
     return ~mask if layer.outside else mask
+
+
+def window_of_area(opened: Opened, layer: AreaLayer, grid: Grid) -> Tile:
+    """The part of the grid that holds an area; all of it, unless that saves much."""
+    whole = Tile(0, 0, *shape_of(grid))
+    if layer.outside or prod(whole.shape) <= MIN_CELLS_SAVED:
+        return whole
+    if isinstance(opened, Raster):
+        opened = opened.cut(extent_on(grid, opened.grid).clipped(opened.shape))
+        read = _raster_mask(opened, layer, opened.grid, Notes())
+
+        def corners(tile: Tile) -> list[tuple[int, int]]:
+            rows, columns = np.nonzero(read(tile)) + np.array([[tile.top], [tile.left]])
+            return (
+                [(rows.min(), columns.min()), (rows.max() + 1, columns.max() + 1)]
+                if len(rows)
+                else []
+            )
+
+        found = map_tiles(
+            corners, opened.shape, label=f"Reading {opened.name}", tile_shape=READ_SHAPE
+        )
+        if not (points := [point for pair in found for point in pair]):
+            raise _misses(layer)
+        box = window_of(opened.grid, Tile(*np.min(points, 0).tolist(), *np.max(points, 0).tolist()))
+    else:
+        west, south, east, north = _chosen_shapes(opened, layer, grid).total_bounds
+        box = Grid((1, 1), Affine(east - west, 0, west, 0, south - north, north), grid.crs)
+    if (window := extent_on(box, grid).clipped(whole.shape)).is_empty:
+        raise _misses(layer)
+    saved = prod(whole.shape) - prod(window.shape)
+    return window if saved > max(MIN_CELLS_SAVED, prod(window.shape)) else whole
+
+
+def _misses(layer: AreaLayer) -> InputError:
+    cells = f"no cell of value {listing(layer.value)}" if layer.value else "no part of it"
+    return InputError(f"{cells} lies in the mapped area. Check its coordinate system and values")
 
 
 def _raster_mask(raster: Raster, layer: AreaLayer, grid: Grid, notes: Notes) -> MaskReader:

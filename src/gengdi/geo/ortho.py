@@ -27,6 +27,7 @@ from gengdi.geo.raster import Raster
 from gengdi.geo.siting import Extent
 from gengdi.geo.terrain import check_heights
 from gengdi.geo.tiles import Tile, map_tiles
+from gengdi.geo.undeclared import without_background
 from gengdi.geo.write import georeferencing
 from gengdi.notes import Notes
 
@@ -100,6 +101,7 @@ def terrain_under(image: Image, dem: Raster | None, raised_m: float, notes: Note
     heights = np.full(shape, rpc.height_off + raised_m, np.float32)
     if dem is None:
         return Terrain(heights, grid)
+    dem = without_background(dem, grid, (np.empty(0), np.empty(0)), False, notes)
     map_tiles(aligned(dem, grid, False, Notes()), shape, into=heights)
     found, gaps = (
         Raster("", grid, None, lambda tile: heights[tile.window].astype(float)),

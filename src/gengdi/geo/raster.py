@@ -2,9 +2,8 @@
 
 import os
 import re
-import warnings
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,15 +13,14 @@ import rasterio
 from numpy.typing import NDArray
 from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.env import PROJDataFinder, set_proj_data_search_path
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from gengdi.errors import InputError
-from gengdi.geo.grid import Grid, parse_crs, shape_of
+from gengdi.geo.attribute_table import is_unclassified, read_class_names
+from gengdi.geo.grid import Grid, parse_crs, shape_of, window_of
+from gengdi.geo.raster_file import Dataset, cells_file, find_dataset, grid_of, read_bands
 from gengdi.geo.settings import Layer
 from gengdi.geo.tiles import Tile, Window
 
-# gengdi deals with missing georeferencing itself, and says what it did.
-warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 # PostGIS, ArcGIS and ENVI point PROJ_LIB at their own database, which rasterio's PROJ cannot use.
 if own_database := PROJDataFinder().search_wheel():
     for variable in ("PROJ_LIB", "PROJ_DATA"):  # rasterio reads them anew for every file
@@ -30,9 +28,22 @@ if own_database := PROJDataFinder().search_wheel():
     set_proj_data_search_path(own_database)
 
 CLASS_TAG = "CLASS_"
-RAW = {".dat", ".img", ".bil", ".bip", ".bsq", ".flt", ".raw", ".bin"}
-UNDECLARED_NODATA = (-9999, -32768, -(2**31), 2**31 - 1)
-FLOAT_LIMIT = 1e37  # writers round float32's extreme differently in header and cells
+NEVER_DATA = (-9999, -99_999, -32768, -(2**31), 2**31 - 1)
+FLOAT_LIMIT = 1e19  # fill values such as 1e20 and 3.4e38 are rounded in many ways
+ROUNDING = 1e-4  # by which arithmetic on floats may miss a whole number
+MIN_BRIGHTNESS = 128  # of some colour of a rendered map
+
+
+def blank(values: NDArray[Any], nodata: Iterable[float | None] = ()) -> None:
+    """Puts NaN for these values, and for those that are nodata in any layer."""
+    lowest, highest = (
+        extreme.reduce(values, None, initial=np.nan) for extreme in (np.fmin, np.fmax)
+    )
+    if max(-lowest, highest) > FLOAT_LIMIT:
+        values[abs(values) > FLOAT_LIMIT] = np.nan
+    for value in (*NEVER_DATA, *nodata):
+        if value is not None and abs(value) < FLOAT_LIMIT and lowest <= value <= highest:
+            values[values == value] = np.nan
 
 
 @dataclass(frozen=True)
@@ -43,6 +54,12 @@ class Raster:
     stored: Callable[[Tile], NDArray[np.float64]]
     scale: float = 1
     offset: float = 0
+    names: Mapping[int, str] = field(default_factory=dict)
+    """What the file calls its codes."""
+    is_rgb: bool = False
+    """Whether its values are colours, as 0xRRGGBB."""
+    is_all_data: bool = False
+    """Whether the project says, with nodata = nan, that no number stands for nodata."""
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -53,17 +70,40 @@ class Raster:
         return self.read(Tile(rows.start, columns.start, rows.stop, columns.stop))
 
     def read(self, tile: Tile) -> NDArray[np.float64]:
-        values = self.stored(tile)
-        missing = abs(values) > FLOAT_LIMIT
-        for nodata in {*UNDECLARED_NODATA, self.nodata} - {None}:
-            missing |= values == nodata
-        values[missing] = np.nan
+        blank(values := self.stored(tile), [self.nodata])
         if (self.scale, self.offset) != (1, 0):
             values = values * self.scale + self.offset
         return values
 
+    def read_codes(self, tile: Tile) -> NDArray[np.float64]:
+        """As `read`, with floats that are within rounding of whole numbers made whole."""
+        whole = np.round(values := self.read(tile))
+        return np.where(abs(values - whole) < ROUNDING, whole, values) + 0.0  # and -0 is 0
 
-def _as_stored(nodata: float | None, dtype: Any) -> float | None:
+    def labels(self, codes: Iterable[float]) -> list[str]:
+        numbers = [int(code) for code in codes]
+        if not self.is_rgb:
+            return [str(number) for number in numbers]
+        if max(b"".join(number.to_bytes(3) for number in numbers), default=255) < MIN_BRIGHTNESS:
+            raise InputError("has 3 bands, which are no colours; name the one to use with `band`")
+        return [f"#{number:06x}" for number in numbers]
+
+    @property
+    def class_names(self) -> dict[str, str]:
+        return {str(code): name for code, name in self.names.items() if not is_unclassified(name)}
+
+    @property
+    def unclassified(self) -> set[str]:
+        return {str(code) for code, name in self.names.items() if is_unclassified(name)}
+
+    def cut(self, part: Tile) -> "Raster":
+        def stored(tile: Tile) -> NDArray[np.float64]:
+            return self.stored(tile.moved(part.top, part.left))
+
+        return replace(self, grid=window_of(self.grid, part), stored=stored)
+
+
+def as_stored(nodata: float | None, dtype: Any) -> float | None:
     if nodata is not None and np.dtype(dtype) == np.float32 and abs(nodata) < FLOAT_LIMIT:
         return float(np.float32(nodata))
     return nodata
@@ -77,65 +117,46 @@ def pick_band(layer: Layer, bands: int) -> int:
     return layer.band or 1
 
 
-def _read_window(path: Path, band: int, masked: bool, tile: Tile) -> NDArray[np.float64]:
-    try:
-        with rasterio.open(path) as file:
-            values = file.read(band, window=tile.ranges, out_dtype=np.float64)
-            if masked:
-                values[file.read_masks(band, window=tile.ranges) == 0] = np.nan
-    except RasterioError as error:
-        raise InputError(f"is damaged or cut short ({error.__cause__ or error})") from None
-    return values
+def _read_band(dataset: Dataset, band: int, masked: bool, tile: Tile) -> NDArray[np.float64]:
+    return read_bands(dataset, [band], np.float64, masked, tile)[0]
 
 
-def cells_file(path: Path) -> Path:
-    """ENVI shows a raster under its header's name, and GDAL wants the file beside that."""
-    if path.suffix.lower() != ".hdr":
-        return path
-    beside = [own for own in path.parent.iterdir() if path.stem in (own.name, own.stem)]
-    found = [own for own in beside if own.suffix.lower() in RAW or own.name == path.stem]
-    if len(found) != 1:
-        raise InputError("is only a header; name the file beside it that holds the cells")
-    return found[0]
+def _read_colours(dataset: Dataset, masked: bool, tile: Tile) -> NDArray[np.float64]:
+    red, green, blue = read_bands(dataset, [1, 2, 3], np.float64, masked, tile)
+    return 0x10000 * red + 0x100 * green + blue
 
 
-def check_whole(file: rasterio.DatasetReader) -> None:
-    if file.count == 0:
-        raise InputError("holds several rasters; export the one to use as a GeoTIFF")
-    # In these formats GDAL reads what is missing as zeros.
-    if file.driver in ("ENVI", "EHdr") and file.tags(ns="ENVI").get("file_compression") != "1":
-        usual = 8 * np.dtype(file.dtypes[0]).itemsize
-        bits = int(file.tags(1, ns="IMAGE_STRUCTURE").get("NBITS", usual))
-        if 8 * Path(file.name).stat().st_size < file.count * file.height * file.width * bits:
-            raise InputError("is cut short; copy it again")
-
-
-def open_raster_file(layer: Layer, name: str) -> Raster:
+def open_raster_file(layer: Layer, name: str, has_classes: bool = False) -> Raster:
     """Reads the header alone. Raises `RasterioError` if the file is no raster."""
-    with rasterio.open(path := cells_file(layer.path)) as file:
-        check_whole(file)
-        alpha = file.count == 2 and file.colorinterp[1] == ColorInterp.alpha
-        band = pick_band(layer, file.count - alpha)
-        flags = file.mask_flag_enums[band - 1]
+    with rasterio.open(dataset := find_dataset(layer)) as file:
+        grid, has_alpha = grid_of(file, layer), file.colorinterp[-1] == ColorInterp.alpha
+        is_rgb = has_classes and not layer.band and file.count - has_alpha == 3
+        is_rgb &= set(file.dtypes) == {"uint8"}
         # A fourth band tagged as alpha is usually near infrared.
-        masked = alpha if MaskFlags.alpha in flags else MaskFlags.per_dataset in flags
+        has_alpha &= is_rgb or file.count == 2
+        band = 1 if is_rgb else pick_band(layer, file.count - has_alpha)
+        flags = file.mask_flag_enums[band - 1]
+        masked = has_alpha if MaskFlags.alpha in flags else MaskFlags.per_dataset in flags
         nodata = file.nodatavals[band - 1] if layer.nodata is None else layer.nodata
-        crs = parse_crs(layer.crs or (file.crs and file.crs.to_wkt()))
+        if is_rgb:
+            colour = nodata * 0x010101 if nodata is not None and nodata < 256 else nodata
+            return Raster(name, grid, colour, partial(_read_colours, dataset, masked), is_rgb=True)
         return Raster(
             name,
-            Grid(file.shape, file.transform, crs),
-            _as_stored(nodata, file.dtypes[band - 1]),
-            partial(_read_window, path, band, masked),
+            grid,
+            as_stored(nodata, file.dtypes[band - 1]),
+            partial(_read_band, dataset, band, masked),
             file.scales[band - 1],
             file.offsets[band - 1],
+            read_class_names(cells_file(layer.path), dataset, band) if has_classes else {},
         )
 
 
 def class_titles(layer: Layer) -> dict[str, tuple[str, str]]:
     """For each code of a map that gengdi wrote, the class's label and name."""
-    if not isinstance(layer.path, Path):
+    if not isinstance(layer.path, Path) or not layer.path.exists():
         return {}
-    with rasterio.open(cells_file(layer.path)) as file:
+    with rasterio.open(find_dataset(layer)) as file:
         tags = file.tags(1)
     titles = {key.removeprefix(CLASS_TAG): own for key, own in tags.items() if CLASS_TAG in key}
     parts = {code: re.fullmatch(r"(\S+) \((.*)\)", own) for code, own in titles.items()}
@@ -164,7 +185,7 @@ def open_data_array(layer: Layer, name: str) -> Raster:
         name,
         # Recalculated, as slicing with a step leaves the stored transform stale.
         Grid(array.shape, array.rio.transform(recalc=array.rio.x_dim in array.coords), crs),
-        _as_stored(nodata, array.dtype),
+        as_stored(nodata, array.dtype),
         lambda tile: np.array(array[tile.window], np.float64),
         # An array that was opened with `mask_and_scale` no longer has these.
         array.attrs.get("scale_factor", 1),

@@ -7,8 +7,7 @@ from importlib.resources import files
 from typing import NamedTuple
 
 from gengdi.errors import InputError, listing
-from gengdi.geo.background import USUAL_FILLS
-from gengdi.notes import Notes
+from gengdi.geo.background import is_fill, number_of
 
 MAX_STRAY_SHARE = 0.5
 MAX_SHARE_OF_SEVERAL_STRAYS = 0.05
@@ -34,16 +33,15 @@ def ready_legends() -> dict[str, dict[str, ProductClass]]:
     return legends
 
 
-def gap_codes(legend: str) -> list[str]:
-    """The codes that mean no data in this product: its clouds, and the usual fill values."""
+def gap_codes(legend: str, labels: Collection[str]) -> list[str]:
+    """Those that mean no data in this product: its clouds, and the usual fill values."""
     classes = ready_legends()[legend]
     clouds = [code for code, entry in classes.items() if "nodata" in entry.roles]
-    return clouds + [code for code in USUAL_FILLS if code not in classes]
+    strays = {label: number_of(label) for label in labels if label not in classes}
+    return clouds + [label for label, code in strays.items() if code is not None and is_fill(code)]
 
 
-def check_fit(
-    legend: str, name: str, cells: Mapping[str, int], declared: Collection[str], notes: Notes
-) -> None:
+def check_fit(legend: str, name: str, cells: Mapping[str, int], declared: Collection[str]) -> None:
     """`cells` counts the map's codes, and `declared` are those that the project explains itself."""
     classes = ready_legends()[legend]
     strays = [code for code in cells if code not in classes and code not in declared]
@@ -57,9 +55,3 @@ def check_fit(
             f"{name} does not fit {legend}: {share:.0%} of its cells have codes that this legend "
             f"lacks ({codes}). {hint}Choose another legend, or name those codes in land.classes"
         )
-    notes.add(
-        f"{name}: codes that the {legend} legend does not have: {codes} ({share:.1%} of the "
-        "cells). They are closed to reclamation. Name them in land.classes, or use land.reclass.",
-        f"{name}：以下编码不属于 {legend} 分类体系：{codes}（占像元的 {share:.1%}），"
-        "不作为后备资源。请在 land.classes 中命名，或用 land.reclass 归并。",
-    )

@@ -103,7 +103,7 @@ def _of_raster(
         cells, pixels, weights = polygon_pieces(
             quads.reshape(-1, 2), 5 * numbers, numbers, source.shape
         )
-        values = raster.read(source).take(pixels)
+        values = (raster.read if by in ("sum", "mean") else raster.read_codes)(source).take(pixels)
         if by in ("share", "distance"):
             values = np.isin(values, marks).astype(np.float64)
         how = by if by in ("sum", "mode") else "mean"

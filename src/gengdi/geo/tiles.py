@@ -57,6 +57,9 @@ class Tile:
     def grown(self, halo: int) -> "Tile":
         return Tile(self.top - halo, self.left - halo, self.bottom + halo, self.right + halo)
 
+    def moved(self, down: int, right: int) -> "Tile":
+        return Tile(self.top + down, self.left + right, self.bottom + down, self.right + right)
+
     def clipped(self, shape: tuple[int, ...]) -> "Tile":
         top, bottom = (min(max(row, 0), shape[0]) for row in (self.top, self.bottom))
         left, right = (min(max(column, 0), shape[1]) for column in (self.left, self.right))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from gengdi.errors import InputError, listing
 from gengdi.geo.align import read_codes
-from gengdi.geo.background import USUAL_FILLS, cells_of, corners
+from gengdi.geo.background import Naming, nodata_codes
 from gengdi.geo.grid import Grid
 from gengdi.geo.land import ClassMap, Land
 from gengdi.geo.layers import Opened
@@ -21,6 +21,7 @@ from gengdi.geo.settings import ZoneLayer
 from gengdi.geo.tally import crosstab, tally
 from gengdi.geo.text import fold
 from gengdi.geo.tiles import Tile
+from gengdi.geo.undeclared import note_nodata
 from gengdi.geo.vector import Vector, burn_values
 from gengdi.notes import Notes
 
@@ -80,10 +81,12 @@ def read_zones(
         if layer.digits:
             raise InputError("`digits` needs a vector layer with a `field` of codes")
         coded = read_codes(opened, grid, NO_ZONE - 1, notes)
-        for label in set(USUAL_FILLS) - set(layer.names) if opened.nodata is None else ():
-            if label in coded.labels and corners(cells := cells_of(coded, [label])) >= 3:
-                coded.index[cells] = NO_ZONE
-                coded.labels[coded.labels.index(label)] = f"{label} (background)"
+        naming = Naming({*layer.names, *opened.class_names}, key="`names`", is_numbering=True)
+        blank = {*nodata_codes([coded], naming), *opened.unclassified.difference(layer.names)}
+        note_nodata(opened.name, sorted(blank.intersection(coded.labels)), naming.key, notes)
+        coded = coded.without(blank)
+        if len(set(opened.class_names.values())) == len(opened.class_names):
+            layer = layer.model_copy(update={"names": opened.class_names | layer.names})
         index, labels = coded.index, coded.labels
     else:
         polygons = polygon_per_zone(opened, layer, grid, notes)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from gengdi.errors import InputError
 from gengdi.geo.align import aligned
-from gengdi.geo.grid import Grid, overview_of, shape_of
+from gengdi.geo.grid import Grid, extent_on, overview_of, shape_of
 from gengdi.geo.layers import Opened
 from gengdi.geo.raster import Raster
 from gengdi.geo.settings import ZoneLayer
@@ -37,6 +37,9 @@ def whole_region(name: str, grid: Grid) -> Zoning:
 def read_zoning(opened: Opened, layer: ZoneLayer, grid: Grid, notes: Notes) -> Zoning:
     coarse, _ = overview_of(grid)
     if isinstance(opened, Raster):
+        if (part := extent_on(grid, opened.grid, margin=1).clipped(opened.shape)).is_empty:
+            raise InputError("no zone overlaps the image. Check its coordinate system")
+        opened = opened.cut(part)
         own = read_zones(opened, layer, opened.grid, np.ones(opened.shape, bool), notes)
         codes = Raster(
             opened.name, opened.grid, None, lambda tile: own.index[tile.window].astype(float)

@@ -20,6 +20,7 @@ from gengdi.geo.scratch import ScratchRaster
 from gengdi.geo.settings import AreaLayer, LandSettings, Layer
 from gengdi.geo.table import read_table
 from gengdi.geo.tiles import Cells, Tile, map_tiles
+from gengdi.geo.undeclared import places_in, without_background
 from gengdi.geo.vector import Vector
 from gengdi.geo.zones import Zones
 from gengdi.notes import Notes
@@ -42,6 +43,7 @@ def parcels_by_year(settings: LandSettings, land: Land, catalogue: Catalogue) ->
 
 def _read_grades(opened: Opened, layer: Layer, land: Land, notes: Notes) -> Cells:
     if isinstance(opened, Raster):
+        opened = without_background(opened, land.grid, places_in(land.mapped), False, notes)
         read, cells = aligned(opened, land.grid, True, notes), ScratchRaster(land.shape, np.float32)
 
         def known(tile: Tile) -> Floats:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from gengdi.errors import Problems
 from gengdi.geo.georeference import Georeferencer
 from gengdi.geo.land import Land
-from gengdi.geo.layers import Opened, layer_name, layer_place, open_layer
+from gengdi.geo.layers import Opened, files_of, layer_name, layer_place, open_layer
 from gengdi.geo.masks import read_mask
 from gengdi.geo.points import PointTable
 from gengdi.geo.settings import AreaLayer, LandSettings, Layer
@@ -39,9 +39,8 @@ class Catalogue:
             name = layer_name(layer, key)
             self._places[id(layer)] = layer_place(layer, key)
             with self.reading(layer):
+                self.files += files_of(layer)
                 self._opened[id(layer)] = open_layer(layer, name, notes)
-            if isinstance(layer.path, Path):
-                self.files.append(layer.path)
 
         opened, self._opened = self._opened, {}
         with problems.collect("land.crs"):

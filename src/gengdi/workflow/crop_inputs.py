@@ -35,6 +35,7 @@ from gengdi.geo.raster import Raster
 from gengdi.geo.settings import Layer
 from gengdi.geo.text import fold
 from gengdi.geo.tiles import Tile
+from gengdi.geo.undeclared import without_collar
 from gengdi.geo.zoning import read_zoning, whole_region
 from gengdi.notes import Notes
 from gengdi.workflow.project import Project
@@ -67,7 +68,7 @@ class CropInputs:
             image = open_image(layer, name, len(stated) if stated else None)
             if image.rpc and not image.grid.crs:
                 raise InputError("is a raw scene; put it on the map with `gengdi crops prepare`")
-            image = with_bands(image, layer, stated)
+            image = with_bands(without_collar(image, self._notes), layer, stated)
             pixel_size_m(image)
             return image
         return None
@@ -110,6 +111,7 @@ class CropInputs:
         if layer := self._settings.test_labels:
             with self._reading(layer, "crops.test_labels") as name:
                 _, labels = self._labels(layer, name, image)
+                labels = labels.by_name(legend.names)
                 positions_of(legend, labels.texts.values())
                 test = class_reader(labels, legend), list(labels.sheets)
                 return without_learned(*test, learned, self._notes) if learned else test

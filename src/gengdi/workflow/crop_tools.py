@@ -56,10 +56,15 @@ def _open_map(layer: Layer, notes: Notes) -> tuple[Raster, CropMap]:
     if isinstance(layer.path, Path) and (inside := layer.path / "crops" / "map.tif").is_file():
         layer = layer.model_copy(update={"path": inside})
     with about(name := layer_name(layer, "map")):
-        if not isinstance(opened := open_layer(layer, name, notes), Raster):
+        if not isinstance(opened := open_layer(layer, name, notes, True), Raster):
             raise InputError("must be a raster of classes")
         titles = class_titles(layer)
         labels = read_labels(opened, layer, opened.grid, titles, notes)
+        titles = {
+            code: (code, labels.names[code])
+            for code in labels.texts.values()
+            if code in labels.names
+        } | titles
         if len({*labels.texts.values(), *titles}) < 2:
             raise InputError(
                 "has one class only, so a sample could not find what it misses. "

@@ -14,7 +14,7 @@ from gengdi.geo.text import fold
 from gengdi.notes import Notes
 from gengdi.reserve.settings import Projects
 from gengdi.workflow.catalogue import Catalogue
-from gengdi.workflow.sources import identity, matches, same_data
+from gengdi.workflow.sources import identity, is_part, matches, same_data
 
 
 def _has_earlier_version(layer: DriverLayer, layers: Sequence[DriverLayer]) -> bool:
@@ -67,7 +67,7 @@ def driver_layers(
                 matched += found
 
     unique: dict[object, DriverLayer] = {}
-    layers = named + [own for own in matched if identity(own) not in map(identity, named)]
+    layers = named + [found for found in matched if not any(is_part(found, one) for one in named)]
     for layer in layers:
         if cause := _giveaway(layer, layers, settings.maps, inflow):
             problems.add(

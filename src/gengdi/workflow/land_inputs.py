@@ -7,9 +7,9 @@ from gengdi.balance.screen import Screen
 from gengdi.balance.settings import BalanceSettings
 from gengdi.balance.terms import Terms
 from gengdi.change.scenario import Scenario
-from gengdi.errors import Problems
+from gengdi.errors import Problems, listing
 from gengdi.geo.land import Land
-from gengdi.geo.land_maps import check_cropland, check_periods, read_land
+from gengdi.geo.land_maps import check_cropland, check_named, check_periods, read_land
 from gengdi.geo.settings import DriverLayer, LandSettings, Layer
 from gengdi.geo.zones import Zones, one_zone, read_zones
 from gengdi.notes import Notes
@@ -82,7 +82,8 @@ class LandInputs:
     def plan(self, catalogue: Catalogue) -> LandPlans:
         project, settings, change = self._project, self._settings, self._change
         notes, problems = self._notes, self._problems
-        land = _open_land(settings, project.language, catalogue, notes, problems)
+        mentioned = {*(change.classes if change else ()), *_balance_classes(project.balance)}
+        land = _open_land(project, settings, mentioned, catalogue, notes, problems)
         has_cropland = "cropland" in land.legend.roles if land else _may_have_cropland(settings)
         if project.reserve and not has_cropland:
             problems.add("land.cropland: [reserve] needs to know which classes are cropland")
@@ -126,14 +127,27 @@ def _may_have_cropland(settings: LandSettings) -> bool:
     )
 
 
+def _balance_classes(settings: BalanceSettings | None) -> list[str]:
+    if settings is None:
+        return []
+    return settings.closed_classes + [
+        c for area in settings.recoverable for c in area.sources or ()
+    ]
+
+
 def _open_land(
-    settings: LandSettings, language: str, catalogue: Catalogue, notes: Notes, problems: Problems
+    project: Project,
+    settings: LandSettings,
+    mentioned: set[str],
+    catalogue: Catalogue,
+    notes: Notes,
+    problems: Problems,
 ) -> Land | None:
     maps = {year: own for year, layer in settings.maps.items() if (own := catalogue.get(layer))}
-    land = None
-    if len(maps) == len(settings.maps):
+    boundary, land = catalogue.get(settings.boundary) if settings.boundary else None, None
+    if len(maps) == len(settings.maps) and (boundary or not settings.boundary):
         with problems.collect():
-            land = read_land(maps, settings, notes, language)
+            land = read_land(maps, settings, notes, project.language, boundary, mentioned)
     if land and settings.boundary:
         inside = catalogue.mask(settings.boundary, land)
         if inside is not None and not (inside & land.mapped).any():
@@ -141,6 +155,8 @@ def _open_land(
             return None
         land = None if inside is None else land.within(inside)
     if land:
+        with problems.collect(listing(dict.fromkeys(layer.name for layer in maps.values()), 3)):
+            check_named(land, settings, mentioned)
         with problems.collect():
             check_periods(land, {year: layer.name for year, layer in maps.items()})
         with problems.collect("land.cropland"):

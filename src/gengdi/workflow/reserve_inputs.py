@@ -11,9 +11,11 @@ from gengdi.geo.drivers import driver_name
 from gengdi.geo.land import Land
 from gengdi.geo.layers import layer_name
 from gengdi.geo.masks import chosen_rows
+from gengdi.geo.raster import Raster
 from gengdi.geo.settings import LandSettings, Layer, SummaryLayer
 from gengdi.geo.summarise import Summary, covered_shares, summarise
 from gengdi.geo.table import Table, read_table
+from gengdi.geo.undeclared import places_in, without_background
 from gengdi.geo.vector import Vector, burn
 from gengdi.notes import Notes
 from gengdi.reserve.assess import ReservePlan, plan_reserve, units_with_inflow
@@ -123,6 +125,14 @@ class ReserveInputs:
         for layer in self._layers:
             if opened := catalogue.get(layer):
                 with catalogue.reading(layer):
+                    if isinstance(opened, Raster) and not layer.value:
+                        is_coded, places = (
+                            layer.categorical or layer.by == "mode",
+                            places_in(units.mapped),
+                        )
+                        opened = without_background(
+                            opened, units.grid, places, is_coded, self._notes
+                        )
                     own = summarise(
                         opened, layer, driver_name(layer, opened.name), units.grid, units.mapped
                     )

@@ -59,6 +59,17 @@ class ScenarioInputs:
         named = (each for own in self.settings.values() for each in (own.demand, own.trained))
         return [own for own in named if isinstance(own, Path)]
 
+    @property
+    def classes(self) -> set[str]:
+        """The classes that the demand tables and the rules name."""
+        named = {header for table in self._tables.values() for header in table.headers}
+        for scenario in self.settings.values():
+            named |= {*scenario.neighbourhood_weights, *scenario.probabilities, *scenario.allowed}
+            named.update(*scenario.allowed.values())
+            for rule in (*scenario.restricted, *scenario.encouraged, *scenario.required):
+                named.update(rule.sources or (), rule.targets or ())
+        return named
+
     def named_layers(self) -> Iterator[tuple[str, Layer]]:
         for own in self.settings.values():
             yield from named_layers(own)

@@ -10,7 +10,7 @@ from gengdi.errors import InputError, Problems
 from gengdi.geo.align import TileReader, aligned
 from gengdi.geo.covariates import Sampled, sample_at
 from gengdi.geo.drivers import driver_name, vector_reader
-from gengdi.geo.grid import Grid
+from gengdi.geo.grid import Grid, cells_at
 from gengdi.geo.ground import Ground
 from gengdi.geo.layers import Opened
 from gengdi.geo.plane import Plane
@@ -18,11 +18,12 @@ from gengdi.geo.points import PointTable
 from gengdi.geo.raster import Raster
 from gengdi.geo.terrain import check_heights, slope_degrees
 from gengdi.geo.text import fold
+from gengdi.geo.undeclared import without_background
 from gengdi.notes import Notes
 from gengdi.soil.samples import Column, Samples
 from gengdi.soil.settings import Covariate, SoilSettings
 from gengdi.soil.training import Places
-from gengdi.workflow.sources import identity, matches
+from gengdi.workflow.sources import identity, is_part, matches
 
 ELEVATION = re.compile(r"(?<![a-z])(g?dem|dtm|srtm|elev|elevation|altitude)(?![a-z])|高程|海拔")
 SLOPE = re.compile(r"(?<![a-z])(slope|slp)(?![a-z])|坡度")
@@ -78,7 +79,7 @@ def sort_covariates(
             if (column := _column(entry, samples)) is not None and samples:
                 header = samples.points.table.headers[column]
                 columns.setdefault(column, Column.of(samples.points, header, entry.categorical))
-            elif (found := matches(entry)) is not None:
+            elif entry is not settings.elevation and (found := matches(entry)) is not None:
                 matched += found
             elif not entry.column or entry.path.suffix or entry.path.exists():
                 named.append(entry)
@@ -88,7 +89,7 @@ def sort_covariates(
                     f"which has {samples.points.headers}"
                 )
     layers: dict[object, Covariate] = {}
-    for layer in named + matched:
+    for layer in named + [new for new in matched if not any(is_part(new, old) for old in named)]:
         layers.setdefault(identity(layer), layer)
     return list(columns.values()), list(layers.values())
 
@@ -103,11 +104,14 @@ def _column(entry: Covariate, samples: Samples | None) -> int | None:
 
 
 def as_covariate(
-    opened: Opened, layer: Covariate, grid: Grid, ground: Ground, samples: Samples
+    opened: Opened, layer: Covariate, grid: Grid, ground: Ground, samples: Samples, notes: Notes
 ) -> LayerCovariate:
     """A vector layer becomes a raster on the map's grid: its field, or the distance to it."""
     raster, categorical, points = opened, layer.categorical, samples.points
-    if not isinstance(raster, Raster):
+    if isinstance(raster, Raster):
+        places = cells_at(grid, points.x[samples.used], points.y[samples.used], points.crs)
+        raster = without_background(raster, grid, places, categorical, notes)
+    else:
         read, categorical = vector_reader(raster, layer, grid, ground)
         raster = Raster(opened.name, grid, None, read)
     sampled = sample_at(raster, points.x, points.y, points.crs)

@@ -137,7 +137,7 @@ class SoilInputs:
         ground, layers = Ground(grid), []
         for layer, opened in around.covariates:
             with catalogue.reading(layer):
-                layers.append(as_covariate(opened, layer, grid, ground, samples))
+                layers.append(as_covariate(opened, layer, grid, ground, samples, notes))
         mapped = covered_cells(layers, grid, catalogue, notes)
         if settings.boundary and around.boundary:
             with catalogue.reading(settings.boundary):
