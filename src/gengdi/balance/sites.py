@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from gengdi.balance.ledger import Ledger, share
 from gengdi.balance.patches import Numbers, cut_patches
 from gengdi.geo.arrays import Floats, Mask
+from gengdi.geo.datums import old_datum
 from gengdi.geo.grid import LONGITUDE_LATITUDE, crs_of, reproject
 from gengdi.geo.outlines import trace
 from gengdi.geo.overlay import Overlay
@@ -96,7 +97,8 @@ def find_sites(
     """Among these eligible cells. A zone wants more than it needs where it gives to others."""
     land, zones, least = ledger.land, ledger.zones, ledger.terms.settings.min_probability
     cells = cells[wanted_ha[zones.index.take(cells)] > 0]
-    none = Sites(pd.DataFrame(columns=COLUMNS).astype(EMPTY_TYPES), cells[:0])
+    names = [*COLUMNS, "x", "y"] if old_datum(land.grid) else list(COLUMNS)
+    none = Sites(pd.DataFrame(columns=names).astype(EMPTY_TYPES), cells[:0])
     if not len(cells):
         return none
     rows, columns = np.divmod(cells, land.shape[1])
@@ -133,6 +135,8 @@ def find_sites(
         soil=_mean(soil.at(rows, columns), site, hectares) if soil else np.nan,
         lon=lon,
         lat=lat,
+        x=inside[0],
+        y=inside[1],
         geometry=shapes,
     )
-    return Sites(table[list(COLUMNS)].reset_index(drop=True), cells)
+    return Sites(table[names].reset_index(drop=True), cells)

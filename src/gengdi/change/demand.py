@@ -29,6 +29,13 @@ def _class_columns(table: Table, legend: Legend, present: NDArray[np.bool_]) -> 
         is_code = header.isdecimal()
         if is_code and not matches and any(table.number(row, column) for row in table.rows):
             raise InputError(f"asks for class {header}, which is on none of the land maps")
+    # Under a header of several rows, a class may be named in one of them only.
+    named = dict(columns)
+    for column in sorted(set(range(len(table.headers))) - set(named.values())):
+        matches = next(filter(None, map(legend.matches, table.names_of(column))), [])
+        is_new = len(matches) == 1 and matches[0] not in named
+        if is_new and (first := columns.setdefault(matches[0], column)) != column:
+            table.only([first, column], legend.title(matches[0]))
     if missing := [legend.title(i) for i in np.flatnonzero(present) if i not in columns]:
         raise InputError(
             f"has no column for class {listing(missing)}; its columns are {listing(table.headers)}"

@@ -52,7 +52,12 @@ def sample(
         The new CSV file.
     """
     with console.progress_bars():
-        gengdi.draw_sample(parse_value(crop_map), out, size, seed)
+        table = gengdi.draw_sample(parse_value(crop_map), out, size, seed)
+    if "lon_lat" in table:
+        console.say(
+            f"`lon` and `lat` are {table['lon_lat'][0]}, and may lie about 100 m from a GPS's. "
+            "`x` and `y` are the map's own coordinates."
+        )
     console.say(
         f"Wrote {size} points to {out}. Put each one's true class into the column `reference`, "
         "then give the file to `gengdi crops area` as --reference."

@@ -62,14 +62,14 @@ def open_labels(layer: Layer, name: str, grid: Grid, notes: Notes) -> Opened:
         is_table = isinstance(layer.path, pd.DataFrame) and not hasattr(layer.path, "crs")
     if not is_table:
         return open_layer(layer, name, notes, has_classes=True)
-    points = read_points(layer, name, (None, None), None)
+    points = read_points(layer, name, (None, None), None, USUAL_FIELDS)
     points = locate(points, [Extent.of_grid("the image", grid)], notes, has_axis_keys=False)
     columns = {
         header: points.labels(column)
         for column, header in enumerate(points.table.headers)
         if header and column not in (points.axes or ())
     }
-    shapes = gpd.points_from_xy(points.x, points.y, crs=points.crs)
+    shapes = gpd.GeoSeries(points.geometry, crs=points.crs)
     if missing := listing(points.rows[~points.placed]):
         notes.add(
             f"{name}: rows without coordinates are left out: {missing}.",

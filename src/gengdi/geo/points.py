@@ -1,9 +1,10 @@
 """Points with attributes, from a table with coordinate columns or from a vector layer."""
 
 import re
-import unicodedata
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,51 +17,28 @@ from numpy.typing import NDArray
 from pyogrio.errors import DataSourceError
 
 from gengdi.errors import InputError, listing
+from gengdi.geo.angles import packed_parts, parse_angle
 from gengdi.geo.arrays import Floats
+from gengdi.geo.axes import axis_keys, find_axes, is_longitude, read_axis, with_angles_joined
+from gengdi.geo.earth_engine import GEO_COLUMN, geo_shapes
+from gengdi.geo.gcj02 import is_gcj02, to_wgs84
 from gengdi.geo.grid import LONGITUDE_LATITUDE, parse_crs
 from gengdi.geo.settings import Layer
-from gengdi.geo.table import Table, read_table, rows_of
-from gengdi.geo.text import MISSING_CODES, as_label, fold
+from gengdi.geo.table import MissingColumnError, Table, check_source, read_table, rows_of
+from gengdi.geo.text import CELL_ERROR, MISSING_CODES, as_label, fold
 from gengdi.geo.vector_file import VECTOR_FILES, read_vector_file
+from gengdi.notes import Note
 
-LONGITUDES = ("lon", "longitude", "long", "lng", "经度", "东经", "經度", "jd")
-LATITUDES = ("lat", "latitude", "纬度", "北纬", "緯度", "wd")
-EASTINGS = (
-    "x",
-    "easting",
-    "east",
-    "x坐标",
-    "坐标x",
-    "横坐标",
-    "东坐标",
-    "point_x",
-    "xcoord",
-    "x_coord",
-)
-NORTHINGS = (
-    "y",
-    "northing",
-    "north",
-    "y坐标",
-    "坐标y",
-    "纵坐标",
-    "北坐标",
-    "point_y",
-    "ycoord",
-    "y_coord",
-)
+__all__ = ["parse_angle"]
+
 SUMMARIES = {
     *("total", "sum", "mean", "average", "median", "minimum", "maximum"),
     *("合计", "总计", "小计", "平均", "平均值", "均值", "中位数", "最小值", "最大值", "标准差"),
 }
-_NUMBER = r"(\d+(?:\.\d+)?)"
-ANGLE = re.compile(
-    rf"([-+nsew]|[东西]经|[南北]纬)?{_NUMBER}(?:[°度o](?:{_NUMBER}['′’分](?:{_NUMBER}['′’\"”秒]*)?)?)?"
-    r"([nsew])?"
-)
-SPACED_ANGLE = re.compile(
-    r"(?<![\d.,])(\d{1,3})[ :]+(\d\d?(?:\.\d+)?)(?:[ :]+(\d\d?(?:\.\d+)?))?(?!\d)"
-)
+SAYS_GCJ02 = re.compile(r"gcj|amap|gaode|高德|火星|腾讯|国测局")
+SAYS_BD09 = re.compile(r"bd\W?09|baidu|百度")
+# A title may name a town of 高德, or a village of 火星.
+TITLE_SAYS_GCJ02 = re.compile(r"gcj\W?02|(高德|火星|腾讯)(地图)?(坐标|经纬度)")
 
 
 @dataclass(frozen=True)
@@ -74,15 +52,32 @@ class PointTable:
     axes: tuple[int, int] | None = None
     """The columns of x and y; None for a vector layer."""
     nodata: float | None = None
+    axes_named: bool = False
+    """Whether the project says which column is x and which y."""
+    converted: bool = False
+    """Whether x and y differ from the numbers in their columns."""
+    was_gcj02: bool = False
+    shapes: NDArray[Any] | None = None
+    """The shape that each point stands for, if the file has shapes."""
+    features: Mapping[int, int] = field(default_factory=dict)
+    """The file's row for each of the table's, where a multipoint has become several."""
+    notes: tuple[Note, ...] = ()
+    """How it was read. `locate` passes them on."""
 
     @property
     def rows(self) -> NDArray[np.int64]:
         """As the user sees them numbered."""
-        return np.fromiter(self.table.rows, np.int64)
+        return np.array([self.features.get(row, row) for row in self.table.rows], np.int64)
 
     @property
     def placed(self) -> NDArray[np.bool_]:
         return ~np.isnan(self.x + self.y)
+
+    @property
+    def geometry(self) -> NDArray[Any]:
+        if self.shapes is None:
+            return shapely.points(self.x, self.y)
+        return shapely.make_valid(self.shapes)
 
     def column(self, name: str) -> int:
         found = self.table.find([fold(name)])
@@ -95,11 +90,13 @@ class PointTable:
         return listing(filter(None, self.table.headers), 30)
 
     def labels(self, column: int) -> list[str]:
-        return [as_label(row[column]) for row in self.table.rows.values()]
+        """Blank for a formula's error, which is no class."""
+        labels = (as_label(row[column]) for row in self.table.rows.values())
+        return ["" if CELL_ERROR.fullmatch(label) else label for label in labels]
 
     def numbers(self, column: int) -> Floats:
         """NaN for blanks, text and the usual codes for a missing value."""
-        values = _numbers(self.table, column)
+        values = np.array([self.table.number(row, column) for row in self.table.rows], float)
         return np.where(np.isin(values, MISSING_CODES) | (values == self.nodata), np.nan, values)
 
     def frame(self) -> pd.DataFrame:
@@ -111,7 +108,7 @@ class PointTable:
                 whole = cells.map(lambda cell: int(cell) if _is_whole(cell) else cell)
                 columns[column] = whole.mask(cells == "").infer_objects()
         names = [table.headers[column] for column in columns]
-        if self.axes is None:
+        if self.axes is None or self.converted:
             frame = pd.DataFrame(columns, range(len(self.x))).set_axis(names, axis=1)
             return frame.assign(point_x=self.x, point_y=self.y)
         for column, own in zip(self.axes, (self.x, self.y), strict=True):
@@ -121,33 +118,6 @@ class PointTable:
 
 def _is_whole(cell: Any) -> bool:
     return isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53
-
-
-def _numbers(table: Table, column: int) -> Floats:
-    return np.array([table.number(row, column) for row in table.rows], float)
-
-
-def parse_angle(cell: Any) -> float:
-    """Degrees from text such as 116°46′12″E or 116 46 12; NaN for anything else."""
-    text = SPACED_ANGLE.sub(r"\1°\2′\3", unicodedata.normalize("NFKC", str(cell)))
-    found = ANGLE.fullmatch("".join(text.lower().split()))
-    if not found:
-        return np.nan
-    before, *parts, after = found.groups("")
-    degrees, minutes, seconds = (float(part or 0) for part in parts)
-    sign = -1 if set(before + after) & set("-sw西南") else 1
-    return (
-        sign * (degrees + minutes / 60 + seconds / 3600) if max(minutes, seconds) <= 60 else np.nan
-    )
-
-
-def _coordinates(table: Table, column: int) -> Floats:
-    values = _numbers(table, column)
-    cells = [row[column] for row in table.rows.values()]
-    for position, cell in enumerate(cells):
-        if np.isnan(values[position]) or SPACED_ANGLE.search(str(cell)):
-            values[position] = parse_angle(cell)
-    return values
 
 
 def _sums_up(row: list[Any]) -> bool:
@@ -166,21 +136,58 @@ def _in_degrees(x: Floats, y: Floats, named: bool) -> bool:
     return named or in_china or (compact and min(abs(north), abs(east)) <= 90)
 
 
+def _parts(shapes: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """The shapes with each multipoint as its points, and the position that each comes from."""
+    several = (shapely.get_dimensions(shapes) == 0) & (shapely.get_num_geometries(shapes) > 0)
+    origins = np.repeat(
+        np.arange(len(shapes)), np.where(several, shapely.get_num_geometries(shapes), 1)
+    )
+    parts = shapes[origins]
+    parts[several[origins]] = shapely.get_parts(shapes[several])
+    return parts, origins
+
+
+def _from_shapes(
+    name: str, table: Table, shapes: NDArray[Any], crs: pyproj.CRS | None
+) -> PointTable:
+    shapes, origins = _parts(shapes)
+    x, y, _, _ = shapely.bounds(shapely.point_on_surface(shapes)).T.copy()
+    points = PointTable(name, table, x, y, crs, shapes=shapes)
+    if len(origins) == len(table.rows):
+        return points
+    features = dict(enumerate(points.rows[origins].tolist(), 1))
+    rows = {number: table.rows[feature] for number, feature in features.items()}
+    several = listing(points.rows[np.bincount(origins) > 1])
+    note = Note(
+        f"{name}: rows {several} are multipoints, and each of their points counts by itself. "
+        "Give a sample that was mixed from several spots as one point.",
+        f"{name}：第 {several} 行为多点要素，其中每个点单独计数。多点混合样请只给一个点。",
+    )
+    return replace(points, table=replace(table, rows=rows), features=features, notes=(note,))
+
+
 def _from_vector(layer: Layer, name: str, crs: pyproj.CRS | None) -> PointTable:
     try:
         frame = read_vector_file(layer) if isinstance(layer.path, Path) else layer.path
     except DataSourceError as error:
         raise InputError(f"cannot be read as a vector layer ({str(error).split(';')[0]})") from None
-    shapes = shapely.point_on_surface(np.asarray(frame.geometry))
-    x, y, _, _ = shapely.bounds(shapes).T.copy()
     headers, *rows = rows_of(pd.DataFrame(frame.drop(columns=frame.geometry.name)))
     rows = [
-        [str(own.tolist()) if isinstance(own, np.ndarray) else own for own in row] for row in rows
+        [str(cell.tolist()) if isinstance(cell, np.ndarray) else cell for cell in row]
+        for row in rows
     ]
     table = Table([as_label(each) for each in headers], dict(enumerate(rows, 1)), ",")
-    return PointTable(
-        name, table, x, y, parse_crs(layer.crs or frame.crs) or crs, nodata=layer.nodata
-    )
+    crs = parse_crs(layer.crs or frame.crs) or crs
+    return _from_shapes(name, table, np.asarray(frame.geometry), crs)
+
+
+def _from_geo_column(layer: Layer, name: str, table: Table) -> PointTable:
+    column = table.columns_named(GEO_COLUMN)[0]
+    shapes = geo_shapes(table, column)
+    points = _from_shapes(name, table, np.asarray(shapes), parse_crs(layer.crs) or shapes.crs)
+    if not points.placed.any():
+        raise InputError(f"has no shape in {GEO_COLUMN}. Export it with geometries: true")
+    return replace(points, axes=(column, column), converted=True)
 
 
 def point_heights(layer: Layer) -> Floats:
@@ -190,26 +197,102 @@ def point_heights(layer: Layer) -> Floats:
         frame = read_vector_file(layer, flat=False)
     if not isinstance(frame, gpd.GeoDataFrame):
         return np.full(1, np.nan)
-    return shapely.get_z(frame.geometry.to_numpy())
+    return shapely.get_z(_parts(frame.geometry.to_numpy())[0])
 
 
-def _axes(table: Table, names: Sequence[Sequence[str]], degrees_first: bool) -> tuple[int, int]:
-    """The named columns, or else the usual pair that fits the CRS and is filled in."""
-    pairs = [(LONGITUDES, LATITUDES), (EASTINGS, NORTHINGS)][:: 1 if degrees_first else -1]
-    found = []
-    for usual in [*pairs, (LONGITUDES + EASTINGS, LATITUDES + NORTHINGS)]:
-        x, y = (table.find([*own, *others]) for own, others in zip(names, usual, strict=True))
-        if x is not None and y is not None:
-            found.append((x, y))
-    filled = [sum(as_label(row[x]) != "" for row in table.rows.values()) for x, _ in found]
-    return found[int(np.argmax(filled))]
+def _placed(table: Table, x: Floats, y: Floats) -> NDArray[np.bool_]:
+    placed = ~np.isnan(x + y) & [not _sums_up(row) for row in table.rows.values()]
+    if ragged := sorted(table.ragged.intersection(np.fromiter(table.rows, int)[placed].tolist())):
+        raise InputError(
+            f"rows {listing(ragged)} have more or fewer cells than the header, so their values may "
+            "be in the wrong columns. Name every column, and quote text that holds the separator"
+        )
+    # A GPS that had no fix writes zeros. In a field's own metres, 0, 0 is a corner.
+    unfixed = (x == 0) & (y == 0)
+    rest = np.hypot(x, y)[placed & ~unfixed]
+    return placed & ~unfixed if len(rest) and np.ptp(rest) < rest.min() else placed
+
+
+def _axis_names(table: Table, columns: tuple[int, int]) -> str:
+    return fold(" | ".join(name for column in columns for name in table.names_of(column)))
+
+
+def _from_columns(
+    name: str,
+    table: Table,
+    axes: tuple[str | None, str | None],
+    crs: pyproj.CRS | None,
+    like: PointTable | None,
+) -> PointTable:
+    table = with_angles_joined(table)
+    columns = find_axes(table, axes, crs is None or crs.is_geographic)
+    named = is_longitude(table, columns[0])
+    packed = packed_parts(_axis_names(table, columns), table.title if named else "")
+    x, y = (read_axis(table, column, packed) for column in columns)
+    if not (placed := _placed(table, x, y)).any():
+        headers = " and ".join(table.headers[column] for column in columns)
+        raise InputError(f"has no row with numbers in {headers}")
+    local = like and not (like.crs and like.crs.is_geographic) and np.nanmin(abs(like.x)) <= 360
+    settled = (local and not named) or (crs and crs.is_geographic)
+    if not settled and _in_degrees(x[placed], y[placed], named or bool(packed)):
+        crs = LONGITUDE_LATITUDE
+    x, y = np.where(placed, [x, y], np.nan)
+    return PointTable(name, table, x, y, crs, columns, axes_named=all(axes), converted=bool(packed))
+
+
+def _says_gcj02(points: PointTable) -> bool:
+    """By the headers of its degrees, or by its title."""
+    if not points.axes:
+        return False
+    if SAYS_BD09.search(names := _axis_names(points.table, points.axes)):
+        parse_crs("BD-09")  # It is refused, with the reason.
+    return bool(SAYS_GCJ02.search(names) or TITLE_SAYS_GCJ02.search(fold(points.table.title)))
+
+
+def _from_gcj02(points: PointTable) -> PointTable:
+    if np.any(np.maximum(abs(points.x), abs(points.y)) > 360):
+        raise InputError("has coordinates that are no degrees, as GCJ-02 is. State another `crs`")
+    x, y = to_wgs84(points.x, points.y)
+    note = Note(
+        f"{points.name} is converted from GCJ-02 to WGS 84.",
+        f"{points.name} 已由 GCJ-02 转换为 WGS 84。",
+    )
+    shapes = points.shapes
+    if shapes is not None:
+        shapes = shapely.transform(shapes, to_wgs84, interleaved=False)
+    points = replace(points, x=x, y=y, shapes=shapes, notes=(*points.notes, note))
+    return replace(points, converted=True, was_gcj02=True)
+
+
+def _read(
+    layer: Layer,
+    name: str,
+    axes: tuple[str | None, str | None],
+    crs: pyproj.CRS | None,
+    beside: Collection[str],
+    like: PointTable | None,
+) -> PointTable:
+    is_file = isinstance(layer.path, Path) and layer.path.suffix.lower() in VECTOR_FILES
+    if is_file or isinstance(layer.path, gpd.GeoDataFrame):
+        return _from_vector(layer, name, crs)
+    wanted = [*beside, *([fold(layer.field)] if layer.field else [])]
+    read = partial(
+        read_table, layer.path, sheet=layer.layer, encoding=layer.encoding, preferably=wanted
+    )
+    try:
+        table = read(*axis_keys(axes))
+    except MissingColumnError as error:
+        with suppress(MissingColumnError):
+            return _from_geo_column(layer, name, read([GEO_COLUMN]))
+        raise error
+    return _from_columns(name, table, axes, parse_crs(layer.crs) or crs, like)
 
 
 def read_points(
     layer: Layer,
     name: str,
     axes: tuple[str | None, str | None],
-    crs: pyproj.CRS | None,
+    crs: pyproj.CRS | str | None,
     beside: Collection[str] = (),
     like: PointTable | None = None,
 ) -> PointTable:
@@ -218,45 +301,31 @@ def read_points(
     Of a workbook's sheets, that with one of the columns `beside` is taken. Points `like` those of
     a field's own metres are not taken for degrees, however few they are.
     """
+    check_source(layer.path)
     if isinstance(layer.path, Path) and not layer.path.exists():
         raise InputError(f"no such file: {layer.path}")
-    if not isinstance(layer.path, Path | pd.DataFrame):
-        raise InputError("must be a table or a layer of points")
-    is_file = isinstance(layer.path, Path) and layer.path.suffix.lower() in VECTOR_FILES
-    if is_file or isinstance(layer.path, gpd.GeoDataFrame):
-        return _from_vector(layer, name, crs)
-
-    crs = parse_crs(layer.crs) or crs
-    names = [[fold(own)] if own else [] for own in axes]
-    keys = (
-        [*names[0], *EASTINGS[:1], *LONGITUDES, *EASTINGS[1:]],
-        [*names[1], *NORTHINGS[:1], *LATITUDES, *NORTHINGS[1:]],
-    )
-    table = read_table(layer.path, *keys, sheet=layer.layer, preferably=beside)
-    columns = _axes(table, names, crs is None or crs.is_geographic)
-    if columns[0] == columns[1]:
-        raise InputError(f"x and y are both the column {table.headers[columns[0]]!r}")
-    x, y = (_coordinates(table, column) for column in columns)
-    placed = ~np.isnan(x + y) & [not _sums_up(row) for row in table.rows.values()]
-    if ragged := [
-        n for n, own in zip(table.rows, placed, strict=True) if own and n in table.ragged
-    ]:
-        raise InputError(
-            f"rows {listing(ragged)} have more or fewer cells than the header, so their values may "
-            "be in the wrong columns. Name every column, and quote text that holds the separator"
-        )
-    # A GPS that had no fix writes zeros. In a field's own metres, 0, 0 is a corner.
-    unfixed = (x == 0) & (y == 0)
-    rest = np.hypot(x, y)[placed & ~unfixed]
-    if len(rest) and np.ptp(rest) < rest.min():
-        placed &= ~unfixed
-    if not placed.any():
-        headers = " and ".join(table.headers[column] for column in columns)
-        raise InputError(f"has no row with numbers in {headers}")
-    named = columns[0] == table.find(LONGITUDES)
-    local = like and not (like.crs and like.crs.is_geographic) and np.nanmin(abs(like.x)) <= 360
-    settled = (local and not named) or (crs and crs.is_geographic)
-    if not settled and _in_degrees(x[placed], y[placed], named):
+    stated = layer.crs or crs
+    # Files in GCJ-02 claim to be in WGS 84, so only a claim of metres overrules `crs`.
+    if shifted := isinstance(stated, str) and is_gcj02(stated):
+        layer = layer.model_copy(update={"crs": layer.crs and "EPSG:4326"})
         crs = LONGITUDE_LATITUDE
-    x, y = np.where(placed, [x, y], np.nan)
-    return PointTable(name, table, x, y, crs, columns, layer.nodata)
+    points = _read(layer, name, axes, None if layer.crs else parse_crs(crs), beside, like)
+    points = replace(points, nodata=layer.nodata)
+    if not (points.crs and points.crs.is_geographic):
+        return points
+    if shifted:
+        return _from_gcj02(points)
+    given = parse_crs(stated)
+    if _says_gcj02(points):
+        if given and given.is_geographic:
+            raise InputError(
+                f'its header says GCJ-02, and `crs` says {given.name}. Set crs = "GCJ-02", or '
+                "take that out of the header"
+            )
+        return _from_gcj02(points)
+    if like and like.was_gcj02 and not given:
+        raise InputError(
+            f'may be in GCJ-02, as {like.name} is. State it with {{ path = "…", crs = "GCJ-02" }}, '
+            'or with crs = "EPSG:4326" if it is not'
+        )
+    return points

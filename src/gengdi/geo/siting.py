@@ -9,6 +9,13 @@ from numpy.typing import NDArray
 
 from gengdi.errors import InputError, listing
 from gengdi.geo.arrays import Floats
+from gengdi.geo.gauss_kruger import (
+    in_one_zone,
+    is_gauss_kruger,
+    is_northing,
+    with_northing_second,
+    zone_of,
+)
 from gengdi.geo.grid import LONGITUDE_LATITUDE, Grid, crs_of, reproject, to_map
 from gengdi.geo.ground import METRES_PER_DEGREE
 from gengdi.geo.layers import Opened
@@ -73,27 +80,58 @@ def _domain(crs: pyproj.CRS | None) -> list[Extent]:
     return [Extent(crs.name, LONGITUDE_LATITUDE, west - 3, south - 3, east + 3, north + 3)]
 
 
+def _with_zones_read(points: PointTable, extents: Sequence[Extent], notes: Notes) -> PointTable:
+    """Settles what the zone numbers in front of Gauss-Krüger eastings can."""
+    if points.crs:
+        if not is_gauss_kruger(points.crs):
+            return points
+        return in_one_zone(with_northing_second(points, notes), points.crs, None, notes)
+    x, y = points.x[points.placed], points.y[points.placed]
+    if any(e.crs and not is_gauss_kruger(e.crs) and e.share_of(x, y, e.crs) for e in extents):
+        return points
+    numbered = [
+        (each.crs, middle)
+        for each in extents
+        if zone_of(middle := (each.west + each.east) / 2) > 0
+        and (each.crs is None or is_gauss_kruger(each.crs))
+    ]
+    crs, easting = numbered[0] if numbered else (None, None)
+    return in_one_zone(with_northing_second(points, notes), crs, easting, notes)
+
+
+def _swapping(points: PointTable, has_axis_keys: bool) -> str:
+    if not (points.axes and has_axis_keys) or points.shapes is not None:
+        return "Swap them in the file"
+    y_name, x_name = (points.table.headers[column] for column in points.axes)
+    return f'x is east and y is north: set x = "{x_name}" and y = "{y_name}"'
+
+
 def locate(
     points: PointTable, extents: Sequence[Extent], notes: Notes, has_axis_keys: bool = True
 ) -> PointTable:
     """Gives points the CRS of a layer that they fit, if they have none. Raises if they miss all."""
-    x, y = points.x[points.placed], points.y[points.placed]
-    if not len(x):
+    if not points.placed.any():
         raise InputError("holds no points")
+    for note in points.notes:
+        notes.add(note.en, note.zh)
+    points = _with_zones_read(points, extents, notes)
+    x, y = points.x[points.placed], points.y[points.placed]
     references = extents or _domain(points.crs)
     straight = [each.share_of(x, y, points.crs or each.crs) for each in references]
     swapped = [each.share_of(y, x, points.crs or each.crs) for each in references]
     if max(swapped, default=0) > 2 * max(straight, default=0):
-        cure = "Swap them in the file"
-        if points.axes and has_axis_keys:
-            y_name, x_name = (points.table.headers[column] for column in points.axes)
-            cure = f'x is east and y is north: set x = "{x_name}" and y = "{y_name}"'
-        missed = references[int(np.argmax(swapped))].name
+        missed, cure = references[int(np.argmax(swapped))].name, _swapping(points, has_axis_keys)
         raise InputError(f"its points miss {missed}, and swapping x and y fits. {cure}")
-    own = Extent.around(points.name, points.crs, x, y)
+    unchecked = points.axes and not (references or points.axes_named)
+    if unchecked and is_northing(x) and zone_of(np.median(y)) == 0:
+        raise InputError(
+            "its x has seven digits and its y six, so they may be swapped, as surveyors write "
+            f"them. If so, {_swapping(points, has_axis_keys)}. If not, state their `crs`"
+        )
+    around = Extent.around(points.name, points.crs, x, y)
     if extents and not any(straight):
         raise InputError(
-            f"its points lie around {own}, and miss {extents[0].name}, which lies around "
+            f"its points lie around {around}, and miss {extents[0].name}, which lies around "
             f"{extents[0]}. State their coordinate system with `crs`; Gauss-Krüger zones have one "
             "code for eastings with the zone number in front, and another for those without"
         )

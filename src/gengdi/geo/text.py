@@ -1,5 +1,6 @@
 """Bytes to text, and text to a form in which equal names compare equal."""
 
+import re
 import unicodedata
 
 import charset_normalizer
@@ -11,6 +12,11 @@ BLANKS = {"", "na", "n/a", "nan", "null", "none", "-", "--", "—", "/", "#n/a",
 """How people and programs write that there is no value, once folded."""
 MISSING_CODES = (-9999, -999, -32768, -(2**31), 2**31 - 1)
 """And how they write it among a table's numbers."""
+CELL_ERROR = re.compile(r"#[A-Z][A-Z/0_]+[!?]|#GETTING_DATA|#{3,}|Err:5\d\d")
+"""What a spreadsheet shows for a formula that fails. #N/A is among the blanks."""
+UNIT = re.compile(r"\s*([(\[【].*[)\]】]|/?\s*(m?g\s*[/·.]\s*kg(-1|−1)?|%)|/\s*[m°])$", re.I)
+FORMULA = re.compile(r"(?![+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\Z)'*\s*[-=+@－＝＋＠]")
+"""The start of a text that Excel would compute, or of one that looks like its escape."""
 
 
 def decode(data: bytes) -> charset_normalizer.CharsetMatch:
@@ -25,6 +31,19 @@ def decode(data: bytes) -> charset_normalizer.CharsetMatch:
 def fold(name: object) -> str:
     """A name without differences of letter case, character width or spacing."""
     return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
+
+
+def without_unit(header: object) -> str:
+    return UNIT.sub("", fold(header))
+
+
+def escaped(text: str) -> str:
+    """With an apostrophe in front, if Excel would take it for a formula in a CSV."""
+    return f"'{text}" if FORMULA.match(text) else text
+
+
+def unescaped(text: str) -> str:
+    return text[1:] if text.startswith("'") and FORMULA.match(text) else text
 
 
 def as_label(value: object) -> str:

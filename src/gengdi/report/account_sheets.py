@@ -21,7 +21,7 @@ WORDS = (
     *("zone", "from_zone", "present_use", "account", "for_others", "land", "range", "unit"),
     *("verdict", "fallback"),
 )
-DECIMALS = {"rank": 0, "sites": 0, "grade": 0, "score": 3, "lon": 5, "lat": 5}
+DECIMALS = {"rank": 0, "sites": 0, "grade": 0, "score": 3, "lon": 5, "lat": 5, "x": 2, "y": 2}
 
 
 class Column(NamedTuple):
@@ -233,6 +233,8 @@ class AccountSheets:
         sites = self._account.sites
         keys = ["zone", "rank", "area_ha", "score", "present_use", "slope_degrees", "soil"]
         keys += [key for key in ("fallback", "for_others") if sites[key].any()] + ["lon", "lat"]
+        if "x" in sites and sites["x"].abs().max() > 360:  # A map in degrees adds nothing to them.
+            keys += ["x", "y"]
         columns = [self.column(own) for own in keys if sites[own].notna().any() or sites.empty]
         decimals = max(self._area_decimals, decimals_for(PER_HECTARE[self._unit], 2, 4))
         columns[2] = columns[2]._replace(decimals=decimals)

@@ -12,6 +12,7 @@ import pandas as pd
 import xlsxwriter
 
 from gengdi.balance.result import Account
+from gengdi.geo.table import MAX_SHEET_ROWS
 from gengdi.report.account_sheets import AccountSheets, Column, Sheet
 from gengdi.report.language import load_words
 from gengdi.report.verdict import backtest_sentences, verdict
@@ -20,10 +21,22 @@ HEADER = {"bold": True, "text_wrap": True, "align": "center", "valign": "vcenter
 HEADER |= {"bg_color": "#f3e9b8", "border": 1}
 TEXT_WIDTH, LINE_HEIGHT = 110, 15  # characters; points
 A4 = 9
+MAX_CELL_LENGTH, MAX_NAME_LENGTH = 32_767, 31  # Excel's limits
 
 
 def _width(text: object) -> int:
     return sum(1 + (unicodedata.east_asian_width(own) in "WF") for own in str(text))
+
+
+def _pieces(items: Any, length: int) -> list[Any]:
+    """At least one, so that an empty table or text keeps its place."""
+    return [items[start : start + length] for start in range(0, len(items) or 1, length)]
+
+
+def _numbered(name: str, part: int) -> str:
+    """The name of a sheet, or of one that continues it."""
+    ending = f" ({part + 1})" if part else ""
+    return name[: MAX_NAME_LENGTH - len(ending)] + ending
 
 
 class _Book:
@@ -33,9 +46,11 @@ class _Book:
         self._sheets = AccountSheets(account, self._words, unit)
         self._style = cache(lambda **properties: book.add_format(properties))
 
-    def _page(self, name: str) -> Any:
-        page = self._book.add_worksheet(self._words[name])
+    def _page(self, name: str, part: int = 0, parts: int = 1) -> Any:
+        page = self._book.add_worksheet(_numbered(self._words[name], part))
         title = self._words["sheet_title"].format(name=self._name, sheet=self._words[name])
+        if parts > 1:
+            title += self._words["sheet_part"].format(part=part + 1, parts=parts)
         page.write_string(0, 0, title, self._style(bold=True, font_size=14))
         page.set_paper(A4)
         page.set_landscape()
@@ -45,7 +60,8 @@ class _Book:
 
     def _cell(self, page: Any, at: tuple[int, int], value: Any, form: str, **style: Any) -> None:
         if isinstance(value, str):
-            page.write_string(*at, value, self._style(**style))
+            text = value if len(value) <= MAX_CELL_LENGTH else value[: MAX_CELL_LENGTH - 1] + "…"
+            page.write_string(*at, text, self._style(**style))
         elif pd.isna(value):
             page.write_blank(*at, None, self._style(**style))
         else:
@@ -59,8 +75,14 @@ class _Book:
             page.write_string(number, 0, text, self._style(text_wrap=True, valign="top"))
             page.set_row(number, LINE_HEIGHT * (_width(text) // int(0.95 * width) + 1) + 4)
 
-    def data(self) -> None:
-        page, table = self._book.add_worksheet("balance"), self._account.table
+    def data(self) -> list[str]:
+        """Returns a remark if it takes more than one sheet."""
+        tables = _pieces(self._account.table, MAX_SHEET_ROWS - 1)
+        for part, table in enumerate(tables):
+            self._data_page(self._book.add_worksheet(_numbered("balance", part)), table)
+        return [self._words["balance_continues"].format(parts=len(tables))] if tables[1:] else []
+
+    def _data_page(self, page: Any, table: pd.DataFrame) -> None:
         page.freeze_panes(1, 3)
         page.fit_to_pages(1, 0)
         for column, (header, values) in enumerate(table.items()):
@@ -71,7 +93,8 @@ class _Book:
                 self._cell(page, (row, column), value, form)
 
     def table(self, sheet: Sheet, remarks: Sequence[str] = ()) -> Any:
-        words, page = self._words, self._page(sheet.name)
+        """Returns its first page. Rows that Excel has no room for go on to further ones."""
+        words = self._words
         columns = [Column(own, words[f"column_{own}"]) for own in sheet.keys]
         columns += sheet.columns
         lines = []
@@ -80,7 +103,24 @@ class _Book:
             keys = dict(zip(sheet.keys, key, strict=True))
             lines += [(own, False) for own in rows]
             lines += [(total | keys | {"zone": words["total"]}, True)] if total else []
-        widths = []
+        how = words.get(f"{sheet.name}_how", "").format(soil=self._account.soil_title)
+        texts = [*remarks, how] if how else remarks
+        texts = [piece for text in texts for piece in _pieces(text, MAX_CELL_LENGTH)]
+        parts, pages = _pieces(lines, MAX_SHEET_ROWS - 3 - len(texts)), []
+        for part, shown in enumerate(parts):
+            pages.append(page := self._page(sheet.name, part, len(parts)))
+            width = self._lines(page, columns, shown)
+            if not remarks:
+                page.freeze_panes(2, 3)
+                page.autofilter(1, 0, len(shown) + 1, len(columns) - 1)
+            self._paragraphs(page, len(shown) + 3, texts, len(columns) - 1, width)
+        return pages[0]
+
+    def _lines(
+        self, page: Any, columns: Sequence[Column], lines: Sequence[tuple[dict[str, Any], bool]]
+    ) -> int:
+        """Writes the header and the rows, and returns their width."""
+        words, widths = self._words, []
         for position, column in enumerate(columns):
             header = words["with_unit"].format(**column._asdict()) if column.unit else column.header
             page.write_string(1, position, header, self._style(**HEADER))
@@ -100,13 +140,7 @@ class _Book:
             page.set_column(position, position, widths[-1])
         page.set_row(1, 3 * LINE_HEIGHT)
         page.repeat_rows(1)
-        if not remarks:
-            page.freeze_panes(2, 3)
-            page.autofilter(1, 0, len(lines) + 1, len(columns) - 1)
-        how = words.get(f"{sheet.name}_how", "").format(soil=self._account.soil_title)
-        texts = [*remarks, *[how] * bool(how)]
-        self._paragraphs(page, len(lines) + 3, texts, len(columns) - 1, sum(widths))
-        return page
+        return sum(widths)
 
     def for_people(self, trust: Sequence[str], notes: Sequence[str]) -> None:
         account, sheets, words = self._account, self._sheets, self._words
@@ -130,9 +164,9 @@ class _Book:
         page = self._page("sheet_settings")
         page.set_column(0, 0, 45)
         page.set_column(1, 1, TEXT_WIDTH)
-        for row, pair in enumerate(
-            [*sheets.settings(), *((words["note"], own) for own in notes)], 1
-        ):
+        pairs = [*sheets.settings(), *((words["note"], note) for note in notes)]
+        pairs = [(key, piece) for key, text in pairs for piece in _pieces(text, MAX_CELL_LENGTH)]
+        for row, pair in enumerate(pairs, 1):
             for column, text in enumerate(pair):
                 self._cell(page, (row, column), text, "", border=1, text_wrap=True, valign="top")
 
@@ -150,6 +184,6 @@ def write_workbook(
     memory = io.BytesIO()
     with xlsxwriter.Workbook(memory, {"in_memory": True}) as file:
         book = _Book(file, account, name, language, area_unit)
-        book.data()
-        book.for_people(trust, notes)
+        continued = book.data()
+        book.for_people([*trust, *continued], notes)
     path.write_bytes(memory.getbuffer())

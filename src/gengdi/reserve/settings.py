@@ -27,6 +27,8 @@ class CellTable(Settings):
     path: Source
     layer: str | None = None
     """The sheet of a workbook."""
+    encoding: str | None = None
+    """The encoding of a CSV."""
     columns: OneOrMore[str] | None = None
     """By default all, but those named like a result."""
     categorical: OneOrMore[str] = Field(default_factory=list)

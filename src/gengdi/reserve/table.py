@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from gengdi.errors import InputError, Problems, listing
 from gengdi.geo.summarise import Summary, looks_numeric
-from gengdi.geo.table import Table, without_unit
-from gengdi.geo.text import BLANKS, MISSING_CODES, as_label, fold
+from gengdi.geo.table import Table
+from gengdi.geo.text import BLANKS, CELL_ERROR, MISSING_CODES, as_label, fold, without_unit
 from gengdi.learn.scores import f1_score
 from gengdi.notes import Notes
 from gengdi.reserve.geohash import ALPHABET, decode
@@ -41,8 +41,6 @@ def read_codes(table: Table) -> dict[int, str]:
     column = table.find(KEY_COLUMN)
     assert column is not None
     codes = {row: fold(as_label(cells[column])) for row, cells in table.rows.items()}
-    if not codes:
-        raise InputError("has no rows")
     if table.ragged:
         raise InputError(f"row {listing(sorted(table.ragged))} does not fit the header's columns")
     length = Counter(map(len, codes.values())).most_common(1)[0][0]
@@ -65,11 +63,21 @@ def _columns(table: Table, names: list[str]) -> list[int]:
     return [column for column in found.values() if column is not None]
 
 
+def _is_indicator(names: Sequence[str]) -> bool:
+    """By a column's header, and under a header of several rows by the lowest of its cells."""
+    return not any(NO_INDICATOR.fullmatch(without_unit(name)) for name in names[:2])
+
+
 def _read_column(
     table: Table, column: int, categorical: bool
 ) -> tuple[list[float], tuple[str, ...]]:
     texts = {row: as_label(cells[column]) for row, cells in table.rows.items()}
     filled = [row for row, text in texts.items() if fold(text) not in BLANKS]
+    if failed := [row for row in filled if CELL_ERROR.fullmatch(texts[row])]:
+        raise InputError(
+            f"row {failed[0]}, column {table.headers[column]}: {texts[failed[0]]} is a formula's "
+            "error. Correct it, or empty the cell"
+        )
     if not categorical:
         numbers = {row: table.number(row, column) for row in filled}
         words = [row for row, number in numbers.items() if number is None]
@@ -107,7 +115,7 @@ def read_indicators(
     chosen = _columns(table, settings.columns or [])
     if settings.columns is None:
         others = [i for i in range(len(table.headers)) if i != table.find(KEY_COLUMN)]
-        chosen = [i for i in others if not NO_INDICATOR.fullmatch(without_unit(table.headers[i]))]
+        chosen = [i for i in others if _is_indicator(table.names_of(i))]
         if left := listing(
             table.headers[i] for i in others if i not in chosen and table.headers[i]
         ):

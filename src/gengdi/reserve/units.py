@@ -5,12 +5,15 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pyproj
 from affine import Affine
 from numpy.typing import NDArray
 
 from gengdi.errors import InputError
+from gengdi.geo.datums import note_unshifted, old_datum
 from gengdi.geo.grid import Grid, crs_of, shape_of, to_grid, to_map
 from gengdi.geo.land import Land
+from gengdi.geo.table import MAX_SHEET_ROWS
 from gengdi.geo.tiles import Tile, Window, map_tiles
 from gengdi.notes import Notes
 from gengdi.reserve.geohash import encode, geohash_grid, narrowest_side_m
@@ -30,6 +33,8 @@ class Units:
     """None for squares."""
     of_pixel: NDArray[np.int32]
     """For each mapped pixel, the unit that holds its centre, counted along the rows."""
+    old_crs: pyproj.CRS | None = None
+    """That of the land maps, if no exact longitudes and latitudes follow from it."""
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -48,7 +53,10 @@ class Units:
         x, y = to_map(self.grid, rows + 0.5, columns + 0.5, None)
         if self.precision is None:
             return {"x": x, "y": y}
-        return {"geohash": encode(self.grid, self.precision, rows, columns), "lon": x, "lat": y}
+        keys = {"geohash": encode(self.grid, self.precision, rows, columns), "lon": x, "lat": y}
+        if self.old_crs:
+            keys["x"], keys["y"] = to_map(self.grid, rows + 0.5, columns + 0.5, self.old_crs)
+        return keys
 
 
 @dataclass(frozen=True)
@@ -68,6 +76,19 @@ class OnPixels:
 
 
 def lay_units(land: Land, settings: ReserveSettings, notes: Notes) -> Units:
+    units = _choose_units(land, settings, notes)
+    note_unshifted(land.grid, notes)
+    if np.prod(units.shape) >= MAX_SHEET_ROWS and (count := units.mapped.sum()) >= MAX_SHEET_ROWS:
+        notes.add(
+            f"The reserve's cells.csv and indicators.csv have {count:,} rows, and Excel opens only "
+            f"the first {MAX_SHEET_ROWS:,}. Open them in a GIS.",
+            f"后备资源的 cells.csv 和 indicators.csv 有 {count:,} 行，Excel 只能打开前 "
+            f"{MAX_SHEET_ROWS:,} 行，请用 GIS 软件打开。",
+        )
+    return units
+
+
+def _choose_units(land: Land, settings: ReserveSettings, notes: Notes) -> Units:
     """Each unit is large enough to hold a pixel's centre."""
     width_m, height_m = land.ground.cell_size_m
     if settings.square_m or land.grid.crs is None:
@@ -115,4 +136,5 @@ def _assign_pixels(land: Land, grid: Grid, kind: str, precision: int | None) -> 
 
     of_pixel = np.empty(land.shape, np.int32)
     map_tiles(locate, land.shape, into=of_pixel, label=f"Laying the {kind} grid")
-    return Units(grid, kind, precision, of_pixel)
+    old_crs = crs_of(land.grid) if old_datum(land.grid) else None
+    return Units(grid, kind, precision, of_pixel, old_crs)

@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from gengdi.errors import InputError
 from gengdi.geo.arrays import Floats
 from gengdi.geo.colours import BROWNS, shades
-from gengdi.geo.table import without_unit
-from gengdi.geo.text import fold
+from gengdi.geo.text import fold, without_unit
 from gengdi.notes import Notes
 from gengdi.soil.settings import SoilSettings, spell_unit
 

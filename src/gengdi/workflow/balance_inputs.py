@@ -80,7 +80,7 @@ def _per_zone(
     found: dict[str, Floats] = {}
     if layer := settings.zone_table:
         with problems.collect(name := layer_name(layer, "balance.zone_table")):
-            table = read_table(layer.path, NAME_COLUMN, sheet=layer.layer)
+            table = read_table(layer.path, NAME_COLUMN, sheet=layer.layer, encoding=layer.encoding)
             found = from_table(table, zones.names, settings, name, notes)
     for key in (own for own in HEADERS if getattr(settings, own)):
         with problems.collect(f"balance.{key}"):

@@ -58,7 +58,7 @@ class ReserveInputs:
             self.files += [table.path] * (is_file := isinstance(table.path, Path))
             self._table_name = table.path.name if is_file else "reserve.table"
             with problems.collect(self._table_name):
-                own = read_table(table.path, KEY_COLUMN, sheet=table.layer)
+                own = read_table(table.path, KEY_COLUMN, sheet=table.layer, encoding=table.encoding)
                 self._table = own, read_codes(own)
 
     def named_layers(self) -> Iterator[tuple[str, Layer]]:

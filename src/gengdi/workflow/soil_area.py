@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from gengdi.errors import InputError
 from gengdi.geo.align import aligned
 from gengdi.geo.covariates import cells_with_values, with_holes_filled
+from gengdi.geo.gcj02 import is_gcj02
 from gengdi.geo.georeference import commonest_grid
 from gengdi.geo.grid import Grid, crs_of, parse_crs, reproject, shape_of
 from gengdi.geo.layers import Opened
@@ -69,7 +70,8 @@ def lay_grid(
     grids = [each.grid for each in layers if isinstance(each, Raster)]
     shared = commonest_grid(grids) if grids else None
     preferred = [crs_of(shared)] if shared is not None else []
-    plane = choose_plane(wanted[0], [*preferred, parse_crs(settings.crs)])
+    stated = None if is_gcj02(settings.crs) else parse_crs(settings.crs)
+    plane = choose_plane(wanted[0], [*preferred, stated])
     # A raster's extent, or that of an area to leave out, says nothing of the area to map.
     drawn = (
         isinstance(around.boundary, Vector) and settings.boundary and not settings.boundary.value

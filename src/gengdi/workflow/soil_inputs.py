@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from gengdi.errors import InputError, Problems, listing
+from gengdi.geo.gcj02 import is_gcj02
 from gengdi.geo.grid import parse_crs
 from gengdi.geo.ground import Ground
 from gengdi.geo.layers import layer_name, layer_place
@@ -53,7 +54,7 @@ class SoilInputs:
         self.points: PointTable | None = None
         axes, crs = (settings.x, settings.y), None
         with problems.collect("soil.crs"):
-            crs = parse_crs(settings.crs)
+            crs = settings.crs if is_gcj02(settings.crs) else parse_crs(settings.crs)
         with self._reading_samples():
             name = layer_name(settings.points, "soil.points")
             points = read_points(settings.points, name, axes, crs, [fold(settings.target)])

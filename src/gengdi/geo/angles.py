@@ -1,0 +1,117 @@
+"""Degrees, minutes and seconds, as they are typed in tables."""
+
+import re
+import unicodedata
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gengdi.errors import InputError, listing
+from gengdi.geo.arrays import Floats
+from gengdi.geo.table import Table
+from gengdi.geo.text import as_label
+
+# What keyboards and input methods offer in place of ° ′ ″.
+MARKS = {"°": "º˚。⁰", "′": "'‘’´`ˊʹʼ＇｀", "″": '"“”〃〞〝ʺ˝＂'}
+PLAIN_MARKS = {ord(typed): mark for mark, each in MARKS.items() for typed in each}
+_NUMBER = r"(\d+(?:\.\d+)?)"
+ANGLE = re.compile(
+    rf"([-+nsew]|[东西]经|[南北]纬)?{_NUMBER}(?:[°度o](?:{_NUMBER}(?:[′分](?:{_NUMBER}[′秒]*)?)?)?)?"
+    r"([nsew东西南北])?"
+)
+SPACED_ANGLE = re.compile(
+    r"(?<![\d.,])(\d{1,3})[ :]+(\d\d?(?:\.\d+)?)(?:[ :]+(\d\d?(?:\.\d+)?))?(?!\d)"
+)
+DOTTED_ANGLE = re.compile(r"(?<![\d.,])(\d{1,3})([-.])(\d\d?)\2(\d\d?(?:\.\d+)?)(?!\d)")
+
+PARTS = ("度|°|d|deg|degrees?", "分|′|m|min|minutes?", "秒|′′|s|sec|seconds?")
+"""How the headers of an angle's three columns end."""
+WITH_SECONDS = re.compile(
+    r"度\W?分\W?秒|°\W?′\W?′′|(?<![a-z])d+\W?m+\W?s+(?![a-z])|deg[a-z]*\W*min[a-z]*\W*sec"
+)
+WITH_MINUTES = re.compile(r"(^|[\W_度])度\W?分|°\W?′|(?<![a-z])d+\W?mm+(?![a-z])")
+
+
+def _plain(cell: Any) -> str:
+    """In lower case, with ′′ for seconds."""
+    return unicodedata.normalize("NFKC", str(cell).translate(PLAIN_MARKS)).lower()
+
+
+def parse_angle(cell: Any) -> float:
+    """Degrees from text such as 116°46′12″E or 116 46 12; NaN for anything else."""
+    text = re.sub(r"(?<=\d),(?=\d+′)", ".", _plain(cell))
+    text = SPACED_ANGLE.sub(r"\1°\2′\3", DOTTED_ANGLE.sub(r"\1°\3′\4", text))
+    found = ANGLE.fullmatch("".join(text.split()))
+    if not found:
+        return np.nan
+    before, *parts, after = found.groups("")
+    degrees, minutes, seconds = (float(part or 0) for part in parts)
+    sign = -1 if set(before + after) & set("-sw西南") else 1
+    return (
+        sign * (degrees + minutes / 60 + seconds / 3600) if max(minutes, seconds) <= 60 else np.nan
+    )
+
+
+def packed_parts(headers: str, title: str) -> int:
+    """How many of minutes and seconds a header says are packed behind the degrees."""
+    if WITH_SECONDS.search(_plain(f"{headers} | {title}")):
+        return 2
+    return int(bool(WITH_MINUTES.search(_plain(headers))))
+
+
+def unpack(numbers: Floats, parts: int) -> Floats:
+    """Degrees from 116.4612 or 1164612 for 116°46′12″; NaN for over 60 minutes or seconds."""
+    size, scale = abs(numbers), 100**parts
+    # The rounding keeps 30.42 from being 41 minutes and 99.99 seconds.
+    degrees, rest = np.divmod(np.round(np.where(size > 360, size, size * scale), 6), scale)
+    minutes, seconds = np.divmod(rest, 100) if parts == 2 else (rest, np.zeros_like(rest))
+    angles = np.sign(numbers) * (degrees + minutes / 60 + seconds / 3600)
+    return np.where((minutes < 60) & (seconds <= 60), angles, np.nan)
+
+
+def _is_part(table: Table, column: int, part: int) -> bool:
+    """Whether a column holds the minutes (1) or the seconds (2) of the degrees (0) before it."""
+    if column >= len(table.headers):
+        return False
+    if header := _plain(table.headers[column]):
+        axis = r"[经纬經緯]度?|long?(itude)?|lng|lat(itude)?|[xy]"
+        return bool(re.search(rf"(^|[ _(\[-]|{axis})({PARTS[part]})[)\]]?(\.?\d)?$", header))
+    # One name may be merged over all three columns.
+    numbers = [table.number(row, column) for row in table.rows]
+    return any(numbers) and all(0 <= number <= 60 for number in numbers if number)
+
+
+def _digits(table: Table, row: int, column: int) -> str:
+    """With its sign, which -0 degrees has too."""
+    text = _plain(as_label(table.rows[row][column])).replace(",", ".")
+    return text.strip(" °′度分秒")
+
+
+def with_angle_joined(table: Table, column: int) -> Table:
+    """If whole degrees have their minutes and seconds beside them, with all in the one column."""
+    if not _is_part(table, column + 1, 1):
+        return table
+    degrees = (table.number(row, column) for row in table.rows)
+    if np.mean([bool(each and each % 1) for each in degrees]) > 0.5:
+        return table
+    end = column + 2 + _is_part(table, column + 2, 2)
+    rows, faulty = {}, []
+    for number, row in table.rows.items():
+        parts = [_digits(table, number, each) for each in range(column, end)]
+        angle = "".join(part + mark for part, mark in zip(parts, MARKS, strict=False))
+        if all(re.fullmatch(r"-?[\d.]+", part) for part in parts) and np.isnan(parse_angle(angle)):
+            faulty.append(number)
+        rows[number] = [*row[:column], angle if any(parts) else "", *row[end:]]
+    if faulty:
+        raise InputError(
+            f"rows {listing(faulty)} have over 60 minutes or seconds beside "
+            f"{table.headers[column]}. Correct them"
+        )
+    aliases = [table.names_of(each)[1:] for each in range(len(table.headers))]
+    return replace(
+        table,
+        headers=[*table.headers[: column + 1], *table.headers[end:]],
+        aliases=[*aliases[: column + 1], *aliases[end:]],
+        rows=rows,
+    )

@@ -1,0 +1,111 @@
+"""Finding a table's columns of coordinates, and reading them."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from gengdi.errors import InputError, listing
+from gengdi.geo.angles import SPACED_ANGLE, parse_angle, unpack, with_angle_joined
+from gengdi.geo.arrays import Floats
+from gengdi.geo.table import Table
+from gengdi.geo.text import as_label, fold, without_unit
+
+LONGITUDES = ("lon", "longitude", "long", "lng", "经度", "东经", "經度", "jd")
+LATITUDES = ("lat", "latitude", "纬度", "北纬", "緯度", "wd")
+# Surveyors call the northing X, and may say so.
+EASTINGS = (
+    *("y(东)", "y坐标(东)", "y(e)", "横坐标y", "东坐标y"),
+    *("x", "easting", "east", "x坐标", "坐标x", "横坐标", "东坐标", "横坐标x", "东坐标x"),
+    *("point_x", "xcoord", "x_coord"),
+)
+NORTHINGS = (
+    *("x(北)", "x坐标(北)", "x(n)", "纵坐标x", "北坐标x"),
+    *("y", "northing", "north", "y坐标", "坐标y", "纵坐标", "北坐标", "纵坐标y", "北坐标y"),
+    *("point_y", "ycoord", "y_coord"),
+)
+_SYSTEM = r"gcj\W?(02)?|高德|火星|腾讯|amap|gaode|wgs\W?84|cgcs\W?2000"
+AFFIXES = re.compile(
+    rf"^({_SYSTEM})(坐标)?[ _-]?|[ _-]?({_SYSTEM}|度分秒|dms|(?<![经纬經緯])度|deg(rees?)?)$|_d$"
+)
+"""What may be added to the name of a longitude or latitude, as in gcj02_lng or lon_deg."""
+
+
+def _is_degrees(name: str, usual: Sequence[str]) -> bool:
+    return AFFIXES.sub("", without_unit(name)) in usual
+
+
+class AxisNames(tuple[str, ...]):
+    """The names that a column of x, or of y, may have."""
+
+    def __contains__(self, name: object) -> bool:
+        plain = AFFIXES.sub("", str(name))
+        return super().__contains__(plain if plain in LONGITUDES + LATITUDES else name)
+
+
+def axis_keys(given: Sequence[str | None]) -> list[AxisNames]:
+    usual = ("x", *LONGITUDES, *EASTINGS), ("y", *LATITUDES, *NORTHINGS)
+    return [
+        AxisNames([*([fold(name)] if name else []), *others])
+        for name, others in zip(given, usual, strict=True)
+    ]
+
+
+def is_longitude(table: Table, column: int) -> bool:
+    return any(_is_degrees(name, LONGITUDES) for name in table.names_of(column))
+
+
+def _degree_columns(table: Table, usual: Sequence[str]) -> list[int]:
+    columns = range(len(table.headers))
+    return [i for i in columns if any(_is_degrees(name, usual) for name in table.names_of(i))]
+
+
+def with_angles_joined(table: Table) -> Table:
+    """With one column for each longitude and latitude that has three."""
+    for column in _degree_columns(table, LONGITUDES + LATITUDES)[::-1]:
+        table = with_angle_joined(table, column)
+    return table
+
+
+def _column(table: Table, names: Sequence[str]) -> int | None:
+    if (found := table.find(names)) is not None:
+        return found
+    degrees = [name for name in names if name in LONGITUDES + LATITUDES]
+    return table.only(each, degrees[0]) if (each := _degree_columns(table, degrees)) else None
+
+
+def find_axes(table: Table, given: Sequence[str | None], degrees_first: bool) -> tuple[int, int]:
+    """The named columns, or else the usual pair that fits the CRS and is filled in."""
+    pairs = [(LONGITUDES, LATITUDES), (EASTINGS, NORTHINGS)][:: 1 if degrees_first else -1]
+    found = []
+    for usual in [*pairs, (LONGITUDES + EASTINGS, LATITUDES + NORTHINGS)]:
+        x, y = (
+            _column(table, [*([fold(name)] if name else []), *others])
+            for name, others in zip(given, usual, strict=True)
+        )
+        if x is not None and y is not None:
+            found.append((x, y))
+    if not found:
+        raise InputError(f"has no columns of x and y among {listing(table.headers, 30)}")
+    filled = [sum(as_label(row[x]) != "" for row in table.rows.values()) for x, _ in found]
+    x, y = found[int(np.argmax(filled))]
+    if x == y:
+        raise InputError(f"x and y are both the column {table.headers[x]!r}")
+    return x, y
+
+
+def read_axis(table: Table, column: int, packed: int) -> Floats:
+    """`packed` is how many of minutes and seconds a plain number holds behind its degrees."""
+    cells = [row[column] for row in table.rows.values()]
+    numbers = np.array([table.number(row, column) for row in table.rows], float)
+    numbers[[bool(SPACED_ANGLE.search(str(cell))) for cell in cells]] = np.nan
+    values = unpack(numbers, packed) if packed else numbers
+    if (faulty := np.isnan(values) & ~np.isnan(numbers)).any():
+        raise InputError(
+            f"its header says that {table.headers[column]} holds degrees and minutes (度分秒), but "
+            f"rows {listing(np.fromiter(table.rows, int)[faulty])} would have over 60 minutes or "
+            "seconds. Correct them; or if they are decimal degrees, take that out of the header"
+        )
+    for position in np.flatnonzero(np.isnan(numbers)):
+        values[position] = parse_angle(cells[position])
+    return values
