@@ -135,7 +135,7 @@ def test_the_exported_table_gives_the_same_map_when_read_back(tmp_path):
     x, _ = pyproj.Transformer.from_crs(4326, CRS, always_xy=True).transform(
         table["lon"], table["lat"]
     )
-    assert set(table["土壤"][x < WEST + 2900]) == {"=黏土"}
+    assert set(table["土壤"][x < WEST + 2900]) == {"'=黏土"}
     outcomes = pd.read_csv(tmp_path / "out/reserve/cells.csv").drop(columns=["lon", "lat"])
     table = table.merge(outcomes).sample(frac=1, random_state=0)
     table.assign(geohash=table["geohash"].str.upper()).to_csv(

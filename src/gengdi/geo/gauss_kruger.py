@@ -41,7 +41,7 @@ def _false_easting(crs: pyproj.CRS) -> float:
     projection = (crs.source_crs if crs.is_bound and crs.source_crs else crs).coordinate_operation
     if not (crs.is_projected and projection and projection.method_name == "Transverse Mercator"):
         return np.nan
-    values = {parameter.code: parameter.value for parameter in projection.params}
+    values = {parameter.code: float(parameter.value) for parameter in projection.params}
     return values.get(FALSE_EASTING, np.nan) if values.get(SCALE) == 1 else np.nan
 
 
@@ -85,8 +85,8 @@ def in_one_zone(
             f"the eastings in rows {listing(points.rows[zones == 0])} lack the zone number that "
             "the others begin with. Put it in front of them"
         )
-    home = zone_of(_false_easting(crs) if crs else easting or np.nan)
-    home = int(home if home >= 0 else numbers[counts.argmax()])
+    stated = zone_of(_false_easting(crs) if crs else easting or np.nan)
+    home = int(stated if stated >= 0 else numbers[counts.argmax()])
     if (numbers == home).all():
         return points
     x, y, target = points.x.copy(), points.y.copy(), crs or _zone_crs(home, None)

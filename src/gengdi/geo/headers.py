@@ -115,7 +115,8 @@ def _joined(parts: Sequence[str]) -> str:
     """One name with the units at its end, as 有机质含量(g/kg) from 有机质(g/kg) over 含量."""
     if len(parts) == 1:
         return parts[0]
-    stems, units = [], []
+    stems: Texts = []
+    units: Texts = []
     for part in (unicodedata.normalize("NFKC", " ".join(part.split())) for part in parts):
         stem = "" if _is_unit(part) and stems else UNIT.sub("", part)
         unit = part.removeprefix(stem).strip(" /")
