@@ -86,7 +86,7 @@ class BalanceSettings(Settings):
     """The cropland's quality grades, 1 the best; by default the parcels' GDDB."""
     worst_grade: int = Field(15, ge=2, le=100)
     """The highest number that a grade can have."""
-    grade_kg: float = Field(1500, gt=0)
+    grade_kg: float = Field(1500, gt=0, le=100_000)
     """What one grade adds to a hectare's grain capacity, in kg."""
     net_areas: bool = True
     """Count the parcels' cropland without its field ridges."""
@@ -94,13 +94,13 @@ class BalanceSettings(Settings):
     """The grade of new cropland: a number, or one per zone."""
     new_paddy_share: PerZone[Annotated[float, Field(ge=0, le=1)]] = Field(default_factory=dict)
     """The share of new cropland that is paddy: a number, or one per zone."""
-    retention_ha: PerZone[Annotated[float, Field(ge=0)]] = Field(default_factory=dict)
+    retention_ha: PerZone[Annotated[float, Field(ge=0, le=10**9)]] = Field(default_factory=dict)
     """The cropland that each zone must keep."""
     zone_table: Layer | None = None
     """A table with a column `zone`, and any of those three."""
-    min_site_ha: float = Field(1, gt=0)
+    min_site_ha: float = Field(1, gt=0, le=10**9)
     """The smallest candidate site."""
-    max_site_ha: float | None = Field(None, gt=0)
+    max_site_ha: float | None = Field(None, gt=0, le=10**9)
     """Larger patches are cut into sites of about this size; by default 50."""
 
     @property

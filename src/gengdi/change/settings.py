@@ -16,6 +16,7 @@ from pydantic import (
 from gengdi.change.models import MODELS
 from gengdi.change.models.settings import CraunetSettings, MsvmSettings
 from gengdi.geo.settings import AreaLayer, DatedDriver, DriverLayer
+from gengdi.learn.budget import Minutes
 from gengdi.settings import (
     Classes,
     Described,
@@ -42,10 +43,14 @@ ONLY_FOR_CARS = (
 )
 PROJECTIONS = ("auto", "markov", "trend")
 NO_FOLDER_NAME = re.compile(
-    r'[<>:"/\\|?*\x00-\x1f]|^[. ]|[. ]$|^$|^.{81}|\.(csv|tif)$'
-    r"|^(con|prn|aux|nul|com\d|lpt\d)(\.|$)",
+    r'[<>:"/\\|?*\x00-\x1f]|^[. ]|[. ]$|^$|^.{81}'
+    r"|^(con|conin\$|conout\$|prn|aux|nul|(com|lpt)[0-9¹²³]) *(\.|$)",
     re.IGNORECASE,
 )
+# The scenarios' folders lie beside such results, and beside what a GIS caches for them.
+RESULT_NAME = re.compile(r"\.(csv|npz|tif(\..*)?)$", re.IGNORECASE)
+MAX_NAME_BYTES = 255
+MAX_HORIZON_YEARS = 200
 
 
 def _demand(value: Any, info: ValidationInfo) -> Any:
@@ -114,7 +119,7 @@ class Encouraged(Required):
 class Seed(Encouraged):
     """Where a new town starts: its core is required, and the land around it encouraged."""
 
-    radius: float = Field(300, gt=0)
+    radius: float = Field(300, gt=0, le=100_000)
     """Of the core, in metres."""
 
     @property
@@ -130,7 +135,7 @@ class PlannedDriver(DatedDriver):
 class FlowScale(Settings):
     sources: Classes | None = Field(None, alias="from")
     targets: Classes | None = Field(None, alias="to")
-    by: float = Field(ge=0)
+    by: float = Field(ge=0, le=1000)
     """The factor: 0.6 is 40% less."""
 
 
@@ -167,7 +172,7 @@ class ChangeSettings(Settings):
     """In place of a model, a raster of growth probability per class."""
     trained: Source | None = None
     """A model.npz of an earlier run, to forecast with in place of learning."""
-    minutes: float | None = Field(None, gt=0)
+    minutes: Minutes | None = None
     """For all of craunet's trainings together; by default 10."""
     craunet: CraunetSettings = Field(default_factory=CraunetSettings)
     """The network's settings."""
@@ -213,7 +218,7 @@ class ChangeSettings(Settings):
     """Map where each driver matters; by default with craunet."""
     ascii: bool = False
     """Also write the simulated maps as ESRI ASCII grids."""
-    scenarios: dict[str, ScenarioSettings] = Field(default_factory=dict)
+    scenarios: dict[str, ScenarioSettings] = Field(default_factory=dict, max_length=1000)
     """Named variants of the keys above."""
 
     @field_validator("scenarios")
@@ -221,8 +226,10 @@ class ChangeSettings(Settings):
     def _usable_as_folders(cls, scenarios: dict[str, Any]) -> dict[str, Any]:
         taken = {BASELINE}
         for name in scenarios:
-            if NO_FOLDER_NAME.search(name):
+            if NO_FOLDER_NAME.search(name) or len(name.encode(errors="replace")) > MAX_NAME_BYTES:
                 raise ValueError(f"{name!r} cannot be the name of a folder; rename the scenario")
+            if RESULT_NAME.search(name):
+                raise ValueError(f"{name!r} is named like a result file; rename the scenario")
             folded = unicodedata.normalize("NFC", name).casefold()
             if folded in taken:
                 raise ValueError(

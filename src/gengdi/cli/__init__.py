@@ -3,19 +3,34 @@
 import gc
 import io
 import os
+import re
+import signal
 import sys
 from collections.abc import Sequence
+from traceback import walk_stack
+from types import FrameType
+from typing import NoReturn
 
-from cyclopts import CycloptsError
-
-from gengdi.cli import console
-from gengdi.cli.commands import app
 from gengdi.errors import InputError
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+# PyTorch, LightGBM and GDAL report a failed allocation with exceptions of their own.
+FAILED_ALLOCATION = re.compile(
+    r"DefaultCPUAllocator|bad.alloc|out of memory|cannot allocate", re.IGNORECASE
+)
+OUT_OF_MEMORY = (
+    "the memory ran out. Close other programs, or use fewer `threads`, coarser cells, a smaller "
+    "region or a smaller `batch`"
+)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    # These are imported here, so that `start` handles Ctrl-C while they load.
+    from cyclopts import CycloptsError
+
+    from gengdi.cli import console
+    from gengdi.cli.commands import app
+
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # a console's code page may lack a character
@@ -27,20 +42,44 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except InputError as error:
         console.problems(error.problems)
         return BAD_INPUT
-    except (OSError, MemoryError) as error:
-        console.problems([f"{str(error) or 'out of memory'}. Earlier results are unchanged"])
-        return FAILED
     except KeyboardInterrupt:
         return INTERRUPTED
+    except Exception as error:
+        lacks_memory = isinstance(error, MemoryError) or FAILED_ALLOCATION.search(str(error))
+        if not (lacks_memory or isinstance(error, OSError)):
+            raise
+        cause = OUT_OF_MEMORY if lacks_memory else error
+        console.problems([f"{cause}. Earlier results are unchanged"])
+        return FAILED
     return 0
 
 
+def _leave() -> NoReturn:
+    """An ordinary exit would wait for the jobs that are still running."""
+    if sys.stderr.isatty():
+        sys.stderr.write("\x1b[?25h")  # A progress bar may have hidden the cursor.
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(INTERRUPTED)
+
+
+def _interrupt(number: int, frame: FrameType | None) -> NoReturn:
+    """Libraries that are loading swallow a KeyboardInterrupt, or turn it into another error."""
+    callers = (caller.f_code.co_filename for caller, _ in walk_stack(frame))
+    if any("importlib._bootstrap" in name for name in callers):
+        _leave()
+    raise KeyboardInterrupt
+
+
 def start() -> None:
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, _interrupt)
     gc.set_threshold(200_000)  # or imports spend a tenth of their time looking for garbage
-    status = main()
+    try:
+        status = main()
+    except KeyboardInterrupt:
+        status = INTERRUPTED
     gc.freeze()
-    if status == INTERRUPTED:  # at once: an ordinary exit would wait for the jobs still running
-        sys.stdout.flush()
-        sys.stderr.flush()
-        os._exit(status)
+    if status == INTERRUPTED:
+        _leave()
     sys.exit(status)

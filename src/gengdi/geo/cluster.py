@@ -25,6 +25,18 @@ class Cluster:
     def threads(self) -> int:
         return max(sum(self._client.nthreads().values()), 1)
 
+    def check_workers(self) -> None:
+        """Raises if any worker could not run what is shipped to it."""
+        shipment = self._shipper.ship(bool)
+        trials = [
+            self._client.submit(
+                _run, shipment, 0, pure=False, workers=[worker], allow_other_workers=True
+            )
+            for worker in self._client.nthreads()
+        ]
+        for trial in trials:
+            trial.result()
+
     @contextmanager
     def running(self, work: Callable[[Any], Any]) -> Iterator[Callable[[Any], Future[Any]]]:
         """Yields a function that starts `work` on one job."""
@@ -69,8 +81,7 @@ def connected(address: str | None, folder: Path) -> Iterator[None]:
                 client.wait_for_workers(1, timeout=PATIENCE_S)
             except TimeoutError:
                 raise InputError("has no worker") from None
-            with cluster.running(bool) as start:
-                start(0).result()
+            cluster.check_workers()
         yield
     finally:
         _current.reset(token)

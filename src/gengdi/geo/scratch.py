@@ -4,13 +4,25 @@ import shutil
 import tempfile
 import threading
 import weakref
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from gengdi.disk import writing_temporary
 from gengdi.geo.tiles import Window
+
+
+def _temporary_file() -> IO[bytes]:
+    with writing_temporary():
+        return tempfile.TemporaryFile(prefix="gengdi-")
+
+
+def _close(file: IO[bytes]) -> None:
+    with suppress(OSError):  # On a full disk, closing repeats the write that failed.
+        file.close()
 
 
 class ScratchRaster:
@@ -20,9 +32,9 @@ class ScratchRaster:
         """`copy` is a file of `copy_to`, which is then only read."""
         self.shape = shape
         self.dtype = np.dtype(dtype)
-        self._file = Path(copy).open("rb") if copy else tempfile.TemporaryFile(prefix="gengdi-")  # noqa: SIM115
+        self._file = Path(copy).open("rb") if copy else _temporary_file()  # noqa: SIM115
         self._lock = threading.Lock()
-        weakref.finalize(self, self._file.close)
+        weakref.finalize(self, _close, self._file)
 
     def copy_to(self, path: Path) -> None:
         with self._lock, path.open("wb") as file:
@@ -38,7 +50,7 @@ class ScratchRaster:
     def __setitem__(self, window: Window, values: NDArray[Any]) -> None:
         # Plain writes: a full disk then raises an error, where a mapping would crash.
         top, left = (part.start or 0 for part in window)
-        with self._lock:
+        with self._lock, writing_temporary():
             for row, line in enumerate(np.ascontiguousarray(values, self.dtype), top):
                 self._file.seek((row * self.shape[1] + left) * self.dtype.itemsize)
                 self._file.write(line.data)

@@ -4,6 +4,7 @@ import hashlib
 import io
 import mmap
 import pickle
+import sys
 import threading
 import uuid
 import weakref
@@ -28,6 +29,7 @@ _loading = threading.Lock()
 class Shipment(NamedTuple):
     """Small enough to go with every task."""
 
+    python: str
     program: str
     path: str
     code: bytes
@@ -39,6 +41,11 @@ class Shipment(NamedTuple):
             work = _unpacked(self)
             threads.one_blas_thread()
         return work(job)
+
+
+def _python() -> str:
+    """Functions are shipped as bytecode, which changes with each minor version."""
+    return "{}.{}".format(*sys.version_info)
 
 
 def _by_name(module: str, name: str) -> Any:
@@ -85,12 +92,17 @@ class Shipper:
             Pickler(data, 5, buffer_callback=write).dump(work)
             file.write(b"\0")  # an empty file cannot be mapped
         path.with_suffix(".work").write_bytes(code := pickle.dumps((data.getvalue(), spans)))
-        return Shipment(program(), str(path), _hash(code))
+        return Shipment(_python(), program(), str(path), _hash(code))
 
 
 @lru_cache(2)
 def _unpacked(shipment: Shipment) -> Callable[[Any], Any]:
     """Once per worker, however many tasks it gets."""
+    if shipment.python != _python():
+        raise InputError(
+            f"a worker runs Python {_python()}, and this machine {shipment.python}. "
+            "Install the same version on all"
+        )
     if shipment.program != program():
         raise InputError("a worker has another version of gengdi or of its libraries")
     path = Path(shipment.path)

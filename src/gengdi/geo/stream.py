@@ -21,6 +21,7 @@ from rasterio._err import CPLE_BaseError
 from rasterio.errors import RasterioError
 
 from gengdi import threads
+from gengdi.disk import draft_folder, move, writing_temporary
 from gengdi.geo.grid import Grid, shape_of, to_map
 from gengdi.geo.tiles import Cells, Tile, map_tiles
 from gengdi.geo.write import describe_classes, georeferencing, to_geo_frame
@@ -93,7 +94,7 @@ def write_tiles(
     options |= {"overview_resampling": "nearest" if layout.names else "average"}
     options |= {"predictor": "no" if layout.names else "yes"}
     with (
-        tempfile.TemporaryDirectory(prefix=".gengdi-", dir=path.parent) as folder,
+        draft_folder(path.parent) as folder,
         rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES),
     ):
         draft, whole = Path(folder, "draft.tif"), Path(folder, "whole.tif")
@@ -105,7 +106,7 @@ def write_tiles(
             sound = False
         if not sound:
             raise OSError(f"{path.name} could not be written whole; the disk may be full")
-        whole.replace(path)
+        move(whole, path)
 
 
 def _patches(cells: Cells, wanted: Sequence[int], strip: Tile) -> pd.DataFrame:
@@ -130,12 +131,14 @@ def write_patches(
     `describe` gives their attributes, from their values and their shapes in columns and rows.
     """
     # Elsewhere at first, as pyogrio would cut the user's path at a "!".
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         for values, shapes in _whole_patches(cells, wanted, *shape_of(grid)):
             placed = shapely.transform(
                 shapes, lambda x, y: to_map(grid, y, x, None), interleaved=False
             )
-            _append(Path(folder, path.name), to_geo_frame(describe(values, shapes), placed, grid))
+            frame = to_geo_frame(describe(values, shapes), placed, grid)
+            with writing_temporary():
+                _append(Path(folder, path.name), frame)
         shutil.copyfile(Path(folder, path.name), path)
 
 

@@ -1,5 +1,6 @@
 """Gradient-boosted trees, by LightGBM."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,10 @@ def train_trees(
     features: Matrix, labels: NDArray[Any], start: Any, rounds: int, seed: int, **settings: Any
 ) -> Trees:
     """Small, strongly regularised trees that come out the same on any number of threads."""
+    # On macOS, LightGBM and PyTorch each load an OpenMP runtime, and threads of the one that was
+    # loaded second crash the process (https://github.com/pytorch/pytorch/issues/191933).
+    if is_macos := sys.platform == "darwin":
+        import torch  # noqa: F401
     import lightgbm
 
     settings = {
@@ -28,7 +33,7 @@ def train_trees(
         "force_col_wise": True,
         "seed": seed % 2**31,
         "verbosity": -1,
-        "num_threads": threads.count(),
+        "num_threads": 1 if is_macos else threads.count(),
     } | settings
     levels = Levels.fit(features)
     cells = lightgbm.Dataset(levels.of(features).T.astype(np.float32), labels, init_score=start)

@@ -1,8 +1,15 @@
 """How long a network may train."""
 
 import math
+from typing import Annotated
+
+from pydantic import Field
 
 MINUTES = 10
+
+Minutes = Annotated[float, Field(gt=0, le=100_000)]
+Epochs = Annotated[float, Field(gt=0, le=100_000)]
+TilesPerEpoch = Annotated[int, Field(ge=1, le=1_000_000)]
 
 
 def budget_seconds(minutes: float | None, epochs: float | None) -> float:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gengdi.disk import move
 from gengdi.learn.kept import Kept
 from gengdi.version import program
 
@@ -46,7 +47,7 @@ class Checkpoints:
             self.folder.mkdir(parents=True, exist_ok=True)
             with (draft := self.folder / "draft").open("wb") as file:
                 torch.save(state, file)
-            draft.replace(self.folder / name)
+            move(draft, self.folder / name)
 
     def clear(self) -> None:
         if self.folder:

@@ -50,7 +50,13 @@ def quick_type(device: torch.device) -> torch.dtype:
     """16 bits where the processor has them. Emulated, they are many times slower than 32."""
     if device.type == "cuda":
         return torch.bfloat16 if torch.cuda.is_bf16_supported(False) else torch.float16
-    return torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
+    return torch.bfloat16 if _has_bfloat16() else torch.float32
+
+
+def _has_bfloat16() -> bool:
+    if hasattr(torch.cpu, "get_capabilities"):
+        return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return torch.cpu._is_avx512_bf16_supported()  # Older releases have only this name for it.
 
 
 def apply(network: torch.nn.Module, tiles: NDArray[np.float32]) -> torch.Tensor:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+from gengdi.disk import move
 from gengdi.geo.tiles import Tile, map_runs, map_tiles
 from gengdi.learn.archive import fingerprint, read_archive, write_archive
 from gengdi.learn.encoded import ForeignError
@@ -60,7 +61,7 @@ class Kept:
             draft = path.with_name("draft")
             try:
                 write_archive(draft, (value, parts))
-                draft.replace(path)
+                move(draft, path)
             finally:
                 draft.unlink(missing_ok=True)
             self._used.append(path.name)

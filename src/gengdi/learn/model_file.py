@@ -1,6 +1,7 @@
 """A trained model on disk: NumPy arrays and a JSON description in one .npz, with no pickle."""
 
 import json
+import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -33,8 +34,11 @@ Arrays = dict[str, NDArray[Any]]
 
 def save_model(path: Path, step: str, description: Mapping[str, Any], arrays: Arrays) -> None:
     text = json.dumps({"format_version": FORMAT_VERSION, "step": step, **description})
-    with path.open("wb") as file:
-        np.savez_compressed(file, allow_pickle=False, **arrays, **{DESCRIPTION: np.array(text)})
+    # Not by `np.savez`, which before NumPy 2.2 always allows pickle.
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, values in (arrays | {DESCRIPTION: np.array(text)}).items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, np.asanyarray(values), allow_pickle=False)
 
 
 @contextmanager
@@ -44,14 +48,15 @@ def loading(path: Path, step: str) -> Iterator[tuple[dict[str, Any], Arrays]]:
         raise InputError(f"no such file: {path}")
     try:
         with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as file:
-            arrays = dict(file)
+            # A model that was saved under NumPy 2.1 or older may hold this keyword as an array.
+            arrays = {name: file[name] for name in file if name != "allow_pickle"}
         description = json.loads(str(arrays.pop(DESCRIPTION)))
         if (version := description["format_version"]) > FORMAT_VERSION:
             raise InputError(f"was saved by a newer gengdi (format {version}); upgrade to use it")
         if description["step"] != step:
             raise InputError(f"is a model of {description['step']}, not of {step}")
         yield description, arrays
-    except InputError:
+    except (InputError, MemoryError):
         raise
     except Exception as error:
         raise InputError("is no model that gengdi saved, or is damaged") from error

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from gengdi.geo.settings import AreaLayer, SummaryLayer
+from gengdi.learn.budget import Epochs, Minutes
 from gengdi.reserve.models import MODELS
 from gengdi.settings import Described, OneOrMore, Settings, Source, lower_case, model_choice
 
@@ -19,6 +20,7 @@ LEARNING = {
     "persistent",
 }
 Model = Annotated[Any, model_choice(MODELS), Described]
+Year = Annotated[int, Field(ge=0, le=3000)]
 
 
 class CellTable(Settings):
@@ -43,7 +45,7 @@ class CellTable(Settings):
 class Projects(AreaLayer):
     """Polygons of past reclamation."""
 
-    years: tuple[int, int]
+    years: tuple[Year, Year]
     """When the first began, and by when all were done."""
     source: str | None = Field(None, alias="from")
     """The class that the land had, if the map is from after them; by default the nearest."""
@@ -62,7 +64,7 @@ class ReserveSettings(Settings):
     """A model.npz of an earlier run, to map with in place of learning."""
     geohash: int | None = Field(None, ge=4, le=9)
     """The Geohash precision; by default 7 (about 152 m), or coarser if the land maps are."""
-    square_m: float | None = Field(None, gt=0)
+    square_m: float | None = Field(None, gt=0, le=100_000)
     """Use squares of this side, in whole cells of the land maps, in place of Geohash cells."""
     indicators: OneOrMore[SummaryLayer] = Field(default_factory=list)
     """Layers to summarise per cell, as { path = "canals.shp", by = "distance" }."""
@@ -70,7 +72,7 @@ class ReserveSettings(Settings):
     """Ready indicators: a table with a column `geohash`."""
     inflow: Projects | None = None
     """Past projects in place of the maps' change, as { path = "x.shp", years = [2018, 2023] }."""
-    min_inflow_m2: float = Field(1, gt=0)
+    min_inflow_m2: float = Field(1, gt=0, le=10**10)
     """A cell is positive from this much new cropland."""
     persistent: bool = False
     """Count only the inflow that is still cropland at the next date."""
@@ -80,15 +82,15 @@ class ReserveSettings(Settings):
     """A cell is highly suitable from this probability."""
     grades: int = Field(3, ge=2, le=8)
     """Zones are graded by their expected inflow, in so many equal intervals."""
-    buffer: int | None = Field(None, ge=0)
+    buffer: int | None = Field(None, ge=0, le=500)
     """Cells left out around the test's blocks; by default the width of the model's window."""
     repeats: int = Field(0, ge=0, le=100)
     """Random splits, for F1 as in the SAFE paper, which has 20."""
     compare: OneOrMore[Model] = Field(default_factory=list)
     """More models to put to the same tests."""
-    minutes: float | None = Field(None, gt=0)
+    minutes: Minutes | None = None
     """For all of a network's trainings together; by default 10."""
-    epochs: float | None = Field(None, gt=0)
+    epochs: Epochs | None = None
     """Passes of each training, with no time limit unless `minutes` is set."""
     cnn: bool = True
     """SAFE's convolutions over the window."""

@@ -8,14 +8,15 @@ import hashlib
 import json
 import os
 import shutil
-import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import count
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from gengdi.disk import draft_folder, move, require_writable, with_retries
 from gengdi.errors import InputError, listing
 from gengdi.geo.tiles import map_jobs
 
@@ -47,16 +48,13 @@ def new_file(name: str | os.PathLike[str], *suffixes: str) -> Iterator[Path]:
         if path.exists():
             raise InputError(f"{path}: exists already. Move it, or choose another name with `out`")
 
+    require_writable(path.parent)
     check()
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        folder = tempfile.TemporaryDirectory(prefix=f"{OWN}-", dir=path.parent)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written ({error.strerror})") from None
-    with folder:
-        yield (draft := Path(folder.name, path.name))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with draft_folder(path.parent) as folder:
+        yield (draft := folder / path.name)
         check()
-        draft.rename(path)
+        move(draft, path)
 
 
 def is_result(path: Path) -> bool:
@@ -74,13 +72,15 @@ class SharedFolder:
         self._lock, self._list = own / "lock", own / LIST
         self._new, self._old, self._journal = own / "new", own / "old", own / "journal.json"
         self.checkpoints, self.kept = own / "checkpoints", own / "kept"
-        self.shipped = own / "shipped"
+        self.shipped, self._renames = own / "shipped", own / "renames.json"
         self.set_aside: list[Path] = []
         """Files of an earlier run that the user had changed, under their new names."""
 
     @contextmanager
     def replacing(self, names: Collection[str], inputs: Collection[Path] = ()) -> Iterator[Path]:
         """Yields a folder in which to write `names`. They then replace the last run's files."""
+        # On Windows, a lock file that may not be written would pass for one that is held.
+        self._require_writable(names)
         lock = FileLock(self._lock, timeout=0)
         try:
             self._lock.parent.mkdir(parents=True, exist_ok=True)
@@ -108,8 +108,15 @@ class SharedFolder:
         listed = _read_list(self._list)
         return {name: digest for name, digest in listed.items() if (self.path / name).is_file()}
 
+    def _require_writable(self, names: Collection[str]) -> None:
+        require_writable(self.path)
+        for folder in {self._lock.parent, *((self.path / name).parent for name in names)}:
+            if folder.is_dir():
+                require_writable(folder)
+
     def check(self, names: Collection[str], inputs: Collection[Path]) -> None:
-        """Raises if a file is in the way. Changes nothing."""
+        """Raises if a file is in the way, or a folder denies writing. Changes nothing."""
+        self._require_writable(names)
         if self._journal.exists():  # the next run first undoes an interrupted swap
             return
         own = {(self.path / name).resolve() for name in self._written()}
@@ -128,53 +135,79 @@ class SharedFolder:
                 f"{self.path}: the input {listing(used)} is a result of the last run, which this "
                 "one would replace. Copy it elsewhere, or choose another folder"
             )
-        for path in own:
+        for path in sorted(own):
             try:
-                path.open("r+b").close()
+                with_retries(partial(_try_replacing, path))
             except PermissionError:
-                raise InputError(f"{path}: is read-only or open in another program") from None
+                raise InputError(
+                    f"{path}: is read-only or open in another program. Close the results there, "
+                    "or choose another folder"
+                ) from None
 
     def _swap(self, names: Collection[str]) -> None:
         written = self._written()
         found = map_jobs(file_hash, [self._new / name for name in names])
         hashes = dict(zip(names, found, strict=True))
-        for name, digest in list(written.items()):
-            path = self.path / name
-            edited = file_hash(path) != digest
-            if edited:
-                self.set_aside.append(_set_aside(path, f"{path.stem}.edited-", path.suffix))
-                del written[name]
-            # QGIS and ArcGIS would show the old raster's statistics and overviews for the new one.
-            for ending in GIS_CACHES if edited or hashes.get(name) != digest else ():
-                if (cache := path.with_name(path.name + ending)).exists():
-                    _set_aside(cache, f"{cache.name}.stale-", "")
+        edited = [name for name, digest in written.items() if file_hash(self.path / name) != digest]
+        renames = {
+            name: self._spare_name(f"{name.removesuffix(suffix)}.edited-", suffix)
+            for name in edited
+            for suffix in [Path(name).suffix]
+        }
+        # QGIS and ArcGIS would show the old raster's statistics and overviews for the new one.
+        renames |= {
+            name + ending: self._spare_name(f"{name}{ending}.stale-", "")
+            for name, digest in written.items()
+            for ending in GIS_CACHES
+            if (name in edited or hashes.get(name) != digest)
+            and (self.path / (name + ending)).exists()
+        }
+        self._renames.write_text(json.dumps(renames), "utf-8")
         draft = self._journal.with_suffix(".draft")
         draft.write_text(json.dumps(hashes, indent=1), "utf-8")
-        draft.replace(self._journal)
+        move(draft, self._journal)
+        for name, spare in renames.items():
+            move(self.path / name, self.path / spare)
         # All old files leave before a new one arrives, so that two runs' files never mix.
         for name in reversed(written):
-            _move(self.path / name, self._old / name)
+            if name not in edited:
+                move(self.path / name, self._old / name)
         for name in names:
-            _move(self._new / name, self.path / name)
-        self._journal.replace(self._list)
+            move(self._new / name, self.path / name)
+        move(self._journal, self._list)
+        self.set_aside += [self.path / renames[name] for name in edited]
         self._remove_empty_folders(written)
+
+    def _spare_name(self, before: str, after: str) -> str:
+        spares = (f"{before}{number}{after}" for number in count(1))
+        return next(spare for spare in spares if not (self.path / spare).exists())
 
     def _recover(self) -> None:
         """Undoes a swap that did not end, and clears away work in progress."""
         if self._journal.exists():
-            arriving = _read_list(self._journal)
-            for name, digest in arriving.items():
-                path = self.path / name
-                if not (self._new / name).exists() and path.exists() and file_hash(path) == digest:
-                    _move(path, self._new / name)
-            for path in [path for path in self._old.rglob("*") if path.is_file()]:
-                home = self.path / path.relative_to(self._old)
-                if not home.exists():
-                    _move(path, home)
-            self._journal.unlink()
-            self._remove_empty_folders(arriving)
+            try:
+                self._undo_swap()
+            except PermissionError as error:
+                raise InputError(
+                    f"{self.path}: a file is open in another program ({error}). Close it. The next "
+                    f"run then puts back the earlier results, of which some lie in {self._old}"
+                ) from None
         for folder in (self._new, self._old):
             shutil.rmtree(folder, ignore_errors=True)
+
+    def _undo_swap(self) -> None:
+        arriving = _read_list(self._journal)
+        for name, digest in arriving.items():
+            path = self.path / name
+            if not (self._new / name).exists() and path.exists() and file_hash(path) == digest:
+                move(path, self._new / name)
+        away = {name: self.path / spare for name, spare in _read_list(self._renames).items()}
+        away |= {path.relative_to(self._old).as_posix(): path for path in self._old.rglob("*")}
+        for name, path in away.items():
+            if path.is_file() and not (self.path / name).exists():
+                move(path, self.path / name)
+        with_retries(self._journal.unlink)
+        self._remove_empty_folders(arriving)
 
     def _remove_empty_folders(self, names: Collection[str]) -> None:
         for name in names:
@@ -183,11 +216,7 @@ class SharedFolder:
                     (self.path / folder).rmdir()
 
 
-def _set_aside(path: Path, before: str, after: str) -> Path:
-    spares = (path.with_name(f"{before}{number}{after}") for number in count(1))
-    return path.rename(next(spare for spare in spares if not spare.exists()))
-
-
-def _move(source: Path, target: Path) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    source.replace(target)
+def _try_replacing(path: Path) -> None:
+    """Excel denies writing to a file that it has open. QGIS allows that, and denies renaming."""
+    path.open("r+b").close()
+    path.replace(path)

@@ -8,7 +8,7 @@ import numpy as np
 from gengdi.change.demand import YEAR_COLUMN, adds_up, read_demand, split_by_zone
 from gengdi.change.parts import Region, whole_map, zone_regions
 from gengdi.change.scenario import Demand, Scenario, plan_scenario
-from gengdi.change.settings import BASELINE, PLANS, ChangeSettings
+from gengdi.change.settings import BASELINE, MAX_HORIZON_YEARS, PLANS, ChangeSettings
 from gengdi.errors import InputError, Problems, listing
 from gengdi.geo.land import Land
 from gengdi.geo.settings import LandSettings, Layer
@@ -48,6 +48,14 @@ class ScenarioInputs:
                         f"land map, of {last_year}"
                     )
                 reported |= early
+            if late := {year for year in own.years if year > last_year + MAX_HORIZON_YEARS}:
+                self._broken.add(name)
+                if late - reported:
+                    problems.add(
+                        f"{_place(name)}.years: {listing(sorted(late))} is more than "
+                        f"{MAX_HORIZON_YEARS} years after the last land map, of {last_year}"
+                    )
+                reported |= late
             if not isinstance(own.demand, str) and own.allocation == "cars":
                 with problems.collect(_table_name(own)):
                     self._tables[name] = read_table(own.demand, YEAR_COLUMN)

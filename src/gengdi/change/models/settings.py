@@ -4,10 +4,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from gengdi.learn.budget import Epochs, TilesPerEpoch
 from gengdi.settings import OneOrMore, Settings, lower_case
 
 Preset = Annotated[Literal["paper"] | None, BeforeValidator(lower_case)]
-Grid = Annotated[OneOrMore[Annotated[float, Field(gt=0, le=2**20)]], Field(min_length=1)]
+Grid = Annotated[
+    OneOrMore[Annotated[float, Field(gt=0, le=2**20)]], Field(min_length=1, max_length=50)
+]
 PAPERS: dict[str, dict[str, Any]] = {
     "CraunetSettings": {"tile": 256, "width": 32, "epochs": 50, "tiles_per_epoch": 20_000},
     "MsvmSettings": {"c": 32768, "gamma": 0.03125, "threshold": 0.8},
@@ -34,9 +37,9 @@ class CraunetSettings(_Published):
     """The channels at full resolution."""
     tile: int = Field(128, ge=64, le=512, multiple_of=32)
     """The side of the squares that the network sees, in cells."""
-    epochs: float | None = Field(None, gt=0)
+    epochs: Epochs | None = None
     """Passes over the periods; by default until `minutes` are spent, or no more helps."""
-    tiles_per_epoch: int | None = Field(None, ge=1)
+    tiles_per_epoch: TilesPerEpoch | None = None
     """By default as many as cover the periods once."""
 
 
