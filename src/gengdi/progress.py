@@ -1,5 +1,6 @@
 """Long work announces itself here; the command line listens and draws the bars."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
@@ -14,6 +15,11 @@ def task(label: str | None, total: int | None = None) -> AbstractContextManager[
     """A piece of work in `total` parts. Call the yielded function as each part ends."""
     listener = _listener.get()
     return listener(label, total) if listener and label else nullcontext(lambda: None)
+
+
+def announce(text: str) -> None:
+    """For what the user must know before long work, as notes are shown only after it."""
+    print(f"note: {text}", file=sys.stderr, flush=True)
 
 
 @contextmanager

@@ -40,7 +40,7 @@ def surveyed(path):
 
 
 def in_minutes(path, marks="°′″"):
-    angles = {name: CHINESE[name].map(sexagesimal, marks=marks) for name in ("经度", "纬度")}
+    angles = {name: CHINESE[name].apply(sexagesimal, marks=marks) for name in ("经度", "纬度")}
     CHINESE.assign(**angles).to_csv(path, index=False, encoding="gbk")
 
 

@@ -137,6 +137,9 @@ def test_a_cluster_that_cannot_serve_is_refused_before_any_work(client, tmp_path
         patch.setattr(shipping, "program", lambda: "older")
         assert "another version" in cause(client.scheduler.address)
     with monkeypatch.context() as patch:
+        patch.setattr(shipping, "_python", lambda: "3.9")
+        assert "and this machine 3.9" in cause(client.scheduler.address)
+    with monkeypatch.context() as patch:
         ship = shipping.Shipper.ship
         patch.setattr(
             shipping.Shipper, "ship", lambda *own: ship(*own)._replace(path=str(tmp_path / "x"))

@@ -147,6 +147,7 @@ def test_a_workbook_that_excel_holds_open(home, monkeypatch, capsys, opened_afte
 
     with monkeypatch.context() as patch:
         patch.setattr(Path, "open", as_on_windows)
+        patch.setattr("gengdi.disk.RETRY_PAUSES_S", ())
         assert main(["run"]) == main(["check"]) == 2
     assert capsys.readouterr().err.count("balance.xlsx: is read-only or open in another") == 2
     assert runs_again(home, before)

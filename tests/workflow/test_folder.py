@@ -73,28 +73,32 @@ def test_a_failed_run_leaves_the_earlier_results(tmp_path):
 
 
 @pytest.mark.parametrize("killed", [False, True])
-@pytest.mark.parametrize("moves", range(8))
+@pytest.mark.parametrize("moves", range(10))
 def test_a_swap_that_stops_at_any_point_is_undone(tmp_path, monkeypatch, moves, killed):
     publish(tmp_path, FIRST)
+    for name in ("b/y.tif", "a/x.tif.ovr", "b/y.tif.aux.xml"):
+        (tmp_path / name).write_text("mine")
+    before = contents(tmp_path)
     calls, replace = itertools.count(), Path.replace
 
     def failing(source, target):
-        if next(calls) == moves:
+        if source != target and next(calls) == moves:
             if killed:  # a killed process cleans nothing up
                 patch.setattr(module.SharedFolder, "_recover", lambda self: None)
-            raise PermissionError("open in Excel")
+            raise OSError("the network drive is gone")
         return replace(source, target)
 
-    with monkeypatch.context() as patch, pytest.raises(PermissionError):
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="gone"):
         patch.setattr(Path, "replace", failing)
         publish(tmp_path, SECOND)
-    assert len(set(contents(tmp_path).values())) <= 1
+    assert not {"1", "2"} <= set(contents(tmp_path).values())
     if killed:
         with pytest.raises(RuntimeError), SharedFolder(tmp_path, "results").replacing(SECOND):
             raise RuntimeError
-    assert contents(tmp_path) == FIRST
+    assert contents(tmp_path) == before
     publish(tmp_path, SECOND)
-    assert contents(tmp_path) == SECOND
+    aside = ("b/y.edited-1.tif", "a/x.tif.ovr.stale-1", "b/y.tif.aux.xml.stale-1")
+    assert contents(tmp_path) == SECOND | dict.fromkeys(aside, "mine")
 
 
 @pytest.mark.parametrize("cache", ["a/x.tif.aux.xml", "a/x.tif.ovr"])

@@ -1,11 +1,14 @@
 """Whether this machine has the memory and the temporary space for a project."""
 
+from collections.abc import Iterable
 from math import prod
 
 from gengdi.change.scenario import Scenario
+from gengdi.crops.census import CropPlan
 from gengdi.disk import require_temporary_space
 from gengdi.geo.land import Land
 from gengdi.geo.room import require_memory, run_bytes
+from gengdi.soil.survey import SoilPlan
 from gengdi.workflow.land_inputs import LandPlans
 
 # These are bytes per cell, fitted to the peaks of whole runs. docs/scale.md lists them.
@@ -45,9 +48,10 @@ def _temporary_bytes(plans: LandPlans, crop_pixels: int) -> int:
     return needed
 
 
-def require_capacity(plans: LandPlans, soil_cells: int, crop_pixels: int) -> None:
+def require_capacity(plans: LandPlans, soils: Iterable[SoilPlan], crops: CropPlan | None) -> None:
+    soil_cells = sum(soil.area.mapped.size for soil in soils if soil.covariates is not None)
     remedy = "Use coarser cells or a smaller region"
     if simulated := sum(len(scenario.stages) for scenario in plans.scenarios):
         remedy += f", or fewer `years` and `scenarios`, which make {simulated} maps"
     require_memory(peak_bytes(plans, soil_cells), "the project", remedy)
-    require_temporary_space(_temporary_bytes(plans, crop_pixels))
+    require_temporary_space(_temporary_bytes(plans, prod(crops.image.shape) if crops else 0))

@@ -11,12 +11,14 @@ from gengdi.crops.census import CropPlan
 from gengdi.errors import Problems, about
 from gengdi.geo.grid import Grid
 from gengdi.geo.overlay import grids_meet
-from gengdi.notes import Notes
+from gengdi.notes import Note, Notes
 from gengdi.soil.survey import SoilPlan
+from gengdi.workflow.capacity import require_capacity
 from gengdi.workflow.catalogue import Catalogue
 from gengdi.workflow.crop_inputs import CropInputs
 from gengdi.workflow.idle import note_idle_keys
 from gengdi.workflow.land_inputs import LandInputs, LandPlans
+from gengdi.workflow.long_training import training_warnings
 from gengdi.workflow.project import Project, ProjectLike, load_project
 from gengdi.workflow.soil_inputs import SoilInputs
 
@@ -28,6 +30,8 @@ class Inputs(LandPlans):
     soil: SoilPlan | None
     notes: Notes
     files: list[Path]
+    warnings: list[Note]
+    """The notes that a run shows before it starts."""
     crops_join: bool
     soil_joins: bool
     """Whether the account can use these steps' maps."""
@@ -57,6 +61,8 @@ def read_inputs(source: ProjectLike) -> Inputs:
     if plans.screening:
         with about("balance.exclude"):
             plans.screening.check(soil_plan)
+    require_capacity(plans, [soil_plan] if soil_plan else [], crop_plan)
+    notes += (warnings := list(training_warnings(project, plans, crop_plan)))
     files = catalogue.files + [file for each in (*parts, crops) if each for file in each.files]
     has_soil_map = soil_plan and soil_plan.covariates is not None
     return Inputs(
@@ -66,6 +72,7 @@ def read_inputs(source: ProjectLike) -> Inputs:
         soil=soil_plan,
         notes=notes,
         files=files,
+        warnings=warnings,
         crops_join=bool(crop_plan and _joins(crop_plan.image.grid, plans, "crop", "作物", notes)),
         soil_joins=bool(
             soil_plan and has_soil_map and _joins(soil_plan.area.grid, plans, "soil", "土壤", notes)

@@ -109,7 +109,7 @@ def training_warnings(project: Project, plans: LandPlans, crops: CropPlan | None
         if training.budget_s < inf:
             remedies = "", ""
         yield Note(
-            f"PyTorch finds no GPU, so the training in [{section}] will take about {english} on "
+            f"PyTorch finds no GPU, so the training in [{section}] takes about {english} on "
             f"this machine.{remedies[0]}",
             f"PyTorch 未找到 GPU，[{section}] 的训练在本机约需 {chinese}。{remedies[1]}",
         )

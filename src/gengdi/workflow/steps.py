@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from gengdi import progress
 from gengdi.balance.account import Evidence, keep_account
 from gengdi.balance.ledger import Ledger
 from gengdi.balance.result import Account
@@ -37,6 +38,8 @@ class Results:
 
 
 def run_steps(inputs: Inputs, checkpoints: Checkpoints) -> Results:
+    for warning in inputs.warnings:
+        progress.announce(warning.en)
     land, seed, notes = inputs.land, inputs.project.seed, inputs.notes
     crops = take_census(inputs.crops, checkpoints, notes) if inputs.crops else None
     soil = survey(inputs.soil, checkpoints.kept) if inputs.soil else None

@@ -30,9 +30,13 @@ def _rasters(record: Record) -> Iterator[NDArray[Any]]:
         yield from (own[:, :] for own in (start.last, end, *(d.values for d in start.drivers)))
 
 
+def tile_side(settings: CraunetSettings, shape: tuple[int, ...]) -> int:
+    return min(settings.tile, max(64, -(-max(shape) // 32) * 32))
+
+
 def train(record: Record, settings: CraunetSettings, minutes: float | None) -> Trained:
     cube = Cube.fit(record)
-    side = min(settings.tile, max(64, -(-max(record.land.shape) // 32) * 32))
+    side = tile_side(settings, record.land.shape)
     per_epoch = (settings.tiles_per_epoch or record.transitions.sum() / side**2) / BATCH
     steps = (
         per_epoch * settings.epochs if settings.epochs else STEPS_FOR_ANY + MOST_PASSES * per_epoch

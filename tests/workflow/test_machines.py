@@ -1,0 +1,337 @@
+"""Windows, macOS and small machines, by stand-ins for the calls that fail there."""
+
+import errno
+import io
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import zipfile
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import psutil
+import pytest
+import torch
+from made import NAMES, county, crop_project, project, raster, refusal, soil_project, soil_samples
+
+import gengdi
+from gengdi import disk, threads
+from gengdi.cli import main
+from gengdi.geo import room
+from gengdi.learn import trial_step
+from gengdi.learn.boosted import train_trees
+from gengdi.learn.model_file import loading, save_model
+from gengdi.workflow import capacity
+from gengdi.workflow.folder import SharedFolder
+
+CHANGE = ["change", "lu2000.tif", "lu2005.tif", "--years", "2010", "--model", "logistic"]
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits and signals")
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """A folder with land maps and a project file, in which any training is an error."""
+    monkeypatch.chdir(tmp_path)
+    project(tmp_path)
+    Path("project.toml").write_text(
+        "land.maps = { 2000 = 'lu2000.tif', 2005 = 'lu2005.tif' }\nchange.years = 2010"
+    )
+    monkeypatch.setattr("gengdi.workflow.runner.run_steps", None)
+    monkeypatch.setattr(disk, "RETRY_PAUSES_S", (0, 0, 0))
+    return tmp_path
+
+
+def publish(folder, text):
+    with SharedFolder(folder, "results").replacing(["legend.csv", "map.tif"]) as staging:
+        for name in ("legend.csv", "map.tif"):
+            (staging / name).write_text(text)
+
+
+def hold(monkeypatch, name, is_held):
+    """A handle without FILE_SHARE_DELETE lets others write the file, and not rename it."""
+    replace = os.replace
+
+    def as_on_windows(source, target):
+        if Path(source).name == name and is_held():
+            raise PermissionError(errno.EACCES, "being used by another process", str(source))
+        replace(source, target)
+
+    monkeypatch.setattr(os, "replace", as_on_windows)
+
+
+def deny(monkeypatch, folder):
+    """An access list denies new files and folders, while `os.access` reports that all is well."""
+    tries = []
+
+    def denying(make):
+        def attempt(path, *rest, **options):
+            if folder in Path(path).absolute().parents and not Path(path).exists():
+                tries.append(path)
+                raise PermissionError(errno.EACCES, "Access is denied", str(path))
+            return make(path, *rest, **options)
+
+        return attempt
+
+    for name in ("mkdir", "open"):
+        monkeypatch.setattr(os, name, denying(getattr(os, name)))
+    for name in ("mkdtemp", "mkstemp", "TemporaryFile"):
+        monkeypatch.setattr(tempfile, name, outside(folder, getattr(tempfile, name)))
+    return tries
+
+
+def outside(folder, make):
+    def attempt(*arguments, **options):
+        for value in (*arguments, options.get("dir")):
+            assert not str(value).startswith(str(folder)), "tempfile was used in the user's folder"
+        return make(*arguments, **options)
+
+    return attempt
+
+
+def test_a_result_that_qgis_has_open_is_found_before_training(home, monkeypatch, capsys):
+    publish(home / "results", "old")
+    hold(monkeypatch, "map.tif", lambda: True)
+    assert main(["check"]) == main(["run"]) == 2
+    assert capsys.readouterr().err.count("map.tif: is read-only or open in another program") == 2
+    assert (home / "results" / "map.tif").read_text() == "old"
+
+
+def test_a_virus_scanners_brief_holds_are_waited_for(home, monkeypatch):
+    publish(home, "old")
+    turns = iter([True, True, False] * 10)
+    hold(monkeypatch, "map.tif", lambda: next(turns))
+    publish(home, "new")
+    assert (home / "map.tif").read_text() == "new"
+
+
+def test_a_hold_that_begins_during_the_swap_undoes_it(home, monkeypatch):
+    publish(home, "old")
+    hold(monkeypatch, "legend.csv", lambda: not (home / "map.tif").exists())
+    with pytest.raises(PermissionError):
+        publish(home, "new")
+    assert [(home / name).read_text() for name in ("legend.csv", "map.tif")] == ["old", "old"]
+
+
+def test_no_result_is_made_in_an_owner_only_folder(tmp_path, monkeypatch):
+    """On Windows a file takes the rights of the folder that it is made in, and keeps them."""
+    replace, moved = os.replace, []
+
+    def as_on_windows(source, target):
+        if tmp_path in Path(target).parents:
+            modes = [path.stat().st_mode for path in (Path(source), Path(source).parent)]
+            moved.append((Path(target).name, all(mode & 0o044 for mode in modes)))
+        replace(source, target)
+
+    for name in ("replace", "rename"):
+        monkeypatch.setattr(os, name, as_on_windows)
+    mask = os.umask(0o022)
+    try:
+        gengdi.run(crop_project(tmp_path, fields="all"), tmp_path / "out")
+        gengdi.draw_sample(tmp_path / "out", tmp_path / "sample.csv", 30)
+    finally:
+        os.umask(mask)
+    assert {"map.tif", "fields.gpkg", "sample.csv"} <= {name for name, _ in moved}
+    assert [name for name, is_shared in moved if not is_shared] == []
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["check", "--out", "closed"],
+        ["run", "--out", "closed/new/results"],
+        [*CHANGE, "--out", "closed"],
+        ["demo", "closed"],
+        ["crops", "prepare", "lu2000.tif", "--out", "closed/scene.tif"],
+        ["crops", "sample", "lu2000.tif", "--out", "closed/sample.csv"],
+        ["crops", "area", "lu2000.tif", "--out", "closed/areas.csv"],
+    ],
+    ids=lambda command: " ".join(command[:2]),
+)
+def test_a_folder_that_denies_writing_is_named_at_the_first_try(home, monkeypatch, capsys, command):
+    (home / "closed").mkdir()
+    tries = deny(monkeypatch, home / "closed")
+    assert main(command) == 2
+    message = capsys.readouterr().err
+    assert str(home / "closed") in message and "Access is denied" in message
+    assert len(tries) == 1
+
+
+@pytest.mark.parametrize("has_home", [True, False])
+def test_kernels_are_cached_elsewhere_if_the_install_is_read_only(tmp_path, monkeypatch, has_home):
+    from numba import config
+
+    with monkeypatch.context() as patch:
+        patch.setenv("NUMBA_CACHE_DIR", "")
+        for name in ("XDG_CACHE_HOME", "LOCALAPPDATA"):
+            patch.setenv(name, str(tmp_path / "home"))
+        deny(patch, Path(gengdi.__file__).parent)
+        if not has_home:
+            deny(patch, tmp_path)
+        disk.choose_kernel_cache()
+        chosen = Path(config.CACHE_DIR)
+    config.reload_config()
+    assert chosen.is_dir()
+    assert chosen.parent == (tmp_path / "home" if has_home else Path(tempfile.gettempdir()))
+
+
+def test_a_temporary_folder_that_is_full_or_too_small_is_named(home, monkeypatch, capsys):
+    class Full(io.RawIOBase):
+        writable = seekable = lambda self: True
+        seek = lambda self, position, whence=0: position  # noqa: E731
+
+        def write(self, data):
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(tempfile, "TemporaryFile", lambda **_: io.BufferedWriter(Full()))
+        assert main([*CHANGE, "--drivers", raster("pull.tif", county()[1])]) == 1
+    # The growth of three classes takes 12,000 bytes.
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=11_999))
+    assert main(["check"]) == main(["run"]) == 1
+    lines = capsys.readouterr().err.splitlines()
+    assert [tempfile.gettempdir() in line and "TMPDIR" in line for line in lines] == [True] * 3
+
+
+@on_linux
+@pytest.mark.parametrize("library", ["cyclopts", "numpy"])
+def test_ctrl_c_while_a_library_loads(home, library):
+    script = f"""
+import signal, sys
+class Finder:
+    def find_spec(self, name, *rest):
+        if name == {library!r}:
+            try:
+                signal.raise_signal(signal.SIGINT)
+            except KeyboardInterrupt:
+                raise ImportError("as an extension module reports it")
+sys.meta_path.insert(0, Finder())
+signal.signal(signal.SIGINT, signal.default_int_handler)
+from gengdi.cli import start
+start()
+"""
+    done = subprocess.run([sys.executable, "-c", script, "run"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (130, "")
+
+
+@pytest.mark.parametrize(("platform", "count"), [("darwin", 1), ("win32", 3)])
+def test_lightgbm_keeps_to_one_thread_on_macos(monkeypatch, platform, count):
+    import lightgbm
+
+    train, asked = lightgbm.train, []
+    monkeypatch.setattr(lightgbm, "train", lambda *rest: asked.append(rest[0]) or train(*rest))
+    monkeypatch.setattr("gengdi.learn.boosted.sys", SimpleNamespace(platform=platform))
+    features = np.random.default_rng(0).random((2, 50), np.float32)
+    with threads.limited(3):
+        train_trees(features, features[0], None, 2, 0)
+    assert asked[0]["num_threads"] == count
+
+
+def test_a_model_file_holds_no_keyword_of_numpys_and_one_that_does_still_opens(tmp_path):
+    save_model(path := tmp_path / "model.npz", "change", {}, {"weights": np.arange(3)})
+    assert set(np.load(path)) == {"weights", "description"}
+    with zipfile.ZipFile(path, "a") as archive, archive.open("allow_pickle.npy", "w") as member:
+        np.save(member, False)
+    with loading(path, "change") as (_, arrays):
+        assert list(arrays) == ["weights"]
+
+
+def test_a_run_goes_on_where_performance_counters_are_off(tmp_path, monkeypatch):
+    def swap_memory():
+        raise RuntimeError("PdhAddEnglishCounterW failed. Performance counters may be disabled.")
+
+    monkeypatch.setattr(psutil, "swap_memory", swap_memory)
+    assert gengdi.check(project(tmp_path)).scenarios
+
+
+@on_linux
+@pytest.mark.parametrize(
+    "file", ["memory.max", "jobs/memory.max", "memory/batch/memory.limit_in_bytes"]
+)
+def test_a_containers_limit_is_the_memory_that_there_is(tmp_path, monkeypatch, file):
+    for name, text in {"jobs/7/memory.max": "max", file: "300000000"}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    (tmp_path / "groups").write_text("4:memory:/batch\n0::/jobs/7\n")
+    monkeypatch.setattr(room, "CGROUPS", tmp_path)
+    monkeypatch.setattr(room, "MEMBERSHIP", tmp_path / "groups")
+    assert "this machine has 0.3 GB" in refusal(project(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("million_cells", "classes", "dates", "years", "runs", "has_reserve", "measured_gb"),
+    [
+        (1, 5, 3, 1, [1], True, 0.78),
+        (36, 5, 3, 1, [1], True, 2.60),
+        (36, 5, 3, 1, [], True, 1.99),
+        (36, 15, 3, 1, [1], False, 2.65),
+        (25, 5, 5, 3, [2, 1, 1], True, 2.99),
+        (85.9, 7, 3, 1, [1], True, 4.83),
+    ],
+)
+def test_the_estimate_of_memory_is_near_measured_peaks(
+    million_cells, classes, dates, years, runs, has_reserve, measured_gb
+):
+    land = SimpleNamespace(shape=(million_cells, 10**6), legend=range(classes), maps=range(dates))
+    scenarios = [
+        SimpleNamespace(stages=range(years), settings=SimpleNamespace(runs=count)) for count in runs
+    ]
+    plans = SimpleNamespace(land=land, scenarios=scenarios, reserve=has_reserve)
+    assert 0.95 < capacity.peak_bytes(plans, 0) / 1e9 / measured_gb < 1.2
+
+
+def test_scenarios_and_soil_maps_count_towards_the_memory(tmp_path, monkeypatch):
+    keys = project(tmp_path, classes=NAMES)
+    monkeypatch.setattr(room, "memory_bytes", lambda: room.run_bytes(2000, 2000 * 40))
+    assert gengdi.check(keys)
+    keys["change"] |= {"years": [2015, 2020, 2025], "scenarios": {"a": {}, "b": {}, "c": {}}}
+    assert "which make 12 maps" in refusal(keys)
+    assert "GB of memory" in refusal(soil_project(soil_samples()[0], resolution=20))
+
+
+@pytest.mark.parametrize("allocate", [np.empty, torch.empty], ids=["numpy", "torch"])
+def test_memory_that_runs_out_gives_a_short_message(home, monkeypatch, capsys, allocate):
+    monkeypatch.setattr("gengdi.workflow.runner.run_steps", lambda *_: allocate(2**55))
+    assert main(["run"]) == 1
+    assert capsys.readouterr().err.startswith("error: the memory ran out.")
+
+
+@pytest.fixture
+def no_gpu(monkeypatch):
+    """A machine that trains on 100,000 pixels a second, at 3,000 bytes each."""
+    monkeypatch.setattr("gengdi.learn.device.choose_device", lambda: torch.device("cpu"))
+    cost = trial_step.StepCost(1e-5, 3000, 0)
+    monkeypatch.setattr(trial_step, "measure_step", lambda *_: cost)
+    monkeypatch.setattr(room, "memory_bytes", lambda: 16e9)
+
+
+def test_a_paper_preset_without_a_gpu_gives_its_time_first(tmp_path, monkeypatch, capsys, no_gpu):
+    keys = project(tmp_path) | crop_project(
+        tmp_path, model="upernet", preset="paper", weights="none"
+    )
+    keys["change"] |= {"model": "craunet", "craunet": {"preset": "paper"}}
+    # 300 x 3,200 tiles of 256 x 256 pixels, and twice 50 x 20,000 tiles of 64 x 64 cells.
+    wanted = ["[crops] takes about 7 days", "[change] takes about 23 hours"]
+    said = "".join(note.en for note in gengdi.check(keys).notes)
+    monkeypatch.setattr("gengdi.workflow.steps.take_census", None)
+    with pytest.raises(TypeError):
+        gengdi.compute(keys)
+    printed = capsys.readouterr().err
+    assert all(text in said and text in printed for text in wanted)
+    keys["crops"]["minutes"] = 30
+    assert "about 30 minutes" in gengdi.check(keys).warnings[0].en
+    monkeypatch.setattr("gengdi.learn.device.choose_device", lambda: torch.device("cuda"))
+    assert not gengdi.check(keys).warnings
+
+
+def test_a_batch_that_cannot_fit_is_refused(tmp_path, no_gpu):
+    keys = crop_project(tmp_path, model="upernet", batch=1024, tile=128)
+    assert "about 50.8 GB of memory" in refusal(keys)
+
+
+def test_a_trial_step_counts_the_activations_that_training_keeps():
+    cost = trial_step.measure_step(lambda: torch.nn.Conv2d(5, 3, 1, bias=False), 5, 8)
+    assert cost.bytes_per_pixel in (5 * 2, 5 * 4)  # The input, in 16 bits or in 32.
+    assert cost.parameter_bytes == trial_step.PARAMETER_COPIES * 15 * 4
