@@ -194,7 +194,7 @@ def test_limits_give_a_refusal_with_the_remedy(tmp_path, monkeypatch):
     surveys = {
         year: parcels(own[:5, :5], {1: "0101", 2: "0404", 3: "0701"}) for year, own in maps.items()
     }
-    assert "coarser `resolution`" in refusal(project(tmp_path, surveys, resolution=0.0005))
+    assert "`resolution`" in refusal(project(tmp_path, surveys, resolution=0.0005))
     assert "coarser `resolution`" in refusal(soil_project(soil_samples()[0], resolution=0.003))
     zones = shapes([box(0, 0, 1, 1)] * 65_535, name=range(65_535))
     assert "the limit is 65,534" in refusal(project(tmp_path) | {"zones": zones})

@@ -57,9 +57,9 @@ def require_memory(needed_bytes: float, subject: str, remedy: str) -> None:
 def require_room(shape: tuple[int, int], classes: int) -> None:
     """By the smallest run on land maps, before they are read."""
     cells = shape[0] * shape[1]
-    remedy = "Use coarser cells (for parcels, `resolution` is in metres), a smaller region"
+    remedy = "Cut them to a `boundary`, or use coarser cells (for parcels, `resolution`)"
     require_memory(
         run_bytes(cells, cells * (16 + 2 * classes)),
         f"the land maps have {shape[0]:,} x {shape[1]:,} cells, which",
-        f"{remedy}, or fewer classes (`reclass`)" if classes > 8 else remedy,
+        f"{remedy} or fewer classes (`reclass`)" if classes > 8 else remedy,
     )

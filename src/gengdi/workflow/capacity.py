@@ -50,7 +50,7 @@ def _temporary_bytes(plans: LandPlans, crop_pixels: int) -> int:
 
 def require_capacity(plans: LandPlans, soils: Iterable[SoilPlan], crops: CropPlan | None) -> None:
     soil_cells = sum(soil.area.mapped.size for soil in soils if soil.covariates is not None)
-    remedy = "Use coarser cells or a smaller region"
+    remedy = "Use a smaller `boundary` or coarser cells"
     if simulated := sum(len(scenario.stages) for scenario in plans.scenarios):
         remedy += f", or fewer `years` and `scenarios`, which make {simulated} maps"
     require_memory(peak_bytes(plans, soil_cells), "the project", remedy)
