@@ -41,6 +41,13 @@ def _run(project: ProjectLike, out: Path | None, **running: Any) -> None:
     display.results(results)
 
 
+def _check_soil_folder(project: dict[str, Any], out: Path) -> None:
+    from gengdi.workflow.soil_outputs import check_same_properties
+
+    if soil := gengdi.load_project(project).soil if out.exists() else None:
+        check_same_properties(soil, out)
+
+
 @app.command(sort_key=0)
 def demo(folder: Path = Path("demo"), /) -> None:
     """Write a small synthetic county with every layer, and run it."""
@@ -135,9 +142,11 @@ for position, (name, sections, text) in enumerate(STEPS, 4):
     command = step_command(MAPS, [*COMMON, *sections], _run)
     app.command(command, name=name, help=text, sort_key=position)
 app.command(
-    step_command(POINTS, [("", General), ("soil", SoilSettings)], _run),
+    step_command(
+        POINTS, [("", General), ("soil", SoilSettings)], _run, check_default=_check_soil_folder
+    ),
     name="soil",
-    help="Map a soil property from samples, without a project file.",
+    help="Map soil properties from samples, without a project file.",
     sort_key=4 + len(STEPS),
 )
 crops.default(step_command(IMAGE, [("", General), ("crops", CropSettings)], _run))

@@ -24,8 +24,8 @@ def inputs(checked: Inputs) -> None:
         _land(checked, checked.land, checked.zones)
     if checked.crops:
         crop_display.plan(checked.crops)
-    if checked.soil:
-        _soil(checked.soil)
+    for plan in checked.soils.values():
+        _soil(plan)
     _remarks(checked)
     say("No problems found.")
 
@@ -35,7 +35,7 @@ def _soil(plan: SoilPlan) -> None:
 
     values, area = plan.training.values, plan.area
     say(
-        f"Soil: {len(values):,} samples of {plan.target}, from {values.min():g} to "
+        f"Soil: {len(values):,} samples of {plan.title}, from {values.min():g} to "
         f"{values.max():g}, with {plan.method.name}"
     )
     kinds = zip(plan.covariate_names, plan.training.categorical, strict=True)
@@ -169,10 +169,11 @@ def results(found: Results) -> None:
             )
     if found.crops:
         crop_display.census(found.crops)
-    if soil := found.soil:
+    for name, soil in found.soils.items():
+        step = f"soil/{name}" if len(found.soils) > 1 else "soil"
         folds, blocks = soil.folds, soil.blocks
         say(
-            f"soil: RMSE {folds.scores.rmse:.4g} on held-out folds (kriging "
+            f"{step}: RMSE {folds.scores.rmse:.4g} on held-out folds (kriging "
             f"{folds.baselines['kriging'].rmse:.4g}, mean {folds.baselines['mean'].rmse:.4g}) and "
             f"{blocks.scores.rmse:.4g} on blocks, with {soil.plan.method.name}. The 90% limits "
             f"hold {folds.coverage:.0%}." + " It does NOT beat the mean." * (not folds.beats_mean)

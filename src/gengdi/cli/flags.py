@@ -92,11 +92,20 @@ class Argument(NamedTuple):
     help: str
     kind: Any
     parse: Callable[[Any], Any]
+    after: str | None = None
+    """A flag of several values that it may also follow, as in `--target om samples.csv`."""
 
 
 MAPS_HELP = "The land maps, as YEAR=PATH, or as paths whose names hold the year."
 MAPS = Argument("land", "maps", MAPS_HELP, list[str], dated)
-POINTS = Argument("soil", "points", "The samples: a table or a layer of points.", str, parse_value)
+POINTS = Argument(
+    "soil",
+    "points",
+    "The samples: a table or a layer of points.",
+    str | None,
+    parse_value,
+    "target",
+)
 IMAGE = Argument("crops", "image", "The image.", str, parse_value)
 
 
@@ -105,10 +114,12 @@ def step_command(
     sections: list[Section],
     run: Callable[..., None],
     file: Path | None = None,
+    check_default: Callable[[dict[str, Any], Path], None] | None = None,
 ) -> Callable[..., None]:
     """A command with one flag per key of the sections, which runs the project that they spell.
 
-    It writes a folder, or else a `file` with this default name.
+    It writes a folder, or else a `file` with this default name. `check_default` may refuse
+    that place, which the user has not chosen.
     """
     places: dict[str, tuple[str, str]] = {}
     flags = []
@@ -119,9 +130,13 @@ def step_command(
                 places[name] = section, key
                 flags.append(_flag(name, field, section.capitalize() or "General"))
 
-    def command(
-        given: Any, /, *, out: Path = file or Path(f"{sections[-1][0]}-results"), **values: Any
-    ) -> None:
+    default = file or Path(f"{sections[-1][0]}-results")
+
+    def command(given: Any = None, /, *, out: Path = default, **values: Any) -> None:
+        if given is None and first.after:
+            if len(values[first.after]) < 2 or not Path(values[first.after][-1]).suffix:
+                raise InputError(f"{first.key.upper()} is required. {first.help}")
+            given = values[first.after].pop()
         project: dict[str, Any] = {section: {} for section, _ in sections if section}
         project[first.section][first.key] = first.parse(given)
         running = {name: values.pop(name) for name in RUNNING if name in values}
@@ -129,12 +144,18 @@ def step_command(
             section, key = places[name]
             if value is not None:
                 (project[section] if section else project)[key] = parse_value(value)
+        if check_default and out is default:
+            check_default(project, out)
         run(project, out, **running)
 
     out_help = "The new file." if file else "The folder for the results."
     given, out, _ = inspect.signature(command).parameters.values()
     parameters = [
-        given.replace(name=first.key, annotation=Annotated[first.kind, Parameter(help=first.help)]),
+        given.replace(
+            name=first.key,
+            default=None if first.after else inspect.Parameter.empty,
+            annotation=Annotated[first.kind, Parameter(help=first.help)],
+        ),
         out.replace(annotation=Annotated[Path, Parameter(help=out_help, group="General")]),
         *flags,
         *(

@@ -4,7 +4,7 @@ import io
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import geopandas as gpd
 import numpy as np
@@ -29,6 +29,14 @@ STRIP = 256  # rows: a lazy raster is then held once, by GDAL
 
 # gengdi says itself when a project has no coordinate system.
 warnings.filterwarnings("ignore", "'crs' was not provided")
+
+
+class Band(NamedTuple):
+    """What a raster says of its own values."""
+
+    description: str
+    unit: str | None
+    tags: Mapping[str, str]
 
 
 def with_codes(classes: NDArray[np.uint8], legend: Legend) -> tuple[NDArray[Any], int]:
@@ -65,6 +73,7 @@ def write_raster(
     nodata: float,
     colours: Mapping[int, str] | None = None,
     names: Mapping[int, str] | None = None,
+    band: Band | None = None,
 ) -> None:
     # Through memory, as GDAL may pass over a full disk in silence. Unlike a COG that is opened for
     # writing, a copy lets the other threads run.
@@ -76,6 +85,9 @@ def write_raster(
                 strip = Tile(top, 0, top + STRIP, grid.width).clipped(values.shape)
                 plain.write(values[strip.window], 1, window=strip.ranges)
             describe_classes(plain, colours, names)
+            if band:
+                plain.descriptions, plain.units = [band.description], [band.unit or ""]
+                plain.update_tags(**band.tags)
             rasterio.shutil.copy(
                 plain,
                 memory.name,

@@ -26,8 +26,11 @@ from gengdi.report.soil_figures import SoilFigures
 from gengdi.report.trust import trials
 from gengdi.report.verdict import backtest_sentences, verdict
 from gengdi.reserve.potential import Potential
-from gengdi.soil.grades import unit_in
 from gengdi.soil.survey import Survey
+
+
+def _digits(value: float) -> str:
+    return number(value, decimals_for(value, 3.99, 12))
 
 
 def _chance(p: float) -> str:
@@ -46,23 +49,6 @@ def _for_land(
         "unit": words[unit if sized else "cells"],
         "amount": "area_ha" if sized else "cells",
         "colours": class_colours(land.legend),
-    }
-
-
-def _for_soil(pages: Environment, soil: Survey, unit: str, words: dict[str, str]) -> None:
-    scale, plan = PER_HECTARE[unit], soil.plan
-    area = decimals_for(0 if soil.zones is None else soil.zones["mapped_ha"].sum() * scale, 4.5, 3)
-    target = decimals_for(soil.exploration.statistics.std, 3.3, 12)
-    pages.filters |= {
-        "soil_area": lambda ha: number(ha * scale, area),
-        "quantity": lambda value: number(value, target),
-        "digits": lambda value: number(value, decimals_for(value, 3.99, 12)),
-        "chance": _chance,
-    }
-    in_header = unit_in(plan.target) == plan.unit
-    pages.globals |= {
-        "soil_figures": SoilFigures(soil, words),
-        "soil_unit": "" if in_header else f" ({plan.unit})",
     }
 
 
@@ -95,7 +81,7 @@ def render(
     balance: Account | None,
     screen: Screen | None,
     min_probability: float,
-    soil: Survey | None,
+    soils: list[Survey],
     crops: Census | None,
 ) -> str:
     words = load_words(language)
@@ -130,8 +116,11 @@ def render(
         }
     if change:
         pages.globals["change_figures"] = ChangeFigures(change)
-    if soil:
-        _for_soil(pages, soil, area_unit, words)
+    pages.filters |= {"digits": _digits, "chance": _chance}
+    soil_sections = [
+        (soil, SoilFigures(soil, f"soil-{i + 1}" if i else "soil", area_unit, words))
+        for i, soil in enumerate(soils)
+    ]
     if crops:
         _for_crops(pages, crops, area_unit, words)
     return pages.get_template("page.html").render(
@@ -142,11 +131,11 @@ def render(
         class_areas=class_areas,
         notes=[getattr(note, language) for note in notes],
         views=views,
-        trials=list(trials(change, reserve, crops, soil)),
+        trials=list(trials(change, reserve, crops, *soils)),
         reserve=reserve,
         balance=balance,
         screen=screen,
         min_probability=min_probability,
-        soil=soil,
+        soils=soil_sections,
         crops=crops,
     )

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from gengdi.geo.colours import BLUES, BROWNS, shades
 from gengdi.geo.grid import cells_at
 from gengdi.report.charts import Chart, chart, round_steps, thinned
+from gengdi.report.language import PER_HECTARE, decimals_for, number
 from gengdi.report.maps import Frame, Key, Picture
 from gengdi.soil.exploration import Exploration
 from gengdi.soil.mapping import SUPPORT_COLOURS, Support
@@ -31,10 +32,21 @@ def classed(values: NDArray[Any], ramp: Sequence[str]) -> tuple[NDArray[np.float
     return limits, list(zip(names, shades(ramp, len(names)), strict=True))
 
 
+def target_decimals(soil: Survey) -> int:
+    return decimals_for(soil.exploration.statistics.std, 3.3, 12)
+
+
 class SoilFigures:
-    def __init__(self, soil: Survey, words: dict[str, str]) -> None:
+    def __init__(self, soil: Survey, anchor: str, area_unit: str, words: dict[str, str]) -> None:
         self._soil, self._words, area = soil, words, soil.plan.area
-        self.frame = Frame("soil", area.grid, area.ground, area.mapped, area.zones)
+        self.frame = Frame(anchor, area.grid, area.ground, area.mapped, area.zones)
+        self.decimals = target_decimals(soil)
+        self._per_hectare = PER_HECTARE[area_unit]
+        total_ha = 0 if soil.zones is None else soil.zones["mapped_ha"].sum()
+        self._area_decimals = decimals_for(total_ha * self._per_hectare, 4.5, 3)
+
+    def area(self, hectares: float) -> str:
+        return number(hectares * self._per_hectare, self._area_decimals)
 
     def samples(self) -> Picture:
         area, training = self._soil.plan.area, self._soil.plan.training

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from gengdi.change.result import Forecast
 from gengdi.crops.census import Census
+from gengdi.report.soil_figures import target_decimals
 from gengdi.reserve.potential import Potential
 from gengdi.soil.survey import Survey
 
@@ -18,6 +19,7 @@ class TrustLine(NamedTuple):
     score: float
     naive: float
     beats: bool
+    decimals: int = 3
 
     def sentence(self, words: Mapping[str, str]) -> str:
         return words["trial"].format(
@@ -32,7 +34,7 @@ class TrustLine(NamedTuple):
 
 
 def trials(
-    change: Forecast | None, reserve: Potential | None, crops: Census | None, soil: Survey | None
+    change: Forecast | None, reserve: Potential | None, crops: Census | None, *soils: Survey | None
 ) -> Iterator[TrustLine]:
     for model in change.models if change else ():
         if test := model.validation:
@@ -49,6 +51,9 @@ def trials(
         held_out = "on_blocks" if mapped.held_out == "blocks" else "on_area"
         scores = mapped.scores.overall_accuracy, mapped.naive_accuracy, mapped.beats_baselines
         yield TrustLine("crops_map", crops.mapper.name, held_out, "overall_accuracy", *scores)
-    if soil:
+    for soil in filter(None, soils):
+        name = f"{soil.plan.title}: " * (len(soils) > 1) + soil.plan.method.name
         scores = soil.folds.scores.rmse, soil.folds.baselines["mean"].rmse, soil.folds.beats_mean
-        yield TrustLine("step_soil", soil.plan.method.name, "on_folds", "measure_error", *scores)
+        yield TrustLine(
+            "step_soil", name, "on_folds", "measure_error", *scores, target_decimals(soil)
+        )

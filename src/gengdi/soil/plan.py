@@ -1,16 +1,19 @@
 """From the settings and the samples to a model's training data, refusing what cannot work."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from gengdi.errors import InputError
 from gengdi.geo.arrays import Floats
+from gengdi.geo.grid import to_map
 from gengdi.learn.choice import estimator_name
 from gengdi.notes import Notes
 from gengdi.soil.kriging import sites_of
+from gengdi.soil.mapping import Area
 from gengdi.soil.models import AUTO, MODELS, fit_estimator
-from gengdi.soil.predictor import Method
+from gengdi.soil.predictor import Method, beyond_three_sigma
 from gengdi.soil.quadtree import Indices
 from gengdi.soil.settings import SoilSettings
 from gengdi.soil.training import Places, Training
@@ -19,6 +22,7 @@ from gengdi.soil.variogram import Variogram
 FEWEST, FEWEST_WITH_VARIOGRAM = 10, 3
 MOST_NEARBY, MOST_GLOBAL = 400, 6000
 MOST_FOLDS = 200
+MAX_PROBES = 10_000
 
 
 def choose_method(settings: SoilSettings) -> Method:
@@ -63,23 +67,33 @@ def check_folds(folds: Indices, training: Training, settings: SoilSettings) -> N
 
 
 def make_training(
-    places: Places,
-    values: Floats,
-    categorical: list[bool],
-    settings: SoilSettings,
-    seed: int,
-    notes: Notes,
+    places: Places, values: Floats, categorical: list[bool], settings: SoilSettings, seed: int
 ) -> Training:
     fixed, neighbours = None, settings.neighbours
-    if own := settings.variogram:
-        fixed = Variogram(own.model, own.nugget, own.partial_sill, own.range)
+    if given := settings.variogram:
+        fixed = Variogram(given.model, given.nugget, given.partial_sill, given.range)
     count = len(values) if neighbours == "all" else neighbours
-    training = Training(places, values, tuple(categorical), count, fixed, seed)
-    if fixed and (nugget := training.variogram.nugget) != fixed.nugget:
+    return Training(places, values, tuple(categorical), count, fixed, seed)
+
+
+def without_swings(
+    training: Training, method: Method, area: Area, at: Places | None, notes: Notes
+) -> Training:
+    """Tries a fixed variogram on cells all over the map and at `at`, and steadies it if need be."""
+    if (given := training.fixed_variogram) is None:
+        return training
+    step = max(int((area.mapped.sum() / MAX_PROBES) ** 0.5), 1)
+    rows, columns = np.array(np.nonzero(area.mapped[::step, ::step])) * step + 0.5
+    cells = np.multiply(to_map(area.grid, rows, columns, area.plane.crs), area.plane.unit_m)
+    others = [training.places[:1], *([at[:: len(at) // MAX_PROBES + 1]] if at else [])]
+    x, y = np.hstack([cells, *([each.x, each.y] for each in others)])
+    learned = training[~beyond_three_sigma(training.values)] if method.drops_outliers else training
+    steady = learned.steadied(given, learned.values, x, y)
+    if steady != given:
         notes.add(
-            f"With a nugget of {fixed.nugget:g}, the Gaussian variogram makes kriging swing far "
-            f"beyond the samples, so its nugget is raised to {nugget:g}.",
-            f"块金值为 {fixed.nugget:g} 时，高斯模型的克里金结果剧烈振荡，"
-            f"已将块金值提高到 {nugget:g}。",
+            f"With a nugget of {given.nugget:g}, the Gaussian variogram makes kriging swing far "
+            f"beyond the samples, so its nugget is raised to {steady.nugget:g}.",
+            f"块金值为 {given.nugget:g} 时，高斯模型的克里金结果剧烈振荡，"
+            f"已将块金值提高到 {steady.nugget:g}。",
         )
-    return training
+    return replace(training, fixed_variogram=steady)

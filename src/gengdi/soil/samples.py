@@ -1,7 +1,7 @@
 """Which rows of the samples take part, and their columns as covariates."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from gengdi.geo.arrays import Floats
 from gengdi.geo.points import PointTable
 from gengdi.geo.text import BLANKS, fold
 from gengdi.notes import Notes
+from gengdi.soil.depths import ChosenLayer, LayerMean
 from gengdi.soil.predictor import beyond_three_sigma
 from gengdi.soil.quadtree import Indices
 
@@ -20,6 +21,15 @@ REMARKS = {
     "no coordinates": ("have no coordinates and are left out", "没有坐标，未使用"),
     "no coordinates, blank": ("have no coordinates and get no prediction", "没有坐标，未预测"),
     "no value": ("have no number for {target} and are left out", "的 {target} 不是数值，未使用"),
+    "no depth": ("have no depth and are left out", "没有采样深度，未使用"),
+    "too little of the layer": (
+        "are left out, as their sites have values for under three quarters of the layer",
+        "所在样点有数值的部分不足所选土层的四分之三，未使用",
+    ),
+    "part of the layer": (
+        "are of sites that cover most of the layer, and stand for all of it",
+        "所在样点覆盖所选土层的大部分，以其代表整层",
+    ),
     "outside covariates": (
         "lie on no cell of some covariate; they are still used, with values from nearby",
         "不在某些协变量的有效像元上；仍参与计算，协变量取自附近",
@@ -40,6 +50,8 @@ class Samples:
     points: PointTable
     target_column: int
     all_values: Floats
+    """With a chosen layer, each site's mean stands in one of its rows."""
+    layer_mean: LayerMean | None = None
 
     @classmethod
     def of(cls, points: PointTable, target: str) -> "Samples":
@@ -53,6 +65,16 @@ class Samples:
                 f"has no row with coordinates and a plain number in {target}, which holds {found}"
             )
         return own
+
+    def in_layer(self, layer: ChosenLayer) -> "Samples":
+        mean = LayerMean.of(layer, self.points, self.used)
+        samples = replace(self, all_values=mean(self.all_values), layer_mean=mean)
+        if not samples.used.any():
+            raise InputError(
+                f"has no site with values of {self.target} for three quarters of the layer, by "
+                f"{layer.header}. Choose another `depth`"
+            )
+        return samples
 
     @property
     def target(self) -> str:
@@ -75,6 +97,7 @@ class Samples:
         found = {
             "no coordinates": ~points.placed,
             "no value": points.placed & ~self.used,
+            **(self.layer_mean.remarks if self.layer_mean else {}),
             "outside covariates": outside & self.used,
             f"three sigma, {'dropped' if dropping else 'kept'}": extreme,
         }
@@ -90,7 +113,7 @@ def note_rows(
     for remark, which in found.items():
         for position in np.flatnonzero(which):
             remarks[position].append(remark)
-        if count := int(which.sum()):
+        if remark in REMARKS and (count := int(which.sum())):
             english, chinese = (text.format(target=target) for text in REMARKS[remark])
             rows = points.rows[which]
             notes.add(

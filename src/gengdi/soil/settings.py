@@ -1,13 +1,20 @@
 """The `[soil]` section of the project file."""
 
+import math
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, TypeAdapter, field_validator, model_validator
 
 from gengdi.geo.settings import AreaLayer, DriverLayer, Layer
 from gengdi.settings import Described, OneOrMore, Settings, lower_case, model_choice
 from gengdi.soil.models import MODELS
+
+Depth = tuple[float, float] | str
+"""A layer's top and bottom in cm, or its name."""
+_DEPTH = r"(\d+(?:[.,]\d+)?) ?(?:[cm]?m|厘?米|公分)? ?"
+RANGE = re.compile(rf"(?<![\d.,a-z]){_DEPTH}(?:[-~‐‑‒–—―−〜_至到一]+|to) ?{_DEPTH}")
+OPEN_RANGE = re.compile(rf"(?:[>≥]=? ?|大于){_DEPTH}|{_DEPTH}(?:\+|以下|[-~—–]) ?(?:cm)?")
 
 
 class Covariate(DriverLayer):
@@ -49,11 +56,58 @@ def spell_unit(text: Any) -> Any:
     return "g/kg" if re.fullmatch(r"g(/kg|[·.]?kg[-−]1)|克/千克|克/公斤", plain) else text
 
 
+def parse_range(text: str) -> tuple[float, float] | None:
+    """The limits in text such as 0-20, A (0~20 cm) or >60, in the text's own unit."""
+    text = lower_case(text)
+    if found := RANGE.search(text) or OPEN_RANGE.fullmatch(text):
+        top, *bottom = (float(part.replace(",", ".")) for part in found.groups() if part)
+        return top, (*bottom, math.inf)[0]
+    return None
+
+
+def depth_label(depth: Depth) -> str:
+    return depth if isinstance(depth, str) else f"{depth[0]:g}–{depth[1]:g} cm"
+
+
+def _thresholds(value: Any) -> Any:
+    if value is None or lower_case(value) in ("organic_matter", ["organic_matter"]):
+        return value and "organic_matter"
+    try:
+        numbers = {float(each) for each in (value if isinstance(value, list | tuple) else [value])}
+    except (TypeError, ValueError):
+        raise ValueError('must be a list of thresholds, or "organic_matter"') from None
+    if len(numbers) > 20 or not all(abs(each) < float("inf") for each in numbers):
+        raise ValueError("takes at most 20 thresholds, all finite")
+    return sorted(numbers)
+
+
+Unit = Annotated[str | None, BeforeValidator(spell_unit)]
+Thresholds = Annotated[Literal["organic_matter"] | list[float] | None, BeforeValidator(_thresholds)]
+
+
+class Target(Settings):
+    """A column to map, with the settings that belong to one property."""
+
+    column: str = Field(min_length=1)
+    unit: Unit = None
+    grades: Thresholds = None
+    variogram: FixedVariogram | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_column(cls, value: Any) -> Any:
+        return value if isinstance(value, dict | cls) else {"column": value}
+
+
 class SoilSettings(Settings):
     points: Layer
     """The samples: a table with coordinates, or a layer of points."""
-    target: str = Field(min_length=1)
-    """The column to map."""
+    target: str | list[Target]
+    """The column to map, or several."""
+    depth: list[float] | str | None = None
+    """The layer to map, if the samples have several: its top and bottom in cm, or its name."""
+    depth_columns: Annotated[OneOrMore[str], Field(max_length=2)] | None = None
+    """The column of depths, those of the top and the bottom, or none; by default found by name."""
     x: str | None = None
     """The column of eastings or longitudes; by default found by its name."""
     y: str | None = None
@@ -78,9 +132,9 @@ class SoilSettings(Settings):
     """keep, or drop the samples beyond three standard deviations from training."""
     variogram: FixedVariogram | None = None
     """A fixed variogram of the target, in place of a fitted one."""
-    unit: Annotated[str | None, BeforeValidator(spell_unit)] = None
+    unit: Unit = None
     """The target's unit, such as g/kg or %; by default that in the column's header."""
-    grades: Literal["organic_matter"] | list[float] | None = None
+    grades: Thresholds = None
     """The thresholds between grades, or organic_matter for the national ones."""
     folds: str | None = None
     """A column of the samples that gives the folds to score on, in place of random ones."""
@@ -95,17 +149,51 @@ class SoilSettings(Settings):
             raise ValueError(f'must be a count of 1 or more, or "all", and is {value!r}')
         return int(text)
 
-    @field_validator("grades", mode="plain")
+    @field_validator("target", mode="wrap")
     @classmethod
-    def _thresholds(cls, value: Any) -> Any:
-        if value is None or lower_case(value) in ("organic_matter", ["organic_matter"]):
-            return value and "organic_matter"
-        try:
-            numbers = {
-                float(each) for each in (value if isinstance(value, list | tuple) else [value])
-            }
-        except (TypeError, ValueError):
-            raise ValueError('must be a list of thresholds, or "organic_matter"') from None
-        if len(numbers) > 20 or not all(abs(each) < float("inf") for each in numbers):
-            raise ValueError("takes at most 20 thresholds, all finite")
-        return sorted(numbers)
+    def _one_or_more(cls, value: Any, _: Any) -> Any:
+        targets = TypeAdapter(OneOrMore[Target]).validate_python(value)
+        if not targets:
+            raise ValueError("must name a column")
+        is_plain = len(targets) == 1 and targets[0].model_fields_set == {"column"}
+        return targets[0].column if is_plain else targets
+
+    @field_validator("depth", mode="wrap")
+    @classmethod
+    def _limits_or_name(cls, value: Any, _: Any) -> Any:
+        if value is None:
+            return None
+        parts = list(map(str, value if isinstance(value, list | tuple) else [value]))
+        text = lower_case(" ".join(parts))
+        found = re.fullmatch(r"\[?(\d+\.?\d*)(?:[-~–—, ]+)(\d+\.?\d*) ?(?:cm|厘米)?\]?", text)
+        if len(parts) == 1 and text and not found:
+            return parts[0].strip()
+        if not found or float(found[1]) >= float(found[2]) or float(found[2]) <= 1:
+            raise ValueError(
+                f"must be a top and a bottom in cm, as in [0, 20], or a layer's name, "
+                f"and is {value!r}"
+            )
+        return [float(found[1]), float(found[2])]
+
+    @model_validator(mode="after")
+    def _properties_apart(self) -> Self:
+        for key in ("unit", "grades", "variogram") if len(self.targets) > 1 else ():
+            if getattr(self, key) is not None:
+                raise ValueError(
+                    f"`{key}` belongs to one property. With several, give it in the target: "
+                    f'{{ column = "{self.targets[0].column}", {key} = ... }}'
+                )
+        return self
+
+    @property
+    def targets(self) -> list[Target]:
+        return [Target(column=self.target)] if isinstance(self.target, str) else self.target
+
+    @property
+    def layer(self) -> Depth | None:
+        return (self.depth[0], self.depth[1]) if isinstance(self.depth, list) else self.depth
+
+    def of_target(self, target: Target) -> Self:
+        """The settings of a run that maps this property alone."""
+        given = {key: value for key, value in target if value is not None}
+        return self.model_copy(update={"target": given.pop("column")} | given)

@@ -13,12 +13,13 @@ from gengdi.geo.tiles import map_jobs
 from gengdi.geo.write import to_data_array
 from gengdi.learn.kept import Kept, contents
 from gengdi.soil.exploration import Exploration, explore
-from gengdi.soil.grades import NO_GRADE, Grades
+from gengdi.soil.grades import NO_GRADE, Grades, unit_in
 from gengdi.soil.mapping import UNMAPPED, Area, Maps, make_maps, support_of, zone_table
 from gengdi.soil.models.residual import ResidualKriging
 from gengdi.soil.models.stack import Stack
 from gengdi.soil.predictor import Method, Predictor
 from gengdi.soil.quadtree import Indices
+from gengdi.soil.settings import Depth, depth_label
 from gengdi.soil.training import Places, Training
 from gengdi.soil.validation import Validation, on_blocks, on_folds
 from gengdi.soil.variogram import Variogram
@@ -57,6 +58,17 @@ class SoilPlan:
     """None if some are known at points only, so that there is no map."""
     at: Sites | None
     grades: Grades | None
+    depth: Depth | None = None
+
+    @property
+    def title(self) -> str:
+        """The property with its layer, for a reader."""
+        return f"{self.target} ({depth_label(self.depth)})" if self.depth else self.target
+
+    @property
+    def unit_suffix(self) -> str:
+        """What follows the title or a figure, unless the header holds the unit already."""
+        return "" if unit_in(self.target) == self.unit else f" ({self.unit})"
 
 
 @dataclass(frozen=True)
@@ -94,6 +106,11 @@ class Survey:
 
     def map(self, layer: str = "prediction") -> "xr.DataArray":
         """prediction, std, lower, upper, grade or extrapolation."""
+        values, nodata = self.cells(layer)
+        return to_data_array(values, self.plan.area.grid, nodata, layer)
+
+    def cells(self, layer: str) -> tuple[NDArray[Any], float]:
+        """A map's values, and its nodata."""
         if self.maps is None:
             raise ValueError("there is no map, as some covariates are only columns of the samples")
         found: dict[str, tuple[Any, float]] = {
@@ -104,7 +121,7 @@ class Survey:
             found["grade"] = self.maps.grades, NO_GRADE
         if layer not in found:
             raise ValueError(f"there is no map {layer!r}, only {', '.join(found)}")
-        return to_data_array(found[layer][0], self.plan.area.grid, found[layer][1], layer)
+        return found[layer]
 
 
 def _predict(plan: SoilPlan) -> dict[str, Any]:

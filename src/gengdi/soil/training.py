@@ -16,7 +16,10 @@ from gengdi.soil.quadtree import Indices
 from gengdi.soil.variogram import Variogram, sample_variogram
 
 INNER_FOLDS = 5
-WILD = 1.5  # times the error of predicting the mean
+# In standard deviations: how far a map may leave the samples' range, and the left-out error.
+MAX_OVERSHOOT, MAX_ERROR = 1.0, 1.5
+NUGGET_SHARES = np.array([1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3, 1, 3])
+PROBES_ACROSS = 32
 
 
 @dataclass(frozen=True)
@@ -54,28 +57,43 @@ class Training:
 
     @cached_property
     def variogram(self) -> Variogram:
-        if self.fixed_variogram is None:
-            return self.variogram_of(self.values)
-        return self._steadied(self.fixed_variogram)
-
-    def _steadied(self, given: Variogram) -> Variogram:
-        """A Gaussian model with next to no nugget gets the least that tames it, if it is wild."""
-        if given.model != "gaussian" or given.nugget_ratio >= 0.01 or self.sites.max() < 3:
-            return given
-
-        def error(variogram: Variogram) -> float:
-            left_out = self.kriging(self.values, variogram).left_out().mean
-            return float(np.sqrt(np.mean((left_out - self.values) ** 2)))
-
-        if error(given) <= WILD * self.values.std() + 1e-9:
-            return given
-        nuggets = given.sill * 10.0 ** np.arange(-6, 0)
-        raised = [replace(given, nugget=max(float(each), given.nugget)) for each in nuggets]
-        errors = np.array([error(each) for each in raised])
-        return raised[np.argmax(errors <= 1.1 * errors.min())]
+        return self.fixed_variogram or self.variogram_of(self.values)
 
     def variogram_of(self, values: Floats) -> Variogram:
-        return sample_variogram(self.places.x, self.places.y, values).fits()[0]
+        """The best fit, with a larger nugget if kriging would swing around the samples."""
+        x, y = self.places.x, self.places.y
+        fitted = sample_variogram(x, y, values).fits()[0]
+        margin = min(fitted.range_m, max(np.ptp(x), np.ptp(y)) / 4)
+        axes = (np.linspace(v.min() - margin, v.max() + margin, PROBES_ACROSS) for v in (x, y))
+        probe_x, probe_y = np.reshape(np.meshgrid(*axes), (2, -1))
+        return self.steadied(fitted, values, probe_x, probe_y)
+
+    def steadied(self, given: Variogram, values: Floats, x: Floats, y: Floats) -> Variogram:
+        """A Gaussian model that swings at these places gets the least nugget that stops it.
+
+        The other models' weights are too nearly positive to swing.
+        """
+        if given.model != "gaussian" or not values.std():
+            return given
+
+        def overshoot(variogram: Variogram) -> float:
+            mean = self.kriging(values, variogram).predict(x, y).mean
+            return max(values.min() - mean.min(), mean.max() - values.max()) / values.std()
+
+        def error(variogram: Variogram) -> float:
+            left_out = self.kriging(values, variogram).left_out().mean
+            return float(np.sqrt(np.mean((left_out - values) ** 2)) / values.std())
+
+        # With next to no nugget, the swings between close samples can be too narrow for probes.
+        is_bare = given.nugget_ratio < 0.009 and self.sites.max() >= 3
+        if overshoot(given) <= MAX_OVERSHOOT and not (is_bare and error(given) > MAX_ERROR):
+            return given
+        nuggets = given.sill * NUGGET_SHARES
+        raised = [replace(given, nugget=float(each)) for each in nuggets if each > given.nugget]
+        if is_bare:
+            errors = np.array([error(each) for each in raised])
+            raised = raised[np.argmax(errors <= 1.1 * errors.min()) :]
+        return next((each for each in raised if overshoot(each) <= MAX_OVERSHOOT / 2), raised[-1])
 
     def kriging(
         self, values: Floats, variogram: Variogram | None = None, exact: bool = False

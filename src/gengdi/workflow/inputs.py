@@ -27,7 +27,8 @@ from gengdi.workflow.soil_inputs import SoilInputs
 class Inputs(LandPlans):
     project: Project
     crops: CropPlan | None
-    soil: SoilPlan | None
+    soils: dict[str, SoilPlan]
+    """Each property's, by the name of its folder."""
     notes: Notes
     files: list[Path]
     warnings: list[Note]
@@ -35,6 +36,11 @@ class Inputs(LandPlans):
     crops_join: bool
     soil_joins: bool
     """Whether the account can use these steps' maps."""
+
+    @property
+    def soil(self) -> SoilPlan | None:
+        """The first property's, which the account uses."""
+        return next(iter(self.soils.values()), None)
 
     @cached_property
     def class_areas(self) -> dict[int, NDArray[Any]]:
@@ -54,7 +60,8 @@ def read_inputs(source: ProjectLike) -> Inputs:
     named = [layer for each in parts for layer in each.named_layers()]
     catalogue = Catalogue(named, project.land or (soil.points if soil else None), notes, problems)
     plans = land.plan(catalogue) if land else LandPlans()
-    soil_plan = soil.plan(catalogue) if soil else None
+    soils = soil.plan(catalogue) if soil else {}
+    soil_plan = next(iter(soils.values()), None)
     crops = project.crops and CropInputs(project, project.crops, notes, problems)
     crop_plan = crops.plan() if crops else None
     problems.raise_any()
@@ -69,7 +76,7 @@ def read_inputs(source: ProjectLike) -> Inputs:
         **vars(plans),
         project=project,
         crops=crop_plan,
-        soil=soil_plan,
+        soils=soils,
         notes=notes,
         files=files,
         warnings=warnings,

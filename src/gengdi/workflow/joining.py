@@ -20,7 +20,6 @@ from gengdi.geo.legend import NO_CLASS
 from gengdi.geo.overlay import Overlay
 from gengdi.learn.draws import Draws
 from gengdi.reserve.potential import Potential
-from gengdi.soil.grades import unit_in
 from gengdi.soil.survey import Survey
 
 
@@ -80,5 +79,4 @@ def soil_on(grid: Grid, soil: Survey) -> Soil:
         std = Overlay(plan.area.grid, soil.maps.layers["std"], np.nan, grid)
         probabilities = partial(soil.maps.errors.grade_probabilities, plan.grades.thresholds)
         graded = SoilGrades(values, std, probabilities, keys)
-    title = plan.target if unit_in(plan.target) == plan.unit else f"{plan.target} ({plan.unit})"
-    return Soil(title, values, graded)
+    return Soil(plan.title + plan.unit_suffix, values, graded)

@@ -1,27 +1,43 @@
 """Reading and checking what `[soil]` names, into the step's plan."""
 
+import re
+import unicodedata
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from gengdi.errors import InputError, Problems, listing
 from gengdi.geo.gcj02 import is_gcj02
-from gengdi.geo.grid import parse_crs
+from gengdi.geo.grid import identity_of, parse_crs
 from gengdi.geo.ground import Ground
 from gengdi.geo.layers import layer_name, layer_place
 from gengdi.geo.masks import read_mask
+from gengdi.geo.plane import MOST_CELLS
 from gengdi.geo.points import PointTable, read_points
 from gengdi.geo.settings import Layer
 from gengdi.geo.siting import Extent, check_strays, locate
+from gengdi.geo.table import without_unit
 from gengdi.geo.text import fold
 from gengdi.notes import Notes
+from gengdi.soil.depth_columns import find_depth_columns
+from gengdi.soil.depths import (
+    ChosenLayer,
+    check_one_layer,
+    with_profiles_placed,
+)
 from gengdi.soil.grades import choose_grades, unit_in
 from gengdi.soil.mapping import Area
 from gengdi.soil.models import WITHOUT_COVARIATES
-from gengdi.soil.plan import check_folds, check_samples, choose_method, make_training
+from gengdi.soil.plan import (
+    check_folds,
+    check_samples,
+    choose_method,
+    make_training,
+    without_swings,
+)
 from gengdi.soil.samples import Samples, note_rows
 from gengdi.soil.settings import SoilSettings
 from gengdi.soil.survey import Sites, SoilPlan
@@ -38,6 +54,41 @@ from gengdi.workflow.soil_covariates import (
 
 NEAR_MAP = 5  # times its size: some point of `at` must lie so near
 
+MAX_NAME = 40
+DEVICES = re.compile(r"con|prn|aux|nul|(com|lpt)\d", re.I)  # Windows has no folders so named
+
+
+def folder_names(targets: list[str]) -> list[str]:
+    """Each target as a folder that Windows takes, without its unit if the rest tells it apart."""
+    bare, names = [without_unit(target) for target in targets], list[str]()
+    for target, name in zip(targets, bare, strict=True):
+        text = " ".join(unicodedata.normalize("NFKC", target).split())
+        text = text[: len(name)] if bare.count(name) == 1 else text
+        text = re.sub(r"[^\w-]+", "_", text)[:MAX_NAME].strip("_") or "target"
+        while DEVICES.fullmatch(text) or fold(text) in map(fold, names):
+            text += f"_{len(names) + 1}"
+        names.append(text)
+    return names
+
+
+def _read_samples(points: PointTable, settings: SoilSettings, notes: Notes) -> list[Samples]:
+    """Each target's, of one layer."""
+    columns = [points.column(target.column) for target in settings.targets]
+    if twice := {points.table.headers[i] for i in columns if columns.count(i) > 1}:
+        raise InputError(f"`target` names {listing(sorted(twice))} twice")
+    depths = find_depth_columns(points, settings.depth_columns, columns)
+    if settings.layer and depths:
+        points = with_profiles_placed(points, depths[0])
+    found = [Samples.of(points, target.column) for target in settings.targets]
+    if settings.layer:
+        layer = ChosenLayer.of(settings.layer, depths, points, notes)
+        return [samples.in_layer(layer) for samples in found]
+    named = [] if settings.model in WITHOUT_COVARIATES else settings.covariates
+    covariates = {points.table.find([fold(each.column)]) for each in named if each.column}
+    for samples in found:
+        check_one_layer(depths, points, samples.used, covariates, notes)
+    return found
+
 
 class SoilInputs:
     """The tables are read first, as the samples say which covariates are layers."""
@@ -47,25 +98,31 @@ class SoilInputs:
     ) -> None:
         self._project, self._settings = project, settings
         self._notes, self._problems = notes, problems
-        self._samples: Samples | None = None
+        self._samples: list[Samples] = []
         self._at: PointTable | None = None
         tables = [settings.points, *filter(None, [settings.at])]
-        self.files = [each.path for each in tables if isinstance(each.path, Path)]
+        self.files = [path for each in tables for path in each.paths]
         self.points: PointTable | None = None
         axes, crs = (settings.x, settings.y), None
         with problems.collect("soil.crs"):
             crs = settings.crs if is_gcj02(settings.crs) else parse_crs(settings.crs)
         with self._reading_samples():
             name = layer_name(settings.points, "soil.points")
-            points = read_points(settings.points, name, axes, crs, [fold(settings.target)])
+            targets = [fold(target.column) for target in settings.targets]
+            points = read_points(settings.points, name, axes, crs, targets)
             for axis in filter(None, axes if points.axes else ()):
                 points.column(axis)
-            self.points, self._samples = points, Samples.of(points, settings.target)
+            self._samples = _read_samples(points, settings, notes)
+            self.points = self._samples[0].points
         if settings.at:
             with problems.collect(layer_place(settings.at, "soil.at")):
                 name = layer_name(settings.at, "soil.at")
                 self._at = read_points(settings.at, name, axes, crs, like=self.points)
-        self._columns, self._layers = sort_covariates(settings, self._samples, problems)
+        first, *others = self._samples or (None,)
+        self._columns, self._layers = sort_covariates(settings, first, problems)
+        for samples in others:  # no other target may be a covariate either
+            sort_covariates(settings, samples, problems)
+        self._areas: dict[tuple[Any, ...], tuple[Area, list[LayerCovariate]]] = {}
 
     def _reading_samples(self) -> AbstractContextManager[None]:
         return self._problems.collect(layer_place(self._settings.points, "soil.points"))
@@ -77,14 +134,35 @@ class SoilInputs:
         if self._project.zones:
             yield "zones", self._project.zones
 
-    def plan(self, catalogue: Catalogue) -> SoilPlan | None:
-        """None if there are faults, which go to the problems."""
-        with self._reading_samples():
-            return self._plan(self._samples, catalogue) if self._samples else None
-        return None
+    def plan(self, catalogue: Catalogue) -> dict[str, SoilPlan]:
+        """By the name of each property's folder. Faults go to the problems."""
+        targets, plans = self._settings.targets, {}
+        notes = {name: Notes() for name in folder_names([target.column for target in targets])}
+        for name, target, samples in zip(notes, targets, self._samples, strict=False):
+            settings = self._settings.of_target(target)
+            with self._reading_samples():
+                said = notes[name] if len(targets) > 1 else self._notes
+                plans[name] = self._plan(samples, settings, catalogue, said)
+        for name, said in notes.items():
+            for note in said:
+                if all(note in others for others in notes.values()):
+                    self._notes.add(note.en, note.zh)
+                else:
+                    self._notes.add(f"For {name}: {note.en}", f"{name}：{note.zh}")
+        if (
+            len(plans) > 1
+            and (cells := sum(p.area.mapped.size for p in plans.values())) > MOST_CELLS
+        ):
+            self._problems.add(
+                f"soil.target: the maps would have {cells:,} cells in all, and the limit is "
+                f"{MOST_CELLS:,}. Map fewer properties at once, or set a coarser `resolution`"
+            )
+        return plans
 
-    def _plan(self, samples: Samples, catalogue: Catalogue) -> SoilPlan:
-        settings, notes, used = self._settings, self._notes, samples.used
+    def _plan(
+        self, samples: Samples, settings: SoilSettings, catalogue: Catalogue, notes: Notes
+    ) -> SoilPlan:
+        used = samples.used
         around = Surroundings(
             [(layer, own) for layer in self._layers if (own := catalogue.get(layer))],
             catalogue.get(settings.boundary) if settings.boundary else None,
@@ -100,6 +178,9 @@ class SoilInputs:
         if settings.model not in WITHOUT_COVARIATES:
             covariates = with_slope(Covariates(layers, self._columns), settings, notes)
         places = covariates.places(points, area.plane, used)
+        for row, column in enumerate(covariates.columns, len(covariates.layers)):
+            if samples.layer_mean and column.categories is None:
+                places.covariates[row] = samples.layer_mean(column.values(points))[used]
         for name, values in zip(covariates.names, places.covariates, strict=True):
             if np.isnan(values).all():
                 raise InputError(f"has no value of {name} at any sample")
@@ -111,7 +192,9 @@ class SoilInputs:
                 "成图请改用图层；at 可预测其他点位。",
             )
         seed, method = self._project.seed, choose_method(settings)
-        training = make_training(places, observed, covariates.categorical, settings, seed, notes)
+        training = make_training(places, observed, covariates.categorical, settings, seed)
+        at = self._sites(points, covariates, area)
+        training = without_swings(training, method, area, at.places if at else None, notes)
         folds = samples.folds(settings.folds) if settings.folds else None
         if folds is not None:
             check_folds(folds, training, settings)
@@ -126,8 +209,9 @@ class SoilInputs:
             covariate_names=covariates.names,
             area=area,
             covariates=covariates.readers(area.grid),
-            at=self._sites(points, covariates, area),
+            at=at,
             grades=choose_grades(settings, samples.target, observed, notes),
+            depth=settings.layer,
         )
 
     def _area(
@@ -135,6 +219,9 @@ class SoilInputs:
     ) -> tuple[Area, list[LayerCovariate]]:
         settings, notes = self._settings, self._notes
         plane, grid = lay_grid(samples, around, settings, notes)
+        # Properties share their area, unless their samples lead to different grids.
+        if (key := (identity_of(grid), plane)) in self._areas:
+            return self._areas[key]
         ground, layers = Ground(grid), []
         for layer, opened in around.covariates:
             with catalogue.reading(layer):
@@ -146,7 +233,7 @@ class SoilInputs:
         if not mapped.any():
             raise InputError("its covariates and boundary leave no cell to map")
         zones = zones_on(grid, mapped, self._project, catalogue, notes)
-        return Area(grid, ground, plane, mapped, zones), layers
+        return self._areas.setdefault(key, (Area(grid, ground, plane, mapped, zones), layers))
 
     def _sites(self, samples: PointTable, covariates: Covariates, area: Area) -> Sites | None:
         if not (self._at and self._settings.at):

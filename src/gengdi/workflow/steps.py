@@ -26,7 +26,8 @@ class Results:
     change: Forecast | None
     reserve: Potential | None
     balance: Account | None
-    soil: Survey | None
+    soils: dict[str, Survey]
+    """Each property's, by the name of its folder."""
     crops: Census | None
     screen: Screen | None = None
     folder: Path | None = None
@@ -36,15 +37,21 @@ class Results:
     reused: tuple[str, ...] = ()
     """What was taken from the last run, as nothing that it depends on had changed."""
 
+    @property
+    def soil(self) -> Survey | None:
+        """The first property's, which the account uses."""
+        return next(iter(self.soils.values()), None)
+
 
 def run_steps(inputs: Inputs, checkpoints: Checkpoints) -> Results:
     for warning in inputs.warnings:
         progress.announce(warning.en)
     land, seed, notes = inputs.land, inputs.project.seed, inputs.notes
     crops = take_census(inputs.crops, checkpoints, notes) if inputs.crops else None
-    soil = survey(inputs.soil, checkpoints.kept) if inputs.soil else None
+    soils = {name: survey(plan, checkpoints.kept) for name, plan in inputs.soils.items()}
+    soil = next(iter(soils.values()), None)
     if not (land and inputs.zones):
-        return Results(inputs, None, None, None, soil, crops)
+        return Results(inputs, None, None, None, soils, crops)
     change = None
     if inputs.scenarios:
         change = forecast(land, inputs.zones, inputs.scenarios, seed, checkpoints, notes)
@@ -64,4 +71,4 @@ def run_steps(inputs: Inputs, checkpoints: Checkpoints) -> Results:
             outlooks_of(change, inputs.scenarios),
             Evidence(screen, scores, grown, sampled, hindsight),
         )
-    return Results(inputs, change, reserve, account, soil, crops, screen)
+    return Results(inputs, change, reserve, account, soils, crops, screen)

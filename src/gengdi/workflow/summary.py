@@ -68,8 +68,10 @@ def write_summary(path: Path, results: Results) -> None:
         }
     if results.crops and project.crops:
         summary["crops"] = _crops(results.crops) | {"settings": _dump(project.crops)}
-    if results.soil and project.soil:
-        summary["soil"] = _soil(results.soil) | {"settings": _dump(project.soil)}
+    if project.soil:
+        soils = {name: _soil(soil) for name, soil in results.soils.items()}
+        found = {"targets": soils} if len(soils) > 1 else soils.popitem()[1]
+        summary["soil"] = found | {"settings": _dump(project.soil)}
     if results.change and project.change:
         summary["change"] = _change(results.change) | {"settings": _dump(project.change)}
     if results.reserve and project.reserve:

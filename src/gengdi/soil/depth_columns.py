@@ -1,0 +1,238 @@
+"""The columns that give each sample's depth, in the forms that soil tables have."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from datetime import date
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from gengdi.geo.arrays import Floats
+from gengdi.geo.points import PointTable
+from gengdi.geo.table import without_unit
+from gengdi.geo.text import BLANKS, fold
+from gengdi.soil.kriging import sites_of
+from gengdi.soil.quadtree import Indices
+from gengdi.soil.settings import parse_range
+
+MAX_DEPTH_CM, MAX_METRES = 5000, 3
+MIN_STEP_CM, MIN_PROFILE_SHARE = 10, 0.1
+
+# Headers are matched in lower case, without their unit, and with spaces between their words.
+DEPTH = re.compile(r"深度|深$|depth|\b(dep|dpth|shendu|(cy|qy)sd|hzdep[tb]|[ul](dep|hdicm))\b")
+_LAYER = (
+    r"(土壤?|[采取][样土]|样品|剖面|发生|分|soil|sampl\w*|genetic| )*"
+    r"([层層][次位级别]?|horizon|layer|hzn?|hor|lyr|cengci)"
+)
+LAYER = re.compile(
+    rf"{_LAYER} ?([编序代符]?号|名称?|代码|范围|name|id|no|num(ber)?|code|desi?gn\w*)?"
+)
+LIMIT = re.compile(
+    rf"({_LAYER}|[采取][样土])? ?"
+    r"([上下顶底]边?[界限部]?|top|bot(tom)?|upper|lower|from|to)( (bound|limit)\w*)?"
+)
+OTHER_PROPERTY = re.compile(
+    r"厚|水|埋深|根|有效|障碍|耕作?层?深|[翻松]|"
+    r"thick|water|rock|root|plou?[gw]|till|valley|sink|snow"
+)
+TOP = re.compile(
+    r"[上顶起始]|top|upper|\b(from|start|min|up|hzdept|udep(th)?|uhdicm)\b|^(dep(th)?|深度) ?1$"
+)
+BOTTOM = re.compile(
+    r"[下底终止]|结束|bot|lower|\b(to|end|max|low|base|hzdepb|ldep(th)?|lhdicm)\b|"
+    r"^(dep(th)?|深度) ?2$"
+)
+SAMPLED = re.compile(r"[采取][样土]|samp")
+LAYER_NAME = re.compile(
+    r"(耕作?|表土?|亚表|犁底|心土|底土?|[上中下深])层|(top|sub) ?soil|[表心底]土"
+)
+CM_PER_UNIT = {r"cm|厘米|公分": 1, r"mm|毫米": 0.1, r"(?<![a-z])m(?![a-z])|米": 100}
+MONTHS = "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"
+
+
+@dataclass(frozen=True)
+class DepthColumn:
+    """One column, or a pair for the top and the bottom."""
+
+    columns: tuple[int, ...]
+    header: str
+    labels: NDArray[np.str_]
+    """Each row's layer as the user would name it; empty if it has none."""
+    limits_cm: Floats | None = None
+    """Each row's top and bottom."""
+    numbers_cm: Floats | None = None
+    """Each row's depth, where that is one number."""
+
+    def tells_apart(self, sites: Indices, rows: NDArray[np.bool_]) -> bool:
+        """Whether some places have samples of several layers."""
+        rows = rows & (self.labels != "")
+        differing = pd.Series(self.labels[rows]).str.lower().groupby(sites[rows]).nunique() > 1
+        if self.numbers_cm is None or differing.mean() > MIN_PROFILE_SHARE:
+            return bool(differing.any())
+        # A few replicates that end a little deeper or higher than their twins are no profiles.
+        depths = pd.Series(self.numbers_cm[rows]).groupby(sites[rows])
+        return bool((depths.max() - depths.min() >= MIN_STEP_CM).any())
+
+    def is_layered(self, sites: Indices, rows: NDArray[np.bool_]) -> bool:
+        """Whether the samples are of several layers, at one place or from place to place."""
+        if self.tells_apart(sites, rows):
+            return True
+        # A plain `depth` with one number per place may be that of the soil, and not of the sample.
+        if self.numbers_cm is not None and SAMPLED.search(fold(self.header)):
+            depths = pd.Series(self.numbers_cm[rows])
+            return bool(depths.max() - depths.min() >= 2 * MIN_STEP_CM)
+        if self.limits_cm is None:
+            return False
+        tops, bottoms = self.limits_cm[:, rows & ~np.isnan(self.limits_cm[0])]
+        return bool(tops.max(initial=-np.inf) >= bottoms.min(initial=np.inf))
+
+    def named(self, layer: str) -> NDArray[np.bool_]:
+        return np.isin(
+            self.labels, [name for name in set(self.labels) if fold(name) == fold(layer)]
+        )
+
+    def layers(self, rows: NDArray[np.bool_]) -> list[str]:
+        """The commonest first."""
+        counts = pd.Series(self.labels[rows & (self.labels != "")]).value_counts(sort=False)
+        return list(counts.sort_values(ascending=False, kind="stable").index)
+
+
+def header_words(header: str) -> str:
+    name = without_unit(re.sub("(?<=[a-z])(?=[A-Z][a-z])", " ", header))
+    return re.sub(r" ?(cm|厘米| m)$", "", re.sub(r"[\W_]+", " ", name).strip())
+
+
+def _from_date(cell: Any) -> tuple[int, int] | None:
+    """Excel takes 10-20 for 20 October, and 10-40 for October 1940."""
+    text = fold(cell)
+    numbers = [int(digits) for digits in re.findall(r"\d+", text)]
+    months = [number for number, name in enumerate(MONTHS, 1) if name in text]
+    if isinstance(cell, date) or re.match(r"(19|20)\d\d[-/年]\d\d?([-/月]|$)", text):
+        year, month, day = [*numbers, 1][:3]
+    elif re.fullmatch(r"\d\d?/\d\d?/(19|20)\d\d", text):
+        month, day, year = numbers
+    elif (
+        re.fullmatch(r"\d\d?月\d\d?日|\d\d?-[a-z]{3}|[a-z]{3}-\d\d?", text)
+        and len(months + numbers) == 2
+    ):
+        return min(months + numbers), max(months + numbers)
+    else:
+        return None
+    low, high = sorted([month, day])
+    return (high, year % 100) if low == 1 and year % 100 > high else (low, high)
+
+
+def _in_cm(values: Floats, header: str, cells: list[str]) -> Floats:
+    """In the unit of the cell or of the header. Without one, small fractions are metres."""
+
+    def scale(text: str) -> float | None:
+        return next((cm for unit, cm in CM_PER_UNIT.items() if re.search(unit, fold(text))), None)
+
+    known = values[np.isfinite(values)]
+    in_metres = abs(known).max(initial=0) <= MAX_METRES and (known % 1).any()
+    default = scale(header) or (100 if in_metres else 1)
+    scales = {cell: scale(cell) or default for cell in set(cells)}
+    sign = -1 if known.max(initial=0) == 0 else 1  # some tables count downwards from zero
+    return np.round(values * [sign * scales[cell] for cell in cells], 3) + 0.0
+
+
+def _numbers(points: PointTable, column: int) -> Floats:
+    """Also of cells that end in their unit."""
+    found = (
+        pd.Series(points.labels(column))
+        .map(fold)
+        .str.extract(r"^(\d*\.?\d+) ?(?:[cm]?m|厘?米|公分)$")
+    )
+    numbers = points.numbers(column)
+    return np.where(np.isnan(numbers), found[0].astype(float), numbers)
+
+
+def _with_limits(columns: tuple[int, ...], header: str, limits: Floats) -> DepthColumn:
+    limits = np.where((limits[0] < limits[1]) & (limits[0] < MAX_DEPTH_CM), limits, np.nan)
+    labels = ["" if np.isnan(top) else f"{top:g}-{bottom:g}" for top, bottom in limits.T]
+    return DepthColumn(columns, header, np.array(labels), limits_cm=limits)
+
+
+def _read_pair(points: PointTable, columns: tuple[int, ...]) -> DepthColumn:
+    headers = " and ".join(points.table.headers[column] for column in columns)
+    values = np.array([_numbers(points, column) for column in columns])
+    return _with_limits(columns, headers, _in_cm(values, headers, points.labels(columns[1])))
+
+
+def _read_column(points: PointTable, column: int) -> DepthColumn:
+    header, cells = points.table.headers[column], points.labels(column)
+    labels = np.array(["" if fold(cell) in BLANKS else cell for cell in cells])
+    ranges = {cell: _from_date(cell) or parse_range(cell) for cell in set(cells)}
+    limits = np.array([ranges[cell] or (np.nan, np.nan) for cell in cells], float).T
+    half = np.count_nonzero(labels != "") / 2
+    if np.count_nonzero(~np.isnan(limits[0])) > half:
+        found = _with_limits((column,), header, _in_cm(limits, header, cells))
+        labels = np.where(found.labels == "", labels, found.labels)
+        return DepthColumn((column,), header, labels, found.limits_cm)
+    numbers = _numbers(points, column)
+    # In a column such as 层次, 1, 2 and 3 count the layers.
+    counts_layers = np.isin(numbers, [0, 1, 2]).any() and not (numbers > MIN_STEP_CM).any()
+    counts_layers = counts_layers and not (numbers % 1 > 0).any()
+    if np.count_nonzero(~np.isnan(numbers)) <= half or counts_layers:
+        return DepthColumn((column,), header, labels)
+    return DepthColumn((column,), header, labels, numbers_cm=_in_cm(numbers, header, cells))
+
+
+def _holds_layers(cells: list[str]) -> bool:
+    """Whether ranges from the surface, or layers' names, show a depth under any header."""
+    distinct = set(map(fold, set(cells))) - BLANKS
+    starts = [found[0] for cell in distinct if (found := parse_range(cell))]
+    names = [cell for cell in distinct if LAYER_NAME.fullmatch(cell)]
+    return len(starts) * (0 in starts) + len(names) > len(distinct) / 2
+
+
+def _candidates(points: PointTable, skipped: Collection[int]) -> Iterator[DepthColumn]:
+    words = {
+        i: header_words(header) for i, header in enumerate(points.table.headers) if i not in skipped
+    }
+    named = [
+        i
+        for i, text in words.items()
+        if (DEPTH.search(text) or LAYER.fullmatch(text) or LIMIT.fullmatch(text))
+        and not OTHER_PROPERTY.search(text)
+    ]
+    named.sort(key=lambda i: not SAMPLED.search(words[i]))
+    tops, bottoms = ([i for i in named if side.search(words[i])] for side in (TOP, BOTTOM))
+    for pair in product(tops, bottoms):
+        found = _read_pair(points, pair)
+        # A bare `from` or `upper` is a depth only if some layer starts at the surface.
+        at_surface = np.char.startswith(found.labels, "0-").any()
+        if at_surface or (DEPTH.search(words[pair[0]]) and (found.labels != "").any()):
+            yield found
+            break
+    alone = not (tops and bottoms)
+    yield from (_read_column(points, i) for i in named if alone or i not in tops + bottoms)
+    sites = sites_of(points.x, points.y)
+    # Classes of slope or of thickness are ranges too, but are the same all down a profile.
+    others = (i for i in words if i not in named and _holds_layers(points.labels(i)))
+    read = (_read_column(points, i) for i in others)
+    yield from (found for found in read if found.tells_apart(sites, points.placed))
+
+
+def find_depth_columns(
+    points: PointTable, named: list[str] | None, targets: Collection[int]
+) -> list[DepthColumn]:
+    """The columns that may give each sample's depth, the likeliest first."""
+    if named is not None:
+        columns = tuple(points.column(name) for name in named if fold(name) != "none")
+        if len(columns) == 2:
+            return [_read_pair(points, columns)]
+        return [_read_column(points, column) for column in columns]
+    sites = sites_of(points.x, points.y)
+    return sorted(
+        _candidates(points, [*targets, *(points.axes or ())]),
+        key=lambda found: (
+            not found.is_layered(sites, points.placed),
+            found.limits_cm is None,
+            found.numbers_cm is None,
+        ),
+    )
