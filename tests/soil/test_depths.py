@@ -3,7 +3,6 @@
 from datetime import date
 
 import numpy as np
-import pandas as pd
 import pytest
 import shapely
 from made import refusal, said, shapes, soil_project, soil_samples
@@ -48,6 +47,8 @@ LAYERS_OF_20_CM = [
     {"depth_from": [0, 20, 40], "depth_to": [20, 40, 60]},
     {"depth": [20, 40, 60], "耕层厚度": [18, 18, 18]},
     {"取样深度": [0, 20, 40]},
+    {"土层(cm) 上界": [0, 20, 40], "土层(cm) 下界": [20, 40, 60]},
+    {"Depth (bottom)": [20, 40, 60], "Depth (top)": [0, 20, 40]},
     {"bottom_cm": [20, 40, 60]},
     {"土层深度/m": [0.2, 0.4, 0.6]},
 ]

@@ -3,9 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from datetime import date
-from itertools import product
-from typing import Any
+from itertools import islice, product
 
 import numpy as np
 import pandas as pd
@@ -14,16 +12,17 @@ from numpy.typing import NDArray
 from gengdi.geo.arrays import Floats
 from gengdi.geo.points import PointTable
 from gengdi.geo.table import without_unit
-from gengdi.geo.text import BLANKS, fold
+from gengdi.geo.text import BLANKS, as_label, fold
 from gengdi.soil.kriging import sites_of
 from gengdi.soil.quadtree import Indices
 from gengdi.soil.settings import parse_range
 
 MAX_DEPTH_CM, MAX_METRES = 5000, 3
 MIN_STEP_CM, MIN_PROFILE_SHARE = 10, 0.1
+TELLING_ROWS = 1000  # so many show what a column of an unknown name holds
 
 # Headers are matched in lower case, without their unit, and with spaces between their words.
-DEPTH = re.compile(r"深度|深$|depth|\b(dep|dpth|shendu|(cy|qy)sd|hzdep[tb]|[ul](dep|hdicm))\b")
+DEPTH = re.compile(r"深度|深$|depth|\b(dept?|dpth|shendu|(cy|qy)sd|hzdep[tb]|[ul](dep|hdicm))\b")
 _LAYER = (
     r"(土壤?|[采取][样土]|样品|剖面|发生|分|soil|sampl\w*|genetic| )*"
     r"([层層][次位级别]?|horizon|layer|hzn?|hor|lyr|cengci)"
@@ -102,16 +101,16 @@ class DepthColumn:
 
 
 def header_words(header: str) -> str:
-    name = without_unit(re.sub("(?<=[a-z])(?=[A-Z][a-z])", " ", header))
-    return re.sub(r" ?(cm|厘米| m)$", "", re.sub(r"[\W_]+", " ", name).strip())
+    text = re.sub(r"[\W_]+", " ", fold(re.sub("(?<=[a-z])(?=[A-Z][a-z])", " ", header)))
+    return fold(re.sub(r"cm\b|厘米|\b(mm?|米)\b", "", text))
 
 
-def _from_date(cell: Any) -> tuple[int, int] | None:
+def _from_date(cell: str) -> tuple[int, int] | None:
     """Excel takes 10-20 for 20 October, and 10-40 for October 1940."""
     text = fold(cell)
     numbers = [int(digits) for digits in re.findall(r"\d+", text)]
     months = [number for number, name in enumerate(MONTHS, 1) if name in text]
-    if isinstance(cell, date) or re.match(r"(19|20)\d\d[-/年]\d\d?([-/月]|$)", text):
+    if re.match(r"(19|20)\d\d[-/年]\d\d?([-/月]|$)", text):
         year, month, day = [*numbers, 1][:3]
     elif re.fullmatch(r"\d\d?/\d\d?/(19|20)\d\d", text):
         month, day, year = numbers
@@ -191,13 +190,16 @@ def _holds_layers(cells: list[str]) -> bool:
 
 
 def _candidates(points: PointTable, skipped: Collection[int]) -> Iterator[DepthColumn]:
-    words = {
-        i: header_words(header) for i, header in enumerate(points.table.headers) if i not in skipped
-    }
+    headers = points.table.headers
+    words = {i: header_words(header) for i, header in enumerate(headers) if i not in skipped}
     named = [
         i
         for i, text in words.items()
-        if (DEPTH.search(text) or LAYER.fullmatch(text) or LIMIT.fullmatch(text))
+        if (
+            DEPTH.search(text)
+            or LAYER.fullmatch(header_words(without_unit(headers[i])))
+            or LIMIT.fullmatch(text)
+        )
         and not OTHER_PROPERTY.search(text)
     ]
     named.sort(key=lambda i: not SAMPLED.search(words[i]))
@@ -213,7 +215,10 @@ def _candidates(points: PointTable, skipped: Collection[int]) -> Iterator[DepthC
     yield from (_read_column(points, i) for i in named if alone or i not in tops + bottoms)
     sites = sites_of(points.x, points.y)
     # Classes of slope or of thickness are ranges too, but are the same all down a profile.
-    others = (i for i in words if i not in named and _holds_layers(points.labels(i)))
+    head = list(islice(points.table.rows.values(), TELLING_ROWS))
+    others = (
+        i for i in words if i not in named and _holds_layers([as_label(row[i]) for row in head])
+    )
     read = (_read_column(points, i) for i in others)
     yield from (found for found in read if found.tells_apart(sites, points.placed))
 

@@ -41,7 +41,7 @@ def check_samples(x: Floats, y: Floats, values: Floats, settings: SoilSettings) 
     sites = sites_of(x, y).max() + 1
     if sites < _fewest(settings):
         raise InputError(
-            f"has usable samples at {sites} places. A model needs {FEWEST}, and "
+            f"has usable samples at {sites} places for {settings.target}. A model needs {FEWEST}, and "
             f'model = "kriging" with a fixed `variogram` needs {FEWEST_WITH_VARIOGRAM}'
         )
     if np.ptp(values) == 0 and _fewest(settings) == FEWEST:
