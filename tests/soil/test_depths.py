@@ -147,6 +147,8 @@ def test_one_depth_per_site():
     for column in ({"depth": ["0-20", "20-40"] * 10}, {"采样深度": [20, 40] * 10}):
         assert "several depths" in refusal(soil_project(SITES.assign(**column)))
         assert_allclose(values(SITES.assign(**column), depth=[0, 20]), SITES.om[::2])
+    assert "several depths" in refusal(soil_project(SITES.assign(horizon=["Ap", "Bt"] * 10)))
+    assert len(values(SITES.assign(horizon=["Ap", "A1"] * 10))) == 20
 
 
 @pytest.mark.parametrize(
@@ -168,6 +170,11 @@ def test_replicates_and_other_columns_are_no_profiles(columns, keys):
 def test_real_topsoils_of_uneven_depth_are_one_layer(public_soil):
     points = public_soil / "edgeroi" / "points.csv"
     assert len(values(points, target="soc", crs="EPSG:28355")) == 321
+
+
+def test_a_layer_without_points():
+    empty = shapes([], om=[], depth=[])
+    assert "has no row" in refusal(soil_project(empty, depth=[0, 20]))
 
 
 def test_columns_of_other_names_are_asked_for():

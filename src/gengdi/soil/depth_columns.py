@@ -21,7 +21,7 @@ MAX_DEPTH_CM, MAX_METRES = 5000, 3
 MIN_STEP_CM, MIN_PROFILE_SHARE = 10, 0.1
 TELLING_ROWS = 1000  # so many show what a column of an unknown name holds
 
-# Headers are matched in lower case, without their unit, and with spaces between their words.
+# Headers are matched in lower case, without cm or m, and with spaces between their words.
 DEPTH = re.compile(r"深度|深$|depth|\b(dept?|dpth|shendu|(cy|qy)sd|hzdep[tb]|[ul](dep|hdicm))\b")
 _LAYER = (
     r"(土壤?|[采取][样土]|样品|剖面|发生|分|soil|sampl\w*|genetic| )*"
@@ -49,6 +49,7 @@ SAMPLED = re.compile(r"[采取][样土]|samp")
 LAYER_NAME = re.compile(
     r"(耕作?|表土?|亚表|犁底|心土|底土?|[上中下深])层|(top|sub) ?soil|[表心底]土"
 )
+SUBSOIL = re.compile(r"犁底|心土|底[土层]|亚表|[中下深]层|sub ?soil|^[bc][a-z]?\d?层?$")
 CM_PER_UNIT = {r"cm|厘米|公分": 1, r"mm|毫米": 0.1, r"(?<![a-z])m(?![a-z])|米": 100}
 MONTHS = "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"
 
@@ -85,7 +86,7 @@ class DepthColumn:
             depths = pd.Series(self.numbers_cm[rows])
             return bool(depths.max() - depths.min() >= 2 * MIN_STEP_CM)
         if self.limits_cm is None:
-            return False
+            return len({bool(SUBSOIL.search(fold(name))) for name in self.layers(rows)}) > 1
         tops, bottoms = self.limits_cm[:, rows & ~np.isnan(self.limits_cm[0])]
         return bool(tops.max(initial=-np.inf) >= bottoms.min(initial=np.inf))
 
@@ -227,6 +228,8 @@ def find_depth_columns(
     points: PointTable, named: list[str] | None, targets: Collection[int]
 ) -> list[DepthColumn]:
     """The columns that may give each sample's depth, the likeliest first."""
+    if not points.placed.any():
+        return []
     if named is not None:
         columns = tuple(points.column(name) for name in named if fold(name) != "none")
         if len(columns) == 2:

@@ -41,8 +41,9 @@ def check_samples(x: Floats, y: Floats, values: Floats, settings: SoilSettings) 
     sites = sites_of(x, y).max() + 1
     if sites < _fewest(settings):
         raise InputError(
-            f"has usable samples at {sites} places for {settings.target}. A model needs {FEWEST}, and "
-            f'model = "kriging" with a fixed `variogram` needs {FEWEST_WITH_VARIOGRAM}'
+            f"has usable samples at {sites} places for {settings.target}. "
+            f'A model needs {FEWEST}, and model = "kriging" with a fixed `variogram` '
+            f"needs {FEWEST_WITH_VARIOGRAM}"
         )
     if np.ptp(values) == 0 and _fewest(settings) == FEWEST:
         raise InputError(
