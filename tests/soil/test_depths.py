@@ -79,6 +79,12 @@ def test_a_range_that_excel_took_for_a_date(cells, tmp_path):
     assert_allclose(values(tmp_path / "s.xlsx", depth=[0, 40]), SITES.om * (10 + 5 + 5) / 40)
 
 
+def test_depths_under_a_header_of_two_rows(tmp_path):
+    rows = profiles(top=[0, 20, 40], bottom=[20, 40, 60]).to_csv(header=False, index=False)
+    (tmp_path / "s.csv").write_text("x,y,om,深度(cm),\n,,,上界,下界\n" + rows, "utf-8")
+    assert_allclose(values(tmp_path / "s.csv", depth=[0, 40]), SITES.om * 0.75)
+
+
 def test_middles_are_told_from_bottoms_by_the_layer_or_asked_about():
     table = profiles(depth=[10, 30, 50])
     assert_allclose(values(table, depth=[0, 40]), SITES.om * 0.75)

@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 
 from gengdi.geo.arrays import Floats
 from gengdi.geo.points import PointTable
-from gengdi.geo.table import without_unit
-from gengdi.geo.text import BLANKS, as_label, fold
+from gengdi.geo.text import BLANKS, as_label, fold, without_unit
 from gengdi.soil.kriging import sites_of
 from gengdi.soil.quadtree import Indices
 from gengdi.soil.settings import parse_range

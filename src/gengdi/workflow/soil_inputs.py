@@ -19,8 +19,7 @@ from gengdi.geo.plane import MOST_CELLS
 from gengdi.geo.points import PointTable, read_points
 from gengdi.geo.settings import Layer
 from gengdi.geo.siting import Extent, check_strays, locate
-from gengdi.geo.table import without_unit
-from gengdi.geo.text import fold
+from gengdi.geo.text import fold, without_unit
 from gengdi.notes import Notes
 from gengdi.soil.depth_columns import find_depth_columns
 from gengdi.soil.depths import (
@@ -112,8 +111,8 @@ class SoilInputs:
             points = read_points(settings.points, name, axes, crs, targets)
             for axis in filter(None, axes if points.axes else ()):
                 points.column(axis)
+            self.points = points
             self._samples = _read_samples(points, settings, notes)
-            self.points = self._samples[0].points
         if settings.at:
             with problems.collect(layer_place(settings.at, "soil.at")):
                 name = layer_name(settings.at, "soil.at")

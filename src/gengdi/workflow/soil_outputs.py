@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from gengdi.errors import InputError, listing
-from gengdi.geo.table import without_unit
-from gengdi.geo.text import fold
+from gengdi.geo.text import fold, without_unit
 from gengdi.geo.write import Band, write_raster
 from gengdi.soil.mapping import SUPPORT_COLOURS, Support
 from gengdi.soil.predictor import Prediction
