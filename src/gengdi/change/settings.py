@@ -119,7 +119,7 @@ class Encouraged(Required):
 class Seed(Encouraged):
     """Where a new town starts: its core is required, and the land around it encouraged."""
 
-    radius: float = Field(300, gt=0, le=100_000)
+    radius: float = Field(300, ge=0.01, le=100_000)
     """Of the core, in metres."""
 
     @property

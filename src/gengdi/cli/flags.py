@@ -64,7 +64,11 @@ def parse_value(text: str | list[str]) -> Any:
         return tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError as error:
         cause = "; ".join(own.partition(": ")[2] for own in toml_cures(text)) or error
-        raise InputError(f"{text} is not a valid TOML table: {cause}") from None
+        # Windows PowerShell drops the double quotes inside an argument.
+        raise InputError(
+            f"{text} is not a valid TOML table: {cause}. On a command line, put the table in "
+            "double quotes, and each text within it in single quotes"
+        ) from None
 
 
 def dated(maps: list[str]) -> dict[int, Any]:
