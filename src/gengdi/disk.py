@@ -46,17 +46,15 @@ def draft_folder(parent: Path) -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _try_writing(folder: Path) -> None:
-    """Only a trial tells, as `os.access` does not read Windows' access lists."""
-    nearest = next((path for path in (folder, *folder.parents) if path.exists()), folder)
-    with draft_folder(nearest) as draft:
-        (draft / "trial").touch()
-
-
 def require_writable(folder: Path) -> None:
-    """Raises unless files can be written in this folder, which need not exist yet."""
+    """Raises unless files can be written in this folder, which need not exist yet.
+
+    Only a trial tells, as `os.access` does not read Windows' access lists.
+    """
     try:
-        _try_writing(folder)
+        nearest = next((path for path in (folder, *folder.parents) if path.exists()), folder)
+        with draft_folder(nearest) as draft:
+            (draft / "trial").touch()
     except OSError as error:
         raise InputError(
             f"{folder}: cannot be written to ({error.strerror}). Choose another folder"
@@ -85,12 +83,15 @@ def require_temporary_space(needed_bytes: int) -> None:
         )
 
 
-def _is_usable(folder: Path) -> bool:
+def _takes_files(folder: Path) -> bool:
+    trial = folder / os.urandom(4).hex()
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        _try_writing(folder)
+        trial.touch()
     except OSError:
         return False
+    with suppress(OSError):
+        trial.unlink()
     return True
 
 
@@ -100,11 +101,11 @@ def choose_kernel_cache() -> None:
     numba's own search uses `tempfile`, so on Windows it hangs at a folder that denies writing.
     """
     given = os.environ.get("NUMBA_CACHE_DIR")
-    if _is_usable(Path(given) if given else Path(__file__).parent / "__pycache__"):
+    if _takes_files(Path(given) if given else Path(__file__).parent / "__pycache__"):
         return
     base = os.environ.get("LOCALAPPDATA" if sys.platform == "win32" else "XDG_CACHE_HOME")
     folder = Path(base or os.path.expanduser("~/.cache"), "numba")  # noqa: PTH111
-    if not (folder.is_absolute() and _is_usable(folder)):
+    if not (folder.is_absolute() and _takes_files(folder)):
         # The cache holds code, so it gets a private folder and not one with a fixed name.
         folder = Path(tempfile.mkdtemp(prefix="gengdi-"))
         atexit.register(shutil.rmtree, folder, ignore_errors=True)

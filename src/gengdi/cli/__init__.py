@@ -56,8 +56,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _leave() -> NoReturn:
     """An ordinary exit would wait for the jobs that are still running."""
-    if sys.stderr.isatty():
-        sys.stderr.write("\x1b[?25h")  # A progress bar may have hidden the cursor.
+    if show_cursor := getattr(sys.modules.get("gengdi.cli.console"), "show_cursor", None):
+        show_cursor()
     sys.stdout.flush()
     sys.stderr.flush()
     os._exit(INTERRUPTED)

@@ -26,6 +26,11 @@ def problems(found: Sequence[str]) -> None:
         _console(stderr=True).print(f"error: {text}.", style="red")
 
 
+def show_cursor() -> None:
+    """Progress bars hide it while they are shown."""
+    _console(stderr=True).show_cursor()
+
+
 @contextmanager
 def progress_bars() -> Iterator[None]:
     console = _console(stderr=True)

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, mod
 from gengdi.crops.models import MODELS
 from gengdi.errors import listing
 from gengdi.geo.settings import AreaLayer, Layer
+from gengdi.learn.budget import Epochs, Minutes, TilesPerEpoch
 from gengdi.settings import (
     Described,
     OneOrMore,
@@ -79,7 +80,7 @@ Lower, Whole = BeforeValidator(lower_case), BeforeValidator(_as_number)
 class ImageLayer(Layer):
     bands: BandNames | None = None
     """This image's bands, if they differ from the section's."""
-    scale: float = Field(1, gt=0)
+    scale: float = Field(1, gt=0, le=1e9)
     """Multiplies its values, to bring them to those of the training image."""
     offset: float = 0
     """Is added after that."""
@@ -102,9 +103,9 @@ class CropSettings(Settings):
     """A model.npz of an earlier run, to map with in place of learning."""
     model: Annotated[Any, model_choice(MODELS), Described] = "upernet"
     """upernet, boosted or forest."""
-    minutes: float | None = Field(None, gt=0)
+    minutes: Minutes | None = None
     """The network's training budget; 10, unless epochs is given."""
-    epochs: float | None = Field(None, gt=0)
+    epochs: Epochs | None = None
     """A budget in passes over the labelled area."""
     boundary: AreaLayer | None = None
     """The area to map and count; by default the whole image."""
@@ -130,7 +131,7 @@ class CropSettings(Settings):
     """The side of a training tile: 32, 64, 128, 256 or 512."""
     batch: int | None = Field(None, ge=2, le=1024)
     """Tiles per training step."""
-    tiles_per_epoch: int | None = Field(None, ge=1)
+    tiles_per_epoch: TilesPerEpoch | None = None
     """By default as many as cover the labelled area."""
     optimizer: Annotated[Literal["muon", "sgd"], Lower] = "muon"
     """muon, or sgd with the paper's momentum, decay and schedule."""

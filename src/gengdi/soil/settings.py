@@ -38,7 +38,7 @@ class FixedVariogram(Settings):
     model: Annotated[Literal["spherical", "exponential", "gaussian"], BeforeValidator(lower_case)]
     nugget: float = Field(0, ge=0)
     partial_sill: float = Field(ge=0)
-    range: float = Field(gt=0)
+    range: float = Field(ge=1e-6)
     """In metres, as gstat takes it."""
 
     @model_validator(mode="after")
@@ -124,7 +124,7 @@ class SoilSettings(Settings):
     """Points at which to predict too."""
     neighbours: int | Literal["all"] | None = None
     """How many samples each kriging uses, or all. By default all of up to 200, else 32."""
-    resolution: float | None = Field(None, gt=0)
+    resolution: float | None = Field(None, ge=1e-6, le=100_000)
     """The map's cell size in metres; by default that of the covariates."""
     boundary: AreaLayer | None = None
     """The area to map; by default what the covariates cover."""

@@ -49,7 +49,9 @@ def _temporary_bytes(plans: LandPlans, crop_pixels: int) -> int:
 
 
 def require_capacity(plans: LandPlans, soils: Iterable[SoilPlan], crops: CropPlan | None) -> None:
-    soil_cells = sum(soil.area.mapped.size for soil in soils if soil.covariates is not None)
+    sizes = [soil.area.mapped.size for soil in soils if soil.covariates is not None]
+    # The properties are mapped in turn, and the finished maps take half of one's peak.
+    soil_cells = (sum(sizes) + max(sizes, default=0)) // 2
     remedy = "Use a smaller `boundary` or coarser cells"
     if simulated := sum(len(scenario.stages) for scenario in plans.scenarios):
         remedy += f", or fewer `years` and `scenarios`, which make {simulated} maps"

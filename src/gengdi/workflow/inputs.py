@@ -68,7 +68,7 @@ def read_inputs(source: ProjectLike) -> Inputs:
     if plans.screening:
         with about("balance.exclude"):
             plans.screening.check(soil_plan)
-    require_capacity(plans, [soil_plan] if soil_plan else [], crop_plan)
+    require_capacity(plans, soils.values(), crop_plan)
     notes += (warnings := list(training_warnings(project, plans, crop_plan)))
     files = catalogue.files + [file for each in (*parts, crops) if each for file in each.files]
     has_soil_map = soil_plan and soil_plan.covariates is not None

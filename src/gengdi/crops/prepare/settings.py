@@ -37,7 +37,7 @@ class PrepareSettings(Settings):
     """Known places with their column and row, in the panchromatic image if there is one."""
     crs: str | None = None
     """Of the orthorectified image; by default UTM."""
-    resolution: float | None = Field(None, gt=0)
+    resolution: float | None = Field(None, ge=1e-6, le=100_000)
     """Its pixel size in metres; by default the scene's."""
     pan: Layer | None = None
     """The panchromatic image, to sharpen with."""
