@@ -94,6 +94,13 @@ def test_a_title_is_no_header(tmp_path, title):
     assert read_table(tmp_path / "t.csv", ["x"]).headers == ["", "x", "y", "om"]
 
 
+def test_coordinates_in_two_forms_are_a_question(save):
+    rows = [[x + 1, x, y, om] for _, x, y, _, om in GRADED]
+    path = save("x||y|om", "old|new||", *rows)
+    assert "x old, x new" in refusal(soil_project(path))
+    assert_allclose(gengdi.check(soil_project(path, x="x new")).soil.training.places.x, SAMPLES.x)
+
+
 def targets(folder, table):
     keys = project(folder, classes=NAMES, cropland=1)
     return keys | {"zones": ZONES, "reserve": {}, "balance": {"zone_table": table}}

@@ -25,8 +25,8 @@ SPACED_ANGLE = re.compile(
 )
 DOTTED_ANGLE = re.compile(r"(?<![\d.,])(\d{1,3})([-.])(\d\d?)\2(\d\d?(?:\.\d+)?)(?!\d)")
 
-PARTS = ("度|°|d|deg|degrees?", "分|′|m|min|minutes?", "秒|′′|s|sec|seconds?")
-"""How the headers of an angle's three columns end."""
+PARTS = ("分|′|m|min|minutes?", "秒|′′|s|sec|seconds?")
+"""How the headers of a column of minutes, and of one of seconds, end."""
 WITH_SECONDS = re.compile(
     r"度\W?分\W?秒|°\W?′\W?′′|(?<![a-z])d+\W?m+\W?s+(?![a-z])|deg[a-z]*\W*min[a-z]*\W*sec"
 )
@@ -71,12 +71,12 @@ def unpack(numbers: Floats, parts: int) -> Floats:
 
 
 def _is_part(table: Table, column: int, part: int) -> bool:
-    """Whether a column holds the minutes (1) or the seconds (2) of the degrees (0) before it."""
+    """Whether a column holds the minutes (0) or the seconds (1) of the degrees before it."""
     if column >= len(table.headers):
         return False
     if header := _plain(table.headers[column]):
-        axis = r"[经纬經緯]度?|long?(itude)?|lng|lat(itude)?|[xy]"
-        return bool(re.search(rf"(^|[ _(\[-]|{axis})({PARTS[part]})[)\]]?(\.?\d)?$", header))
+        axis = r"[经纬經緯]度?|long?(itude)?|lng|lat(itude)?"
+        return bool(re.search(rf"(^|{axis})[ _(\[-]*({PARTS[part]})[)\]]?(\.?\d)?$", header))
     # One name may be merged over all three columns.
     numbers = [table.number(row, column) for row in table.rows]
     return any(numbers) and all(0 <= number <= 60 for number in numbers if number)
@@ -90,12 +90,12 @@ def _digits(table: Table, row: int, column: int) -> str:
 
 def with_angle_joined(table: Table, column: int) -> Table:
     """If whole degrees have their minutes and seconds beside them, with all in the one column."""
-    if not _is_part(table, column + 1, 1):
+    if not _is_part(table, column + 1, 0):
         return table
-    degrees = (table.number(row, column) for row in table.rows)
-    if np.mean([bool(each and each % 1) for each in degrees]) > 0.5:
+    degrees = [text for row in table.rows if (text := _digits(table, row, column))]
+    if 2 * sum(bool(re.fullmatch(r"-?\d{1,3}(\.0*)?", text)) for text in degrees) <= len(degrees):
         return table
-    end = column + 2 + _is_part(table, column + 2, 2)
+    end = column + 2 + _is_part(table, column + 2, 1)
     rows, faulty = {}, []
     for number, row in table.rows.items():
         parts = [_digits(table, number, each) for each in range(column, end)]

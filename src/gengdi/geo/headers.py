@@ -73,16 +73,18 @@ def _continues(row: Texts, above: Texts, key_columns: Mapping[int, Collection[st
     keys = {column: row[column] for column in key_columns if row[column]}
     if keys and all(is_named(text, key_columns[column]) for column, text in keys.items()):
         return True
-    numbers = [text for text in row if NUMERIC.fullmatch(fold(text))]
-    if not all(_is_unit(text) or fold(text) in NO_UNIT for text in keys.values()):
-        return False
-    if not all(text.isdecimal() for text in numbers):
-        return False
-    subdivides = any(
-        above[left] and above[left + 1] in ("", above[left]) and row[left] and row[left + 1]
+    subdivided = [
+        left
         for left in range(len(above) - 1)
+        if above[left] and above[left + 1] in ("", above[left]) and row[left] and row[left + 1]
+    ]
+    if numbers := [text for text in row if NUMERIC.fullmatch(fold(text))]:  # such as years
+        return bool(subdivided) and not keys and all(text.isdecimal() for text in numbers)
+    holds_no_key = all(
+        _is_unit(text) or fold(text) in NO_UNIT or (i in subdivided and not re.search(r"\d", text))
+        for i, text in keys.items()
     )
-    return subdivides or (not numbers and any(map(_is_unit, row)))
+    return holds_no_key and (bool(subdivided) or any(map(_is_unit, row)))
 
 
 def _holds_groups(cells: Sequence[Any], below: Texts) -> bool:
