@@ -24,11 +24,11 @@ NORTHINGS = (
     *("y", "northing", "north", "y坐标", "坐标y", "纵坐标", "北坐标", "纵坐标y", "北坐标y"),
     *("point_y", "ycoord", "y_coord"),
 )
-_SYSTEM = r"gcj\W?(02)?|高德|火星|腾讯|amap|gaode|wgs\W?84|cgcs\W?2000"
-AFFIXES = re.compile(
-    rf"^({_SYSTEM})(坐标)?[ _-]?|[ _-]?({_SYSTEM}|度分秒|dms|(?<![经纬經緯])度|deg(rees?)?)$|_d$"
-)
+_SYSTEM = r"gcj\W?(02)?|高德|火星|腾讯|amap|gaode|bd\W?09|百度|wgs\W?84|cgcs\W?2000"
+_FORM = r"度分秒|dms|(?<![经纬經緯])度|(?<=东经|北纬)度|deg(rees?)?"
+AFFIXES = re.compile(rf"^({_SYSTEM})(坐标)?[ _-]?|[ _/-]?({_SYSTEM}|{_FORM})$|_d$")
 """What may be added to the name of a longitude or latitude, as in gcj02_lng or lon_deg."""
+ONE_NUMBER = re.compile(r"\D*\d+(,\d{3})*([.,]\d*)?\D*")
 
 
 def _is_degrees(name: str, usual: Sequence[str]) -> bool:
@@ -96,16 +96,19 @@ def find_axes(table: Table, given: Sequence[str | None], degrees_first: bool) ->
 
 def read_axis(table: Table, column: int, packed: int) -> Floats:
     """`packed` is how many of minutes and seconds a plain number holds behind its degrees."""
-    cells = [row[column] for row in table.rows.values()]
-    numbers = np.array([table.number(row, column) for row in table.rows], float)
-    numbers[[bool(SPACED_ANGLE.search(str(cell))) for cell in cells]] = np.nan
-    values = unpack(numbers, packed) if packed else numbers
-    if (faulty := np.isnan(values) & ~np.isnan(numbers)).any():
+    cells = [str(row[column]) for row in table.rows.values()]
+    values = np.array([table.number(row, column) for row in table.rows], float)
+    for position, cell in enumerate(cells):
+        if np.isnan(values[position]) or SPACED_ANGLE.search(cell):
+            values[position] = parse_angle(cell)
+    if not packed:
+        return values
+    is_packed = np.array([bool(ONE_NUMBER.fullmatch(cell)) for cell in cells]) & ~np.isnan(values)
+    values = np.where(is_packed, unpack(values, packed), values)
+    if (faulty := is_packed & np.isnan(values)).any():
         raise InputError(
             f"its header says that {table.headers[column]} holds degrees and minutes (度分秒), but "
             f"rows {listing(np.fromiter(table.rows, int)[faulty])} would have over 60 minutes or "
             "seconds. Correct them; or if they are decimal degrees, take that out of the header"
         )
-    for position in np.flatnonzero(np.isnan(numbers)):
-        values[position] = parse_angle(cells[position])
     return values

@@ -16,6 +16,7 @@ from gengdi.geo.text import BLANKS, UNIT, as_label, fold, without_unit
 
 MAX_TITLE_ROWS = 100
 MAX_EXTRA_ROWS = 3  # above the row of names, and again below it
+MAX_NAME_LENGTH = 255  # Looking for a unit in a polygon's GeoJSON would take minutes.
 MAX_GROUP_LENGTH = 20  # A longer text that stands alone in its row is a title.
 
 ONLY_UNIT = re.compile(
@@ -50,7 +51,9 @@ class Header:
 
 
 def is_named(cell: object, names: Collection[str]) -> bool:
-    return isinstance(cell, str) and (fold(cell) in names or without_unit(cell) in names)
+    if not isinstance(cell, str) or len(cell) > MAX_NAME_LENGTH:
+        return False
+    return fold(cell) in names or without_unit(cell) in names
 
 
 def run_together(name: str) -> str:

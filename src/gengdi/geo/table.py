@@ -132,7 +132,7 @@ def _text_of(path: Path, encoding: str | None) -> str:
         return str(decode(path.read_bytes()))
     try:
         return path.read_bytes().decode(encoding).removeprefix("\ufeff")
-    except (UnicodeError, LookupError):
+    except (ValueError, LookupError):
         raise InputError(f"is not text in {encoding}; correct `encoding`, or remove it") from None
 
 
