@@ -18,8 +18,6 @@ from gengdi.errors import InputError, listing
 from gengdi.geo.headers import Keys, find_header, is_named, run_together
 from gengdi.geo.text import as_label, decode, fold, unescaped, without_unit
 
-__all__ = ["without_unit"]
-
 SPREADSHEETS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 SEPARATORS = ",;\t|，； "
 NUMBER = {
