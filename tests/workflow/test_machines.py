@@ -268,6 +268,7 @@ def test_a_containers_limit_is_the_memory_that_there_is(tmp_path, monkeypatch, f
         (36, 5, 3, 1, [], True, 1.99),
         (36, 15, 3, 1, [1], False, 2.65),
         (25, 5, 5, 3, [2, 1, 1], True, 2.99),
+        (25, 12, 2, 1, [1], False, 3.65),
         (85.9, 7, 3, 1, [1], True, 4.83),
     ],
 )

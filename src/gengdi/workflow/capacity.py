@@ -13,7 +13,7 @@ from gengdi.workflow.land_inputs import LandPlans
 
 # These are bytes per cell, fitted to the peaks of whole runs. docs/scale.md lists them.
 LAND_BYTES, RESERVE_BYTES, SOIL_BYTES = 10, 17, 41
-CLASS_BYTES, FOLDED_CLASS_BYTES = 2.25, 6
+CLASS_BYTES, FOLDED_CLASS_BYTES = 2.25, 8
 SIMULATED_BYTES, ENSEMBLE_BYTES = 2, 3
 
 
