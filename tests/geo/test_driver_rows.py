@@ -1,7 +1,19 @@
 import numpy as np
 import pytest
 import shapely
-from made import TRANSFORM, county, project, raster, refusal, shapes, whole
+from made import (
+    NAMES,
+    TRANSFORM,
+    county,
+    project,
+    raster,
+    refusal,
+    said,
+    shapes,
+    soil_project,
+    soil_samples,
+    whole,
+)
 
 import gengdi
 
@@ -46,3 +58,41 @@ def test_a_value_that_picks_nothing_is_refused(tmp_path, roads):
     assert "its values are primary, footway, Trunk" in message
     cells = {"path": raster(tmp_path / "a.tif", county()[0][2000]), "value": 3}
     assert "needs their `field`" in refusal(project(tmp_path, drivers=[cells]))
+
+
+def test_a_covariate_is_the_distance_to_its_rows(roads):
+    samples, _ = soil_samples()
+    covariates = roads | {"value": ["primary", "trunk"]}
+    plan = gengdi.check(
+        soil_project(samples, model="forest", covariates=covariates, resolution=20)
+    ).soil
+    eastings = np.array([road(0).bounds[0], road(49).bounds[0]])[:, None]
+    assert plan.training.places.covariates[0] == pytest.approx(
+        abs(samples.x.values - eastings).min(0), abs=25
+    )
+
+
+def test_land_near_chosen_rows_is_excluded(tmp_path, roads):
+    keys = project(tmp_path, classes=NAMES, cropland=1) | {"reserve": {}}
+    everywhere = gengdi.check(keys).screen.eligible
+    keys["balance"] = {"exclude": roads | {"value": "footway", "below": 250}}
+    beyond = abs(np.arange(50) - 20) > 2
+    assert np.array_equal(gengdi.check(keys).screen.eligible, everywhere & beyond)
+
+
+@pytest.mark.parametrize("count", [16, 20])
+@pytest.mark.parametrize("role", ["change", "reserve", "indicator", "soil", "column"])
+def test_merged_categories_are_noted(tmp_path, role, count):
+    kinds = np.broadcast_to(np.arange(50, dtype=np.uint8) * 2 // 5 % count + 1, (40, 50))
+    layer = {"path": raster(tmp_path / "kind.tif", kinds), "categorical": True}
+    keys = project(
+        tmp_path, classes=NAMES, cropland=1, drivers=[] if role == "indicator" else layer
+    )
+    if role in ("reserve", "indicator"):
+        reserve = {"indicators": layer, "geohash": 7} if role == "indicator" else {}
+        keys = {"land": keys["land"], "reserve": reserve}
+    elif role != "change":
+        samples = soil_samples(100)[0].assign(kind=np.arange(100) % count)
+        covariate = layer if role == "soil" else {"column": "kind", "categorical": True}
+        keys = soil_project(samples, model="forest", covariates=covariate)
+    assert ("kind has more than 16 categories" in said(gengdi.check(keys))) == (count > 16)

@@ -1,9 +1,16 @@
+import json
+
+import geopandas as gpd
 import numpy as np
 import pytest
+import shapely
 
 from gengdi.errors import InputError
 from gengdi.geo.gcj02 import is_gcj02, to_wgs84
 from gengdi.geo.grid import parse_crs
+from gengdi.geo.layers import open_layer
+from gengdi.geo.settings import ZoneLayer
+from gengdi.notes import Notes
 
 # Shanghai, Shenzhen and Beijing, as the library eviltransform publishes them.
 WGS84 = np.array([(121.5272106, 31.1774276), (113.912316, 22.543847), (116.377817, 39.911954)])
@@ -40,3 +47,40 @@ def test_other_systems(name):
 def test_baidu_is_refused_by_name(name):
     with pytest.raises(InputError, match="Baidu's BD-09"):
         parse_crs(name)
+
+
+@pytest.fixture(params=["json", "shp", "projected"])
+def datav(request, tmp_path):
+    """A synthetic boundary with DataV's fields, whose corners are the three cities."""
+    fields = {"adcode": 420100, "name": "武汉市", "center": [114.3, 30.6], "childrenNum": 13}
+    fields |= {"parent": {"adcode": 420000}, "acroutes": [100000, 420000], "flags": [True, False]}
+    shape = shapely.Polygon(GCJ02)
+    if request.param == "json":
+        feature = {"type": "Feature", "properties": fields, "geometry": shape.__geo_interface__}
+        path = tmp_path / "420100.json"
+        path.write_text(json.dumps({"type": "FeatureCollection", "features": [feature]}))
+        return path
+    frame = gpd.GeoDataFrame(
+        {k[:10]: [str(v)] for k, v in fields.items()}, geometry=[shape], crs=4326
+    )
+    frame.to_crs(4547 if request.param == "projected" else 4326).to_file(tmp_path / "a.shp")
+    return tmp_path / "a.shp"
+
+
+def corners(path, **keys):
+    vector = open_layer(ZoneLayer(path=path, **keys), "zones", Notes())
+    found = shapely.get_coordinates(vector.frame.to_crs(4326).geometry.values)[:3]
+    return found[np.argsort(found[:, 1])[[1, 0, 2]]]
+
+
+def test_datav_is_questioned_until_crs_settles_it(datav):
+    with pytest.raises(InputError, match='crs = "GCJ-02"') as question:
+        corners(datav)
+    assert corners(datav, crs="gcj02") == pytest.approx(WGS84, abs=1e-6)
+    offered = str(question.value).split('"')[-2]
+    assert corners(datav, crs=offered) == pytest.approx(GCJ02, abs=1e-6)
+
+
+def test_an_administrative_code_alone_is_no_sign():
+    frame = gpd.GeoDataFrame({"adcode": [1]}, geometry=[shapely.Polygon(WGS84)], crs=4326)
+    assert corners(frame) == pytest.approx(WGS84)

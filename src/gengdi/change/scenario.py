@@ -21,6 +21,7 @@ from gengdi.errors import InputError, Problems, about, listing
 from gengdi.geo.arrays import Floats
 from gengdi.geo.drivers import Driver
 from gengdi.geo.land import ClassMap, Land
+from gengdi.learn.encoding import note_merged_categories
 from gengdi.notes import Notes
 
 OWN_AUTOMATON = " with its own automaton"
@@ -159,6 +160,8 @@ def plan_scenario(
     )
     turns = {year for year in rules.plan.turning_years if now < year < settings.years[-1]}
     _note_idle_plans(name, settings, notes)
+    for driver in () if layers.probabilities else land.drivers:
+        note_merged_categories(driver.name, driver.categories, notes)
     stages: list[Stage] = []
     for since, year in pairwise(sorted({now, *settings.years, *turns})):
         bans = rules.bans + rules.plan.locks(year, len(land.legend))

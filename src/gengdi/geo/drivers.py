@@ -27,6 +27,7 @@ from gengdi.geo.vector import Vector, burn_values
 from gengdi.notes import Notes
 
 UNDATED = -1
+MAX_COUNTED = 1000  # categories per tile, in case a quantity is called categorical
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ class Driver:
     is_vector: bool = False
     versions: Mapping[int, Cells] = field(default_factory=dict)
     """If it changes, its values from each year on. The first also stands for all before."""
+    categories: int = 0
+    """How many there are in the mapped area, at the least."""
 
     @property
     def kind(self) -> str:
@@ -92,9 +95,13 @@ def _store(
     # Long codes, such as those of administrative units, do not survive float32.
     values = ScratchRaster((height, width), np.float64 if categorical else np.float32)
 
+    codes: set[float] = set()
+
     def store(tile: Tile) -> tuple[int, float, float]:
         values[tile.window] = own = read(tile)
         known = own[mapped[tile.window] & ~np.isnan(own)]
+        if categorical:
+            codes.update(pd.unique(known)[:MAX_COUNTED].tolist())
         return known.size, known.min(initial=np.inf), known.max(initial=-np.inf)
 
     counts, lows, highs = np.transpose(
@@ -105,7 +112,8 @@ def _store(
         raise InputError(
             "has no value anywhere in the mapped area. Check its extent and coordinate system"
         )
-    return Driver(name, values, categorical, float(lows.min()), float(highs.max())), gaps
+    lowest, highest = float(lows.min()), float(highs.max())
+    return Driver(name, values, categorical, lowest, highest, categories=len(codes)), gaps
 
 
 def _stem(paths: Sequence[Path]) -> str:
@@ -178,7 +186,8 @@ def with_version(driver: Driver, year: int, version: Driver, adds: bool) -> Driv
         versions |= {y: _combined(join, own, new) for y, own in versions.items() if y >= year}
     else:
         versions[year] = new
-    return replace(driver, labels=labels, versions=versions)
+    categories = max(driver.categories, version.categories)
+    return replace(driver, labels=labels, versions=versions, categories=categories)
 
 
 def _combined(join: Callable[..., NDArray[Any]], *rasters: Cells) -> Cells:

@@ -1,16 +1,33 @@
 """Earth Engine's tables, whose column `.geo` holds each row's shape as GeoJSON."""
 
+import csv
 import json
+import re
+from pathlib import Path
 
 import geopandas as gpd
 import shapely
 
 from gengdi.errors import InputError
 from gengdi.geo.grid import LONGITUDE_LATITUDE, parse_crs
-from gengdi.geo.table import Table
-from gengdi.geo.text import as_label
+from gengdi.geo.settings import Layer
+from gengdi.geo.table import Table, read_table
+from gengdi.geo.text import as_label, fold
 
 GEO_COLUMN = ".geo"
+IN_HEADER = re.compile(rb'(^|[,;\t])[ "]*\.geo[ "]*([,;\t\r]|$)', re.I | re.M)
+WHOLE = re.compile(r"^(-?\d+)\.0$")  # as Earth Engine writes the code 3
+MAX_HEADER_BYTES = 2**18
+MAX_CELL_LENGTH = 2**31 - 1
+
+
+def has_geo_column(path: Path) -> bool:
+    if path.suffix.lower() not in (".csv", ".tsv", ".txt") or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        start = file.read(MAX_HEADER_BYTES)
+    # UTF-16 has a zero beside each letter.
+    return bool(IN_HEADER.search(start.lstrip(b"\xef\xbb\xbf\xff\xfe").replace(b"\0", b"")))
 
 
 def geo_shapes(table: Table, column: int) -> gpd.GeoSeries:
@@ -31,3 +48,18 @@ def geo_shapes(table: Table, column: int) -> gpd.GeoSeries:
     if len(systems := {parse_crs(name) or LONGITUDE_LATITUDE for name in systems}) > 1:
         raise InputError(f"has shapes in several coordinate systems in {GEO_COLUMN}")
     return gpd.GeoSeries(shapes, crs=next(iter(systems), LONGITUDE_LATITUDE))
+
+
+def read_geo_table(path: Path, layer: Layer) -> gpd.GeoDataFrame:
+    limit = csv.field_size_limit(MAX_CELL_LENGTH)  # A county's outline is one cell.
+    try:
+        table = read_table(path, [GEO_COLUMN])
+    finally:
+        csv.field_size_limit(limit)
+    geo = [fold(header) for header in table.headers].index(GEO_COLUMN)
+    fields = {
+        header: [WHOLE.sub(r"\1", as_label(row[column])) for row in table.rows.values()]
+        for column, header in enumerate(table.headers)
+        if header not in ("", "geometry") and column != geo
+    }
+    return gpd.GeoDataFrame(fields, geometry=geo_shapes(table, geo))

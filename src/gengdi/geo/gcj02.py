@@ -1,6 +1,7 @@
 """GCJ-02, the shifted degrees of China's web maps, which PROJ does not know."""
 
 import re
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,6 +12,9 @@ Degrees = tuple[NDArray[np.float64], NDArray[np.float64]]
 
 NAMES = re.compile(r"gcj((20)?02|2)?(ll)?|火星|国测局(02)?|高德(地图)?|腾讯(地图)?|amap|gaode")
 BAIDU_NAMES = re.compile(r"bd0?9(ll|mc)?|baidu|百度(地图)?")
+# As a shapefile cuts them: DataV's own fields, and those that DataV or Amap give with `adcode`.
+DATAV_FIELDS = {"acroutes", "childrennu", "subfeature"}
+BESIDE_ADCODE = {"center", "centroid", "parent", "level", "citycode", "typecode", "adname"}
 WEST, SOUTH, EAST, NORTH = 72.004, 0.8293, 137.8347, 55.8271  # Nothing is shifted beyond these.
 RADIUS, ECCENTRICITY_SQUARED = 6_378_245.0, 0.006693421622965943  # Krasovsky's ellipsoid
 ITERATIONS = 4  # Each cuts the error over a hundredfold.
@@ -29,6 +33,12 @@ def is_gcj02(crs: str | None) -> bool:
 def is_bd09(crs: str | None) -> bool:
     """Baidu's degrees, which are shifted once more."""
     return _is_among(BAIDU_NAMES, crs)
+
+
+def is_from_amap(fields: Iterable[str]) -> bool:
+    """Whether a layer has the fields of Amap's boundaries, which DataV hands on."""
+    names = {fold(name)[:10] for name in fields}
+    return bool(names & DATAV_FIELDS or ("adcode" in names and names & BESIDE_ADCODE))
 
 
 def _waves(degrees: NDArray[np.float64], amplitudes: dict[float, int]) -> NDArray[np.float64]:

@@ -121,6 +121,17 @@ def _outline(grid: Grid, steps: int = 33) -> Points:
     return np.linspace(0, grid.height, steps)[:, None], np.linspace(0, grid.width, steps)[None, :]
 
 
+def bounds_in(grid: Grid, crs: pyproj.CRS | None, margin: int = 0) -> tuple[float, ...] | None:
+    """A box that holds the grid and so many cells around it; None if it leaves the CRS's domain."""
+    around = window_of(grid, Tile(0, 0, *shape_of(grid)).grown(margin))
+    x, y = to_map(around, *_outline(around), crs)
+    if not np.isfinite([x, y]).all():
+        return None
+    # The edges bend between the points that were tried.
+    step = max(np.ptp(x), np.ptp(y)) / len(x)
+    return x.min() - step, y.min() - step, x.max() + step, y.max() + step
+
+
 def same_grid(one: Grid, other: Grid, tolerance: float = SAME_CELL) -> bool:
     """Whether the cells are in the same places on the ground, however the CRS is spelled."""
     if one.shape != other.shape:

@@ -13,10 +13,21 @@ import shapely
 from numpy.typing import NDArray
 
 from gengdi.errors import InputError, listing
-from gengdi.geo.grid import Grid, crs_of, parse_crs, shape_of, window_of
+from gengdi.geo.areas import as_areas, single_parts
+from gengdi.geo.gcj02 import is_from_amap, is_gcj02, to_wgs84
+from gengdi.geo.grid import (
+    LONGITUDE_LATITUDE,
+    Grid,
+    bounds_in,
+    crs_of,
+    parse_crs,
+    shape_of,
+    window_of,
+)
 from gengdi.geo.settings import Layer
 from gengdi.geo.text import BLANKS, MISSING_CODES, as_label, fold
 from gengdi.geo.tiles import Tile
+from gengdi.geo.vector_file import with_plain_fields
 from gengdi.notes import Notes
 
 
@@ -75,21 +86,35 @@ class Vector:
             )
         return replace(self, frame=self.frame[chosen])
 
+    def is_near(self, grid: Grid, margin: int = 0) -> NDArray[np.bool_]:
+        """Whether each row may reach the grid, or so many cells around it. Nothing is projected."""
+        bounds, crs = bounds_in(grid, self.frame.crs, margin), self.frame.crs
+        counts_to_360 = crs and crs.is_geographic and self.frame.total_bounds[2] > 180
+        if bounds is None or (counts_to_360 and bounds[0] < 0):
+            return np.ones(len(self.frame), bool)
+        shapely.prepare(box := shapely.box(*bounds))
+        return shapely.intersects(box, self.frame.geometry.to_numpy())
+
     def shapes_on(self, grid: Grid, every_part: bool = False) -> gpd.GeoSeries:
-        """Without the lines and points that clipping leaves on polygons, unless `every_part`."""
-        shapes, crs = self.frame.geometry, crs_of(grid)
-        shapes = shapes if every_part else _main_parts(shapes)
-        if crs is None or shapes.crs == crs:
-            return shapes
-        # A long straight edge bends in another projection, so it needs vertices along it.
-        moved = shapes.segmentize(0.01 if shapes.crs.is_geographic else 1000).to_crs(crs)
-        if not np.isfinite(moved.total_bounds).all():
-            raise _misfit(shapes.crs)
-        return moved
+        """Unless `every_part`, far rows are empty, and polygons lose the lines that clips leave."""
+        if every_part:
+            return projected(self.frame.geometry, crs_of(grid))
+        near = self.frame.geometry.where(self.is_near(grid), shapely.Polygon())
+        return projected(main_parts(near), crs_of(grid))
 
     def require_polygons(self) -> None:
         if (shapely.get_dimensions(self.frame.geometry.values) < 2).any():
-            raise InputError("holds points or lines, where polygons are needed")
+            raise InputError("holds points or open lines, where polygons are needed")
+
+
+def projected(shapes: gpd.GeoSeries, crs: pyproj.CRS | None) -> gpd.GeoSeries:
+    if crs is None or shapes.crs == crs:
+        return shapes
+    # A long straight edge bends in another projection, so it needs vertices along it.
+    moved = shapes.segmentize(0.01 if shapes.crs.is_geographic else 1000).to_crs(crs)
+    if np.isinf(shapely.bounds(moved.values)).any():
+        raise _misfit(shapes.crs)
+    return moved
 
 
 def _misfit(crs: pyproj.CRS) -> InputError:
@@ -99,7 +124,7 @@ def _misfit(crs: pyproj.CRS) -> InputError:
     )
 
 
-def _main_parts(shapes: gpd.GeoSeries) -> gpd.GeoSeries:
+def main_parts(shapes: gpd.GeoSeries) -> gpd.GeoSeries:
     """Of each collection, the parts of the highest dimension."""
     found = np.array(shapes)
     mixed = shapely.get_type_id(found) == shapely.GeometryType.GEOMETRYCOLLECTION
@@ -108,15 +133,6 @@ def _main_parts(shapes: gpd.GeoSeries) -> gpd.GeoSeries:
         dimensions = shapely.get_dimensions(parts)
         found[row] = shapely.union_all(parts[dimensions == dimensions.max()])
     return gpd.GeoSeries(found, shapes.index, shapes.crs) if mixed.any() else shapes
-
-
-def single_parts(shapes: Any) -> tuple[NDArray[np.object_], NDArray[np.intp]]:
-    """Points, lines and polygons, however deep they are nested, and the shape of each."""
-    parts, rows = shapely.get_parts(shapes, return_index=True)
-    while (shapely.get_type_id(parts) >= shapely.GeometryType.MULTIPOINT).any():
-        parts, inner = shapely.get_parts(parts, return_index=True)
-        rows = rows[inner]
-    return parts, rows
 
 
 def burn(shapes: gpd.GeoSeries, grid: Grid, all_touched: bool = False) -> NDArray[np.uint8]:
@@ -129,7 +145,10 @@ def burn_values(
 ) -> NDArray[Any]:
     """Each shape's value in its cells. Where shapes overlap, the later one wins."""
     out = np.full(shape_of(grid), fill, values.dtype)
-    pairs = zip(shapes, values.tolist(), strict=True)
+    drawn = ~shapely.is_empty(shapes := np.asarray(shapes))
+    if not drawn.any():
+        return out
+    pairs = zip(shapes[drawn], values[drawn].tolist(), strict=True)
     return rasterio.features.rasterize(
         pairs, out=out, transform=grid.affine, all_touched=all_touched
     )
@@ -145,20 +164,33 @@ def tile_burner(
         box = window_of(grid, tile.grown(1)).boundingbox
         near = np.sort(tree.query(shapely.box(*box)))
         parts = shapely.clip_by_rect(tree.geometries[near], *box)
-        kept = ~shapely.is_empty(parts)
-        if not kept.any():
-            return np.full(tile.shape, fill, values.dtype)
-        return burn_values(parts[kept], values[near[kept]], window_of(grid, tile), fill)
+        return burn_values(parts, values[near], window_of(grid, tile), fill)
 
     return read
 
 
-def clean_vector(frame: gpd.GeoDataFrame, layer: Layer, name: str, notes: Notes) -> Vector:
+def _placed(frame: gpd.GeoDataFrame, stated: str | None) -> gpd.GeoDataFrame:
+    """With the stated CRS in place of its own, and without GCJ-02's shift."""
+    crs = parse_crs(frame.crs if is_gcj02(stated) else stated or frame.crs)
+    if not stated and is_from_amap(frame.columns):
+        code = (crs and crs.to_epsg()) or "…"
+        raise InputError(
+            "has the fields of DataV's or Amap's boundaries, which are in GCJ-02, about 500 m from "
+            'their true place. Give it as { path = "…", crs = "GCJ-02" } to convert them, or with '
+            f'crs = "EPSG:{code}" if they were converted already'
+        )
+    frame = frame.set_crs(crs, allow_override=True)
+    if not is_gcj02(stated):
+        return frame
+    # A GIS that projects such a layer takes its degrees for WGS 84, and keeps the shift.
+    frame = frame.to_crs(LONGITUDE_LATITUDE) if crs and crs.is_projected else frame
+    shapes = shapely.transform(np.asarray(frame.geometry), to_wgs84, interleaved=False)
+    frame[frame.geometry.name] = gpd.GeoSeries(shapes, frame.index, frame.crs)
+    return frame.set_crs(LONGITUDE_LATITUDE, allow_override=True)
+
+
+def _repaired(frame: gpd.GeoDataFrame, name: str, notes: Notes) -> gpd.GeoDataFrame:
     """Repairs invalid shapes and drops empty ones, and counts both."""
-    if not isinstance(frame, gpd.GeoDataFrame) or frame.active_geometry_name is None:
-        raise InputError("holds no shapes")
-    frame = frame.reset_index(drop=True)
-    frame = frame.set_crs(parse_crs(layer.crs or frame.crs), allow_override=True)
     shapes = shapely.force_2d(np.asarray(frame.geometry))
     invalid = ~shapely.is_valid(shapes) & ~shapely.is_missing(shapes)
     shapes[invalid] = shapely.make_valid(shapes[invalid], method="structure", keep_collapsed=False)
@@ -174,7 +206,22 @@ def clean_vector(frame: gpd.GeoDataFrame, layer: Layer, name: str, notes: Notes)
         notes.add(
             f"{name}: empty shapes skipped: {skipped}.", f"{name}：跳过了 {skipped} 个空图形。"
         )
-    frame[frame.geometry.name] = gpd.GeoSeries(shapes, crs=frame.crs)
-    vector = Vector(name, frame[~empty], layer.nodata)
-    values = getattr(layer, "value", None)
+    frame[frame.geometry.name] = gpd.GeoSeries(shapes, frame.index, frame.crs)
+    return frame[~empty]
+
+
+def clean_vector(frame: gpd.GeoDataFrame, layer: Layer, name: str, notes: Notes) -> Vector:
+    """The rows that the layer selects, valid, in their place, and as polygons if it needs those."""
+    if not isinstance(frame, gpd.GeoDataFrame) or frame.active_geometry_name is None:
+        raise InputError("holds no shapes")
+    frame = with_plain_fields(frame.reset_index(drop=True))
+    if values := getattr(layer, "value", ()):
+        rows = Vector(name, frame.set_crs(None, allow_override=True))
+        is_chosen = frame.index.isin(rows.rows_with(layer.field, values).frame.index)
+        # Until the areas are made, a line with no value may be a hole, or get a text's.
+        is_line = shapely.get_dimensions(frame.geometry.values) == 1
+        frame = frame[is_chosen | (is_line & rows.labels(layer.field).isna())]
+    vector = Vector(name, _repaired(_placed(frame, layer.crs), name, notes), layer.nodata)
+    if not getattr(layer, "keeps_lines", False):
+        vector = replace(vector, frame=as_areas(vector, layer, notes))
     return vector.rows_with(layer.field, values) if values else vector

@@ -1,46 +1,47 @@
 """From a vector file, zipped or not, to its shapes and their text."""
 
-import codecs
+import json
 import re
 import zipfile
+import zlib
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
+from typing import Any
 
 import geopandas as gpd
+import numpy as np
+import pandas as pd
 import pyogrio
 from pyogrio.util import vsi_path
 
 from gengdi.errors import InputError, listing
+from gengdi.geo.boundary_points import is_boundary_points, read_boundary_points
+from gengdi.geo.cad import read_drawing
+from gengdi.geo.earth_engine import has_geo_column, read_geo_table
 from gengdi.geo.settings import Layer
+from gengdi.geo.shapefile import codec_name, read_shapefile, shapefile_parts
 from gengdi.geo.text import decode, fold
 
-SHAPEFILE = {".shp", ".shx", ".dbf"}
-VECTOR_FILES = {
-    *(".shp", ".zip", ".gpkg", ".gdb", ".geojson", ".json", ".fgb", ".kml", ".kmz", ".gml"),
-    *(".tab", ".mif", ".sqlite"),
-}
-AS_BYTES = "ISO-8859-1"
-# A shapefile cuts names and values at a number of bytes, even inside a character of UTF-8.
-CUT = re.compile("[\xe0-\xef][\x80-\xbf]{2}[\xe0-\xef][\x80-\xbf]?$")
+DATASETS = {".shp", ".gpkg", ".gdb", ".geojson", ".fgb", ".kml", ".kmz", ".gml"}
+DATASETS |= {".tab", ".mif", ".sqlite"}
+VECTOR_FILES = {*DATASETS, ".zip", ".json", ".dxf", ".dwg"}
+# What to take from a zip file, in order of preference. The later ones often only come along.
+ZIPPED = (DATASETS, {".dxf"}, {".json"}, {".txt", ".csv"}, {".dwg"})
+UTF8_NAME = 0x800  # the flag of a zip file's member
+UTF8_TEXTS = {".kml", ".gml", ".geojson", ".json"}
+DECLARATION = re.compile(rb"""<\?xml[^>]*encoding\s*=\s*["']([\w-]+)""")
+# pyogrio skips some lists and fails on others. With @, drivers without the option do not warn.
+LISTS_AS_TEXT = {"@ARRAY_AS_STRING": "YES"}
 
 
-def _in_archive(path: Path) -> str:
-    """GDAL looks only at an archive's top, and people zip the folder."""
-    root, found = f"/vsizip/{{{path}}}/", set()
-    if not zipfile.is_zipfile(path):
-        raise InputError("is no whole zip file; copy it again")
-    for name in pyogrio.vsi_listtree(root):
-        member = PurePosixPath(name.removeprefix(root).lstrip("/"))
-        suffix = member.suffix.lower()
-        if suffix in VECTOR_FILES - {".zip", ".json"} and not member.name.startswith("._"):
-            found.add(str(member.parent if suffix == ".shp" else member))
-    if len(found) > 1:
-        raise InputError(f"holds {listing(sorted(found))}; unzip it, and name the one to use")
-    return root + found.pop().removesuffix(".") if found else str(path)
+def is_vector_table(path: Path) -> bool:
+    """Whether a text file holds shapes, where its extension suggests a table of points."""
+    return path.is_file() and (has_geo_column(path) or is_boundary_points(path))
 
 
-def _pick_layer(source: str, wanted: str | None) -> str:
-    names = [name for name, kind in pyogrio.list_layers(source) if kind is not None]
+def _pick_layer(names: Sequence[str], wanted: str | None) -> str:
     if wanted is None and len(names) == 1:
         return names[0]
     for name in names:
@@ -52,79 +53,122 @@ def _pick_layer(source: str, wanted: str | None) -> str:
     raise InputError(f"has the layers {listing(names, 30)}; {fault}")
 
 
-def _parts(path: Path, layer: str) -> dict[str, tuple[bytes, int]]:
-    """By extension, the first bytes and the length of each of a shapefile's files."""
-    parts = {}
-    if path.suffix.lower() == ".zip":
-        with zipfile.ZipFile(path) as archive:
-            for member in archive.infolist():
-                if (own := Path(member.filename)).stem.lower() == layer.lower():
-                    with archive.open(member) as file:
-                        parts[own.suffix.lower()] = file.read(32), member.file_size
-        return parts
-    for own in (path if path.is_dir() else path.parent).iterdir():
-        if own.stem.lower() == layer.lower() and own.suffix.lower() in {*SHAPEFILE, ".cpg"}:
-            with own.open("rb") as file:
-                parts[own.suffix.lower()] = file.read(32), own.stat().st_size
-    return parts
+def _open_zip(path: Path) -> zipfile.ZipFile:
+    """Windows writes the members' names in its own encoding, and does not say so."""
+    if not zipfile.is_zipfile(path):
+        raise InputError("is no whole zip file; copy it again")
+    with zipfile.ZipFile(path) as archive:
+        names = [each.filename for each in archive.infolist() if not each.flag_bits & UTF8_NAME]
+    encoding = decode("\n".join(names).encode("cp437", "ignore")).encoding
+    return zipfile.ZipFile(path, metadata_encoding=encoding)
 
 
-def _check_lengths(parts: dict[str, tuple[bytes, int]]) -> None:
-    """By those in the headers. GDAL would read the missing shapes as empty, or leave them out."""
-    (shp, shp_size), (dbf, dbf_size) = (parts.get(own, (b"", 0)) for own in (".shp", ".dbf"))
-    rows, header, width = (
-        int.from_bytes(own, "little") for own in (dbf[4:8], dbf[8:10], dbf[10:12])
-    )
-    if shp_size < 2 * int.from_bytes(shp[24:28]) or dbf_size < header + rows * width:
-        raise InputError("is cut short; copy it again")
+def _pick_dataset(names: Sequence[str], wanted: str | None) -> PurePosixPath | None:
+    """Among a zip file's members. A folder's shapefiles are the layers of one dataset."""
+    paths = [PurePosixPath(name) for name in names]
+    paths += [path.parent for path in paths if path.parent.suffix.lower() == ".gdb"]
+    paths = sorted({path for path in paths if not path.name.startswith("._")})
+    kinds = ([path for path in paths if path.suffix.lower() in kind] for kind in ZIPPED)
+    if not (found := next(filter(None, kinds), None)):
+        return None
+    if len({path.parent if path.suffix.lower() == ".shp" else path for path in found}) > 1:
+        raise InputError(f"holds {listing(found)}; unzip it, and name the one to use")
+    layers = {path.stem: path for path in found}
+    return found[0] if len(found) == 1 else layers[_pick_layer(list(layers), wanted)]
 
 
-def _code_page(parts: dict[str, tuple[bytes, int]]) -> str | None:
-    """None if there is no .cpg, or it names the writer's setting, such as System."""
-    with suppress(KeyError, LookupError, ValueError):
-        name = codecs.lookup(parts[".cpg"][0].decode("utf-8-sig").strip()).name
-        # Windows saves GBK under the name of its subset.
-        return None if name in ("oem", "mbcs") else {"gb2312": "gbk"}.get(name, name)
-    return None
+def _unzipped(path: Path, wanted: str | None, scratch: Path) -> Path:
+    """GDAL looks only at an archive's top, and people zip the folder."""
+    with _open_zip(path) as archive:
+        members = [member for member in archive.infolist() if not member.is_dir()]
+        for member in members:
+            member.filename = member.filename.replace("\\", "/")
+        if path.suffix.lower() == ".kmz" and sum(".kml" in fold(m.filename) for m in members) > 1:
+            return path  # GDAL follows the links between them.
+        if not (dataset := _pick_dataset([member.filename for member in members], wanted)):
+            return path
+        start, folder = f"{dataset.with_suffix('')}.".lower(), scratch / path.stem
+        for member in members:
+            if (name := str(PurePosixPath(member.filename))).lower().startswith(start):
+                member.filename = dataset.stem + name[len(start) - 1 :]
+                try:
+                    archive.extract(member, folder)
+                except RuntimeError:
+                    raise InputError("has a password or a rare compression; unzip it") from None
+    return folder / dataset.name
 
 
-def _decoded(frame: gpd.GeoDataFrame, encoding: str | None) -> gpd.GeoDataFrame:
-    """A shapefile that was read byte for byte, with its names and values as text."""
-    fields = [name for name in frame.columns if frame[name].dtype.kind == "O"]
-    fields.remove(frame.geometry.name)
-    values = {name: frame[name].dropna().unique() for name in fields}
-    texts = [*frame.columns, *(own for each in values.values() for own in each)]
-    texts = [own for own in dict.fromkeys(texts) if isinstance(own, str) and not own.isascii()]
-    if encoding is None:
-        whole = "\n".join(own for own in texts if not CUT.search(own))
-        encoding = decode(whole.encode(AS_BYTES)).encoding
-    # An incremental decoder holds back a last character that is incomplete.
-    decoder = codecs.getincrementaldecoder(encoding)
-    plain = {own: decoder().decode(own.encode(AS_BYTES)) for own in texts}
-    for name, own in values.items():
-        if not plain.keys().isdisjoint(own):
-            frame[name] = frame[name].map(lambda text: plain.get(text, text))
-    return frame.rename(columns=plain)
+def _in_utf8(path: Path, encoding: str | None, scratch: Path) -> Path:
+    """The file, or a copy. GDAL's XML parser knows no GBK, and may stop at it with no error."""
+    data = path.read_bytes()
+    declared = DECLARATION.search(data[:200])
+    if not encoding and declared and codec_name(declared[1].decode()) != "utf-8":
+        encoding = declared[1].decode()
+    with suppress(UnicodeError):
+        if not encoding and data.decode():
+            return path
+    encoding = codec_name(encoding or decode(data).encoding)
+    copy = scratch / path.name
+    copy.write_text(re.sub(r"<\?xml[^>]*>", "", data.decode(encoding), count=1).lstrip(), "utf-8")
+    return copy
+
+
+def _read_dataset(path: Path, layer: Layer, scratch: Path, **options: Any) -> gpd.GeoDataFrame:
+    if path.suffix.lower() in UTF8_TEXTS and path.is_file():
+        path = _in_utf8(path, layer.encoding, scratch)
+    names = [name for name, kind in pyogrio.list_layers(path) if kind is not None]
+    if path.suffix.lower() in (".kml", ".kmz") and layer.layer is None and names:
+        # Each folder is a layer to GDAL. Folders may share a name, so they go by number.
+        folders = [pyogrio.read_dataframe(path, n, **options) for n in range(len(names))]
+        return pd.concat([rows for rows in folders if len(rows)] or folders, ignore_index=True)
+    name = _pick_layer(names, layer.layer)
+    if parts := shapefile_parts(path, name):
+        return read_shapefile(parts, layer.encoding, scratch, **options)
+    try:
+        return pyogrio.read_dataframe(path, name, **options, **LISTS_AS_TEXT)
+    except UnicodeError:  # Where GDAL knows the encoding, it has turned the text into UTF-8.
+        return pyogrio.read_dataframe(path, name, layer.encoding, **options)
+
+
+def _read(path: Path, layer: Layer, scratch: Path, flat: bool) -> gpd.GeoDataFrame:
+    for archive in (".zip", ".kmz"):
+        if path.suffix.lower() == archive:
+            path = _unzipped(path, layer.layer, scratch)
+    if has_geo_column(path):
+        return read_geo_table(path, layer)
+    if is_boundary_points(path):
+        return read_boundary_points(path, layer)
+    if path.suffix.lower() != ".zip" and vsi_path(str(path)) != str(path):  # taken for a URL
+        raise InputError("has ! or ; in its path, where the reader would cut it; rename it")
+    options = {"force_2d": flat, "on_invalid": "fix"}
+    if path.suffix.lower() in (".dxf", ".dwg"):
+        return read_drawing(path, layer, **options)
+    return _read_dataset(path, layer, scratch, **options)
+
+
+def with_plain_fields(frame: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+    """Lists and dictionaries, which cannot be compared or grouped, become text."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, list | dict | np.ndarray):
+            return json.dumps(np.asarray(value, object).tolist(), ensure_ascii=False, default=str)
+        return value
+
+    frame = frame.copy(deep=False)
+    for name in frame.columns[frame.dtypes == np.dtype(object)]:
+        if pd.api.types.infer_dtype(frame[name]).startswith("mixed"):
+            frame[name] = frame[name].map(plain)
+    return frame
 
 
 def read_vector_file(layer: Layer, flat: bool = True) -> gpd.GeoDataFrame:
     """Raises pyogrio's `DataSourceError` if the file is no vector layer."""
-    path = layer.path
-    if path.suffix.lower() == ".zip":
-        source = _in_archive(path)
-    elif vsi_path(source := str(path)) != source:  # pyogrio takes the path for a URL
-        raise InputError("has ! or ; in its path, where the reader would cut it; rename it")
-    name = _pick_layer(source, layer.layer)
-    keys = {"layer": name, "force_2d": flat, "on_invalid": "fix"}
     try:
-        if pyogrio.read_info(source, name, AS_BYTES)["driver"] != "ESRI Shapefile":
-            return pyogrio.read_dataframe(source, encoding=layer.encoding, **keys)
-        _check_lengths(parts := _parts(path, name))
-        frame = pyogrio.read_dataframe(source, encoding=AS_BYTES, **keys)
-        return _decoded(frame, layer.encoding or _code_page(parts))
+        with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+            return with_plain_fields(_read(layer.path, layer, Path(scratch), flat))
     except (UnicodeError, LookupError) as error:
         raise InputError(
             f'its text cannot be read ({error}); set `encoding`, as in encoding = "GBK"'
         ) from None
-    except (pyogrio.errors.DataLayerError, zipfile.BadZipFile) as error:
+    except (pyogrio.errors.DataLayerError, zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise InputError(f"is damaged ({error})") from None

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from gengdi.errors import InputError, listing
 from gengdi.geo.align import read_codes
 from gengdi.geo.background import Naming, nodata_codes
-from gengdi.geo.grid import Grid
+from gengdi.geo.grid import Grid, cells_at, crs_of, window_of
+from gengdi.geo.ground import Ground
 from gengdi.geo.land import ClassMap, Land
 from gengdi.geo.layers import Opened
 from gengdi.geo.outlines import outline_of, trace
@@ -22,13 +23,14 @@ from gengdi.geo.tally import crosstab, tally
 from gengdi.geo.text import fold
 from gengdi.geo.tiles import Tile
 from gengdi.geo.undeclared import note_nodata
-from gengdi.geo.vector import Vector, burn_values
+from gengdi.geo.vector import Vector, burn, burn_values, main_parts, projected
 from gengdi.notes import Notes
 
 NO_ZONE = 65_535
-USUAL_FIELDS = ("name", "名称", "xzqmc", "zldwmc", "乡镇", "乡镇名称")
+USUAL_FIELDS = ("name", "名称", "xzqmc", "zldwmc", "乡镇", "乡镇名称", "地块名称")
 UNIT_CODES = ("zldwdm", "坐落单位代码")
 MOST_OVERLAP = 0.005  # of the zones' area; less is slivers from digitising
+MAX_REACH_M = 50_000  # beyond the grid, within which a row may be part of a zone on it
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ def read_zones(
             layer = layer.model_copy(update={"names": opened.class_names | layer.names})
         index, labels = coded.index, coded.labels
     else:
-        polygons = polygon_per_zone(opened, layer, grid, notes)
+        polygons = polygon_per_zone(opened, layer, grid, notes, mapped)
         labels, shapes = list(polygons.index), list(polygons)
         index = burn_zones(polygons, grid)
     names = zone_names(labels, layer)
@@ -119,37 +121,80 @@ def zone_names(labels: list[str], layer: ZoneLayer) -> list[str]:
     return names
 
 
-def _row_names(vector: Vector, field: str | None) -> pd.Series:
+def _row_names(vector: Vector, layer: ZoneLayer) -> pd.Series:
     usual = [name for name in vector.fields if fold(name) in USUAL_FIELDS] or vector.fields
-    names = vector.labels(usual[0] if field is None and len(usual) == 1 else field)
-    if names.isna().any():
-        raise InputError(f"has no name in rows {listing(names.index[names.isna()] + 1)}")
-    return names
+    names = vector.labels(usual[0] if layer.field is None and len(usual) == 1 else layer.field)
+    return names.map(lambda name: name[: layer.digits], "ignore")
 
 
-def polygon_per_zone(vector: Vector, layer: ZoneLayer, grid: Grid, notes: Notes) -> gpd.GeoSeries:
+def _holds_cell(shape: shapely.Geometry, grid: Grid, mapped: NDArray[np.bool_] | None) -> bool:
+    """A mapped one, or without a mask any."""
+    if not (reaches := shape.intersection(outline_of(grid)).area > 0) or mapped is None:
+        return reaches
+    x, y = shapely.get_coordinates(shape.envelope).T
+    rows, columns = cells_at(grid, x, y, None)
+    corners = rows.min(), columns.min(), rows.max(), columns.max()
+    tile = Tile(*map(int, corners)).grown(1).clipped(mapped.shape)
+    return bool(burn(gpd.GeoSeries([shape]), window_of(grid, tile))[mapped[tile.window]].any())
+
+
+def _rows_at_hand(
+    vector: Vector, names: pd.Series, grid: Grid, mapped: NDArray[np.bool_] | None
+) -> gpd.GeoSeries:
+    """In the grid's CRS, the named rows on the grid, and rows of their names around it."""
+    near = vector.is_near(grid)
+    around = vector.is_near(grid, round(MAX_REACH_M / min(Ground(grid).cell_size_m)))
+    rows = vector.frame.geometry[near | (around & names.isin(names[near].dropna()))]
+    shapes = projected(main_parts(rows), crs_of(grid)).make_valid()
+    unnamed = shapes[names[shapes.index].isna()]
+    if needed := [row + 1 for row, shape in unnamed.items() if _holds_cell(shape, grid, mapped)]:
+        raise InputError(f"has no name in rows {listing(needed)}")
+    on_grid = shapes.index[shapes.intersects(outline_of(grid))]
+    return shapes[names[shapes.index].isin(names[on_grid].dropna())]
+
+
+def polygon_per_zone(
+    vector: Vector,
+    layer: ZoneLayer,
+    grid: Grid,
+    notes: Notes,
+    mapped: NDArray[np.bool_] | None = None,
+) -> gpd.GeoSeries:
+    """Without the rows that lie outside, unless they are part of a zone that does not."""
     vector.require_polygons()
-    names, shapes = _row_names(vector, layer.field), vector.shapes_on(grid).make_valid()
-    if layer.digits:
-        names = names.str[: layer.digits]
-    are_codes = bool(layer.digits) or fold(layer.field) in UNIT_CODES
-    if are_codes and layer.same_name is None:  # of parcels, which need not touch
-        return gpd.GeoSeries({name: rows.union_all() for name, rows in shapes.groupby(names)})
+    names = _row_names(vector, layer)
+    order, separated = pd.Series(pd.factorize(names)[0], names.index), []
+    if layer.same_name == "separate":
+        shared = names.duplicated(keep=False) & names.notna()
+        separated = list(names[shared & vector.is_near(grid)].unique())
+        names = names.mask(shared, [f"{name} (row {row + 1})" for row, name in names.items()])
+    shapes = _rows_at_hand(vector, names, grid, mapped)
+    shapes = shapes.loc[order[shapes.index].sort_values(kind="stable").index]
+    # Parcels of one code need not touch.
+    by_code = (layer.digits or fold(layer.field) in UNIT_CODES) and layer.same_name is None
     cell = abs(grid.affine.determinant) ** 0.5
     polygons: dict[str, shapely.Geometry] = {}
-    merged, separated, apart = [], [], []
-    for name, rows in shapes.groupby(names, sort=False):
-        if len(rows) > 1 and layer.same_name == "separate":
-            polygons |= {f"{name} (row {row + 1})": shape for row, shape in rows.items()}
-            separated.append(name)
-            continue
+    merged, apart, used = [], [], []
+    for name, rows in shapes.groupby(names[shapes.index], sort=bool(by_code)):
+        if len(rows) > 1 and not by_code and layer.same_name is None:
+            pieces = shapely.get_parts(rows.union_all().buffer(cell / 2))
+            if not any(rows.intersects(piece).all() for piece in pieces):
+                inside = rows[[_holds_cell(shape, grid, mapped) for shape in rows]]
+                joining = [piece for piece in pieces if inside.intersects(piece).all()]
+                if not joining:
+                    apart.append(name)
+                elif len(inside):
+                    rows = rows[rows.intersects(joining[0])]
         polygons[name] = rows.union_all()
-        if len(rows) > 1:
+        used += list(rows.index)
+        if len(rows) > 1 and not by_code:
             merged.append(name)
-            pieces = shapely.get_parts(polygons[name].buffer(cell / 2))
-            joined = any(rows.intersects(piece).all() for piece in pieces)
-            if not joined and layer.same_name is None:
-                apart.append(name)
+    if len(outside := names.drop(used)):
+        some = f" ({listing(outside.dropna().unique(), 3)})" if outside.notna().any() else ""
+        notes.add(
+            f"{vector.name}: rows that lie outside the map are left out: {len(outside):,}{some}.",
+            f"{vector.name}：{len(outside):,} 行{some}位于图幅之外，未计入。",
+        )
     if apart:
         raise InputError(
             f"rows that do not touch share a name: {listing(apart)}. If they are parts of one "

@@ -7,7 +7,9 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-MOST_CATEGORIES = 16
+from gengdi.notes import Notes
+
+MAX_CATEGORIES = 16
 
 T = TypeVar("T")
 
@@ -42,7 +44,7 @@ class Category:
     @classmethod
     def fit(cls, values: NDArray[Any]) -> "Category":
         codes, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-        return cls(codes[np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]])
+        return cls(codes[np.argsort(-counts, kind="stable")[:MAX_CATEGORIES]])
 
     @property
     def width(self) -> int:
@@ -50,6 +52,20 @@ class Category:
 
     def write(self, values: NDArray[Any], out: NDArray[np.float32]) -> None:
         out[:] = self.codes[:, None] == values
+
+
+def count_categories(values: NDArray[Any]) -> int:
+    return len(np.unique(values[~np.isnan(values)]))
+
+
+def note_merged_categories(name: str, count: int, notes: Notes) -> None:
+    if count > MAX_CATEGORIES:
+        notes.add(
+            f"{name} has more than {MAX_CATEGORIES} categories. The models tell the "
+            f"{MAX_CATEGORIES} commonest apart, and merge the rest into one.",
+            f"{name} 的类别超过 {MAX_CATEGORIES} 个，"
+            f"模型只区分最常见的 {MAX_CATEGORIES} 个，其余合并为一类。",
+        )
 
 
 class Encoder:

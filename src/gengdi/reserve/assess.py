@@ -11,6 +11,7 @@ from gengdi.geo.arrays import Mask
 from gengdi.geo.tiles import Tile
 from gengdi.geo.zones import Zones
 from gengdi.learn.checkpoints import Checkpoints
+from gengdi.learn.encoding import count_categories, note_merged_categories
 from gengdi.learn.splits import block_folds
 from gengdi.notes import Notes
 from gengdi.reserve import validation
@@ -58,6 +59,11 @@ def plan_reserve(
             f"blocks, so it is {blocks.buffer}.",
             f"研究区较小，后备资源检验区块的缓冲带由 {wanted} 个格网缩小为 {blocks.buffer} 个。",
         )
+    for driver in subject.land.drivers:
+        note_merged_categories(driver.name, driver.categories, notes)
+    for indicator in subject.declared:
+        if indicator.categorical:
+            note_merged_categories(indicator.name, count_categories(indicator.values), notes)
     if not settings.trained:
         return ReservePlan(subject, settings, models, blocks)
     with about(settings.trained.name):

@@ -20,6 +20,7 @@ from gengdi.geo.points import PointTable, read_points
 from gengdi.geo.settings import Layer
 from gengdi.geo.siting import Extent, check_strays, locate
 from gengdi.geo.text import fold, without_unit
+from gengdi.learn.encoding import count_categories, note_merged_categories
 from gengdi.notes import Notes
 from gengdi.soil.depth_columns import find_depth_columns
 from gengdi.soil.depths import (
@@ -183,6 +184,9 @@ class SoilInputs:
         for name, values in zip(covariates.names, places.covariates, strict=True):
             if np.isnan(values).all():
                 raise InputError(f"has no value of {name} at any sample")
+        for row in np.flatnonzero(covariates.categorical):
+            count = count_categories(places.covariates[row])
+            note_merged_categories(covariates.names[row], count, notes)
         if names := listing(own.name for own in covariates.columns):
             notes.add(
                 f"No soil map is made, as these covariates are known at points only: {names}. For "

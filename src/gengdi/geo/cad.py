@@ -1,0 +1,67 @@
+"""CAD drawings, with each shape's CAD layer and text as its fields."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import geopandas as gpd
+import pyogrio
+import shapely
+
+from gengdi.errors import InputError, listing
+from gengdi.geo.settings import Layer
+from gengdi.geo.shapefile import codec_name
+from gengdi.geo.text import decode, fold
+
+CAD_LAYER, CAD_TEXT = "Layer", "Text"
+GDAL_LAYER = "entities"
+GDAL_ENCODINGS = {"utf-8": "UTF-8", "gbk": "CP936", "gb18030": "CP936"}
+NO_HEADER = re.compile(rb"(\s*999\r?\n.*\n)*\s*0\s+SECTION\s+2\s+ENTITIES")
+EMPTY_HEADER = b"0\nSECTION\n2\nHEADER\n0\nENDSEC\n"
+ESCAPE = re.compile(r"\\U\+([0-9a-f]{4})", re.I)
+MAX_MARKER_RADIUS = 5  # CASS draws a small circle on each boundary point.
+
+
+def is_text_field(field: str | None) -> bool:
+    return fold(field) == fold(CAD_TEXT)
+
+
+def _encoding(data: bytes, stated: str | None) -> dict[str, str]:
+    """As GDAL's option. GDAL goes by the header, which is wrong for drawings since 2007."""
+    if stated:
+        return {"ENCODING": GDAL_ENCODINGS.get(codec_name(stated), stated)}
+    with suppress(InputError, KeyError):
+        return {"ENCODING": GDAL_ENCODINGS[codec_name(decode(data).encoding)]}
+    return {}
+
+
+def read_drawing(path: Path, layer: Layer, **options: Any) -> gpd.GeoDataFrame:
+    """`layer` names a CAD layer. Texts are kept if they are the `field`, or all that there is."""
+    if path.suffix.lower() == ".dwg":
+        raise InputError("is a DWG drawing, which cannot be read. In CAD, save it as DXF")
+    data = path.read_bytes()
+    # GDAL takes no encoding for a drawing that has no header.
+    source = EMPTY_HEADER + data if NO_HEADER.match(data) else path
+    frame = pyogrio.read_dataframe(source, **options, **_encoding(data, layer.encoding))
+    frame = frame[frame["PaperSpace"].isna() | (frame["PaperSpace"] == 0)].copy()
+    for field in (CAD_LAYER, CAD_TEXT):
+        frame[field] = frame[field].map(
+            lambda text: ESCAPE.sub(lambda found: chr(int(found[1], 16)), text), "ignore"
+        )
+    # GDAL gives a hatch its pattern's name as text.
+    is_text = frame[CAD_TEXT].notna() & (frame.geom_type == "Point")
+    frame[CAD_TEXT] = frame[CAD_TEXT].where(is_text)
+    is_marker = frame["SubClasses"].astype(str).str.endswith("AcDbCircle")
+    is_marker &= shapely.minimum_bounding_radius(frame.geometry.values) < MAX_MARKER_RADIUS
+    frame.loc[is_marker, "geometry"] = frame.geometry[is_marker].centroid
+
+    chosen = frame[CAD_LAYER].map(fold) == fold(layer.layer)
+    if layer.layer is None or fold(layer.layer) == GDAL_LAYER:
+        chosen[:] = True
+    elif not chosen.any():
+        layers = listing(frame[CAD_LAYER].unique(), 30)
+        raise InputError(f"has the CAD layers {layers}; none is {layer.layer!r}")
+    if (chosen & ~is_text).any():
+        chosen = chosen | is_text if is_text_field(layer.field) else chosen & ~is_text
+    return frame[chosen]
