@@ -71,8 +71,9 @@ def _pick_dataset(names: Sequence[str], wanted: str | None) -> PurePosixPath | N
     kinds = ([path for path in paths if path.suffix.lower() in kind] for kind in ZIPPED)
     if not (found := next(filter(None, kinds), None)):
         return None
-    if len({path.parent if path.suffix.lower() == ".shp" else path for path in found}) > 1:
-        raise InputError(f"holds {listing(found)}; unzip it, and name the one to use")
+    datasets = sorted({path.parent if path.suffix.lower() == ".shp" else path for path in found})
+    if len(datasets) > 1:
+        raise InputError(f"holds {listing(datasets)}; unzip it, and name the one to use")
     layers = {path.stem: path for path in found}
     return found[0] if len(found) == 1 else layers[_pick_layer(list(layers), wanted)]
 
