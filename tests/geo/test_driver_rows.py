@@ -4,6 +4,7 @@ import shapely
 from made import (
     NAMES,
     TRANSFORM,
+    box,
     county,
     project,
     raster,
@@ -51,6 +52,13 @@ def test_a_planned_driver_adds_its_rows(tmp_path, roads):
     keys["change"]["planned"] = roads | {"value": "trunk", "name": "roads", "year": 2015}
     (driver,) = gengdi.check(keys).scenarios[0].rules.plan.drivers
     assert whole(driver.in_year(2015).values) == metres_from(0, 49)
+
+
+def test_a_sheet_may_lack_the_value(tmp_path):
+    for name, edges in {"paddy": (0, 0, 40, 20), "dry": (0, 20, 40, 50)}.items():
+        shapes([box(*edges)], kind=[name]).to_file(tmp_path / f"{name}.shp")
+    area = {"path": tmp_path / "*.shp", "field": "kind", "value": "paddy"}
+    assert gengdi.check(project(tmp_path, boundary=area)).land.mapped.sum() == 800
 
 
 def test_a_value_that_picks_nothing_is_refused(tmp_path, roads):

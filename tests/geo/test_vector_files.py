@@ -104,7 +104,7 @@ def test_damaged_boundary_points(tmp_path, text, cause):
 
 @pytest.mark.parametrize("crs", [None, CRS])
 def test_earth_engine_table(tmp_path, crs):
-    outlines = TOWNS.segmentize(2).to_crs(crs or 4326)  # too long for the csv module's default
+    outlines = TOWNS.segmentize(3).to_crs(crs or 4326)  # too long for the csv module's default
     more = {"crs": {"type": "name", "properties": {"name": crs}}} if crs else {"geodesic": False}
     geo = [json.dumps(more | shapely.geometry.mapping(shape)) for shape in outlines]
     table = pd.DataFrame({"system:index": [0, 1], "code": [1.0, 2.0], ".geo": geo})

@@ -156,7 +156,7 @@ def _rings(points: Floats, numbers: list[str]) -> list[Floats]:
 
 def _shape(plot: _Plot, crs: pyproj.CRS | None) -> tuple[shapely.Geometry, pyproj.CRS]:
     points = np.reshape(plot.points, (-1, 2))
-    if not len(points) or not np.ptp(points, axis=0).max() < MAX_PLOT_M:
+    if not len(points) or not np.isfinite(points).all() or np.ptp(points, 0).max() > MAX_PLOT_M:
         raise InputError("has no points, or one that lies far from the others")
     # Some programs write the easting first. In China, only northings have seven digits.
     in_degrees, is_northing = abs(points).max() <= 180, (points[0] >= 1e6) & (points[0] < 1e7)

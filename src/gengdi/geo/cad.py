@@ -27,23 +27,32 @@ def is_text_field(field: str | None) -> bool:
     return fold(field) == fold(CAD_TEXT)
 
 
-def _encoding(data: bytes, stated: str | None) -> dict[str, str]:
-    """As GDAL's option. GDAL goes by the header, which is wrong for drawings since 2007."""
+def _encoding(data: bytes, stated: str | None) -> str | None:
+    """By GDAL's name. GDAL itself goes by the header, which is wrong for drawings since 2007."""
     if stated:
-        return {"ENCODING": GDAL_ENCODINGS.get(codec_name(stated), stated)}
-    with suppress(InputError, KeyError):
-        return {"ENCODING": GDAL_ENCODINGS[codec_name(decode(data).encoding)]}
-    return {}
+        return GDAL_ENCODINGS.get(codec_name(stated), stated)
+    with suppress(InputError):
+        return GDAL_ENCODINGS.get(codec_name(decode(data).encoding))
+    return None
+
+
+def _entities(path: Path, encoding: str | None, **options: Any) -> gpd.GeoDataFrame:
+    data, before = path.read_bytes(), pyogrio.get_gdal_config_option("DXF_ENCODING")
+    pyogrio.set_gdal_config_options({"DXF_ENCODING": _encoding(data, encoding)})
+    try:
+        # GDAL takes no encoding for a drawing that has no header.
+        return pyogrio.read_dataframe(
+            EMPTY_HEADER + data if NO_HEADER.match(data) else path, **options
+        )
+    finally:
+        pyogrio.set_gdal_config_options({"DXF_ENCODING": before})
 
 
 def read_drawing(path: Path, layer: Layer, **options: Any) -> gpd.GeoDataFrame:
     """`layer` names a CAD layer. Texts are kept if they are the `field`, or all that there is."""
     if path.suffix.lower() == ".dwg":
         raise InputError("is a DWG drawing, which cannot be read. In CAD, save it as DXF")
-    data = path.read_bytes()
-    # GDAL takes no encoding for a drawing that has no header.
-    source = EMPTY_HEADER + data if NO_HEADER.match(data) else path
-    frame = pyogrio.read_dataframe(source, **options, **_encoding(data, layer.encoding))
+    frame = _entities(path, layer.encoding, **options)
     frame = frame[frame["PaperSpace"].isna() | (frame["PaperSpace"] == 0)].copy()
     for field in (CAD_LAYER, CAD_TEXT):
         frame[field] = frame[field].map(

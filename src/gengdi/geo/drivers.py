@@ -71,6 +71,7 @@ def vector_reader(
 ) -> tuple[TileReader, bool]:
     """The distance to the rows, or a field's values; and whether those are categories."""
     if layer.keeps_lines:
+        vector = vector.rows_with(layer.field, layer.value) if layer.value else vector
         values = distance_to_shapes(vector, grid, ground)
         return lambda tile: values[tile.window].astype(np.float64), False
     vector.require_polygons()

@@ -1,6 +1,5 @@
 """Earth Engine's tables, whose column `.geo` holds each row's shape as GeoJSON."""
 
-import csv
 import json
 import re
 from pathlib import Path
@@ -12,13 +11,12 @@ from gengdi.errors import InputError
 from gengdi.geo.grid import LONGITUDE_LATITUDE, parse_crs
 from gengdi.geo.settings import Layer
 from gengdi.geo.table import Table, read_table
-from gengdi.geo.text import as_label, fold
+from gengdi.geo.text import as_label
 
 GEO_COLUMN = ".geo"
 IN_HEADER = re.compile(rb'(^|[,;\t])[ "]*\.geo[ "]*([,;\t\r]|$)', re.I | re.M)
 WHOLE = re.compile(r"^(-?\d+)\.0$")  # as Earth Engine writes the code 3
 MAX_HEADER_BYTES = 2**18
-MAX_CELL_LENGTH = 2**31 - 1
 
 
 def has_geo_column(path: Path) -> bool:
@@ -51,12 +49,8 @@ def geo_shapes(table: Table, column: int) -> gpd.GeoSeries:
 
 
 def read_geo_table(path: Path, layer: Layer) -> gpd.GeoDataFrame:
-    limit = csv.field_size_limit(MAX_CELL_LENGTH)  # A county's outline is one cell.
-    try:
-        table = read_table(path, [GEO_COLUMN])
-    finally:
-        csv.field_size_limit(limit)
-    geo = [fold(header) for header in table.headers].index(GEO_COLUMN)
+    table = read_table(path, [GEO_COLUMN], encoding=layer.encoding)
+    geo = table.columns_named(GEO_COLUMN)[0]
     fields = {
         header: [WHOLE.sub(r"\1", as_label(row[column])) for row in table.rows.values()]
         for column, header in enumerate(table.headers)

@@ -15,6 +15,7 @@ MISSING_CODES = (-9999, -999, -32768, -(2**31), 2**31 - 1)
 CELL_ERROR = re.compile(r"#[A-Z][A-Z/0_]+[!?]|#GETTING_DATA|#{3,}|Err:5\d\d")
 """What a spreadsheet shows for a formula that fails. #N/A is among the blanks."""
 UNIT = re.compile(r"\s*([(\[【].*[)\]】]|/?\s*(m?g\s*[/·.]\s*kg(-1|−1)?|%)|/\s*[m°])$", re.I)
+MAX_HEADER_LENGTH = 300
 FORMULA = re.compile(r"(?![+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\Z)'*\s*[-=+@－＝＋＠]")
 """The start of a text that Excel would compute, or of one that looks like its escape."""
 
@@ -34,7 +35,8 @@ def fold(name: object) -> str:
 
 
 def without_unit(header: object) -> str:
-    return UNIT.sub("", fold(header))
+    # The search takes quadratic time, and a cell may hold a whole outline as GeoJSON.
+    return UNIT.sub("", name) if len(name := fold(header)) <= MAX_HEADER_LENGTH else name
 
 
 def escaped(text: str) -> str:

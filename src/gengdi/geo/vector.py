@@ -76,13 +76,14 @@ class Vector:
         numbers = pd.to_numeric(texts, errors="coerce")
         return numbers, texts[numbers.isna()].dropna()
 
+    def has_value(self, field: str | None, values: Collection[str]) -> pd.Series:
+        return self.labels(field).map(fold, "ignore").isin([fold(value) for value in values])
+
     def rows_with(self, field: str | None, values: Collection[str]) -> "Vector":
-        labels = self.labels(field)
-        chosen = labels.map(fold, "ignore").isin([fold(value) for value in values])
-        if not chosen.any():
+        if not (chosen := self.has_value(field, values)).any():
             raise InputError(
                 f"no row has {field} = {listing(values)}; "
-                f"its values are {listing(labels.dropna().unique())}"
+                f"its values are {listing(self.labels(field).dropna().unique())}"
             )
         return replace(self, frame=self.frame[chosen])
 
@@ -215,13 +216,14 @@ def clean_vector(frame: gpd.GeoDataFrame, layer: Layer, name: str, notes: Notes)
     if not isinstance(frame, gpd.GeoDataFrame) or frame.active_geometry_name is None:
         raise InputError("holds no shapes")
     frame = with_plain_fields(frame.reset_index(drop=True))
-    if values := getattr(layer, "value", ()):
-        rows = Vector(name, frame.set_crs(None, allow_override=True))
-        is_chosen = frame.index.isin(rows.rows_with(layer.field, values).frame.index)
+    rows = Vector(name, frame.set_crs(None, allow_override=True))
+    values = getattr(layer, "value", ())
+    # One sheet of several may hold none of the values. That is judged once they are joined.
+    if selects := bool(values) and (chosen := rows.has_value(layer.field, values)).any():
         # Until the areas are made, a line with no value may be a hole, or get a text's.
         is_line = shapely.get_dimensions(frame.geometry.values) == 1
-        frame = frame[is_chosen | (is_line & rows.labels(layer.field).isna())]
+        frame = frame[chosen | (is_line & rows.labels(layer.field).isna())]
     vector = Vector(name, _repaired(_placed(frame, layer.crs), name, notes), layer.nodata)
-    if not getattr(layer, "keeps_lines", False):
+    if (selects or not values) and not getattr(layer, "keeps_lines", False):
         vector = replace(vector, frame=as_areas(vector, layer, notes))
-    return vector.rows_with(layer.field, values) if values else vector
+    return vector.rows_with(layer.field, values) if selects else vector

@@ -2,6 +2,7 @@
 
 import json
 import re
+import warnings
 import zipfile
 import zlib
 from collections.abc import Sequence
@@ -165,7 +166,9 @@ def with_plain_fields(frame: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
 def read_vector_file(layer: Layer, flat: bool = True) -> gpd.GeoDataFrame:
     """Raises pyogrio's `DataSourceError` if the file is no vector layer."""
     try:
-        with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        with TemporaryDirectory(ignore_cleanup_errors=True) as scratch, warnings.catch_warnings():
+            # It is left as text, as for DataV's `adcode`, which is a number in all rows but one.
+            warnings.filterwarnings("ignore", "Could not parse column .* as JSON")
             return with_plain_fields(_read(layer.path, layer, Path(scratch), flat))
     except (UnicodeError, LookupError) as error:
         raise InputError(
