@@ -184,7 +184,7 @@ class SoilInputs:
         for name, values in zip(covariates.names, places.covariates, strict=True):
             if np.isnan(values).all():
                 raise InputError(f"has no value of {name} at any sample")
-        for row in np.flatnonzero(covariates.categorical):
+        for row in np.flatnonzero(covariates.categorical).tolist():
             count = count_categories(places.covariates[row])
             note_merged_categories(covariates.names[row], count, notes)
         if names := listing(own.name for own in covariates.columns):
