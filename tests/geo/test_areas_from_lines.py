@@ -8,8 +8,9 @@ import shapely
 from made import CRS, TRANSFORM, box, codes, project, refusal, said, shapes, whole
 
 import gengdi
+from gengdi.balance.settings import Exclusion
 from gengdi.geo.layers import open_layer
-from gengdi.geo.settings import AreaLayer, Layer, ZoneLayer
+from gengdi.geo.settings import AreaLayer, Layer, SummaryLayer, ZoneLayer
 from gengdi.notes import Notes
 
 
@@ -112,6 +113,12 @@ def test_a_distance_is_to_the_line_and_not_to_its_area_or_a_text(tmp_path):
     keys = drawing(tmp_path, polyline(ring(0.5, 0.5, 20.5, 20.5)), text("环路", 10.5, 10.5))
     (driver,) = gengdi.check(project(tmp_path, drivers=keys)).land.drivers
     assert whole(driver.values)[10, 10] == pytest.approx(1000, abs=0.1)
+
+
+def test_a_rule_or_an_indicator_takes_areas_unless_it_measures_distance():
+    lines = shapes([RINGS[0], line((25, 0), (25, 50))])
+    assert hectares(Exclusion(path=lines)) == hectares(SummaryLayer(path=lines, by="share")) == 400
+    assert hectares(Exclusion(path=lines, below=100)) == hectares(SummaryLayer(path=lines)) == 0
 
 
 def test_contours_are_no_areas(tmp_path):

@@ -160,7 +160,8 @@ def as_areas(vector: "Vector", layer: Layer, notes: Notes) -> gpd.GeoDataFrame:
 
     keeps_all = type(layer) is Layer  # as labels do, which may also be points and lines
     if polygons.empty and not keeps_all:
-        if isinstance(layer, DriverLayer) and len(lines) and vector.numbers(layer.field)[1].empty:
+        gives_values = isinstance(layer, DriverLayer) and not isinstance(layer, AreaLayer)
+        if gives_values and len(lines) and vector.numbers(layer.field)[1].empty:
             return frame  # Open lines with numbers are contours, and so are the closed ones.
         _check_open_lines(lines, rings)
     if rings.empty and (polygons.empty or keeps_all):
