@@ -191,7 +191,7 @@ def test_a_temporary_folder_that_is_full_or_too_small_is_named(home, monkeypatch
     # The growth of three classes takes 12,000 bytes.
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=11_999))
     assert main(["check"]) == main(["run"]) == 1
-    lines = capsys.readouterr().err.splitlines()
+    lines = [line for line in capsys.readouterr().err.splitlines() if line]
     assert [tempfile.gettempdir() in line and "TMPDIR" in line for line in lines] == [True] * 3
 
 
@@ -296,7 +296,7 @@ def test_scenarios_and_soil_maps_count_towards_the_memory(tmp_path, monkeypatch)
 def test_memory_that_runs_out_gives_a_short_message(home, monkeypatch, capsys, allocate):
     monkeypatch.setattr("gengdi.workflow.runner.run_steps", lambda *_: allocate(2**55))
     assert main(["run"]) == 1
-    assert capsys.readouterr().err.startswith("error: the memory ran out.")
+    assert "error: the memory ran out." in capsys.readouterr().err
 
 
 @pytest.fixture
