@@ -123,8 +123,8 @@ def test_an_image_of_another_kind_is_refused(tmp_path):
     assert "has 3 bands, and 4 are expected" in refusal(predicting(OTHER[:3]))
     keys = predicting(OTHER)
     with rasterio.open(tmp_path / "p.tif", "r+") as file:
-        file.descriptions = ["Red", "Green", "Blue", "NIR"]
-    assert "calls its bands red, green, blue, nir" in refusal(keys)
+        file.descriptions = ["Red", "Green", "Blue", "SWIR"]
+    assert "calls its bands red, green, blue, swir" in refusal(keys)
     cloudy = OTHER.copy()
     cloudy[:, :40] = 9000
     assert "pixels of 400 m" in said(

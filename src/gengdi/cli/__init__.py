@@ -26,7 +26,7 @@ OUT_OF_MEMORY = (
 
 def main(arguments: Sequence[str] | None = None) -> int:
     # These are imported here, so that `start` handles Ctrl-C while they load.
-    from cyclopts import CycloptsError
+    from cyclopts import CycloptsError, UnusedCliTokensError
 
     from gengdi.cli import console
     from gengdi.cli.commands import app
@@ -37,7 +37,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         command, bound, _ = app.parse_args(arguments, exit_on_error=False)
         command(*bound.args, **bound.kwargs)
-    except CycloptsError:
+    except CycloptsError as error:
+        if isinstance(error, UnusedCliTokensError):
+            console.problems(['put a pattern such as "*.tif", or a path with spaces, in quotes'])
         return BAD_INPUT
     except InputError as error:
         console.problems(error.problems)

@@ -7,7 +7,7 @@ from cyclopts import App
 
 import gengdi
 from gengdi.cli import console, crop_display
-from gengdi.cli.flags import Argument, parse_value, step_command
+from gengdi.cli.flags import Argument, one_layer, parse_value, step_command
 from gengdi.crops.prepare.settings import PrepareSettings
 from gengdi.notes import Notes
 
@@ -24,9 +24,8 @@ def _prepare(project: Any, out: Path, **running: Any) -> None:
     crop_display.prepared(prepared)
 
 
-SCENE = Argument(
-    "prepare", "image", "The multispectral image, or a Landsat MTL file.", str, parse_value
-)
+SCENE_HELP = "The multispectral image, its band files, a Landsat MTL file or a Sentinel-2 product."
+SCENE = Argument("prepare", "image", SCENE_HELP, list[str], one_layer)
 crops.command(
     step_command(SCENE, [("prepare", PrepareSettings)], _prepare, Path("prepared.tif")),
     name="prepare",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from math import isfinite
 from typing import TYPE_CHECKING
 
 from gengdi.cli.console import notes, say, table
@@ -52,6 +53,13 @@ def areas(found: Areas, with_zones: bool = False) -> None:
     _area_table(found.by_class)
     if with_zones:
         _area_table(found.by_zone)
+    if (unmapped := found.unmapped).share:
+        size = (
+            f"{unmapped.area_ha:,.1f} ha"
+            if isfinite(unmapped.area_ha)
+            else f"{unmapped.pixels:,} pixels"
+        )
+        say(f"Not mapped, and in none of these areas: {size} ({unmapped.share:.1%}).")
     if found.checked:
         say(f"Accuracy on {found.points} field points: {found.checked.overall_accuracy:.3f}.")
     if not found.adjusted:

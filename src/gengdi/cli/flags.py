@@ -71,6 +71,11 @@ def parse_value(text: str | list[str]) -> Any:
         ) from None
 
 
+def one_layer(words: list[str]) -> Any:
+    """Several words are its files, as a Unix shell has expanded a pattern."""
+    return parse_value(words[0]) if len(words) == 1 else words
+
+
 def dated(maps: list[str]) -> dict[int, Any]:
     """From YEAR=PATH, or from a path whose file name holds one year."""
     found: dict[int, Any] = {}
@@ -110,7 +115,8 @@ POINTS = Argument(
     parse_value,
     "target",
 )
-IMAGE = Argument("crops", "image", "The image.", str, parse_value)
+IMAGE_HELP = "The image: a file, its band files or sheets, or a Sentinel-2 product."
+IMAGE = Argument("crops", "image", IMAGE_HELP, list[str], one_layer)
 
 
 def step_command(

@@ -9,13 +9,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gengdi.crops.class_map import CropMap
+from gengdi.crops.coverage import StudyArea, Unmapped
 from gengdi.crops.estimation import Adjusted, Checked, adjust
 from gengdi.crops.reference import Reference, note_no_interval
 from gengdi.crops.small_area import adjust_zones
 from gengdi.errors import InputError, listing
 from gengdi.geo.legend import NO_CLASS
 from gengdi.geo.tiles import Tile, map_tiles
-from gengdi.geo.zoning import Zoning
 from gengdi.learn.confusion import Confusion
 from gengdi.notes import Notes
 
@@ -28,6 +28,7 @@ class Areas:
     by_zone: pd.DataFrame
     checked: Confusion | None
     """Of the reference points; in hectares if they are a probability sample."""
+    unmapped: Unmapped
     points: int = 0
 
     @property
@@ -35,19 +36,23 @@ class Areas:
         return "adjusted_ha" in self.by_class
 
 
-def _count(found: CropMap, zoning: Zoning) -> NDArray[np.float64]:
-    """Pixels and hectares, by zone and class. The last zone is what lies in none."""
-    zones, classes = len(zoning.names) + 1, len(found.legend)
+def _count(found: CropMap, area: StudyArea) -> NDArray[np.float64]:
+    """Pixels and hectares, by zone and class.
+
+    The last zone is what lies in none, and the last class is the study area's unmapped land.
+    """
+    zoning = area.zoning
+    zones, classes = len(zoning.names) + 1, len(found.legend) + 1
 
     def count(tile: Tile) -> tuple[NDArray[np.intp], NDArray[Any]]:
-        own = found.cells[tile.window]
-        if not (mapped := own != NO_CLASS).any():
+        cells = found.cells[tile.window]
+        counted = cells != NO_CLASS
+        if not counted.all() and not (counted := counted | area.cells(tile)).any():
             return np.empty(0, np.intp), np.empty((2, 0))
-        pairs = (
-            np.minimum(zoning.read(tile)[mapped], zones - 1).astype(np.intp) * classes + own[mapped]
-        )
+        pairs = np.minimum(zoning.read(tile)[counted], zones - 1).astype(np.intp) * classes
+        pairs += np.minimum(cells[counted], classes - 1)
         sums = np.array(
-            [np.bincount(pairs), np.bincount(pairs, found.ground.areas_ha(tile)[mapped])]
+            [np.bincount(pairs), np.bincount(pairs, found.ground.areas_ha(tile)[counted])]
         )
         return np.flatnonzero(sums[0]), sums[:, sums[0] > 0]
 
@@ -82,14 +87,32 @@ def _as_sample(
     return Checked(*(own[on_map] for own in parts))
 
 
+def _unmapped(
+    counts: NDArray[np.float64], area: StudyArea, scale: float
+) -> tuple[Unmapped, dict[str, float]]:
+    """And its hectares in each zone that has land in the study area."""
+    pixels, hectares = counts
+    beyond, zones_ha, shares = area.overhang, {}, {}
+    for name, row in zip(area.zoning.names, hectares, strict=False):
+        missing_ha = row[-1] + beyond.zones_ha.get(name, 0)
+        if whole_ha := row[:-1].sum() + missing_ha:
+            zones_ha[name], shares[name] = missing_ha * scale, missing_ha / whole_ha
+    nodata_ha = hectares[:, -1].sum()
+    share = (nodata_ha + beyond.total_ha) / (hectares.sum() + beyond.total_ha)
+    sizes = nodata_ha * scale, beyond.total_ha * scale
+    return Unmapped(int(pixels[:, -1].sum()), *sizes, share, shares), zones_ha
+
+
 def measure(
     found: CropMap,
-    zoning: Zoning,
+    area: StudyArea,
     reference: Reference | None,
     official_ha: Mapping[int, float],
     notes: Notes,
 ) -> Areas:
-    pixels, hectares = _count(found, zoning)
+    counts, zoning = _count(found, area), area.zoning
+    pixels, hectares = counts[..., :-1]
+    scale = 1 if found.ground.has_scale else np.nan
     if not pixels.any():
         raise InputError("crops: the image has no data inside `boundary`")
     legend, checked, confusion, points, zone_of = found.legend, None, None, 0, np.empty(0, np.intp)
@@ -102,11 +125,10 @@ def measure(
         confusion = checked.confusion(len(legend)) if checked else confusion
 
     def table(
-        counts: NDArray[np.float64], area: NDArray[np.float64], adjusted: Adjusted | None
+        cells: NDArray[np.float64], area_ha: NDArray[np.float64], adjusted: Adjusted | None
     ) -> pd.DataFrame:
-        sized = {"area_ha": area} | (adjusted._asdict() if adjusted else {})
-        columns = {"class": legend.codes, "name": legend.names, "pixels": counts.astype(np.int64)}
-        scale = 1 if found.ground.has_scale else np.nan
+        sized = {"area_ha": area_ha} | (adjusted._asdict() if adjusted else {})
+        columns = {"class": legend.codes, "name": legend.names, "pixels": cells.astype(np.int64)}
         return pd.DataFrame(columns | {name: own * scale for name, own in sized.items()})
 
     region: Adjusted | None = None
@@ -120,15 +142,19 @@ def measure(
         by_class["official_ha"] = pd.Series(official_ha)
         best = by_class["adjusted_ha" if checked else "area_ha"]
         by_class["relative_difference"] = best / by_class["official_ha"] - 1
+    unmapped, unmapped_ha = _unmapped(counts, area, scale)
     by_zone = {
         name: table(pixels[zone], hectares[zone], per_zone[zone])
         for zone, name in enumerate(zoning.names)
-        if pixels[zone].any()
+        if name in unmapped_ha
     }
+    if unmapped.share:
+        notes.append(unmapped.note())
     if outside := pixels[-1].sum() / pixels.sum():
         notes.add(
             f"{outside:.1%} of the crop map lies in no zone, and counts for the totals only.",
             f"作物图的 {outside:.1%} 不在任何分区内，仅计入总面积。",
         )
     zones = pd.concat(by_zone or {"": by_class[:0]}, names=["zone"]).reset_index(0)
-    return Areas(by_class, zones.reset_index(drop=True), confusion, points)
+    zones["zone_unmapped_ha"] = zones["zone"].map(unmapped_ha).astype(float)
+    return Areas(by_class, zones.reset_index(drop=True), confusion, unmapped, points)

@@ -1,13 +1,16 @@
 """The crops step: learn from labels, test, map an image, and count the areas."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from gengdi.crops.areas import Areas, measure
+from gengdi.crops.channels import Channels
 from gengdi.crops.class_map import CropMap
+from gengdi.crops.coverage import StudyArea
 from gengdi.crops.examples import Examples, Model
 from gengdi.crops.gather import ClassReader
 from gengdi.crops.holdout import Role
@@ -28,7 +31,7 @@ from gengdi.learn.checkpoints import Checkpoints
 from gengdi.learn.confusion import Confusion
 from gengdi.learn.curve import Curve
 from gengdi.learn.kept import Kept, contents
-from gengdi.notes import Notes
+from gengdi.notes import Note, Notes
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -47,6 +50,10 @@ class Learning:
     pixel_m: float | None
 
     @property
+    def channels(self) -> Channels:
+        return self.examples.channels
+
+    @property
     def commonest(self) -> int:
         return int(np.bincount(self.examples.untested.ravel())[:NO_CLASS].argmax())
 
@@ -56,14 +63,29 @@ class CropPlan:
     model: Learning | Mapper
     image: Image
     """To map, with the model's bands in their order."""
-    inside: MaskReader | None
+    area: StudyArea
     test: tuple[ClassReader, list[Tile]] | None
     """A separate area's labels, and the tiles that hold any."""
     least_patch_pixels: int
     outlined: list[int]
-    zoning: Zoning
     reference: Reference | None
     official_ha: dict[int, float]
+    gap_estimate: Note | None = None
+    """The check's note on what cannot be mapped, which the run replaces by the count."""
+
+    @property
+    def zoning(self) -> Zoning:
+        return self.area.zoning
+
+    @property
+    def inside(self) -> MaskReader | None:
+        return self.area.boundary
+
+    @cached_property
+    def contents(self) -> list[list[str]]:
+        """A fingerprint of every pixel of the image and the boundary."""
+        readers = self.image.read, self.inside
+        return [contents(read, self.image.shape) for read in readers if read]
 
 
 @dataclass(frozen=True)
@@ -128,12 +150,11 @@ def _learn(
 
 
 def _map(mapper: Mapper, plan: CropPlan, kept: Kept) -> Rasters:
-    def depends_on() -> tuple[Any, ...]:
-        lazy = [contents(own, plan.image.shape) for own in (plan.image.read, plan.inside) if own]
-        return mapper.model, mapper.channels, lazy
-
     rasters = kept.result(
-        "crops", "crop map", depends_on, lambda: map_image(mapper, plan.image, plan.inside)
+        "crops",
+        "crop map",
+        lambda: (mapper.model, mapper.channels, plan.contents),
+        lambda: map_image(mapper, plan.image, plan.inside),
     )
     if plan.least_patch_pixels > 1:
         return replace(rasters, classes=sieved(rasters.classes, plan.least_patch_pixels))
@@ -144,6 +165,7 @@ def take_census(plan: CropPlan, checkpoints: Checkpoints, notes: Notes) -> Censu
     mapper, curve, test, commonest = plan.model, None, None, None
     baselines: dict[str, Mapper] = {}
     if isinstance(learning := mapper, Learning):
+        _ = plan.contents  # Damage anywhere in the image shows here, before the training.
         (mapper, baselines, curve, test), commonest = (
             _learn(learning, checkpoints),
             learning.commonest,
@@ -158,7 +180,9 @@ def take_census(plan: CropPlan, checkpoints: Checkpoints, notes: Notes) -> Censu
             "No test label lies on a mapped pixel, so the map is not scored.",
             "检验标注均不在有效像元上，未计算精度。",
         )
-    areas = measure(classes, plan.zoning, plan.reference, plan.official_ha, notes)
+    if plan.gap_estimate and plan.gap_estimate in notes:
+        notes.remove(plan.gap_estimate)
+    areas = measure(classes, plan.area, plan.reference, plan.official_ha, notes)
     return Census(plan, mapper, curve, test, rasters, classes, areas)
 
 

@@ -1,7 +1,7 @@
 """What a model sees of an image: its bands and their vegetation indices, on one scale."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,10 @@ class Channels:
     """Each band's 2nd, 50th and 98th percentile in training."""
     centres: list[float]
     spreads: list[float]
+    labels: list[str] = field(default_factory=list)
+    """What the training image's files called the bands. Older model files do not tell."""
+    offset_known: bool = False
+    """Whether it is sure that the training image's values held no offset."""
 
     @classmethod
     def fit(cls, bands: Sequence[str], indices: Sequence[str], pixels: Bands) -> "Channels":

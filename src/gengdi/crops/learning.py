@@ -1,6 +1,7 @@
 """From an image and its labels to what a model learns from, refusing what cannot work."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from gengdi.crops.mosaic import SIDE, UNLABELLED, classes_at
 from gengdi.crops.reference import Reference
 from gengdi.crops.schedule import design_of, schedule_of
 from gengdi.crops.settings import CropSettings
+from gengdi.crops.source import ImageSource
 from gengdi.errors import InputError, listing
 from gengdi.geo.grid import to_grid
 from gengdi.geo.image import Image
@@ -32,6 +34,7 @@ SCALING_PIXELS = 200_000
 
 
 def plan_learning(
+    source: ImageSource,
     image: Image,
     labels: Labels,
     settings: CropSettings,
@@ -59,9 +62,9 @@ def plan_learning(
     parts = split(mosaic, shares | ({Role.WATCH: WATCHED} if is_network else {}), seed)
     pixels = mosaic.bands_at(pick(parts[Role.LEARN], len(legend), SCALING_PIXELS, seed))
     indices = possible_indices(image.bands) if settings.indices else []
-    examples = Examples(
-        mosaic, parts, Channels.fit(image.bands, indices, pixels), len(legend), seed
-    )
+    channels = Channels.fit(image.bands, indices, pixels)
+    channels = replace(channels, labels=source.labels, offset_known=source.offset_known)
+    examples = Examples(mosaic, parts, channels, len(legend), seed)
     if shares:
         untested = set(np.flatnonzero(counts)) - set(np.unique(parts[Role.TEST]))
         if names := listing(map(legend.title, sorted(untested))):

@@ -1,57 +1,88 @@
-"""Whether an image is of the kind that a model has learned from."""
-
-from collections.abc import Sequence
-from dataclasses import replace
+"""Whether an image's values are of the kind that a model has learned from."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gengdi.crops.channels import Channels
-from gengdi.crops.settings import BAND_NAMES, ImageLayer, band_name
 from gengdi.errors import InputError, listing
-from gengdi.geo.image import Image, some_pixels
+from gengdi.geo.image import Image, glimpses, some_pixels
+from gengdi.geo.sentinel2 import ADDED, PER_REFLECTANCE
+from gengdi.geo.tiles import map_jobs
 from gengdi.notes import Notes
 
 MOST_BRIGHTER, MOST_COARSER = 3, 1.5  # times
+MAX_REFLECTANCE = 2.5
+
+Percentiles = NDArray[np.float64]
+"""The 2nd, 50th and 98th, with a column per band."""
 
 
-def with_bands(image: Image, layer: ImageLayer, stated: Sequence[str] | None) -> Image:
-    """Under the stated names, which may not contradict the file's own; and scaled."""
-    own = [band_name(name) for name in image.bands]
-    if stated is None and (not all(own) or len(set(own)) < len(own)):
-        raise InputError(
-            f"needs `bands`: the names of its {len(own)} bands in file order, such as blue, green, "
-            "red, nir"
-        )
-    names = list(stated or own)
-    if len(names) != len(own):
-        raise InputError(f"has {len(own)} bands, and {len(names)} are expected: {listing(names)}")
-    known = {*BAND_NAMES, *names}
-    if any(
-        a != b and a in known and (b in BAND_NAMES or a in names)
-        for a, b in zip(own, names, strict=True)
-    ):
-        raise InputError(
-            f"calls its bands {listing(own)}, and {listing(names)} are expected. Give their order "
-            "in the file as { path = …, bands = […] }"
-        )
-    if (layer.scale, layer.offset) != (1, 0):
-        image = image.mapped(lambda values: values * layer.scale + layer.offset)
-    return replace(image, bands=tuple(names))
+def percentiles_of(image: Image, few: bool) -> Percentiles:
+    """With `few`, from nine places, unless they are all nodata."""
+    tiles = glimpses(image.shape, most=3) if few else []
+    parts = [values[:, ~np.isnan(values[0])] for values in map_jobs(image.read, tiles)]
+    pixels = np.hstack(parts) if any(part.size for part in parts) else some_pixels(image)
+    return np.percentile(pixels, [2, 50, 98], axis=1)
 
 
-def like_training(image: Image, channels: Channels, notes: Notes) -> Image:
-    """With the model's bands, in their order. Raises if their values are on another scale."""
-    if missing := [name for name in channels.bands if name not in image.bands]:
-        raise InputError(
-            f"lacks {listing(missing)}; the model learned from {listing(channels.bands)}"
-        )
-    if list(image.bands) != channels.bands:
-        order = [image.bands.index(name) for name in channels.bands]
-        image = replace(image.mapped(lambda values: values[order]), bands=tuple(channels.bands))
-    here, there = (
-        np.percentile(some_pixels(image), [2, 50, 98], axis=1),
-        np.transpose(channels.typical),
+def _added(values: Percentiles) -> float:
+    """Sentinel-2's offset in the unit of these values."""
+    return ADDED / PER_REFLECTANCE if np.median(values[2]) < MAX_REFLECTANCE else ADDED
+
+
+def _is_raised(brighter: Percentiles, darker: Percentiles) -> bool:
+    """Whether the two differ by Sentinel-2's offset.
+
+    That lifts every band alike, where haze lifts blue the most and the infrared hardly at all. The
+    darkest pixels of the darkest bands tell best, as they change the least with the season.
+    """
+    added = _added(darker)
+    rise = (brighter - darker) / added
+    darkest = rise[0, np.argsort(darker[1])[:3]]
+    return bool(
+        brighter[0].min() > 0.85 * added
+        and darker[0].min() < 2.5 * added
+        and darkest.min() > 0.75
+        and np.median(darkest) < 1.5
+        and np.mean(rise.max(0) > 0.5) >= 0.8
     )
+
+
+def offset_between(here: Percentiles, channels: Channels) -> float:
+    """What to add to an image if Sentinel-2's offset sets it apart from the training image."""
+    there = np.transpose(channels.typical)
+    if _is_raised(here, there):
+        return -_added(there)
+    return _added(here) if not channels.offset_known and _is_raised(there, here) else 0
+
+
+def offset_error(offset: float, is_applied: bool) -> InputError:
+    """`is_applied` says that the product's metadata has taken its own offset out of the image."""
+    setting = 0 if is_applied else offset
+    return InputError(
+        f"its values lie about {abs(offset):g} {'below' if offset > 0 else 'above'} the training "
+        f"image's in every band. Sentinel-2 has added that much since January 2022, and "
+        f"{'the training image' if offset > 0 else 'this file'} has no metadata that tells of it. "
+        f"To bring both to one scale, give this image as {{ path = …, offset = {setting:g} }}. "
+        + (
+            f"Or train again with offset = {-offset:g} on the training image"
+            if is_applied
+            else "If the difference is real, write offset = 0"
+        )
+    )
+
+
+def check_offset_was_there(values: Percentiles) -> None:
+    """Some programs take the offset out, and still copy the metadata that tells of it."""
+    if values[0].min() < -ADDED / 2:
+        raise InputError(
+            f"its metadata gives an offset, which takes its values down to {values[0].min():.0f}. "
+            "If that offset has been applied already, give it as { path = …, offset = 0 }"
+        )
+
+
+def check_scale(name: str, here: Percentiles, channels: Channels, notes: Notes) -> None:
+    there = np.transpose(channels.typical)
     ratios = (abs(here).max(0) + 1e-30) / (abs(there).max(0) + 1e-30)
     middles = (abs(here[1]) + 1e-30) / (abs(there[1]) + 1e-30)
     # Clouds raise the highest values alone, and water lowers the usual ones alone.
@@ -66,12 +97,10 @@ def like_training(image: Image, channels: Channels, notes: Notes) -> Image:
     beyond = (here[1] < there[0]) | (here[1] > there[2])
     if names := listing(np.array(channels.bands)[beyond]):
         notes.add(
-            f"{image.name}: the usual value of {names} lies beyond what was learned from. The "
+            f"{name}: the usual value of {names} lies beyond what was learned from. The "
             "season, the haze or the sensor may differ; check the map in the field.",
-            f"{image.name}：{names} 的中位数超出训练样本的范围，"
-            "季相、大气或传感器可能不同，请实地核查。",
+            f"{name}：{names} 的中位数超出训练样本的范围，季相、大气或传感器可能不同，请实地核查。",
         )
-    return image
 
 
 def note_pixel_sizes(name: str, here_m: float | None, there_m: float | None, notes: Notes) -> None:

@@ -37,7 +37,10 @@ class Mapper:
     def save(self, path: Path) -> None:
         own, arrays = self.model.saved()
         legend = {key: getattr(self.legend, key) for key in ("codes", "labels", "names")}
-        description = {"model": self.name, "channels": asdict(self.channels), "legend": legend}
+        channels = asdict(self.channels)
+        # Apart from the channels, where the first readers of format 1 would refuse new keys.
+        image = {key: channels.pop(key) for key in ("labels", "offset_known")}
+        description = {"model": self.name, "channels": channels, "image": image, "legend": legend}
         save_model(path, STEP, description | {"pixel_m": self.pixel_m, "parameters": own}, arrays)
 
     @classmethod
@@ -46,7 +49,8 @@ class Mapper:
             if found["model"] not in MODELS:
                 raise InputError(f"holds a model {found['model']}, which only a newer gengdi knows")
             model = part_of(found["model"], "load")(found["parameters"], arrays)
-            channels, legend = Channels(**found["channels"]), legend_of(**found["legend"])
+            channels = Channels(**found["channels"], **found.get("image", {}))
+            legend = legend_of(**found["legend"])
             side = model.reach.step
             tried = model.chances(channels.of(np.ones((len(channels.bands), side, side), "f4")))
             if len(tried) != len(legend) or not np.isfinite(tried).all():

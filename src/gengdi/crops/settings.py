@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, mod
 
 from gengdi.crops.models import MODELS
 from gengdi.errors import listing
+from gengdi.geo.band_names import band_name
 from gengdi.geo.settings import AreaLayer, Layer
 from gengdi.learn.budget import Epochs, Minutes, TilesPerEpoch
 from gengdi.settings import (
@@ -20,12 +21,6 @@ from gengdi.settings import (
     resolve_source,
 )
 
-BAND_NAMES = {
-    "blue": r"b|blue|蓝光?(波段)?",
-    "green": r"g|green|绿光?(波段)?",
-    "red": r"r|red|红光?(波段)?",
-    "nir": r"nir|near[ _-]?(ir|infra[ -]?red)|近红外(波段)?",
-}
 PAPER = {
     "backbone": "resnet101",
     "weights": "imagenet",
@@ -39,11 +34,6 @@ PAPER = {
 SWITCHES = ("simam", "mish", "pyramid_pooling", "feature_pyramid", "duc")
 NETWORK = {"minutes", "preset", "stride", *PAPER, *SWITCHES}
 LEARNING = {"labels", "classes", "model", "indices", *NETWORK}
-
-
-def band_name(text: str) -> str:
-    plain = lower_case(text)
-    return next((name for name, usual in BAND_NAMES.items() if re.fullmatch(usual, plain)), plain)
 
 
 def split_commas(value: Any) -> Any:
@@ -82,8 +72,8 @@ class ImageLayer(Layer):
     """This image's bands, if they differ from the section's."""
     scale: float = Field(1, gt=0, le=1e9)
     """Multiplies its values, to bring them to those of the training image."""
-    offset: float = 0
-    """Is added after that."""
+    offset: float | None = None
+    """Is added after that, in place of a Sentinel-2 product's own offset."""
 
 
 class CropSettings(Settings):
@@ -92,7 +82,7 @@ class CropSettings(Settings):
     labels: Layer | None = None
     """Known classes on it: a raster, or polygons or points with a class field."""
     bands: BandNames | None = None
-    """The image's bands in file order, such as blue green red nir."""
+    """The image's bands in file order, such as blue green red nir; of a product, those to use."""
     classes: dict[str, str] = Field(default_factory=dict)
     """A name for each class code."""
     predict: ImageLayer | None = None

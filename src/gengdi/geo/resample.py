@@ -64,5 +64,12 @@ def resampled(image: Image, grid: Grid, method: Resampling = Resampling.cubic) -
     return replace(image, grid=grid, read=read)
 
 
+def cut(image: Image, window: Tile) -> Image:
+    def read(tile: Tile) -> Bands:
+        return image.read(tile.moved(window.top, window.left))
+
+    return replace(image, grid=window_of(image.grid, window), read=read)
+
+
 def coarsened(image: Image, grid: Grid) -> Image:
     return resampled(image, grid, Resampling.average)

@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from operator import is_
 from pathlib import Path
 
 import numpy as np
 
 from gengdi.crops.census import CropPlan, Learning, pixel_size_m
+from gengdi.crops.channels import Channels
 from gengdi.crops.classes import positions_of
+from gengdi.crops.coverage import StudyArea, estimate_unmapped, study_area
 from gengdi.crops.gather import ClassReader, class_reader
 from gengdi.crops.learning import (
     IsLearned,
@@ -19,23 +20,25 @@ from gengdi.crops.learning import (
     plan_learning,
     without_learned,
 )
-from gengdi.crops.likeness import like_training, note_pixel_sizes, with_bands
+from gengdi.crops.likeness import note_pixel_sizes
 from gengdi.crops.mapper import Mapper
 from gengdi.crops.reference import read_reference
 from gengdi.crops.settings import CropSettings, ImageLayer
+from gengdi.crops.source import ImageSource
 from gengdi.errors import InputError, Problems
 from gengdi.geo.georeference import Georeferencer
-from gengdi.geo.grid import is_georeferenced, overview_of, shape_of
-from gengdi.geo.image import Image, open_image, read_through
+from gengdi.geo.grid import Grid, is_georeferenced, overview_of, shape_of
+from gengdi.geo.image import Image
 from gengdi.geo.labels import Labels, open_labels, read_labels
-from gengdi.geo.layers import Opened, layer_name, layer_place, open_layer
+from gengdi.geo.layers import Opened, files_of, layer_name, layer_place, open_layer
 from gengdi.geo.legend import Legend
-from gengdi.geo.masks import MaskReader, mask_reader
+from gengdi.geo.masks import MaskReader, mask_reader, window_of_area
+from gengdi.geo.overhang import Boundary
 from gengdi.geo.raster import Raster
+from gengdi.geo.resample import cut
 from gengdi.geo.settings import Layer
 from gengdi.geo.text import fold
 from gengdi.geo.tiles import Tile
-from gengdi.geo.undeclared import without_collar
 from gengdi.geo.zoning import read_zoning, whole_region
 from gengdi.notes import Notes
 from gengdi.workflow.project import Project
@@ -55,22 +58,21 @@ class CropInputs:
     def _reading(self, layer: Layer, key: str) -> Iterator[str]:
         """Yields the layer's name. Faults go to the problems."""
         name = layer_name(layer, key)
-        self.files += [layer.path] if isinstance(layer.path, Path) else []
         with self._problems.collect(layer_place(layer, key)):
+            with suppress(InputError):  # the layer's reader tells of a pattern that matches nothing
+                self.files += files_of(layer)
             yield name
 
     def _place(self, layer: Opened, beside: Opened) -> Opened:
         return Georeferencer([beside, layer], self._project.land, self._notes).place(layer)
 
-    def _image(self, layer: ImageLayer, key: str, bands: Sequence[str] | None) -> Image | None:
+    def _image(
+        self, layer: ImageLayer, key: str, bands: Sequence[str] | None, channels: Channels | None
+    ) -> tuple[ImageSource, Image] | None:
         with self._reading(layer, key) as name:
-            stated = layer.bands or bands
-            image = open_image(layer, name, len(stated) if stated else None)
-            if image.rpc and not image.grid.crs:
-                raise InputError("is a raw scene; put it on the map with `gengdi crops prepare`")
-            image = with_bands(without_collar(image, self._notes), layer, stated)
-            pixel_size_m(image)
-            return image
+            source = ImageSource.open(layer, name, layer.bands or bands, channels, self._notes)
+            pixel_size_m(image := source.image(self._notes))
+            return source, image
         return None
 
     def _placed(self, image: Image, beside: Opened | None) -> Image:
@@ -79,7 +81,10 @@ class CropInputs:
         assert isinstance(placed, Raster)
         return replace(image, grid=placed.grid)
 
-    def _labels(self, layer: Layer, name: str, image: Image) -> tuple[Image, Labels]:
+    def _labels(
+        self, layer: Layer, name: str, image: Image, part: Grid | None = None
+    ) -> tuple[Image, Labels]:
+        """On the image's grid, or on a part of it."""
         opened = open_labels(layer, name, image.grid, self._notes)
         try:
             image = self._placed(image, opened)
@@ -92,7 +97,7 @@ class CropInputs:
             and not is_georeferenced(opened.grid)
         ):
             raise InputError(f"has no georeferencing, and another shape than {image.name}")
-        return image, read_labels(opened, layer, image.grid, named, self._notes)
+        return image, read_labels(opened, layer, part or image.grid, named, self._notes)
 
     def _weights(self) -> Path | None:
         settings = self._settings
@@ -106,30 +111,60 @@ class CropInputs:
         return None
 
     def _test(
-        self, image: Image, legend: Legend, learned: IsLearned | None
+        self, image: Image, grid: Grid, legend: Legend, learned: IsLearned | None
     ) -> tuple[ClassReader, list[Tile]] | None:
         if layer := self._settings.test_labels:
             with self._reading(layer, "crops.test_labels") as name:
-                _, labels = self._labels(layer, name, image)
+                _, labels = self._labels(layer, name, image, grid)
                 labels = labels.by_name(legend.names)
                 positions_of(legend, labels.texts.values())
                 test = class_reader(labels, legend), list(labels.sheets)
                 return without_learned(*test, learned, self._notes) if learned else test
         return None
 
-    def _boundary(self, image: Image) -> MaskReader | None:
+    def _learning(
+        self, source: ImageSource | None, image: Image | None, weights: Path | None
+    ) -> tuple[Learning, Image] | None:
+        """And the image, which may have taken the labels' coordinate system."""
+        settings, seed = self._settings, self._project.seed
+        assert settings.labels
+        with self._reading(settings.labels, "crops.labels") as name:
+            if source and image:
+                image, labels = self._labels(settings.labels, name, image)
+                learning = plan_learning(
+                    source, image, labels, settings, weights, seed, self._notes
+                )
+                return learning, image
+            if missing := [path for path in files_of(settings.labels) if not path.exists()]:
+                raise InputError(f"no such file: {missing[0]}")
+        return None
+
+    def _boundary(self, whole: Image) -> tuple[Image, MaskReader | None, Boundary | None]:
+        """The part of the image to map, and the cells of it that count."""
         if layer := self._settings.boundary:
             with self._reading(layer, "crops.boundary") as name:
-                opened = self._place(open_layer(layer, name, self._notes), image.band(0))
+                opened = self._place(open_layer(layer, name, self._notes), whole.band(0))
+                image = whole
+                if is_georeferenced(whole.grid):
+                    image = cut(whole, window_of_area(opened, layer, whole.grid))
                 coarse, _ = overview_of(image.grid)
-                whole = Tile(0, 0, *shape_of(coarse))
-                if not mask_reader(opened, layer, coarse, Notes())(whole).any():
+                overview = Tile(0, 0, *shape_of(coarse))
+                if not mask_reader(opened, layer, coarse, Notes())(overview).any():
                     raise InputError("leaves nothing of the image. Check its coordinate system")
                 inside = mask_reader(opened, layer, image.grid, self._notes)
                 if not _has_data(image, inside):
                     raise InputError(f"lies wholly where {image.name} has no data")
-                return inside
-        return None
+                return image, inside, (opened, layer)
+        return whole, None, None
+
+    def _study_area(self, whole: Image) -> tuple[Image, StudyArea]:
+        image, inside, boundary = self._boundary(whole)
+        zoning, zones = whole_region(self._project.name, image.grid), None
+        if layer := self._project.zones:
+            with self._reading(layer, "zones") as name:
+                opened = self._place(open_layer(layer, name, self._notes), whole.band(0))
+                zoning, zones = read_zoning(opened, layer, image.grid, self._notes), (opened, layer)
+        return image, study_area(image.grid, zoning, inside, zones, boundary)
 
     def plan(self) -> CropPlan | None:
         """None if there are faults, which go to the problems."""
@@ -138,50 +173,48 @@ class CropInputs:
         if settings.trained:
             with self._reading(Layer(path=settings.trained), "crops.trained"):
                 model = Mapper.load(settings.trained)
-        bands = settings.bands or (model.channels.bands if isinstance(model, Mapper) else None)
-        source = image = self._image(settings.image, "crops.image", bands)
-        if settings.labels and source:
-            with self._reading(settings.labels, "crops.labels") as name:
-                source, labels = self._labels(settings.labels, name, source)
-                image, seed = source, self._project.seed
-                model = plan_learning(source, labels, settings, weights, seed, notes)
-        elif settings.labels:
-            with self._reading(settings.labels, "crops.labels"):
-                if isinstance(path := settings.labels.path, Path) and not path.exists():
-                    raise InputError(f"no such file: {path}")
+        layer, key = settings.image, "crops.image"
+        opened = self._image(layer, key, settings.bands, model.channels if model else None)
+        source, first = opened or (None, None)
+        if settings.labels:
+            model, first = self._learning(source, first, weights) or (None, first)
         if settings.predict:
-            image = self._image(
-                settings.predict, "crops.predict", source.bands if source else bands
-            )
-        if not (model and image and source):
+            layer, key = settings.predict, "crops.predict"
+            bands = None if model else first.bands if first else settings.bands
+            opened = self._image(layer, key, bands, model.channels if model else None)
+        if not (model and opened and first):
             return None
-        layer, key = (
-            (settings.predict, "predict") if settings.predict else (settings.image, "image")
-        )
-        with self._reading(layer, f"crops.{key}"):
-            if settings.predict or isinstance(model, Mapper):
-                channels = model.channels if isinstance(model, Mapper) else model.examples.channels
-                image = like_training(self._placed(image, None), channels, notes)
+        source, whole = opened if settings.predict else (opened[0], first)
+        if is_other := bool(settings.predict or settings.trained):
+            with self._reading(layer, key):
+                whole = self._placed(whole, None)
+        image, area = self._study_area(whole)
+        estimate = None
+        with self._reading(layer, key):
+            if is_other:
+                source.check_like_training(image, model.channels, notes)
                 note_pixel_sizes(image.name, pixel_size_m(image), model.pixel_m, notes)
-            read_through(image)
+            if estimate := estimate_unmapped(image, area, source.is_slow):
+                notes.append(estimate)
         # Two images without a coordinate system may well share made-up coordinates.
-        paths = layer.path, settings.image.path
-        same = paths[0] == paths[1] if all(isinstance(own, Path) for own in paths) else is_(*paths)
+        same = layer.paths == settings.image.paths and (
+            bool(layer.paths) or layer.path is settings.image.path
+        )
         learned = None
-        if isinstance(model, Learning) and (same or (image.grid.crs and source.grid.crs)):
-            learned = learned_places(image, source, model)
-        return self._mapping(model, image, learned)
+        if isinstance(model, Learning) and (same or (image.grid.crs and first.grid.crs)):
+            learned = learned_places(image, first, model)
+        return replace(self._mapping(model, whole, image, area, learned), gap_estimate=estimate)
 
     def _mapping(
-        self, model: Learning | Mapper, image: Image, learned: IsLearned | None
+        self,
+        model: Learning | Mapper,
+        whole: Image,
+        image: Image,
+        area: StudyArea,
+        learned: IsLearned | None,
     ) -> CropPlan:
         settings, notes, legend = self._settings, self._notes, model.legend
-        zoning = whole_region(self._project.name, image.grid)
         reference, outlined, official = None, [], {}
-        if zones := self._project.zones:
-            with self._reading(zones, "zones") as name:
-                opened = self._place(open_layer(zones, name, notes), image.band(0))
-                zoning = read_zoning(opened, zones, image.grid, notes)
         if settings.reference:
             with self._reading(settings.reference, "crops.reference") as name:
                 reference = read_reference(settings.reference, name, image.grid, legend, notes)
@@ -198,9 +231,8 @@ class CropInputs:
                 f"{image.name}: has no pixel size, which areas need. Georeference it"
             )
         least = math.ceil(settings.min_patch_m2 / (pixel_m or 1) ** 2 - 0.01)
-        inside, outlined = self._boundary(image), sorted(set(outlined))
-        test = self._test(image, legend, learned)
-        return CropPlan(model, image, inside, test, least, outlined, zoning, reference, official)
+        test = self._test(whole, image.grid, legend, learned)
+        return CropPlan(model, image, area, test, least, sorted(set(outlined)), reference, official)
 
 
 def _has_data(image: Image, inside: MaskReader) -> bool:

@@ -13,6 +13,7 @@ from pydantic import Field
 from gengdi.crops.areas import Areas, measure
 from gengdi.crops.class_map import CropMap
 from gengdi.crops.classes import crop_legend, positions_of
+from gengdi.crops.coverage import study_area
 from gengdi.crops.field_sample import draw
 from gengdi.crops.gather import ClassReader, class_reader
 from gengdi.crops.reference import read_reference
@@ -21,6 +22,7 @@ from gengdi.geo.georeference import Georeferencer
 from gengdi.geo.grid import is_georeferenced
 from gengdi.geo.labels import read_labels
 from gengdi.geo.layers import layer_name, open_layer
+from gengdi.geo.legend import NO_CLASS
 from gengdi.geo.raster import Raster, class_titles
 from gengdi.geo.settings import Layer, ZoneLayer
 from gengdi.geo.tiles import Tile, Window
@@ -110,19 +112,22 @@ def estimate_areas(
         Notes() if notes is None else notes,
     )
     raster, found = _open_map(keys.crop_map, notes)
-    zoning, points = whole_region("all", found.grid), None
+    zoning, zones, points = whole_region("all", found.grid), None, None
     if keys.zones:
         with about(name := layer_name(keys.zones, "zones")):
             opened = open_layer(keys.zones, name, notes)
             opened = Georeferencer([raster, opened], None, notes).place(opened)
-            zoning = read_zoning(opened, keys.zones, found.grid, notes)
+            zoning, zones = read_zoning(opened, keys.zones, found.grid, notes), (opened, keys.zones)
+    # Without zones, nothing tells a finished map's gaps from the land around it.
+    inside = None if zones else lambda tile: found.cells[tile.window] != NO_CLASS
+    area = study_area(found.grid, zoning, inside, zones, None)
     if keys.reference:
         with about(name := layer_name(keys.reference, "reference")):
             points = read_reference(keys.reference, name, found.grid, found.legend, notes)
     with about("official_ha"):
         positions = positions_of(found.legend, keys.official_ha)
     official = dict(zip(positions, keys.official_ha.values(), strict=True))
-    areas = measure(found, zoning, points, official, notes)
+    areas = measure(found, area, points, official, notes)
     if out:
         with new_file(out, ".csv") as path:
             write_csv(path, areas.by_zone if keys.zones else areas.by_class)

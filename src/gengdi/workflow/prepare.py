@@ -13,10 +13,11 @@ from gengdi.crops.prepare.quality import Quality, at_reduced_resolution
 from gengdi.crops.prepare.registration import moved, offset
 from gengdi.crops.prepare.settings import PrepareSettings
 from gengdi.errors import InputError, about
+from gengdi.geo.bands import image_of, open_bands
 from gengdi.geo.cluster import connected
 from gengdi.geo.geoid import geoid_height_m
 from gengdi.geo.grid import Grid, crs_of, is_georeferenced, parse_crs
-from gengdi.geo.image import Image, open_image
+from gengdi.geo.image import Image
 from gengdi.geo.layers import layer_name, open_layer
 from gengdi.geo.ortho import ortho_grid, orthorectified, raw_pixel_size_m, shifted, terrain_under
 from gengdi.geo.raster import Raster
@@ -158,11 +159,12 @@ def prepare(
         new_file(out, ".tif", ".tiff") as path,
         connected(scheduler, path.with_name("shipped")),
     ):
-        scene, is_reflectance = open_scene(settings, notes)
+        opened = open_scene(settings, notes)
+        scene, is_reflectance = opened.image, opened.calibration is not None
         images, shift, quality = [scene], None, dict[str, Quality]()
         if settings.pan:
             with about(name := layer_name(settings.pan, "pan")):
-                images.append(open_image(settings.pan, name, 1))
+                images.append(image_of(open_bands(settings.pan, name, notes, 1), name))
                 if len(images[1].bands) > 1:
                     raise InputError(
                         f"has {len(images[1].bands)} bands; a panchromatic image has 1"
@@ -171,7 +173,7 @@ def prepare(
             if not all(raw):
                 raise InputError(f"{images[raw.index(False)].name}: has no RPCs, as the other has")
             images, shift = _rectify(images, settings, notes)
-        elif not (is_reflectance or settings.pan):
+        elif not (is_reflectance or settings.pan or opened.is_joined):
             raise InputError(
                 f"{scene.name}: has no metadata, RPCs or `pan`: there is nothing to do"
             )

@@ -191,6 +191,7 @@ def _crops(crops: Census) -> dict[str, Any]:
         and {"points": areas.points, "probability_sample": areas.adjusted}
         | _confusion(areas.checked),
         "areas": areas.by_class.to_dict("records"),
+        "unmapped": {"area_ha": areas.unmapped.area_ha} | asdict(areas.unmapped),
     }
 
 

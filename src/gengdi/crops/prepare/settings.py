@@ -14,9 +14,9 @@ Positive = Annotated[list[Annotated[float, Field(gt=0)]], BeforeValidator(split_
 
 class PrepareSettings(Settings):
     image: Layer
-    """The multispectral image, or a Landsat MTL file."""
+    """The multispectral image, its band files, a Landsat MTL file or a Sentinel-2 product."""
     bands: BandNames | None = None
-    """Names for its bands; by default the sensor's or the file's."""
+    """Names for its bands, or those of a product to use; by default the sensor's or the file's."""
     metadata: Source | None = None
     """A Gaofen product's XML file; by default the one beside the image."""
     gains: Positive | None = None
@@ -26,7 +26,7 @@ class PrepareSettings(Settings):
     irradiance: Positive | None = None
     """The sun's in each band, in W/m2/µm; known for Landsat and for the PMS of Gaofen-1 and 2."""
     reflectance: bool | None = None
-    """Turn digital numbers into reflectance; by default for Gaofen and Landsat products."""
+    """Turn digital numbers into reflectance; by default for Gaofen, Landsat and Sentinel-2."""
     dark_object: bool = True
     """Take the haze out of the reflectance."""
     dem: Layer | None = None
