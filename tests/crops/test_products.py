@@ -153,7 +153,8 @@ def test_landsat_band_files_are_named_by_their_sensor(tmp_path):
     for name in ("ST_TRAD", "SR_QA_AEROSOL", "VZA"):
         band_file(tmp_path / "oli" / f"{LANDSAT}_{name}.TIF", CLASSES)
     assert opened(crop_project(tmp_path, tmp_path / "oli/*", bands=None))[0] == [*BANDS, "b10"]
-    keys = crop_project(tmp_path, tmp_path / "oli", predict=tmp_path / "tm")
+    (mtl := tmp_path / "oli" / f"{LANDSAT}_MTL.txt").touch()
+    keys = crop_project(tmp_path, mtl, predict=tmp_path / "tm")
     assert_array_equal(opened(keys)[1], OTHER)
 
 
@@ -169,6 +170,15 @@ def test_two_dates_are_a_stack_that_needs_names(tmp_path):
     assert "needs `bands`" in refusal(crop_project(tmp_path, files, bands=None))
     keys = crop_project(tmp_path, files, bands=BANDS + [f"{name}2" for name in BANDS])
     assert_array_equal(opened(keys)[1], [*IMAGE, *OTHER])
+
+
+def test_the_dates_of_a_pattern_come_in_their_order_and_are_picked_from(tmp_path):
+    for scene_id, image in ("LC09_123039_20230501", IMAGE), ("LC08_123039_20230610", OTHER):
+        for number, values in enumerate(image, 2):
+            band_file(tmp_path / f"{scene_id}_B{number}.TIF", values)
+    keys = crop_project(tmp_path, tmp_path / "LC0*", bands=["B4", "nir", "red2", "B5_2"])
+    assert_array_equal(opened(keys)[1], [*IMAGE[2:], *OTHER[2:]])
+    assert "has 8 bands" in refusal(crop_project(tmp_path, tmp_path / "LC0*"))
 
 
 def test_tiles_of_two_baselines_are_one_mosaic_on_one_scale(tmp_path):

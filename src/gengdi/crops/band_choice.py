@@ -1,5 +1,6 @@
 """Which of an image's bands are used, under which names, and which is which of a model's."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -63,22 +64,34 @@ def _in_order(bands: Sequence[Band], names: Sequence[str]) -> list[Band]:
 
 
 def _picked(bands: Sequence[Band], names: Sequence[str]) -> list[Band] | None:
-    """From several files, by number or common name. A number gives way to the common name."""
-    picked = []
+    """From several files, by number or common name. In a stack, nir2 is the second date's."""
+
+    def called(name: str) -> list[Band]:
+        return [band for band in bands if band_key(name) in (band.label, band.common_name)]
+
+    picked, dates = [], set()
     for name in names:
-        found = [band for band in bands if band_key(name) in (band.label, band.common_name)]
-        if len(found) != 1:
+        later = None if called(name) else re.fullmatch(r"(.+?)_?(\d)", name)
+        found, date = (called(later[1]), int(later[2])) if later else (called(name), 1)
+        if not 0 < date <= len(found):
             return None
-        picked.append(replace(found[0], name=found[0].name if band_number(name) else name))
-    return picked if len({band.name for band in picked}) == len(picked) else None
+        dates.add((date, len(found)))
+        # A number gives way to the common name, from which the indices follow.
+        band = found[date - 1]
+        picked.append(band if band_number(name) and not later else replace(band, name=name))
+    uses_every_date = max(date for date, _ in dates) == max(count for _, count in dates)
+    return picked if uses_every_date and len({band.name for band in picked}) == len(names) else None
 
 
 def named(bands: Sequence[Band], stated: Sequence[str] | None) -> list[Band]:
     """Under the stated names, which may not contradict the files' own."""
     several = in_several_files(bands)
+    if stated and several and (picked := _picked(bands, stated)):
+        return picked
+    usual = [band for band in bands if band.by_default] or bands
     if stated:
-        return (several and _picked(bands, stated)) or _in_order(bands, stated)
-    bands = [band for band in bands if band.by_default] or bands
+        return _in_order(usual if len(usual) == len(stated) else bands, stated)
+    bands = usual
     if "" in (names := Counter(band.name for band in bands)) or max(names.values()) > 1:
         order = f"this order: {_described(bands)}. Name a second date like nir2"
         raise InputError(

@@ -44,6 +44,7 @@ def _is_raised(brighter: Percentiles, darker: Percentiles) -> bool:
         and darker[0].min() < 2.5 * added
         and darkest.min() > 0.75
         and np.median(darkest) < 1.5
+        and rise.min(0).max() < 2
         and np.mean(rise.max(0) > 0.5) >= 0.8
     )
 

@@ -10,12 +10,12 @@ import rasterio
 
 from gengdi.errors import InputError, about, listing
 from gengdi.geo import sentinel2
-from gengdi.geo.band_names import band_number, is_quality_layer, natural_key
+from gengdi.geo.band_names import band_number, is_quality_layer, name_in_file_name, natural_key
 from gengdi.geo.layers import files_of
 from gengdi.geo.settings import Layer
 from gengdi.notes import Notes
 
-NO_IMAGES = {".txt", ".json", ".html", ".gml", ".xsd", ".gtf", ".md5", ".pdf"}
+NO_IMAGES = {".txt", ".json", ".html", ".gml", ".xsd", ".gtf", ".md5", ".md", ".pdf", ".csv"}
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,12 @@ def _expanded(path: Path) -> list[BandFile]:
         found = [BandFile(file, in_product=True) for file in sentinel2.bands_in_folder(folder)]
         if not found and any(folder.iterdir()):
             beside = files_of(Layer(path=folder / "*"))
-            found = [BandFile(file) for file in beside if band_number(file.stem)]
+            found = [BandFile(file) for file in beside if name_in_file_name(file.stem)]
         if not found and (is_metadata or folder.suffix.upper() == ".SAFE"):
             raise InputError(f"{folder.name} holds no band file; unpack the whole product again")
+    elif path.name.upper().endswith("_MTL.TXT") and path.is_file():
+        scene = path.with_name(path.name[: -len("MTL.txt")] + "*")
+        found = [BandFile(file) for file in files_of(Layer(path=scene)) if band_number(file.stem)]
     else:
         found = []
     return found or [BandFile(path)]
@@ -53,13 +56,20 @@ def _scene_and_band(file: BandFile) -> tuple[str, int]:
     return re.sub(r"(/R|_)[126]0m\b", "", path), int(metres[-1]) if metres else 0
 
 
+def _date_and_number(file: BandFile) -> tuple[str, list[int | str]]:
+    """By its name alone, a scene of Sentinel-2B or Landsat 9 would follow any of 2A or 8."""
+    names = f"{file.path.name}/{file.path.parent.name}"
+    date = re.search(r"(?<!\d)(19|20)\d\d[01]\d[0-3]\d(?!\d)", names)
+    return date[0] if date else "", natural_key(_scene_and_band(file)[0])
+
+
 def find_band_files(layer: Layer, name: str, notes: Notes) -> list[BandFile]:
-    """In the order of the list, and within a pattern or a product in that of the band numbers."""
+    """In the order of the list, and within a pattern or a product by date and band number."""
     files: list[BandFile] = []
     for given in layer.paths:
         paths = files_of(layer.model_copy(update={"path": given}))
         found = [file for path in paths for file in _expanded(path)]
-        files += sorted(found, key=lambda file: natural_key(_scene_and_band(file)[0]))
+        files += sorted(found, key=_date_and_number)
     if len(files) == 1:
         return files
     files = [file for file in files if file.path.suffix.lower() not in NO_IMAGES]

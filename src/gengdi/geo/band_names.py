@@ -63,7 +63,7 @@ def band_key(name: str) -> str:
 
 def name_in_file_name(stem: str) -> str:
     """The band that a file of one band is named after; blank if there is none."""
-    names = {band_name(word) for word in re.split(r"[\W_]+", stem) if len(word) > 1}
+    names = {band_name(word) for word in re.split(r"[\W_]+", stem) if len(word.encode()) > 1}
     usual = names & {*MSI.values(), "swir16", "swir22"} - {"cirrus", "coastal"}
     return band_number(stem) or (usual.pop() if len(usual) == 1 and "edge" not in names else "")
 

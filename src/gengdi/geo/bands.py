@@ -242,7 +242,9 @@ def _onto(image: Image, finest: Image) -> Image:
         return image
     if (image.grid.crs is None) != (finest.grid.crs is None):
         raise InputError(f"only one of {image.name} and {finest.name} has a coordinate system")
-    if not (is_georeferenced(image.grid) and _share_on(image.grid, finest.grid)):
+    if not is_georeferenced(image.grid):
+        raise InputError(f"{image.name} has no georeferencing, and another size than {finest.name}")
+    if not _share_on(image.grid, finest.grid):
         raise InputError(f"{image.name} and {finest.name} are bands of different places")
     return resampled(image, finest.grid, Resampling.nearest)
 

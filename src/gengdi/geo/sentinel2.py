@@ -79,8 +79,10 @@ def _is_band(name: str) -> bool:
 
 
 def bands_in_folder(folder: Path) -> list[Path]:
-    """Of a SAFE folder, also inside the one that unpacking has put around it."""
+    """Of a SAFE folder, of one that unpacking has put around it, or of one inside it."""
     granules = [*folder.glob("GRANULE"), *folder.glob("*/GRANULE")]
+    if "GRANULE" in folder.parts[-2:] or folder.name == "IMG_DATA":
+        granules = [folder]
     return [file for each in granules for file in each.rglob("*") if _is_band(file.as_posix())]
 
 
