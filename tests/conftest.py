@@ -7,6 +7,9 @@ from hypothesis import HealthCheck, settings
 import gengdi
 from gengdi import threads
 
+# The tests compare networks bit for bit, which holds on the CPU only.
+os.environ.setdefault("CUDA_VISIBLE_DEVICES", "-1")
+
 settings.register_profile(
     "quick",
     derandomize=True,

@@ -100,7 +100,9 @@ def test_gaps_in_a_driver_and_an_earlier_map_leave_no_holes(tmp_path):
 def test_a_class_of_one_date_only(tmp_path, year):
     odd = MAPS[year].copy()
     odd[:3, :3] = 8
-    change = gengdi.compute(keys(tmp_path, maps=MAPS | {year: odd})).change
+    project_keys = keys(tmp_path, maps=MAPS | {year: odd})
+    project_keys["land"]["classes"] = NAMES | {8: "solar farm"}
+    change = gengdi.compute(project_keys).change
     assert change.land.legend.codes == (1, 2, 3, 8)
     assert np.isin(change.map(2020), [1, 2, 3, 8]).all()
 

@@ -12,12 +12,11 @@ from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.errors import RasterioError
 
 from gengdi.errors import InputError, listing
-from gengdi.geo.align import READ_SHAPE
 from gengdi.geo.grid import Grid, same_grid, shape_of
 from gengdi.geo.raster import Raster, as_stored, blank, open_data_array, pick_band
 from gengdi.geo.raster_file import Dataset, find_dataset, grid_of, read_bands
 from gengdi.geo.settings import Layer
-from gengdi.geo.tiles import Tile, map_jobs, map_tiles
+from gengdi.geo.tiles import Tile, map_jobs
 
 Bands = NDArray[np.float32]
 """Band, row, column."""
@@ -103,15 +102,6 @@ def some_pixels(image: Image) -> NDArray[np.float32]:
         if (found := np.hstack(map_jobs(pixels, glimpses(image.shape, most=most)))).size:
             return found
     raise InputError("holds nothing but nodata")
-
-
-def read_through(image: Image) -> None:
-    """Damage anywhere in the file shows now, and not once a model has been trained."""
-
-    def read(tile: Tile) -> None:
-        image.read(tile)
-
-    map_tiles(read, image.shape, label=f"Reading {image.name}", tile_shape=READ_SHAPE)
 
 
 def _blanked(values: Bands, nodata: Sequence[float | None], dtype: Any) -> Bands:

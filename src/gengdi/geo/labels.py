@@ -13,7 +13,7 @@ from gengdi.errors import InputError, listing
 from gengdi.geo.align import READ_SHAPE, Coded, TileReader, aligned
 from gengdi.geo.background import Naming, is_fill, nodata_codes, number_of, unnamed_code
 from gengdi.geo.grid import Grid, shape_of
-from gengdi.geo.layers import Opened, open_layer
+from gengdi.geo.layers import Opened, files_of, open_layer
 from gengdi.geo.legend import MOST_CLASSES
 from gengdi.geo.outlines import outline_of
 from gengdi.geo.placement import Overview
@@ -26,6 +26,7 @@ from gengdi.geo.text import BLANKS, fold
 from gengdi.geo.tiles import Tile, map_tiles
 from gengdi.geo.undeclared import note_nodata
 from gengdi.geo.vector import Vector, tile_burner
+from gengdi.geo.vector_file import is_vector_table
 from gengdi.notes import Notes
 
 SHEET = 256
@@ -57,7 +58,10 @@ class Labels:
 def open_labels(layer: Layer, name: str, grid: Grid, notes: Notes) -> Opened:
     """A table with coordinates becomes a layer of points."""
     if layer.paths:
-        is_table = layer.paths[0].suffix.lower() in TABLES
+        first = files_of(layer)[0]
+        is_table = first.suffix.lower() in TABLES and not (
+            first.exists() and is_vector_table(first)
+        )
     else:
         is_table = isinstance(layer.path, pd.DataFrame) and not hasattr(layer.path, "crs")
     if not is_table:

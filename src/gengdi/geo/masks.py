@@ -15,7 +15,6 @@ from gengdi.geo.grid import Grid, extent_on, shape_of, window_of
 from gengdi.geo.layers import Opened
 from gengdi.geo.raster import Raster
 from gengdi.geo.settings import AreaLayer
-from gengdi.geo.text import fold
 from gengdi.geo.tiles import Tile, map_tiles
 from gengdi.geo.vector import Vector, burn, tile_burner
 from gengdi.notes import Notes
@@ -106,14 +105,7 @@ def chosen_rows(vector: Vector, layer: AreaLayer) -> Vector:
         if layer.field:
             raise InputError(f"`field` needs a `value`: the values of {layer.field} to select")
         return vector
-    labels = vector.labels(layer.field)
-    chosen = labels.map(fold).isin([fold(value) for value in layer.value])
-    if not chosen.any():
-        raise InputError(
-            f"no row has {layer.field} = {listing(layer.value)}; "
-            f"its values are {listing(labels.dropna().unique())}"
-        )
-    return replace(vector, frame=vector.frame[chosen])
+    return vector.rows_with(layer.field, layer.value)
 
 
 def _chosen_shapes(vector: Vector, layer: AreaLayer, grid: Grid) -> gpd.GeoSeries:

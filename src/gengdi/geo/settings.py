@@ -116,7 +116,7 @@ LegendName = Literal["clcd", "cnlucc", "globeland30", "worldcover", "esri", "nlc
 
 
 class LandSettings(Settings):
-    maps: dict[int, LandMapLayer] = Field(min_length=1)
+    maps: dict[Annotated[int, Field(ge=0, le=3000)], LandMapLayer] = Field(min_length=1)
     """The land map of each year."""
     reclass: dict[Code, Code] = Field(default_factory=dict)
     """Codes of all dates to replace, as old = new. `*` stands for any characters."""
@@ -146,7 +146,7 @@ class LandSettings(Settings):
     """The study area; by default all that the last map covers."""
     crs: str | None = None
     """The coordinate system of the layers that state none."""
-    resolution: float | None = Field(None, gt=0)
+    resolution: float | None = Field(None, gt=0, le=100_000)
     """Cell size in metres, for land maps that are parcels or have no georeferencing."""
 
     @model_validator(mode="after")

@@ -154,7 +154,9 @@ def without_collar(image: Image, notes: Notes) -> Image:
     if has_nodata:
         pixels = np.hstack([pixels, _outermost(image, glimpses(image.shape, most=4))[0]])
     counts = Counter(pixels[0, (pixels == pixels[0]).all(0)].tolist())
-    if len(image.bands) > 2:
+    # In a grey image every pixel has one value in all bands, so that says nothing.
+    is_grey = len(counts) > 2 and counts.total() == pixels.shape[1]
+    if len(image.bands) > 2 and not is_grey:
         fills = [value for value, n in counts.items() if n >= MIN_OUTLINE_SHARE * pixels.shape[1]]
     else:
         fills = [

@@ -1,6 +1,7 @@
 """`gengdi crops sample` and `area`: checking a finished map in the field."""
 
 import os
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -127,8 +128,8 @@ def estimate_areas(
     with about("official_ha"):
         positions = positions_of(found.legend, keys.official_ha)
     official = dict(zip(positions, keys.official_ha.values(), strict=True))
-    areas = measure(found, area, points, official, notes)
-    if out:
-        with new_file(out, ".csv") as path:
+    with new_file(out, ".csv") if out else nullcontext() as path:
+        areas = measure(found, area, points, official, notes)
+        if path:
             write_csv(path, areas.by_zone if keys.zones else areas.by_class)
     return areas

@@ -36,7 +36,7 @@ def _giveaway(
     if inflow and same_data(layer, inflow):
         return "is `reserve.inflow`"
     years = [year for year, own in maps.items() if same_data(layer, own)]
-    if any(fold(layer.field) == fold(maps[year].field) for year in years):
+    if not layer.value and any(fold(layer.field) == fold(maps[year].field) for year in years):
         return "is one of the land maps"
     first = min([*maps, *(inflow.years if inflow else ())])
     if not years or min(years) <= first:

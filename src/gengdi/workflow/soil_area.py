@@ -40,7 +40,11 @@ class Surroundings:
     @property
     def extents(self) -> list[Extent]:
         """Where the samples must lie. A layer that is only measured to may lie elsewhere."""
-        layers = [own for layer, own in self.covariates if isinstance(own, Raster) or layer.field]
+        layers = [
+            own
+            for layer, own in self.covariates
+            if isinstance(own, Raster) or not layer.keeps_lines
+        ]
         return [Extent.of(each) for each in layers or filter(None, [self.boundary or self.zones])]
 
 
