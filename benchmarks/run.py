@@ -8,6 +8,7 @@ import change_accuracy
 import change_papers
 import crop_accuracy
 import crop_speed
+import national
 import reserve_accuracy
 import reserve_paper
 import scale
@@ -22,7 +23,7 @@ TABLES = (
     *("soil", "soil-models", "kriging-speed", "soil-speed", "change", "reserve", "speed"),
     *("scale", "change-models", "change-ablation", "ensemble", "pattern", "landscape"),
     *("safe", "safe-sharing", "safe-wuhan", "safe-cedar"),
-    *("soil-grades", "crop-zones"),
+    *("soil-grades", "crop-zones", "national"),
 )
 
 
@@ -62,6 +63,7 @@ def main() -> None:
         "soil-models": soil_accuracy.paper_rows(range(options.seeds)),
         "speed": speed.rows(options.model),
         "scale": scale.rows(),
+        "national": national.rows(),
         "kriging-speed": soil_speed.kernel_rows(),
         "soil-speed": soil_speed.run_rows(),
     }
