@@ -164,3 +164,38 @@ def test_kml_folders_with_pins(tmp_path, name, declared, encoding):
     assert zones.names == ("水田镇", "东湖乡")
     assert np.bincount(zones.index.ravel()).tolist() == [800, 1200]
     assert len(open_layer(Layer(path=tmp_path / name), name, Notes()).frame) == 4
+
+
+THIRDS = [ring(0, 0, 30, 10), ring(0, 10, 10, 30), ring(20, 10, 30, 30), ring(10, 20, 20, 30)]
+
+
+@pytest.mark.parametrize(
+    ("inner", "expected"),
+    [
+        ([ring(0, 0, 10, 10)], 900),
+        ([*THIRDS, ring(10, 10, 20, 20)], 900),
+        ([ring(2, 2, 28, 28)] * 2, 900 - 26 * 26),
+        ([line((0, 15), (10, 10), (10, 20), (0, 15))], 850),
+    ],
+    ids=["on the edge", "filling it", "a hole drawn twice", "a hole that touches"],
+)
+def test_rings_that_divide_an_outline_are_no_holes(tmp_path, inner, expected):
+    layer = drawing(tmp_path, *map(polyline, [ring(0, 0, 30, 30), *inner]))
+    assert hectares(AreaLayer(**layer)) == expected
+
+
+@pytest.mark.parametrize("name", ["a.kml", "a.ovkml", "a.ovkmz"])
+@pytest.mark.parametrize("folder", [None, "红线"])
+def test_kml_folders_of_one_name_beside_a_picture(tmp_path, name, folder):
+    edges = "<north>31</north><south>30</south><east>115</east><west>113</west>"
+    picture = f"<GroundOverlay><Icon><href>a.png</href></Icon><LatLonBox>{edges}</LatLonBox>"
+    marks = [placemark("a", box(0, 0, 10, 10)), placemark("b", box(20, 0, 30, 20))]
+    marks.append(f"{picture}</GroundOverlay>")
+    body = "".join(f"<Folder><name>红线</name>{mark}</Folder>" for mark in marks)
+    kml = f'<kml xmlns="http://www.opengis.net/kml/2.2"><Document>{body}</Document></kml>'
+    if name.endswith("z"):
+        with zipfile.ZipFile(tmp_path / name, "w") as archive:
+            archive.writestr("doc.kml", kml)
+    else:
+        (tmp_path / name).write_text(kml, "utf-8")
+    assert hectares(AreaLayer(path=tmp_path / name, layer=folder)) == 300

@@ -17,6 +17,7 @@ from gengdi.geo.angles import parse_angle
 from gengdi.geo.gcj02 import to_wgs84
 from gengdi.geo.grid import Grid
 from gengdi.geo.labels import open_labels
+from gengdi.geo.layers import open_layer
 from gengdi.geo.points import read_points
 from gengdi.geo.settings import Layer
 from gengdi.notes import Notes
@@ -234,3 +235,74 @@ def test_gcj02_in_doubt_is_a_question():
     assert "no degrees" in refusal(soil_project(SAMPLES, crs="GCJ-02"))
     assert "may be in GCJ-02" in refusal(soil_project(named, crs=None, at=WEB))
     assert "BD-09" in refusal(soil_project(WEB.rename(columns={"lon": "lon (BD09)"}), crs=None))
+
+
+DECIMAL = "116.77,30.7\n116.11,30.005"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"LonDMS,LatDMS\n{PACKED}",
+        f"经度(六十进制),纬度(六十进制)\n{PACKED}",
+        f"经度dd.mmss,纬度dd.mmss\n{PACKED}",
+        f"lon,lon_mm,lon_ss,lat,lat_mm,lat_ss\n{APART}",
+        f"注：已由度分秒转换为十进制度\n经度,纬度\n{DECIMAL}",
+    ],
+)
+def test_the_words_that_tell_the_form_of_an_angle(tmp_path, text):
+    points = read(tmp_path, text)
+    assert_allclose([points.x, points.y], [LON, LAT])
+
+
+def test_latitude_does_not_take_the_minutes_of_longitude(tmp_path):
+    points = read(tmp_path, "lon_deg,lat_deg,lon_min,lat_min\n116,30,46,42\n116,30,6,0")
+    assert_allclose(points.y, 30)
+
+
+@pytest.mark.parametrize(
+    "head", ["已由GCJ-02转换为WGS84\n经度,纬度", "经度(高德转CGCS2000),纬度(高德转CGCS2000)"]
+)
+def test_degrees_that_were_converted_from_gcj02_are_not_converted_again(tmp_path, head):
+    with pytest.raises(InputError, match='crs = "EPSG:4326" if it was converted'):
+        read(tmp_path, f"{head}\n{DECIMAL}")
+    assert_allclose(read(tmp_path, f"{head}\n{DECIMAL}", crs="EPSG:4326").x, LON)
+
+
+def test_a_column_of_coordinate_systems(tmp_path):
+    text = "lon,lat,坐标系\n116.77,30.7,GCJ-02\n116.11,30.005,"
+    assert_allclose(read(tmp_path, text + "GCJ-02").x, to_wgs84(LON, LAT)[0])
+    with pytest.raises(InputError, match="has rows in gcj-02, gps"):
+        read(tmp_path, text + "GPS")
+
+
+@pytest.mark.parametrize(
+    ("name", "member", "fields"),
+    [
+        ("样点_GCJ02.geojson", {}, {}),
+        ("a.geojson", {"crs": {"type": "name", "properties": {"name": "GCJ-02"}}}, {}),
+        ("a.geojson", {}, {"adcode": [1, 2], "typecode": [3, 4]}),
+    ],
+)
+def test_a_file_that_shows_gcj02_is_questioned_as_points_and_as_a_layer(
+    tmp_path, name, member, fields
+):
+    features = json.loads(shapes(shapely.points(LON, LAT), 4326, **fields).to_json())
+    (path := tmp_path / name).write_text(json.dumps(member | features))
+    with pytest.raises(InputError, match='crs = "GCJ-02"'):
+        read_points(Layer(path=path), name, (None, None), None)
+    with pytest.raises(InputError, match='crs = "GCJ-02"'):
+        open_layer(Layer(path=path), name, Notes())
+    points = read_points(Layer(path=path), name, (None, None), "GCJ-02")
+    assert_allclose(points.x, to_wgs84(LON, LAT)[0])
+
+
+def test_a_first_row_without_a_place_is_no_header(tmp_path):
+    points = read(tmp_path, "lon,lat,om,\n,,12,lost\n116.77,30.7,20,\n116.11,30.005,30,")
+    assert_allclose(points.numbers(points.column("om")), [12, 20, 30])
+
+
+def test_a_table_that_is_full_of_symbols(tmp_path):
+    text = "经度,纬度\n" + "116º46´12´´,30º42´0´´\n" * 40
+    (path := tmp_path / "t.csv").write_text(text, "gb18030")
+    assert_allclose(read_points(Layer(path=path), "t.csv", (None, None), None).x, LON[0])

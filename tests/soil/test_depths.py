@@ -51,6 +51,9 @@ LAYERS_OF_20_CM = [
     {"Depth (bottom)": [20, 40, 60], "Depth (top)": [0, 20, 40]},
     {"bottom_cm": [20, 40, 60]},
     {"土层深度/m": [0.2, 0.4, 0.6]},
+    {"深度下限": [0, 20, 40], "深度上限": [20, 40, 60]},
+    {"z1": [0, 20, 40], "z2": [20, 40, 60]},
+    {"cm": [20, 40, 60]},
 ]
 
 
@@ -184,9 +187,9 @@ def test_a_layer_without_points():
 
 
 def test_columns_of_other_names_are_asked_for():
-    table = profiles(z1=[0, 20, 40], z2=[20, 40, 60])
+    table = profiles(a=[0, 20, 40], b=[20, 40, 60])
     assert "`depth_columns`" in refusal(soil_project(table, depth=[0, 20]))
-    assert_allclose(values(table, depth=[0, 40], depth_columns=["z1", "z2"]), SITES.om * 0.75)
+    assert_allclose(values(table, depth=[0, 40], depth_columns=["a", "b"]), SITES.om * 0.75)
     unread = profiles(depth=["0-20", "20-40", "deep"])
     assert "which hold deep" in refusal(soil_project(unread, depth=[0, 20]))
 
@@ -203,3 +206,10 @@ def test_the_flag(words, monkeypatch):
     with pytest.raises(ZeroDivisionError):
         main(["soil", "s.csv", "--target", "om", "--depth", *words])
     assert gengdi.load_project(projects[0]).soil.depth == [0, 20]
+
+
+def test_upper_middle_and_lower_are_layers_only_within_a_site():
+    table = profiles(部位="上中下")
+    assert 'depth = "上"' in refusal(soil_project(table))
+    assert_allclose(values(table, depth="上"), SITES.om)
+    assert_allclose(values(SITES.assign(坡位=["上", "下"] * 10)), SITES.om)

@@ -8,6 +8,7 @@ from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
+    PlainSerializer,
     ValidationInfo,
     field_validator,
     model_validator,
@@ -15,7 +16,7 @@ from pydantic import (
 
 from gengdi.change.models import MODELS
 from gengdi.change.models.settings import CraunetSettings, MsvmSettings
-from gengdi.geo.settings import AreaLayer, DatedDriver, DriverLayer
+from gengdi.geo.settings import AreaLayer, DatedDriver, DriverLayer, Layer
 from gengdi.learn.budget import Minutes
 from gengdi.settings import (
     Classes,
@@ -23,6 +24,7 @@ from gengdi.settings import (
     OneOrMore,
     Settings,
     Source,
+    describe,
     lower_case,
     model_choice,
     resolve_source,
@@ -54,6 +56,8 @@ MAX_HORIZON_YEARS = 200
 
 
 def _demand(value: Any, info: ValidationInfo) -> Any:
+    if isinstance(value, dict | Layer):
+        return Layer.model_validate(value, context=info.context)
     if not isinstance(value, str):
         return resolve_source(value, info)
     if lower_case(value) in PROJECTIONS:
@@ -61,6 +65,10 @@ def _demand(value: Any, info: ValidationInfo) -> Any:
     if "." not in value:
         raise ValueError(f"{value!r} is not auto, markov, trend or the path of a table")
     return resolve_source(value, info)
+
+
+def _demand_text(value: Any) -> str:
+    return describe(value.path if isinstance(value, Layer) else value)
 
 
 def _size(value: Any) -> Any:
@@ -83,7 +91,7 @@ def _patch_size(value: Any) -> Any:
 PatchSize = Annotated[Any, AfterValidator(_patch_size)]
 Allocation = Annotated[Literal["cars", "msvm"], BeforeValidator(lower_case)]
 Runs = Annotated[int, Field(ge=1, le=10_000)]
-Demand = Annotated[Any, AfterValidator(_demand), Described]
+Demand = Annotated[Any, AfterValidator(_demand), PlainSerializer(_demand_text, when_used="json")]
 Model = Annotated[Any, model_choice(MODELS), Described]
 Years = Annotated[
     OneOrMore[Annotated[int, Field(le=3000)]],
@@ -268,6 +276,13 @@ class ChangeSettings(Settings):
         # Project files of format 1 were written with this line.
         is_template = isinstance(self.demand, str) and self.demand == "markov"
         return [key for key in differing if not (key == "demand" and is_template)]
+
+    @property
+    def demand_layer(self) -> Layer | None:
+        """The table, which may be given with its `encoding`, or its sheet as `layer`."""
+        if isinstance(self.demand, str):
+            return None
+        return self.demand if isinstance(self.demand, Layer) else Layer(path=self.demand)
 
     @property
     def has_demand_table(self) -> bool:

@@ -25,11 +25,14 @@ SPACED_ANGLE = re.compile(
 )
 DOTTED_ANGLE = re.compile(r"(?<![\d.,])(\d{1,3})([-.])(\d\d?)\2(\d\d?(?:\.\d+)?)(?!\d)")
 
-PARTS = ("分|′|m|min|minutes?", "秒|′′|s|sec|seconds?")
+LONGITUDE, LATITUDE = r"[经經]度?|long?(itude)?|lng", r"[纬緯]度?|lat(itude)?"
+PARTS = ("分|′|mm?|min|minutes?", "秒|′′|ss?|sec|seconds?")
 """How the headers of a column of minutes, and of one of seconds, end."""
 WITH_SECONDS = re.compile(
     r"度\W?分\W?秒|°\W?′\W?′′|(?<![a-z])d+\W?m+\W?s+(?![a-z])|deg[a-z]*\W*min[a-z]*\W*sec"
+    r"|(lon|long|lng|lat|itude)dms|(60|六十)进制|sexagesimal"
 )
+DECIMAL = re.compile(r"(?<!六)十进制|decimal deg")
 WITH_MINUTES = re.compile(r"(^|[\W_度])度\W?分|°\W?′|(?<![a-z])d+\W?mm+(?![a-z])")
 
 
@@ -55,9 +58,13 @@ def parse_angle(cell: Any) -> float:
 
 def packed_parts(headers: str, title: str) -> int:
     """How many of minutes and seconds a header says are packed behind the degrees."""
-    if WITH_SECONDS.search(_plain(f"{headers} | {title}")):
+    headers, title = _plain(headers), _plain(title)
+    # A remark may say that they were converted to decimal degrees.
+    if DECIMAL.search(headers):
+        return 0
+    if WITH_SECONDS.search(headers) or (WITH_SECONDS.search(title) and not DECIMAL.search(title)):
         return 2
-    return int(bool(WITH_MINUTES.search(_plain(headers))))
+    return int(bool(WITH_MINUTES.search(headers)))
 
 
 def unpack(numbers: Floats, parts: int) -> Floats:
@@ -75,7 +82,8 @@ def _is_part(table: Table, column: int, part: int) -> bool:
     if column >= len(table.headers):
         return False
     if header := _plain(table.headers[column]):
-        axis = r"[经纬經緯]度?|long?(itude)?|lng|lat(itude)?"
+        is_latitude = re.search(f"{LATITUDE}|wd", _plain(table.headers[column - part - 1]))
+        axis = LATITUDE if is_latitude else LONGITUDE
         return bool(re.search(rf"(^|{axis})[ _(\[-]*({PARTS[part]})[)\]]?(\.?\d)?$", header))
     # One name may be merged over all three columns.
     numbers = [table.number(row, column) for row in table.rows]

@@ -24,6 +24,8 @@ Shapes = NDArray[np.object_]
 MAX_CLOSED_GAP, MAX_DOUBTFUL_GAP = 0.001, 0.05
 MAX_HOLE_SHARE = 0.99  # of a ring's area: a larger one is the same ring, drawn again
 MIN_INSIDE_SHARE = 0.99  # of a hole, which may touch the ring around it
+MAX_EDGE_SHARE = 0.05  # of a hole's outline, that may run along the ring around it
+EDGE_REACH = 1e-5  # of that outline: a ring this near runs along it
 MAX_UNUSED_SHARE = 0.01  # of the rings' area, that open lines may enclose between them
 
 
@@ -92,18 +94,33 @@ def _nested(polygons: Shapes) -> list[list[int]]:
     return around
 
 
+def _is_part(inner: shapely.Geometry, outer: shapely.Geometry, filled: float) -> bool:
+    """Whether a ring divides the one around it, as townships do a county's outline."""
+    if filled > MAX_HOLE_SHARE * outer.area:
+        return True
+    reach = EDGE_REACH * inner.length
+    edge = shapely.clip_by_rect(outer.boundary, *inner.envelope.buffer(reach).bounds)
+    return bool((inner.boundary & edge.buffer(reach)).length > MAX_EDGE_SHARE * inner.length)
+
+
 def _cut_holes(rings: pd.Series, names: list[str]) -> pd.Series:
     """A ring inside another is cut out of it. It is an area itself if it has another name.
 
-    Otherwise it is a hole, and a ring inside the hole is an island.
+    Otherwise, unless it is a part of the other, it is a hole. A ring inside a hole is an island.
     """
     polygons = rings.to_numpy()
     faces, areas, around = polygons.copy(), shapely.area(polygons), _nested(polygons)
-    is_hole = np.zeros(len(polygons), bool)
+    is_hole, filled = np.zeros(len(polygons), bool), np.zeros(len(polygons))
+    # A ring that is drawn twice fills no more.
+    for ring in np.unique(shapely.to_wkb(shapely.normalize(polygons)), return_index=True)[1]:
+        if around[ring]:
+            outer = np.array(around[ring])
+            filled[outer[MAX_HOLE_SHARE * areas[outer] <= areas[outer].min()]] += areas[ring]
     for ring in np.argsort(-areas):
         if around[ring]:
             parent = min(around[ring], key=lambda other: (areas[other], is_hole[other]))
-            is_hole[ring] = not is_hole[parent] and names[ring] in ("", names[parent])
+            if not is_hole[parent] and names[ring] in ("", names[parent]):
+                is_hole[ring] = not _is_part(polygons[ring], polygons[parent], filled[parent])
             faces[around[ring]] = shapely.difference(faces[around[ring]], polygons[ring])
     return pd.Series(faces, rings.index)[~is_hole]
 

@@ -25,7 +25,7 @@ NORTHINGS = (
     *("point_y", "ycoord", "y_coord"),
 )
 _SYSTEM = r"gcj\W?(02)?|高德|火星|腾讯|amap|gaode|bd\W?09|百度|wgs\W?84|cgcs\W?2000"
-_FORM = r"度分秒|dms|(?<![经纬經緯])度|(?<=东经|北纬)度|deg(rees?)?"
+_FORM = r"度\W?分\W?秒|d+\.?m+s+|(?<![经纬經緯])度|(?<=东经|北纬)度|deg(rees?)?"
 AFFIXES = re.compile(rf"^({_SYSTEM})(坐标)?[ _-]?|[ _/-]?({_SYSTEM}|{_FORM})$|_d$")
 """What may be added to the name of a longitude or latitude, as in gcj02_lng or lon_deg."""
 ONE_NUMBER = re.compile(r"\D*\d+(,\d{3})*([.,]\d*)?\D*")

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterable
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from gengdi.errors import InputError
 from gengdi.geo.text import fold
 
 Degrees = tuple[NDArray[np.float64], NDArray[np.float64]]
@@ -15,6 +17,12 @@ BAIDU_NAMES = re.compile(r"bd0?9(ll|mc)?|baidu|百度(地图)?")
 # As a shapefile cuts them: DataV's own fields, and those that DataV or Amap give with `adcode`.
 DATAV_FIELDS = {"acroutes", "childrennu", "subfeature"}
 BESIDE_ADCODE = {"center", "centroid", "parent", "level", "citycode", "typecode", "adname"}
+# A title or a file's name may hold a town of 高德, or a village of 火星.
+MENTION = re.compile(r"gcj[\W_]?02|(?<![a-z])gcj(?![a-z])|(高德|火星|腾讯)(地图)?(坐标|经纬度)")
+TRUE_DATUM = re.compile(r"wgs|cgcs|2000国家|国家2000|大地2000")
+# In GeoJSON's `crs`, and as Ovital (奥维) states it in KML.
+DECLARED = re.compile(rb'"crs"\s*:[^}]{0,200}gcj|<OvCoordType>\s*gcj', re.I)
+MAX_HEAD_BYTES = 2**16
 WEST, SOUTH, EAST, NORTH = 72.004, 0.8293, 137.8347, 55.8271  # Nothing is shifted beyond these.
 RADIUS, ECCENTRICITY_SQUARED = 6_378_245.0, 0.006693421622965943  # Krasovsky's ellipsoid
 ITERATIONS = 4  # Each cuts the error over a hundredfold.
@@ -39,6 +47,26 @@ def is_from_amap(fields: Iterable[str]) -> bool:
     """Whether a layer has the fields of Amap's boundaries, which DataV hands on."""
     names = {fold(name)[:10] for name in fields}
     return bool(names & DATAV_FIELDS or ("adcode" in names and names & BESIDE_ADCODE))
+
+
+def ask_about_gcj02(sign: str, otherwise: int | str = 4326) -> InputError:
+    return InputError(
+        f"{sign} GCJ-02, about 500 m from the true place. Give it as "
+        '{ path = "…", crs = "GCJ-02" } to convert it, or with '
+        f'crs = "EPSG:{otherwise}" if it was converted already'
+    )
+
+
+def sign_of_gcj02(source: object, fields: Iterable[str] = ()) -> str | None:
+    """What shows that a file may be in GCJ-02, as the start of a sentence."""
+    if is_from_amap(fields):
+        return "has the fields of DataV's or Amap's boundaries, which are in"
+    if not (isinstance(source, Path) and source.is_file()):
+        return None
+    if MENTION.search(name := fold(source.stem)) and not TRUE_DATUM.search(name):
+        return "its name says that it is in"
+    with source.open("rb") as file:
+        return "says that it is in" if DECLARED.search(file.read(MAX_HEAD_BYTES)) else None
 
 
 def _waves(degrees: NDArray[np.float64], amplitudes: dict[float, int]) -> NDArray[np.float64]:

@@ -82,7 +82,7 @@ def _continues(row: Texts, above: Texts, key_columns: Mapping[int, Collection[st
         if above[left] and above[left + 1] in ("", above[left]) and row[left] and row[left + 1]
     ]
     if numbers := [text for text in row if NUMERIC.fullmatch(fold(text))]:  # such as years
-        return bool(subdivided) and not keys and all(text.isdecimal() for text in numbers)
+        return bool(subdivided and numbers[1:]) and not keys and all(map(str.isdecimal, numbers))
     holds_no_key = all(
         _is_unit(text) or fold(text) in NO_UNIT or (i in subdivided and not re.search(r"\d", text))
         for i, text in keys.items()

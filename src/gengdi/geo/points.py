@@ -21,11 +21,11 @@ from gengdi.geo.angles import packed_parts, parse_angle
 from gengdi.geo.arrays import Floats
 from gengdi.geo.axes import axis_keys, find_axes, is_longitude, read_axis, with_angles_joined
 from gengdi.geo.earth_engine import GEO_COLUMN, geo_shapes
-from gengdi.geo.gcj02 import is_gcj02, to_wgs84
+from gengdi.geo.gcj02 import MENTION, TRUE_DATUM, ask_about_gcj02, is_gcj02, sign_of_gcj02, to_wgs84
 from gengdi.geo.grid import LONGITUDE_LATITUDE, parse_crs
 from gengdi.geo.settings import Layer
 from gengdi.geo.table import MissingColumnError, Table, check_source, read_table, rows_of
-from gengdi.geo.text import CELL_ERROR, MISSING_CODES, as_label, fold
+from gengdi.geo.text import BLANKS, CELL_ERROR, MISSING_CODES, as_label, fold
 from gengdi.geo.vector_file import VECTOR_FILES, read_vector_file
 from gengdi.notes import Note
 
@@ -37,8 +37,16 @@ SUMMARIES = {
 }
 SAYS_GCJ02 = re.compile(r"gcj|amap|gaode|高德|火星|腾讯|国测局")
 SAYS_BD09 = re.compile(r"bd\W?09|baidu|百度")
-# A title may name a town of 高德, or a village of 火星.
-TITLE_SAYS_GCJ02 = re.compile(r"gcj\W?02|(高德|火星|腾讯)(地图)?(坐标|经纬度)")
+CRS_COLUMN = (
+    "坐标系",
+    "坐标系统",
+    "坐标类型",
+    "crs",
+    "coordsys",
+    "coord_sys",
+    "coord_type",
+    "datum",
+)
 
 
 @dataclass(frozen=True)
@@ -213,7 +221,7 @@ def _placed(table: Table, x: Floats, y: Floats) -> NDArray[np.bool_]:
     return placed & ~unfixed if len(rest) and np.ptp(rest) < rest.min() else placed
 
 
-def _axis_names(table: Table, columns: tuple[int, int]) -> str:
+def _axis_names(table: Table, columns: Collection[int]) -> str:
     return fold(" | ".join(name for column in columns for name in table.names_of(column)))
 
 
@@ -240,13 +248,23 @@ def _from_columns(
     return PointTable(name, table, x, y, crs, columns, axes_named=all(axes), converted=bool(packed))
 
 
-def _says_gcj02(points: PointTable) -> bool:
-    """By the headers of its degrees, or by its title."""
-    if not points.axes:
-        return False
-    if SAYS_BD09.search(names := _axis_names(points.table, points.axes)):
+def _words_on_gcj02(points: PointTable) -> str:
+    """The headers of its degrees and a column of systems, or else its title, if they name it."""
+    table = points.table
+    words = _axis_names(table, points.axes or ())
+    for column in (column for name in CRS_COLUMN for column in table.columns_named(name)):
+        systems = {fold(label) for label in points.labels(column)} - BLANKS
+        if len({bool(SAYS_GCJ02.search(system)) for system in systems}) > 1:
+            raise InputError(
+                f"has rows in {listing(sorted(systems))}, by {table.headers[column]}. Convert "
+                "them to one coordinate system; or if that was done, remove the column"
+            )
+        words = " | ".join([words, *systems])
+    if SAYS_BD09.search(words) and not TRUE_DATUM.search(words):
         parse_crs("BD-09")  # It is refused, with the reason.
-    return bool(SAYS_GCJ02.search(names) or TITLE_SAYS_GCJ02.search(fold(points.table.title)))
+    if SAYS_GCJ02.search(words):
+        return words
+    return f"{title} | {words}" if MENTION.search(title := fold(table.title)) else ""
 
 
 def _from_gcj02(points: PointTable) -> PointTable:
@@ -316,16 +334,21 @@ def read_points(
     if shifted:
         return _from_gcj02(points)
     given = parse_crs(stated)
-    if _says_gcj02(points):
+    # Such as "converted from GCJ-02 to WGS 84".
+    if TRUE_DATUM.search(words := _words_on_gcj02(points)):
+        if not given:
+            raise ask_about_gcj02("names two coordinate systems, and may be wholly or partly in")
+    elif words:
         if given and given.is_geographic:
             raise InputError(
                 f'its header says GCJ-02, and `crs` says {given.name}. Set crs = "GCJ-02", or '
                 "take that out of the header"
             )
         return _from_gcj02(points)
+    if not given and (
+        sign := sign_of_gcj02(layer.path, () if points.axes else points.table.headers)
+    ):
+        raise ask_about_gcj02(sign)
     if like and like.was_gcj02 and not given:
-        raise InputError(
-            f'may be in GCJ-02, as {like.name} is. State it with {{ path = "…", crs = "GCJ-02" }}, '
-            'or with crs = "EPSG:4326" if it is not'
-        )
+        raise ask_about_gcj02(f"like {like.name}, it may be in")
     return points

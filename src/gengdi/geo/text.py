@@ -1,5 +1,6 @@
 """Bytes to text, and text to a form in which equal names compare equal."""
 
+import math
 import re
 import unicodedata
 
@@ -22,7 +23,8 @@ FORMULA = re.compile(r"(?![+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\Z)'*\s*[-=+@ï¼ï¼
 
 def decode(data: bytes) -> charset_normalizer.CharsetMatch:
     """The reading of some bytes: `str()` of it is the text, and `.encoding` its encoding."""
-    readings = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=1.0)
+    # A table that is full of symbols would count as too messy for any encoding.
+    readings = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf)
     if not readings:
         raise InputError("is not text in UTF-8, GBK or UTF-16")
     # In the order of what users bring: the library's own pick takes a few Chinese words for French.

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from gengdi.errors import InputError, listing
 from gengdi.geo.areas import as_areas, single_parts
-from gengdi.geo.gcj02 import is_from_amap, is_gcj02, to_wgs84
+from gengdi.geo.gcj02 import ask_about_gcj02, is_gcj02, sign_of_gcj02, to_wgs84
 from gengdi.geo.grid import (
     LONGITUDE_LATITUDE,
     Grid,
@@ -170,16 +170,12 @@ def tile_burner(
     return read
 
 
-def _placed(frame: gpd.GeoDataFrame, stated: str | None) -> gpd.GeoDataFrame:
+def _placed(frame: gpd.GeoDataFrame, layer: Layer) -> gpd.GeoDataFrame:
     """With the stated CRS in place of its own, and without GCJ-02's shift."""
+    stated = layer.crs
     crs = parse_crs(frame.crs if is_gcj02(stated) else stated or frame.crs)
-    if not stated and is_from_amap(frame.columns):
-        code = (crs and crs.to_epsg()) or "…"
-        raise InputError(
-            "has the fields of DataV's or Amap's boundaries, which are in GCJ-02, about 500 m from "
-            'their true place. Give it as { path = "…", crs = "GCJ-02" } to convert them, or with '
-            f'crs = "EPSG:{code}" if they were converted already'
-        )
+    if not stated and (sign := sign_of_gcj02(layer.path, frame.columns)):
+        raise ask_about_gcj02(sign, (crs and crs.to_epsg()) or "…")
     frame = frame.set_crs(crs, allow_override=True)
     if not is_gcj02(stated):
         return frame
@@ -223,7 +219,7 @@ def clean_vector(frame: gpd.GeoDataFrame, layer: Layer, name: str, notes: Notes)
         # Until the areas are made, a line with no value may be a hole, or get a text's.
         is_line = shapely.get_dimensions(frame.geometry.values) == 1
         frame = frame[chosen | (is_line & rows.labels(layer.field).isna())]
-    vector = Vector(name, _repaired(_placed(frame, layer.crs), name, notes), layer.nodata)
+    vector = Vector(name, _repaired(_placed(frame, layer), name, notes), layer.nodata)
     if (selects or not values) and not getattr(layer, "keeps_lines", False):
         vector = replace(vector, frame=as_areas(vector, layer, notes))
     return vector.rows_with(layer.field, values) if selects else vector

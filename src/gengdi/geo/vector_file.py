@@ -25,13 +25,15 @@ from gengdi.geo.settings import Layer
 from gengdi.geo.shapefile import codec_name, read_shapefile, shapefile_parts
 from gengdi.geo.text import decode, fold
 
-DATASETS = {".shp", ".gpkg", ".gdb", ".geojson", ".fgb", ".kml", ".kmz", ".gml"}
+KML, KMZ = {".kml", ".ovkml"}, {".kmz", ".ovkmz"}  # The second of each is Ovital's (奥维).
+DATASETS = {".shp", ".gpkg", ".gdb", ".geojson", ".fgb", *KML, *KMZ, ".gml"}
 DATASETS |= {".tab", ".mif", ".sqlite"}
 VECTOR_FILES = {*DATASETS, ".zip", ".json", ".dxf", ".dwg"}
 # What to take from a zip file, in order of preference. The later ones often only come along.
 ZIPPED = (DATASETS, {".dxf"}, {".json"}, {".txt", ".csv"}, {".dwg"})
 UTF8_NAME = 0x800  # the flag of a zip file's member
-UTF8_TEXTS = {".kml", ".gml", ".geojson", ".json"}
+GEOJSON = {".geojson", ".json"}
+UTF8_TEXTS = {*KML, ".gml", *GEOJSON}
 DECLARATION = re.compile(rb"""<\?xml[^>]*encoding\s*=\s*["']([\w-]+)""")
 # pyogrio skips some lists and fails on others. With @, drivers without the option do not warn.
 LISTS_AS_TEXT = {"@ARRAY_AS_STRING": "YES"}
@@ -115,26 +117,50 @@ def _in_utf8(path: Path, encoding: str | None, scratch: Path) -> Path:
     return copy
 
 
+def _read_kml(path: Path, names: list[str], wanted: str | None, **options: Any) -> gpd.GeoDataFrame:
+    """Each folder is a layer to GDAL, which numbers those that share a name."""
+    wanted = wanted and _pick_layer(names, wanted)
+    folders = [
+        pyogrio.read_dataframe(path, number, **options)
+        for number, name in enumerate(names)
+        if not wanted or wanted in (name, re.sub(r" \(#\d+\)$", "", name))
+    ]
+    frame = pd.concat([rows for rows in folders if len(rows)] or folders, ignore_index=True)
+    # GDAL gives a picture that is laid over the ground as a polygon, with the picture's file.
+    return frame[frame["icon"].isna()].reset_index(drop=True) if "icon" in frame else frame
+
+
+def _check_all_features(path: Path, count: int) -> None:
+    """GDAL passes over a feature whose type is misspelt or missing."""
+    if (data := path.read_bytes()).count(b'"geometry"') > count:
+        lost = 0
+        with suppress(ValueError, LookupError, TypeError):
+            lost = len(json.loads(data)["features"]) - count
+        if lost > 0:
+            raise InputError(f'{lost} of its features lack "type": "Feature". Correct them')
+
+
 def _read_dataset(path: Path, layer: Layer, scratch: Path, **options: Any) -> gpd.GeoDataFrame:
     if path.suffix.lower() in UTF8_TEXTS and path.is_file():
         path = _in_utf8(path, layer.encoding, scratch)
     names = [name for name, kind in pyogrio.list_layers(path) if kind is not None]
-    if path.suffix.lower() in (".kml", ".kmz") and layer.layer is None and names:
-        # Each folder is a layer to GDAL. Folders may share a name, so they go by number.
-        folders = [pyogrio.read_dataframe(path, n, **options) for n in range(len(names))]
-        return pd.concat([rows for rows in folders if len(rows)] or folders, ignore_index=True)
+    if path.suffix.lower() in KML | KMZ and names:
+        return _read_kml(path, names, layer.layer, **options)
     name = _pick_layer(names, layer.layer)
     if parts := shapefile_parts(path, name):
         return read_shapefile(parts, layer.encoding, scratch, **options)
     try:
-        return pyogrio.read_dataframe(path, name, **options, **LISTS_AS_TEXT)
+        frame = pyogrio.read_dataframe(path, name, **options, **LISTS_AS_TEXT)
     except UnicodeError:  # Where GDAL knows the encoding, it has turned the text into UTF-8.
-        return pyogrio.read_dataframe(path, name, layer.encoding, **options)
+        frame = pyogrio.read_dataframe(path, name, layer.encoding, **options)
+    if path.suffix.lower() in GEOJSON:
+        _check_all_features(path, len(frame))
+    return frame
 
 
 def _read(path: Path, layer: Layer, scratch: Path, flat: bool) -> gpd.GeoDataFrame:
-    for archive in (".zip", ".kmz"):
-        if path.suffix.lower() == archive:
+    for archives in ({".zip"}, KMZ):
+        if path.suffix.lower() in archives:
             path = _unzipped(path, layer.layer, scratch)
     if has_geo_column(path):
         return read_geo_table(path, layer)

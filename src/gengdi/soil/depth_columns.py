@@ -31,22 +31,22 @@ LAYER = re.compile(
 )
 LIMIT = re.compile(
     rf"({_LAYER}|[采取][样土])? ?"
-    r"([上下顶底]边?[界限部]?|top|bot(tom)?|upper|lower|from|to)( (bound|limit)\w*)?"
+    r"([上下顶底]边?[界限部]?|top|bot(tom)?|upper|lower|from|to|z ?[12])( (bound|limit)\w*)?"
 )
 OTHER_PROPERTY = re.compile(
-    r"厚|水|埋深|根|有效|障碍|耕作?层?深|[翻松]|"
+    r"厚|水|土体|埋深|根|有效|障碍|耕作?层?深|[翻松]|"
     r"thick|water|rock|root|plou?[gw]|till|valley|sink|snow"
 )
 TOP = re.compile(
-    r"[上顶起始]|top|upper|\b(from|start|min|up|hzdept|udep(th)?|uhdicm)\b|^(dep(th)?|深度) ?1$"
+    r"[上顶起始]|top|upper|\b(from|start|min|up|hzdept|udep(th)?|uhdicm)\b|^(dep(th)?|深度|z) ?1$"
 )
 BOTTOM = re.compile(
     r"[下底终止]|结束|bot|lower|\b(to|end|max|low|base|hzdepb|ldep(th)?|lhdicm)\b|"
-    r"^(dep(th)?|深度) ?2$"
+    r"^(dep(th)?|深度|z) ?2$"
 )
 SAMPLED = re.compile(r"[采取][样土]|samp")
 LAYER_NAME = re.compile(
-    r"(耕作?|表土?|亚表|犁底|心土|底土?|[上中下深])层|(top|sub) ?soil|[表心底]土"
+    r"(耕作?|表土?|亚表|犁底|心土|底土?|[上中下深])层|(top|sub) ?soil|[表心底]土|[表上中下底]部?"
 )
 SUBSOIL = re.compile(r"犁底|心土|底[土层]|亚表|[中下深]层|sub ?soil|^[bc][a-z]?\d?层?$")
 CM_PER_UNIT = {r"cm|厘米|公分": 1, r"mm|毫米": 0.1, r"(?<![a-z])m(?![a-z])|米": 100}
@@ -204,7 +204,8 @@ def _candidates(points: PointTable, skipped: Collection[int]) -> Iterator[DepthC
     ]
     named.sort(key=lambda i: not SAMPLED.search(words[i]))
     tops, bottoms = ([i for i in named if side.search(words[i])] for side in (TOP, BOTTOM))
-    for pair in product(tops, bottoms):
+    # The lower limit of a range, 下限, may also be its smaller number.
+    for pair in (*product(tops, bottoms), *product(bottoms, tops)):
         found = _read_pair(points, pair)
         # A bare `from` or `upper` is a depth only if some layer starts at the surface.
         at_surface = np.char.startswith(found.labels, "0-").any()
@@ -217,7 +218,12 @@ def _candidates(points: PointTable, skipped: Collection[int]) -> Iterator[DepthC
     # Classes of slope or of thickness are ranges too, but are the same all down a profile.
     head = list(islice(points.table.rows.values(), TELLING_ROWS))
     others = (
-        i for i in words if i not in named and _holds_layers([as_label(row[i]) for row in head])
+        i
+        for i in words
+        if i not in named
+        and (
+            fold(headers[i]) in ("cm", "厘米") or _holds_layers([as_label(row[i]) for row in head])
+        )
     )
     read = (_read_column(points, i) for i in others)
     yield from (found for found in read if found.tells_apart(sites, points.placed))

@@ -11,6 +11,7 @@ from gengdi.change.scenario import Demand, Scenario, plan_scenario
 from gengdi.change.settings import BASELINE, MAX_HORIZON_YEARS, PLANS, ChangeSettings
 from gengdi.errors import InputError, Problems, listing
 from gengdi.geo.land import Land
+from gengdi.geo.layers import layer_name
 from gengdi.geo.settings import LandSettings, Layer
 from gengdi.geo.table import Table, read_table
 from gengdi.geo.write import check_ascii_grid
@@ -24,7 +25,8 @@ Demands = dict[str | None, Demand]
 
 
 def _table_name(settings: ChangeSettings) -> str:
-    return settings.demand.name if isinstance(settings.demand, Path) else "change.demand"
+    table = settings.demand_layer
+    return layer_name(table, "change.demand") if table else "change.demand"
 
 
 def _place(name: str) -> str:
@@ -56,16 +58,19 @@ class ScenarioInputs:
                         f"{MAX_HORIZON_YEARS} years after the last land map, of {last_year}"
                     )
                 reported |= late
-            if not isinstance(own.demand, str) and own.allocation == "cars":
+            if (table := own.demand_layer) and own.allocation == "cars":
                 with problems.collect(_table_name(own)):
-                    self._tables[name] = read_table(own.demand, YEAR_COLUMN)
+                    self._tables[name] = read_table(
+                        table.path, YEAR_COLUMN, sheet=table.layer, encoding=table.encoding
+                    )
                 if name not in self._tables:
                     self._broken.add(name)
 
     @property
     def files(self) -> list[Path]:
-        named = (each for own in self.settings.values() for each in (own.demand, own.trained))
-        return [own for own in named if isinstance(own, Path)]
+        tables = (each.demand_layer for each in self.settings.values())
+        models = [each.trained for each in self.settings.values() if isinstance(each.trained, Path)]
+        return [path for table in tables if table for path in table.paths] + models
 
     @property
     def classes(self) -> set[str]:
@@ -120,7 +125,9 @@ class ScenarioInputs:
                 _check_totals(pairs, _table_name(own), notes)
                 fits = True
             if fits and layers and name not in self._broken:
-                source = f" ({_table_name(own)})" if isinstance(own.demand, Path) else ""
+                source = (
+                    f" ({_table_name(own)})" if own.demand_layer and own.demand_layer.paths else ""
+                )
                 with self._problems.collect(_place(name) + source):
                     scenarios.append(plan_scenario(name, own, land, layers, pairs, notes))
         return scenarios
