@@ -306,3 +306,8 @@ def test_a_table_that_is_full_of_symbols(tmp_path):
     text = "经度,纬度\n" + "116º46´12´´,30º42´0´´\n" * 40
     (path := tmp_path / "t.csv").write_text(text, "gb18030")
     assert_allclose(read_points(Layer(path=path), "t.csv", (None, None), None).x, LON[0])
+
+
+def test_a_short_title_in_the_middle_is_not_joined_to_the_names(tmp_path):
+    points = read(tmp_path, ",,耕地保有量目标表\nlon,lat,面积\n116.77,30.7,1")
+    assert points.table.headers == ["lon", "lat", "面积"]

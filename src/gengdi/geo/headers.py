@@ -17,7 +17,7 @@ from gengdi.geo.text import BLANKS, UNIT, as_label, fold, without_unit
 MAX_TITLE_ROWS = 100
 MAX_EXTRA_ROWS = 3  # above the row of names, and again below it
 MAX_NAME_LENGTH = 255  # Looking for a unit in a polygon's GeoJSON would take minutes.
-MAX_GROUP_LENGTH = 20  # A longer text that stands alone in its row is a title.
+MAX_GROUP_LENGTH = 20  # A longer text that stands alone in its row is a title, as is a …表.
 
 ONLY_UNIT = re.compile(
     r"[(\[【].*[)\]】]|[a-zμ()+]{1,7} ?[/·] ?(100)?[a-z]{1,3}[-−]?\d?|(毫?克|千克)/\w+|ppm|[%‰]"
@@ -98,7 +98,8 @@ def _holds_groups(cells: Sequence[Any], below: Texts) -> bool:
     if any(REMARK.search(t) or (NUMERIC.fullmatch(t) and len(t) != 4) for t in texts):
         return False
     if len(filled) == 1:
-        return any(below[: filled[0]]) and len(without_unit(texts[0])) <= MAX_GROUP_LENGTH
+        name = without_unit(texts[0])
+        return any(below[: filled[0]]) and len(name) <= MAX_GROUP_LENGTH and name[-1:] != "表"
     # In a text file, a comma in the title cuts it into cells.
     is_cut = len(filled) == len(cells) < len(below) and all(below[1 : len(cells)])
     return bool(filled) and not is_cut
