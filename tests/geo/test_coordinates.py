@@ -78,6 +78,12 @@ def test_degrees_minutes_and_seconds(tmp_path, text):
     assert points.crs.is_geographic
 
 
+def test_minutes_and_seconds_need_not_lie_beside_their_degrees(tmp_path):
+    text = "lon_deg,lat_deg,lon_min,lat_min,lon_sec,lat_sec\n116,30,46,42,12,18"
+    points = read(tmp_path, text)
+    assert_allclose([points.x, points.y], [[116.77], [30.705]])
+
+
 def test_a_negative_angle_in_three_columns(tmp_path):
     points = read(tmp_path, "lon,min,sec,lat,min,sec\n-0,30,0,-12,15,36")
     assert_allclose([points.x, points.y], [[-0.5], [-12.26]])

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -77,17 +78,19 @@ def unpack(numbers: Floats, parts: int) -> Floats:
     return np.where((minutes < 60) & (seconds <= 60), angles, np.nan)
 
 
-def _is_part(table: Table, column: int, part: int) -> bool:
-    """Whether a column holds the minutes (0) or the seconds (1) of the degrees before it."""
-    if column >= len(table.headers):
-        return False
-    if header := _plain(table.headers[column]):
-        is_latitude = re.search(f"{LATITUDE}|wd", _plain(table.headers[column - part - 1]))
-        axis = LATITUDE if is_latitude else LONGITUDE
-        return bool(re.search(rf"(^|{axis})[ _(\[-]*({PARTS[part]})[)\]]?(\.?\d)?$", header))
-    # One name may be merged over all three columns.
-    numbers = [table.number(row, column) for row in table.rows]
-    return any(numbers) and all(0 <= number <= 60 for number in numbers if number)
+def _part_column(table: Table, column: int, part: int) -> int | None:
+    """The column of the minutes (0) or the seconds (1) that go with these degrees."""
+    axis = LATITUDE if re.search(f"{LATITUDE}|wd", _plain(table.headers[column])) else LONGITUDE
+    ending, beside = rf"[ _(\[-]*({PARTS[part]})[)\]]?(\.?\d)?$", column + 1 + part
+    for later in range(column + 1, len(table.headers)):
+        header = _plain(table.headers[later])
+        if re.search(f"({axis}){ending}", header) or (later == beside and re.match(ending, header)):
+            return later
+        if later == beside and not header:  # one name may be merged over all three columns
+            numbers = [table.number(row, later) for row in table.rows]
+            if any(numbers) and all(0 <= number <= 60 for number in numbers if number):
+                return later
+    return None
 
 
 def _digits(table: Table, row: int, column: int) -> str:
@@ -97,29 +100,28 @@ def _digits(table: Table, row: int, column: int) -> str:
 
 
 def with_angle_joined(table: Table, column: int) -> Table:
-    """If whole degrees have their minutes and seconds beside them, with all in the one column."""
-    if not _is_part(table, column + 1, 0):
+    """If whole degrees have their minutes and seconds after them, with all in the one column."""
+    if (minutes := _part_column(table, column, 0)) is None:
         return table
     degrees = [text for row in table.rows if (text := _digits(table, row, column))]
     if 2 * sum(bool(re.fullmatch(r"-?\d{1,3}(\.0*)?", text)) for text in degrees) <= len(degrees):
         return table
-    end = column + 2 + _is_part(table, column + 2, 1)
+    joined = [minutes, *filter(None, [_part_column(table, column, 1)])]
+
+    def kept(cells: Sequence[Any]) -> list[Any]:
+        return [cell for position, cell in enumerate(cells) if position not in joined]
+
     rows, faulty = {}, []
     for number, row in table.rows.items():
-        parts = [_digits(table, number, each) for each in range(column, end)]
+        parts = [_digits(table, number, each) for each in (column, *joined)]
         angle = "".join(part + mark for part, mark in zip(parts, MARKS, strict=False))
         if all(re.fullmatch(r"-?[\d.]+", part) for part in parts) and np.isnan(parse_angle(angle)):
             faulty.append(number)
-        rows[number] = [*row[:column], angle if any(parts) else "", *row[end:]]
+        rows[number] = kept([*row[:column], angle if any(parts) else "", *row[column + 1 :]])
     if faulty:
         raise InputError(
             f"rows {listing(faulty)} have over 60 minutes or seconds beside "
             f"{table.headers[column]}. Correct them"
         )
     aliases = [table.names_of(each)[1:] for each in range(len(table.headers))]
-    return replace(
-        table,
-        headers=[*table.headers[: column + 1], *table.headers[end:]],
-        aliases=[*aliases[: column + 1], *aliases[end:]],
-        rows=rows,
-    )
+    return replace(table, headers=kept(table.headers), aliases=kept(aliases), rows=rows)
