@@ -263,7 +263,7 @@ def test_the_words_that_tell_the_form_of_an_angle(tmp_path, text):
 
 def test_latitude_does_not_take_the_minutes_of_longitude(tmp_path):
     points = read(tmp_path, "lon_deg,lat_deg,lon_min,lat_min\n116,30,46,42\n116,30,6,0")
-    assert_allclose(points.y, 30)
+    assert_allclose(points.y, [30.7, 30])
 
 
 @pytest.mark.parametrize(
