@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import rioxarray
 from made import (
     CRS,
     NAMES,
@@ -247,3 +248,66 @@ def test_other_land_coded_0_stays_a_label_where_nodata_marks_the_rest(tmp_path):
     assert gengdi.check(keys).crops.model.legend.codes == (0, 1, 2)
     keys = crop_project(tmp_path, labels=CLASSES + 1, classes={1: "wheat", 2: "rape"})
     assert "3 has no name" in refusal(keys)
+
+
+@pytest.mark.parametrize("fill", [0, 15, 128, 255, 32767])
+def test_a_collar_on_one_side_that_widens_is_no_class(tmp_path, fill):
+    patches = np.digitize(noise(DRIVER.shape, 1, 3), [-0.5, 0.5]) + 1
+    later = np.where(CLOUD, 3, patches)
+    maps = {2000: clipped(patches, fill, ROWS > 4), 2010: clipped(later, fill, ROWS > 9)}
+    if fill in (0, 15):
+        assert f"nodata = {fill}" in refusal(project(tmp_path, maps))
+    else:
+        assert np.array_equal(land_of(tmp_path, maps).mapped, ROWS > 9)
+
+
+def test_a_class_coded_128_that_never_changes_is_one(tmp_path):
+    maps = {year: clipped(cells, 128, ~CLOUD) for year, cells in MAPS.items()}
+    assert land_of(tmp_path, maps).mapped.all()
+
+
+@pytest.mark.parametrize("fill", [0, 128, 255])
+def test_a_single_zone_has_a_collar_too(tmp_path, fill):
+    assert zones_of(tmp_path, clipped(np.full(INSIDE.shape, 7), fill)) == ("7",)
+
+
+@pytest.mark.parametrize(("first", "fill"), [(1, 255), (1, 32767), (1, -1), (420101, 0)])
+def test_a_fill_far_from_the_zones_codes_is_no_zone(tmp_path, first, fill):
+    assert len(zones_of(tmp_path, clipped(first + COLUMNS // 25, fill, ROWS > 4))) == 2
+
+
+def test_a_collar_of_0_around_sparse_labels_is_no_label(tmp_path):
+    sparse = np.where(noise(CLASSES.shape, 3, 4) > 0, CLASSES + 1, 255)
+    path = raster(tmp_path / "l.tif", clipped(sparse, 0, IN_SCENE), nodata=255)
+    assert gengdi.check(crop_project(tmp_path, labels=path)).crops.model.legend.codes == (1, 2, 3)
+
+
+def test_a_collar_on_one_side_of_a_single_map_is_no_class(tmp_path):
+    patches = np.digitize(noise(DRIVER.shape, 1, 3), [-0.5, 0.5]) + 1
+    path = raster(tmp_path / "m.tif", clipped(patches, 0, ROWS > 4))
+    assert len(gengdi.estimate_areas(path).by_class) == 3
+
+
+def test_a_cloud_masked_with_32767_is_nodata(tmp_path):
+    values = IMAGE.astype(np.int16)
+    values[:, 30:40, 20:50] = 32767
+    found = pixels_of(crop_project(tmp_path, raster(tmp_path / "i.tif", values)))
+    assert np.array_equal(np.isnan(found[0]), values[0] == 32767)
+
+
+@pytest.mark.parametrize("is_array", [False, True])
+@pytest.mark.parametrize("water", [(0, 0, 255), (0, 255, 255)])
+def test_of_colours_only_black_and_white_are_fill_values(tmp_path, water, is_array):
+    colours = np.uint8([(255, 255, 255), (255, 255, 0), (0, 200, 0), (255, 0, 0), water])
+    maps = {}
+    for year, cells in MAPS.items():
+        picture = colours[clipped(np.where(CLOUD, 4, cells), 0)].transpose(2, 0, 1)
+        path = raster(tmp_path / f"{year}.tif", picture)
+        maps[year] = rioxarray.open_rasterio(path).load() if is_array else path
+    land = gengdi.check({"land": {"maps": maps}, "change": {"years": 2020}}).land
+    assert np.array_equal(land.mapped, INSIDE)
+
+
+def test_nodata_nan_keeps_every_code_of_a_map_to_sample(tmp_path):
+    path = raster(tmp_path / "m.tif", clipped(MAPS[2000], 0))
+    assert len(gengdi.estimate_areas({"path": path, "nodata": np.nan}).by_class) == 4

@@ -28,6 +28,8 @@ NEGLIGIBLE = 0.001
 MIN_OUTLINE_SHARE, MAX_COLLAR_SHARE = 0.1, 0.75
 MIN_BORDER_VALUES = 8  # with fewer, a layer is one of areas, and any of them may lie outermost
 MIN_PERSISTENCE = 0.2  # of a class's cells, from one date to the next; clouds move further
+MIN_PATCHINESS = 5  # the borders among the classes, in lengths of a collar's border
+MAX_ZONE_GAP = 200  # between a zone's code and the nearest other
 
 
 def is_fill(value: float) -> bool:
@@ -41,6 +43,13 @@ def number_of(label: str) -> int | None:
     if re.fullmatch(r"#[0-9a-f]{6}", label):
         return int(label[1:], 16)
     return int(label) if re.fullmatch(r"-?(0|[1-9]\d*)", label) else None
+
+
+def is_fill_code(label: str) -> bool:
+    """Of colours, only black and white are: pure blue is water, though its number is 255."""
+    if label.startswith("#"):
+        return label in ("#000000", "#ffffff")
+    return (number := number_of(label)) is not None and is_fill(number)
 
 
 def _stands_apart(code: int, others: Collection[int]) -> bool:
@@ -59,6 +68,8 @@ class Naming:
     key: str = "`classes`"
     is_numbering: bool = False
     """Whether the codes only number areas, as those of zones do. Gaps among them are unusual."""
+    min_codes: int = 2
+    """That must remain. A map of one class and the rest has no background; a single zone has."""
 
 
 def _question(labels: Sequence[str], why: str, key: str) -> InputError:
@@ -72,6 +83,18 @@ def unnamed_code(labels: Sequence[str], key: str) -> InputError:
     return _question(labels, "has no name, where all other codes have one", key)
 
 
+def _placement(cells: Mask, known: Mask) -> Placement:
+    """Labels leave most of their region as nodata, and their collar lies around all of it."""
+    if not known.all() and (whole := Placement.of(cells, np.ones_like(known))).is_collar:
+        return whole if whole.corners >= 3 else Placement.of(cells, known)
+    return Placement.of(cells, known)
+
+
+def _border_length(codes: NDArray[np.int64]) -> int:
+    pairs = (codes[1:], codes[:-1]), (codes[:, 1:], codes[:, :-1])
+    return sum(int(((a != b) & (a >= 0) & (b >= 0)).sum()) for a, b in pairs)
+
+
 @dataclass(frozen=True)
 class _Code:
     """One code in the overviews of all dates."""
@@ -82,11 +105,13 @@ class _Code:
     known: list[Mask]
     changed: int
     """The cells that change from one date to the next, whatever their code."""
+    codes: NDArray[np.int64]
+    """All codes of the last date, with -1 for nodata."""
 
     @cached_property
     def _placements(self) -> list[Placement]:
         dates = list(zip(self.cells, self.known, strict=True))
-        return [Placement.of(*date) for date in [d for d in dates if d[0].any()] or dates[:1]]
+        return [_placement(*date) for date in [d for d in dates if d[0].any()] or dates[:1]]
 
     @property
     def surrounds(self) -> bool:
@@ -102,6 +127,12 @@ class _Code:
         return all(p.outline_share >= 0.9 and p.leaves_a_region for p in self._placements)
 
     @property
+    def is_block(self) -> bool:
+        """Whether it keeps to itself, where the other codes lie in patches among each other."""
+        among_others = _border_length(np.where(self.cells[-1], -1, self.codes))
+        return among_others > MIN_PATCHINESS * (_border_length(self.codes) - among_others)
+
+    @property
     def share(self) -> float:
         return self.cells[-1].sum() / max(self.known[-1].sum(), 1)
 
@@ -112,7 +143,7 @@ class _Code:
         moved = sum(
             ((one ^ other) & before & after).sum() for (one, before), (other, after) in dates
         )
-        return moved > 0.8 * self.changed
+        return moved > 0.8 * self.changed and all(cells.any() for cells in self.cells)
 
     def changes(self, depth: int) -> bool:
         """Whether its cells are another class at another date, this far from its own edge."""
@@ -136,17 +167,18 @@ class _Code:
 def _is_left_unnamed(label: str, others: Collection[str], naming: Naming) -> bool:
     """Whether all other codes have a meaning, further fill values aside."""
     unnamed = {label, *others}.difference(naming.named, naming.covered)
-    are_fills = all(n is not None and is_fill(n) for n in map(number_of, unnamed))
+    are_fills = all(map(is_fill_code, unnamed))
     return label in unnamed and are_fills and len(set(others) - unnamed) >= 2
 
 
 def _is_nodata(code: _Code, others: Collection[str], naming: Naming) -> bool:
     number, numbers = code.number, [n for other in others if (n := number_of(other)) is not None]
-    if len(others) < 2 or not numbers:
+    if len(others) < naming.min_codes or not numbers:
         return False
     in_run = number > 0 and bool({number - 1, number + 1} & set(numbers))
-    is_usual, is_extreme = is_fill(number), not min(numbers) < number < max(numbers)
-    if (in_run and naming.is_numbering) or not (is_usual or _stands_apart(number, numbers)):
+    is_usual, is_extreme = is_fill_code(code.label), not min(numbers) < number < max(numbers)
+    is_apart = len(others) > 1 and _stands_apart(number, numbers)
+    if (in_run and naming.is_numbering) or not (is_usual or is_apart):
         return False
     # Only a value that no legend would use is beyond doubt where it rings the map.
     is_doubtful, is_dated = number == 0 or not is_usual, len(code.cells) > 1
@@ -164,8 +196,12 @@ def _is_nodata(code: _Code, others: Collection[str], naming: Naming) -> bool:
         return True
     if in_run or (is_class and code.share > MAX_COLLAR_SHARE):
         return False
-    lies_outside = code.surrounds or (is_usual and is_extreme and is_dated)
-    if code.is_collar and lies_outside and not is_class and not code.changes(OUTLINE_SHIFT):
+    lies_outside = code.is_collar and (
+        code.surrounds or (is_usual and ((is_extreme and is_dated) or code.is_block))
+    )
+    if lies_outside and not is_class and not code.changes(OUTLINE_SHIFT):
+        return True
+    if lies_outside and is_usual and number not in ORDINARY:  # the dates have other outlines
         return True
     is_static = not code.changes(0)
     may_be_zero = (is_dated or naming.is_numbering) and code.share <= MAX_COLLAR_SHARE
@@ -175,10 +211,15 @@ def _is_nodata(code: _Code, others: Collection[str], naming: Naming) -> bool:
         if is_doubtful:
             raise _question([code.label], "surrounds the map, and may be a background", naming.key)
         return True
+    if lies_outside and is_usual and (code.is_block or (code.surrounds and number)):
+        raise _question([code.label], "lies along the edge, and may be a background", naming.key)
     if is_usual and is_extreme and not is_static and not code.persists:
         raise _question([code.label], "has no name, and moves as clouds do", naming.key)
-    is_scattered_fill = is_usual and is_extreme and is_static and number not in ORDINARY
-    return is_scattered_fill and not naming.is_numbering
+    if not (is_usual and is_extreme and is_static):
+        return False
+    if naming.is_numbering:
+        return number < 0 or min(abs(number - other) for other in numbers) > MAX_ZONE_GAP
+    return number not in (*ORDINARY, 128)  # the middle grey of classes that are coded to be seen
 
 
 def nodata_codes(dates: Sequence[Coded], naming: Naming) -> list[str]:
@@ -186,7 +227,7 @@ def nodata_codes(dates: Sequence[Coded], naming: Naming) -> list[str]:
     labels = list(dict.fromkeys(label for date in dates for label in date.labels))
     numbers = {label: n for label in labels if (n := number_of(label)) is not None}
     extremes = min(numbers.values(), default=0), max(numbers.values(), default=0)
-    suspects = {label for label, n in numbers.items() if is_fill(n) or n in extremes}
+    suspects = {label for label, n in numbers.items() if is_fill_code(label) or n in extremes}
     positions = {label: position for position, label in enumerate(labels)}
     maps = [  # positions in `labels`, or -1
         np.array([*map(positions.get, date.labels), -1]).take(thinned(date.index), mode="clip")
@@ -200,7 +241,8 @@ def nodata_codes(dates: Sequence[Coded], naming: Naming) -> list[str]:
         cells, known = [codes == positions[label] for codes in maps], [codes >= 0 for codes in maps]
         changed = sum(((a != b) & (a >= 0) & (b >= 0)).sum() for a, b in pairwise(maps))
         others = [other for other in labels if other not in (label, *found)]
-        if _is_nodata(_Code(label, numbers[label], cells, known, changed), others, naming):
+        code = _Code(label, numbers[label], cells, known, changed, maps[-1])
+        if _is_nodata(code, others, naming):
             found.append(label)
             maps = [np.where(gone, -1, codes) for gone, codes in zip(cells, maps, strict=True)]
     return found

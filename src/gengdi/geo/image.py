@@ -22,7 +22,7 @@ Bands = NDArray[np.float32]
 """Band, row, column."""
 
 CLIPPED = (0, 255)  # a sensor's darkest and brightest, which one band may well reach
-WHITE = 65_535
+WHITE = (32_767, 65_535)
 MIN_BANDS_PER_DATE = 3
 GLIMPSE_SIDE, GLIMPSES = 256, 8  # along each side
 
@@ -114,7 +114,7 @@ def _blanked(values: Bands, nodata: Sequence[float | None], dtype: Any) -> Bands
     missing = np.isnan(values).any(0)
     if is_doubtful:
         count, marked = len(values), values == common
-        missing |= (values == WHITE).all(0)
+        missing |= np.any([(values == white).all(0) for white in WHITE], axis=0)
         # In a stack, a cloud is masked in all bands of its date.
         for size in {count, *(n for n in range(MIN_BANDS_PER_DATE, count) if count % n == 0)}:
             missing |= marked.reshape(-1, size, *missing.shape).all(1).any(0)

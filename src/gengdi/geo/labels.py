@@ -11,7 +11,7 @@ import shapely
 
 from gengdi.errors import InputError, listing
 from gengdi.geo.align import READ_SHAPE, Coded, TileReader, aligned
-from gengdi.geo.background import Naming, is_fill, nodata_codes, number_of, unnamed_code
+from gengdi.geo.background import Naming, is_fill_code, nodata_codes, unnamed_code
 from gengdi.geo.grid import Grid, shape_of
 from gengdi.geo.layers import Opened, files_of, open_layer
 from gengdi.geo.legend import MOST_CLASSES
@@ -36,6 +36,7 @@ USUAL_FIELDS = (
     *("类别", "作物", "作物类型", "地类", "类型"),
 )
 MOSTLY = 0.8
+IF_REAL = "`classes`, or give it nodata = nan"  # a map to sample has no `classes`
 
 
 @dataclass(frozen=True)
@@ -146,17 +147,17 @@ def _unlabelled(
 ) -> set[str]:
     """The codes of a raster that mean no label."""
     blank = raster.unclassified.difference(named)
-    if len(codes := set(pixels) - blank) < 3:
+    if len(codes := set(pixels) - blank) < 3 or raster.is_all_data:
         return blank
     names = raster.class_names
     # 0, or a class called background, is all other land if something else marks the unlabelled.
     rest = {code for code, name in names.items() if fold(name) in ("background", "背景")}
     is_marked = raster.nodata is not None or any(
-        code not in ("0", *named) and is_fill(number_of(code) or 1) for code in codes
+        code not in ("0", *named) and is_fill_code(code) for code in codes
     )
     rest |= {"0"} if is_marked or blank else set()
     named = {*named, *(set(names) - rest)}
-    blank |= set(nodata_codes([coded.without(blank)], Naming(named, rest)))
+    blank |= set(nodata_codes([coded.without(blank)], Naming(named, rest, IF_REAL)))
     unnamed = codes - blank - named
     if (
         "0" in unnamed
@@ -165,7 +166,7 @@ def _unlabelled(
     ):
         raise InputError(
             f"is {share:.0%} 0, which may mean unlabelled. If so, give it as "
-            "{ path = …, nodata = 0 }; if 0 is a class, name it in `classes`"
+            f"{{ path = …, nodata = 0 }}; if 0 is a class, name it in {IF_REAL}"
         )
     if len(unnamed) == 1 and len(codes & named) > 1 and not unnamed <= rest:
         raise unnamed_code(list(unnamed), "`classes`")

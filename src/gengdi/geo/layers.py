@@ -124,7 +124,7 @@ def open_layer(layer: Layer, name: str, notes: Notes, has_classes: bool = False)
     opened = (
         _open_sheets(layer, name, has_classes, notes)
         if layer.paths
-        else open_data_array(layer, name)
+        else open_data_array(layer, name, has_classes)
     )
     if isinstance(opened, Raster) and layer.nodata is not None and math.isnan(layer.nodata):
         return replace(opened, is_all_data=True)

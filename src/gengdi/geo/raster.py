@@ -121,9 +121,15 @@ def _read_band(dataset: Dataset, band: int, masked: bool, tile: Tile) -> NDArray
     return read_bands(dataset, [band], np.float64, masked, tile)[0]
 
 
-def _read_colours(dataset: Dataset, masked: bool, tile: Tile) -> NDArray[np.float64]:
-    red, green, blue = read_bands(dataset, [1, 2, 3], np.float64, masked, tile)
-    return 0x10000 * red + 0x100 * green + blue
+def _colours(
+    name: str, grid: Grid, nodata: float | None, read: Callable[[Tile], NDArray[np.float64]]
+) -> Raster:
+    def stored(tile: Tile) -> NDArray[np.float64]:
+        red, green, blue = read(tile)
+        return 0x10000 * red + 0x100 * green + blue
+
+    colour = nodata * 0x010101 if nodata is not None and nodata < 256 else nodata
+    return Raster(name, grid, colour, stored, is_rgb=True)
 
 
 def open_raster_file(layer: Layer, name: str, has_classes: bool = False) -> Raster:
@@ -139,8 +145,8 @@ def open_raster_file(layer: Layer, name: str, has_classes: bool = False) -> Rast
         masked = has_alpha if MaskFlags.alpha in flags else MaskFlags.per_dataset in flags
         nodata = file.nodatavals[band - 1] if layer.nodata is None else layer.nodata
         if is_rgb:
-            colour = nodata * 0x010101 if nodata is not None and nodata < 256 else nodata
-            return Raster(name, grid, colour, partial(_read_colours, dataset, masked), is_rgb=True)
+            read = partial(read_bands, dataset, [1, 2, 3], np.float64, masked)
+            return _colours(name, grid, nodata, read)
         return Raster(
             name,
             grid,
@@ -168,7 +174,7 @@ def class_titles(layer: Layer) -> dict[str, tuple[str, str]]:
     }
 
 
-def open_data_array(layer: Layer, name: str) -> Raster:
+def open_data_array(layer: Layer, name: str, has_classes: bool = False) -> Raster:
     import rioxarray
 
     try:
@@ -177,14 +183,18 @@ def open_data_array(layer: Layer, name: str) -> Raster:
         raise InputError("needs dimensions named y and x") from None
     if array.ndim > 3:
         raise InputError(f"has {array.ndim} dimensions; select one map")
-    if array.ndim == 3:
+    is_rgb = has_classes and not layer.band and array.shape[:-2] == (3,) and array.dtype == np.uint8
+    if array.ndim == 3 and not is_rgb:
         array = array[pick_band(layer, len(array)) - 1]
     crs = parse_crs(layer.crs or (array.rio.crs and array.rio.crs.to_wkt()))
     nodata = array.rio.nodata if layer.nodata is None else layer.nodata
+    # Recalculated, as slicing with a step leaves the stored transform stale.
+    grid = Grid(array.shape[-2:], array.rio.transform(recalc=array.rio.x_dim in array.coords), crs)
+    if is_rgb:
+        return _colours(name, grid, nodata, lambda tile: np.array(array[:, *tile.window], float))
     return Raster(
         name,
-        # Recalculated, as slicing with a step leaves the stored transform stale.
-        Grid(array.shape, array.rio.transform(recalc=array.rio.x_dim in array.coords), crs),
+        grid,
         as_stored(nodata, array.dtype),
         lambda tile: np.array(array[tile.window], np.float64),
         # An array that was opened with `mask_and_scale` no longer has these.
