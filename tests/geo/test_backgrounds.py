@@ -311,3 +311,29 @@ def test_of_colours_only_black_and_white_are_fill_values(tmp_path, water, is_arr
 def test_nodata_nan_keeps_every_code_of_a_map_to_sample(tmp_path):
     path = raster(tmp_path / "m.tif", clipped(MAPS[2000], 0))
     assert len(gengdi.estimate_areas({"path": path, "nodata": np.nan}).by_class) == 4
+
+
+def test_the_question_names_the_map_that_holds_the_code(tmp_path):
+    start, end = (raster(tmp_path / f"{year}.tif", MAPS[year]) for year in (2000, 2010))
+    cloudy = raster(tmp_path / "cloudy.tif", clipped(MAPS[2010], 0, ~CLOUD))
+    with pytest.raises(gengdi.InputError, match=r"^cloudy\.tif: 0 .* nodata = nan"):
+        gengdi.compare(start, cloudy, end)
+    scores = gengdi.compare(start, {"path": cloudy, "nodata": 0}, end).simulated
+    assert scores.figure_of_merit == 1
+    scores = gengdi.compare(start, {"path": cloudy, "nodata": np.nan}, end).simulated
+    assert scores.figure_of_merit < 1
+
+
+def test_a_height_of_128_under_the_collar_of_the_next_sheet_stays(tmp_path):
+    heights = np.round(128 + 3 * DRIVER)
+    heights[0, -1] = 128
+    raster(tmp_path / "dem_1.tif", clipped(heights, 0, COLUMNS < 25)[:, :30])
+    east = TRANSFORM @ TRANSFORM.translation(20, 0)
+    raster(tmp_path / "dem_2.tif", clipped(heights, 0, COLUMNS >= 25)[:, 20:], transform=east)
+    land = land_of(tmp_path, None, elevation=tmp_path / "dem_*.tif")
+    assert np.array_equal(whole(land.drivers[0].values), heights)
+
+
+def test_long_codes_may_miss_a_whole_number_by_more(tmp_path):
+    values = np.nextafter(np.float32(420101 + COLUMNS // 25), np.float32(0))
+    assert zones_of(tmp_path, values) == ("420101", "420102")

@@ -72,11 +72,17 @@ class Naming:
     """That must remain. A map of one class and the rest has no background; a single zone has."""
 
 
+class DoubtfulCodeError(InputError):
+    label: str
+
+
 def _question(labels: Sequence[str], why: str, key: str) -> InputError:
-    return InputError(
+    error = DoubtfulCodeError(
         f"{listing(labels)} {why}. If it is nodata, give the layer as "
         f"{{ path = …, nodata = {number_of(labels[0])} }}; if it is real, name it in {key}"
     )
+    error.label = labels[0]
+    return error
 
 
 def unnamed_code(labels: Sequence[str], key: str) -> InputError:
@@ -183,6 +189,7 @@ def _is_nodata(code: _Code, others: Collection[str], naming: Naming) -> bool:
     # Only a value that no legend would use is beyond doubt where it rings the map.
     is_doubtful, is_dated = number == 0 or not is_usual, len(code.cells) > 1
     is_class = is_doubtful and code.carries_the_change
+    key = f"{naming.key}, or give nodata = nan"  # not every command has a key for names
     if _is_left_unnamed(code.label, others, naming):
         if (
             number == 0
@@ -209,12 +216,12 @@ def _is_nodata(code: _Code, others: Collection[str], naming: Naming) -> bool:
         return True
     if code.is_ring:
         if is_doubtful:
-            raise _question([code.label], "surrounds the map, and may be a background", naming.key)
+            raise _question([code.label], "surrounds the map, and may be a background", key)
         return True
     if lies_outside and is_usual and (code.is_block or (code.surrounds and number)):
-        raise _question([code.label], "lies along the edge, and may be a background", naming.key)
+        raise _question([code.label], "lies along the edge, and may be a background", key)
     if is_usual and is_extreme and not is_static and not code.persists:
-        raise _question([code.label], "has no name, and moves as clouds do", naming.key)
+        raise _question([code.label], "has no name, and moves as clouds do", key)
     if not (is_usual and is_extreme and is_static):
         return False
     if naming.is_numbering:

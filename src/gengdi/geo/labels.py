@@ -36,7 +36,6 @@ USUAL_FIELDS = (
     *("类别", "作物", "作物类型", "地类", "类型"),
 )
 MOSTLY = 0.8
-IF_REAL = "`classes`, or give it nodata = nan"  # a map to sample has no `classes`
 
 
 @dataclass(frozen=True)
@@ -157,7 +156,7 @@ def _unlabelled(
     )
     rest |= {"0"} if is_marked or blank else set()
     named = {*named, *(set(names) - rest)}
-    blank |= set(nodata_codes([coded.without(blank)], Naming(named, rest, IF_REAL)))
+    blank |= set(nodata_codes([coded.without(blank)], Naming(named, rest)))
     unnamed = codes - blank - named
     if (
         "0" in unnamed
@@ -166,7 +165,7 @@ def _unlabelled(
     ):
         raise InputError(
             f"is {share:.0%} 0, which may mean unlabelled. If so, give it as "
-            f"{{ path = …, nodata = 0 }}; if 0 is a class, name it in {IF_REAL}"
+            "{ path = …, nodata = 0 }; if 0 is a class, name it in `classes`, or give nodata = nan"
         )
     if len(unnamed) == 1 and len(codes & named) > 1 and not unnamed <= rest:
         raise unnamed_code(list(unnamed), "`classes`")

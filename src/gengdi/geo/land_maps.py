@@ -11,7 +11,7 @@ import pandas as pd
 
 from gengdi.errors import InputError, Problems, about, listing
 from gengdi.geo.align import Coded, read_codes
-from gengdi.geo.background import Naming, nodata_codes, number_of, unnamed_code
+from gengdi.geo.background import DoubtfulCodeError, Naming, nodata_codes, number_of, unnamed_code
 from gengdi.geo.georeference import land_grid
 from gengdi.geo.grid import Grid, same_grid, shape_of, window_of
 from gengdi.geo.ground import Ground
@@ -231,8 +231,15 @@ def _drop_nodata(
             *settings.classes,
             *(label for label in labels if _rules_for(label, settings.reclass)),
         }
-        with about(opened[max(opened)].name):
+        whole = [
+            y for y, layer in opened.items() if isinstance(layer, Raster) and layer.is_all_data
+        ]
+        named = named.union(*(coded[year].labels for year in whole))
+        try:
             gaps = set(nodata_codes(list(coded.values()), Naming(named, covered, key)))
+        except DoubtfulCodeError as error:
+            files = [opened[y].name for y, date in coded.items() if error.label in date.labels]
+            raise InputError(f"{listing(dict.fromkeys(files), 3)}: {error}") from None
     for year, layer in opened.items():
         coded[year] = _without(coded[year], gaps, layer.name, key, notes)
 

@@ -30,7 +30,7 @@ if own_database := PROJDataFinder().search_wheel():
 CLASS_TAG = "CLASS_"
 NEVER_DATA = (-9999, -99_999, -32768, -(2**31), 2**31 - 1)
 FLOAT_LIMIT = 1e19  # fill values such as 1e20 and 3.4e38 are rounded in many ways
-ROUNDING = 1e-4  # by which arithmetic on floats may miss a whole number
+ROUNDING = 1e-3  # by which arithmetic on floats may miss a whole number, and a long one by more
 MIN_BRIGHTNESS = 128  # of some colour of a rendered map
 
 
@@ -78,7 +78,9 @@ class Raster:
     def read_codes(self, tile: Tile) -> NDArray[np.float64]:
         """As `read`, with floats that are within rounding of whole numbers made whole."""
         whole = np.round(values := self.read(tile))
-        return np.where(abs(values - whole) < ROUNDING, whole, values) + 0.0  # and -0 is 0
+        return (
+            np.where(abs(values - whole) < ROUNDING + 2**-22 * abs(whole), whole, values) + 0.0
+        )  # and -0 is 0
 
     def labels(self, codes: Iterable[float]) -> list[str]:
         numbers = [int(code) for code in codes]

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import combinations
+from functools import cache
+from itertools import combinations, product
 from math import prod
 from typing import Any
 
@@ -24,6 +25,7 @@ from gengdi.geo.vector import Vector
 from gengdi.notes import Notes
 
 MAX_MARGIN, MAX_OVERLAP = 0.25, 0.5  # of the smaller of two sheets
+NO_VALUE = np.int8(6)  # more doubtful than a fill value that all four corners hold
 
 Reader = Callable[[Tile], NDArray[Any]]
 
@@ -64,15 +66,26 @@ def mosaic_reader(
     """Band, row and column. Where sheets overlap, the first that has data wins."""
     extents = [extent_on(sheet, grid) for sheet in grids]
 
+    @cache
+    def corners(sheet: int) -> list[float]:
+        extent = extents[sheet]
+        cells = product((extent.top, extent.bottom - 1), (extent.left, extent.right - 1))
+        return [readers[sheet](Tile(y, x, y + 1, x + 1)).flat[0] for y, x in cells]
+
+    def doubt(values: NDArray[Any], sheet: int) -> NDArray[np.int8]:
+        """A sheet's undeclared collar lies over its neighbour's data, which may be 0 or 128 too."""
+        if (filled := _is_filled(values).astype(np.int8)).any():
+            filled *= 1 + sum(values[0] == corner for corner in corners(sheet))
+        return np.where(np.isnan(values[0]), NO_VALUE, filled)
+
     def read(tile: Tile) -> NDArray[Any]:
-        out = np.full((bands, *tile.shape), np.nan, dtype)
-        for read_sheet, extent in zip(readers, extents, strict=True):
-            if not (part := _common(tile, extent)).is_empty:
-                held, new = out[:, *part.within(tile)], read_sheet(part).reshape(-1, *part.shape)
-                if (known := ~np.isnan(held[0])).any():
-                    # One sheet's undeclared collar lies over its neighbour's data.
-                    known &= ~(_is_filled(held) & ~_is_filled(new) & ~np.isnan(new[0]))
-                np.copyto(held, new, where=~known)
+        out, least = np.full((bands, *tile.shape), np.nan, dtype), np.full(tile.shape, NO_VALUE)
+        parts = {i: part for i, e in enumerate(extents) if not (part := _common(tile, e)).is_empty}
+        for sheet, part in parts.items():
+            new, window = readers[sheet](part).reshape(-1, *part.shape), part.within(tile)
+            doubts = doubt(new, sheet) if len(parts) > 1 else 0
+            np.copyto(out[:, *window], new, where=doubts < least[window])
+            least[window] = np.minimum(least[window], doubts)
         return out
 
     return read

@@ -83,9 +83,8 @@ def read_zones(
         if layer.digits:
             raise InputError("`digits` needs a vector layer with a `field` of codes")
         coded = read_codes(opened, grid, NO_ZONE - 1, notes)
-        naming = Naming(
-            {*layer.names, *opened.class_names}, key="`names`", is_numbering=True, min_codes=1
-        )
+        named = coded.labels if opened.is_all_data else {*layer.names, *opened.class_names}
+        naming = Naming(named, key="`names`", is_numbering=True, min_codes=1)
         blank = {*nodata_codes([coded], naming), *opened.unclassified.difference(layer.names)}
         note_nodata(opened.name, sorted(blank.intersection(coded.labels)), naming.key, notes)
         coded = coded.without(blank)
