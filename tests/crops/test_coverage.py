@@ -138,3 +138,10 @@ def test_damage_that_a_check_passes_over_shows_before_training(large, tmp_path, 
     monkeypatch.setattr(census, "_learn", None)
     with pytest.raises(gengdi.InputError, match=r"damaged\.tif is damaged"):
         gengdi.compute(crop_project(tmp_path, path))
+
+
+def test_a_collar_is_outside_the_study_area_and_a_cloud_inside_it_is_not(tmp_path):
+    image = np.pad(scene()[0][:, 4:-4, 4:-4], [(0, 0), (4, 4), (4, 4)])
+    image[:, 40:50, 60:80] = 0
+    unmapped = gengdi.compute(crop_project(tmp_path, image)).crops.areas.unmapped
+    assert (unmapped.pixels, unmapped.share) == (200, pytest.approx(200 / (88 * 120), 1e-4))

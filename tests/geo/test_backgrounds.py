@@ -87,6 +87,12 @@ def test_masked_clouds_are_gaps_if_all_else_is_named_and_else_a_question(tmp_pat
     assert f"nodata = {fill}" in refusal(project(tmp_path, maps))
 
 
+def test_clouds_may_overlap_between_dates(tmp_path):
+    clouds = {year: np.roll(CLOUD, 2 * date, 1) for date, year in enumerate(MAPS)}
+    maps = {year: clipped(cells, 0, ~clouds[year]) for year, cells in MAPS.items()}
+    assert np.array_equal(land_of(tmp_path, maps, classes=NAMES).mapped, ~clouds[2010])
+
+
 def test_the_one_code_without_a_name_is_a_question(tmp_path):
     maps = MAPS | {2010: clipped(MAPS[2010], 9, ~CLOUD)}
     assert "9 has no name" in refusal(project(tmp_path, maps, classes=NAMES))

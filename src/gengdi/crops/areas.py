@@ -110,7 +110,7 @@ def measure(
     official_ha: Mapping[int, float],
     notes: Notes,
 ) -> Areas:
-    counts, zoning = _count(found, area), area.zoning
+    counts, zoning = _count(found, area.inside_collar(found)), area.zoning
     pixels, hectares = counts[..., :-1]
     scale = 1 if found.ground.has_scale else np.nan
     if not pixels.any():

@@ -5,13 +5,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from gengdi.crops.class_map import CropMap
 from gengdi.errors import listing
 from gengdi.geo.grid import Grid
 from gengdi.geo.ground import Ground
 from gengdi.geo.image import Image, glimpses
+from gengdi.geo.legend import NO_CLASS
 from gengdi.geo.masks import MaskReader
 from gengdi.geo.overhang import Boundary, Overhang, ZoneSource, overhang_of
-from gengdi.geo.tiles import Tile, map_jobs
+from gengdi.geo.placement import Overview, reaching_edge
+from gengdi.geo.tiles import Tile, map_jobs, map_tiles
 from gengdi.geo.zones import NO_ZONE
 from gengdi.geo.zoning import Zoning
 from gengdi.notes import Note
@@ -20,13 +23,34 @@ MIN_ESTIMATED = 0.005  # of the study area
 MAX_SLOW_PIXELS = 2048**2
 
 
+def _has_collar(is_missing: MaskReader, shape: tuple[int, int]) -> bool:
+    corners = (
+        Tile(row, column, row + 1, column + 1)
+        for row in (0, shape[0] - 1)
+        for column in (0, shape[1] - 1)
+    )
+    return sum(is_missing(corner).item() for corner in corners) >= 3
+
+
 @dataclass(frozen=True)
 class StudyArea:
-    """The boundary; without one the zones; without those the whole image."""
+    """The boundary; without one the zones; without those the image inside its collar."""
 
     zoning: Zoning
     boundary: MaskReader | None
     overhang: Overhang
+    is_drawn: bool
+    """Whether a boundary or zones outline it."""
+
+    def inside_collar(self, found: CropMap) -> "StudyArea":
+        if self.is_drawn or not _has_collar(
+            lambda tile: found.cells[tile.window] == NO_CLASS, found.shape
+        ):
+            return self
+        overview = Overview(found.shape)
+        map_tiles(lambda tile: overview.take(tile, found.cells[tile.window]), found.shape)
+        collar = overview.spread(reaching_edge(overview.values == NO_CLASS))
+        return replace(self, boundary=lambda tile: ~collar(tile))
 
     def cells(self, tile: Tile) -> NDArray[np.bool_]:
         return self.boundary(tile) if self.boundary else self.zoning.read(tile) != NO_ZONE
@@ -43,7 +67,7 @@ def study_area(
     overhang = overhang_of(grid, zones, boundary)
     if zones is None:
         overhang = replace(overhang, zones_ha={zoning.names[0]: overhang.total_ha})
-    return StudyArea(zoning, inside, overhang)
+    return StudyArea(zoning, inside, overhang, bool(inside or zones))
 
 
 @dataclass(frozen=True)
@@ -81,6 +105,8 @@ def estimate_unmapped(image: Image, area: StudyArea, is_slow: bool) -> Note | No
     """From evenly spread tiles, so that a check does not read the whole scene."""
     if is_slow and np.prod(image.shape) > MAX_SLOW_PIXELS:
         return None
+    if not area.is_drawn and _has_collar(lambda tile: np.isnan(image.read(tile)[0]), image.shape):
+        return None  # only the whole map tells the collar from the gaps
     ground, tiles = Ground(image.grid), glimpses(image.shape)
 
     def hectares(tile: Tile) -> list[float]:

@@ -27,7 +27,7 @@ OUTLINE_SHIFT = 2  # cells by which two clips of one boundary may differ
 NEGLIGIBLE = 0.001
 MIN_OUTLINE_SHARE, MAX_COLLAR_SHARE = 0.1, 0.75
 MIN_BORDER_VALUES = 8  # with fewer, a layer is one of areas, and any of them may lie outermost
-MIN_PERSISTENCE = 0.2  # of a class's cells, from one date to the next; clouds move further
+CLOUD_PERSISTENCE, CLASS_PERSISTENCE = 0.2, 0.7  # the most of one, and the least of the other
 MIN_PATCHINESS = 5  # the borders among the classes, in lengths of a collar's border
 MAX_ZONE_GAP = 200  # between a zone's code and the nearest other
 
@@ -71,6 +71,11 @@ class Naming:
     min_codes: int = 2
     """That must remain. A map of one class and the rest has no background; a single zone has."""
 
+    @property
+    def remedy(self) -> str:
+        """Not every command has a key for names."""
+        return f"{self.key}, or give nodata = nan"
+
 
 class DoubtfulCodeError(InputError):
     label: str
@@ -107,12 +112,34 @@ class _Code:
 
     label: str
     number: int
+    others: list[str]
     cells: list[Mask]
     known: list[Mask]
     changed: int
     """The cells that change from one date to the next, whatever their code."""
     codes: NDArray[np.int64]
     """All codes of the last date, with -1 for nodata."""
+
+    @cached_property
+    def numbers(self) -> list[int]:
+        """Of the other codes."""
+        return [number for label in self.others if (number := number_of(label)) is not None]
+
+    @property
+    def is_usual(self) -> bool:
+        return is_fill_code(self.label)
+
+    @property
+    def is_extreme(self) -> bool:
+        return not min(self.numbers) < self.number < max(self.numbers)
+
+    @property
+    def is_in_run(self) -> bool:
+        return self.number > 0 and bool({self.number - 1, self.number + 1} & set(self.numbers))
+
+    @property
+    def is_dated(self) -> bool:
+        return len(self.cells) > 1
 
     @cached_property
     def _placements(self) -> list[Placement]:
@@ -165,68 +192,70 @@ class _Code:
         )
 
     @property
-    def persists(self) -> bool:
-        pairs = pairwise(self.cells)
-        return any((one & other).sum() > MIN_PERSISTENCE * one.sum() for one, other in pairs)
+    def persistence(self) -> float:
+        """The largest share of its cells that keep it from one date to the next."""
+        shares = ((one & other).sum() / max(one.sum(), 1) for one, other in pairwise(self.cells))
+        return max(shares, default=0)
 
 
-def _is_left_unnamed(label: str, others: Collection[str], naming: Naming) -> bool:
-    """Whether all other codes have a meaning, further fill values aside."""
-    unnamed = {label, *others}.difference(naming.named, naming.covered)
-    are_fills = all(map(is_fill_code, unnamed))
-    return label in unnamed and are_fills and len(set(others) - unnamed) >= 2
+def _by_name(code: _Code, naming: Naming) -> bool | None:
+    """A fill value is a gap where all other codes have a meaning, further fill values aside."""
+    unnamed = {code.label, *code.others}.difference(naming.named, naming.covered)
+    if code.label not in unnamed or len(set(code.others) - unnamed) < 2:
+        return None
+    if not all(map(is_fill_code, unnamed)):
+        return None
+    is_inside = not (code.is_collar or code.is_ring)
+    if code.number == 0 and is_inside and code.persistence > CLASS_PERSISTENCE and code.changes(0):
+        raise _question([code.label], "has no name, but lies and changes like a class", naming.key)
+    return True
 
 
-def _is_nodata(code: _Code, others: Collection[str], naming: Naming) -> bool:
-    number, numbers = code.number, [n for other in others if (n := number_of(other)) is not None]
-    if len(others) < naming.min_codes or not numbers:
-        return False
-    in_run = number > 0 and bool({number - 1, number + 1} & set(numbers))
-    is_usual, is_extreme = is_fill_code(code.label), not min(numbers) < number < max(numbers)
-    is_apart = len(others) > 1 and _stands_apart(number, numbers)
-    if (in_run and naming.is_numbering) or not (is_usual or is_apart):
-        return False
-    # Only a value that no legend would use is beyond doubt where it rings the map.
-    is_doubtful, is_dated = number == 0 or not is_usual, len(code.cells) > 1
+def _by_place(code: _Code, naming: Naming) -> bool | None:
+    """A collar is nodata. Only a value that no legend would use is beyond doubt there."""
+    is_doubtful = code.number == 0 or not code.is_usual
     is_class = is_doubtful and code.carries_the_change
-    key = f"{naming.key}, or give nodata = nan"  # not every command has a key for names
-    if _is_left_unnamed(code.label, others, naming):
-        if (
-            number == 0
-            and code.persists
-            and code.changes(0)
-            and not (code.is_collar or code.is_ring)
-        ):
-            raise _question(
-                [code.label], "has no name, but lies and changes like a class", naming.key
-            )
-        return True
-    if in_run or (is_class and code.share > MAX_COLLAR_SHARE):
+    if code.is_in_run or (is_class and code.share > MAX_COLLAR_SHARE):
         return False
-    lies_outside = code.is_collar and (
-        code.surrounds or (is_usual and ((is_extreme and is_dated) or code.is_block))
-    )
+    one_side_suffices = code.is_usual and ((code.is_extreme and code.is_dated) or code.is_block)
+    lies_outside = code.is_collar and (code.surrounds or one_side_suffices)
     if lies_outside and not is_class and not code.changes(OUTLINE_SHIFT):
         return True
-    if lies_outside and is_usual and number not in ORDINARY:  # the dates have other outlines
+    if lies_outside and code.is_usual and code.number not in ORDINARY:  # the outlines differ much
         return True
-    is_static = not code.changes(0)
-    may_be_zero = (is_dated or naming.is_numbering) and code.share <= MAX_COLLAR_SHARE
-    if is_usual and is_static and code.surrounds and (number or may_be_zero):
+    may_be_zero = (code.is_dated or naming.is_numbering) and code.share <= MAX_COLLAR_SHARE
+    if code.is_usual and code.surrounds and (code.number or may_be_zero) and not code.changes(0):
         return True
-    if code.is_ring:
-        if is_doubtful:
-            raise _question([code.label], "surrounds the map, and may be a background", key)
+    if code.is_ring and not is_doubtful:
         return True
-    if lies_outside and is_usual and (code.is_block or (code.surrounds and number)):
-        raise _question([code.label], "lies along the edge, and may be a background", key)
-    if is_usual and is_extreme and not is_static and not code.persists:
-        raise _question([code.label], "has no name, and moves as clouds do", key)
-    if not (is_usual and is_extreme and is_static):
+    is_suspect = code.is_block or (code.surrounds and code.number)
+    if code.is_ring or (lies_outside and code.is_usual and is_suspect):
+        raise _question([code.label], "lies along the edge, and may be a background", naming.remedy)
+    return None
+
+
+def _by_value(code: _Code, naming: Naming) -> bool:
+    """A fill value beyond all other codes is a gap if it never changes."""
+    if not (code.is_usual and code.is_extreme):
+        return False
+    if code.changes(0):
+        if code.persistence <= CLOUD_PERSISTENCE:
+            raise _question([code.label], "has no name, and moves as clouds do", naming.remedy)
         return False
     if naming.is_numbering:
-        return number < 0 or min(abs(number - other) for other in numbers) > MAX_ZONE_GAP
-    return number not in (*ORDINARY, 128)  # the middle grey of classes that are coded to be seen
+        return code.number < 0 or min(abs(code.number - n) for n in code.numbers) > MAX_ZONE_GAP
+    return code.number not in (*ORDINARY, 128)  # the middle grey of classes coded to be seen
+
+
+def _is_nodata(code: _Code, naming: Naming) -> bool:
+    """The first of three tests that has a verdict decides."""
+    if len(code.others) < naming.min_codes or not code.numbers:
+        return False
+    is_apart = len(code.others) > 1 and _stands_apart(code.number, code.numbers)
+    if (code.is_in_run and naming.is_numbering) or not (code.is_usual or is_apart):
+        return False
+    verdicts = (test(code, naming) for test in (_by_name, _by_place, _by_value))
+    return next(verdict for verdict in verdicts if verdict is not None)
 
 
 def nodata_codes(dates: Sequence[Coded], naming: Naming) -> list[str]:
@@ -248,8 +277,9 @@ def nodata_codes(dates: Sequence[Coded], naming: Naming) -> list[str]:
         cells, known = [codes == positions[label] for codes in maps], [codes >= 0 for codes in maps]
         changed = sum(((a != b) & (a >= 0) & (b >= 0)).sum() for a, b in pairwise(maps))
         others = [other for other in labels if other not in (label, *found)]
-        code = _Code(label, numbers[label], cells, known, changed, maps[-1])
-        if _is_nodata(code, others, naming):
+        if _is_nodata(
+            _Code(label, numbers[label], others, cells, known, changed, maps[-1]), naming
+        ):
             found.append(label)
             maps = [np.where(gone, -1, codes) for gone, codes in zip(cells, maps, strict=True)]
     return found

@@ -1,6 +1,6 @@
 """Where the cells of one value lie in a layer: along its edge, or among the others."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,6 +33,18 @@ class Overview:
         at = np.ix_(self._rows[down] - tile.top, self._columns[across] - tile.left)
         self.values[down, across] = values[at]
 
+    def spread(self, cells: Mask) -> Callable[[Tile], Mask]:
+        """Reads, by tiles of the layer, all that these cells of the overview may stand for."""
+        cells = ndimage.binary_dilation(cells, np.ones((3, 3))) if self.step > 1 else cells
+
+        def read(tile: Tile) -> Mask:
+            rows, columns = np.arange(tile.top, tile.bottom), np.arange(tile.left, tile.right)
+            return cells.take(rows // self.step, 0, mode="clip").take(
+                columns // self.step, 1, mode="clip"
+            )
+
+        return read
+
     def coded(self, codes: Sequence[float], labels: list[str]) -> Coded:
         """`codes` are in ascending order."""
         index = np.where(np.isnan(self.values), 2**16 - 1, np.searchsorted(codes, self.values))
@@ -43,14 +55,14 @@ def thinned(cells: NDArray[Any]) -> NDArray[Any]:
     return Overview(cells.shape).of(cells)
 
 
-def _reaching_edge(cells: Mask) -> Mask:
+def reaching_edge(cells: Mask) -> Mask:
     pieces, _ = ndimage.label(np.pad(cells, 1, constant_values=True))
     return pieces[1:-1, 1:-1] == pieces[0, 0]
 
 
 def outline(known: Mask) -> Mask:
     """The outermost cells with data: at the raster's edge, or at the nodata around them."""
-    return known & ndimage.binary_dilation(_reaching_edge(~known), border_value=1)
+    return known & ndimage.binary_dilation(reaching_edge(~known), border_value=1)
 
 
 @dataclass(frozen=True)
@@ -65,7 +77,7 @@ class Placement:
 
     @classmethod
     def of(cls, cells: Mask, known: Mask) -> "Placement":
-        outer = _reaching_edge(cells | ~known) & cells
+        outer = reaching_edge(cells | ~known) & cells
         sizes = np.bincount(ndimage.label(known & ~outer, np.ones((3, 3)))[0].ravel())[1:]
         return cls(
             outer,

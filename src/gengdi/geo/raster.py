@@ -78,9 +78,8 @@ class Raster:
     def read_codes(self, tile: Tile) -> NDArray[np.float64]:
         """As `read`, with floats that are within rounding of whole numbers made whole."""
         whole = np.round(values := self.read(tile))
-        return (
-            np.where(abs(values - whole) < ROUNDING + 2**-22 * abs(whole), whole, values) + 0.0
-        )  # and -0 is 0
+        is_whole = abs(values - whole) < ROUNDING + 2**-22 * abs(whole)
+        return np.where(is_whole, whole, values) + 0.0  # the sum turns -0 into 0
 
     def labels(self, codes: Iterable[float]) -> list[str]:
         numbers = [int(code) for code in codes]

@@ -98,9 +98,8 @@ def without_background(
     value, outer = collar or (np.nan, None)
     fills += [value] if collar else []
 
-    if 0 in fills and len(
-        places[0]
-    ):  # it is no background if it is most of what the project studies
+    # 0 is no background if it is most of what the project studies.
+    if 0 in fills and len(places[0]):
         at = np.nan_to_num(to_grid(grid, *places, stored.grid), posinf=0, neginf=0) // step
         rows, columns = (np.clip(at[axis], 0, cells.shape[axis] - 1).astype(int) for axis in (0, 1))
         fills = [fill for fill in fills if fill or (cells[rows, columns] == 0).mean() <= 0.5]
@@ -111,22 +110,12 @@ def without_background(
             f"{raster.name} 未把 {fill:g} 声明为无数据值，但其分布如同背景，按无数据处理。"
             "若它是真实数值，请为该图层设置 nodata = nan。",
         )
-    near = (
-        None
-        if outer is None
-        else ndimage.binary_dilation(outer, np.ones((3, 3)))
-        if step > 1
-        else outer
-    )
+    near = None if outer is None else overview.spread(outer)
 
     def read(tile: Tile) -> Floats:
         missing = np.isin(values := raster.stored(tile), fills)
-        if near is not None:  # inside the region, the collar's value is a real one
-            rows = np.clip((np.arange(tile.top, tile.bottom) - part.top) // step, 0, len(near) - 1)
-            columns = (np.arange(tile.left, tile.right) - part.left) // step
-            missing &= near[np.ix_(rows, np.clip(columns, 0, near.shape[1] - 1))] | (
-                values != value
-            )
+        if near:  # inside the region, the collar's value is a real one
+            missing &= near(tile.moved(-part.top, -part.left)) | (values != value)
         return np.where(missing, np.nan, values)
 
     return replace(raster, stored=read) if fills else raster
