@@ -30,6 +30,7 @@ from made import (
 )
 
 import gengdi
+from gengdi.cli import main
 from gengdi.geo.tiles import Tile
 
 MAPS, DRIVER = county()
@@ -216,6 +217,37 @@ def test_names_in_another_language_change_no_code(tmp_path):
         2010: named(tmp_path / "b.tif", MAPS[2010], CHINESE),
     }
     assert np.array_equal(codes(land_of(tmp_path, maps), 2000), MAPS[2000])
+
+
+@pytest.mark.parametrize("field", [None, "ydlx"])
+def test_any_column_of_distinct_texts_matches_the_dates(tmp_path, field):
+    maps = {}
+    for year, cells, names in (
+        (2000, SWAPPED[MAPS[2000]], "12 11 51"),
+        (2010, MAPS[2010], "11 12 51"),
+    ):
+        maps[year] = {"path": raster(tmp_path / f"{year}.tif", cells), "field": field}
+        table = pd.DataFrame({"Value": [1, 2, 3], "BZ": "无", "YDLX": names.split()})
+        pyogrio.write_dataframe(table, tmp_path / f"{year}.tif.vat.dbf", driver="ESRI Shapefile")
+    assert np.array_equal(codes(land_of(tmp_path, maps), 2000), MAPS[2000])
+
+
+def test_a_mask_takes_a_class_by_its_name(tmp_path):
+    boundary = {"path": named(tmp_path / "m.tif", MAPS[2000], CHINESE), "value": ["耕地", 3]}
+    assert np.array_equal(land_of(tmp_path, boundary=boundary).mapped, MAPS[2000] != 2)
+
+
+def test_the_command_takes_the_files_of_one_year_for_its_sheets(tmp_path):
+    files = [str(path) for y in (2000, 2010) for path in halves(tmp_path, f"lu{y}", MAPS[y])]
+    flags = ["--years", "2020", "--model", "logistic", "--out", str(tmp_path / "out")]
+    assert main(["change", *files, *flags]) == 0
+    assert read(tmp_path / "out/change/baseline/2020.tif").count() == 2000
+
+
+def test_a_vrt_in_gbk_is_named_as_the_cause(tmp_path):
+    path = national(raster(tmp_path / "坡度.tif", DRIVER))
+    path.write_bytes(path.read_text("utf-8").encode("gbk"))
+    assert "坡度.vrt (land.drivers): is not in UTF-8" in refusal(project(tmp_path, drivers=path))
 
 
 def test_zones_and_labels_take_their_files_names(tmp_path):

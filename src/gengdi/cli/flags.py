@@ -77,8 +77,8 @@ def one_layer(words: list[str]) -> Any:
 
 
 def dated(maps: list[str]) -> dict[int, Any]:
-    """From YEAR=PATH, or from a path whose file name holds one year."""
-    found: dict[int, Any] = {}
+    """From YEAR=PATH, or from a path whose file name holds one year. A year may have several sheets."""
+    found: dict[int, list[str]] = {}
     # A Windows shell leaves patterns to the program.
     for text in [name for each in maps for name in sorted(glob.glob(each)) or [each]]:  # noqa: PTH207
         if stated := re.fullmatch(r"(\d{4})=(.+)", text):
@@ -87,10 +87,8 @@ def dated(maps: list[str]) -> dict[int, Any]:
             years = re.findall(r"(?<!\d)(?:19|20)\d\d(?!\d)", Path(text).name)
         if len(years) != 1:
             raise InputError(f"{text}: its name does not tell its year; write YEAR={text}")
-        if int(years[0]) in found:
-            raise InputError(f"{text}: there is another map of {years[0]}")
-        found[int(years[0])] = parse_value(text)
-    return found
+        found.setdefault(int(years[0]), []).append(text)
+    return {year: one_layer(sheets) for year, sheets in found.items()}
 
 
 class Argument(NamedTuple):

@@ -7,10 +7,11 @@ from xml.etree import ElementTree
 import pandas as pd
 import pyogrio
 
-from gengdi.errors import InputError
+from gengdi.errors import InputError, listing
 from gengdi.geo.raster_file import Dataset, as_vrt, beside
-from gengdi.geo.text import BLANKS, decode, fold
+from gengdi.geo.text import BLANKS, as_label, decode, fold
 
+TEXT_TYPE = "2"  # of a field, in GDAL's XML
 AS_BYTES = "ISO-8859-1"
 NAME_FIELDS = (
     *("dlmc", "地类名称", "class_name", "class_names", "classname", "name", "名称", "class"),
@@ -43,32 +44,42 @@ def _in_header(dataset: Dataset, band: int) -> pd.DataFrame:
     if (table := entry.find("GDALRasterAttributeTable")) is None:
         return pd.DataFrame()
     rows = [[cell.text for cell in row] for row in table.findall("Row")]
-    fields = [field.findtext("Name") for field in table.findall("FieldDefn")]
-    return pd.DataFrame(
-        rows, range(first := int(float(table.get("Row0Min", 0))), first + len(rows)), fields
-    )
+    fields = {
+        field.findtext("Name"): field.findtext("Type") for field in table.findall("FieldDefn")
+    }
+    first = int(float(table.get("Row0Min", 0)))
+    frame = pd.DataFrame(rows, range(first, first + len(rows)), list(fields))
+    numeric = [name for name, kind in fields.items() if kind != TEXT_TYPE]
+    return frame.assign(**{str(name): pd.to_numeric(frame[name], "coerce") for name in numeric})
 
 
-def read_class_names(path: Path, dataset: Dataset, band: int) -> dict[int, str]:
-    """Empty if the file names no code, or has several columns that might hold the names."""
+def read_class_names(path: Path, dataset: Dataset, band: int, field: str | None) -> dict[int, str]:
+    """From `field`, a column that is usual for names, or the first whose texts all differ."""
     vat = beside(path, ".vat.dbf")
     table = (_vat(vat) if vat else _in_header(dataset, band)).rename(columns=fold)
     table = table.loc[:, ~table.columns.duplicated()]
     codes = pd.to_numeric(table["value"], "coerce") if "value" in table else table.index
-    names = {}
-    for field, column in table.items():
-        texts = {
-            int(code): str(text).strip()
-            for code, text in zip(codes, column, strict=True)
-            if pd.notna(code) and fold(text) not in BLANKS
+    columns = {
+        header: {
+            int(code): as_label(cell)
+            for code, cell in zip(codes, cells, strict=True)
+            if pd.notna(code) and fold(cell) not in {*BLANKS, as_label(code)}
         }
-        # A survey's code, such as 0101, is a name too; a count or a colour is none.
-        if not all(
-            re.fullmatch(r"-?(0|[1-9]\d*)(\.\d*)?(e[-+]\d+)?|#\w+", text) for text in texts.values()
-        ):
-            names[field] = texts
-    usual = [names[field] for field in NAME_FIELDS if field in names]
-    return usual[0] if usual else next(iter(names.values())) if len(names) == 1 else {}
+        for header, cells in table.items()
+    }
+    if field:
+        if fold(field) not in columns:
+            raise InputError(f"its attribute table has no field {field!r}, only {listing(columns)}")
+        return columns[fold(field)]
+    texts = [header for header in table.select_dtypes(exclude="number") if columns[header]]
+    usual = [header for header in NAME_FIELDS if header in texts]
+    distinct = [
+        header
+        for header in texts
+        if len(set(names := columns[header].values())) == len(names) > 1
+        and not any(name.startswith("#") for name in names)
+    ]
+    return next((columns[header] for header in usual + distinct), {})
 
 
 def is_unclassified(name: str) -> bool:

@@ -14,7 +14,8 @@ from rasterio.errors import RasterioError
 
 from gengdi.errors import InputError, about, listing
 from gengdi.geo.raster import Raster, open_data_array, open_raster_file
-from gengdi.geo.settings import DriverLayer, LandMapLayer, Layer, ZoneLayer
+from gengdi.geo.raster_file import beside
+from gengdi.geo.settings import AreaLayer, DriverLayer, LandMapLayer, Layer, ZoneLayer
 from gengdi.geo.sheets import lie_side_by_side, raster_mosaic, vector_mosaic
 from gengdi.geo.vector import Vector, clean_vector
 from gengdi.geo.vector_file import VECTOR_FILES, read_vector_file
@@ -81,7 +82,9 @@ def expand(layer: L) -> list[L]:
 def _open_file(layer: Layer, name: str, has_classes: bool, notes: Notes) -> Opened:
     if not layer.path.exists():
         raise InputError(f"no such file: {layer.path}")
-    if layer.field is None and not (layer.layer and layer.path.suffix.lower() in VECTOR_FILES):
+    names_vector = layer.layer and layer.path.suffix.lower() in VECTOR_FILES
+    has_table = has_classes and layer.field and beside(layer.path, ".vat.dbf")
+    if has_table or not (layer.field or names_vector):
         try:
             return open_raster_file(layer, name, has_classes)
         except RasterioError:
@@ -112,7 +115,7 @@ def _open_sheets(layer: Layer, name: str, has_classes: bool, notes: Notes) -> Op
         raster_mosaic(rasters, name, not is_quantity) if rasters else vector_mosaic(vectors, name)
     )
     names = listing(sheet.name for sheet in sheets)
-    notes.add(f"{name} is a mosaic of {names}.", f"{name} 由以下各幅拼接而成：{names}。")
+    notes.add(f"These sheets are one mosaic: {names}.", f"以下各幅已拼接为一幅：{names}。")
     return joined
 
 
@@ -121,6 +124,8 @@ def open_layer(layer: Layer, name: str, notes: Notes, has_classes: bool = False)
     if isinstance(layer.path, pd.DataFrame):
         return clean_vector(layer.path, layer, name, notes)
     has_classes |= isinstance(layer, LandMapLayer | ZoneLayer)
+    if isinstance(layer, AreaLayer):  # a mask's `value` may be the name of a class
+        has_classes |= pd.to_numeric(pd.Series(layer.value, dtype=object), "coerce").isna().any()
     opened = (
         _open_sheets(layer, name, has_classes, notes)
         if layer.paths

@@ -6,6 +6,7 @@ from math import prod
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 from affine import Affine
 from numpy.typing import NDArray
 
@@ -15,6 +16,7 @@ from gengdi.geo.grid import Grid, extent_on, shape_of, window_of
 from gengdi.geo.layers import Opened
 from gengdi.geo.raster import Raster
 from gengdi.geo.settings import AreaLayer
+from gengdi.geo.text import fold
 from gengdi.geo.tiles import Tile, map_tiles
 from gengdi.geo.vector import Vector, burn, tile_burner
 from gengdi.notes import Notes
@@ -85,11 +87,11 @@ def _misses(layer: AreaLayer) -> InputError:
 
 
 def _raster_mask(raster: Raster, layer: AreaLayer, grid: Grid, notes: Notes) -> MaskReader:
-    try:
-        values = [float(value) for value in layer.value]
-    except ValueError:
-        values = []
-    if not values:
+    values: list[float] = []
+    for value in layer.value:
+        codes = [code for code, name in raster.names.items() if fold(name) == fold(value)]
+        values += codes or [pd.to_numeric(value, "coerce")]
+    if not values or np.isnan(values).any():
         raise InputError(
             "a raster must name the value that marks the area, as in "
             f'{{ path = "{raster.name}", value = 0 }}. Masks made for PLUS and FLUS use 0'

@@ -155,7 +155,9 @@ def open_raster_file(layer: Layer, name: str, has_classes: bool = False) -> Rast
             partial(_read_band, dataset, band, masked),
             file.scales[band - 1],
             file.offsets[band - 1],
-            read_class_names(cells_file(layer.path), dataset, band) if has_classes else {},
+            read_class_names(cells_file(layer.path), dataset, band, layer.field)
+            if has_classes
+            else {},
         )
 
 

@@ -93,6 +93,8 @@ def find_dataset(layer: Layer) -> Dataset:
                     "is in HDF4, which gengdi cannot read. Export the layer to use as a GeoTIFF, "
                     "with QGIS, ArcGIS or ENVI"
                 )
+    if path.suffix.lower() == ".vrt" and decode(path.read_bytes()).encoding != "utf_8":
+        raise InputError("is not in UTF-8, so GDAL cannot find the files that it names. Save it so")
     try:
         with rasterio.open(path) as file:
             if file.count == 0 or (layer.layer and file.subdatasets):
@@ -111,7 +113,9 @@ def _sidecar_crs(path: Path) -> pyproj.CRS | None:
     if (prj := beside(path, ".prj")) is None:
         return None
     try:
-        return parse_crs(str(decode(prj.read_bytes())))
+        text = str(decode(prj.read_bytes()))
+        # PROJ does not read ArcInfo's old form, so the rules for a missing CRS apply.
+        return None if text.startswith("Projection") else parse_crs(text)
     except InputError:
         raise InputError(
             f'{prj.name} beside it holds no known coordinate system; state it with crs = "EPSG:…"'
