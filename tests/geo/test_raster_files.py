@@ -21,6 +21,7 @@ from made import (
     parcels,
     project,
     raster,
+    read,
     refusal,
     scene,
     shapes,

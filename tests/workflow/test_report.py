@@ -27,7 +27,7 @@ def browser():
 @pytest.fixture
 def page(browser, demo):
     page, faults = browser.new_page(offline=True, viewport={"width": 1200, "height": 900}), []
-    page.on("pageerror", faults.append)
+    page.on("pageerror", lambda error: faults.append(error))
     page.on("request", lambda own: own.url.startswith(("file:", "data:")) or faults.append(own.url))
     page.goto((demo.folder / "report.html").as_uri())
     yield page

@@ -77,7 +77,7 @@ def one_layer(words: list[str]) -> Any:
 
 
 def dated(maps: list[str]) -> dict[int, Any]:
-    """From YEAR=PATH, or from a path whose file name holds one year. A year may have several sheets."""
+    """From YEAR=PATH, or a path whose file name holds one year. A year may have several sheets."""
     found: dict[int, list[str]] = {}
     # A Windows shell leaves patterns to the program.
     for text in [name for each in maps for name in sorted(glob.glob(each)) or [each]]:  # noqa: PTH207

@@ -194,7 +194,7 @@ class ChosenLayer:
         which, weights = np.flatnonzero(rows & self.inside), np.zeros(len(rows))
         limits = self.limits_cm[:, which]
         thickness = np.minimum(limits[1] - limits[0], MAX_DEPTH_CM)
-        tops, bottoms = np.clip(limits, *(self.layer_cm or (None, None)))
+        tops, bottoms = np.clip(limits, *(self.layer_cm or (-np.inf, np.inf)))
         edges = np.unique([tops, bottoms])
         for upper, lower in pairwise(edges):
             within = np.flatnonzero((tops <= upper) & (lower <= bottoms))
