@@ -9,10 +9,10 @@ import pyogrio
 
 from gengdi.errors import InputError, listing
 from gengdi.geo.raster_file import Dataset, as_vrt, beside
+from gengdi.geo.shapefile import AS_BYTES
 from gengdi.geo.text import BLANKS, as_label, decode, fold
 
 TEXT_TYPE = "2"  # of a field, in GDAL's XML
-AS_BYTES = "ISO-8859-1"
 NAME_FIELDS = (
     *("dlmc", "地类名称", "class_name", "class_names", "classname", "name", "名称", "class"),
     *("label", "category", "land_cover", "landcover", "landuse", "类别", "地类", "xzqmc"),

@@ -173,7 +173,7 @@ def _rules_for(label: str, rules: Collection[str]) -> list[str]:
 
 
 def _reclassed(coded: dict[int, Coded], rules: Mapping[str, str]) -> dict[int, Coded]:
-    labels = sorted({label for own in coded.values() for label in own.labels})
+    labels = sorted({label for date in coded.values() for label in date.labels})
     fitting = {label: _rules_for(label, rules) for label in labels}
     used = {key for own in fitting.values() for key in own}
     if (named := set(rules) - {"*"}) and not named & used:
