@@ -97,7 +97,7 @@ def find_sites(
     """Among these eligible cells. A zone wants more than it needs where it gives to others."""
     land, zones, least = ledger.land, ledger.zones, ledger.terms.settings.min_probability
     cells = cells[wanted_ha[zones.index.take(cells)] > 0]
-    names = [*COLUMNS, "x", "y"] if old_datum(land.grid) else list(COLUMNS)
+    names = [*COLUMNS, "x", "y"] if old_datum(crs_of(land.grid)) else list(COLUMNS)
     none = Sites(pd.DataFrame(columns=names).astype(EMPTY_TYPES), cells[:0])
     if not len(cells):
         return none

@@ -10,7 +10,7 @@ from gengdi.crops.class_map import CropMap
 from gengdi.crops.estimation import allot
 from gengdi.errors import InputError
 from gengdi.geo.datums import old_datum
-from gengdi.geo.grid import LONGITUDE_LATITUDE, to_map
+from gengdi.geo.grid import LONGITUDE_LATITUDE, crs_of, to_map
 from gengdi.geo.tiles import Tile, map_jobs, map_tiles
 
 LEAST_PER_CLASS, MOST_POINTS = 5, 100_000
@@ -60,7 +60,7 @@ def draw(found: CropMap, size: int, seed: int) -> pd.DataFrame:
         "stratum_points": np.bincount(strata)[strata],
     }
     table = pd.DataFrame({"id": np.arange(1, size + 1), **dict(axes), "reference": "", **design})
-    if datum := old_datum(found.grid):
+    if datum := old_datum(crs_of(found.grid)):
         # The file goes to the field by itself, so it carries the warning.
         x, y = to_map(found.grid, rows, columns, None)
         table = table.assign(x=x, y=y, lon_lat=f"unshifted from {datum}")

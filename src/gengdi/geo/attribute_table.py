@@ -9,8 +9,8 @@ import pyogrio
 
 from gengdi.errors import InputError, listing
 from gengdi.geo.raster_file import Dataset, as_vrt, beside
-from gengdi.geo.shapefile import AS_BYTES
-from gengdi.geo.text import BLANKS, as_label, decode, fold
+from gengdi.geo.shapefile import AS_BYTES, decoded
+from gengdi.geo.text import BLANKS, as_label, fold
 
 TEXT_TYPE = "2"  # of a field, in GDAL's XML
 NAME_FIELDS = (
@@ -27,13 +27,7 @@ def _vat(path: Path) -> pd.DataFrame:
         table = pyogrio.read_dataframe(path, read_geometry=False, encoding=AS_BYTES)
     except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError):
         raise InputError(f"its attribute table {path.name} is damaged; copy it again") from None
-    texts = [*table.columns, *table.select_dtypes(exclude="number").stack().dropna()]
-    encoding = decode("\n".join(map(str, texts)).encode(AS_BYTES)).encoding
-
-    def decoded(cell: object) -> object:
-        return cell.encode(AS_BYTES).decode(encoding) if isinstance(cell, str) else cell
-
-    return table.rename(columns=decoded).map(decoded)
+    return decoded(table, None)
 
 
 def _in_header(dataset: Dataset, band: int) -> pd.DataFrame:

@@ -1,17 +1,19 @@
 """Results from maps on China's old datums, whose shift to GPS coordinates is not public."""
 
-from gengdi.geo.georeference import OLD_DATUMS
+import pyproj
+
 from gengdi.geo.grid import Grid, crs_of
 from gengdi.notes import Notes
 
+OLD_DATUMS = {6_378_245: "Beijing 1954", 6_378_140: "Xian 1980"}  # by the ellipsoid's radius
 
-def old_datum(grid: Grid) -> str | None:
-    crs = crs_of(grid)
+
+def old_datum(crs: pyproj.CRS | None) -> str | None:
     return OLD_DATUMS.get(round(crs.ellipsoid.semi_major_metre)) if crs and crs.ellipsoid else None
 
 
 def note_unshifted(grid: Grid, notes: Notes) -> None:
-    if datum := old_datum(grid):
+    if datum := old_datum(crs_of(grid)):
         notes.add(
             f"The map is on {datum}. Longitudes and latitudes in the results are unshifted: they "
             "lack the local datum shift, which is not public, and may lie about 100 m from a "

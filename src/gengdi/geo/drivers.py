@@ -199,10 +199,12 @@ def _combined(join: Callable[..., NDArray[Any]], *rasters: Cells) -> Cells:
 
 
 def read_slope(opened: Opened, elevation: Driver, grid: Grid, mapped: NDArray[np.bool_]) -> Driver:
-    """Slopes are worked out before alignment, as averaged heights would hide steep land."""
+    """Slopes are worked out before alignment, as averaged heights would hide steep land.
+
+    `opened` is without its background.
+    """
     if not isinstance(opened, Raster) or elevation.categorical:
         raise InputError("slopes need a raster of heights; interpolate contours or points first")
     check_heights(elevation.lowest, elevation.highest)
-    heights = without_background(opened, grid, places_in(mapped), False, said := Notes())
-    read = aligned(slope_degrees(heights), grid, False, said)  # the heights' notes say it already
+    read = aligned(slope_degrees(opened), grid, False, Notes())  # the heights' note says it already
     return _store("slope", read, False, mapped, opened.name)[0]

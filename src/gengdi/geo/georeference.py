@@ -8,6 +8,7 @@ import pyproj
 from affine import Affine
 
 from gengdi.errors import InputError
+from gengdi.geo.datums import old_datum
 from gengdi.geo.grid import Grid, crs_of, is_georeferenced, parse_crs, same_grid, shape_of
 from gengdi.geo.layers import Opened
 from gengdi.geo.points import PointTable
@@ -17,7 +18,6 @@ from gengdi.geo.vector import Vector
 from gengdi.notes import Notes
 
 MATCH = 0.5  # of a cell
-OLD_DATUMS = {6_378_245: "Beijing 1954", 6_378_140: "Xian 1980"}  # by the ellipsoid's radius
 HOW_TO_STATE = 'State it for this layer with { path = "…", crs = "EPSG:…" }'
 FOR_ALL = ', or for all such layers with crs = "EPSG:…" under [land]'
 
@@ -58,7 +58,7 @@ class Georeferencer:
         first: dict[str, str] = {}
         for name, crs in layers:
             if (own := crs or self._stated) and own.ellipsoid:
-                first.setdefault(OLD_DATUMS.get(round(own.ellipsoid.semi_major_metre), ""), name)
+                first.setdefault(old_datum(own) or "", name)
         if len(first) > 1:
             one, other, *_ = first.values()
             old = ", ".join(filter(None, first))

@@ -36,8 +36,8 @@ class _Reader:
         for top in range(tile.top // height * height, tile.bottom, height):
             for left in range(tile.left // width * width, tile.right, width):
                 block = Tile(top, left, top + height, left + width).clipped(self.shape)
-                part = tile.moved(-top, -left).clipped(block.shape)
-                out[:, *part.moved(top, left).within(tile)] = _decoded(self, block)[:, *part.window]
+                part = tile & block
+                out[:, *part.within(tile)] = _decoded(self, block)[:, *part.within(block)]
         return out
 
 

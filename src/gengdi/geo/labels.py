@@ -59,9 +59,7 @@ def open_labels(layer: Layer, name: str, grid: Grid, notes: Notes) -> Opened:
     """A table with coordinates becomes a layer of points."""
     if layer.paths:
         first = files_of(layer)[0]
-        is_table = first.suffix.lower() in TABLES and not (
-            first.exists() and is_vector_table(first)
-        )
+        is_table = first.suffix.lower() in TABLES and not is_vector_table(first)
     else:
         is_table = isinstance(layer.path, pd.DataFrame) and not hasattr(layer.path, "crs")
     if not is_table:

@@ -37,8 +37,9 @@ MAX_CELLS = 2_000_000_000
 
 
 def _cut(opened: Opened, grid: Grid, window: Tile) -> Opened:
-    is_on_grid = isinstance(opened, Raster) and same_grid(opened.grid, grid)
-    return opened.cut(window) if isinstance(opened, Raster) and is_on_grid else opened
+    if isinstance(opened, Raster) and same_grid(opened.grid, grid):
+        return opened.cut(window)
+    return opened
 
 
 def read_land(

@@ -18,7 +18,7 @@ from gengdi.geo.raster_file import beside
 from gengdi.geo.settings import AreaLayer, DriverLayer, LandMapLayer, Layer, ZoneLayer
 from gengdi.geo.sheets import lie_side_by_side, raster_mosaic, vector_mosaic
 from gengdi.geo.vector import Vector, clean_vector
-from gengdi.geo.vector_file import VECTOR_FILES, read_vector_file
+from gengdi.geo.vector_file import VECTOR_FILES, read_vector_file, with_plain_fields
 from gengdi.notes import Notes
 
 L = TypeVar("L", bound=Layer)
@@ -122,7 +122,7 @@ def _open_sheets(layer: Layer, name: str, has_classes: bool, notes: Notes) -> Op
 def open_layer(layer: Layer, name: str, notes: Notes, has_classes: bool = False) -> Opened:
     """The raster of a land map, of zones, or with `has_classes` may have names or colours."""
     if isinstance(layer.path, pd.DataFrame):
-        return clean_vector(layer.path, layer, name, notes)
+        return clean_vector(with_plain_fields(layer.path), layer, name, notes)
     has_classes |= isinstance(layer, LandMapLayer | ZoneLayer)
     if isinstance(layer, AreaLayer):  # a mask's `value` may be the name of a class
         has_classes |= pd.to_numeric(pd.Series(layer.value, dtype=object), "coerce").isna().any()

@@ -59,7 +59,7 @@ class Raster:
     is_rgb: bool = False
     """Whether its values are colours, as 0xRRGGBB."""
     is_all_data: bool = False
-    """Whether the project says, with nodata = nan, that no number stands for nodata."""
+    """Whether no background is left to find, or the project says so with nodata = nan."""
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import geopandas as gpd
+import pandas as pd
 import pyogrio
 
 from gengdi.errors import InputError, about
@@ -70,10 +71,10 @@ def _with_prj_in_utf8(parts: dict[str, Path], scratch: Path) -> Path:
     return scratch / "copy.shp"
 
 
-def _decoded(frame: gpd.GeoDataFrame, encoding: str | None) -> gpd.GeoDataFrame:
-    """A shapefile that was read byte for byte, with its names and values as text."""
-    fields = [name for name in frame.columns if frame[name].dtype.kind == "O"]
-    fields.remove(frame.geometry.name)
+def decoded(frame: pd.DataFrame, encoding: str | None) -> pd.DataFrame:
+    """A .dbf that was read byte for byte, with its names and values as text."""
+    kinds = frame.dtypes.items()
+    fields = [name for name, dtype in kinds if dtype.kind == "O" and dtype.name != "geometry"]
     values = {name: frame[name].dropna().unique() for name in fields}
     texts = [*frame.columns, *(text for each in values.values() for text in each)]
     texts = [text for text in dict.fromkeys(texts) if isinstance(text, str) and not text.isascii()]
@@ -94,4 +95,4 @@ def read_shapefile(
 ) -> gpd.GeoDataFrame:
     _check_lengths(parts)
     frame = pyogrio.read_dataframe(_with_prj_in_utf8(parts, scratch), encoding=AS_BYTES, **options)
-    return _decoded(frame, encoding or _code_page(parts))
+    return decoded(frame, encoding or _code_page(parts))

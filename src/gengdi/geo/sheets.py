@@ -30,15 +30,6 @@ NO_VALUE = np.int8(6)  # more doubtful than a fill value that all four corners h
 Reader = Callable[[Tile], NDArray[Any]]
 
 
-def _common(one: Tile, other: Tile) -> Tile:
-    return Tile(
-        max(one.top, other.top),
-        max(one.left, other.left),
-        min(one.bottom, other.bottom),
-        min(one.right, other.right),
-    )
-
-
 def mosaic_grid(grids: Sequence[Grid], names: Sequence[str]) -> Grid:
     """The cells of the finest sheet in the commonest CRS, extended over all sheets."""
     placed = [is_georeferenced(grid) and grid.crs is not None for grid in grids]
@@ -80,7 +71,7 @@ def mosaic_reader(
 
     def read(tile: Tile) -> NDArray[Any]:
         out, least = np.full((bands, *tile.shape), np.nan, dtype), np.full(tile.shape, NO_VALUE)
-        parts = {i: part for i, e in enumerate(extents) if not (part := _common(tile, e)).is_empty}
+        parts = {i: part for i, e in enumerate(extents) if not (part := tile & e).is_empty}
         for sheet, part in parts.items():
             new, window = readers[sheet](part).reshape(-1, *part.shape), part.within(tile)
             doubts = doubt(new, sheet) if len(parts) > 1 else 0
@@ -96,7 +87,7 @@ def _overlaps(sheets: Sequence[Raster], share: float) -> Iterator[tuple[Raster, 
     grid = mosaic_grid([sheet.grid for sheet in sheets], [sheet.name for sheet in sheets])
     extents = [extent_on(sheet.grid, grid) for sheet in sheets]
     for (one, first), (other, second) in combinations(zip(sheets, extents, strict=True), 2):
-        common, smaller = _common(first, second), min(prod(first.shape), prod(second.shape))
+        common, smaller = first & second, min(prod(first.shape), prod(second.shape))
         if not common.is_empty and prod(common.shape) >= share * smaller:
             yield one, other, window_of(grid, common)
 

@@ -65,6 +65,11 @@ class Tile:
         left, right = (min(max(column, 0), shape[1]) for column in (self.left, self.right))
         return Tile(top, left, bottom, right)
 
+    def __and__(self, other: "Tile") -> "Tile":
+        """The cells that both hold; empty if there are none."""
+        top, left = max(self.top, other.top), max(self.left, other.left)
+        return Tile(top, left, min(self.bottom, other.bottom), min(self.right, other.right))
+
     def within(self, outer: "Tile") -> Window:
         """This tile's window in an array that holds `outer`."""
         rows = slice(self.top - outer.top, self.bottom - outer.top)

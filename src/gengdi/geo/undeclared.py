@@ -118,7 +118,7 @@ def without_background(
             missing &= near(tile.moved(-part.top, -part.left)) | (values != value)
         return np.where(missing, np.nan, values)
 
-    return replace(raster, stored=read) if fills else raster
+    return replace(raster, stored=read if fills else raster.stored, is_all_data=True)
 
 
 def _outermost(image: Image, tiles: list[Tile]) -> tuple[Bands, bool]:

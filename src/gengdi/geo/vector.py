@@ -27,7 +27,6 @@ from gengdi.geo.grid import (
 from gengdi.geo.settings import Layer
 from gengdi.geo.text import BLANKS, MISSING_CODES, as_label, fold
 from gengdi.geo.tiles import Tile
-from gengdi.geo.vector_file import with_plain_fields
 from gengdi.notes import Notes
 
 
@@ -211,7 +210,7 @@ def clean_vector(frame: gpd.GeoDataFrame, layer: Layer, name: str, notes: Notes)
     """The rows that the layer selects, valid, in their place, and as polygons if it needs those."""
     if not isinstance(frame, gpd.GeoDataFrame) or frame.active_geometry_name is None:
         raise InputError("holds no shapes")
-    frame = with_plain_fields(frame.reset_index(drop=True))
+    frame = frame.reset_index(drop=True)
     rows = Vector(name, frame.set_crs(None, allow_override=True))
     values = getattr(layer, "value", ())
     # One sheet of several may hold none of the values. That is judged once they are joined.

@@ -136,5 +136,5 @@ def _assign_pixels(land: Land, grid: Grid, kind: str, precision: int | None) -> 
 
     of_pixel = np.empty(land.shape, np.int32)
     map_tiles(locate, land.shape, into=of_pixel, label=f"Laying the {kind} grid")
-    old_crs = crs_of(land.grid) if old_datum(land.grid) else None
+    old_crs = crs if old_datum(crs := crs_of(land.grid)) else None
     return Units(grid, kind, precision, of_pixel, old_crs)

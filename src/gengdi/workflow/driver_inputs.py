@@ -9,8 +9,10 @@ from gengdi.errors import InputError, Problems, listing
 from gengdi.geo.drivers import Driver, driver_name, read_driver, read_slope, with_version
 from gengdi.geo.land import Land
 from gengdi.geo.layers import layer_name
+from gengdi.geo.raster import Raster
 from gengdi.geo.settings import DriverLayer, LandSettings, Layer
 from gengdi.geo.text import fold
+from gengdi.geo.undeclared import places_in, without_background
 from gengdi.notes import Notes
 from gengdi.reserve.settings import Projects
 from gengdi.workflow.catalogue import Catalogue
@@ -92,6 +94,9 @@ def with_drivers(
     for layer in sorted(layers, key=_year):
         if opened := catalogue.get(layer):
             with catalogue.reading(layer):
+                if layer is sloped and isinstance(opened, Raster):  # once, for heights and slopes
+                    places = places_in(land.mapped)
+                    opened = without_background(opened, land.grid, places, layer.categorical, notes)
                 driver = read_driver(opened, layer, land.grid, land.ground, land.mapped, notes)
                 if year := _year(layer):
                     driver = _dated(_named(driver.name, drivers), year, driver, land)

@@ -42,22 +42,17 @@ class ScenarioInputs:
         self._broken: set[str] = set()
         reported: set[int] = set()
         for name, own in self.settings.items():
-            if early := {year for year in own.years if year <= last_year}:
-                self._broken.add(name)
-                if early - reported:
+            early = {year for year in own.years if year <= last_year}
+            late = {year for year in own.years if year > last_year + MAX_HORIZON_YEARS}
+            for years, fault in (early, "not"), (late, f"more than {MAX_HORIZON_YEARS} years"):
+                if years - reported:
                     problems.add(
-                        f"{_place(name)}.years: {listing(sorted(early))} is not after the last "
-                        f"land map, of {last_year}"
+                        f"{_place(name)}.years: {listing(sorted(years))} is {fault} after the "
+                        f"last land map, of {last_year}"
                     )
-                reported |= early
-            if late := {year for year in own.years if year > last_year + MAX_HORIZON_YEARS}:
+            reported |= early | late
+            if early or late:
                 self._broken.add(name)
-                if late - reported:
-                    problems.add(
-                        f"{_place(name)}.years: {listing(sorted(late))} is more than "
-                        f"{MAX_HORIZON_YEARS} years after the last land map, of {last_year}"
-                    )
-                reported |= late
             if (table := own.demand_layer) and own.allocation == "cars":
                 with problems.collect(_table_name(own)):
                     self._tables[name] = read_table(
