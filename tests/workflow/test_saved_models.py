@@ -112,8 +112,8 @@ def test_a_damaged_or_hostile_file_runs_nothing_and_is_refused(tmp_path, source)
         np.savez(path, **arrays | changed)
         return refusal(project_)
 
-    assert "newer gengdi (format 2)" in cause(
-        description=text.replace('version": 1', 'version": 2')
+    assert "newer gengdi (format 3)" in cause(
+        description=text.replace('version": 1', 'version": 3')
     )
     assert "damaged" in cause(description=np.array([trap], object))
     assert "damaged" in cause(description=text.replace('"parameters"', '"other"'))

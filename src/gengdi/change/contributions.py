@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 from gengdi.change.features import Factor
 from gengdi.learn.classifier import Matrix
 from gengdi.learn.importance import as_shares
+from gengdi.learn.state import stateful
 
 Shares = dict[Factor, float]
 """They add up to 1, largest first."""
 
 
+@stateful("change.contributions", overall="overall", by_class="by_class")
 @dataclass(frozen=True)
 class Contributions:
     overall: Shares

@@ -12,6 +12,7 @@ from gengdi.geo.land import ClassMap, Land
 from gengdi.geo.legend import NO_CLASS
 from gengdi.geo.tiles import Tile
 from gengdi.learn.classifier import Matrix
+from gengdi.learn.state import stateful
 
 RADII = (1, 2, 4, 8, 16, 64)
 EARLIER_RADII = (1, 4, 16)
@@ -25,6 +26,7 @@ DISTANCE_SCALE = (np.log1p(np.sqrt(np.arange(REACH**2 + 1))) / 4).astype(np.floa
 Positions = NDArray[np.intp]
 
 
+@stateful("change.factor", name="name", is_driver="is_driver")
 class Factor(NamedTuple):
     """A group of features, as reported: a driver, or a part of the land maps."""
 

@@ -11,22 +11,20 @@ from gengdi.geo.tiles import Tile
 from gengdi.learn.model_file import from_parameters, loading, save_model, to_parameters
 
 STEP = "change"
-PARTS = {
-    "by cell": "gengdi.change.models.by_cell.ByCell",
-    "contributions": "gengdi.change.contributions.Contributions",
-    "craunet": "gengdi.change.craunet.prediction.Trained",
-    "cube": "gengdi.change.craunet.cube.Cube",
-    "factor": "gengdi.change.features.Factor",
-    "machines": "gengdi.change.msvm.machines.Machines",
-    "mean": "gengdi.change.models.mean.Mean",
-    "msvm": "gengdi.change.msvm.classifier.Msvm",
-    "msvm settings": "gengdi.change.models.settings.MsvmSettings",
-    "paired": "gengdi.change.models.paired.Paired",
-}
+MODULES = (
+    "gengdi.learn.perceptron",
+    "gengdi.learn.boosted",
+    "gengdi.learn.forest",
+    "gengdi.change.models.by_cell",
+    "gengdi.change.models.paired",
+    "gengdi.change.models.mean",
+    "gengdi.change.msvm.classifier",
+    "gengdi.change.craunet.prediction",
+)
 
 
 def save_evidence(path: Path, name: str, evidence: Evidence, land: Land) -> None:
-    parameters, arrays = to_parameters(evidence, PARTS)
+    parameters, arrays = to_parameters(evidence)
     description = {"model": name, "land": describe_land(land), "parameters": parameters}
     save_model(path, STEP, description, arrays)
 
@@ -34,7 +32,7 @@ def save_evidence(path: Path, name: str, evidence: Evidence, land: Land) -> None
 def load_model(path: Path, land: Land) -> Model:
     with loading(path, STEP) as (found, arrays):
         require_alike(found["land"], describe_land(land), ["classes"])
-        evidence: Evidence = from_parameters(found["parameters"], arrays, PARTS)
+        evidence: Evidence = from_parameters(found["parameters"], arrays, MODULES)
         row, column = divmod(int(land.mapped.argmax()), land.shape[1])
         first = np.zeros(1, np.intp)
         tried = evidence.reader(land, Tile(row, column, row + 1, column + 1))(first, first)

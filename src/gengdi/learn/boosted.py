@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from gengdi import threads
 from gengdi.learn.classifier import Matrix
+from gengdi.learn.state import stateful
 from gengdi.learn.trees import Levels, Trees
 
 
@@ -40,6 +41,7 @@ def train_trees(
     return Trees.of(lightgbm.train(settings, cells, rounds), levels)
 
 
+@stateful("boosted", trees="_trees")
 class Boosted:
     def __init__(self, seed: int, rounds: int, most_cells: int = 10**9, **settings: Any) -> None:
         self._most_cells = most_cells

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.geo.tiles import map_jobs
+from gengdi.learn.state import stateful
 
 Matrix = NDArray[np.float32]
 """One row per feature or class, one column per cell."""
@@ -30,6 +31,7 @@ def log_softmax(scores: Matrix) -> Matrix:
     return shifted - np.log(np.exp(shifted).sum(axis=0))
 
 
+@stateful("blend", members="_members")
 class Blend:
     """The weighted mean of several classifiers' evidence."""
 

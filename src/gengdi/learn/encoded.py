@@ -1,38 +1,46 @@
 """gengdi's own objects as a JSON tree and arrays. Reading them back runs no code of the file's."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import fields, is_dataclass
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gengdi.settings import Settings
+from gengdi.learn.state import attributes_of, with_attributes
 
 Leaf = Callable[[Any], list[Any] | None]
 """The branch that stands for an array or the like; None for any other value."""
+Describe = Callable[[Any], tuple[str, Mapping[str, Any]]]
+"""An object's kind and state."""
+Build = Callable[[str, dict[str, Any]], Any]
 
 
 class ForeignError(TypeError):
     """An object of a class that cannot be stored, such as a user's estimator."""
 
 
-def _state(value: Any) -> Mapping[str, Any]:
-    if hasattr(value, "__setstate__") and not isinstance(value, Settings):
-        return value.__getstate__()
-    if isinstance(value, tuple):
-        return value._asdict()  # type: ignore[attr-defined]
-    if is_dataclass(value):  # without its cached properties
-        return {own.name: getattr(value, own.name) for own in fields(value)}
-    return vars(value)
+def _by_attributes(value: Any) -> tuple[str, Mapping[str, Any]]:
+    place = f"{type(value).__module__}.{type(value).__name__}"
+    if not place.startswith("gengdi."):
+        raise ForeignError(place)
+    return place, attributes_of(value)
 
 
-def encode(value: Any, leaf: Leaf, names: Mapping[str, str] | None = None) -> Any:
-    """`names` maps lasting names to the only classes allowed. Without it, any of gengdi's is."""
+def _from_attributes(place: str, attributes: dict[str, Any]) -> Any:
+    module, _, name = place.rpartition(".")
+    is_ours = module.startswith("gengdi.") and "__" not in module
+    cls = getattr(import_module(module), name, None) if is_ours else None
+    if not isinstance(cls, type) or cls.__module__ != module:
+        raise ForeignError(place)
+    return with_attributes(cls, attributes)
+
+
+def encode(value: Any, leaf: Leaf, describe: Describe = _by_attributes) -> Any:
+    """By default any of gengdi's classes is allowed, and only this version can read the tree."""
 
     def each(values: Any) -> list[Any]:
-        return [encode(own, leaf, names) for own in values]
+        return [encode(item, leaf, describe) for item in values]
 
     if isinstance(value, np.generic):
         return ["scalar", value.dtype.str, value.item()]
@@ -46,18 +54,15 @@ def encode(value: Any, leaf: Leaf, names: Mapping[str, str] | None = None) -> An
         return ["table", *(each([name, own.tolist()]) for name, own in value.items())]
     if branch := leaf(value):
         return branch
-    place = f"{type(value).__module__}.{type(value).__name__}"
-    name = place if names is None else {own: key for key, own in names.items()}.get(place)
-    if not (name and place.startswith("gengdi.")):
-        raise ForeignError(place)
-    return ["object", name, encode(dict(_state(value)), leaf, names)]
+    name, state = describe(value)
+    return ["object", name, encode(dict(state), leaf, describe)]
 
 
-def decode(tree: Any, leaf: Callable[..., Any], names: Mapping[str, str] | None = None) -> Any:
+def decode(tree: Any, leaf: Callable[..., Any], build: Build = _from_attributes) -> Any:
     """`leaf` takes the parts of a branch that stands for an array or the like."""
 
     def each(trees: Any) -> list[Any]:
-        return [decode(own, leaf, names) for own in trees]
+        return [decode(branch, leaf, build) for branch in trees]
 
     match tree:
         case ["scalar", dtype, value]:
@@ -71,22 +76,7 @@ def decode(tree: Any, leaf: Callable[..., Any], names: Mapping[str, str] | None 
         case ["table", *columns]:
             return pd.DataFrame(dict(map(each, columns)))
         case ["object", name, state]:
-            return _rebuilt(name if names is None else names.get(name, ""), *each([state]))
+            return build(name, *each([state]))
         case [*parts]:
             return leaf(*parts)
     return tree
-
-
-def _rebuilt(place: str, state: dict[str, Any]) -> Any:
-    module, _, name = place.rpartition(".")
-    is_ours = module.startswith("gengdi.") and "__" not in module
-    kind = getattr(import_module(module), name, None) if is_ours else None
-    if not isinstance(kind, type) or kind.__module__ != module:
-        raise ForeignError(place)
-    if issubclass(kind, tuple):
-        return kind(**state)
-    if issubclass(kind, Settings):
-        return kind.model_construct(**state)
-    value: Any = object.__new__(kind)
-    getattr(value, "__setstate__", vars(value).update)(state)
-    return value

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from gengdi.learn.state import stateful
 from gengdi.notes import Notes
 
 MAX_CATEGORIES = 16
@@ -14,6 +15,7 @@ MAX_CATEGORIES = 16
 T = TypeVar("T")
 
 
+@stateful("quantity", median="median", scale="spread")
 @dataclass(frozen=True)
 class Quantity:
     """asinh of the standardised value: linear near the median, logarithmic in the tails."""
@@ -35,6 +37,7 @@ class Quantity:
         out[0, np.isnan(values)] = 0
 
 
+@stateful("category", codes="codes")
 @dataclass(frozen=True)
 class Category:
     """One indicator for each of the commonest codes."""
@@ -68,6 +71,7 @@ def note_merged_categories(name: str, count: int, notes: Notes) -> None:
         )
 
 
+@stateful("encoder", columns="_parts", widths="widths")
 class Encoder:
     """Fitted on training rows only. Its output has one row per feature and one column per cell."""
 

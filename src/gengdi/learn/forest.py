@@ -8,10 +8,19 @@ from numpy.typing import NDArray
 
 from gengdi import threads
 from gengdi.learn.classifier import Estimator, Matrix
+from gengdi.learn.state import stateful
 
 BLOCK = 256
 
 
+@stateful(
+    "forest",
+    feature="feature",
+    threshold="threshold",
+    children="children",
+    probabilities="shares",
+    depth="depth",
+)
 class Forest(NamedTuple):
     """A row per tree and a column per node. A leaf is its own child."""
 
@@ -81,6 +90,7 @@ def _vote(forest: Forest, features: Matrix) -> Matrix:
     return out / np.float32(trees)
 
 
+@stateful("random_forest", forest="_estimator", classes="_classes")
 class RandomForest(Estimator):
     def __init__(self, seed: int, trees: int, **settings: Any) -> None:
         from sklearn.ensemble import RandomForestClassifier

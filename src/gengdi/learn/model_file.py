@@ -2,8 +2,9 @@
 
 import json
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -11,23 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.errors import InputError
-from gengdi.learn.encoded import decode, encode
+from gengdi.learn.encoded import ForeignError, decode, encode
+from gengdi.learn.migration import from_format_1
+from gengdi.learn.state import KINDS, State, kind_of
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DESCRIPTION = "description"
-# These names, and the attributes of these classes, are part of the format.
-LEARNERS = {
-    "blend": "gengdi.learn.classifier.Blend",
-    "boosted": "gengdi.learn.boosted.Boosted",
-    "category": "gengdi.learn.encoding.Category",
-    "encoder": "gengdi.learn.encoding.Encoder",
-    "forest": "gengdi.learn.forest.Forest",
-    "levels": "gengdi.learn.trees.Levels",
-    "perceptron": "gengdi.learn.perceptron.Perceptron",
-    "quantity": "gengdi.learn.encoding.Quantity",
-    "random forest": "gengdi.learn.forest.RandomForest",
-    "trees": "gengdi.learn.trees.Trees",
-}
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -55,6 +45,8 @@ def loading(path: Path, step: str) -> Iterator[tuple[dict[str, Any], Arrays]]:
             raise InputError(f"was saved by a newer gengdi (format {version}); upgrade to use it")
         if description["step"] != step:
             raise InputError(f"is a model of {description['step']}, not of {step}")
+        if version == 1:
+            description["parameters"] = from_format_1(description["parameters"], step)
         yield description, arrays
     except (InputError, MemoryError):
         raise
@@ -62,8 +54,13 @@ def loading(path: Path, step: str) -> Iterator[tuple[dict[str, Any], Arrays]]:
         raise InputError("is no model that gengdi saved, or is damaged") from error
 
 
-def to_parameters(model: Any, parts: Mapping[str, str]) -> tuple[Any, Arrays]:
-    """`parts` names the step's own classes."""
+def _describe(value: Any) -> tuple[str, State]:
+    if not (kind := kind_of(value)):
+        raise ForeignError(f"{type(value).__name__} cannot be saved; mark it with @stateful")
+    return kind, value.to_state()
+
+
+def to_parameters(model: Any) -> tuple[Any, Arrays]:
     arrays: Arrays = {}
 
     def leaf(value: Any) -> list[Any] | None:
@@ -72,8 +69,16 @@ def to_parameters(model: Any, parts: Mapping[str, str]) -> tuple[Any, Arrays]:
         arrays[name := str(len(arrays))] = value
         return ["array", name]
 
-    return encode(model, leaf, {**LEARNERS, **parts}), arrays
+    return encode(model, leaf, _describe), arrays
 
 
-def from_parameters(parameters: Any, arrays: Arrays, parts: Mapping[str, str]) -> Any:
-    return decode(parameters, lambda _, name: arrays[name], {**LEARNERS, **parts})
+def from_parameters(parameters: Any, arrays: Arrays, modules: Iterable[str]) -> Any:
+    """`modules` define the step's models. They are imported in turn, until each kind is known."""
+    remaining = iter(modules)
+
+    def build(kind: str, state: State) -> Any:
+        while kind not in KINDS:
+            import_module(next(remaining))
+        return KINDS[kind].from_state(state)
+
+    return decode(parameters, lambda _, name: arrays[name], build)

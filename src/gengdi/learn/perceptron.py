@@ -11,8 +11,10 @@ from gengdi.geo.kernels import transposed
 from gengdi.learn.classifier import Matrix
 from gengdi.learn.dense import Layer, forward
 from gengdi.learn.descent import LEARNING_RATE, cross_entropy_slope, descend, mean_and_spread
+from gengdi.learn.state import stateful
 
 
+@stateful("perceptron", layers="_layers")
 class Perceptron:
     def __init__(
         self, hidden: Sequence[int], seed: int, steps: int = 1200, decay: float = 0.5

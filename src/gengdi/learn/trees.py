@@ -12,10 +12,12 @@ from numba import njit
 from numpy.typing import NDArray
 
 from gengdi.learn.classifier import Matrix
+from gengdi.learn.state import stateful
 
 BLOCK = 1024
 
 
+@stateful("quantizer", minimum="lowest", scale="per_unit")
 class Levels(NamedTuple):
     """Each feature's range in training, cut into 256 even steps."""
 
@@ -42,6 +44,15 @@ def _levels(levels: Levels, features: Matrix) -> NDArray[np.uint8]:
     return out
 
 
+@stateful(
+    "trees",
+    quantizer="levels",
+    leaf="leaf",
+    feature="feature",
+    threshold="threshold",
+    value="value",
+    outputs="outputs",
+)
 class Trees(NamedTuple):
     """A tree's split `s` moves the cells of `leaf[s]` above `threshold[s]` to leaf `s + 1`."""
 

@@ -10,10 +10,12 @@ from scipy.special import expit, logit
 
 from gengdi.learn.boosted import train_trees
 from gengdi.learn.classifier import Matrix
+from gengdi.learn.state import stateful
 
 FEWEST_FOR_TREES = 100
 
 
+@stateful("reserve.area", intercept="_usual", trees="_trees", scale="_scale")
 class AreaModel:
     """Boosted trees on the part of a unit's open land that became cropland, or its mean."""
 

@@ -12,6 +12,7 @@ from gengdi.learn.calibration import platt_slope, shift_to_total
 from gengdi.learn.classifier import Matrix
 from gengdi.learn.encoding import Encoder
 from gengdi.learn.scores import best_f1_threshold
+from gengdi.learn.state import stateful
 from gengdi.reserve.area import AreaModel
 from gengdi.reserve.indicators import EARLIER, Indicators, given_factors, map_factors
 from gengdi.reserve.learner import Budget, Factor, Field, LogOdds, Model, Scorer, Task
@@ -50,6 +51,21 @@ def _log_odds(scorer: Scorer | None, field: Field, wanted: Mask, prior: LogOdds)
     return prior + scorer.evidence(field, wanted, prior) if scorer and len(prior) else prior
 
 
+@stateful(
+    "reserve.inflow",
+    grid_width="width",
+    uses_earlier_map="_sees_earlier",
+    needs_neighbours="_needs_neighbours",
+    encoder="_encoder",
+    factors="_factors",
+    typical_features="_typical",
+    prior_log_odds="_last_prior",
+    scorer="_scorer",
+    platt_slope="_slope",
+    platt_shift="_shift",
+    threshold="threshold",
+    area_model="_area",
+)
 class InflowModel:
     """Learns from the `taught` rows of a sample, and predicts at the level of their last period."""
 

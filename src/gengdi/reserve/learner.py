@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 from gengdi.geo.arrays import Mask
 from gengdi.learn.checkpoints import Checkpoints
 from gengdi.learn.classifier import Matrix
+from gengdi.learn.state import stateful
 
 LogOdds = NDArray[np.float32]
 
 
+@stateful("reserve.factor", name="name", is_layer="is_given", categorical="categorical")
 class Factor(NamedTuple):
     """A group of features, as reported: the user's layer, or a part of the land maps."""
 

@@ -13,15 +13,7 @@ from gengdi.reserve.inflow import InflowModel
 from gengdi.reserve.subject import Subject
 
 STEP = "reserve"
-PARTS = {
-    "area": "gengdi.reserve.area.AreaModel",
-    "columns": "gengdi.reserve.safe.layout.Columns",
-    "design": "gengdi.reserve.safe.design.Design",
-    "factor": "gengdi.reserve.learner.Factor",
-    "inflow": "gengdi.reserve.inflow.InflowModel",
-    "safe": "gengdi.reserve.safe.prediction.Trained",
-    "tabular": "gengdi.reserve.tabular.Tabular",
-}
+MODULES = ("gengdi.learn.perceptron", "gengdi.reserve.tabular", "gengdi.reserve.safe.prediction")
 
 
 class Learned(NamedTuple):
@@ -46,7 +38,7 @@ def _describe(subject: Subject) -> dict[str, Any]:
 
 
 def save_learned(path: Path, learned: Learned, subject: Subject) -> None:
-    parameters, arrays = to_parameters(learned.model, PARTS)
+    parameters, arrays = to_parameters(learned.model)
     about = {"model": learned.name, "reach": learned.reach, "years": learned.years}
     save_model(path, STEP, about | {"land": _describe(subject), "parameters": parameters}, arrays)
 
@@ -54,7 +46,7 @@ def save_learned(path: Path, learned: Learned, subject: Subject) -> None:
 def load_learned(path: Path, subject: Subject) -> Learned:
     with loading(path, STEP) as (found, arrays):
         require_alike(found["land"], _describe(subject), ["classes", "cropland", "units"])
-        model: InflowModel = from_parameters(found["parameters"], arrays, PARTS)
+        model: InflowModel = from_parameters(found["parameters"], arrays, MODULES)
         model.width = subject.units.shape[1]
         number = int(subject.units.mapped.argmax())
         row, column = divmod(number, model.width)

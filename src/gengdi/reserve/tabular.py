@@ -9,6 +9,7 @@ from gengdi.geo.arrays import Mask
 from gengdi.geo.tiles import map_jobs
 from gengdi.learn.choice import Builder
 from gengdi.learn.classifier import Classifier, Matrix
+from gengdi.learn.state import stateful
 from gengdi.reserve.learner import Field, Fit, LogOdds, Task
 
 
@@ -17,6 +18,7 @@ def _both_classes(log_odds: LogOdds) -> Matrix:
     return log_expit(np.stack([-log_odds, log_odds]))
 
 
+@stateful("reserve.tabular", classifier="classifier")
 @dataclass(frozen=True)
 class Tabular:
     classifier: Classifier

@@ -12,10 +12,18 @@ from gengdi.geo.land import Land
 from gengdi.geo.legend import NO_CLASS
 from gengdi.geo.tiles import Tile
 from gengdi.learn.encoding import Encoder
+from gengdi.learn.state import stateful
 
 SCALING_CELLS = 200_000
 
 
+@stateful(
+    "change.craunet_inputs",
+    classes="classes",
+    uses_earlier_map="with_earlier",
+    encoder="encoder",
+    factors="factors",
+)
 @dataclass(frozen=True)
 class Cube:
     classes: int

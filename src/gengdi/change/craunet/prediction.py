@@ -15,6 +15,7 @@ from gengdi.geo.land import Land
 from gengdi.geo.tiles import Tile
 from gengdi.learn.device import apply, predicting, weights_of, with_weights
 from gengdi.learn.folding import folded
+from gengdi.learn.state import stateful
 
 OVERLAP = 0.25
 
@@ -26,6 +27,14 @@ def fading(side: int) -> NDArray[np.float32]:
     return np.outer(ramp, ramp).astype(np.float32)
 
 
+@stateful(
+    "change.craunet",
+    weights="network",
+    architecture="design",
+    inputs="cube",
+    tile_side="side",
+    contributions="contributions",
+)
 @dataclass(frozen=True)
 class Trained:
     """Attention pools over a whole square, so the squares disagree where they meet: they fade."""

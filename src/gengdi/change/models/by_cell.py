@@ -21,10 +21,19 @@ from gengdi.learn.choice import Builder
 from gengdi.learn.classifier import Classifier, Matrix
 from gengdi.learn.encoding import Encoder
 from gengdi.learn.importance import shuffled_scores
+from gengdi.learn.state import stateful
 
 MOST_SET_ASIDE = 15_000
 
 
+@stateful(
+    "change.by_cell",
+    classifier="classifier",
+    encoder="encoder",
+    uses_earlier_map="with_earlier",
+    sampled_log_rates="sampled_log_rates",
+    contributions="contributions",
+)
 @dataclass(frozen=True)
 class ByCell:
     classifier: Classifier

@@ -9,8 +9,10 @@ from gengdi.change.contributions import Contributions
 from gengdi.change.evidence import Evidence, Reader
 from gengdi.geo.land import Land
 from gengdi.geo.tiles import Tile
+from gengdi.learn.state import stateful
 
 
+@stateful("change.mean", members="members")
 @dataclass(frozen=True)
 class Mean:
     members: Sequence[Evidence]

@@ -16,12 +16,14 @@ from gengdi.geo.kernels import transposed
 from gengdi.learn import dense
 from gengdi.learn.classifier import Matrix
 from gengdi.learn.descent import cross_entropy_slope, descend, mean_and_spread
+from gengdi.learn.state import stateful
 
 HIDDEN = 16
 STEPS = 800
 DECAY = 0.1
 
 
+@stateful("change.paired", features_per_class="_per_class", weights="_parameters")
 class Paired:
     """The features begin with the cell's class, one-hot, and `per_class` more such blocks."""
 

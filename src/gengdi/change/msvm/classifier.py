@@ -11,6 +11,7 @@ from gengdi.change.msvm.fitting import fit_machines, search
 from gengdi.change.msvm.machines import Machines
 from gengdi.learn.choice import Groups
 from gengdi.learn.classifier import Matrix
+from gengdi.learn.state import stateful
 
 COUNTED_RADII = RADII[:2]  # the neighbourhoods that the automaton counts anew
 LASTING_RADII = (8, 64)
@@ -18,6 +19,16 @@ MATCHED_CELLS, MATCHING_ROUNDS = 40_000, 30
 FLOOR = 1e-4
 
 
+@stateful(
+    "change.msvm",
+    feature_rows="rows",
+    class_count="_class_count",
+    minimum="low",
+    scale="_scale",
+    svm="_machines",
+    transition_factors="_factors",
+    classes="_classes",
+)
 class Msvm:
     """A kernel suffers from features that say little, so it sees a part of them, each in 0..1.
 

@@ -8,6 +8,8 @@ from numba import njit
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from gengdi.learn.state import stateful
+
 Floats = NDArray[np.floating]
 KERNEL_VALUES = 2**17  # at a time, so that they stay in the processor's cache
 SINGLE_PRECISION_UP_TO = 20_000  # of a machine's weights, in Euclidean norm
@@ -61,6 +63,14 @@ def couple(pairwise: Floats, classes: int) -> NDArray[np.float32]:
     return np.maximum(p / p.sum(axis=0), 0).astype(np.float32)
 
 
+@stateful(
+    "change.one_vs_one_svm",
+    classes="classes",
+    gamma="gamma",
+    support_vectors="vectors",
+    weights="weights",
+    intercepts="offsets",
+)
 @dataclass(frozen=True)
 class Machines:
     """One for each pair of classes, in the order (0, 1), (0, 2), ... They share their vectors."""

@@ -2,10 +2,13 @@
 
 from typing import NamedTuple
 
+from gengdi.learn.state import stateful
+
 WINDOW, PATCH, NEIGHBOURS = 32, 4, 8
 HALO = WINDOW // 2
 
 
+@stateful("reserve.safe_architecture", cnn="cnn", gnn="gnn", contrastive="contrastive")
 class Design(NamedTuple):
     cnn: bool
     gnn: bool

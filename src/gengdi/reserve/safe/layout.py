@@ -9,12 +9,21 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from gengdi.learn.classifier import Matrix
+from gengdi.learn.state import stateful
 from gengdi.reserve.indicators import OWN_CLASSES
 from gengdi.reserve.learner import Factor, Field
 
 Indices = NDArray[np.intp]
 
 
+@stateful(
+    "reserve.safe_columns",
+    numeric="numbers",
+    categorical="classes",
+    categories="categories",
+    mean="mean",
+    std="spread",
+)
 @dataclass(frozen=True)
 class Columns:
     """From features to the network's rows: a 1, standardised numbers, then one-hot categories.

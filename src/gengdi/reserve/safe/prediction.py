@@ -8,6 +8,7 @@ import torch
 
 from gengdi.geo.arrays import Mask
 from gengdi.learn.device import device_of, predicting, weights_of, with_weights
+from gengdi.learn.state import stateful
 from gengdi.reserve.learner import Field, LogOdds
 from gengdi.reserve.safe.design import PATCH
 from gengdi.reserve.safe.layout import Columns, Indices, Layout, inner
@@ -43,6 +44,7 @@ def predict(network: Any, layout: Layout, wanted: Mask) -> LogOdds:
     return found[wanted]
 
 
+@stateful("reserve.safe", weights="network", columns="columns", architecture="design")
 @dataclass(frozen=True)
 class Trained:
     network: torch.nn.Module
