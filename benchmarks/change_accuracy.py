@@ -9,8 +9,8 @@ from cases import land, map_path, read, true_totals
 import gengdi
 from gengdi.change.baselines import Comparison, compare_with_baselines
 from gengdi.change.cars import allocate
-from gengdi.change.permissions import Permissions
 from gengdi.change.suitability import Suitability
+from gengdi.land.flows.permissions import Permissions
 
 FORECASTS = (
     ("wuhan_plus", (2003, 2005, 2010), 2013),
@@ -51,7 +51,7 @@ def same_period(model: str, seed: int) -> Comparison:
     """As papers score, and no gengdi command does: fitted on the period of the test."""
     project = {"land": land("wuhan_plus", (2003, 2013)), "change": {"years": 2023, "model": model}}
     inputs = gengdi.check(project)
-    region, scenario = inputs.land, inputs.scenarios[0]
+    region, scenario = inputs.land, inputs.change.scenarios[0]
     start = region.maps[2003]
     unsuitability = Suitability.learn(region, scenario.model, seed).costs(region.until(2003))
     flows = region.cells(start, region.last)

@@ -16,7 +16,7 @@ from gengdi.change.ensemble import losses_by_zone
 from gengdi.change.landscape import landscape_indices
 from gengdi.change.validation import Validation, validate
 from gengdi.learn.checkpoints import Checkpoints
-from gengdi.workflow.steps import run_steps
+from gengdi.workflow.results import run_steps
 
 MODELS: dict[str, dict[str, Any]] = {
     "`auto`": {},
@@ -44,7 +44,7 @@ def held_out(
 ) -> Validation:
     """The test that every run makes of itself, without the forecast."""
     inputs = gengdi.check({"land": land(case, years), "change": {"years": 2030} | change})
-    own = inputs.scenarios[0]
+    own = inputs.change.scenarios[0]
     automaton = own.settings.msvm if "allocation" in change else None
     return validate(inputs.land, own.model, own.rules, seed, automaton, Checkpoints(folder))
 

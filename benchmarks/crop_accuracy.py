@@ -17,10 +17,10 @@ from gengdi.crops.estimation import Checked, adjust, allot
 from gengdi.crops.prepare.gram_schmidt import sharpened
 from gengdi.crops.prepare.quality import quality, reduced
 from gengdi.crops.small_area import adjust_zones
-from gengdi.geo.image import open_image
+from gengdi.geo.io.image import open_image
 from gengdi.geo.resample import nested, resampled
 from gengdi.geo.settings import Layer
-from gengdi.geo.tiles import Tile
+from gengdi.runtime.tiles import Tile
 
 WHEAT = "nd_landsat8_cdl"
 # The main class, with its name.

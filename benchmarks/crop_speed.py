@@ -17,7 +17,7 @@ from speed import measure
 import gengdi
 from gengdi.crops.mapper import Mapper
 from gengdi.crops.mapping import map_image
-from gengdi.geo.image import open_image
+from gengdi.geo.io.image import open_image
 from gengdi.geo.settings import Layer
 
 WINDOW, BATCH, SIDE = 256, 4, 10_240

@@ -15,16 +15,16 @@ from sklearn.metrics import average_precision_score
 
 import gengdi
 from gengdi.learn.checkpoints import Checkpoints
-from gengdi.learn.device import own_threads
-from gengdi.reserve.assess import Study
+from gengdi.learn.nn.device import torch_threads
 from gengdi.reserve.indicators import OWN_CLASSES
 from gengdi.reserve.learner import Factor, Field
+from gengdi.reserve.pipeline import Study
 from gengdi.reserve.safe.design import Design
 from gengdi.reserve.safe.layout import Columns, Layout
 from gengdi.reserve.safe.network import Safe
 from gengdi.reserve.safe.prediction import predict
 from gengdi.reserve.sample import draw_sample
-from gengdi.threads import limited
+from gengdi.runtime.threads import limited
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from safe_by_window import by_window
@@ -129,7 +129,7 @@ def sharing_rows() -> Iterator[list[str]]:
         Layout(Field(features, places), columns),
         slice(10**5, 110_240),
     )
-    with limited(1), own_threads():
+    with limited(1), torch_threads():
         began = time.process_time()
         shared = predict(network, layout, np.ones(places.shape[1], bool))
         middle = time.process_time()

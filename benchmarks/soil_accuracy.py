@@ -9,8 +9,8 @@ from cases import SOIL
 import gengdi
 from gengdi.learn.splits import point_blocks
 from gengdi.soil.grades import ORGANIC_MATTER_G_PER_KG, Grades
+from gengdi.soil.plan import SoilPlan
 from gengdi.soil.predictor import Predictor
-from gengdi.soil.survey import SoilPlan
 from gengdi.soil.validation import Validation, on_folds
 
 # The target, the covariates' columns, and the RMSE of a quick ordinary kriging script.
@@ -37,7 +37,7 @@ def plan_of(case: str, model: str, seed: int, covariates: str = "") -> SoilPlan:
     target, columns, _ = CASES[case]
     soil = {"points": SOIL / case / "points.csv", "target": target, "model": model, "folds": "fold"}
     keys = {"seed": seed, "soil": soil | {"covariates": (covariates or columns).split()}}
-    return gengdi.check(keys).soil
+    return gengdi.check(keys).soil.first
 
 
 @cache

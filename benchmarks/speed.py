@@ -54,7 +54,7 @@ def write_project(folder: Path, model: str) -> Path:
 
 def allocation_seconds(project: Path) -> tuple[float, float]:
     inputs = gengdi.check(project)
-    scenario = inputs.scenarios[0]
+    scenario = inputs.change.scenarios[0]
     unsuitability = Suitability.learn(inputs.land, scenario.model, 0).costs()
     rest = scenario.flows[TEST], scenario.permissions, scenario.rules.neighbourhood, 0
     seconds, maps = [], []

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import gengdi
-from gengdi import threads
+from gengdi.runtime import threads
 
 # The tests compare networks bit for bit, which holds on the CPU only.
 os.environ.setdefault("CUDA_VISIBLE_DEVICES", "-1")

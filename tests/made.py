@@ -10,8 +10,9 @@ from affine import Affine
 from scipy.ndimage import gaussian_filter
 
 import gengdi
-from gengdi.balance.account import Evidence, Outlook, keep_account
+from gengdi.balance.account import Evidence, compute_balance
 from gengdi.balance.ledger import Ledger
+from gengdi.land.exchange import ScenarioForecast
 from gengdi.learn.draws import Draws
 
 # On the central meridian of a Gauss-Krüger zone, where a 100 m cell is 1 ha to six digits.
@@ -121,9 +122,9 @@ def account_of(inputs, end, chances=None, closed=None, draws=None, later=None, *
     chances = np.ones(end.shape) if chances is None else chances
     closed = np.zeros(end.shape, bool) if closed is None else closed
     maps = {2020: end} | ({} if later is None else {2030: later})
-    return keep_account(
-        Ledger(inputs.land, inputs.zones, inputs.terms),
-        [Outlook("plan", maps, closed, draws or certain(inputs.zones))],
+    return compute_balance(
+        Ledger(inputs.land, inputs.zones, inputs.balance.ledger.terms),
+        [ScenarioForecast("plan", maps, closed, draws or certain(inputs.zones))],
         Evidence(inputs.screen, chances, **evidence),
     )
 

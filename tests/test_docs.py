@@ -15,7 +15,7 @@ from made import read, shapes
 
 import gengdi
 from gengdi.cli import main
-from gengdi.settings import Settings
+from gengdi.core.settings import Settings
 
 ROOT = Path(__file__).resolve().parents[1]
 TUTORIAL = ROOT / "docs" / "tutorial.md"
@@ -76,7 +76,7 @@ def test_project_files(county, text):
         write_survey(year)
     Path("example.toml").write_text(text, "utf-8")
     inputs = gengdi.check("example.toml")
-    assert bool(inputs.scenarios) == ("[change]" in text)
+    assert bool(inputs.change) == ("[change]" in text)
 
 
 @pytest.mark.parametrize("text", blocks("sh"))

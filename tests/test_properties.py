@@ -13,12 +13,11 @@ from hypothesis import strategies as st
 from made import CRS, TRANSFORM, box, noise, shapes
 
 import gengdi
-from gengdi import threads
-from gengdi.geo import tiles
+from gengdi.geo.cell_metrics import CellMetrics
 from gengdi.geo.grid import LONGITUDE_LATITUDE, Grid, parse_crs, to_map
-from gengdi.geo.ground import Ground
+from gengdi.geo.io.write import to_data_array
 from gengdi.geo.tally import tally
-from gengdi.geo.write import to_data_array
+from gengdi.runtime import threads, tiles
 
 TILES = st.tuples(st.integers(13, 40), st.integers(13, 40))
 GRIDS = {
@@ -79,7 +78,7 @@ def test_the_classes_areas_add_up_to_the_maps_area_on_the_ellipsoid(
     at = GRIDS[crs] @ Affine.rotation(degrees) @ Affine.scale(1, -1 if mirrored else 1)
     grid, classes = Grid(shape, at, parse_crs(crs)), (noise(shape, 2, degrees) > 0) * 1
     with patch.object(tiles, "TILE_SHAPE", tile), threads.limited(count):
-        areas = tally(lambda own: [classes[own.window]], [2], shape, Ground(grid).areas_ha)
+        areas = tally(lambda own: [classes[own.window]], [2], shape, CellMetrics(grid).areas_ha)
     columns, rows = shapely.box(0, 0, *shape[::-1]).segmentize(0.5).exterior.xy
     true = pyproj.Geod(ellps="WGS84").polygon_area_perimeter(
         *to_map(grid, rows, columns, LONGITUDE_LATITUDE)

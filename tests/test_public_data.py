@@ -40,7 +40,9 @@ def test_wuhan(public_land, tmp_path):
     )
     assert np.array_equal(baseline.mask, start.mask)
     assert not (baseline != start)[water.filled(False)].any()
-    unrestricted = gengdi.check({"land": keys["land"], "change": {"years": 2023}}).scenarios[0]
+    unrestricted = gengdi.check({"land": keys["land"], "change": {"years": 2023}}).change.scenarios[
+        0
+    ]
     assert ((start == 3) & (protect == 4)).sum() == round(0.6 * unrestricted.flows[2023][2, 3])
     table = pd.read_csv(results.folder / "balance" / "balance.csv")
     zoned = table.groupby(["scenario", "year"])["cropland_ha"].sum()

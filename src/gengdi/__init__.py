@@ -2,7 +2,7 @@
 
 import lazy_loader
 
-from gengdi.disk import choose_kernel_cache as _choose_kernel_cache
+from gengdi.runtime.disk import choose_kernel_cache as _choose_kernel_cache
 
 __version__ = "0.1.0"
 

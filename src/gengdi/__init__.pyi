@@ -1,15 +1,20 @@
-from .errors import InputError as InputError
-from .workflow.compare import compare as compare
-from .workflow.crop_tools import draw_sample as draw_sample
-from .workflow.crop_tools import estimate_areas as estimate_areas
+from . import balance as balance
+from . import change as change
+from . import crops as crops
+from . import reserve as reserve
+from . import soil as soil
+from .change.compare import compare as compare
+from .core.errors import InputError as InputError
+from .crops.field_check import draw_sample as draw_sample
+from .crops.field_check import estimate_areas as estimate_areas
+from .crops.prepare.pipeline import prepare as prepare
 from .workflow.demo import demo as demo
-from .workflow.prepare import prepare as prepare
 from .workflow.project import Project as Project
 from .workflow.project import load_project as load_project
+from .workflow.results import Results as Results
 from .workflow.runner import check as check
 from .workflow.runner import compute as compute
 from .workflow.runner import run as run
-from .workflow.steps import Results as Results
 from .workflow.template import init as init
 
 __version__: str

@@ -10,23 +10,23 @@ from hypothesis.extra.numpy import arrays
 from made import CRS, TRANSFORM, account_of, box, certain, project, raster, refusal, said, shapes
 
 import gengdi
-from gengdi.balance.account import Evidence, Outlook, keep_account
+from gengdi.balance.account import Evidence, compute_balance
 from gengdi.balance.cover import Classes, Soil
 from gengdi.balance.ledger import Ledger
-from gengdi.balance.screen import Screen
+from gengdi.balance.report import BalanceFigures
 from gengdi.balance.settings import BalanceSettings
+from gengdi.balance.sheets import AccountSheets, load_words
 from gengdi.balance.terms import KINDS, Terms
+from gengdi.balance.verdict import verdict
+from gengdi.geo.cell_metrics import CellMetrics
 from gengdi.geo.grid import Grid, parse_crs
-from gengdi.geo.ground import Ground
-from gengdi.geo.land import Land
 from gengdi.geo.legend import Legend
 from gengdi.geo.overlay import Overlay
 from gengdi.geo.zones import NO_ZONE, Zones
-from gengdi.report.account_sheets import AccountSheets
-from gengdi.report.balance_figures import BalanceFigures
-from gengdi.report.language import load_words
+from gengdi.land.exchange import ScenarioForecast
+from gengdi.land.maps import Land
+from gengdi.land.screen.rules import Screen
 from gengdi.report.maps import Frame
-from gengdi.report.verdict import verdict
 
 CLASSES = {1: "cropland", 2: "grass", 3: "built", 4: "mixed forest", 5: "water"}
 # Cells of 1 ha. The west zone is the first three columns, the east the next two.
@@ -149,10 +149,10 @@ def test_the_answer_claims_only_what_is_known(tmp_path):
     def told(grades=GRADES, **balance):
         account, words = with_all_accounts(tmp_path, grades, **balance), load_words("en")
         land, zones = account.ledger.land, account.ledger.zones
-        frame = Frame("land", land.grid, land.ground, land.mapped, zones)
-        states = BalanceFigures(account, frame, frame, words).states("plan", 2020).key
+        frame = Frame("land", land.grid, land.metrics, land.mapped, zones)
+        states = BalanceFigures(account, frame, frame).states("plan", 2020).key
         sentences = verdict(account, AccountSheets(account, words, "ha"), words, "plan", 2020)
-        return " ".join([*sentences, *(name for name, _ in states)])
+        return " ".join([*sentences, *(name.en for name, _ in states)])
 
     assert "the loss (area);" in told()
     assert "the loss (area, paddy, capacity);" in told(new_grade=6, new_paddy_share=0.5)
@@ -174,7 +174,7 @@ def test_the_ten_grades_of_another_standard_do_not_enter_the_capacity_formula(tm
     assert "GB/T 33469" in refusal(keys(tmp_path, {"quality": quality}))
     assert "GB/T 33469" in said(gengdi.check(keys(tmp_path, {"zone_table": table})))
     scale = {"quality": quality, "worst_grade": 10, "grade_kg": 1000}
-    assert gengdi.check(keys(tmp_path, scale)).terms.kg_per_ha(4) == 7000
+    assert gengdi.check(keys(tmp_path, scale)).balance.ledger.terms.kg_per_ha(4) == 7000
 
 
 def test_a_zone_below_its_retention_target_gives_nothing(tmp_path):
@@ -256,7 +256,7 @@ def test_sums_close_for_any_maps(maps, zoning, chances, grades, shares, least):
     grid = Grid(start.shape, TRANSFORM, parse_crs(CRS))
     roles = {"cropland": (0, 1), "paddy": (0,), "built": (3,)}
     legend = Legend((1, 2, 3, 4), tuple("1234"), tuple("abcd"), roles)
-    land = Land(grid, Ground(grid), legend, {2000: before, 2010: start})
+    land = Land(grid, CellMetrics(grid), legend, {2000: before, 2010: start})
     rows, columns = np.indices(start.shape)
     index = np.uint16([[0, 1], [2, NO_ZONE]])[1 * (rows >= zoning[0]), 1 * (columns >= zoning[1])]
 
@@ -269,8 +269,8 @@ def test_sums_close_for_any_maps(maps, zoning, chances, grades, shares, least):
             grades={2010: grades},
         )
         screen = Screen(land, [], np.int32(start != 2))
-        outlook = Outlook("plan", {2020: end}, np.zeros(start.shape, bool), certain(zones))
-        return keep_account(Ledger(land, zones, terms), [outlook], Evidence(screen, chances))
+        outlook = ScenarioForecast("plan", {2020: end}, np.zeros(start.shape, bool), certain(zones))
+        return compute_balance(Ledger(land, zones, terms), [outlook], Evidence(screen, chances))
 
     found = account(Zones(index, ("a", "b", "c")))
     region = account(Zones(np.where(index == NO_ZONE, index, 0), ("all",))).table.iloc[0]

@@ -6,10 +6,9 @@ import pytest
 from made import account_of, box, county, project, said, shapes
 
 import gengdi
+from gengdi.balance.sheets import AccountSheets, load_words
+from gengdi.balance.verdict import verdict
 from gengdi.learn.draws import Draws
-from gengdi.report.account_sheets import AccountSheets
-from gengdi.report.language import load_words
-from gengdi.report.verdict import verdict
 
 CLASSES = {1: "cropland", 2: "grass", 3: "built", 4: "forest"}
 # Cells of 1 ha. Each row is a zone.

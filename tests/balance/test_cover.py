@@ -11,11 +11,11 @@ from numpy.testing import assert_allclose
 
 import gengdi
 from gengdi.balance import cover
+from gengdi.balance.upstream import soil_on
 from gengdi.geo.grid import Grid, parse_crs
 from gengdi.geo.overlay import Overlay
 from gengdi.geo.zones import Zones
 from gengdi.soil.distribution import ErrorDistribution
-from gengdi.workflow.joining import soil_on
 
 
 def everything(tile):
@@ -44,5 +44,5 @@ def test_the_balance_and_the_soil_step_give_the_same_grade_areas(tmp_path):
     zones = shapes([box(0, 0, 40, 20), box(0, 20, 40, 50)], name=["west", "east"])
     soil = gengdi.compute(keys | {"zones": zones}).soil
     area = soil.plan.area
-    found = cover.grade_areas(soil_on(area.grid, soil).grades, area.zones, everything)
+    found = cover.grade_areas(soil_on(area.grid, soil.cover).grades, area.zones, everything)
     assert_allclose(found.area_ha, soil.zones.filter(like="grade").to_numpy().ravel(), rtol=1e-4)

@@ -26,7 +26,7 @@ def keys(folder, text=None, encoding="utf-8", **balance):
     ],
 )
 def test_a_table_as_officials_write_it(tmp_path, text):
-    found = gengdi.check(keys(tmp_path, text, "gb18030")).terms.per_zone
+    found = gengdi.check(keys(tmp_path, text, "gb18030")).balance.ledger.terms.per_zone
     assert np.allclose([*found.values()], [[200, 1000], [8, 9], [0.25, 0]])
 
 
@@ -50,7 +50,7 @@ def test_what_is_ambiguous_is_refused(tmp_path, text, cause):
 
 def test_the_project_file_fills_a_tables_blanks(tmp_path):
     inputs = gengdi.check(keys(tmp_path, "zone,new_grade\n007,5", new_grade=9))
-    assert list(inputs.terms.per_zone["new_grade"]) == [9, 5]
+    assert list(inputs.balance.ledger.terms.per_zone["new_grade"]) == [9, 5]
     assert "has no row for 城关镇" in said(inputs)
     assert "needs a figure per zone" in refusal(keys(tmp_path, retention_ha=500))
     assert "east is no zone" in refusal(keys(tmp_path, new_grade={"east": 5}))

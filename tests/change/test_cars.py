@@ -5,13 +5,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from gengdi import InputError, threads
+from gengdi import InputError
 from gengdi.change import cars_kernel
 from gengdi.change.cars import Neighbourhood, allocate
-from gengdi.change.flows import check_feasible, fit_flows
-from gengdi.change.permissions import Ban, Permissions
 from gengdi.geo.legend import Legend
 from gengdi.geo.tally import crosstab
+from gengdi.land.flows.fitting import check_feasible, fit_flows
+from gengdi.land.flows.permissions import Ban, Permissions
+from gengdi.runtime import threads
 
 
 def legend(classes):

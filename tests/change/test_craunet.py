@@ -15,11 +15,11 @@ from gengdi.change.craunet.prediction import Trained
 from gengdi.change.evidence import Record
 from gengdi.change.models.settings import CraunetSettings
 from gengdi.change.suitability import Suitability
-from gengdi.geo.land import keep
-from gengdi.geo.tiles import Tile
+from gengdi.land.maps import keep
 from gengdi.learn.checkpoints import Checkpoints
-from gengdi.learn.device import apply, quick_type
-from gengdi.learn.folding import channels_last, folded
+from gengdi.learn.nn.device import apply, training_dtype
+from gengdi.learn.nn.folding import channels_last, folded
+from gengdi.runtime.tiles import Tile
 
 CPU = torch.device("cpu")
 SMALL = {"width": 8, "tile": 64}
@@ -38,7 +38,7 @@ def test_every_variant_has_finite_gradients_and_folds_to_the_same_function(aspp,
     network = channels_last(Craunet(5, 3, 16, aspp, attention))
     nn.init.normal_(network.head.weight)
     cubes = np.float32(noise((4, 5, 128, 128), 0, 0))
-    with torch.autocast("cpu", enabled=quick_type(CPU) != torch.float32):
+    with torch.autocast("cpu", enabled=training_dtype(CPU) != torch.float32):
         scores = apply(network, cubes)
     scores.float().square().mean().backward()
     assert all(own.grad.isfinite().all() and own.grad.any() for own in network.parameters())
@@ -108,7 +108,7 @@ def test_the_influence_map_finds_the_half_in_which_a_driver_acts(tmp_path):
     keys = project(tmp_path, maps, drivers=drivers)
     keys["change"] |= {"model": "craunet", "craunet": SMALL | {"epochs": 120}}
     inputs = gengdi.check(keys)
-    learned = Suitability.learn(inputs.land, inputs.scenarios[0].model, 0)
+    learned = Suitability.learn(inputs.land, inputs.change.scenarios[0].model, 0)
     found, idle = (own[:, :] for own in learned.influence().values())
     assert found[west].mean() > 3 * max(found[~west].mean(), idle.mean())
     assert next(iter(learned.evidence.contributions.overall)).name == "坡度"

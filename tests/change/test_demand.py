@@ -20,7 +20,7 @@ def planned(tmp_path, **change):
 
 
 def flows(keys, scenario=0, year=2020):
-    return gengdi.check(keys).scenarios[scenario].flows[year]
+    return gengdi.check(keys).change.scenarios[scenario].flows[year]
 
 
 def table(*cells, year=2020):
@@ -53,7 +53,7 @@ def test_markov_and_trend_by_hand():
 
 def test_lasting_change_accumulates_and_flicker_does_not():
     assert markov.accumulation(0.1, 0.2, 1 - 0.9 * 0.8) == pytest.approx(1)
-    assert markov.accumulation(0.1, 0.1, 0.1) == markov.LEAST_ACCUMULATION
+    assert markov.accumulation(0.1, 0.1, 0.1) == markov.MIN_ACCUMULATION
     assert markov.accumulation(0.1, 0.1, 1 - 0.9 ** (2**0.5)) == pytest.approx(0.5)
 
 
@@ -75,7 +75,7 @@ def test_a_scenario_scales_one_flow_and_keeps_the_others(tmp_path):
 def test_a_scenario_adds_to_the_restricted_areas(tmp_path):
     north, south = shapes([box(0, 0, 5, 50)]), shapes([box(35, 0, 40, 50)])
     scenarios = {"more": {"restricted": south}, "none": {"restricted": []}}
-    found = gengdi.check(planned(tmp_path, restricted=north, scenarios=scenarios)).scenarios
+    found = gengdi.check(planned(tmp_path, restricted=north, scenarios=scenarios)).change.scenarios
     closed = [(each.permissions.closed_to([0]) & (MAPS[2010] != 1)).any(axis=1) for each in found]
     assert [np.flatnonzero(rows).tolist() for rows in closed] == [
         [*range(5)],
@@ -93,7 +93,7 @@ def test_a_table_is_met_exactly_under_codes_or_names(tmp_path):
 
 def test_totals_within_a_thousandth_are_rescaled_and_said(tmp_path):
     inputs = gengdi.check(planned(tmp_path, demand=table(LAST[0] + 1, *LAST[1:])))
-    assert inputs.scenarios[0].flows[2020].sum() == 2000
+    assert inputs.change.scenarios[0].flows[2020].sum() == 2000
     assert "2,001 cells and was rescaled" in said(inputs)
 
 

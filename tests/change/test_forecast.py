@@ -5,12 +5,11 @@ from scipy import ndimage
 from sklearn.naive_bayes import GaussianNB
 
 import gengdi
-from gengdi import threads
 from gengdi.change import features
 from gengdi.change.suitability import Suitability
 from gengdi.change.validation import validate
-from gengdi.geo import tiles
-from gengdi.geo.tiles import Tile
+from gengdi.runtime import threads, tiles
+from gengdi.runtime.tiles import Tile
 
 MAPS, DRIVER = county((80, 100), dates=4)
 
@@ -51,7 +50,7 @@ def test_a_hindcast_sees_only_the_totals_of_the_test_date(tmp_path):
     shuffled = np.random.default_rng(0).permutation(MAPS[2010].ravel()).reshape(80, 100)
     for last in (MAPS[2010], shuffled):
         inputs = gengdi.check(keys(tmp_path, maps=MAPS | {2010: last}))
-        scenario = inputs.scenarios[0]
+        scenario = inputs.change.scenarios[0]
         found = validate(inputs.land, scenario.model, scenario.rules, 0)
         predicted.append(np.isin(found.outcomes, [1, 3, 4]))
     assert np.array_equal(*predicted)
@@ -61,7 +60,9 @@ def test_a_model_sees_nothing_of_what_happened_in_held_out_blocks(tmp_path):
     held_out, found = np.indices((80, 100))[1] < 40, []
     for later in (MAPS[2005], np.where(held_out, MAPS[2015], MAPS[2005])):
         inputs = gengdi.check(keys(tmp_path, (2000, 2005), maps=MAPS | {2005: later}))
-        learned = Suitability.learn(inputs.land, inputs.scenarios[0].model, 0, area=~held_out)
+        learned = Suitability.learn(
+            inputs.land, inputs.change.scenarios[0].model, 0, area=~held_out
+        )
         found.append(learned.costs(inputs.land.until(2000), held_out))
     assert np.array_equal(*found)
 
@@ -71,7 +72,9 @@ def test_results_depend_on_the_seed_and_not_on_tiles_or_threads(tmp_path, monkey
         own = keys(tmp_path, model="auto") | {"seed": seed, "reserve": {}}
         own["land"]["cropland"] = 1
         results = gengdi.compute(own)
-        learned = Suitability.learn(results.inputs.land, results.inputs.scenarios[0].model, seed)
+        learned = Suitability.learn(
+            results.inputs.land, results.inputs.change.scenarios[0].model, seed
+        )
         return results.change.map(2020).values, results.reserve.chances, learned.costs()
 
     first, other_seed = run(0), run(1)

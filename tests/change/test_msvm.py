@@ -9,13 +9,13 @@ from made import NAMES, box, county, noise, project, raster, refusal, shapes
 from sklearn.svm import SVC
 
 import gengdi
-from gengdi import threads
 from gengdi.change.cars_kernel import STEPS_PER_NAT
 from gengdi.change.msvm import kernel
 from gengdi.change.msvm.automaton import Automaton
 from gengdi.change.msvm.fitting import fit_machines, search
 from gengdi.change.msvm.machines import Machines, couple
 from gengdi.change.suitability import Suitability
+from gengdi.runtime import threads
 
 RNG = np.random.default_rng(0)
 LABELS = RNG.integers(4, size=1600)
@@ -86,7 +86,7 @@ def keys(folder, maps=MAPS, **change):
 
 def test_only_changed_neighbourhoods_are_evaluated_and_the_map_is_the_same(tmp_path, monkeypatch):
     inputs = gengdi.check(keys(tmp_path))
-    land, scenario = inputs.land, inputs.scenarios[0]
+    land, scenario = inputs.land, inputs.change.scenarios[0]
     suitability = Suitability.learn(land, scenario.model, 0)
 
     def run():

@@ -16,18 +16,20 @@ COMMONEST = NEARBY[0].argmax(axis=0)
 def test_a_rule_carries_over_to_a_pair_of_classes_that_it_never_saw():
     model, taught = Paired(2, seed=0), SOURCE != 3
     model.fit(FEATURES[:, taught], COMMONEST[taught], EVEN[:, taught])
-    predicted = model.evidence(FEATURES, EVEN).argmax(axis=0)
+    predicted = model.decision_function(FEATURES, EVEN).argmax(axis=0)
     assert (predicted == COMMONEST)[~taught].mean() > 0.85
 
 
 def test_the_kernel_predicts_what_was_trained_wherever_a_cell_lies():
     model = Paired(2, seed=0)
     model.fit(FEATURES, COMMONEST, EVEN)
-    found = model.evidence(FEATURES, EVEN)
+    found = model.decision_function(FEATURES, EVEN)
     assert np.allclose(found, model._forward(*model._split(FEATURES, 4))[2], atol=1e-4)
-    assert np.array_equal(model.evidence(FEATURES[:, 37:600], EVEN[:, 37:600]), found[:, 37:600])
+    assert np.array_equal(
+        model.decision_function(FEATURES[:, 37:600], EVEN[:, 37:600]), found[:, 37:600]
+    )
     with pytest.raises(ValueError, match="do not fit"):
-        model.evidence(FEATURES[:-1], EVEN)
+        model.decision_function(FEATURES[:-1], EVEN)
 
 
 def test_gradients_match_finite_differences():

@@ -112,7 +112,7 @@ def test_a_planned_road_draws_growth_from_its_year_and_the_old_ones_stay(tmp_pat
     ring = {"path": roads(60), "name": "Roads", "year": 2015}
     own["change"] |= {"years": [2015, 2020], "scenarios": {"ring": {"planned": ring}}}
     own["change"]["restricted"] = shapes([box(0, 0, 60, 30)])
-    distances = gengdi.check(own).scenarios[1].rules.plan.drivers[0]
+    distances = gengdi.check(own).change.scenarios[1].rules.plan.drivers[0]
     assert distances.in_year(2014).values[:, :][0, [15, 60]] == pytest.approx([0, 4500], abs=1)
     assert distances.in_year(2015).values[:, :][0, [15, 60]].tolist() == [0, 0]
     free, planned = simulate(own, "ring")
@@ -209,11 +209,11 @@ def test_a_tables_rows_between_count_and_other_years_leave_room_for_the_plan(tmp
     ]
     plan = {"encouraged": {"path": ZONE, "to": 3, "year": 2015}, "years": 2020}
     table = pd.DataFrame(rows, columns=["year", 1, 2, 3])
-    first, _ = gengdi.check(keys(tmp_path, demand=table, **plan)).scenarios[0].stages
+    first, _ = gengdi.check(keys(tmp_path, demand=table, **plan)).change.scenarios[0].stages
     assert first.parts[0].flows[:2, 2].sum() == 10
     plan["required"] = {"path": ZONE, "to": 3, "year": 2019}
     own = keys(tmp_path, demand=table[1:], **plan)
-    assert gengdi.check(own).scenarios[0].stages[0].parts[0].flows[:2, 2].sum() < 35
+    assert gengdi.check(own).change.scenarios[0].stages[0].parts[0].flows[:2, 2].sum() < 35
     assert totals(gengdi.compute(own).change.map(2020).values) == rows[1][1:]
     late = gengdi.check(keys(tmp_path, encouraged=plan["encouraged"] | {"year": 2020}))
     assert "starts too late to act by 2020" in said(late)
@@ -233,7 +233,7 @@ def test_versions_of_a_zoning_layer_keep_their_categories(tmp_path):
     layer = {"path": shapes(thirds, use=["farm", "park", "town"]), "field": "use"}
     later = layer | {"path": shapes(thirds, use=["park", "park", "town"]), "year": 2005}
     own["land"]["drivers"] = [layer | {"year": 2000}, later, layer | {"year": 2010}]
-    (driver,) = gengdi.check(own).scenarios[0].rules.plan.drivers
+    (driver,) = gengdi.check(own).change.scenarios[0].rules.plan.drivers
     found = [
         driver.in_year(year).values[:, :][0, [10, 30, 50]].tolist()
         for year in (2000, 2005, 2010, 2015)
@@ -246,7 +246,7 @@ def test_a_table_per_zone_with_its_own_header_merged_years_and_a_total(tmp_path)
     table.loc[2] = ["合 计", "", *table[[1, 2, 3]].sum()]
     table.loc[1, "年份"] = ""
     found, clean = (
-        gengdi.check(keys(tmp_path, years=2020, demand=own)).scenarios[0]
+        gengdi.check(keys(tmp_path, years=2020, demand=own)).change.scenarios[0]
         for own in (table, zone_table())
     )
     assert found.is_by_zone and np.array_equal(found.flows[2020], clean.flows[2020])
@@ -262,4 +262,4 @@ def test_row_numbers_that_resemble_zone_codes_make_no_table_per_zone(tmp_path):
         [[n, 2010 + 5 * n, *totals(START)] for n in (1, 2)], columns=["no.", "year", 1, 2, 3]
     )
     own = keys(tmp_path, demand=table) | {"zones": HALVES.assign(name=[1, 2])}
-    assert not gengdi.check(own).scenarios[0].is_by_zone
+    assert not gengdi.check(own).change.scenarios[0].is_by_zone

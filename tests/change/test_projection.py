@@ -27,7 +27,7 @@ def steady(years, flicker=0):
 def flows(folder, maps, year=2030, **change):
     keys = project(folder, maps, classes=NAMES, cropland=1)
     keys["change"] |= {"years": year} | change
-    return gengdi.check(keys).scenarios[0].flows[year]
+    return gengdi.check(keys).change.scenarios[0].flows[year]
 
 
 def net(flows, position=0):
@@ -108,7 +108,7 @@ def surveys(*digits):
 @pytest.mark.parametrize("digits", [(3, 3, 4), (3, 4, 4)])
 def test_a_period_between_two_surveys_is_no_trend(digits):
     inputs = gengdi.check(surveys(*digits))
-    (found,) = inputs.scenarios[0].flows.values()
+    (found,) = inputs.change.scenarios[0].flows.values()
     cropland, built = (inputs.land.legend.roles[role][0] for role in ("cropland", "built"))
     assert 7 <= found[cropland, built] == found.sum() - np.trace(found) <= 10
     assert "definitions changed" in said(inputs)
@@ -118,4 +118,4 @@ def test_if_it_is_the_only_period_the_demand_must_be_given():
     keys = surveys(3, 4)
     assert "Give a `demand` table" in refusal(keys)
     keys["change"]["demand"] = pd.DataFrame({"year": [2020], "0101": 140, "0404": 30, "20": 30})
-    assert gengdi.check(keys).scenarios[0].flows[2020].sum(axis=0).tolist() == [30, 140, 30]
+    assert gengdi.check(keys).change.scenarios[0].flows[2020].sum(axis=0).tolist() == [30, 140, 30]

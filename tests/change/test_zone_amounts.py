@@ -8,10 +8,10 @@ from made import NAMES, box, county, noise, project, raster, shapes
 import gengdi
 from gengdi.change.cars import Neighbourhood, allocate
 from gengdi.change.expected_kernel import sum_probabilities
-from gengdi.change.permissions import Ban, Permissions
 from gengdi.change.suitability import CHANCES, as_costs
 from gengdi.change.zone_amounts import Amounts
 from gengdi.geo.zones import NO_ZONE
+from gengdi.land.flows.permissions import Ban, Permissions
 
 EVERYTHING = np.ones((3, 3), bool)
 MAPS, DRIVER = county((60, 80))

@@ -8,8 +8,8 @@ import pytest
 from made import county, raster, read, soil_samples
 
 import gengdi
-from gengdi import progress
 from gengdi.cli import main
+from gengdi.core import progress
 
 HEAVY = {"numpy", "pandas", "rasterio", "numba", "dask", "sklearn", "lightgbm", "scipy"}
 
@@ -33,7 +33,9 @@ def test_help_needs_no_heavy_import():
 
 
 def test_kernels_import_without_gdal():
-    modules = imported_by("import gengdi.change.cars, gengdi.geo.kernels, gengdi.learn.perceptron")
+    modules = imported_by(
+        "import gengdi.change.cars, gengdi.geo.kernels, gengdi.learn.models.perceptron"
+    )
     assert not modules & {"rasterio", "pyogrio", "pyproj"}
 
 
@@ -89,7 +91,7 @@ def test_compare(maps, capsys):
     assert main(["compare", maps[0], maps[1], maps[1], "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["simulated"]["figure_of_merit"] == 1
     assert main(["compare", *maps]) == 0
-    assert "nearest class" in capsys.readouterr().out
+    assert "Nearest class" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(
@@ -120,6 +122,7 @@ def test_long_work_reports_its_progress(maps):
     done = {}
 
     def listener(label, total):
+        label = str(label)
         done[label] = [0, total]
         return nullcontext(lambda: done[label].__setitem__(0, done[label][0] + 1))
 

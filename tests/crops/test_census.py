@@ -18,17 +18,17 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 import gengdi
-from gengdi import threads
 from gengdi.crops.holdout import Role
 from gengdi.crops.mapper import Mapper
 from gengdi.crops.mapping import map_image
 from gengdi.crops.models import part_of
 from gengdi.crops.models.forest import ForestPixels
 from gengdi.crops.patches import sieve, sieved
-from gengdi.geo import stream
-from gengdi.learn import loop
+from gengdi.geo.io import stream
 from gengdi.learn.checkpoints import Checkpoints
-from gengdi.learn.forest import Forest
+from gengdi.learn.models.forest import Forest
+from gengdi.learn.nn import loop
+from gengdi.runtime import threads
 
 IMAGE, CLASSES = scene()
 OTHER, OTHER_CLASSES = scene((203, 301), 1)

@@ -13,8 +13,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import gengdi
 from gengdi.cli import main
-from gengdi.crops import census
-from gengdi.geo import image as images
+from gengdi.crops import pipeline as census
+from gengdi.geo.io import image as images
 
 IMAGE, CLASSES = scene()
 CLOUDY = np.vstack([IMAGE, IMAGE]).astype(np.float32)

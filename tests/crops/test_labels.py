@@ -17,7 +17,7 @@ from gengdi.crops.batches import Batches
 from gengdi.crops.channels import Channels, possible_indices
 from gengdi.crops.holdout import Role
 from gengdi.crops.mosaic import classes_at
-from gengdi.geo.tiles import Tile
+from gengdi.runtime.tiles import Tile
 
 IMAGE, CLASSES = scene()
 NAMES = np.array(["小麦", "油菜", "裸地"])
@@ -163,7 +163,7 @@ def test_an_image_without_a_crs_is_not_tested_on_its_own_labels(tmp_path):
 
 
 def test_of_too_many_labels_a_part_with_every_class_is_taken(tmp_path, monkeypatch):
-    monkeypatch.setattr(gather, "MOST_LABELLED_PIXELS", 70_000)
+    monkeypatch.setattr(gather, "MAX_LABELLED_PIXELS", 70_000)
     image, classes = scene((600, 800))
     classes[590, 790] = 7
     keys = crop_project(tmp_path, image, classes)

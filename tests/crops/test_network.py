@@ -18,8 +18,8 @@ from gengdi.crops.network.resnet import ResNet
 from gengdi.crops.network.simam import SimAM
 from gengdi.crops.network.upernet import UPerNet
 from gengdi.crops.settings import SWITCHES
-from gengdi.learn.folding import folded
-from gengdi.learn.muon import orthogonalised
+from gengdi.learn.nn.folding import folded
+from gengdi.learn.nn.muon import orthogonalised
 
 
 @pytest.fixture(autouse=True)

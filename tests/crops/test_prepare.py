@@ -18,15 +18,15 @@ from scipy.ndimage import map_coordinates
 
 import gengdi
 from gengdi.cli import main
+from gengdi.core.notes import Notes
 from gengdi.crops.prepare.control_points import read_control_points
 from gengdi.crops.prepare.gaofen import read_gaofen
 from gengdi.crops.prepare.gram_schmidt import GramSchmidt
 from gengdi.crops.prepare.quality import quality
 from gengdi.crops.prepare.reflectance import sun_distance_au
-from gengdi.geo import stream
-from gengdi.geo.image import open_image
+from gengdi.geo.io import stream
+from gengdi.geo.io.image import open_image
 from gengdi.geo.settings import Layer
-from gengdi.notes import Notes
 
 GF2 = "GF2_PMS2_E120.2_S0.0_20181002_L1A0003492622"
 GAINS = [0.18, 0.17, 0.16, 0.15]  # made up for the tests

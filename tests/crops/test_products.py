@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import gengdi
 from gengdi.cli import main
-from gengdi.geo.tiles import Tile
+from gengdi.runtime.tiles import Tile
 
 IMAGE, CLASSES = scene()
 OTHER, OTHER_CLASSES = scene(seed=1)

@@ -8,10 +8,10 @@ import shapely
 from made import CRS, TRANSFORM, box, codes, project, refusal, said, shapes, whole
 
 import gengdi
-from gengdi.balance.settings import Exclusion
-from gengdi.geo.layers import open_layer
+from gengdi.core.notes import Notes
+from gengdi.geo.io.layers import open_layer
 from gengdi.geo.settings import AreaLayer, Layer, SummaryLayer, ZoneLayer
-from gengdi.notes import Notes
+from gengdi.land.screen.settings import Exclusion
 
 
 def line(*cells):

@@ -25,8 +25,8 @@ from pyproj import Transformer
 from scipy.ndimage import binary_erosion
 
 import gengdi
-from gengdi.geo.tiles import Tile
-from gengdi.workflow.crop_tools import draw_sample
+from gengdi.crops.field_check import draw_sample
+from gengdi.runtime.tiles import Tile
 
 MAPS, DRIVER = county()
 ROWS, COLUMNS = np.indices(DRIVER.shape)
@@ -208,7 +208,7 @@ def test_a_categorical_driver_has_no_category_for_its_collar(tmp_path):
 def test_the_soil_map_ends_at_a_covariates_collar(tmp_path, fill):
     table, heights = soil_samples()
     dem = raster(tmp_path / "dem.tif", clipped(heights, fill, dtype=np.float32))
-    plan = gengdi.check(soil_project(table, covariates=dem, model="process")).soil
+    plan = gengdi.check(soil_project(table, covariates=dem, model="process")).soil.first
     assert plan.area.mapped.sum() == INSIDE.sum()
 
 

@@ -13,14 +13,14 @@ from numpy.testing import assert_allclose
 
 import gengdi
 from gengdi import InputError
-from gengdi.geo.angles import parse_angle
-from gengdi.geo.gcj02 import to_wgs84
+from gengdi.core.notes import Notes
+from gengdi.geo.crs.gcj02 import to_wgs84
 from gengdi.geo.grid import Grid
-from gengdi.geo.labels import open_labels
-from gengdi.geo.layers import open_layer
-from gengdi.geo.points import read_points
+from gengdi.geo.io.labels import open_labels
+from gengdi.geo.io.layers import open_layer
+from gengdi.geo.io.tables.angles import parse_angle
+from gengdi.geo.io.tables.points import read_points
 from gengdi.geo.settings import Layer
-from gengdi.notes import Notes
 
 SAMPLES, HEIGHTS = soil_samples(20)
 # 116°46′12″ and 30°42′00″, and then 116°06′36″ and 30°00′18″.
@@ -115,7 +115,7 @@ def across(border, codes):
 
 
 def places(keys):
-    found = gengdi.check(keys).soil.training.places
+    found = gengdi.check(keys).soil.first.training.places
     return np.array([found.x, found.y])
 
 
@@ -159,7 +159,9 @@ def test_surveyors_axes_without_a_zone_number_or_a_crs():
 
 def test_web_mercator_is_not_taken_for_zones():
     table = SAMPLES.assign(x=np.linspace(13.8e6, 14.2e6, 20))
-    assert_allclose(gengdi.check(soil_project(table, crs=None)).soil.training.places.x, table.x)
+    assert_allclose(
+        gengdi.check(soil_project(table, crs=None)).soil.first.training.places.x, table.x
+    )
 
 
 def exported(path, geometries, **columns):
@@ -203,7 +205,7 @@ def test_a_failed_formula_is_no_crop(tmp_path):
 def test_each_point_of_a_multipoint_counts():
     pairs = shapely.multipoints(SAMPLES[["x", "y"]].to_numpy().reshape(10, 2, 2))
     inputs = gengdi.check(soil_project(shapes(pairs, om=SAMPLES.om[:10])))
-    table = inputs.soil.samples.table
+    table = inputs.soil.first.samples.table
     assert_allclose(table[["x", "y"]], SAMPLES[["x", "y"]])
     assert_allclose(table["observed"], SAMPLES.om[:10].repeat(2))
     assert table["row"].tolist() == np.arange(1, 11).repeat(2).tolist()
@@ -231,7 +233,9 @@ WEB_LAYER = shapes(shapely.points(WEB.lon, WEB.lat), "EPSG:4326", om=WEB.om)
 )
 def test_gcj02_is_converted_once(points, crs):
     inputs = gengdi.check(soil_project(points, crs=crs))
-    assert_allclose(inputs.soil.samples.table[["x", "y"]].T, to_wgs84(WEB.lon, WEB.lat), rtol=1e-12)
+    assert_allclose(
+        inputs.soil.first.samples.table[["x", "y"]].T, to_wgs84(WEB.lon, WEB.lat), rtol=1e-12
+    )
     assert "converted from GCJ-02" in said(inputs)
 
 

@@ -50,7 +50,7 @@ def test_each_choice_of_rows_is_a_driver(tmp_path, roads):
 def test_a_planned_driver_adds_its_rows(tmp_path, roads):
     keys = project(tmp_path, drivers=[roads | {"value": "primary", "name": "roads"}])
     keys["change"]["planned"] = roads | {"value": "trunk", "name": "roads", "year": 2015}
-    (driver,) = gengdi.check(keys).scenarios[0].rules.plan.drivers
+    (driver,) = gengdi.check(keys).change.scenarios[0].rules.plan.drivers
     assert whole(driver.in_year(2015).values) == metres_from(0, 49)
 
 
@@ -73,7 +73,7 @@ def test_a_covariate_is_the_distance_to_its_rows(roads):
     covariates = roads | {"value": ["primary", "trunk"]}
     plan = gengdi.check(
         soil_project(samples, model="forest", covariates=covariates, resolution=20)
-    ).soil
+    ).soil.first
     eastings = np.array([road(0).bounds[0], road(49).bounds[0]])[:, None]
     assert plan.training.places.covariates[0] == pytest.approx(
         abs(samples.x.values - eastings).min(0), abs=25

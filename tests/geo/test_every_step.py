@@ -11,15 +11,15 @@ from numpy.testing import assert_allclose, assert_array_equal
 from saved import RASTERS, VECTORS, tiff
 
 import gengdi
+from gengdi.core.notes import Notes
 from gengdi.geo.align import aligned
 from gengdi.geo.grid import Grid, parse_crs
-from gengdi.geo.image import open_image
-from gengdi.geo.layers import open_layer
-from gengdi.geo.points import read_points
+from gengdi.geo.io.image import open_image
+from gengdi.geo.io.layers import open_layer
+from gengdi.geo.io.tables.points import read_points
 from gengdi.geo.settings import Layer
-from gengdi.geo.tiles import Tile
 from gengdi.geo.vector import burn_values
-from gengdi.notes import Notes
+from gengdi.runtime.tiles import Tile
 
 ROWS, COLUMNS = np.indices((40, 50))
 GRID = Grid((40, 50), TRANSFORM, parse_crs(CRS))
@@ -57,7 +57,7 @@ def every_key(maps, image, number, elevation, area, boundary, zones, grades, lab
 
 
 def as_expected(inputs, numbers):
-    land, soil, crops = inputs.land, inputs.soil, inputs.crops
+    land, soil, crops = inputs.land, inputs.soil.first, inputs.crops
     for year, own in MAPS.items():
         assert_array_equal(codes(land, year), np.where(STUDIED, own, -1))
     drivers = {own.name: whole(own.values) for own in land.drivers}
@@ -65,12 +65,12 @@ def as_expected(inputs, numbers):
     assert_array_equal(np.isnan(drivers["number"]), np.isnan(numbers))
     assert_allclose(whole(land.slope.values)[20:30, 1:-1], np.degrees(np.arctan(0.05)), 1e-3)
     assert_array_equal(inputs.zones.index[STUDIED], ZONES[STUDIED] - 1)
-    baseline, plan = inputs.scenarios
+    baseline, plan = inputs.change.scenarios
     assert_array_equal(baseline.rules.bans[0].area, AREA)
     assert_array_equal(plan.rules.plan.orders[0].area, AREA & (MAPS[2010] > 1))
     assert_allclose(whole(baseline.probabilities[2].values), ZONES)
-    assert_array_equal(inputs.terms.basic_farmland, AREA)
-    assert_allclose(whole(inputs.terms.grades[2010]), ZONES)
+    assert_array_equal(inputs.balance.ledger.terms.basic_farmland, AREA)
+    assert_allclose(whole(inputs.balance.ledger.terms.grades[2010]), ZONES)
     assert_allclose(inputs.reserve.subject.declared[0].values[20:30], numbers[20:30], 1e-5)
     assert_allclose(inputs.reserve.subject.declared[1].values[5:30], AREA[5:30], atol=0.005)
     failures = inputs.screen.failures
@@ -81,7 +81,7 @@ def as_expected(inputs, numbers):
     for sites in (soil.samples, soil.at):
         known = ~np.isnan(numbers[AT_SAMPLES])
         assert_allclose(sites.places.covariates[0][known], numbers[AT_SAMPLES][known], 1e-5)
-    hectares = soil.area.ground.areas_ha(Tile(0, 0, *soil.area.mapped.shape))
+    hectares = soil.area.metrics.areas_ha(Tile(0, 0, *soil.area.mapped.shape))
     assert hectares[soil.area.mapped].sum() == pytest.approx(38 * 50, 0.01)
     assert_allclose(crops.image.read(ALL), IMAGE, 1e-5)
     mosaic = crops.model.examples.mosaic

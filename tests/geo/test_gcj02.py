@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 import shapely
 
-from gengdi.errors import InputError
-from gengdi.geo.gcj02 import is_gcj02, to_wgs84
+from gengdi.core.errors import InputError
+from gengdi.core.notes import Notes
+from gengdi.geo.crs.gcj02 import is_gcj02, to_wgs84
 from gengdi.geo.grid import parse_crs
-from gengdi.geo.layers import open_layer
+from gengdi.geo.io.layers import open_layer
 from gengdi.geo.settings import ZoneLayer
-from gengdi.notes import Notes
 
 # Shanghai, Shenzhen and Beijing, as the library eviltransform publishes them.
 WGS84 = np.array([(121.5272106, 31.1774276), (113.912316, 22.543847), (116.377817, 39.911954)])

@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose
 
 import gengdi
 from gengdi import InputError
-from gengdi.geo import table as tables
-from gengdi.geo.table import read_table
+from gengdi.geo.io.tables import table as tables
+from gengdi.geo.io.tables.table import read_table
 
 SAMPLES, _ = soil_samples(20)
 GRADED = [[n, x, y, 3, om] for n, (x, y, om) in enumerate(SAMPLES.to_numpy().tolist(), 1)]
@@ -55,11 +55,11 @@ def save(request, tmp_path):
 )
 def test_header_rows_are_joined(save, title, header, target):
     inputs = gengdi.check(soil_project(save(*title, *header, *GRADED), target=target))
-    found = inputs.soil.training
+    found = inputs.soil.first.training
     assert_allclose([found.places.x, found.places.y, found.values], SAMPLES.T)
-    assert inputs.soil.unit == "g/kg"
-    assert inputs.soil.grades.thresholds == (6, 10, 20, 30, 40)
-    assert inputs.soil.samples.table["row"][0] == len(title) + len(header) + 1
+    assert inputs.soil.first.unit == "g/kg"
+    assert inputs.soil.first.grades.thresholds == (6, 10, 20, 30, 40)
+    assert inputs.soil.first.samples.table["row"][0] == len(title) + len(header) + 1
     assert "left out" not in said(inputs)
 
 
@@ -78,13 +78,13 @@ def test_a_name_that_fits_two_columns_is_a_question(save, header, names):
     path = save(*header, *GRADED)
     assert names in refusal(soil_project(path, target="有机质"))
     chosen = gengdi.check(soil_project(path, target=names.split(", ")[1]))
-    assert_allclose(chosen.soil.training.values, SAMPLES.om)
+    assert_allclose(chosen.soil.first.training.values, SAMPLES.om)
 
 
 @pytest.mark.parametrize("first", [["S0", "", "", 3, 21], "S0|||NA|未检出", "一、东片区||||"])
 def test_a_first_row_without_coordinates_is_no_header(save, first):
     inputs = gengdi.check(soil_project(save("id|x|y|grade|om", first, *GRADED)))
-    assert inputs.soil.target == "om"
+    assert inputs.soil.first.target == "om"
     assert "no coordinates and are left out: 2." in said(inputs)
 
 
@@ -98,7 +98,9 @@ def test_coordinates_in_two_forms_are_a_question(save):
     rows = [[x + 1, x, y, om] for _, x, y, _, om in GRADED]
     path = save("x||y|om", "old|new||", *rows)
     assert "x old, x new" in refusal(soil_project(path))
-    assert_allclose(gengdi.check(soil_project(path, x="x new")).soil.training.places.x, SAMPLES.x)
+    assert_allclose(
+        gengdi.check(soil_project(path, x="x new")).soil.first.training.places.x, SAMPLES.x
+    )
 
 
 def targets(folder, table):
@@ -116,7 +118,7 @@ def targets(folder, table):
 )
 def test_zone_targets_under_two_rows(tmp_path, save, header):
     table = save(*header, ["东乡", 3000, 8, 0.25], ["西乡", 15000, 9, 0])
-    found = gengdi.check(targets(tmp_path, table)).terms.per_zone
+    found = gengdi.check(targets(tmp_path, table)).balance.ledger.terms.per_zone
     assert_allclose([*found.values()], [[200, 1000], [8, 9], [0.25, 0]])
 
 
@@ -132,9 +134,9 @@ def test_demand_under_two_rows(tmp_path, save, header):
     cells = np.add(np.bincount(county()[0][2010].ravel())[1:], [-10, 0, 10]).tolist()
     keys = project(tmp_path, classes=NAMES, cropland=1)
     keys["change"]["demand"] = save(*header, [2020, *cells])
-    flows = gengdi.check(keys).scenarios[0].flows[2020]
+    flows = gengdi.check(keys).change.scenarios[0].flows[2020]
     keys["change"]["demand"] = pd.DataFrame([[2020, *cells]], columns=["year", 1, 2, 3])
-    assert np.array_equal(flows, gengdi.check(keys).scenarios[0].flows[2020])
+    assert np.array_equal(flows, gengdi.check(keys).change.scenarios[0].flows[2020])
 
 
 def test_a_failed_formula_is_an_error_or_a_listed_row(tmp_path, save):
@@ -162,7 +164,7 @@ def test_encoding_settles_a_word_that_is_valid_in_two(tmp_path):
     assert read_table(path, ["zone"], encoding="GBK").rows == {2: ["平原"]}
     SAMPLES.rename(columns={"om": "平原"}).to_csv(path, index=False, encoding="gbk")
     keys = soil_project({"path": path, "encoding": "GBK"}, target="平原")
-    assert gengdi.check(keys).soil.target == "平原"
+    assert gengdi.check(keys).soil.first.target == "平原"
     assert "not text in ascii" in refusal(soil_project({"path": path, "encoding": "ascii"}))
 
 

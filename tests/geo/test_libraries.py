@@ -12,11 +12,11 @@ from made import CRS, TRANSFORM, box, county, crop_project, project, raster, ref
 from numpy.testing import assert_array_equal
 
 import gengdi
+from gengdi.geo.cell_metrics import CellMetrics
 from gengdi.geo.grid import Grid, parse_crs
-from gengdi.geo.ground import Ground
-from gengdi.geo.tiles import Tile
 from gengdi.geo.zones import one_zone
 from gengdi.report.maps import Frame
+from gengdi.runtime.tiles import Tile
 
 
 def test_nodata_has_a_vote_when_a_finer_mask_is_aligned(tmp_path):
@@ -50,7 +50,7 @@ def test_an_old_datum_beside_another_is_said(tmp_path, crs, datum):
 def test_cells_keep_their_size_where_a_datum_shift_ends():
     """PROJ knows a shift from Beijing 1954 for the Ordos basin, which ends at 35° north."""
     grid = Grid((129, 2), Affine(0.001, 0, 109, 0, -0.001, 35.0645), parse_crs("EPSG:4214"))
-    assert Ground(grid).heights_m(Tile(0, 0, 129, 2)) == pytest.approx(110.94, abs=0.01)
+    assert CellMetrics(grid).heights_m(Tile(0, 0, 129, 2)) == pytest.approx(110.94, abs=0.01)
 
 
 def test_an_exclamation_mark_in_a_path(tmp_path):
@@ -67,7 +67,7 @@ def test_an_exclamation_mark_in_a_path(tmp_path):
 def test_a_mirrored_grid_is_drawn_north_up(across, down):
     def drawn(values, transform):
         grid, mapped = Grid(values.shape, transform, parse_crs(CRS)), values > 0
-        return Frame("", grid, Ground(grid), mapped, one_zone("", mapped)).sample(values)
+        return Frame("", grid, CellMetrics(grid), mapped, one_zone("", mapped)).sample(values)
 
     values = county()[0][2000]
     mirrored = drawn(values[::down, ::across], TRANSFORM @ Affine.scale(across, down))

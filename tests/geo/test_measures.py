@@ -12,13 +12,13 @@ from made import CRS, TRANSFORM
 from scipy import ndimage
 
 from gengdi.geo import kernels
+from gengdi.geo.cell_metrics import CellMetrics
 from gengdi.geo.distance import distance_to_cells
 from gengdi.geo.grid import Grid, parse_crs, to_map
-from gengdi.geo.ground import Ground
-from gengdi.geo.raster import Raster
+from gengdi.geo.io.raster import Raster
 from gengdi.geo.tally import crosstab
 from gengdi.geo.terrain import slope_degrees
-from gengdi.geo.tiles import Tile, map_tiles
+from gengdi.runtime.tiles import Tile, map_tiles
 
 GEOD = pyproj.Geod(ellps="WGS84")
 SHAPE = (300, 200)
@@ -38,7 +38,7 @@ def test_areas_are_those_on_the_ellipsoid(grid):
     ring = shapely.box(part.top, part.left, part.bottom, part.right).segmentize(1)
     rows, columns = shapely.get_coordinates(ring).T
     area_m2, _ = GEOD.polygon_area_perimeter(*to_map(grid, rows, columns, parse_crs(4326)))
-    assert Ground(grid).areas_ha(part).sum() == pytest.approx(abs(area_m2) / 1e4, rel=1e-6)
+    assert CellMetrics(grid).areas_ha(part).sum() == pytest.approx(abs(area_m2) / 1e4, rel=1e-6)
 
 
 @pytest.mark.parametrize("grid", GRIDS.values(), ids=GRIDS)
@@ -47,7 +47,7 @@ def test_distances_are_those_on_the_ellipsoid(grid):
     features[100, 60] = True
     lon, lat = to_map(grid, *(np.indices(SHAPE) + 0.5), parse_crs(4326))
     true = GEOD.inv(np.full(SHAPE, lon[100, 60]), np.full(SHAPE, lat[100, 60]), lon, lat)[2]
-    assert np.allclose(distance_to_cells(features, Ground(grid)), true, rtol=0.005)
+    assert np.allclose(distance_to_cells(features, CellMetrics(grid)), true, rtol=0.005)
 
 
 @given(masks, st.integers(1, 9))

@@ -34,16 +34,16 @@ from saved import RASTERS, layer, shapefile, tiff
 import gengdi
 from gengdi import InputError
 from gengdi.cli import main
+from gengdi.core.notes import Notes
 from gengdi.geo.align import aligned
 from gengdi.geo.grid import Grid, parse_crs, shape_of
-from gengdi.geo.image import Image, open_image
-from gengdi.geo.layers import expand, open_layer
-from gengdi.geo.points import read_points
+from gengdi.geo.io.image import Image, open_image
+from gengdi.geo.io.layers import expand, open_layer
+from gengdi.geo.io.tables.points import read_points
 from gengdi.geo.resample import resampled
 from gengdi.geo.settings import Layer
-from gengdi.geo.tiles import Tile
 from gengdi.learn.encoding import Encoder
-from gengdi.notes import Notes
+from gengdi.runtime.tiles import Tile
 
 VALUES = np.arange(1.0, 2001).reshape(40, 50)
 THIRDS = [box(0, 0, 40, 10), box(0, 10, 40, 20), box(0, 20, 40, 50)]
@@ -157,7 +157,7 @@ def test_a_row_of_means_is_no_sample(heading):
     table = soil_samples()[0].rename_axis("编号").reset_index().astype({"编号": str})
     table.loc[60] = [heading, *table[["x", "y", "om"]].mean()]
     inputs = gengdi.check(soil_project(table))
-    assert_array_equal(inputs.soil.samples.places.x, table.x[:60])
+    assert_array_equal(inputs.soil.first.samples.places.x, table.x[:60])
     assert "62" in said(inputs)
 
 

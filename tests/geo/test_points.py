@@ -8,7 +8,7 @@ from made import raster, refusal, said, shapes, soil_project, soil_samples
 from numpy.testing import assert_allclose
 
 import gengdi
-from gengdi.geo.points import parse_angle
+from gengdi.geo.io.tables.points import parse_angle
 
 SAMPLES, HEIGHTS = soil_samples(20)
 POINTS = shapes(shapely.points(SAMPLES.x, SAMPLES.y), 有机质=SAMPLES.om)
@@ -64,9 +64,9 @@ def keys(tmp_path):
 @pytest.mark.parametrize("name", SAVED)
 def test_every_spelling_gives_the_same_samples(tmp_path, keys, name):
     SAVED[name](tmp_path / name)
-    found = gengdi.check(soil_project(tmp_path / name, target="有机质", **keys)).soil.training
+    found = gengdi.check(soil_project(tmp_path / name, target="有机质", **keys)).soil.first.training
     assert_allclose([found.places.x, found.places.y, found.values], SAMPLES.T, atol=1e-3, rtol=0)
-    clean = gengdi.check(soil_project(SAMPLES, **keys)).soil.training
+    clean = gengdi.check(soil_project(SAMPLES, **keys)).soil.first.training
     assert_allclose(found.places.covariates, clean.places.covariates)
 
 
@@ -98,13 +98,15 @@ def test_cells_that_slipped_are_an_error(tmp_path, rows, separator, words):
 
 def test_a_remark_may_have_several_lines(tmp_path):
     keys = saved(tmp_path, '501000,3399000,13,"wet,\nby the ditch, north"')
-    assert gengdi.check(keys).soil.training.values.tolist() == [13, *SAMPLES.om]
+    assert gengdi.check(keys).soil.first.training.values.tolist() == [13, *SAMPLES.om]
 
 
 def test_one_remark_does_not_set_the_decimal_mark(tmp_path):
     table = SAMPLES.round().astype(int).assign(om=SAMPLES.om + 0.001, plots=["1,2"] + [""] * 19)
     table.to_csv(tmp_path / "s.csv", index=False, float_format="%.3f")
-    assert_allclose(gengdi.check(soil_project(tmp_path / "s.csv")).soil.training.values, table.om)
+    assert_allclose(
+        gengdi.check(soil_project(tmp_path / "s.csv")).soil.first.training.values, table.om
+    )
 
 
 def test_rows_without_a_value_or_a_place_are_listed(tmp_path, keys):
@@ -117,7 +119,7 @@ def test_rows_without_a_value_or_a_place_are_listed(tmp_path, keys):
     inputs = gengdi.check(soil_project(tmp_path / "s.csv", **keys))
     assert "no number for om and are left out: 2, 3, 4, 5, 21." in said(inputs)
     assert "no coordinates and are left out: 6, 7." in said(inputs)
-    assert_allclose(inputs.soil.training.values, SAMPLES.om[6:19])
+    assert_allclose(inputs.soil.first.training.values, SAMPLES.om[6:19])
 
 
 def test_surveyors_axes_are_an_error_whose_cure_works(keys):
@@ -125,7 +127,7 @@ def test_surveyors_axes_are_an_error_whose_cure_works(keys):
     assert 'swapping x and y fits. x is east and y is north: set x = "Y" and y = "X"' in refusal(
         soil_project(swapped, **keys)
     )
-    cured = gengdi.check(soil_project(swapped, x="Y", y="X", **keys)).soil.training
+    cured = gengdi.check(soil_project(swapped, x="Y", y="X", **keys)).soil.first.training
     assert_allclose(cured.places.x, SAMPLES.x)
 
 
@@ -137,7 +139,9 @@ def test_swapped_degrees_are_an_error_without_any_layer():
 def test_points_with_a_zone_prefix_miss_a_layer_without(keys):
     assert "Gauss-Krüger" in refusal(soil_project(SAMPLES.assign(x=SAMPLES.x + 38e6), **keys))
     prefixed = soil_project(SAMPLES.assign(x=SAMPLES.x + 38e6), **keys | {"crs": "EPSG:4526"})
-    assert_allclose(gengdi.check(prefixed).soil.training.places.x, SAMPLES.x, atol=1e-3, rtol=0)
+    assert_allclose(
+        gengdi.check(prefixed).soil.first.training.places.x, SAMPLES.x, atol=1e-3, rtol=0
+    )
 
 
 def test_a_slipped_digit_is_an_error(tmp_path, keys):
@@ -147,4 +151,6 @@ def test_a_slipped_digit_is_an_error(tmp_path, keys):
 
 def test_a_fields_own_metres_are_not_degrees():
     local = SAMPLES.assign(x=(SAMPLES.x - SAMPLES.x.min()) / 60, y=(SAMPLES.y - 3_396_000) / 60)
-    assert_allclose(gengdi.check(soil_project(local, crs=None)).soil.training.places.x, local.x)
+    assert_allclose(
+        gengdi.check(soil_project(local, crs=None)).soil.first.training.places.x, local.x
+    )

@@ -32,7 +32,7 @@ from made import (
 
 import gengdi
 from gengdi.cli import main
-from gengdi.geo.tiles import Tile
+from gengdi.runtime.tiles import Tile
 
 MAPS, DRIVER = county()
 ROWS, COLUMNS = np.indices(DRIVER.shape)
@@ -121,7 +121,7 @@ def test_soil_covariates_come_in_sheets_too(tmp_path):
     table, heights = soil_samples()
     halves(tmp_path, "dem", heights)
     keys = soil_project(table, elevation=str(tmp_path / "dem_*.tif"), model="process")
-    plan = gengdi.check(keys).soil
+    plan = gengdi.check(keys).soil.first
     assert plan.covariate_names == ["dem", "slope"]
     assert np.array_equal(plan.covariates[0](Tile(0, 0, 40, 50)), heights)
 

@@ -7,7 +7,7 @@ from affine import Affine
 from made import CRS, TRANSFORM, codes, county, project, raster, read, refusal, said, whole
 
 import gengdi
-from gengdi.geo.write import write_classes
+from gengdi.geo.io.write import write_classes
 
 MAPS, DRIVER = county()
 ROWS, COLUMNS = np.indices(DRIVER.shape)
@@ -148,7 +148,7 @@ def test_without_any_crs_work_is_in_map_units(tmp_path):
     maps = {year: raster(tmp_path / f"{year}.tif", own, crs=None) for year, own in MAPS.items()}
     inputs = gengdi.check(project(tmp_path, maps))
     assert "map units" in said(inputs)
-    assert inputs.class_areas[2010].sum() == pytest.approx(2000)
+    assert inputs.land.class_areas[2010].sum() == pytest.approx(2000)
 
 
 @pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
@@ -162,7 +162,7 @@ def test_maps_without_georeferencing_take_the_grid_of_a_layer_of_their_shape(tmp
     other = raster(tmp_path / "e.tif", PLANE[1:])
     assert "40 rows and 50 columns" in refusal(project(tmp_path, maps, drivers=other))
     assert "hectares need" in refusal(project(tmp_path, maps, cropland=1) | {"reserve": {}})
-    assert gengdi.check(project(tmp_path, maps, resolution=50)).class_areas[2010].sum() == 500
+    assert gengdi.check(project(tmp_path, maps, resolution=50)).land.class_areas[2010].sum() == 500
 
 
 def test_a_driver_that_misses_the_area_is_named(tmp_path):

@@ -11,9 +11,9 @@ from made import box, county, project, refusal, said, shapes
 
 import gengdi
 from gengdi.cli import main
-from gengdi.geo.class_names import roles_of_name
-from gengdi.geo.ready_legends import ready_legends
-from gengdi.geo.settings import LegendName
+from gengdi.land.legends.class_names import roles_of_name
+from gengdi.land.legends.products import ready_legends
+from gengdi.land.settings import LegendName
 
 NAMES = {
     "reclaimable": "grass|Grassland|grass_land|Grassland/Herbaceous|high-coverage grassland"

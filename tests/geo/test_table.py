@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from gengdi import InputError
-from gengdi.geo.table import read_table
+from gengdi.geo.io.tables.table import read_table
 
 CLEAN = "year,耕地,林地\n2030,1200.5,30\n2035,7,1400\n"
 NUMBERS = [[2030, 1200.5, 30], [2035, 7, 1400]]

@@ -112,9 +112,11 @@ def test_a_row_with_too_many_cells_is_refused_in_every_table(tmp_path):
 def test_degrees_under_x_and_y_and_a_point_inside_a_crooked_plot():
     degrees = shapes(shapely.points(SAMPLES.x, SAMPLES.y)).to_crs(4326).geometry
     keys = soil_project(SAMPLES.assign(x=degrees.x, y=degrees.y), crs=None)
-    assert gengdi.check(keys).soil.area.grid.crs.epsg == 32650
+    assert gengdi.check(keys).soil.first.area.grid.crs.epsg == 32650
     plots = [box(n, n, n + 3, n + 3) - box(n + 1, n + 1, n + 2, n + 3) for n in range(0, 60, 4)]
-    points = gengdi.check(soil_project(shapes(plots, om=SAMPLES.om[:15]))).soil.training.places
+    points = gengdi.check(
+        soil_project(shapes(plots, om=SAMPLES.om[:15]))
+    ).soil.first.training.places
     assert shapely.contains_xy(plots, points.x, points.y).all()
 
 
@@ -122,7 +124,7 @@ def test_a_sample_is_astray_beyond_50_km():
     def moved(metres):
         return soil_project(SAMPLES.assign(x=SAMPLES.x + metres * (SAMPLES.index == 0)))
 
-    assert len(gengdi.check(moved(40_000)).soil.training.values) == 60
+    assert len(gengdi.check(moved(40_000)).soil.first.training.values) == 60
     assert "km or more from the other samples" in refusal(moved(100_000))
 
 
@@ -132,7 +134,7 @@ def test_a_sample_outside_the_covariates_takes_values_from_nearby(tmp_path):
         TRANSFORM @ (column, 10.5) for column in (-0.5, -5)
     )
     keys = soil_project(table, model="forest", covariates=raster(tmp_path / "a.tif", HEIGHTS))
-    training = gengdi.check(keys).soil.training
+    training = gengdi.check(keys).soil.first.training
     used = filled(training.places, training).covariates[0]
     away = np.hypot(table.x - table.x[1], table.y - table.y[1]).drop(1).nsmallest(4)
     assert used[0] == HEIGHTS[10, 0]
@@ -144,7 +146,7 @@ def test_a_blank_in_a_covariates_field_is_no_value(tmp_path):
         [box(0, 0, 40, 25), box(0, 25, 40, 40), box(0, 40, 40, 50)], ph=["6", "7", "NA"]
     )
     keys = soil_project(SAMPLES, model="forest", covariates={"path": halves, "field": "ph"})
-    values = gengdi.check(keys).soil.training.places.covariates[0]
+    values = gengdi.check(keys).soil.first.training.places.covariates[0]
     assert set(values[~np.isnan(values)]) == {6, 7}
     assert np.isnan(values).any()
 

@@ -9,11 +9,11 @@ import shapely
 from made import CRS, NORTH, WEST, box, project, refusal, shapes
 
 import gengdi
-from gengdi.errors import InputError
-from gengdi.geo.layers import open_layer
+from gengdi.core.errors import InputError
+from gengdi.core.notes import Notes
+from gengdi.geo.io.layers import open_layer
+from gengdi.geo.io.vector_file import is_vector_table
 from gengdi.geo.settings import ZoneLayer
-from gengdi.geo.vector_file import is_vector_table
-from gengdi.notes import Notes
 
 TOWNS = shapes([box(0, 0, 40, 20), box(0, 20, 40, 50)], name=["水田镇", "东湖乡"])
 PLOTS = {

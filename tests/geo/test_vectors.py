@@ -129,7 +129,7 @@ def test_survey_parcels_become_integer_codes_that_keep_their_text(tmp_path):
         "0301K": 10001,
     }
     assert legend.roles["cropland"] == (0, 1)
-    assert inputs.class_areas[2009] == pytest.approx([100, 100, 200], rel=1e-5)
+    assert inputs.land.class_areas[2009] == pytest.approx([100, 100, 200], rel=1e-5)
     assert (codes(inputs.land, 2019)[:, 20:] == 10001).all()
 
 

@@ -7,17 +7,17 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
 from gengdi.change.contributions import Contributions
-from gengdi.learn.boosted import Boosted
 from gengdi.learn.calibration import platt_slope, shift_to_total
 from gengdi.learn.classifier import Estimator, log_softmax
-from gengdi.learn.dense import forward
 from gengdi.learn.encoding import Encoder
 from gengdi.learn.importance import shuffled_scores
-from gengdi.learn.keyed import make_key, random_bits, uniforms
-from gengdi.learn.perceptron import Perceptron
+from gengdi.learn.models.boosted import Boosted
+from gengdi.learn.models.dense import forward
+from gengdi.learn.models.perceptron import Perceptron
+from gengdi.learn.models.trees import Quantizer, Trees
 from gengdi.learn.scores import calibration_error
 from gengdi.learn.splits import block_folds
-from gengdi.learn.trees import Levels, Trees
+from gengdi.runtime.rng import make_key, random_bits, uniforms
 
 RNG = np.random.default_rng(0)
 FEATURES = RNG.standard_normal((3, 20_000), np.float32)
@@ -26,7 +26,7 @@ EVEN = np.full((2, 20_000), np.log(0.5), np.float32)
 
 
 def log_odds(model):
-    evidence = model.evidence(FEATURES, EVEN)
+    evidence = model.decision_function(FEATURES, EVEN)
     return evidence[1] - evidence[0]
 
 
@@ -101,7 +101,7 @@ def test_the_tree_kernel_matches_lightgbm(classes):
     features = np.round(FEATURES, 1)
     labels = (abs(features[0] * features[1]) * 3 + DRAWS).astype(int) % classes
     settings = {"objective": "multiclass", "num_class": 4, "verbosity": -1}
-    levels = Levels.fit(features)
+    levels = Quantizer.fit(features)
     booster = lightgbm.train(settings, lightgbm.Dataset(1.0 * levels.of(features).T, labels), 10)
     for cells in (features, 3 * FEATURES[:, :777]):
         assert np.allclose(
@@ -160,4 +160,7 @@ def test_an_estimator_that_is_sealed_once_fitted_can_be_used():
 
     model = Estimator(Sealed(), 0)
     model.fit(FEATURES, (FEATURES[1] > 0).astype(int), EVEN)
-    assert np.mean((model.evidence(FEATURES, EVEN).argmax(axis=0) == 1) == (FEATURES[1] > 0)) > 0.95
+    assert (
+        np.mean((model.decision_function(FEATURES, EVEN).argmax(axis=0) == 1) == (FEATURES[1] > 0))
+        > 0.95
+    )

@@ -6,9 +6,9 @@ import math
 import pytest
 import torch
 
-from gengdi.learn import device, loop
 from gengdi.learn.checkpoints import Checkpoints
-from gengdi.learn.loop import Recipe, Training, teach
+from gengdi.learn.nn import device, loop
+from gengdi.learn.nn.loop import Recipe, Training, train_network
 
 
 class Drifting:
@@ -70,10 +70,10 @@ def test_a_full_gpu_hands_over_to_the_cpu(monkeypatch):
     """PyTorch's device without storage stands in for the GPU."""
     rest = Tripling(), Recipe("sgd", 0.01, math.inf, 200, 0), Checkpoints(), "", ""
     monkeypatch.setattr(torch, "autocast", lambda *_: torch.enable_grad())
-    plain = teach(lambda: torch.nn.Linear(1, 1), *rest)
+    plain = train_network(lambda: torch.nn.Linear(1, 1), *rest)
     for module in (loop, device):
         monkeypatch.setattr(module, "choose_device", lambda: torch.device("meta"))
-    taught, tried = teach(lambda: Hungry(1, 1), *rest), []
+    taught, tried = train_network(lambda: Hungry(1, 1), *rest), []
     assert (taught.curve.device, taught.final.weight) == ("cpu", plain.final.weight)
 
     def work(network):
@@ -94,9 +94,9 @@ def test_the_cpu_goes_on_from_the_last_checkpoint(tmp_path, monkeypatch):
             return super().loss(*rest)
 
     rest = Recipe("sgd", 0.01, math.inf, 200, 0), Checkpoints(tmp_path), "line", ""
-    plain = teach(lambda: torch.nn.Linear(1, 1), Tripling(), rest[0], Checkpoints(), "", "")
+    plain = train_network(lambda: torch.nn.Linear(1, 1), Tripling(), rest[0], Checkpoints(), "", "")
     monkeypatch.setattr(loop, "SAVE_EVERY_SECONDS", 0)
     monkeypatch.setattr(loop, "choose_device", lambda: torch.device("meta"))
     monkeypatch.setattr(torch.nn.Module, "to", lambda network, _: network)
-    taught = teach(lambda: torch.nn.Linear(1, 1), Filling(), *rest)
+    taught = train_network(lambda: torch.nn.Linear(1, 1), Filling(), *rest)
     assert (taught.curve.resumed_step, taught.final.weight) == (50, plain.final.weight)

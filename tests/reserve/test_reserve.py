@@ -7,7 +7,6 @@ from scipy.ndimage import distance_transform_cdt
 from sklearn.naive_bayes import GaussianNB
 
 import gengdi
-from gengdi.geo.tiles import Tile
 from gengdi.learn.checkpoints import Checkpoints
 from gengdi.reserve import validation
 from gengdi.reserve.geohash import decode, world_grid
@@ -15,6 +14,7 @@ from gengdi.reserve.indicators import UnitTile
 from gengdi.reserve.inflow import InflowModel
 from gengdi.reserve.learner import Budget
 from gengdi.reserve.sample import draw_sample
+from gengdi.runtime.tiles import Tile
 
 MAPS, DRIVER = county((120, 150))
 FINE = TRANSFORM @ Affine.scale(0.3)

@@ -6,7 +6,6 @@ from safe_by_window import by_window
 from scipy.ndimage import shift
 
 import gengdi
-from gengdi.geo import tiles
 from gengdi.learn.checkpoints import Checkpoints
 from gengdi.learn.scores import average_precision
 from gengdi.reserve.indicators import OWN_CLASSES
@@ -19,6 +18,7 @@ from gengdi.reserve.safe.network import Safe, contrastive_loss
 from gengdi.reserve.safe.prediction import predict
 from gengdi.reserve.sample import draw_sample
 from gengdi.reserve.validation import _predict
+from gengdi.runtime import tiles
 
 RNG = np.random.default_rng(0)
 PLACES = np.argwhere(RNG.random((2, 37, 45)) < 0.9).T + np.array([[0], [101], [6]])

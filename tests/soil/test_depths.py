@@ -27,7 +27,7 @@ def checked(table, **soil):
 
 
 def values(table, **soil):
-    return checked(table, **soil).soil.training.values
+    return checked(table, **soil).soil.first.training.values
 
 
 LAYERS_OF_20_CM = [
@@ -126,7 +126,7 @@ def test_sites_that_cover_part_of_the_layer_are_listed():
     table = profiles(depth=["0-15", "15-20", "20-40"])
     table.loc[[1, 3], "om"] = np.nan
     table.loc[8, "depth"] = ""
-    plan = checked(table, depth=[0, 20]).soil
+    plan = checked(table, depth=[0, 20]).soil.first
     assert_allclose(plan.training.values, [SITES.om[0], *SITES.om[2:] * 17.5 / 20])
     assert plan.samples.table.remarks[:9].tolist() == [
         *("part of the layer", "no value", "other depth"),
@@ -146,7 +146,7 @@ def test_replicates_share_their_thickness_and_the_thinnest_sample_counts():
 
 def test_a_column_as_covariate_is_averaged_like_the_target():
     table = profiles(depth=["0-10", "10-40", "40-60"], clay=[10, 30, 99])
-    training = checked(table, depth=[0, 40], covariates="clay", model="forest").soil.training
+    training = checked(table, depth=[0, 40], covariates="clay", model="forest").soil.first.training
     assert_allclose(training.places.covariates, 25)
 
 

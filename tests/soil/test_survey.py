@@ -24,7 +24,7 @@ from scipy import stats
 from sklearn.linear_model import LinearRegression
 
 import gengdi
-from gengdi import threads
+from gengdi.runtime import threads
 from gengdi.soil.grades import Grades
 
 FIXED = {"model": "spherical", "nugget": 0.05, "partial_sill": 0.59, "range": 900}
@@ -58,8 +58,8 @@ def test_samples_outside_the_rasters_are_listed_and_used(public_soil):
     soil = {"points": folder / "points.csv", "target": "som", "covariates": folder / "dem.tif"}
     inputs = gengdi.check({"soil": soil})
     assert "43 of 183 rows lie on no cell" in said(inputs)
-    assert len(inputs.soil.training.values) == 183
-    assert inputs.soil.covariate_names == ["dem", "slope"]
+    assert len(inputs.soil.first.training.values) == 183
+    assert inputs.soil.first.covariate_names == ["dem", "slope"]
 
 
 @pytest.mark.parametrize("model", ["auto", "mea-bpnn-f"])
@@ -216,7 +216,7 @@ def test_a_value_on_a_threshold_has_the_lower_grade():
 )
 def test_national_grades_need_organic_matter_in_a_known_unit(samples, header, scale, top):
     points = samples[["x", "y"]].assign(**{header: samples.om * scale})
-    grades = gengdi.check(soil_project(points, target=header)).soil.grades
+    grades = gengdi.check(soil_project(points, target=header)).soil.first.grades
     assert (grades and grades.thresholds[-1]) == top
 
 

@@ -29,7 +29,10 @@ def test_a_fixed_model_gives_a_map_near_the_samples(range_m, nugget, neighbours)
 
 def test_a_calm_model_without_a_nugget_stays_as_given():
     model = {"model": "gaussian", "partial_sill": 16, "range": 100}
-    assert gengdi.check(soil_project(SAMPLES, variogram=model)).soil.training.variogram.nugget == 0
+    assert (
+        gengdi.check(soil_project(SAMPLES, variogram=model)).soil.first.training.variogram.nugget
+        == 0
+    )
 
 
 def test_a_fitted_model_is_steadied_too():

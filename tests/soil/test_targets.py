@@ -11,7 +11,7 @@ from made import raster, read, refusal, said, soil_project, soil_samples
 
 import gengdi
 from gengdi.cli import main
-from gengdi.workflow.soil_inputs import folder_names
+from gengdi.soil.inputs import folder_names
 
 OM = "有机质(g/kg)"
 SAMPLES = soil_samples(20)[0].rename(columns={"om": OM}).assign(pH=np.linspace(5, 8, 20))
@@ -22,8 +22,8 @@ def test_each_property_is_mapped_as_if_alone(tmp_path):
     table.loc[table.x.idxmin(), "pH"] = np.nan
     ph = {"column": "ph", "grades": [6, 7]}
     both = gengdi.run(soil_project(table, target=[OM, ph], resolution=200), tmp_path)
-    assert list(both.soils) == ["有机质", "ph"]
-    assert both.soil is both.soils["有机质"]
+    assert list(both.soil.properties) == ["有机质", "ph"]
+    assert both.soil is both.soil.properties["有机质"]
     assert "For ph: soil.points: 1 of 20 rows have no number" in said(both.inputs)
     summary = json.loads((tmp_path / "summary.json").read_bytes())["soil"]["targets"]
     for name, keys in {"有机质": {"target": OM}, "ph": {"target": "ph", "grades": [6, 7]}}.items():
@@ -41,7 +41,7 @@ def test_each_property_is_mapped_as_if_alone(tmp_path):
 
 def test_properties_share_their_area(tmp_path):
     dem = raster(tmp_path / "dem.tif", soil_samples()[1])
-    om, ph = gengdi.check(soil_project(SAMPLES, target=[OM, "pH"], covariates=dem)).soils.values()
+    om, ph = gengdi.check(soil_project(SAMPLES, target=[OM, "pH"], covariates=dem)).soil.values()
     assert om.area is ph.area
 
 
@@ -88,7 +88,7 @@ def test_the_default_folder_keeps_another_property_or_depth(tmp_path, monkeypatc
     assert Path("soil-results/soil/prediction.tif").read_bytes() == before
     assert soil("--target", OM, "s.csv")[0] == 0
     status, message = soil("--target", "ph", "--target", "有机质", "s.csv")
-    assert (status, "soil/ph: RMSE" in message) == (0, True)
+    assert (status, "soil: ph: rmse" in message.lower()) == (0, True)
     assert Path("soil-results/soil/有机质/prediction.tif").read_bytes() == before
     assert soil("--target", "ph", "s.csv")[0] == 2
     assert soil("--target", "ph", "s.csv", "--out", "soil-results")[0] == 0

@@ -22,11 +22,12 @@ from made import (
 from threadpoolctl import threadpool_info
 
 import gengdi
-from gengdi import progress, threads
 from gengdi.cli import main
-from gengdi.errors import InputError
-from gengdi.geo import cluster, shipping, tiles
-from gengdi.learn.device import own_threads
+from gengdi.core import progress
+from gengdi.core.errors import InputError
+from gengdi.learn.nn.device import torch_threads
+from gengdi.runtime import cluster, threads, tiles
+from gengdi.runtime import serialize as shipping
 
 
 @pytest.fixture(scope="module")
@@ -65,9 +66,9 @@ def test_every_step_gives_the_same_files_also_when_a_worker_is_killed(
         "trained": alone.folder / "crops" / "model.npz",
     }
 
-    shipped, killed, ship = [], [], shipping.Shipper.ship
+    shipped, killed, ship = [], [], shipping.Serializer.ship
     monkeypatch.setattr(
-        shipping.Shipper,
+        shipping.Serializer,
         "ship",
         lambda self, work: shipped.append(work.__module__) or ship(self, work),
     )
@@ -140,9 +141,9 @@ def test_a_cluster_that_cannot_serve_is_refused_before_any_work(client, tmp_path
         patch.setattr(shipping, "_python", lambda: "3.9")
         assert "and this machine 3.9" in cause(client.scheduler.address)
     with monkeypatch.context() as patch:
-        ship = shipping.Shipper.ship
+        ship = shipping.Serializer.ship
         patch.setattr(
-            shipping.Shipper, "ship", lambda *own: ship(*own)._replace(path=str(tmp_path / "x"))
+            shipping.Serializer, "ship", lambda *own: ship(*own)._replace(path=str(tmp_path / "x"))
         )
         assert "does not see" in cause(client.scheduler.address)
     monkeypatch.setattr(cluster, "PATIENCE_S", 1)
@@ -158,7 +159,7 @@ def test_threads_hold_for_every_library_and_do_not_multiply(count):
     import torch
 
     def inside(_):
-        with own_threads():
+        with torch_threads():
             blas = {own["num_threads"] for own in threadpool_info() if own["user_api"] == "blas"}
             nested = tiles.map_jobs(lambda _: threading.get_ident(), range(3))
             return threading.get_ident(), (
@@ -170,7 +171,7 @@ def test_threads_hold_for_every_library_and_do_not_multiply(count):
 
     with threads.limited(count):
         found = tiles.map_jobs(inside, range(12))
-        with own_threads():
+        with torch_threads():
             assert torch.get_num_threads() == threads.count() == count
     assert len({ident for ident, _ in found}) <= count
     assert {pools for _, pools in found} == {(1, 1, 1, 1)}

@@ -39,12 +39,13 @@ model = "logistic"
 """
 WHEN = """
 import contextlib, os, signal, sys
-from gengdi import cli, progress
+from gengdi import cli
+from gengdi.core import progress
 from gengdi.cli import console
 
 def listener(label, total):
     def act():
-        if label.startswith(sys.argv[1]):
+        if str(label).startswith(sys.argv[1]):
             {action}
     return contextlib.nullcontext(act)
 
@@ -147,7 +148,7 @@ def test_a_workbook_that_excel_holds_open(home, monkeypatch, capsys, opened_afte
 
     with monkeypatch.context() as patch:
         patch.setattr(Path, "open", as_on_windows)
-        patch.setattr("gengdi.disk.RETRY_PAUSES_S", ())
+        patch.setattr("gengdi.runtime.disk.RETRY_PAUSES_S", ())
         assert main(["run"]) == main(["check"]) == 2
     assert capsys.readouterr().err.count("balance.xlsx: is read-only or open in another") == 2
     assert runs_again(home, before)
@@ -198,5 +199,5 @@ def test_limits_give_a_refusal_with_the_remedy(tmp_path, monkeypatch):
     assert "coarser `resolution`" in refusal(soil_project(soil_samples()[0], resolution=0.003))
     zones = shapes([box(0, 0, 1, 1)] * 65_535, name=range(65_535))
     assert "the limit is 65,534" in refusal(project(tmp_path) | {"zones": zones})
-    monkeypatch.setattr("gengdi.geo.room.memory_bytes", lambda: 8 * 10**9)
+    monkeypatch.setattr("gengdi.runtime.memory.memory_bytes", lambda: 8 * 10**9)
     assert "this machine has 8.0 GB" in refusal(project(tmp_path, surveys, resolution=0.02))

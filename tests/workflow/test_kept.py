@@ -21,9 +21,9 @@ from made import (
 from sklearn.linear_model import LogisticRegression
 
 import gengdi
-from gengdi.learn import kept
-from gengdi.learn.archive import read_archive
-from gengdi.learn.encoded import ForeignError
+from gengdi.runtime import cache as kept
+from gengdi.runtime.archive import read_archive
+from gengdi.runtime.codec import UnstorableError
 
 CHANGE = {"change test", "change model", "scenario baseline"}
 RESERVE, SOIL, CROPS = (
@@ -153,9 +153,9 @@ def test_another_version_a_damaged_file_and_a_users_estimator_are_redone(tmp_pat
     assert [gengdi.run(keys, out).reused for _ in range(2)] == [(), ()]
 
 
-@pytest.mark.parametrize("name", ["os.system", "gengdi.learn.kept.Path", "gengdi.__main__.main"])
+@pytest.mark.parametrize("name", ["os.system", "gengdi.runtime.cache.Path", "gengdi.__main__.main"])
 def test_a_kept_file_builds_nothing_foreign(tmp_path, name):
     with zipfile.ZipFile(tmp_path / "kept.zip", "w") as archive:
         archive.writestr("tree.json", json.dumps(["object", name, ["dict"]]))
-    with pytest.raises(ForeignError):
+    with pytest.raises(UnstorableError):
         read_archive(tmp_path / "kept.zip")

@@ -69,7 +69,10 @@ def test_a_pattern_takes_no_layer_of_the_account(tmp_path):
 def test_nodata_holds_for_samples_and_fields(tmp_path):
     table = soil_samples()[0]
     table.loc[:4, "om"] = -1
-    assert gengdi.check(soil_project({"path": table, "nodata": -1})).soil.samples.used.sum() == 55
+    assert (
+        gengdi.check(soil_project({"path": table, "nodata": -1})).soil.first.samples.used.sum()
+        == 55
+    )
     halves = shapes([box(0, 0, 40, 25), box(0, 25, 40, 50)], ph=[6.5, 0])
     land = gengdi.check(
         project(tmp_path, drivers={"path": halves, "field": "ph", "nodata": 0})

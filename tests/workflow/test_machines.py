@@ -18,12 +18,15 @@ import torch
 from made import NAMES, county, crop_project, project, raster, refusal, soil_project, soil_samples
 
 import gengdi
-from gengdi import disk, threads
+from gengdi.change.resources import bytes_per_cell
 from gengdi.cli import main
-from gengdi.geo import room
-from gengdi.learn import trial_step
-from gengdi.learn.boosted import train_trees
 from gengdi.learn.model_file import loading, save_model
+from gengdi.learn.models.boosted import train_trees
+from gengdi.learn.nn import step_cost as trial_step
+from gengdi.reserve.step import BYTES_PER_CELL
+from gengdi.runtime import disk, threads
+from gengdi.runtime import memory as room
+from gengdi.step import Resources
 from gengdi.workflow import capacity
 from gengdi.workflow.folder import SharedFolder
 
@@ -222,7 +225,7 @@ def test_lightgbm_keeps_to_one_thread_on_macos(monkeypatch, platform, count):
 
     train, asked = lightgbm.train, []
     monkeypatch.setattr(lightgbm, "train", lambda *rest: asked.append(rest[0]) or train(*rest))
-    monkeypatch.setattr("gengdi.learn.boosted.sys", SimpleNamespace(platform=platform))
+    monkeypatch.setattr("gengdi.learn.models.boosted.sys", SimpleNamespace(platform=platform))
     features = np.random.default_rng(0).random((2, 50), np.float32)
     with threads.limited(3):
         train_trees(features, features[0], None, 2, 0)
@@ -243,7 +246,7 @@ def test_a_run_goes_on_where_performance_counters_are_off(tmp_path, monkeypatch)
         raise RuntimeError("PdhAddEnglishCounterW failed. Performance counters may be disabled.")
 
     monkeypatch.setattr(psutil, "swap_memory", swap_memory)
-    assert gengdi.check(project(tmp_path)).scenarios
+    assert gengdi.check(project(tmp_path)).change.scenarios
 
 
 @on_linux
@@ -279,8 +282,11 @@ def test_the_estimate_of_memory_is_near_measured_peaks(
     scenarios = [
         SimpleNamespace(stages=range(years), settings=SimpleNamespace(runs=count)) for count in runs
     ]
-    plans = SimpleNamespace(land=land, scenarios=scenarios, reserve=has_reserve)
-    assert 0.95 < capacity.peak_bytes(plans, 0) / 1e9 / measured_gb < 1.2
+    needs = [
+        Resources(bytes_per_cell(land, scenarios) if runs else 0),
+        Resources(BYTES_PER_CELL * has_reserve),
+    ]
+    assert 0.95 < capacity.peak_bytes(land, needs) / 1e9 / measured_gb < 1.2
 
 
 def test_scenarios_and_soil_maps_count_towards_the_memory(tmp_path, monkeypatch):
@@ -302,7 +308,7 @@ def test_memory_that_runs_out_gives_a_short_message(home, monkeypatch, capsys, a
 @pytest.fixture
 def no_gpu(monkeypatch):
     """A machine that trains on 100,000 pixels a second, at 3,000 bytes each."""
-    monkeypatch.setattr("gengdi.learn.device.choose_device", lambda: torch.device("cpu"))
+    monkeypatch.setattr("gengdi.learn.nn.device.choose_device", lambda: torch.device("cpu"))
     cost = trial_step.StepCost(1e-5, 3000, 0)
     monkeypatch.setattr(trial_step, "measure_step", lambda *_: cost)
     monkeypatch.setattr(room, "memory_bytes", lambda: 16e9)
@@ -316,14 +322,14 @@ def test_a_paper_preset_without_a_gpu_gives_its_time_first(tmp_path, monkeypatch
     # 300 x 3,200 tiles of 256 x 256 pixels, and twice 50 x 20,000 tiles of 64 x 64 cells.
     wanted = ["[crops] takes about 7 days", "[change] takes about 23 hours"]
     said = "".join(note.en for note in gengdi.check(keys).notes)
-    monkeypatch.setattr("gengdi.workflow.steps.take_census", None)
+    monkeypatch.setattr("gengdi.crops.pipeline.map_crops", None)
     with pytest.raises(TypeError):
         gengdi.compute(keys)
     printed = capsys.readouterr().err
     assert all(text in said and text in printed for text in wanted)
     keys["crops"]["minutes"] = 30
     assert "about 30 minutes" in gengdi.check(keys).warnings[0].en
-    monkeypatch.setattr("gengdi.learn.device.choose_device", lambda: torch.device("cuda"))
+    monkeypatch.setattr("gengdi.learn.nn.device.choose_device", lambda: torch.device("cuda"))
     assert not gengdi.check(keys).warnings
 
 

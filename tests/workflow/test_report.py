@@ -3,9 +3,6 @@
 import os
 import re
 import shutil
-import tomllib
-from importlib.resources import files
-from string import Formatter
 
 import pytest
 from playwright.sync_api import sync_playwright
@@ -53,7 +50,7 @@ def test_it_opens_with_the_answer_and_every_map_is_whole(page, demo):
     maps = page.locator("figure:has(.map)").count()
     assert maps > 15
     for part in (".map img", ".map use", ".scale", ".key"):
-        assert page.locator(f"figure:has({part})").count() == maps
+        assert page.locator(f"figure:has(.map):has({part})").count() == maps
     assert page.evaluate("[...document.images].every(own => own.naturalWidth > 0)")
     assert page.evaluate("all('use').every(own => all(own.href.baseVal).length === 1)")
     assert not re.search(r"\b(nan|None|inf)\b", page.text_content("body").split("use strict")[0])
@@ -118,15 +115,3 @@ def test_on_paper_nothing_is_cut_off_or_folded(page):
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     assert page.locator("details:not([open]), nav:visible, .zoom:visible").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") <= 688
-
-
-def test_both_languages_fill_the_same_blanks():
-    keys = []
-    for file in files("gengdi.report").joinpath("words").iterdir():
-        for key, pair in tomllib.loads(file.read_text("utf-8")).items():
-            english, chinese = (
-                {part[1] for part in Formatter().parse(own)} - {None} for own in pair
-            )
-            assert english == chinese, key
-            keys.append(key)
-    assert len(keys) == len(set(keys))

@@ -10,7 +10,7 @@ import pytest
 from made import NAMES, TRANSFORM, county, project, raster, refusal, scene
 
 import gengdi
-from gengdi.learn import loop
+from gengdi.learn.nn import loop
 
 STORED = Path(__file__).parent / "stored"
 CROPS = Path(__file__).parents[1] / "crops" / "stored"
@@ -122,7 +122,9 @@ def test_a_damaged_or_hostile_file_runs_nothing_and_is_refused(tmp_path, source)
     beyond = {name: own + 30_000 for name, own in arrays.items() if own.dtype in ("u2", "i4")}
     assert not beyond or "damaged" in cause(**beyond)
     if step != "crops":
-        assert "damaged" in cause(description=text.replace('"encoder",', '"gengdi.notes.Notes",'))
+        assert "damaged" in cause(
+            description=text.replace('"encoder",', '"gengdi.core.notes.Notes",')
+        )
     for data in (pickle.dumps(trap), source.read_bytes()[:-99], b""):
         path.write_bytes(data)
         assert "is no model" in refusal(project_)
@@ -135,5 +137,5 @@ def test_stored_project_files_open(demo, tmp_path, name):
         demo.folder.parent, tmp_path / "county", ignore=shutil.ignore_patterns("results")
     )
     inputs = gengdi.check(shutil.copy(STORED / name, folder))
-    assert [own.name for own in inputs.scenarios] == ["baseline", "protect"]
+    assert [own.name for own in inputs.change.scenarios] == ["baseline", "protect"]
     assert inputs.screen.not_applied == []

@@ -13,11 +13,11 @@ from made import NAMES, account_of, box, county, project, raster, said, scene, s
 from numpy.testing import assert_allclose
 
 import gengdi
-from gengdi.balance.result import Basis
-from gengdi.geo.table import read_table
-from gengdi.report import workbook
+from gengdi.balance import workbook
+from gengdi.geo.io.tables.table import read_table
+from gengdi.geo.io.tables.write import write_csv
+from gengdi.land.exchange import Basis
 from gengdi.reserve import units
-from gengdi.workflow.writer import write_csv
 
 XIAN, BEIJING = "EPSG:2383", "EPSG:2435"  # both around 114°E, as the tests' maps are
 MAPS, _ = county()

@@ -1,1 +1,5 @@
 """Whether each zone can make up the cropland that it loses."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

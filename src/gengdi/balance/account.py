@@ -1,6 +1,6 @@
 """The balance step: each zone's accounts per scenario and year, and where to close them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gengdi import progress
 from gengdi.balance.backtest import Backtest, backtest_sites, backtest_table
 from gengdi.balance.closing import Closing
 from gengdi.balance.cover import (
@@ -21,31 +20,18 @@ from gengdi.balance.cover import (
     means,
 )
 from gengdi.balance.ledger import Ledger, Measures
-from gengdi.balance.result import Account, Basis, Places, in_order
-from gengdi.balance.screen import Screen
+from gengdi.balance.result import BalanceResult, Places, in_order
 from gengdi.balance.sites import find_sites
 from gengdi.balance.totals import total
 from gengdi.balance.transfers import centres_km, match_gaps, new_land_ha
-from gengdi.geo.arrays import Floats, Mask
-from gengdi.geo.land import ClassMap, keep
+from gengdi.core import progress
+from gengdi.core.arrays import Floats, Mask
 from gengdi.geo.tally import tally
-from gengdi.geo.tiles import Cells, Tile
 from gengdi.geo.zones import NO_ZONE
-from gengdi.learn.draws import Draws
-
-
-@dataclass(frozen=True)
-class Outlook:
-    """What the account needs of a scenario."""
-
-    name: str
-    maps: Mapping[int, ClassMap]
-    closed: Mask
-    """The cells that the scenario does not let become cropland."""
-    draws: Callable[[int], Draws]
-    planned: Mapping[int, ClassMap] = field(default_factory=dict)
-    """By year, the last map with what the plan requires."""
-    basis: Basis = field(default_factory=Basis)
+from gengdi.land.exchange import ScenarioForecast
+from gengdi.land.maps import ClassMap, keep
+from gengdi.land.screen.rules import Screen
+from gengdi.runtime.tiles import Cells, Tile
 
 
 @dataclass(frozen=True)
@@ -81,7 +67,7 @@ class _Book:
 
     ledger: Ledger
     evidence: Evidence
-    outlook: Outlook
+    outlook: ScenarioForecast
     year: int
 
     @property
@@ -177,7 +163,9 @@ def _keyed(table: pd.DataFrame, **keys: Any) -> pd.DataFrame:
     return table.assign(**keys)[["zone", *keys, *rest]]
 
 
-def keep_account(ledger: Ledger, outlooks: Sequence[Outlook], evidence: Evidence) -> Account:
+def compute_balance(
+    ledger: Ledger, outlooks: Sequence[ScenarioForecast], evidence: Evidence
+) -> BalanceResult:
     land, zones = ledger.land, ledger.zones
     centres, mapped = centres_km(ledger), zones.shares_in(land.mapped, land.grid)
     tables: dict[str, list[pd.DataFrame]] = {}
@@ -220,7 +208,7 @@ def keep_account(ledger: Ledger, outlooks: Sequence[Outlook], evidence: Evidence
     }
     lacking = ledger.terms.left_out(land)
     lacking += ["crops"] * (not evidence.crops) + ["soil"] * (not evidence.soil)
-    return Account(
+    return BalanceResult(
         ledger=ledger,
         screen=evidence.screen,
         totals=in_order(pd.DataFrame.from_dict(totals, "index")).rename_axis(["scenario", "year"]),

@@ -8,11 +8,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gengdi.balance.ledger import Ledger, share
-from gengdi.balance.screen import Screen
 from gengdi.balance.sites import best_cells
-from gengdi.geo.arrays import Floats
+from gengdi.core.arrays import Floats
 from gengdi.geo.legend import NO_CLASS
-from gengdi.geo.tiles import Cells, Tile
+from gengdi.land.screen.rules import Screen
+from gengdi.runtime.tiles import Cells, Tile
 
 FORECASTS = "forecast", "naive"
 PARTS = "lost", "gained", "net"

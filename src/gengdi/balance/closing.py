@@ -10,7 +10,7 @@ import pandas as pd
 from gengdi.balance.ledger import share
 from gengdi.balance.terms import CAPACITY, KINDS, PADDY, Kind, Terms
 from gengdi.balance.totals import total
-from gengdi.geo.arrays import Floats, Mask
+from gengdi.core.arrays import Floats, Mask
 from gengdi.learn.draws import Draws
 from gengdi.learn.scores import limits_of
 

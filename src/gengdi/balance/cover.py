@@ -9,10 +9,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gengdi.balance.ledger import share
-from gengdi.geo.arrays import Floats, Mask
+from gengdi.core.arrays import Floats, Mask
 from gengdi.geo.overlay import Overlay
-from gengdi.geo.tiles import Tile, map_tiles
 from gengdi.geo.zones import NO_ZONE, Zones
+from gengdi.runtime.tiles import Tile, map_tiles
 
 MAX_POINTS_AT_ONCE = 2**18
 

@@ -10,12 +10,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gengdi.balance.terms import Terms
-from gengdi.geo.arrays import Floats, Mask
-from gengdi.geo.land import ClassMap, Land, keep
+from gengdi.core.arrays import Floats, Mask
 from gengdi.geo.legend import NO_CLASS
 from gengdi.geo.tally import tally
-from gengdi.geo.tiles import Tile, map_tiles
 from gengdi.geo.zones import NO_ZONE, Zones
+from gengdi.land.maps import ClassMap, Land, keep
+from gengdi.runtime.tiles import Tile, map_tiles
 
 Measures = Mapping[str, tuple[Mask, Floats]]
 """For each sum, the cells of a tile that count, and what each cell of the tile would add."""
@@ -61,7 +61,7 @@ class Ledger:
 
     def gross_hectares_at(self, cells: NDArray[np.intp]) -> Floats:
         rows, columns = np.divmod(cells, self.land.shape[1])
-        return self.land.ground.area_ha_at(rows + 0.5, columns + 0.5)
+        return self.land.metrics.area_ha_at(rows + 0.5, columns + 0.5)
 
     @cached_property
     def new_shares(self) -> Floats:
@@ -73,7 +73,7 @@ class Ledger:
 
         def measure(tile: Tile) -> Measures:
             cropland = land.legend.having("cropland")[land.maps[year][tile.window]]
-            gross = land.ground.areas_ha(tile)
+            gross = land.metrics.areas_ha(tile)
             net = gross * self.terms.net_shares[year][tile.window]
             return {"net": (cropland, net), "gross": (cropland, gross)}
 
@@ -84,7 +84,7 @@ class Ledger:
 
     def new_hectares(self, tile: Tile) -> Floats:
         """Each cell's area as new cropland, so that gain and loss are on one basis."""
-        gross = self.land.ground.areas_ha(tile)
+        gross = self.land.metrics.areas_ha(tile)
         if not self.terms.net_shares:
             return gross
         return gross * self.new_shares[self.zones.index[tile.window]]
@@ -97,7 +97,7 @@ class Ledger:
             if surveyed and date is not None:
                 net = unsurveyed
                 if date in surveyed:
-                    net = land.ground.areas_ha(tile) * surveyed[date][at]
+                    net = land.metrics.areas_ha(tile) * surveyed[date][at]
                 hectares = np.where(land.legend.having("cropland")[classes[at]], net, hectares)
         return hectares
 
@@ -132,7 +132,7 @@ class Ledger:
                 cells["paddy_gained_ha"] = wetted & ~wet & (was | (end_year is not None))
             found = {name: (own, ha) for name, own in cells.items()}
             if terms.net_shares:
-                found["with_ridges_ha"] = was, land.ground.areas_ha(tile)
+                found["with_ridges_ha"] = was, land.metrics.areas_ha(tile)
             graded = ("", year, was), ("lost_", year, lost), ("gained_", end_year, gained)
             for part, date, own in graded:
                 if date is not None and date in terms.grades:

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from gengdi.geo.arrays import Floats
+from gengdi.core.arrays import Floats
 
 Numbers = NDArray[np.intp]
 

@@ -1,7 +1,7 @@
 """What the balance step returns."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +10,12 @@ from numpy.typing import NDArray
 
 from gengdi.balance.backtest import Backtest
 from gengdi.balance.ledger import Ledger
-from gengdi.balance.screen import Screen
 from gengdi.balance.terms import CAPACITY, KINDS, PADDY, PARTS, Kind
-from gengdi.geo.write import to_geo_frame
+from gengdi.geo.io.write import to_geo_frame
+from gengdi.land.exchange import Basis
+from gengdi.land.maps import ClassMap
+from gengdi.land.screen.rules import Screen
+from gengdi.step import Context, Result
 
 ORDER = (
     *("zone", "scenario", "from_year", "year", "cropland_ha", "lost_ha", "gained_ha", "net_ha"),
@@ -38,18 +41,8 @@ class Places(NamedTuple):
     sites: NDArray[np.intp]
 
 
-class Basis(NamedTuple):
-    """What a scenario's figures rest on, as far as their reader must know it."""
-
-    has_demand_table: bool = False
-    restrictions: Mapping[int, str] = {}
-    """By year, what its restricted areas do to the loss of cropland: move, lessen or raise it."""
-    untested: str | None = None
-    """Why its amounts cannot be backtested."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Account:
+@dataclass(frozen=True, kw_only=True, repr=False)
+class BalanceResult(Result):
     ledger: Ledger
     screen: Screen
     table: pd.DataFrame
@@ -77,6 +70,9 @@ class Account:
     backtest: Backtest | None
     no_reserve: str | None
     """Why the reserve is blank: "roles" or "inflow"."""
+    simulated: Mapping[str, Mapping[int, ClassMap]] = field(default_factory=dict)
+    context: Context | None = None
+    """The run that it belongs to, whose notes and scores the workbook states."""
 
     @property
     def not_backtested(self) -> str | None:

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from gengdi.balance.ledger import Ledger, share
 from gengdi.balance.patches import Numbers, cut_patches
-from gengdi.geo.arrays import Floats, Mask
-from gengdi.geo.datums import old_datum
+from gengdi.core.arrays import Floats, Mask
+from gengdi.geo.crs.datums import old_datum
 from gengdi.geo.grid import LONGITUDE_LATITUDE, crs_of, reproject
 from gengdi.geo.outlines import trace
 from gengdi.geo.overlay import Overlay
@@ -49,7 +49,7 @@ def _pieces(
     zone, hectares = ledger.zones.index.take(cells), ledger.gross_hectares_at(cells)
     limits = settings.min_site_ha, settings.site_limit_ha
     across, down = (
-        max(int(100 * limits[1] ** 0.5 / size + 1e-3), 1) for size in land.ground.cell_size_m
+        max(int(100 * limits[1] ** 0.5 / size + 1e-3), 1) for size in land.metrics.cell_size_m
     )
     piece = np.zeros(len(cells), np.intp)
 

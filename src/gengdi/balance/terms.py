@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.balance.settings import BalanceSettings
-from gengdi.geo.arrays import Floats
-from gengdi.geo.land import Land
-from gengdi.geo.tiles import Cells
+from gengdi.core.arrays import Floats
+from gengdi.land.maps import Land
+from gengdi.runtime.tiles import Cells
 
 PARTS = ("lost", "gained", "net", "reserve", "gap", "surplus", "credited", "margin")
 

@@ -7,8 +7,8 @@ import pandas as pd
 
 from gengdi.balance.ledger import Ledger, Measures, share
 from gengdi.balance.terms import KINDS, Terms
-from gengdi.geo.arrays import Floats
-from gengdi.geo.tiles import Tile
+from gengdi.core.arrays import Floats
+from gengdi.runtime.tiles import Tile
 
 COLUMNS = ("account", "zone", "from_zone", "amount", "unit", "distance_km")
 
@@ -23,7 +23,7 @@ def centres_km(ledger: Ledger) -> Floats:
 
     sums = ledger.sums(measure)
     cells = np.column_stack([share(sums[axis], sums["cells"]) for axis in "xy"])
-    return cells * ledger.land.ground.cell_size_m / 1000
+    return cells * ledger.land.metrics.cell_size_m / 1000
 
 
 def misses_retention(rows: pd.DataFrame) -> pd.Series:

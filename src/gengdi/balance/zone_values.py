@@ -6,15 +6,16 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from gengdi.balance.settings import EVERY_ZONE, BalanceSettings
-from gengdi.errors import InputError, listing
-from gengdi.geo.arrays import Floats
-from gengdi.geo.table import Table
-from gengdi.geo.text import BLANKS, as_label, fold
-from gengdi.geo.zone_table import ZONE_COLUMN, is_total, zone_named
-from gengdi.geo.zones import USUAL_FIELDS
-from gengdi.notes import Notes
+from gengdi.core.arrays import Floats
+from gengdi.core.errors import InputError
+from gengdi.core.messages import listing
+from gengdi.core.notes import Notes
+from gengdi.core.text import BLANKS, as_label, fold
+from gengdi.geo.io.tables.table import Table
+from gengdi.geo.io.tables.zone_table import ZONE_COLUMN, is_total, zone_named
+from gengdi.geo.zones import DEFAULT_FIELDS
 
-NAME_COLUMN = (*ZONE_COLUMN, *USUAL_FIELDS)
+NAME_COLUMN = (*ZONE_COLUMN, *DEFAULT_FIELDS)
 HEADERS = {
     "retention_ha": r"retention|保有量|耕地保护目标",
     "new_grade": r"new.?grade|(新增|补充).*等[别级]",

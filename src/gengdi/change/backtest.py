@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from gengdi.change.cars import Neighbourhood
 from gengdi.change.history import projected_flows
 from gengdi.change.parts import zone_regions
-from gengdi.change.permissions import Permissions
-from gengdi.change.projection import Projection
 from gengdi.change.scenario import Scenario
 from gengdi.change.trial import Trial
 from gengdi.change.zone_split import ZoneSplit
-from gengdi.geo.land import Land
+from gengdi.land.flows.permissions import Permissions
+from gengdi.land.flows.projection import Projection
+from gengdi.land.maps import Land
 
 Obstacle = Literal["two_maps", "given_model", "own_automaton", "surveys"]
 
@@ -52,17 +52,17 @@ def backtest_flows(
     past, zones = split.projection.land, split.zones
     everything = np.ones((len(past.legend),) * 2, bool)
     if method.by_zone:
-        table = zones.cells(past, past.last, past.last)
+        table = past.cells_by_zone(zones, past.last, past.last)
         for zone, region in enumerate(zone_regions(past, zones)):
             if region.land.mapped.any():
                 table[zone] = projected_flows(Projection(region.land), method.projection, year)
         return table
     flows = projected_flows(split.projection, method.projection, year)
-    if not zones.divide(past):
+    if not past.is_divided_by(zones):
         return np.array([flows, np.zeros_like(flows)])
     permissions = Permissions.of(past.last, everything)
     if not method.zone_quotas:
         end = Trial(past.last, permissions, flows, neighbourhood, seed).simulate(split.usual)
-        return zones.cells(past, past.last, end)
+        return past.cells_by_zone(zones, past.last, end)
     amounts = split.amounts(split.usual, permissions, flows, year)
     return amounts.per_zone(amounts.quotas(flows))

@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from gengdi.change.agreement import Agreement
 from gengdi.change.cars import Neighbourhood, allocate
-from gengdi.change.permissions import Permissions
 from gengdi.change.windows import merit_by_window
 from gengdi.geo.distance import distance_to_cells
-from gengdi.geo.land import ClassMap, Land, keep
 from gengdi.geo.legend import NO_CLASS
-from gengdi.geo.tiles import map_jobs
+from gengdi.land.flows.permissions import Permissions
+from gengdi.land.maps import ClassMap, Land, keep
+from gengdi.runtime.tiles import map_jobs
 
 FINENESS = 7000  # steps per nat of distance: tells neighbours apart, and spans 10,000 cells
 
@@ -43,15 +43,15 @@ def _by_distance(land: Land, start: ClassMap) -> NDArray[np.uint16]:
     unsuitability = np.empty((*land.shape, len(land.legend)), np.uint16)
 
     def fill(target: int) -> None:
-        steps = distance_to_cells(start == target, land.ground)
-        steps *= 1 / min(land.ground.cell_size_m)
+        steps = distance_to_cells(start == target, land.metrics)
+        steps *= 1 / min(land.metrics.cell_size_m)
         steps += 1
         np.log(steps, out=steps)
         steps *= FINENESS
         unsuitability[..., target] = np.minimum(steps, 2**16 - 1, out=steps)
 
     # Two at a time, as each holds a whole map of distances.
-    map_jobs(fill, range(len(land.legend)), most_threads=2)
+    map_jobs(fill, range(len(land.legend)), max_threads=2)
     return unsuitability
 
 

@@ -18,12 +18,13 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi import progress, threads
 from gengdi.change import cars_kernel as kernel
-from gengdi.change.flows import nearest_whole
-from gengdi.change.permissions import Permissions
+from gengdi.core import progress
 from gengdi.geo.tally import crosstab
-from gengdi.learn.keyed import Purpose, make_key
+from gengdi.land.flows.fitting import nearest_whole
+from gengdi.land.flows.permissions import Permissions
+from gengdi.runtime import threads
+from gengdi.runtime.rng import Purpose, make_key
 
 DEFAULT_WEIGHT = 0.1
 ROUNDS = 10

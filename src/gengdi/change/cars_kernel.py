@@ -10,7 +10,7 @@ import numpy as np
 from numba import njit, prange
 from numpy.typing import NDArray
 
-from gengdi.learn.keyed import random_bits, unit_interval
+from gengdi.runtime.rng import random_bits, unit_interval
 
 STEPS_PER_NAT = 2048
 TIE_BITS = 10  # random low bits of a cost, which break ties

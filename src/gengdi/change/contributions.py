@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from gengdi.change.features import Factor
 from gengdi.learn.classifier import Matrix
 from gengdi.learn.importance import as_shares
-from gengdi.learn.state import stateful
+from gengdi.runtime.state import stateful
 
 Shares = dict[Factor, float]
 """They add up to 1, largest first."""

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.errors import InputError, Problems, listing
+from gengdi.core.errors import InputError, Problems
+from gengdi.core.messages import listing
+from gengdi.core.text import as_label, fold
+from gengdi.geo.io.tables.table import Table
+from gengdi.geo.io.tables.zone_table import ZONE_COLUMN, is_total, zone_named
 from gengdi.geo.legend import Legend
-from gengdi.geo.table import Table
-from gengdi.geo.text import as_label, fold
-from gengdi.geo.zone_table import ZONE_COLUMN, is_total, zone_named
 
 YEAR_COLUMN = ("year", "years", "年份", "年", "年度")
-RESCALED_WITHIN = 0.001
 
 
 def _class_columns(table: Table, legend: Legend, present: NDArray[np.bool_]) -> dict[int, int]:
@@ -132,7 +132,3 @@ def _zone_column(table: Table, zones: Sequence[str]) -> int | None:
         if {zone_named(name, zones) for name in names} >= set(zones):
             return column
     return None
-
-
-def adds_up(demand: NDArray[np.float64], mapped_cells: int) -> bool:
-    return bool(abs(demand.sum() - mapped_cells) < RESCALED_WITHIN * mapped_cells)

@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gengdi.geo.arrays import Floats
-from gengdi.geo.land import ClassMap, Land, keep
+from gengdi.core.arrays import Floats
 from gengdi.geo.legend import NO_CLASS
 from gengdi.geo.tally import tally
-from gengdi.geo.tiles import map_runs
 from gengdi.geo.zones import Zones
+from gengdi.land.maps import ClassMap, Land, keep
 from gengdi.learn.draws import Draws
-from gengdi.learn.keyed import Purpose, make_key
 from gengdi.learn.scores import limits_of
+from gengdi.runtime.rng import Purpose, make_key
+from gengdi.runtime.tiles import map_runs
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def losses_by_zone(land: Land, zones: Zones, end: ClassMap) -> NDArray[np.float6
         lambda tile: [zones.index[tile.window], lost[tile.window]],
         [len(zones.names), len(land.legend)],
         land.shape,
-        land.ground.areas_ha if land.ground.has_scale else None,
+        land.metrics.areas_ha if land.metrics.has_scale else None,
     )
     return areas @ cropland[: len(land.legend), None] if cropland.any() else areas
 
@@ -94,5 +94,5 @@ def run_ensemble(
     rows = pd.MultiIndex.from_product([list(simulated), zones.names, names])
     columns = {"lost": lost, "mean": mean, "lower": lower, "upper": upper}
     table = pd.DataFrame({name: values.ravel() for name, values in columns.items()}, rows)
-    table = table.add_suffix("_ha" if land.ground.has_scale else "_cells")
+    table = table.add_suffix("_ha" if land.metrics.has_scale else "_cells")
     return Ensemble(runs, spread, changes, table.reset_index(names=["year", "zone", "class"]))

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from gengdi.change.contributions import Contributions
 from gengdi.change.features import Positions
-from gengdi.geo.land import ClassMap, Land
-from gengdi.geo.tiles import Tile
+from gengdi.land.maps import ClassMap, Land
 from gengdi.learn.checkpoints import Checkpoints
 from gengdi.learn.classifier import Matrix
+from gengdi.runtime.tiles import Tile
 
 Reader = Callable[[Positions, Positions], Matrix]
 """From rows and columns within a tile to one column of numbers per cell."""

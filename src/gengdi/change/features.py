@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.geo.drivers import Driver
 from gengdi.geo.kernels import near_distances_squared, summed_areas, window_counts
-from gengdi.geo.land import ClassMap, Land
 from gengdi.geo.legend import NO_CLASS
-from gengdi.geo.tiles import Tile
+from gengdi.land.drivers import Driver
+from gengdi.land.maps import ClassMap, Land
 from gengdi.learn.classifier import Matrix
-from gengdi.learn.state import stateful
+from gengdi.runtime.state import stateful
+from gengdi.runtime.tiles import Tile
 
 RADII = (1, 2, 4, 8, 16, 64)
 EARLIER_RADII = (1, 4, 16)

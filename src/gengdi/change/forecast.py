@@ -14,8 +14,7 @@ from gengdi.change.limits import Errors
 from gengdi.change.models import choose_model
 from gengdi.change.models.settings import MsvmSettings
 from gengdi.change.msvm.calibration import calibrate
-from gengdi.change.projection import Projection
-from gengdi.change.result import Forecast, TrainedModel
+from gengdi.change.result import ChangeResult, TrainedModel
 from gengdi.change.rules import Rules
 from gengdi.change.scenario import Scenario
 from gengdi.change.simulation import Simulate, with_cars, with_msvm
@@ -23,11 +22,13 @@ from gengdi.change.suitability import Suitability
 from gengdi.change.uncertainty import Uncertainty, given_by
 from gengdi.change.validation import Validation, Zoned, budget_share, validate
 from gengdi.change.zone_split import ZoneSplit
-from gengdi.geo.land import ClassMap, Land
-from gengdi.geo.tiles import Cells
+from gengdi.core.messages import Message
+from gengdi.core.notes import Notes
 from gengdi.geo.zones import Zones
+from gengdi.land.flows.projection import Projection
+from gengdi.land.maps import ClassMap, Land
 from gengdi.learn.checkpoints import Checkpoints
-from gengdi.notes import Note, Notes
+from gengdi.runtime.tiles import Cells
 
 T = TypeVar("T")
 
@@ -53,7 +54,7 @@ class _Forecaster:
         return self.land.legend.names, self.land.legend.roles.get("built")
 
     def keep(self, title: str, depends_on: Any, compute: Callable[[], T]) -> T:
-        return self.checkpoints.kept.result(
+        return self.checkpoints.cache.result(
             "change", title, lambda: (self.land.identity, self.seed, depends_on), compute
         )
 
@@ -134,11 +135,11 @@ class _Forecaster:
     ) -> dict[str, Mapping[int, ClassMap]]:
         titled = {f"scenario {own.name}": own for own in scenarios}
 
-        def once(title: str) -> tuple[Mapping[int, ClassMap], list[Note]]:
+        def once(title: str) -> tuple[Mapping[int, ClassMap], list[Message]]:
             return self.automaton(titled[title], learned, said := Notes())(self.seed, 0), list(said)
 
         wanted = {title: partial(self._identity, own) for title, own in titled.items()}
-        found = self.checkpoints.kept.results("change", wanted, once)
+        found = self.checkpoints.cache.results("change", wanted, once)
         notes.extend(note for _, said in found.values() for note in said)
         return {titled[title].name: maps for title, (maps, _) in found.items()}
 
@@ -194,7 +195,7 @@ def forecast(
     seed: int,
     checkpoints: Checkpoints,
     notes: Notes,
-) -> Forecast:
+) -> ChangeResult:
     forecaster = _Forecaster(land, zones, seed, checkpoints, Projection(land))
     baseline, models = scenarios[0], []
     simulated: dict[str, Mapping[int, ClassMap]] = {scenario.name: {} for scenario in scenarios}
@@ -218,4 +219,6 @@ def forecast(
             )
         del learned
     compared = forecaster.compare(baseline, models)
-    return Forecast(land, models, simulated, ensembles, growth, influence, compared, uncertainty)
+    return ChangeResult(
+        land, models, simulated, ensembles, growth, influence, compared, uncertainty
+    )

@@ -6,9 +6,9 @@ import numpy as np
 
 from gengdi.change.evidence import Reader
 from gengdi.change.suitability import Costs, fill_costs
-from gengdi.geo.drivers import Driver
-from gengdi.geo.land import Land
-from gengdi.geo.tiles import Tile
+from gengdi.land.drivers import Driver
+from gengdi.land.maps import Land
+from gengdi.runtime.tiles import Tile
 
 
 def given_costs(land: Land, probabilities: Mapping[int, Driver]) -> Costs:

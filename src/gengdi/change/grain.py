@@ -9,10 +9,10 @@ from scipy.ndimage import correlate1d
 from gengdi.change.cars_kernel import STEPS_PER_NAT
 from gengdi.change.patch_kernel import count_patches
 from gengdi.change.suitability import Costs
-from gengdi.geo.land import ClassMap, keep
 from gengdi.geo.legend import NO_CLASS
-from gengdi.geo.tiles import Tile, map_tiles
-from gengdi.learn.keyed import Purpose, make_key, uniforms
+from gengdi.land.maps import ClassMap, keep
+from gengdi.runtime.rng import Purpose, make_key, uniforms
+from gengdi.runtime.tiles import Tile, map_tiles
 
 ROUGHEST = 4  # nats of noise at a grain of -1
 WIDEST = 24  # cells around that are averaged at a grain of 1

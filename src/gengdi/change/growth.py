@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.change.suitability import CHANCES, Costs
-from gengdi.geo.arrays import Mask
-from gengdi.geo.scratch import ScratchRaster
-from gengdi.geo.tiles import Cells, Window, map_jobs
+from gengdi.core.arrays import Mask
+from gengdi.runtime.scratch import ScratchRaster
+from gengdi.runtime.tiles import Cells, Window, map_jobs
 
 STRIP = 64  # rows
 

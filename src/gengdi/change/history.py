@@ -8,11 +8,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gengdi.change import markov
-from gengdi.change.flows import fit_flows
-from gengdi.change.permissions import Permissions
-from gengdi.change.projection import Projection
-from gengdi.geo.arrays import Floats, Mask
+from gengdi.core.arrays import Floats, Mask
 from gengdi.geo.legend import Legend
+from gengdi.land.flows.fitting import whole_flows
+from gengdi.land.flows.projection import Projection
 
 
 @dataclass(frozen=True)
@@ -77,19 +76,8 @@ def projected_demand(
 
 def projected_flows(projection: Projection, method: str, year: int) -> NDArray[np.int64]:
     """Whole cells from class to class, where everything is allowed."""
-    stock = projection.stock
-    everything = np.ones((len(stock),) * 2, bool)
-    cells, usual = projected_demand(projection, method, year, everything)
-    anywhere = Permissions(np.empty(0, np.uint16), np.arange(len(stock)), stock, everything)
-    return fit_flows(usual, whole_cells(cells, int(stock.sum())), anywhere)
-
-
-def whole_cells(cells: NDArray[Any], total: int) -> NDArray[np.int64]:
-    """Whole numbers in the same proportions that add up to `total`, by largest remainder."""
-    exact = cells * (total / cells.sum())
-    rounded = np.floor(exact).astype(np.int64)
-    rounded[np.argsort(rounded - exact, kind="stable")[: total - rounded.sum()]] += 1
-    return rounded
+    everything = np.ones((len(projection.stock),) * 2, bool)
+    return whole_flows(projection.stock, *projected_demand(projection, method, year, everything))
 
 
 def transition_table(

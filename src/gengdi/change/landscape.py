@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 
 from gengdi.change.patch_kernel import count_patches
-from gengdi.geo.ground import M2_PER_HA
-from gengdi.geo.land import ClassMap, Land
-from gengdi.geo.tiles import map_jobs
+from gengdi.geo.cell_metrics import M2_PER_HA
+from gengdi.land.maps import ClassMap, Land
+from gengdi.runtime.tiles import map_jobs
 
 INDICES = ("np", "pd", "lpi", "lsi")
 
 
 def _cell_size_m(land: Land) -> tuple[float, float]:
     """As the map states it, like those programs, unless its units are far from true metres."""
-    stated, true = (abs(land.grid.affine.a), abs(land.grid.affine.e)), land.ground.cell_size_m
+    stated, true = (abs(land.grid.affine.a), abs(land.grid.affine.e)), land.metrics.cell_size_m
     return stated if np.allclose(stated, true, rtol=0.01) else true
 
 
@@ -24,7 +24,7 @@ def landscape_indices(classes: ClassMap, land: Land) -> pd.DataFrame:
     """Patches, patches per 100 ha, the largest patch in % of the map, and the shape index."""
     cells, patches, largest, tops, sides = count_patches(classes, len(land.legend))
     width, height = _cell_size_m(land)
-    hectares = cells.sum() * width * height / M2_PER_HA if land.ground.has_scale else np.nan
+    hectares = cells.sum() * width * height / M2_PER_HA if land.metrics.has_scale else np.nan
     edge, least = tops * width + sides * height, 4 * np.sqrt(cells * width * height)
     if np.isclose(width, height, rtol=0.001):
         least = 2 * np.ceil(2 * np.sqrt(cells)) * width  # of any shape made of squares

@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from scipy.special import gammaln
 
 from gengdi.change.history import projected_flows
-from gengdi.change.permissions import Permissions
-from gengdi.change.projection import Projection
-from gengdi.geo.arrays import Floats, Mask
+from gengdi.core.arrays import Floats, Mask
 from gengdi.geo.legend import Legend
+from gengdi.land.flows.permissions import Permissions
+from gengdi.land.flows.projection import Projection
 
 REGION_SPREAD = 0.52
 REGION_CORRELATION = -0.6  # A period that takes more from a class tends to give less back.

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from scipy.linalg import fractional_matrix_power
 from scipy.optimize import brentq
 
-LEAST_ACCUMULATION = 0.1
+MIN_ACCUMULATION = 0.1
 
 
 def transition_probabilities(cells: NDArray[np.int64]) -> NDArray[np.float64]:
@@ -43,13 +43,13 @@ def accumulation(first: float, second: float, both: float) -> float:
     """
     hazards = -np.log1p(-np.minimum([first, second, both], 0.999))
     if hazards[2] <= hazards[:2].max():
-        return LEAST_ACCUMULATION
+        return MIN_ACCUMULATION
 
     def excess(exponent: float) -> float:
         return float(((hazards[:2] / hazards[2]) ** (1 / exponent)).sum() - 1)
 
     if excess(1) <= 0:
         return 1.0
-    if excess(LEAST_ACCUMULATION) >= 0:
-        return LEAST_ACCUMULATION
-    return brentq(excess, LEAST_ACCUMULATION, 1)
+    if excess(MIN_ACCUMULATION) >= 0:
+        return MIN_ACCUMULATION
+    return brentq(excess, MIN_ACCUMULATION, 1)

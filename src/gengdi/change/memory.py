@@ -8,10 +8,10 @@ import numpy as np
 
 from gengdi.change.features import Positions
 from gengdi.geo.kernels import summed_areas, window_counts
-from gengdi.geo.land import Land
 from gengdi.geo.legend import NO_CLASS
-from gengdi.geo.tiles import Tile
+from gengdi.land.maps import Land
 from gengdi.learn.classifier import Matrix
+from gengdi.runtime.tiles import Tile
 
 RETURN = 0.7
 MOMENTUM = 0.4
@@ -37,7 +37,7 @@ class Memory:
         usual = np.maximum(gained, 1) / transitions.sum() * (2 * MOMENTUM_RADIUS + 1) ** 2
         self._usual_gains = usual.astype(np.float32)[:, None]
 
-    def evidence(self, rows: Positions, columns: Positions) -> Matrix:
+    def decision_function(self, rows: Positions, columns: Positions) -> Matrix:
         r = MOMENTUM_RADIUS
         gains = window_counts(self._gain_tables, rows + r, columns + r, r)
         evidence = self._momentum * np.log(1 + gains / self._usual_gains)

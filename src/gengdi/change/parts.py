@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from scipy.ndimage import find_objects
 
 from gengdi.change.cars import Neighbourhood, allocate
-from gengdi.change.permissions import Permissions
-from gengdi.geo.land import ClassMap, Land, keep
 from gengdi.geo.legend import NO_CLASS
-from gengdi.geo.tiles import Tile
 from gengdi.geo.zones import Zones
+from gengdi.land.flows.permissions import Permissions
+from gengdi.land.maps import ClassMap, Land, keep
+from gengdi.runtime.tiles import Tile
 
 MARGIN = 5  # the widest neighbourhood of the automaton
 

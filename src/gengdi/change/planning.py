@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.change.permissions import Ban
-from gengdi.geo.drivers import Driver
-from gengdi.geo.land import ClassMap, Land
+from gengdi.land.drivers import Driver
+from gengdi.land.flows.permissions import Ban
+from gengdi.land.maps import ClassMap, Land
 
 FULL = 255  # a strength of 1
 SEED_REACH = 4  # radii, over which a new town's pull fades

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.change.flows import check_feasible, fit_flows, scale_flows
-from gengdi.change.history import whole_cells
-from gengdi.change.permissions import Permissions
-from gengdi.errors import InputError
+from gengdi.core.errors import InputError
 from gengdi.geo.legend import Legend
+from gengdi.land.flows.fitting import check_feasible, fit_flows, scale_flows, whole_cells
+from gengdi.land.flows.permissions import Permissions
 
 Flows = NDArray[np.int64]
 

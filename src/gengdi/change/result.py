@@ -16,16 +16,22 @@ from gengdi.change.history import transition_table
 from gengdi.change.landscape import landscape_table
 from gengdi.change.msvm.calibration import Calibration
 from gengdi.change.roc import POINTS
-from gengdi.change.settings import BASELINE
 from gengdi.change.uncertainty import Uncertainty
 from gengdi.change.validation import Validation
-from gengdi.errors import InputError
-from gengdi.geo.land import ClassMap, Land
-from gengdi.geo.tiles import Cells
-from gengdi.geo.write import to_data_array, with_codes
+from gengdi.core.errors import InputError
+from gengdi.geo.io.write import to_data_array, with_codes
+from gengdi.land.maps import ClassMap, Land
+from gengdi.land.settings import BASELINE
+from gengdi.runtime.tiles import Cells
+from gengdi.step import Result
 
 if TYPE_CHECKING:
     import xarray as xr
+
+COMPARISON = (
+    *("model", "figure_of_merit", "nearest_class_figure_of_merit", "auc", "kappa"),
+    *("overall_accuracy", "seconds"),
+)
 
 
 @dataclass(frozen=True)
@@ -45,8 +51,8 @@ class TrainedModel:
         return self.contributions.overall
 
 
-@dataclass(frozen=True)
-class Forecast:
+@dataclass(frozen=True, repr=False)
+class ChangeResult(Result):
     land: Land
     models: list[TrainedModel]
     """The baseline's first, then any other that a scenario names."""
@@ -145,7 +151,8 @@ class Forecast:
             }
             for name, test in self.compared.items()
         ]
-        return pd.DataFrame(rows).sort_values("figure_of_merit", ascending=False, ignore_index=True)
+        table = pd.DataFrame(rows, columns=COMPARISON)
+        return table.sort_values("figure_of_merit", ascending=False, ignore_index=True)
 
     @property
     def roc(self) -> pd.DataFrame:

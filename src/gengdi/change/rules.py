@@ -7,15 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.change.cars import DEFAULT_WEIGHT, Neighbourhood
-from gengdi.change.permissions import Ban, Permissions
 from gengdi.change.planning import FULL, Order, Plan, Pull, fading_strengths
 from gengdi.change.settings import OBSERVED, ChangeSettings, FlowScale, Required, Restriction
-from gengdi.errors import InputError, Problems, listing
-from gengdi.geo.arrays import Mask
-from gengdi.geo.drivers import Driver
-from gengdi.geo.land import Land
+from gengdi.core.arrays import Mask
+from gengdi.core.errors import InputError, Problems
+from gengdi.core.messages import listing
+from gengdi.core.notes import Notes
 from gengdi.geo.legend import NO_CLASS, Legend
-from gengdi.notes import Notes
+from gengdi.land.drivers import Driver
+from gengdi.land.flows.permissions import Ban, Permissions
+from gengdi.land.maps import Land
 
 
 @dataclass(frozen=True)
@@ -83,9 +84,9 @@ def _patch_cells(settings: ChangeSettings, land: Land) -> NDArray[np.float64] | 
         return np.full(len(land.legend), np.nan)
     if not settings.patch_size:
         return None
-    cells, cell_ha = np.zeros(len(land.legend)), np.prod(land.ground.cell_size_m) / 10_000
+    cells, cell_ha = np.zeros(len(land.legend)), np.prod(land.metrics.cell_size_m) / 10_000
     for reference, size in settings.patch_size.items():
-        if size != OBSERVED and not land.ground.has_scale:
+        if size != OBSERVED and not land.metrics.has_scale:
             raise InputError(
                 "hectares need the cells' size. Set `crs` or `resolution` under [land]"
             )
@@ -135,7 +136,7 @@ def _plan(
             orders.append(order(required, area, "required"))
     for seed, distances in zip(settings.seeds, layers.seeds, strict=True):
         with problems.collect("seeds"):
-            if not land.ground.has_scale:
+            if not land.metrics.has_scale:
                 raise InputError("metres need the cells' size. Set `crs` or `resolution` in [land]")
             orders.append(order(seed, distances <= seed.radius, "seeds"))
             strengths = fading_strengths(distances, seed.radius, seed.strength) * land.mapped

@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 
 from gengdi.change.evidence import Record
 from gengdi.change.features import MapFeatures, driver_columns, driver_factors, map_factors
-from gengdi.geo.land import Land
 from gengdi.geo.legend import NO_CLASS
-from gengdi.geo.tiles import Tile, map_tiles
+from gengdi.land.maps import Land
 from gengdi.learn.classifier import Matrix
-from gengdi.learn.keyed import Purpose, make_key, uniforms
+from gengdi.runtime.rng import Purpose, make_key, uniforms
+from gengdi.runtime.tiles import Tile, map_tiles
 
 SAMPLE_CELLS = 250_000
-MOST_VALUES = 60_000_000  # cells x features: bounds memory where there are many classes
+MAX_VALUES = 60_000_000  # cells x features: bounds memory where there are many classes
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def _chances(transitions: NDArray[np.int64], cells: float) -> NDArray[np.float64
 def draw_sample(record: Record) -> Sample:
     land, seed, classes = record.land, record.seed, len(record.land.legend)
     width = len(map_factors(classes, sees_earlier(land)))
-    cells = min(SAMPLE_CELLS, MOST_VALUES // (width + len(driver_factors(land.drivers))))
+    cells = min(SAMPLE_CELLS, MAX_VALUES // (width + len(driver_factors(land.drivers))))
     chances = [_chances(own, cells / len(record.starts)) for own in record.transitions]
 
     def draw(tile: Tile) -> list[tuple[NDArray[Any], ...]]:

@@ -5,16 +5,16 @@ from pathlib import Path
 import numpy as np
 
 from gengdi.change.evidence import Evidence, Model
-from gengdi.geo.land import Land
-from gengdi.geo.likeness import describe_land, require_alike
-from gengdi.geo.tiles import Tile
+from gengdi.land.compatibility import describe_land, require_compatible
+from gengdi.land.maps import Land
 from gengdi.learn.model_file import from_parameters, loading, save_model, to_parameters
+from gengdi.runtime.tiles import Tile
 
 STEP = "change"
 MODULES = (
-    "gengdi.learn.perceptron",
-    "gengdi.learn.boosted",
-    "gengdi.learn.forest",
+    "gengdi.learn.models.perceptron",
+    "gengdi.learn.models.boosted",
+    "gengdi.learn.models.forest",
     "gengdi.change.models.by_cell",
     "gengdi.change.models.paired",
     "gengdi.change.models.mean",
@@ -31,7 +31,7 @@ def save_evidence(path: Path, name: str, evidence: Evidence, land: Land) -> None
 
 def load_model(path: Path, land: Land) -> Model:
     with loading(path, STEP) as (found, arrays):
-        require_alike(found["land"], describe_land(land), ["classes"])
+        require_compatible(found["land"], describe_land(land), ["classes"])
         evidence: Evidence = from_parameters(found["parameters"], arrays, MODULES)
         row, column = divmod(int(land.mapped.argmax()), land.shape[1])
         first = np.zeros(1, np.intp)

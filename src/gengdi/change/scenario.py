@@ -11,18 +11,19 @@ from gengdi.change.evidence import Model
 from gengdi.change.history import History, projected_demand
 from gengdi.change.models import choose_model
 from gengdi.change.parts import Part, Region
-from gengdi.change.permissions import Ban, Permissions
-from gengdi.change.projection import Projection
 from gengdi.change.quotas import Quotas, capped, find_quotas
 from gengdi.change.rules import Layers, Rules, read_rules
 from gengdi.change.saved import load_model
 from gengdi.change.settings import PLANS, ChangeSettings
-from gengdi.errors import InputError, Problems, about, listing
-from gengdi.geo.arrays import Floats
-from gengdi.geo.drivers import Driver
-from gengdi.geo.land import ClassMap, Land
+from gengdi.core.arrays import Floats
+from gengdi.core.errors import InputError, Problems, about
+from gengdi.core.messages import listing
+from gengdi.core.notes import Notes
+from gengdi.land.drivers import Driver
+from gengdi.land.flows.permissions import Ban, Permissions
+from gengdi.land.flows.projection import Projection
+from gengdi.land.maps import ClassMap, Land
 from gengdi.learn.encoding import note_merged_categories
-from gengdi.notes import Notes
 
 OWN_AUTOMATON = " with its own automaton"
 Demand = Mapping[int, NDArray[np.float64]]

@@ -16,9 +16,7 @@ from pydantic import (
 
 from gengdi.change.models import MODELS
 from gengdi.change.models.settings import CraunetSettings, MsvmSettings
-from gengdi.geo.settings import AreaLayer, DatedDriver, DriverLayer, Layer
-from gengdi.learn.budget import Minutes
-from gengdi.settings import (
+from gengdi.core.settings import (
     Classes,
     Described,
     OneOrMore,
@@ -29,8 +27,10 @@ from gengdi.settings import (
     model_choice,
     resolve_source,
 )
+from gengdi.geo.settings import AreaLayer, DriverLayer, Layer
+from gengdi.land.settings import BASELINE, DatedDriver
+from gengdi.learn.nn.budget import Minutes
 
-BASELINE = "baseline"
 OBSERVED = "observed"
 PLANS = ("encouraged", "required", "seeds", "planned")
 ONLY_FOR_CARS = (

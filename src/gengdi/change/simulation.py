@@ -5,26 +5,26 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from gengdi.change.flows import fit_flows
 from gengdi.change.grain import Sizes, regrained
-from gengdi.change.history import History, whole_cells
+from gengdi.change.history import History
 from gengdi.change.limits import Errors, flow_factors
 from gengdi.change.msvm.automaton import Automaton
 from gengdi.change.msvm.calibration import Calibration
 from gengdi.change.parts import Part, allocate_parts
-from gengdi.change.permissions import NO_GROUP, Permissions
 from gengdi.change.planning import pulled
-from gengdi.change.projection import Projection
 from gengdi.change.scenario import Scenario, Stage
 from gengdi.change.spread import disturbed
 from gengdi.change.suitability import Costs, Suitability
 from gengdi.change.trial import Trial, wanted_sizes
 from gengdi.change.zone_amounts import Amounts
 from gengdi.change.zone_split import ZoneSplit
-from gengdi.geo.land import ClassMap, Land
+from gengdi.core.notes import Notes
 from gengdi.geo.legend import Legend
-from gengdi.learn.keyed import Purpose
-from gengdi.notes import Notes
+from gengdi.land.flows.fitting import fit_flows, whole_cells
+from gengdi.land.flows.permissions import NO_GROUP, Permissions
+from gengdi.land.flows.projection import Projection
+from gengdi.land.maps import ClassMap, Land
+from gengdi.runtime.rng import Purpose
 
 Simulate = Callable[[int, float], Mapping[int, ClassMap]]
 """From a seed and a spread to the maps of the scenario's years."""
@@ -67,7 +67,9 @@ def with_cars(
     """With a model, it scores each planned state anew. With `errors`, each run draws amounts."""
     plan, now, usual = scenario.rules.plan, land.years[-1], split.usual
     is_split = (
-        scenario.settings.zone_quotas and not scenario.is_by_zone and split.zones.divide(land)
+        scenario.settings.zone_quotas
+        and not scenario.is_by_zone
+        and land.is_divided_by(split.zones)
     )
     grains = _grains(land, scenario, usual, split if is_split else None, seed, notes)
 

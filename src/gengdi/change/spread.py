@@ -12,15 +12,15 @@ from scipy.ndimage import affine_transform
 
 from gengdi.change.cars_kernel import STEPS_PER_NAT
 from gengdi.change.suitability import Costs
-from gengdi.geo.land import ClassMap, keep
 from gengdi.geo.legend import NO_CLASS
 from gengdi.geo.tally import crosstab
-from gengdi.geo.tiles import Tile, map_tiles
-from gengdi.learn.keyed import Purpose
+from gengdi.land.maps import ClassMap, keep
+from gengdi.runtime.rng import Purpose
+from gengdi.runtime.tiles import Tile, map_tiles
 
 FINEST, COARSER = 4, 4  # cells per random value, and the step to the next scale
-LEAST, MOST, HALVINGS, DRAWS = 0.05, 4.0, 5, 2
-FEWEST_BLOCKS, MOST_BLOCKS = 50, 2000
+MIN_NOISE, MAX_NOISE, HALVINGS, DRAWS = 0.05, 4.0, 5, 2
+MIN_BLOCKS, MAX_BLOCKS = 50, 2000
 
 
 def _field(shape: tuple[int, ...], rng: np.random.Generator) -> NDArray[np.float32]:
@@ -70,7 +70,7 @@ def calibrate_spread(
     `simulate` takes a spread and a number for its noise.
     """
     scored = (start != NO_CLASS) & (observed != NO_CLASS)
-    side = max(1, round((scored.sum() / np.clip(zones, FEWEST_BLOCKS, MOST_BLOCKS)) ** 0.5))
+    side = max(1, round((scored.sum() / np.clip(zones, MIN_BLOCKS, MAX_BLOCKS)) ** 0.5))
     rows, columns = (np.arange(own, dtype=np.int32) // side for own in start.shape)
     blocks = rows[:, None] * (columns[-1] + 1) + columns
     sizes = [int(blocks[-1, -1]) + 1, int(start[scored].max()) + 1]
@@ -84,7 +84,7 @@ def calibrate_spread(
         own = losses(end)
         return abs(own * (expected.sum(axis=0) / np.maximum(own.sum(axis=0), 1)) - expected).sum()
 
-    error, low, high = distance(observed), LEAST, MOST
+    error, low, high = distance(observed), MIN_NOISE, MAX_NOISE
     for _ in range(HALVINGS):
         middle = (low * high) ** 0.5
         apart = np.mean([distance(simulate(middle, draw)) for draw in range(DRAWS)])

@@ -12,12 +12,12 @@ from gengdi.change.evidence import Evidence, Model, Reader, Record, log_rates
 from gengdi.change.features import Positions
 from gengdi.change.memory import Memory
 from gengdi.change.sample import sees_earlier
-from gengdi.geo.land import Land, keep
 from gengdi.geo.legend import NO_CLASS
-from gengdi.geo.scratch import ScratchRaster
-from gengdi.geo.tiles import Cells, Tile, map_tiles
+from gengdi.land.maps import Land, keep
 from gengdi.learn.checkpoints import Checkpoints
 from gengdi.learn.classifier import Matrix, log_softmax
+from gengdi.runtime.scratch import ScratchRaster
+from gengdi.runtime.tiles import Cells, Tile, map_tiles
 
 # Cells per call of the model, whose features then stay in the processor's cache. With a power of
 # two, all rows would compete for one place in it.
@@ -86,7 +86,7 @@ class Suitability:
         ends = [land.maps[year] for year in land.years[1:]]
         outcomes = ends if area is None else [keep(end, area) for end in ends]
         record = Record(land, outcomes, seed, checkpoints or Checkpoints(), budget_share)
-        evidence = record.checkpoints.kept.result(
+        evidence = record.checkpoints.cache.result(
             "change",
             "change model",
             lambda: (land.identity, model.identity, seed, area, budget_share),
@@ -107,7 +107,9 @@ class Suitability:
 
         def score(rows: Positions, columns: Positions) -> Matrix:
             scores = read(rows, columns) + rates.take(sources[rows, columns], axis=1)
-            return log_softmax(scores + memory.evidence(rows, columns) if memory else scores)
+            return log_softmax(
+                scores + memory.decision_function(rows, columns) if memory else scores
+            )
 
         return score
 

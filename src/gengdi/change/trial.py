@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 
 from gengdi.change.cars import Neighbourhood, allocate
 from gengdi.change.grain import Sizes, calibrate_grains, new_patch_sizes, regrained
-from gengdi.change.permissions import Permissions
 from gengdi.change.suitability import Costs
 from gengdi.change.zone_amounts import Amounts
-from gengdi.geo.land import ClassMap
+from gengdi.land.flows.permissions import Permissions
+from gengdi.land.maps import ClassMap
 
 
 @dataclass(frozen=True)

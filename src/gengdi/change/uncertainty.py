@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.change.limits import Errors, Given, accounts_of, convertible, loss_and_gain
-from gengdi.change.projection import Projection
 from gengdi.change.scenario import Scenario
-from gengdi.geo.land import ClassMap
 from gengdi.geo.zones import Zones
+from gengdi.land.flows.projection import Projection
+from gengdi.land.maps import ClassMap
 from gengdi.learn.draws import Draws
-from gengdi.learn.keyed import Purpose
+from gengdi.runtime.rng import Purpose
 
 MIN_DRAWS, MAX_DRAWS = 400, 4000
 MAX_VALUES = 2_000_000  # Draws x zones, which bounds the memory.
@@ -38,7 +38,7 @@ class Uncertainty:
     def _observed(self) -> NDArray[np.int64]:
         """What the backtest was to forecast."""
         land = self.projection.land
-        return self.zones.cells(land, land.maps[land.years[-2]], land.last)
+        return land.cells_by_zone(self.zones, land.maps[land.years[-2]], land.last)
 
     def _measure(self, method: str, year: int) -> dict[str, Errors]:
         land, found = self.projection.land, {}
@@ -61,7 +61,7 @@ class Uncertainty:
     def draws(self, scenario: Scenario, year: int, end: ClassMap) -> dict[str, Draws]:
         land, zones, stage = self.projection.land, self.zones, scenario.stage_of(year)
         # What a plan requires is certain, so only the rest varies.
-        flows = zones.cells(land, stage.start, end)
+        flows = land.cells_by_zone(zones, stage.start, end)
         groups = stage.permissions.cells_by_zone(zones.index, len(zones.names))
         count = int(np.clip(MAX_VALUES // len(flows), MIN_DRAWS, MAX_DRAWS))
         errors, found = self.errors(scenario, year), {}

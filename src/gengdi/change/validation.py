@@ -18,25 +18,25 @@ from gengdi.change.agreement import outcomes
 from gengdi.change.backtest import Method, backtest_flows
 from gengdi.change.baselines import Comparison, compare_with_baselines
 from gengdi.change.evidence import Model
-from gengdi.change.flows import fit_flows
 from gengdi.change.grain import regrained
 from gengdi.change.history import History
 from gengdi.change.landscape import landscape_table
 from gengdi.change.markov import transition_probabilities
 from gengdi.change.models.settings import MsvmSettings
 from gengdi.change.msvm.calibration import run_period
-from gengdi.change.permissions import Ban, Permissions
-from gengdi.change.projection import Projection
 from gengdi.change.roc import Roc, growth_curves, mean_area
 from gengdi.change.rules import Rules
 from gengdi.change.spread import calibrate_spread, disturbed
 from gengdi.change.suitability import Costs, Suitability
 from gengdi.change.trial import Trial, wanted_sizes
 from gengdi.change.zone_split import ZoneSplit
-from gengdi.geo.arrays import Mask
-from gengdi.geo.land import ClassMap, Land, keep
+from gengdi.core.arrays import Mask
 from gengdi.geo.legend import NO_CLASS
 from gengdi.geo.zones import Zones
+from gengdi.land.flows.fitting import fit_flows
+from gengdi.land.flows.permissions import Ban, Permissions
+from gengdi.land.flows.projection import Projection
+from gengdi.land.maps import ClassMap, Land, keep
 from gengdi.learn.checkpoints import Checkpoints
 from gengdi.learn.splits import block_folds
 
@@ -146,7 +146,7 @@ def validate(
             flows = fit_flows(usual, land.cells(np.where(area, observed, start)), permissions)
             trial = free = Trial(start, permissions, flows, rules.neighbourhood, seed)
             split = zoned and ZoneSplit(zoned.zones, projection, costs)
-            if zoned and split and zoned.has_quotas and zoned.zones.divide(land):
+            if zoned and split and zoned.has_quotas and land.is_divided_by(zoned.zones):
                 trial = free.by_zone(split.amounts(costs, permissions, flows, end_year))
             if zoned and split and zoned.backtest:
                 backtest = backtest_flows(

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.geo.land import ClassMap, keep
 from gengdi.geo.legend import NO_CLASS
-from gengdi.geo.tiles import Tile, map_tiles
+from gengdi.land.maps import ClassMap, keep
+from gengdi.runtime.tiles import Tile, map_tiles
 
 SIDES = (1, 2, 4, 8, 16, 32, 64)
 

@@ -12,14 +12,14 @@ from numpy.typing import NDArray
 
 from gengdi.change.cars_kernel import draw_cells
 from gengdi.change.expected_kernel import sum_probabilities
-from gengdi.change.flows import nearest_whole
-from gengdi.change.permissions import Permissions
 from gengdi.change.suitability import CHANCES, Costs
-from gengdi.geo.arrays import Floats
-from gengdi.geo.land import ClassMap
+from gengdi.core.arrays import Floats
 from gengdi.geo.tally import crosstab
-from gengdi.geo.tiles import Tile, map_tiles
-from gengdi.learn.keyed import Purpose, make_key
+from gengdi.land.flows.fitting import nearest_whole
+from gengdi.land.flows.permissions import Permissions
+from gengdi.land.maps import ClassMap
+from gengdi.runtime.rng import Purpose, make_key
+from gengdi.runtime.tiles import Tile, map_tiles
 
 SAMPLE_VALUES = 1_000_000  # Cells x classes, on which the probabilities are calibrated.
 CALIBRATION_ROUNDS = 30

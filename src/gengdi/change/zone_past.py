@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gengdi.change.projection import Projection, recency_weights
-from gengdi.geo.arrays import Floats
+from gengdi.core.arrays import Floats
 from gengdi.geo.zones import Zones
+from gengdi.land.flows.projection import Projection, recency_weights
 
 PRIOR_CELLS = 20  # A zone with fewer cells in a flow says little about that flow.
 PRIOR_SHARE = 0.3
@@ -43,7 +43,7 @@ class ZonePast:
         weights = recency_weights(observed, year - land.years[-1])
         earlier = [span for span in observed if span[1] == observed[-1][0]]
         counts = {
-            span: zones.cells(land, *(land.maps[date] for date in span)).astype(float)
+            span: land.cells_by_zone(zones, *(land.maps[date] for date in span)).astype(float)
             for span, weight in zip(observed, weights, strict=True)
             if weight > 1e-3 or span in earlier
         }
@@ -51,7 +51,9 @@ class ZonePast:
             [w * counts[span] for span, w in zip(observed, weights, strict=True) if span in counts],
             axis=0,
         )
-        depletion = np.minimum((zones.cells(land, land.last) + 1) / (flows.sum(axis=2) + 1), 1)
+        depletion = np.minimum(
+            (land.cells_by_zone(zones, land.last) + 1) / (flows.sum(axis=2) + 1), 1
+        )
         latest = (counts[observed[-1]], counts[earlier[0]]) if earlier else None
         return cls(flows, depletion[:, :, None], latest, lasting)
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.change.permissions import Permissions
-from gengdi.change.projection import Projection
 from gengdi.change.suitability import Costs
 from gengdi.change.zone_amounts import Amounts
 from gengdi.change.zone_past import ZonePast
-from gengdi.geo.arrays import Floats
-from gengdi.geo.tiles import Tile
+from gengdi.core.arrays import Floats
 from gengdi.geo.zones import Zones
+from gengdi.land.flows.permissions import Permissions
+from gengdi.land.flows.projection import Projection
+from gengdi.runtime.tiles import Tile
 
 
 @dataclass(frozen=True)

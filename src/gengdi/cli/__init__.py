@@ -11,16 +11,13 @@ from traceback import walk_stack
 from types import FrameType
 from typing import NoReturn
 
-from gengdi.errors import InputError
+from gengdi.core.errors import InputError
+from gengdi.core.messages import Message
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 # PyTorch, LightGBM and GDAL report a failed allocation with exceptions of their own.
 FAILED_ALLOCATION = re.compile(
     r"DefaultCPUAllocator|bad.alloc|out of memory|cannot allocate", re.IGNORECASE
-)
-OUT_OF_MEMORY = (
-    "the memory ran out. Close other programs, or use fewer `threads`, coarser cells, a smaller "
-    "region or a smaller `batch`"
 )
 
 
@@ -39,10 +36,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         command(*bound.args, **bound.kwargs)
     except CycloptsError as error:
         if isinstance(error, UnusedCliTokensError):
-            console.problems(['put a pattern such as "*.tif", or a path with spaces, in quotes'])
+            console.problems([Message("cli.unused_words")])
         return BAD_INPUT
     except InputError as error:
-        console.problems(error.problems)
+        console.problems(error.messages)
         return BAD_INPUT
     except KeyboardInterrupt:
         return INTERRUPTED
@@ -50,8 +47,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         lacks_memory = isinstance(error, MemoryError) or FAILED_ALLOCATION.search(str(error))
         if not (lacks_memory or isinstance(error, OSError)):
             raise
-        cause = OUT_OF_MEMORY if lacks_memory else error
-        console.problems([f"{cause}. Earlier results are unchanged"])
+        cause = Message("cli.out_of_memory") if lacks_memory else error
+        console.problems([Message("cli.failed", cause=cause)])
         return FAILED
     return 0
 

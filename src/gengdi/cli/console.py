@@ -8,22 +8,14 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
-from gengdi import progress
-from gengdi.notes import Notes
+from gengdi.core import progress
+from gengdi.core.messages import Message, Text
+from gengdi.report import blocks
 
 
 def _console(stderr: bool = False) -> Console:
     # No markup: users' names may hold square brackets and colons.
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
-
-
-def say(text: str) -> None:
-    _console().print(text)
-
-
-def problems(found: Sequence[str]) -> None:
-    for text in found:
-        _console(stderr=True).print(f"error: {text}.", style="red")
 
 
 def show_cursor() -> None:
@@ -40,29 +32,38 @@ def progress_bars() -> Iterator[None]:
     ) as bars:
 
         @contextmanager
-        def show(label: str, total: int | None) -> Iterator[progress.Advance]:
-            bar = bars.add_task(label, total=total)
+        def bar_for(label: Text, total: int | None) -> Iterator[progress.Advance]:
+            bar = bars.add_task(str(label), total=total)
             try:
                 yield lambda: bars.advance(bar)
             finally:
                 bars.remove_task(bar)
 
-        with progress.listening(show):
+        with progress.listening(bar_for):
             yield
 
 
-def table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+def problems(found: Sequence[Message]) -> None:
+    for problem in found:
+        _console(stderr=True).print(Message("cli.error", problem=problem).en, style="red")
+
+
+def _print_table(table: blocks.Table) -> None:
     laid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for position, header in enumerate(headers):
-        laid.add_column(header, justify="right" if position else "left", overflow="fold")
-    for row in rows:
-        laid.add_row(*row)
+    for position, cell in enumerate(blocks.cells_of(table.header)):
+        laid.add_column(str(cell.text), justify="right" if position else "left", overflow="fold")
+    for row in table.rows:
+        laid.add_row(*(str(cell.text) for cell in blocks.cells_of(row)))
     console = _console()
     if not console.is_terminal:
         console.width = 1000
     console.print(laid, soft_wrap=False)
 
 
-def notes(found: Notes) -> None:
-    for note in found:
-        say(f"note: {note.en}")
+def show(found: Iterable[blocks.Block]) -> None:
+    """A terminal shows the paragraphs and the tables."""
+    for block in blocks.walk(found):
+        if isinstance(block, blocks.Table):
+            _print_table(block)
+        elif isinstance(block, blocks.Paragraph):
+            _console().print(str(block.text))

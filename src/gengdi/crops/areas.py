@@ -8,18 +8,19 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gengdi.core.errors import InputError
+from gengdi.core.messages import listing
+from gengdi.core.notes import Notes
 from gengdi.crops.class_map import CropMap
 from gengdi.crops.coverage import StudyArea, Unmapped
 from gengdi.crops.estimation import Adjusted, Checked, adjust
 from gengdi.crops.reference import Reference, note_no_interval
 from gengdi.crops.small_area import adjust_zones
-from gengdi.errors import InputError, listing
 from gengdi.geo.legend import NO_CLASS
-from gengdi.geo.tiles import Tile, map_tiles
 from gengdi.learn.confusion import Confusion
-from gengdi.notes import Notes
+from gengdi.runtime.tiles import Tile, map_tiles
 
-SAME_AREA, LEAST_ON_MAP = 5e-4, 0.95
+SAME_AREA, MIN_ON_MAP = 5e-4, 0.95
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ def _count(found: CropMap, area: StudyArea) -> NDArray[np.float64]:
         pairs = np.minimum(zoning.read(tile)[counted], zones - 1).astype(np.intp) * classes
         pairs += np.minimum(cells[counted], classes - 1)
         sums = np.array(
-            [np.bincount(pairs), np.bincount(pairs, found.ground.areas_ha(tile)[counted])]
+            [np.bincount(pairs), np.bincount(pairs, found.metrics.areas_ha(tile)[counted])]
         )
         return np.flatnonzero(sums[0]), sums[:, sums[0] > 0]
 
@@ -80,7 +81,7 @@ def _as_sample(
         chinese = f"样本缺少某一层，或抽自另一范围（{sampled_ha:,.1f} 公顷）"
         note_no_interval(name, english, chinese, notes)
         return None
-    if on_map.mean() < LEAST_ON_MAP or np.bincount(reference.strata, on_map).min() < 2:
+    if on_map.mean() < MIN_ON_MAP or np.bincount(reference.strata, on_map).min() < 2:
         note_no_interval(name, "too few of its points lie on the map", "落在图上的样点太少", notes)
         return None
     parts = reference.strata, reference.stratum_ha, reference.true, mapped
@@ -112,7 +113,7 @@ def measure(
 ) -> Areas:
     counts, zoning = _count(found, area.inside_collar(found)), area.zoning
     pixels, hectares = counts[..., :-1]
-    scale = 1 if found.ground.has_scale else np.nan
+    scale = 1 if found.metrics.has_scale else np.nan
     if not pixels.any():
         raise InputError("crops: the image has no data inside `boundary`")
     legend, checked, confusion, points, zone_of = found.legend, None, None, 0, np.empty(0, np.intp)

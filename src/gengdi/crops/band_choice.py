@@ -5,10 +5,17 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+from gengdi.core.errors import InputError
+from gengdi.core.messages import Message, listing
 from gengdi.crops.channels import Channels
-from gengdi.errors import InputError, listing
-from gengdi.geo.band_names import USUAL_NAMES, band_key, band_number, natural_key, only_count
-from gengdi.geo.bands import Band, in_several_files
+from gengdi.geo.io.scenes.band_names import (
+    DEFAULT_NAMES,
+    band_key,
+    band_number,
+    natural_key,
+    only_count,
+)
+from gengdi.geo.io.scenes.bands import Band, in_several_files
 
 
 def _positions(wanted: Sequence[str], found: Sequence[str]) -> list[int] | None:
@@ -25,8 +32,8 @@ def _renamed(bands: Sequence[Band], names: Sequence[str]) -> list[Band]:
 
 def _is_other_colour(band: Band, name: str) -> bool:
     """Sentinel-2's narrow B8A may stand for the near infrared."""
-    known = (band.label if band.label in USUAL_NAMES else band.common_name).removesuffix("08")
-    return name in USUAL_NAMES and known not in ("", name)
+    known = (band.label if band.label in DEFAULT_NAMES else band.common_name).removesuffix("08")
+    return name in DEFAULT_NAMES and known not in ("", name)
 
 
 def _contradict(bands: Sequence[Band], names: Sequence[str]) -> bool:
@@ -38,11 +45,11 @@ def _contradict(bands: Sequence[Band], names: Sequence[str]) -> bool:
         return True
     # Sensors number their bands from blue to infrared. Numbers from 1 may be an RGB picture's.
     numbers = {name: band_number(band.label) for band, name in zip(bands, names, strict=True)}
-    rising = [numbers[name] for name in USUAL_NAMES if numbers.get(name)]
+    rising = [numbers[name] for name in DEFAULT_NAMES if numbers.get(name)]
     return rising != sorted(rising, key=natural_key) and "b1" not in rising
 
 
-def _described(bands: Sequence[Band]) -> str:
+def _described(bands: Sequence[Band]) -> Message:
     return listing([band.label or band.image.name for band in bands], 30)
 
 

@@ -6,9 +6,9 @@ from numpy.typing import NDArray
 from gengdi.crops.channels import DARKEST, Bands, Channels
 from gengdi.crops.mosaic import UNLABELLED, Mosaic, Positions, classes_at
 
-MOST_ANCHORS = 200_000  # per class
+MAX_ANCHORS = 200_000  # per class
 BALANCE = 0.5  # a class's share of the pieces goes with this power of its pixels
-MOST_PIECES = 6
+MAX_PIECES = 6
 SIGNS = np.array([-1, 1], np.float32)
 SCALING = 0.2  # the standard deviation of its logarithm
 # A tile's tint, in units of the subtlest difference in colour that the labelled pixels show. With
@@ -36,7 +36,7 @@ class Batches:
         self._mosaic, self._classes, self._channels, self._tile = mosaic, classes, channels, tile
         counts = np.bincount(classes.ravel())[:UNLABELLED]
         anchors = [
-            np.flatnonzero(classes == own)[:: counts[own] // MOST_ANCHORS + 1].copy()
+            np.flatnonzero(classes == own)[:: counts[own] // MAX_ANCHORS + 1].copy()
             for own in np.flatnonzero(counts)
         ]
         self._anchors, self._sizes = np.concatenate(anchors), np.array([len(a) for a in anchors])
@@ -69,7 +69,7 @@ class Batches:
 
     def varied(self, count: int, rng: np.random.Generator) -> Batch:
         """A pixel goes to the nearest of its tile's pieces that has a label there, if any has."""
-        used = np.rint(MOST_PIECES ** rng.random(count)).astype(int)
+        used = np.rint(MAX_PIECES ** rng.random(count)).astype(int)
         pieces, far = self._pieces(used.sum(), rng)
         far += (classes_at(self._classes, pieces) == UNLABELLED) * np.float32(2 * self._tile**2)
         ends = zip(used.cumsum() - used, used.cumsum(), strict=True)

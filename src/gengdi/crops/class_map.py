@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from gengdi.geo.cell_metrics import CellMetrics
 from gengdi.geo.grid import Grid, shape_of
-from gengdi.geo.ground import Ground
 from gengdi.geo.legend import NO_CLASS, Legend
-from gengdi.geo.tiles import Cells, Tile, map_jobs
+from gengdi.runtime.tiles import Cells, Tile, map_jobs
 
 
 @dataclass(frozen=True)
@@ -20,8 +20,8 @@ class CropMap:
     """Positions in the legend."""
 
     @cached_property
-    def ground(self) -> Ground:
-        return Ground(self.grid)
+    def metrics(self) -> CellMetrics:
+        return CellMetrics(self.grid)
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from gengdi.errors import InputError, listing
-from gengdi.geo.class_names import ROLE_NAMES
-from gengdi.geo.legend import MOST_CLASSES, Legend, named_as, named_legend
-from gengdi.geo.text import fold
+from gengdi.core.errors import InputError
+from gengdi.core.messages import listing
+from gengdi.core.text import fold
+from gengdi.geo.legend import MAX_CLASSES, Legend, named_legend
+from gengdi.land.legends.class_names import ROLE_NAMES, named_as
 
 CROP_NAMES = {
     "wheat": "wheat|cereal|麦",
@@ -40,9 +41,9 @@ def crop_legend(texts: Iterable[str], classes: Mapping[str, str]) -> Legend:
     for text in texts:
         label = codes.get(fold(text), text) if text not in classes else text
         labels.setdefault(re.sub(r"^0*(\d+)(\.0*)?$", r"\1", fold(label)), label)
-    if not 2 <= len(labels) <= MOST_CLASSES:
+    if not 2 <= len(labels) <= MAX_CLASSES:
         raise InputError(
-            f"holds the classes {listing(labels.values(), 5)}, and 2 to {MOST_CLASSES} are needed. "
+            f"holds the classes {listing(labels.values(), 5)}, and 2 to {MAX_CLASSES} are needed. "
             "Label examples of all other land too, and check that `field` names the class"
         )
     return with_roles(named_legend(list(labels.values()), classes, 1))

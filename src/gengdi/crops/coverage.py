@@ -5,19 +5,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from gengdi.core.messages import listing
+from gengdi.core.notes import Note
 from gengdi.crops.class_map import CropMap
-from gengdi.errors import listing
+from gengdi.geo.cell_metrics import CellMetrics
 from gengdi.geo.grid import Grid
-from gengdi.geo.ground import Ground
-from gengdi.geo.image import Image, glimpses
+from gengdi.geo.io.image import Image, glimpses
 from gengdi.geo.legend import NO_CLASS
 from gengdi.geo.masks import MaskReader
+from gengdi.geo.nodata.placement import Overview, reaching_edge
 from gengdi.geo.overhang import Boundary, Overhang, ZoneSource, overhang_of
-from gengdi.geo.placement import Overview, reaching_edge
-from gengdi.geo.tiles import Tile, map_jobs, map_tiles
 from gengdi.geo.zones import NO_ZONE
 from gengdi.geo.zoning import Zoning
-from gengdi.notes import Note
+from gengdi.runtime.tiles import Tile, map_jobs, map_tiles
 
 MIN_ESTIMATED = 0.005  # of the study area
 MAX_SLOW_PIXELS = 2048**2
@@ -107,10 +107,10 @@ def estimate_unmapped(image: Image, area: StudyArea, is_slow: bool) -> Note | No
         return None
     if not area.is_drawn and _has_collar(lambda tile: np.isnan(image.read(tile)[0]), image.shape):
         return None  # only the whole map tells the collar from the gaps
-    ground, tiles = Ground(image.grid), glimpses(image.shape)
+    metrics, tiles = CellMetrics(image.grid), glimpses(image.shape)
 
     def hectares(tile: Tile) -> list[float]:
-        sizes = ground.areas_ha(tile) * area.cells(tile)
+        sizes = metrics.areas_ha(tile) * area.cells(tile)
         return [sizes.sum(), sizes[np.isnan(image.read(tile)[0])].sum() if sizes.any() else 0]
 
     seen = sum(np.prod(tile.shape) for tile in tiles) / np.prod(image.shape)

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from gengdi.crops.channels import Bands, Channels
 from gengdi.crops.holdout import Role
 from gengdi.crops.mosaic import Mosaic
-from gengdi.learn.curve import Curve
 from gengdi.learn.model_file import Arrays
+from gengdi.learn.nn.curve import Curve
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gengdi.core.errors import InputError
 from gengdi.crops.class_map import CropMap
 from gengdi.crops.estimation import allot
-from gengdi.errors import InputError
-from gengdi.geo.datums import old_datum
+from gengdi.geo.crs.datums import old_datum
 from gengdi.geo.grid import LONGITUDE_LATITUDE, crs_of, to_map
-from gengdi.geo.tiles import Tile, map_jobs, map_tiles
+from gengdi.runtime.tiles import Tile, map_jobs, map_tiles
 
-LEAST_PER_CLASS, MOST_POINTS = 5, 100_000
+MIN_PER_CLASS, MAX_POINTS = 5, 100_000
 
 
 def draw(found: CropMap, size: int, seed: int) -> pd.DataFrame:
@@ -21,13 +21,13 @@ def draw(found: CropMap, size: int, seed: int) -> pd.DataFrame:
     count, rng = len(found.legend), np.random.default_rng(seed)
 
     def measure(tile: Tile) -> tuple[Tile, NDArray[Any]]:
-        classes, sizes = found.cells[tile.window].ravel(), found.ground.areas_ha(tile).ravel()
+        classes, sizes = found.cells[tile.window].ravel(), found.metrics.areas_ha(tile).ravel()
         return tile, np.bincount(classes, sizes, count)[:count]
 
     tiles, areas = zip(*map_tiles(measure, found.shape, label="Measuring the map"), strict=True)
     ends = np.cumsum(areas, 0)
-    if not (least := LEAST_PER_CLASS * np.count_nonzero(ends[-1])) <= size <= MOST_POINTS:
-        raise InputError(f"the sample's size must be between {least} and {MOST_POINTS:,}")
+    if not (least := MIN_PER_CLASS * np.count_nonzero(ends[-1])) <= size <= MAX_POINTS:
+        raise InputError(f"the sample's size must be between {least} and {MAX_POINTS:,}")
     strata = rng.permutation(np.repeat(np.arange(count), allot(ends[-1], size)))
     along = rng.random(size) * ends[-1, strata]
     homes = np.array(
@@ -37,7 +37,7 @@ def draw(found: CropMap, size: int, seed: int) -> pd.DataFrame:
 
     def place(home: int) -> None:
         tile = tiles[home]
-        classes, sizes = found.cells[tile.window].ravel(), found.ground.areas_ha(tile).ravel()
+        classes, sizes = found.cells[tile.window].ravel(), found.metrics.areas_ha(tile).ravel()
         for stratum in np.unique(strata[homes == home]):
             own, pixels = (homes == home) & (strata == stratum), np.flatnonzero(classes == stratum)
             sums = np.cumsum(sizes[pixels])

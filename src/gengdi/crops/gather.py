@@ -7,16 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import maximum_filter
 
+from gengdi.core.notes import Notes
 from gengdi.crops.classes import position_of
 from gengdi.crops.mosaic import SIDE, UNLABELLED, Mosaic
 from gengdi.geo.align import READ_SHAPE
-from gengdi.geo.image import Image
-from gengdi.geo.labels import Labels
+from gengdi.geo.io.image import Image
+from gengdi.geo.io.labels import Labels
 from gengdi.geo.legend import Legend
-from gengdi.geo.tiles import Tile, map_tiles
-from gengdi.notes import Notes
+from gengdi.runtime.tiles import Tile, map_tiles
 
-MOST_BYTES, MOST_LABELLED_PIXELS = 700 * 2**20, 8_000_000
+MAX_BYTES, MAX_LABELLED_PIXELS = 700 * 2**20, 8_000_000
 
 ClassReader = Callable[[Tile], NDArray[np.uint8]]
 
@@ -61,7 +61,7 @@ def gather(
     sheets, held = _in_turn(labels, seed), 0
     for taken, sheet in enumerate(sheets):
         size = held * len(image.bands) * SIDE**2 * 4
-        if size > MOST_BYTES or len(labelled) * SIDE**2 > MOST_LABELLED_PIXELS:
+        if size > MAX_BYTES or len(labelled) * SIDE**2 > MAX_LABELLED_PIXELS:
             notes.add(
                 f"The labels are more than training holds, and it uses {taken / len(sheets):.0%}.",
                 f"标注数量超过训练所能容纳的上限，随机使用其中的 {taken / len(sheets):.0%}。",

@@ -12,7 +12,7 @@ from gengdi.crops.mosaic import SIDE, UNLABELLED, Mosaic, Positions, classes_at
 
 BLOCKS = 48
 VAST = 50_000  # pixels; such a patch is cut, if it also spans several blocks
-LEAST_LEARNED = 0.5  # of each class
+MIN_LEARNED = 0.5  # of each class
 FLAT = np.pad(np.ones((1, 3, 3), bool), [(1, 1), (0, 0), (0, 0)])
 
 
@@ -78,7 +78,7 @@ def deal(counts: NDArray[np.int64], shares: dict[Role, float], seed: int) -> NDA
                     break
                 left = counts[roles == Role.LEARN].sum(0) - counts[block]
                 useful = wanted is None or counts[block, wanted] >= totals[wanted] / len(counts) / 2
-                if roles[block] == Role.LEARN and useful and (left >= LEAST_LEARNED * totals).all():
+                if roles[block] == Role.LEARN and useful and (left >= MIN_LEARNED * totals).all():
                     roles[block] = role
     return roles
 

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.crops.census import Learning, pixel_size_m
+from gengdi.core.errors import InputError
+from gengdi.core.messages import listing
+from gengdi.core.notes import Notes
 from gengdi.crops.channels import Channels, possible_indices
 from gengdi.crops.classes import crop_legend
 from gengdi.crops.examples import Examples
@@ -16,20 +18,19 @@ from gengdi.crops.gather import ClassReader, gather
 from gengdi.crops.holdout import Role, split
 from gengdi.crops.models.pixels import HALO, pick
 from gengdi.crops.mosaic import SIDE, UNLABELLED, classes_at
+from gengdi.crops.plan import Learning, pixel_size_m
 from gengdi.crops.reference import Reference
 from gengdi.crops.schedule import design_of, schedule_of
 from gengdi.crops.settings import CropSettings
 from gengdi.crops.source import ImageSource
-from gengdi.errors import InputError, listing
 from gengdi.geo.grid import to_grid
-from gengdi.geo.image import Image
-from gengdi.geo.labels import Labels
-from gengdi.geo.tiles import Tile, map_jobs
+from gengdi.geo.io.image import Image
+from gengdi.geo.io.labels import Labels
 from gengdi.learn.choice import estimator_name
-from gengdi.notes import Notes
+from gengdi.runtime.tiles import Tile, map_jobs
 
 TESTED, WATCHED = 0.2, 0.08  # shares of the labels
-MOST_LEARNED = 0.2  # of the field points, beyond what chance explains
+MAX_LEARNED = 0.2  # of the field points, beyond what chance explains
 SCALING_PIXELS = 200_000
 
 
@@ -101,7 +102,7 @@ def check_unlearned(reference: Reference, learned: IsLearned, shape: tuple[int, 
     """A random point may fall on a label. Labels that were put on the points flatter the map."""
     anywhere = np.random.default_rng(0).random((2, 5000)) * np.array(shape)[:, None]
     found = learned(reference.rows, reference.columns)
-    if found.mean() > MOST_LEARNED + 2 * learned(*anywhere).mean():
+    if found.mean() > MAX_LEARNED + 2 * learned(*anywhere).mean():
         raise InputError(
             f"{found.sum()} of its {len(found)} points are among the labels that are learned from, "
             "so it cannot check the map. Draw a new sample for that"

@@ -3,14 +3,15 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from gengdi.core.errors import InputError
+from gengdi.core.messages import listing
+from gengdi.core.notes import Notes
 from gengdi.crops.channels import Channels
-from gengdi.errors import InputError, listing
-from gengdi.geo.image import Image, glimpses, some_pixels
-from gengdi.geo.sentinel2 import ADDED, PER_REFLECTANCE
-from gengdi.geo.tiles import map_jobs
-from gengdi.notes import Notes
+from gengdi.geo.io.image import Image, glimpses, some_pixels
+from gengdi.geo.io.scenes.sentinel2 import ADDED, PER_REFLECTANCE
+from gengdi.runtime.tiles import map_jobs
 
-MOST_BRIGHTER, MOST_COARSER = 3, 1.5  # times
+MAX_BRIGHTER, MAX_COARSER = 3, 1.5  # times
 MAX_REFLECTANCE = 2.5
 
 Percentiles = NDArray[np.float64]
@@ -88,7 +89,7 @@ def check_scale(name: str, here: Percentiles, channels: Channels, notes: Notes) 
     middles = (abs(here[1]) + 1e-30) / (abs(there[1]) + 1e-30)
     # Clouds raise the highest values alone, and water lowers the usual ones alone.
     apart = np.minimum(abs(np.log(ratios)), abs(np.log(middles)))
-    if np.median(apart) > np.log(MOST_BRIGHTER) or apart.max() > np.log(10 * MOST_BRIGHTER):
+    if np.median(apart) > np.log(MAX_BRIGHTER) or apart.max() > np.log(10 * MAX_BRIGHTER):
         band = int(apart.argmax())
         raise InputError(
             f"its values are on another scale than the training image's: {channels.bands[band]} "
@@ -105,7 +106,7 @@ def check_scale(name: str, here: Percentiles, channels: Channels, notes: Notes) 
 
 
 def note_pixel_sizes(name: str, here_m: float | None, there_m: float | None, notes: Notes) -> None:
-    if here_m and there_m and not 1 / MOST_COARSER < here_m / there_m < MOST_COARSER:
+    if here_m and there_m and not 1 / MAX_COARSER < here_m / there_m < MAX_COARSER:
         notes.add(
             f"{name} has pixels of {here_m:.3g} m, and the model learned from {there_m:.3g} m. Its "
             "scores do not hold for this map.",

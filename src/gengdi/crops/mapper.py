@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from gengdi.core.errors import InputError
 from gengdi.crops.channels import Bands, Channels
 from gengdi.crops.classes import legend_of
 from gengdi.crops.examples import Model
 from gengdi.crops.models import MODELS, part_of
-from gengdi.errors import InputError
 from gengdi.geo.legend import NO_CLASS, Legend
 from gengdi.learn.model_file import loading, save_model
 

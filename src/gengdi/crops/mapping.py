@@ -10,14 +10,14 @@ from gengdi.crops.channels import Bands
 from gengdi.crops.examples import Reach
 from gengdi.crops.mapper import Mapper
 from gengdi.geo.grid import overview_of, shape_of
-from gengdi.geo.image import Image
+from gengdi.geo.io.image import Image
 from gengdi.geo.legend import NO_CLASS
 from gengdi.geo.masks import MaskReader
-from gengdi.geo.scratch import ScratchRaster
-from gengdi.geo.tiles import Shape, Tile, map_tiles
+from gengdi.runtime.scratch import ScratchRaster
+from gengdi.runtime.tiles import Shape, Tile, map_tiles
 
-MOST_BYTES = 1.5 * 2**30  # for all threads together
-MOST_TILES_ACROSS = 5  # read at once, as most files are stored in rows
+MAX_BYTES = 1.5 * 2**30  # for all threads together
+MAX_TILES_ACROSS = 5  # read at once, as most files are stored in rows
 
 Classified = tuple[NDArray[np.uint8], NDArray[np.uint8]]
 
@@ -66,7 +66,7 @@ def even_side(length: int, reach: Reach) -> int:
 
 
 def threads_for(reach: Reach) -> int:
-    return max(int(MOST_BYTES / reach.bytes_per_pixel / (reach.side + 2 * reach.halo) ** 2), 1)
+    return max(int(MAX_BYTES / reach.bytes_per_pixel / (reach.side + 2 * reach.halo) ** 2), 1)
 
 
 def map_image(mapper: Mapper, image: Image, inside: MaskReader | None) -> Rasters:
@@ -97,14 +97,14 @@ def map_image(mapper: Mapper, image: Image, inside: MaskReader | None) -> Raster
         if found[1] is not None:
             overview[:, *strip.thinned(factor)[0].window] = found[1]
 
-    across = int(np.clip(shape[1] // width // 4, 1, MOST_TILES_ACROSS))
+    across = int(np.clip(shape[1] // width // 4, 1, MAX_TILES_ACROSS))
     strips, threads = (height, across * width), threads_for(reach)
     map_tiles(
         work,
         shape,
         label="Mapping the crops",
         tile_shape=strips,
-        most_threads=threads,
+        max_threads=threads,
         take=take,
         spread=True,
     )

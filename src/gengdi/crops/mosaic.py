@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from gengdi.crops.channels import Bands
 from gengdi.geo.legend import NO_CLASS
-from gengdi.geo.tiles import Tile
+from gengdi.runtime.tiles import Tile
 
 BITS = 5
 SIDE = 1 << BITS

@@ -5,10 +5,10 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from gengdi.geo.legend import NO_CLASS
-from gengdi.geo.scratch import ScratchRaster
-from gengdi.geo.tiles import Cells, Tile, map_tiles
+from gengdi.runtime.scratch import ScratchRaster
+from gengdi.runtime.tiles import Cells, Tile, map_tiles
 
-MOST_HALO = 256
+MAX_HALO = 256
 WITH_CORNERS = np.ones((3, 3), bool)
 
 
@@ -26,17 +26,17 @@ def sieve(classes: NDArray[np.uint8], least_pixels: int) -> NDArray[np.uint8]:
 
 
 def _reach(least_pixels: int) -> int:
-    return min(2 * least_pixels + 8, MOST_HALO // 2)
+    return min(2 * least_pixels + 8, MAX_HALO // 2)
 
 
 def sieved(classes: Cells, least_pixels: int) -> ScratchRaster:
     out = ScratchRaster((classes.shape[0], classes.shape[1]), np.uint8)
-    halo = min(_reach(least_pixels) + least_pixels, MOST_HALO)
+    halo = min(_reach(least_pixels) + least_pixels, MAX_HALO)
 
     def work(tile: Tile) -> NDArray[np.uint8]:
         return sieve(tile.read(classes, halo, NO_CLASS), least_pixels)[halo:-halo, halo:-halo]
 
     map_tiles(
-        work, out.shape, into=out, label="Removing specks", tile_shape=(1024, 1024), most_threads=8
+        work, out.shape, into=out, label="Removing specks", tile_shape=(1024, 1024), max_threads=8
     )
     return out

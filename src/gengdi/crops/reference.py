@@ -6,19 +6,20 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gengdi.core.errors import InputError
+from gengdi.core.messages import listing
+from gengdi.core.notes import Notes
 from gengdi.crops.classes import positions_of
-from gengdi.errors import InputError, listing
+from gengdi.geo.crs.point_checks import Extent, locate
 from gengdi.geo.grid import Grid, cells_at
-from gengdi.geo.labels import is_blank, label_field
+from gengdi.geo.io.labels import is_blank, label_field
+from gengdi.geo.io.tables.points import PointTable, read_points
 from gengdi.geo.legend import Legend
-from gengdi.geo.points import PointTable, read_points
 from gengdi.geo.settings import Layer
-from gengdi.geo.siting import Extent, locate
-from gengdi.notes import Notes
 
 REFERENCE = ("reference", "实地类别", "参考类别")
 DESIGN = ("stratum", "stratum_ha", "stratum_points")
-MOST_UNCHECKED = 0.2  # of a stratum; beyond it, those reached are a choice of convenience
+MAX_UNCHECKED = 0.2  # of a stratum; beyond it, those reached are a choice of convenience
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def _design(points: PointTable, checked: NDArray[np.bool_], notes: Notes) -> pd.
             raise InputError(
                 f"stratum {stratum} has rows that were added, or are of another sample"
             )
-        if done < max((1 - MOST_UNCHECKED) * drawn, 2):
+        if done < max((1 - MAX_UNCHECKED) * drawn, 2):
             english = f"only {done} of the {drawn:.0f} points of stratum {stratum} were checked"
             chinese = f"第 {stratum} 层的 {drawn:.0f} 个样点中仅核查了 {done} 个"
             note_no_interval(points.name, english, chinese, notes)

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from gengdi.crops.network.design import Design
 from gengdi.crops.settings import SWITCHES, CropSettings
-from gengdi.learn.budget import budget_seconds
+from gengdi.learn.nn.budget import budget_seconds
 
 BATCH_PIXELS = 2**15
 # Within a budget of minutes. Beyond this, few labels are only learned by heart.
-STEPS_FOR_ANY, MOST_PASSES = 300, 200
+STEPS_FOR_ANY, MAX_PASSES = 300, 200
 RATES = {"muon": 0.018, "sgd": 0.01}
 PRETRAINED_RATE = 0.1  # of the usual one, so that the weights are tuned and not replaced
 
@@ -39,6 +39,6 @@ def schedule_of(settings: CropSettings, weights: Path | None, labelled: int, are
     per_epoch = (settings.tiles_per_epoch or area / design.tile**2) / batch
     seconds = budget_seconds(settings.minutes, settings.epochs)
     rate = settings.learning_rate or RATES[settings.optimizer] * (PRETRAINED_RATE if weights else 1)
-    enough = STEPS_FOR_ANY + MOST_PASSES * labelled / batch / design.tile**2
+    enough = STEPS_FOR_ANY + MAX_PASSES * labelled / batch / design.tile**2
     steps = math.ceil(per_epoch * settings.epochs if settings.epochs else enough)
     return Schedule(design, weights, settings.optimizer, rate, batch, seconds, steps)

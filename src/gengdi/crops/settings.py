@@ -6,12 +6,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
-from gengdi.crops.models import MODELS
-from gengdi.errors import listing
-from gengdi.geo.band_names import band_name
-from gengdi.geo.settings import AreaLayer, Layer
-from gengdi.learn.budget import Epochs, Minutes, TilesPerEpoch
-from gengdi.settings import (
+from gengdi.core.messages import listing
+from gengdi.core.settings import (
     Described,
     OneOrMore,
     Settings,
@@ -20,6 +16,10 @@ from gengdi.settings import (
     model_choice,
     resolve_source,
 )
+from gengdi.crops.models import MODELS
+from gengdi.geo.io.scenes.band_names import band_name
+from gengdi.geo.settings import AreaLayer, Layer
+from gengdi.learn.nn.budget import Epochs, Minutes, TilesPerEpoch
 
 PAPER = {
     "backbone": "resnet101",

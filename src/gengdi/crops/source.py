@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from gengdi.core.errors import InputError
+from gengdi.core.notes import Notes
 from gengdi.crops.band_choice import matched, named
 from gengdi.crops.channels import Channels
 from gengdi.crops.likeness import (
@@ -13,11 +15,9 @@ from gengdi.crops.likeness import (
     percentiles_of,
 )
 from gengdi.crops.settings import ImageLayer
-from gengdi.errors import InputError
-from gengdi.geo.bands import Band, image_of, open_bands
-from gengdi.geo.image import Image
-from gengdi.geo.undeclared import without_collar
-from gengdi.notes import Notes
+from gengdi.geo.io.image import Image
+from gengdi.geo.io.scenes.bands import Band, image_of, open_bands
+from gengdi.geo.nodata.undeclared import without_collar
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,10 @@ from gengdi.crops.holdout import Role
 from gengdi.crops.mapper import Mapper
 from gengdi.crops.mapping import classify_where, threads_for
 from gengdi.crops.mosaic import UNLABELLED, classes_at
-from gengdi.geo.image import Image
-from gengdi.geo.labels import SHEET
-from gengdi.geo.tiles import Shape, Tile, map_jobs
+from gengdi.geo.io.image import Image
+from gengdi.geo.io.labels import SHEET
 from gengdi.learn.confusion import Confusion
+from gengdi.runtime.tiles import Shape, Tile, map_jobs
 
 Classes = NDArray[np.uint8]
 
@@ -44,7 +44,7 @@ def _test(
     names: Sequence[str],
     commonest: int | None,
     classes: int,
-    most_threads: int | None = None,
+    max_threads: int | None = None,
 ) -> Validation | None:
     """`maps` gives a tile's true classes, then those of the model and of the named baselines."""
 
@@ -53,7 +53,7 @@ def _test(
         true = np.where(found[0] == UNLABELLED, UNLABELLED, true)
         return np.array([Confusion.of(true, own, classes).matrix for own in found])
 
-    own, *others = np.sum(map_jobs(count, tiles, "Testing the crop model", most_threads), 0)
+    own, *others = np.sum(map_jobs(count, tiles, "Testing the crop model", max_threads), 0)
     if commonest is None:  # a saved model has no labels of its own
         commonest = own.sum(1).argmax()
     baselines = {

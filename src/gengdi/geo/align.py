@@ -12,15 +12,15 @@ import rasterio.warp
 from numpy.typing import NDArray
 from rasterio.enums import Resampling
 
-from gengdi.errors import InputError
+from gengdi.core.errors import InputError
+from gengdi.core.notes import Notes
 from gengdi.geo.grid import Grid, crs_of, extent_on, same_grid, shape_of, to_grid, window_of
-from gengdi.geo.raster import Raster
-from gengdi.geo.tiles import Tile, map_tiles
-from gengdi.notes import Notes
+from gengdi.geo.io.raster import Raster
+from gengdi.runtime.tiles import Tile, map_tiles
 
 # Wide, as most files are stored in rows. Fixed, as GDAL's warp depends a little on its window.
 READ_SHAPE = (256, 4096)
-MOST_SOURCE_CELLS = 2**24
+MAX_SOURCE_CELLS = 2**24
 ANY_PLANE = pyproj.CRS.from_epsg(3857)  # GDAL's warp wants a CRS even if both grids have none
 METHODS_ZH = {"nearest": "最邻近", "mode": "众数", "bilinear": "双线性", "average": "平均值"}
 
@@ -88,7 +88,7 @@ def aligned(raster: Raster, grid: Grid, categorical: bool, notes: Notes) -> Tile
         out = np.full(tile.shape, np.nan)
         if source.is_empty:
             return out
-        if np.prod(source.shape) > MOST_SOURCE_CELLS and tile.shape[1] > 1:
+        if np.prod(source.shape) > MAX_SOURCE_CELLS and tile.shape[1] > 1:
             middle = (tile.left + tile.right) // 2
             halves = [(tile.left, middle), (middle, tile.right)]
             return np.hstack([read(Tile(tile.top, a, tile.bottom, b)) for a, b in halves])

@@ -8,11 +8,11 @@ import pyproj
 from numpy.typing import NDArray
 from scipy.ndimage import label
 
+from gengdi.core.arrays import Floats
 from gengdi.geo.align import READ_SHAPE, TileReader
-from gengdi.geo.arrays import Floats
 from gengdi.geo.grid import cells_at
-from gengdi.geo.raster import Raster
-from gengdi.geo.tiles import TILE_SHAPE, Shape, Tile, map_tiles
+from gengdi.geo.io.raster import Raster
+from gengdi.runtime.tiles import TILE_SHAPE, Shape, Tile, map_tiles
 
 BESIDE = ((0, 1), (1, 0), (0, -1), (-1, 0), (1, 1), (1, -1), (-1, -1), (-1, 1))
 

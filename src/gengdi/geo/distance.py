@@ -5,21 +5,21 @@ import pyproj
 import shapely
 from numpy.typing import NDArray
 
-from gengdi.errors import InputError
+from gengdi.core.errors import InputError
+from gengdi.geo.cell_metrics import CellMetrics, Lattice
 from gengdi.geo.grid import LONGITUDE_LATITUDE, Grid, to_map
-from gengdi.geo.ground import Ground, Lattice
 from gengdi.geo.kernels import distance_transform
 from gengdi.geo.outlines import outline_of
-from gengdi.geo.tiles import Tile, map_tiles
 from gengdi.geo.vector import Vector, burn, single_parts
+from gengdi.runtime.tiles import Tile, map_tiles
 
 
-def distance_to_cells(features: NDArray[np.bool_], ground: Ground) -> NDArray[np.float32]:
-    height, width = ground.shape
+def distance_to_cells(features: NDArray[np.bool_], metrics: CellMetrics) -> NDArray[np.float32]:
+    height, width = metrics.shape
     meridian = Tile(0, width // 2, height, width // 2 + 1)
-    heights = ground.heights_m(meridian)[:, 0]
+    heights = metrics.heights_m(meridian)[:, 0]
     northings = np.cumsum(heights) - heights / 2
-    return distance_transform(features, northings, ground.widths_m(meridian)[:, 0].copy())
+    return distance_transform(features, northings, metrics.widths_m(meridian)[:, 0].copy())
 
 
 def local_plane(grid: Grid) -> pyproj.CRS | None:
@@ -46,23 +46,23 @@ def exact_distances(vector: Vector, grid: Grid, wanted: NDArray[np.bool_]) -> ND
     centres = shapely.points(*to_map(grid, rows + 0.5, columns + 0.5, local))
     _, nearest = tree.query_nearest(centres, return_distance=True, all_matches=False)
     nearest[shapely.STRtree(centres).query(areas, "contains")[1]] = 0
-    _refuse_far(nearest.min(), Ground(grid))
+    _refuse_far(nearest.min(), CellMetrics(grid))
     distances = np.full(wanted.shape, np.nan)
     distances[wanted] = nearest
     return distances
 
 
-def _refuse_far(nearest_m: float, ground: Ground) -> None:
-    if nearest_m > np.hypot(*np.multiply(ground.shape[::-1], ground.cell_size_m)) + 50_000:
+def _refuse_far(nearest_m: float, metrics: CellMetrics) -> None:
+    if nearest_m > np.hypot(*np.multiply(metrics.shape[::-1], metrics.cell_size_m)) + 50_000:
         raise InputError(
             f"lies {nearest_m / 1000:,.0f} km from the mapped area. Check its coordinate system"
         )
 
 
-def distance_to_shapes(vector: Vector, grid: Grid, ground: Ground) -> NDArray[np.float32]:
+def distance_to_shapes(vector: Vector, grid: Grid, metrics: CellMetrics) -> NDArray[np.float32]:
     """Distance to the nearest shape. Shapes beyond the map's edge count too."""
     shapes = vector.shapes_on(grid, every_part=True)
-    distances = distance_to_cells(burn(shapes, grid, all_touched=True) > 0, ground)
+    distances = distance_to_cells(burn(shapes, grid, all_touched=True) > 0, metrics)
 
     beyond = shapes.difference(outline_of(grid))
     beyond = beyond[~beyond.is_empty]
@@ -70,7 +70,7 @@ def distance_to_shapes(vector: Vector, grid: Grid, ground: Ground) -> NDArray[np
         return distances
     if local := local_plane(grid):
         beyond = beyond.to_crs(local)
-    lattice = Lattice(ground.shape)
+    lattice = Lattice(metrics.shape)
     nodes = shapely.points(*(v.ravel() for v in to_map(grid, lattice.rows, lattice.columns, local)))
     _, at_nodes = shapely.STRtree(beyond.values).query_nearest(
         nodes, return_distance=True, all_matches=False
@@ -78,8 +78,8 @@ def distance_to_shapes(vector: Vector, grid: Grid, ground: Ground) -> NDArray[np
     at_nodes = at_nodes.reshape(lattice.rows.shape)
     map_tiles(
         lambda tile: np.minimum(distances[tile.window], lattice.interpolate(at_nodes, tile)),
-        ground.shape,
+        metrics.shape,
         into=distances,
     )
-    _refuse_far(distances.min(), ground)
+    _refuse_far(distances.min(), metrics)
     return distances

@@ -10,9 +10,9 @@ from affine import Affine
 from numpy.typing import ArrayLike, NDArray
 from odc.geo.geobox import GeoBox as Grid
 
-from gengdi.errors import InputError
-from gengdi.geo.gcj02 import is_bd09, is_gcj02
-from gengdi.geo.tiles import Tile
+from gengdi.core.errors import InputError
+from gengdi.geo.crs.gcj02 import is_bd09, is_gcj02
+from gengdi.runtime.tiles import Tile
 
 __all__ = ["Grid"]
 

@@ -8,12 +8,12 @@ from typing import SupportsIndex
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.errors import InputError, listing
-from gengdi.geo.class_names import roles_of_name
-from gengdi.geo.text import fold
+from gengdi.core.errors import InputError
+from gengdi.core.messages import listing
+from gengdi.core.text import fold
 
 NO_CLASS = 255
-MOST_CLASSES = 100
+MAX_CLASSES = 100
 
 
 def _whole(label: str) -> int | None:
@@ -77,9 +77,9 @@ class Legend:
 
 def named_legend(labels: Collection[str], classes: Mapping[str, str], first_text: int) -> Legend:
     """Labels that are no whole numbers get codes from `first_text`, or from above the others."""
-    if len(labels) > MOST_CLASSES:
+    if len(labels) > MAX_CLASSES:
         raise InputError(
-            f"the land maps have {len(labels)} classes, and the limit is {MOST_CLASSES}. "
+            f"the land maps have {len(labels)} classes, and the limit is {MAX_CLASSES}. "
             "Merge some with `reclass`"
         )
     by_code: dict[int, str] = {}
@@ -102,8 +102,3 @@ def named_legend(labels: Collection[str], classes: Mapping[str, str], first_text
         else:
             unmapped |= {fold(reference), fold(name)}
     return replace(legend, names=tuple(names), unmapped=frozenset(unmapped))
-
-
-def named_as(legend: Legend, role: str) -> list[int]:
-    """The classes whose names say that they have this role."""
-    return [i for i, name in enumerate(legend.names) if role in roles_of_name(name)]

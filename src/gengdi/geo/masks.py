@@ -10,16 +10,17 @@ import pandas as pd
 from affine import Affine
 from numpy.typing import NDArray
 
-from gengdi.errors import InputError, listing
+from gengdi.core.errors import InputError
+from gengdi.core.messages import listing
+from gengdi.core.notes import Notes
+from gengdi.core.text import fold
 from gengdi.geo.align import READ_SHAPE, aligned
 from gengdi.geo.grid import Grid, extent_on, shape_of, window_of
-from gengdi.geo.layers import Opened
-from gengdi.geo.raster import Raster
+from gengdi.geo.io.layers import Opened
+from gengdi.geo.io.raster import Raster
 from gengdi.geo.settings import AreaLayer
-from gengdi.geo.text import fold
-from gengdi.geo.tiles import Tile, map_tiles
 from gengdi.geo.vector import Vector, burn, tile_burner
-from gengdi.notes import Notes
+from gengdi.runtime.tiles import Tile, map_tiles
 
 MIN_CELLS_SAVED = 250_000  # short of this, results are more useful on the whole of their grid
 

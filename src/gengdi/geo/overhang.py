@@ -8,6 +8,8 @@ import numpy as np
 import pyproj
 import shapely
 
+from gengdi.core.notes import Notes
+from gengdi.geo.cell_metrics import M2_PER_HA
 from gengdi.geo.grid import (
     LONGITUDE_LATITUDE,
     Grid,
@@ -17,15 +19,13 @@ from gengdi.geo.grid import (
     shape_of,
     window_of,
 )
-from gengdi.geo.ground import M2_PER_HA
-from gengdi.geo.layers import Opened
+from gengdi.geo.io.layers import Opened
+from gengdi.geo.io.raster import Raster
 from gengdi.geo.masks import chosen_rows, mask_reader, window_of_area
 from gengdi.geo.outlines import outline_of, trace
-from gengdi.geo.raster import Raster
 from gengdi.geo.settings import AreaLayer, ZoneLayer
-from gengdi.geo.tiles import Tile
 from gengdi.geo.zones import polygon_per_zone, read_zones
-from gengdi.notes import Notes
+from gengdi.runtime.tiles import Tile
 
 Boundary = tuple[Opened, AreaLayer]
 ZoneSource = tuple[Opened, ZoneLayer]

@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from gengdi.geo.arrays import Floats
+from gengdi.core.arrays import Floats
 
 Indices = NDArray[np.intp]
 SLIVER = 1e-9  # of a cell: rounding, where an edge runs along a cell's side

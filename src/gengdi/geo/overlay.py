@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from gengdi.geo.align import source_cells_per_cell
 from gengdi.geo.grid import Grid, extent_on, is_georeferenced, shape_of, to_grid
 
-MOST_STEPS = 5
+MAX_STEPS = 5
 
 
 def grids_meet(one: Grid, other: Grid) -> bool:
@@ -34,7 +34,7 @@ class Overlay:
     def _offsets(self) -> NDArray[np.float64]:
         """A finer map is read at several points of a cell, as its mode would lose small fields."""
         steps = np.ceil(source_cells_per_cell(self.source, self.grid) ** 0.5 - 0.05)
-        count = int(np.clip(steps, 1, MOST_STEPS))
+        count = int(np.clip(steps, 1, MAX_STEPS))
         return (np.indices((count, count)).reshape(2, -1, 1) + 0.5) / count
 
     def at(self, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> NDArray[Any]:

@@ -8,15 +8,17 @@ from affine import Affine
 from rasterio.enums import Resampling
 
 from gengdi.geo.align import ANY_PLANE, kernel_scales
+from gengdi.geo.cell_metrics import CellMetrics
 from gengdi.geo.grid import Grid, crs_of, extent_on, same_grid, window_of
-from gengdi.geo.ground import Ground
-from gengdi.geo.image import Bands, Image
-from gengdi.geo.tiles import Tile
+from gengdi.geo.io.image import Bands, Image
+from gengdi.runtime.tiles import Tile
 
 
 def size_ratio(coarse: Grid, fine: Grid) -> float:
     """Of their cells' sides."""
-    return float(np.sqrt(np.prod(Ground(coarse).cell_size_m) / np.prod(Ground(fine).cell_size_m)))
+    return float(
+        np.sqrt(np.prod(CellMetrics(coarse).cell_size_m) / np.prod(CellMetrics(fine).cell_size_m))
+    )
 
 
 def coarser_grid(grid: Grid, ratio: float) -> Grid:

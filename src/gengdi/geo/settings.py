@@ -1,11 +1,11 @@
-"""How the project file names a layer, and its `[land]` section."""
+"""How the project file names a layer."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from gengdi.settings import Classes, Code, OneOrMore, Settings, Sources, lower_case
+from gengdi.core.settings import Code, OneOrMore, Settings, Sources, lower_case
 
 
 class Layer(Settings):
@@ -26,6 +26,9 @@ class Layer(Settings):
     crs: str | None = None
     """The coordinate system, in place of what the file says."""
 
+    has_classes: ClassVar[bool] = False
+    """Whether its codes are classes, whose names the file may hold."""
+
     @model_validator(mode="before")
     @classmethod
     def _from_path(cls, value: Any) -> Any:
@@ -37,11 +40,6 @@ class Layer(Settings):
         if isinstance(self.path, tuple):
             return self.path
         return (self.path,) if isinstance(self.path, Path) else ()
-
-
-class LandMapLayer(Layer):
-    reclass: dict[Code, Code] = Field(default_factory=dict)
-    """Codes of this date to replace, as old = new."""
 
 
 class DriverLayer(Layer):
@@ -68,11 +66,6 @@ class DriverLayer(Layer):
             if self.categorical:
                 raise ValueError("`value` gives a distance, which is not `categorical`")
         return self
-
-
-class DatedDriver(DriverLayer):
-    year: int | None = Field(None, ge=0, le=3000)
-    """The year from which this version of the driver of that `name` holds."""
 
 
 class AreaLayer(Layer):
@@ -104,53 +97,10 @@ class SummaryLayer(AreaLayer, DriverLayer):
 
 
 class ZoneLayer(Layer):
+    has_classes = True
     names: dict[Code, str] = Field(default_factory=dict)
     """Names for the zones' codes."""
     same_name: Literal["merge", "separate"] | None = None
     """Whether rows that share a name are one zone or several."""
     digits: int | None = Field(None, ge=1)
     """Zones are the rows whose codes begin alike: 9 digits of ZLDWDM are a township."""
-
-
-LegendName = Literal["clcd", "cnlucc", "globeland30", "worldcover", "esri", "nlcd"]
-
-
-class LandSettings(Settings):
-    maps: dict[Annotated[int, Field(ge=0, le=3000)], LandMapLayer] = Field(min_length=1)
-    """The land map of each year."""
-    reclass: dict[Code, Code] = Field(default_factory=dict)
-    """Codes of all dates to replace, as old = new. `*` stands for any characters."""
-    survey: Annotated[Literal["codes", "groups", "none"] | None, BeforeValidator(lower_case)] = None
-    """The national land survey's legend: its codes, or groups of them. By default for DLBM."""
-    legend: Annotated[LegendName | None, BeforeValidator(lower_case)] = None
-    """The maps' product, for names and roles: clcd, cnlucc, globeland30, worldcover, esri, nlcd."""
-    classes: dict[Code, str] = Field(default_factory=dict)
-    """A name for each class code."""
-    cropland: Classes = Field(default_factory=list)
-    """The classes that are cropland."""
-    paddy: Classes | None = None
-    """The cropland classes that are paddy; by default those named so."""
-    built: Classes | None = None
-    """The classes that are built on; by default those named so."""
-    forest: Classes | None = None
-    """The classes that are forest; by default those named so."""
-    water: Classes | None = None
-    """The classes that are lakes, rivers and wetland; by default those named so."""
-    reclaimable: Classes | None = None
-    """The classes that may become cropland; by default grass, bare land, orchards and the like."""
-    drivers: OneOrMore[DatedDriver] = Field(default_factory=list)
-    """Layers that may explain change. A vector layer becomes the distance to it."""
-    elevation: DriverLayer | None = None
-    """An elevation model in metres: a driver, and the source of slopes."""
-    boundary: AreaLayer | None = None
-    """The study area; by default all that the last map covers."""
-    crs: str | None = None
-    """The coordinate system of the layers that state none."""
-    resolution: float | None = Field(None, gt=0, le=100_000)
-    """Cell size in metres, for land maps that are parcels or have no georeferencing."""
-
-    @model_validator(mode="after")
-    def _one_legend(self) -> Self:
-        if self.legend and self.survey in ("codes", "groups"):
-            raise ValueError("`legend` and `survey` each give the codes a meaning; keep one")
-        return self

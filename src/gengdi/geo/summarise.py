@@ -8,23 +8,24 @@ import pandas as pd
 import shapely
 from numpy.typing import NDArray
 
-from gengdi.errors import InputError, listing
+from gengdi.core.arrays import Floats
+from gengdi.core.errors import InputError
+from gengdi.core.messages import listing
+from gengdi.core.text import as_label
 from gengdi.geo.align import source_cells_per_cell
-from gengdi.geo.arrays import Floats
+from gengdi.geo.cell_metrics import CellMetrics
 from gengdi.geo.distance import distance_to_cells, exact_distances, local_plane
 from gengdi.geo.grid import Grid, cells_at, extent_on, shape_of, to_grid, to_map, window_of
-from gengdi.geo.ground import Ground
-from gengdi.geo.layers import Opened
+from gengdi.geo.io.layers import Opened
+from gengdi.geo.io.raster import Raster
 from gengdi.geo.masks import chosen_rows
 from gengdi.geo.overlap import Pieces, point_pieces, polygon_pieces, segment_pieces
-from gengdi.geo.raster import Raster
 from gengdi.geo.settings import SummaryLayer
-from gengdi.geo.text import as_label
-from gengdi.geo.tiles import Tile, map_tiles
 from gengdi.geo.vector import Vector, single_parts
+from gengdi.runtime.tiles import Tile, map_tiles
 
 PIECES_PER_TILE = 2**20
-MOST_UNDECLARED_CATEGORIES = 100
+MAX_UNDECLARED_CATEGORIES = 100
 SEARCHED_BEYOND_M = 25_000
 AROUND = np.array([[0, 0, 1, 1, 0], [0, 1, 1, 0, 0]])
 
@@ -125,19 +126,19 @@ def _of_raster(
 def _distances_to_marks(raster: Raster, layer: SummaryLayer, grid: Grid) -> Floats:
     """The nearest marked cell may lie beyond the grid."""
     whole, extent = Tile(0, 0, *shape_of(grid)), extent_on(raster.grid, grid)
-    most = whole.grown(round(SEARCHED_BEYOND_M / max(Ground(grid).cell_size_m)))
+    most = whole.grown(round(SEARCHED_BEYOND_M / max(CellMetrics(grid).cell_size_m)))
     outer = Tile(
         *np.clip([extent.top, extent.left], [most.top, most.left], 0).tolist(),
         *np.clip([extent.bottom, extent.right], whole.shape, [most.bottom, most.right]).tolist(),
     )
     wide = window_of(grid, outer)
     shares = _of_raster(raster, layer, "distance", wide, np.ones(outer.shape, bool))
-    return distance_to_cells(shares > 0, Ground(wide))[whole.within(outer)].astype(np.float64)
+    return distance_to_cells(shares > 0, CellMetrics(wide))[whole.within(outer)].astype(np.float64)
 
 
 def looks_numeric(words: int, texts: Sequence[str]) -> bool:
     """Whether a column in which so many texts are no numbers is hardly one of categories."""
-    return words < len(texts) / 2 or len(set(texts)) > MOST_UNDECLARED_CATEGORIES
+    return words < len(texts) / 2 or len(set(texts)) > MAX_UNDECLARED_CATEGORIES
 
 
 def _field_values(vector: Vector, layer: SummaryLayer) -> tuple[Floats, tuple[str, ...]]:
@@ -181,7 +182,7 @@ def _of_vector(
     if by == "sum" and layer.field:
         amounts = amounts / wholes[rows]
     elif by == "sum" and dimension == 2:
-        amounts = amounts * Ground(grid).areas_ha(Tile(0, 0, *wanted.shape)).take(cells)
+        amounts = amounts * CellMetrics(grid).areas_ha(Tile(0, 0, *wanted.shape)).take(cells)
     found = combine(by, cells, values[rows], amounts, wanted.size).reshape(wanted.shape)
     found = np.nan_to_num(found) if by == "sum" else found
     return Summary(name, found, by == "mode", labels)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.geo.kernels import add_up
-from gengdi.geo.tiles import Tile, map_tiles
+from gengdi.runtime.tiles import Tile, map_tiles
 
 
 def tally(

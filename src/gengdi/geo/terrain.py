@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.errors import InputError
-from gengdi.geo.ground import Ground
-from gengdi.geo.raster import Raster
-from gengdi.geo.tiles import Tile
+from gengdi.core.errors import InputError
+from gengdi.geo.cell_metrics import CellMetrics
+from gengdi.geo.io.raster import Raster
+from gengdi.runtime.tiles import Tile
 
 LOWEST_M, HIGHEST_M = -500, 9000
 
@@ -32,12 +32,12 @@ def check_heights(lowest: float, highest: float) -> None:
 
 def slope_degrees(elevation_m: Raster) -> Raster:
     """Slope by Horn's method, on the elevation model's own grid; NaN where it has no value."""
-    ground = Ground(elevation_m.grid)
+    metrics = CellMetrics(elevation_m.grid)
 
     def slopes(tile: Tile) -> NDArray[np.float64]:
         heights = tile.read(elevation_m, halo=1, fill=np.nan)
-        across = _rise_along_rows(heights) / ground.widths_m(tile)
-        down = _rise_along_rows(heights.T).T / ground.heights_m(tile)
+        across = _rise_along_rows(heights) / metrics.widths_m(tile)
+        down = _rise_along_rows(heights.T).T / metrics.heights_m(tile)
         degrees = np.degrees(np.arctan(np.hypot(across, down)))
         return np.where(np.isnan(heights[1:-1, 1:-1]), np.nan, degrees)
 

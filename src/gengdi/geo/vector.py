@@ -12,9 +12,11 @@ import rasterio.features
 import shapely
 from numpy.typing import NDArray
 
-from gengdi.errors import InputError, listing
-from gengdi.geo.areas import as_areas, single_parts
-from gengdi.geo.gcj02 import ask_about_gcj02, is_gcj02, sign_of_gcj02, to_wgs84
+from gengdi.core.errors import InputError
+from gengdi.core.messages import listing
+from gengdi.core.notes import Notes
+from gengdi.core.text import BLANKS, MISSING_CODES, as_label, fold
+from gengdi.geo.crs.gcj02 import ask_about_gcj02, is_gcj02, sign_of_gcj02, to_wgs84
 from gengdi.geo.grid import (
     LONGITUDE_LATITUDE,
     Grid,
@@ -24,10 +26,9 @@ from gengdi.geo.grid import (
     shape_of,
     window_of,
 )
+from gengdi.geo.io.areas import as_areas, single_parts
 from gengdi.geo.settings import Layer
-from gengdi.geo.text import BLANKS, MISSING_CODES, as_label, fold
-from gengdi.geo.tiles import Tile
-from gengdi.notes import Notes
+from gengdi.runtime.tiles import Tile
 
 
 @dataclass(frozen=True)

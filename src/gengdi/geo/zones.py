@@ -1,7 +1,6 @@
 """Zones, such as townships: the units that the account is kept for."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import geopandas as gpd
 import numpy as np
@@ -9,27 +8,27 @@ import pandas as pd
 import shapely
 from numpy.typing import NDArray
 
-from gengdi.errors import InputError, listing
+from gengdi.core.errors import InputError
+from gengdi.core.messages import listing
+from gengdi.core.notes import Notes
+from gengdi.core.text import fold
 from gengdi.geo.align import read_codes
-from gengdi.geo.background import Naming, nodata_codes
+from gengdi.geo.cell_metrics import CellMetrics
 from gengdi.geo.grid import Grid, cells_at, crs_of, window_of
-from gengdi.geo.ground import Ground
-from gengdi.geo.land import ClassMap, Land
-from gengdi.geo.layers import Opened
+from gengdi.geo.io.layers import Opened
+from gengdi.geo.io.raster import Raster
+from gengdi.geo.nodata.background import Naming, nodata_codes
+from gengdi.geo.nodata.undeclared import note_nodata
 from gengdi.geo.outlines import outline_of, trace
-from gengdi.geo.raster import Raster
 from gengdi.geo.settings import ZoneLayer
-from gengdi.geo.tally import crosstab, tally
-from gengdi.geo.text import fold
-from gengdi.geo.tiles import Tile
-from gengdi.geo.undeclared import note_nodata
+from gengdi.geo.tally import crosstab
 from gengdi.geo.vector import Vector, burn, burn_values, main_parts, projected
-from gengdi.notes import Notes
+from gengdi.runtime.tiles import Tile
 
 NO_ZONE = 65_535
-USUAL_FIELDS = ("name", "名称", "xzqmc", "zldwmc", "乡镇", "乡镇名称", "地块名称")
+DEFAULT_FIELDS = ("name", "名称", "xzqmc", "zldwmc", "乡镇", "乡镇名称", "地块名称")
 UNIT_CODES = ("zldwdm", "坐落单位代码")
-MOST_OVERLAP = 0.005  # of the zones' area; less is slivers from digitising
+MAX_OVERLAP = 0.005  # of the zones' area; less is slivers from digitising
 MAX_REACH_M = 50_000  # beyond the grid, within which a row may be part of a zone on it
 
 
@@ -48,18 +47,6 @@ class Zones:
     def with_outside(self, tile: Tile) -> NDArray[np.uint16]:
         """Each cell's zone, where the land outside all zones counts as one more."""
         return np.minimum(self.index[tile.window], len(self.names))
-
-    def cells(self, land: Land, *maps: ClassMap) -> NDArray[np.int64]:
-        """As `Land.cells`, per zone and for the land outside them."""
-
-        def categories(tile: Tile) -> list[NDArray[Any]]:
-            return [self.with_outside(tile), *(classes[tile.window] for classes in maps)]
-
-        return tally(categories, [len(self.names) + 1, *[len(land.legend)] * len(maps)], land.shape)
-
-    def divide(self, land: Land) -> bool:
-        """Whether the land is in several parts, be it only one zone and the rest."""
-        return len(self.names) > 1 or bool((land.mapped & (self.index == NO_ZONE)).any())
 
     def shares_in(self, area: NDArray[np.bool_], grid: Grid) -> NDArray[np.float64]:
         """How much of each zone lies in an area. Polygons may reach beyond the grid."""
@@ -123,7 +110,7 @@ def zone_names(labels: list[str], layer: ZoneLayer) -> list[str]:
 
 
 def _row_names(vector: Vector, layer: ZoneLayer) -> pd.Series:
-    usual = [name for name in vector.fields if fold(name) in USUAL_FIELDS] or vector.fields
+    usual = [name for name in vector.fields if fold(name) in DEFAULT_FIELDS] or vector.fields
     names = vector.labels(usual[0] if layer.field is None and len(usual) == 1 else layer.field)
     return names.map(lambda name: name[: layer.digits], "ignore")
 
@@ -144,7 +131,7 @@ def _rows_at_hand(
 ) -> gpd.GeoSeries:
     """In the grid's CRS, the named rows on the grid, and rows of their names around it."""
     near = vector.is_near(grid)
-    around = vector.is_near(grid, round(MAX_REACH_M / min(Ground(grid).cell_size_m)))
+    around = vector.is_near(grid, round(MAX_REACH_M / min(CellMetrics(grid).cell_size_m)))
     rows = vector.frame.geometry[near | (around & names.isin(names[near].dropna()))]
     shapes = projected(main_parts(rows), crs_of(grid)).make_valid()
     unnamed = shapes[names[shapes.index].isna()]
@@ -222,7 +209,7 @@ def burn_zones(polygons: gpd.GeoSeries, grid: Grid) -> NDArray[np.uint16]:
     index = burn_values(polygons, numbers, grid, NO_ZONE)
     reverse = burn_values(polygons.iloc[::-1], numbers[::-1], grid, NO_ZONE)
     shared = index != reverse
-    if shared.sum() > MOST_OVERLAP * np.count_nonzero(index != NO_ZONE):
+    if shared.sum() > MAX_OVERLAP * np.count_nonzero(index != NO_ZONE):
         names = polygons.index[np.union1d(index[shared], reverse[shared])]
         raise InputError(f"its zones overlap, so land would count twice: {listing(names)}")
     return index

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.errors import InputError
+from gengdi.core.errors import InputError
+from gengdi.core.notes import Notes
 from gengdi.geo.align import aligned
 from gengdi.geo.grid import Grid, extent_on, overview_of, shape_of
-from gengdi.geo.layers import Opened
-from gengdi.geo.raster import Raster
+from gengdi.geo.io.layers import Opened
+from gengdi.geo.io.raster import Raster
 from gengdi.geo.settings import ZoneLayer
-from gengdi.geo.tiles import Tile
 from gengdi.geo.vector import tile_burner
 from gengdi.geo.zones import NO_ZONE, Zones, burn_zones, polygon_per_zone, read_zones, zone_names
-from gengdi.notes import Notes
+from gengdi.runtime.tiles import Tile
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.disk import move
-from gengdi.learn.kept import Kept
-from gengdi.version import program
+from gengdi.core.version import program
+from gengdi.runtime.cache import ResultCache
+from gengdi.runtime.disk import move
 
 
 def checkpoint_name(step: str, settings: object, arrays: Iterable[NDArray[Any]]) -> str:
@@ -30,7 +30,7 @@ class Checkpoints:
     """A folder of gengdi's own; without one, nothing is kept."""
 
     folder: Path | None = None
-    kept: Kept = field(default_factory=Kept)
+    cache: ResultCache = field(default_factory=ResultCache)
 
     def load(self, name: str) -> dict[str, Any] | None:
         import torch

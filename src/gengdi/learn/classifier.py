@@ -6,8 +6,8 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.geo.tiles import map_jobs
-from gengdi.learn.state import stateful
+from gengdi.runtime.state import stateful
+from gengdi.runtime.tiles import map_jobs
 
 Matrix = NDArray[np.float32]
 """One row per feature or class, one column per cell."""
@@ -22,7 +22,7 @@ class Classifier(Protocol):
 
     def fit(self, features: Matrix, labels: NDArray[Any], log_prior: Matrix) -> None: ...
 
-    def evidence(self, features: Matrix, log_prior: Matrix) -> Matrix:
+    def decision_function(self, features: Matrix, log_prior: Matrix) -> Matrix:
         """Log-odds to add to a prior. `log_prior` is what such cells had in training."""
 
 
@@ -41,10 +41,10 @@ class Blend:
     def fit(self, features: Matrix, labels: NDArray[Any], log_prior: Matrix) -> None:
         map_jobs(lambda each: each[1].fit(features, labels, log_prior), self._members)
 
-    def evidence(self, features: Matrix, log_prior: Matrix) -> Matrix:
+    def decision_function(self, features: Matrix, log_prior: Matrix) -> Matrix:
         total = np.zeros_like(log_prior)
         for weight, member in self._members:
-            total += weight * member.evidence(features, log_prior)
+            total += weight * member.decision_function(features, log_prior)
         return total
 
 
@@ -81,7 +81,7 @@ class Estimator:
             self._estimator.fit(features.T, positions)
             set_everywhere(self._estimator, "n_jobs", 1)  # prediction is spread over tiles already
 
-    def evidence(self, features: Matrix, log_prior: Matrix) -> Matrix:
+    def decision_function(self, features: Matrix, log_prior: Matrix) -> Matrix:
         if len(self._classes) < 2:
             return np.zeros_like(log_prior)
         chances = self.FLOOR * np.exp(log_prior)

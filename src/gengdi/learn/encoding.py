@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.learn.state import stateful
-from gengdi.notes import Notes
+from gengdi.core.notes import Notes
+from gengdi.runtime.state import stateful
 
 MAX_CATEGORIES = 16
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.learn.classifier import Classifier, Matrix, log_softmax
-from gengdi.threads import one_blas_thread
+from gengdi.runtime.threads import one_blas_thread
 
 Group = TypeVar("Group", bound=Hashable)
 
@@ -34,7 +34,7 @@ def shuffled_scores(
     """
 
     def scores(values: Matrix) -> Matrix:
-        return log_softmax(model.evidence(values, log_prior) + log_prior)
+        return log_softmax(model.decision_function(values, log_prior) + log_prior)
 
     partners = np.empty(len(strata), np.intp)
     shuffle = np.random.default_rng(seed).random(len(strata))

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.errors import InputError
-from gengdi.learn.encoded import ForeignError, decode, encode
+from gengdi.core.errors import InputError
 from gengdi.learn.migration import from_format_1
-from gengdi.learn.state import KINDS, State, kind_of
+from gengdi.runtime.codec import UnstorableError, decode, encode
+from gengdi.runtime.state import KINDS, State, kind_of
 
 FORMAT_VERSION = 2
 DESCRIPTION = "description"
@@ -56,7 +56,7 @@ def loading(path: Path, step: str) -> Iterator[tuple[dict[str, Any], Arrays]]:
 
 def _describe(value: Any) -> tuple[str, State]:
     if not (kind := kind_of(value)):
-        raise ForeignError(f"{type(value).__name__} cannot be saved; mark it with @stateful")
+        raise UnstorableError(f"{type(value).__name__} cannot be saved; mark it with @stateful")
     return kind, value.to_state()
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 LEFT, RIGHT, TOP, BOTTOM = 58, 345, 10, 250
-MOST_DOTS = 2000
+MAX_DOTS = 2000
 
 Pairs = tuple[NDArray[Any], NDArray[Any]]
 
@@ -31,7 +31,7 @@ def round_steps(low: float, high: float, most: int) -> NDArray[np.float64]:
     return np.arange(first, max(np.ceil(high / size), first + 1) + 1) * size
 
 
-def thinned(count: int, most: int = MOST_DOTS) -> NDArray[np.intp]:
+def thinned(count: int, most: int = MAX_DOTS) -> NDArray[np.intp]:
     return np.linspace(0, count - 1, min(count, most)).astype(np.intp)
 
 

@@ -3,7 +3,7 @@
 import base64
 import copy
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,16 +14,22 @@ from numpy.typing import NDArray
 from PIL import Image
 from scipy.ndimage import distance_transform_edt, find_objects
 
+from gengdi.core.messages import Message, Text
+from gengdi.geo.cell_metrics import CellMetrics
 from gengdi.geo.grid import Grid, cells_at
-from gengdi.geo.ground import Ground
 from gengdi.geo.outlines import trace
 from gengdi.geo.zones import NO_ZONE, Zones
 
 LONGER_SIDE = 1200
-MOST_LABELS = 40
+MAX_LABELS = 40
 
-Key = Sequence[tuple[str, str]]
+Key = Sequence[tuple[Text, str]]
 """A name and a colour for each value of a map."""
+
+
+def key_of(colours: Mapping[str, str]) -> Key:
+    """From the keys of the names' messages."""
+    return [(Message(key), colour) for key, colour in colours.items()]
 
 
 @dataclass(frozen=True)
@@ -53,7 +59,7 @@ class Frame:
     """The mapped area, north up and in true proportions, with the zones' outlines."""
 
     def __init__(
-        self, name: str, grid: Grid, ground: Ground, mapped: NDArray[np.bool_], zones: Zones
+        self, name: str, grid: Grid, metrics: CellMetrics, mapped: NDArray[np.bool_], zones: Zones
     ) -> None:
         self.name, self._whole = name, mapped
         rows, columns = (np.flatnonzero(mapped.any(axis=axis)) for axis in (1, 0))
@@ -62,17 +68,17 @@ class Frame:
         self._left, self._right = (columns[0], columns[-1] + 1)[:: -1 if grid.affine.a < 0 else 1]
         width_m, height_m = (
             np.ptp([rows[[0, -1]], columns[[0, -1]]], 1)[::-1] + 1
-        ) * ground.cell_size_m
+        ) * metrics.cell_size_m
         self._proportions = np.array([height_m, width_m]) / max(width_m, height_m)
-        self.cells_along = round(max(width_m, height_m) / min(ground.cell_size_m))
+        self.cells_along = round(max(width_m, height_m) / min(metrics.cell_size_m))
         self._lay(LONGER_SIDE)
         self.height, self.width = self._mapped.shape
-        self.scale_bar = _scale_bar(width_m) if ground.has_scale else None
+        self.scale_bar = _scale_bar(width_m) if metrics.has_scale else None
 
         index = self.sample(zones.index)
         self.outline = self._path(zones, index, grid) if len(zones.names) > 1 else ""
         self.labels: list[Label] = []
-        if 1 < len(zones.names) <= MOST_LABELS:
+        if 1 < len(zones.names) <= MAX_LABELS:
             self.labels = _labels(np.where(self._mapped, index, NO_ZONE)[::4, ::4], zones.names)
 
     def _lay(self, longer_side: int) -> None:

@@ -1,1 +1,5 @@
 """Where cropland can be made up: the chance and the expected area of inflow."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
-from gengdi.learn.boosted import train_trees
 from gengdi.learn.classifier import Matrix
-from gengdi.learn.state import stateful
+from gengdi.learn.models.boosted import train_trees
+from gengdi.runtime.state import stateful
 
-FEWEST_FOR_TREES = 100
+MIN_FOR_TREES = 100
 
 
 @stateful("reserve.area", intercept="_usual", trees="_trees", scale="_scale")
@@ -22,7 +22,7 @@ class AreaModel:
     def __init__(self, features: Matrix, parts: NDArray[np.float64], seed: int) -> None:
         self._usual = float(logit((parts.sum() + 0.5) / (len(parts) + 1)))
         self._trees, self._scale = None, 1.0
-        if len(parts) >= FEWEST_FOR_TREES:
+        if len(parts) >= MIN_FOR_TREES:
             start = np.full(len(parts), self._usual)
             settings = {"objective": "cross_entropy", "learning_rate": 0.2}
             self._trees = train_trees(features, np.minimum(parts, 1), start, 50, seed, **settings)

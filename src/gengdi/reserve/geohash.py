@@ -7,9 +7,9 @@ import numpy as np
 from affine import Affine
 from numpy.typing import NDArray
 
-from gengdi.errors import InputError
+from gengdi.core.errors import InputError
+from gengdi.geo.cell_metrics import METRES_PER_DEGREE
 from gengdi.geo.grid import LONGITUDE_LATITUDE, Grid, extent_on, to_map, window_of
-from gengdi.geo.ground import METRES_PER_DEGREE
 
 ALPHABET = "0123456789bcdefghjkmnpqrstuvwxyz"
 

@@ -9,17 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import correlate1d
 
-from gengdi.geo import tiles
-from gengdi.geo.drivers import Driver
 from gengdi.geo.grid import extent_on, window_of
 from gengdi.geo.kernels import near_distances_squared, summed_areas, window_counts
-from gengdi.geo.land import ClassMap, Land
 from gengdi.geo.legend import NO_CLASS
 from gengdi.geo.summarise import combine
-from gengdi.geo.tiles import Tile
+from gengdi.land.drivers import Driver
+from gengdi.land.maps import ClassMap, Land
 from gengdi.reserve.learner import Factor
 from gengdi.reserve.subject import Period, Subject
 from gengdi.reserve.units import NO_UNIT
+from gengdi.runtime import tiles
+from gengdi.runtime.tiles import Tile
 
 T = TypeVar("T")
 REACH = 32  # pixels, of the distance to cropland
@@ -125,7 +125,7 @@ class UnitTile:
 
     @cached_property
     def _areas_ha(self) -> NDArray[np.float64]:
-        return self._land.ground.areas_ha(self._pixels)[self._inside]
+        return self._land.metrics.areas_ha(self._pixels)[self._inside]
 
     def _drivers(self, year: int) -> NDArray[np.float64]:
         planes = []

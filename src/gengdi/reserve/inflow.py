@@ -7,17 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
-from gengdi.geo.arrays import Mask
+from gengdi.core.arrays import Mask
 from gengdi.learn.calibration import platt_slope, shift_to_total
 from gengdi.learn.classifier import Matrix
 from gengdi.learn.encoding import Encoder
 from gengdi.learn.scores import best_f1_threshold
-from gengdi.learn.state import stateful
 from gengdi.reserve.area import AreaModel
 from gengdi.reserve.indicators import EARLIER, Indicators, given_factors, map_factors
 from gengdi.reserve.learner import Budget, Factor, Field, LogOdds, Model, Scorer, Task
 from gengdi.reserve.sample import Sample
 from gengdi.reserve.subject import Subject
+from gengdi.runtime.state import stateful
 
 # Cropland that was lately lost tends to come back. From three maps the model learns this. With
 # two it cannot, and the odds are multiplied by (1 + PIXELS x the share lately lost) ^ RETURN.
@@ -48,7 +48,9 @@ class Scores:
 
 
 def _log_odds(scorer: Scorer | None, field: Field, wanted: Mask, prior: LogOdds) -> LogOdds:
-    return prior + scorer.evidence(field, wanted, prior) if scorer and len(prior) else prior
+    return (
+        prior + scorer.decision_function(field, wanted, prior) if scorer and len(prior) else prior
+    )
 
 
 @stateful(

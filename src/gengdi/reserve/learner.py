@@ -7,10 +7,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.geo.arrays import Mask
+from gengdi.core.arrays import Mask
 from gengdi.learn.checkpoints import Checkpoints
 from gengdi.learn.classifier import Matrix
-from gengdi.learn.state import stateful
+from gengdi.runtime.state import stateful
 
 LogOdds = NDArray[np.float32]
 
@@ -33,7 +33,7 @@ class Field(NamedTuple):
 
 
 class Scorer(Protocol):
-    def evidence(self, field: Field, wanted: Mask, prior: LogOdds) -> LogOdds:
+    def decision_function(self, field: Field, wanted: Mask, prior: LogOdds) -> LogOdds:
         """Log-odds to add to the `prior` of the wanted units."""
         ...
 

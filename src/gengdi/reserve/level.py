@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.geo.arrays import Floats
+from gengdi.core.arrays import Floats
 
 SCORE_YEARS = 5
 

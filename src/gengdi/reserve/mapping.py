@@ -6,24 +6,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.geo.tiles import Tile
 from gengdi.learn.importance import as_shares
-from gengdi.learn.keyed import Purpose, make_key, uniforms
 from gengdi.reserve.indicators import UnitTile, given_factors, map_unit_tiles
 from gengdi.reserve.inflow import InflowModel, Scores
 from gengdi.reserve.learner import Factor
 from gengdi.reserve.subject import Subject
+from gengdi.runtime.rng import Purpose, make_key, uniforms
+from gengdi.runtime.tiles import Tile
 
 TOP, EXPLAINED = 20, 1000
-Plane = NDArray[np.float32]
+ProjectedCRS = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
 class Mapped:
-    chances: Plane
+    chances: ProjectedCRS
     """Per unit, that it gains any cropland; NaN outside the mapped area."""
-    expected_ha: Plane
-    open_ha: Plane
+    expected_ha: ProjectedCRS
+    open_ha: ProjectedCRS
     drivers: dict[str, NDArray[np.float64]]
     """Each one's mean or mode, for the mapped units."""
     importance: dict[Factor, float]
@@ -95,5 +95,5 @@ def map_units(subject: Subject, model: InflowModel, reach: int, seed: int) -> Ma
     )
 
 
-def _ranked(planes: Plane, numbers: NDArray[np.intp]) -> NDArray[np.intp]:
+def _ranked(planes: ProjectedCRS, numbers: NDArray[np.intp]) -> NDArray[np.intp]:
     return np.argsort(-planes[0].take(numbers) - planes[1].take(numbers), kind="stable")

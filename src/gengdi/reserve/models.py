@@ -13,13 +13,13 @@ if TYPE_CHECKING:
 
 
 def boosted(seed: int, groups: Groups) -> Classifier:
-    from gengdi.learn.boosted import Boosted
+    from gengdi.learn.models.boosted import Boosted
 
     return Boosted(seed, rounds=120, learning_rate=0.1, feature_fraction=0.3)
 
 
 def logistic(seed: int, groups: Groups) -> Classifier:
-    from gengdi.learn.perceptron import Perceptron
+    from gengdi.learn.models.perceptron import Perceptron
 
     return Perceptron((), seed, steps=1000, decay=0.05)
 
@@ -32,7 +32,7 @@ def blend(seed: int, groups: Groups) -> Classifier:
 
 
 def mlp(seed: int, groups: Groups) -> Classifier:
-    from gengdi.learn.perceptron import Perceptron
+    from gengdi.learn.models.perceptron import Perceptron
 
     return Perceptron((64, 32), seed)
 

@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import distance_transform_edt
 
-from gengdi.errors import InputError
-from gengdi.geo.ground import Ground
-from gengdi.geo.land import ClassMap, Land
-from gengdi.geo.tiles import Tile
-from gengdi.notes import Notes
-from gengdi.reserve.settings import Projects
+from gengdi.core.errors import InputError
+from gengdi.core.notes import Notes
+from gengdi.geo.cell_metrics import CellMetrics
+from gengdi.land.maps import ClassMap, Land
+from gengdi.land.settings import Projects
 from gengdi.reserve.units import Units
+from gengdi.runtime.tiles import Tile
 
 
 def with_projects(
@@ -35,7 +35,7 @@ def with_projects(
             "shows. Give those before it or those after it"
         )
     closed, inside = cropland | legend.having("built"), inside & land.mapped
-    inflow = shares * Ground(units.grid).areas_ha(Tile(0, 0, *units.shape))
+    inflow = shares * CellMetrics(units.grid).areas_ha(Tile(0, 0, *units.shape))
     if earlier:
         before = land.maps[earlier[-1]]
         gained = inside & ~closed[before]

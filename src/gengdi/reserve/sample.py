@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.geo.tiles import Tile
-from gengdi.learn.keyed import Purpose, make_key, uniforms
 from gengdi.reserve.indicators import Indicators, UnitTile, map_unit_tiles
 from gengdi.reserve.subject import Subject
+from gengdi.runtime.rng import Purpose, make_key, uniforms
+from gengdi.runtime.tiles import Tile
 
-MOST_ROWS = 800_000
-MOST_VALUES = 50_000_000
+MAX_ROWS = 800_000
+MAX_VALUES = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def draw_sample(subject: Subject, seed: int, whole: bool = False) -> Sample:
     """A model that looks at windows needs the `whole` map."""
     land, units, periods = subject.land, subject.units, subject.periods
     width = 5 * len(land.legend) + 4 * len(land.drivers) + 2 * len(subject.declared) + 16
-    most = min(MOST_ROWS, MOST_VALUES / width) / len(periods)
+    most = min(MAX_ROWS, MAX_VALUES / width) / len(periods)
     share = 1 if whole else min(1, most / int(units.mapped.sum()))
 
     def draw(tile: Tile) -> list[Sample]:

@@ -5,15 +5,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gengdi.geo.likeness import describe_land, describe_layer, require_alike
-from gengdi.geo.tiles import Tile
+from gengdi.land.compatibility import describe_land, describe_layer, require_compatible
 from gengdi.learn.model_file import from_parameters, loading, save_model, to_parameters
 from gengdi.reserve.indicators import UnitTile
 from gengdi.reserve.inflow import InflowModel
 from gengdi.reserve.subject import Subject
+from gengdi.runtime.tiles import Tile
 
 STEP = "reserve"
-MODULES = ("gengdi.learn.perceptron", "gengdi.reserve.tabular", "gengdi.reserve.safe.prediction")
+MODULES = (
+    "gengdi.learn.models.perceptron",
+    "gengdi.reserve.tabular",
+    "gengdi.reserve.safe.prediction",
+)
 
 
 class Learned(NamedTuple):
@@ -45,7 +49,7 @@ def save_learned(path: Path, learned: Learned, subject: Subject) -> None:
 
 def load_learned(path: Path, subject: Subject) -> Learned:
     with loading(path, STEP) as (found, arrays):
-        require_alike(found["land"], _describe(subject), ["classes", "cropland", "units"])
+        require_compatible(found["land"], _describe(subject), ["classes", "cropland", "units"])
         model: InflowModel = from_parameters(found["parameters"], arrays, MODULES)
         model.width = subject.units.shape[1]
         number = int(subject.units.mapped.argmax())

@@ -4,10 +4,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from gengdi.geo.settings import AreaLayer, SummaryLayer
-from gengdi.learn.budget import Epochs, Minutes
+from gengdi.core.settings import Described, OneOrMore, Settings, Source, lower_case, model_choice
+from gengdi.geo.settings import SummaryLayer
+from gengdi.land.settings import Projects
+from gengdi.learn.nn.budget import Epochs, Minutes
 from gengdi.reserve.models import MODELS
-from gengdi.settings import Described, OneOrMore, Settings, Source, lower_case, model_choice
 
 LEARNING = {
     "model",
@@ -20,7 +21,6 @@ LEARNING = {
     "persistent",
 }
 Model = Annotated[Any, model_choice(MODELS), Described]
-Year = Annotated[int, Field(ge=0, le=3000)]
 
 
 class CellTable(Settings):
@@ -40,21 +40,6 @@ class CellTable(Settings):
     @classmethod
     def _from_path(cls, value: Any) -> Any:
         return value if isinstance(value, dict | cls) else {"path": value}
-
-
-class Projects(AreaLayer):
-    """Polygons of past reclamation."""
-
-    years: tuple[Year, Year]
-    """When the first began, and by when all were done."""
-    source: str | None = Field(None, alias="from")
-    """The class that the land had, if the map is from after them; by default the nearest."""
-
-    @model_validator(mode="after")
-    def _in_order(self) -> Self:
-        if self.years[0] >= self.years[1]:
-            raise ValueError("`years` are the start and the later end, as in [2018, 2023]")
-        return self
 
 
 class ReserveSettings(Settings):

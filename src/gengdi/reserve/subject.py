@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.geo.grid import identity_of
-from gengdi.geo.land import Land
 from gengdi.geo.summarise import Summary
+from gengdi.land.maps import Land
 from gengdi.reserve.units import Units
 
 Period = tuple[int, ...]

@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gengdi.errors import InputError, Problems, listing
+from gengdi.core.errors import InputError, Problems
+from gengdi.core.messages import listing
+from gengdi.core.notes import Notes
+from gengdi.core.text import BLANKS, CELL_ERROR, MISSING_CODES, as_label, fold, without_unit
+from gengdi.geo.io.tables.table import Table
 from gengdi.geo.summarise import Summary, looks_numeric
-from gengdi.geo.table import Table
-from gengdi.geo.text import BLANKS, CELL_ERROR, MISSING_CODES, as_label, fold, without_unit
 from gengdi.learn.scores import f1_score
-from gengdi.notes import Notes
 from gengdi.reserve.geohash import ALPHABET, decode
 from gengdi.reserve.settings import CellTable
 from gengdi.reserve.units import Units
@@ -33,7 +34,7 @@ NO_INDICATOR = re.compile(
     r"|lon|lat|x|y|id|fid|oid|objectid.*|序号|unnamed: \d+|zone|label.*|target|suitable|fails"
     r"|标签|因变量|.*(inflow|probability|open_ha|eligible_ha|流入|新增耕地|概率).*"
 )
-ALIKE, FEWEST_GAINED = 0.95, 20
+ALIKE, MIN_GAINED = 0.95, 20
 
 
 def read_codes(table: Table) -> dict[int, str]:
@@ -153,7 +154,7 @@ def refuse_outcomes(
         for label in gained[:, known]:
             alike = min(f1_score(label, lowest), f1_score(~label, ~lowest))
             opposite = min(f1_score(label, ~lowest), f1_score(~label, lowest))
-            if label.sum() >= FEWEST_GAINED and max(alike, opposite) > ALIKE:
+            if label.sum() >= MIN_GAINED and max(alike, opposite) > ALIKE:
                 raise InputError(
                     f"column {own.name} tells which cells gained cropland, and would give the "
                     "answers away. Name the columns to use in `columns`"

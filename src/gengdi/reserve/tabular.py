@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import log_expit
 
-from gengdi.geo.arrays import Mask
-from gengdi.geo.tiles import map_jobs
+from gengdi.core.arrays import Mask
 from gengdi.learn.choice import Builder
 from gengdi.learn.classifier import Classifier, Matrix
-from gengdi.learn.state import stateful
 from gengdi.reserve.learner import Field, Fit, LogOdds, Task
+from gengdi.runtime.state import stateful
+from gengdi.runtime.tiles import map_jobs
 
 
 def _both_classes(log_odds: LogOdds) -> Matrix:
@@ -23,8 +23,10 @@ def _both_classes(log_odds: LogOdds) -> Matrix:
 class Tabular:
     classifier: Classifier
 
-    def evidence(self, field: Field, wanted: Mask, prior: LogOdds) -> LogOdds:
-        found = self.classifier.evidence(field.features.compress(wanted, 1), _both_classes(prior))
+    def decision_function(self, field: Field, wanted: Mask, prior: LogOdds) -> LogOdds:
+        found = self.classifier.decision_function(
+            field.features.compress(wanted, 1), _both_classes(prior)
+        )
         return found[1] - found[0]
 
 

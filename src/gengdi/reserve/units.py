@@ -9,15 +9,15 @@ import pyproj
 from affine import Affine
 from numpy.typing import NDArray
 
-from gengdi.errors import InputError
-from gengdi.geo.datums import note_unshifted, old_datum
+from gengdi.core.errors import InputError
+from gengdi.core.notes import Notes
+from gengdi.geo.crs.datums import note_unshifted, old_datum
 from gengdi.geo.grid import Grid, crs_of, shape_of, to_grid, to_map
-from gengdi.geo.land import Land
-from gengdi.geo.table import MAX_SHEET_ROWS
-from gengdi.geo.tiles import Tile, Window, map_tiles
-from gengdi.notes import Notes
+from gengdi.geo.io.tables.table import MAX_SHEET_ROWS
+from gengdi.land.maps import Land
 from gengdi.reserve.geohash import encode, geohash_grid, narrowest_side_m
 from gengdi.reserve.settings import ReserveSettings
+from gengdi.runtime.tiles import Tile, Window, map_tiles
 
 PRECISION = 7
 SQUARE_M = 150
@@ -90,7 +90,7 @@ def lay_units(land: Land, settings: ReserveSettings, notes: Notes) -> Units:
 
 def _choose_units(land: Land, settings: ReserveSettings, notes: Notes) -> Units:
     """Each unit is large enough to hold a pixel's centre."""
-    width_m, height_m = land.ground.cell_size_m
+    width_m, height_m = land.metrics.cell_size_m
     if settings.square_m or land.grid.crs is None:
         if settings.geohash:
             raise InputError("Geohash cells need a coordinate system: set `crs` under [land]")

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage, stats
 
-from gengdi.geo.arrays import Mask
+from gengdi.core.arrays import Mask
 from gengdi.learn import scores
 from gengdi.learn.splits import block_folds
 from gengdi.reserve.inflow import InflowModel
@@ -16,7 +16,7 @@ from gengdi.reserve.sample import Sample
 
 FOLDS = 3
 BUFFERS_PER_BLOCK = 6
-LEAST_SHARE, DEALS = 0.25, 8  # of the units, to learn from and to test; else the buffer narrows
+MIN_SHARE, DEALS = 0.25, 8  # of the units, to learn from and to test; else the buffer narrows
 TESTED = 0.2
 Trainer = Callable[[Mask], InflowModel]
 """From the rows of the sample that may be learned from."""
@@ -90,7 +90,7 @@ class Blocks(NamedTuple):
             folds = block_folds(mapped, FOLDS, seed + 1000 * deal, BUFFERS_PER_BLOCK * buffer or 1)
             tested = [mapped & (folds == fold) for fold in range(FOLDS)]
             taught = [~ndimage.maximum_filter(own, 2 * buffer + 1) for own in tested]
-            if not buffer or min(own[mapped].mean() for own in taught + tested) >= LEAST_SHARE:
+            if not buffer or min(own[mapped].mean() for own in taught + tested) >= MIN_SHARE:
                 return cls(folds, taught, buffer)
         return cls.of(mapped, int(buffer * 0.9), seed)
 

@@ -4,7 +4,7 @@ import math
 
 from numba import njit
 
-from gengdi.geo.arrays import Floats
+from gengdi.core.arrays import Floats
 
 SPHERICAL, EXPONENTIAL, GAUSSIAN = range(3)
 TAYLOR = tuple(1 / math.factorial(power) for power in range(11, -1, -1))

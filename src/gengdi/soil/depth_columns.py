@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gengdi.geo.arrays import Floats
-from gengdi.geo.points import PointTable
-from gengdi.geo.text import BLANKS, as_label, fold, without_unit
+from gengdi.core.arrays import Floats
+from gengdi.core.text import BLANKS, as_label, fold, without_unit
+from gengdi.geo.io.tables.points import PointTable
 from gengdi.soil.kriging import sites_of
 from gengdi.soil.quadtree import Indices
 from gengdi.soil.settings import parse_range

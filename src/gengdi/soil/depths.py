@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gengdi.errors import InputError, listing
-from gengdi.geo.arrays import Floats
-from gengdi.geo.points import PointTable
-from gengdi.notes import Notes
+from gengdi.core.arrays import Floats
+from gengdi.core.errors import InputError
+from gengdi.core.messages import listing
+from gengdi.core.notes import Notes
+from gengdi.geo.io.tables.points import PointTable
 from gengdi.soil.depth_columns import BOTTOM, MAX_DEPTH_CM, TOP, DepthColumn, header_words
 from gengdi.soil.kriging import sites_of
 from gengdi.soil.quadtree import Indices

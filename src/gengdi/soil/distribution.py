@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri, stdtrit
 
-from gengdi.geo.arrays import Floats
+from gengdi.core.arrays import Floats
 
 TAIL = 0.05
 LEVELS = np.arange(1, 2000) / 2000

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from gengdi.geo.arrays import Floats
+from gengdi.core.arrays import Floats
 from gengdi.soil.training import Places
 from gengdi.soil.variogram import SampleVariogram, Variogram, sample_variogram
 
-MOST_QUANTILES = 400
+MAX_QUANTILES = 400
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def describe(values: Floats) -> Statistics:
 
 def explore(places: Places, values: Floats) -> Exploration:
     statistics, count = describe(values), len(values)
-    ranks = np.linspace(0, count - 1, min(count, MOST_QUANTILES)).round().astype(int)
+    ranks = np.linspace(0, count - 1, min(count, MAX_QUANTILES)).round().astype(int)
     normal = statistics.mean + statistics.std * ndtri((ranks + 0.625) / (count + 0.25))
     variogram = sample_variogram(places.x, places.y, values)
     return Exploration(statistics, normal, np.sort(values)[ranks], variogram, variogram.fits())

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.errors import InputError
-from gengdi.geo.arrays import Floats
+from gengdi.core.arrays import Floats
+from gengdi.core.errors import InputError
+from gengdi.core.notes import Notes
+from gengdi.core.text import fold, without_unit
 from gengdi.geo.colours import BROWNS, shades
-from gengdi.geo.text import fold, without_unit
-from gengdi.notes import Notes
 from gengdi.soil.settings import SoilSettings, spell_unit
 
 NO_GRADE = 0
@@ -21,7 +21,7 @@ ORGANIC_MATTER_G_PER_KG = (6, 10, 20, 30, 40)
 G_PER_KG = {"g/kg": 1, "%": 10}
 ORGANIC_MATTER = re.compile(r"s?om|(soil[ _]?)?organic[ _]?matter|(土壤)?有[机機][质質](含量)?")
 DEPTH = re.compile(r"\d\s*(cm|厘米)")
-LEAST_PERCENT = 0.1  # as a median; bare dune sand has more
+MIN_PERCENT = 0.1  # as a median; bare dune sand has more
 SURELY_G_PER_KG = 15  # as a median in percent, this would be peat
 
 
@@ -68,7 +68,7 @@ def choose_grades(
             f"{header} is too high for percent, and is graded as organic matter in g/kg.",
             f"{header} 的数值过大，不可能是百分数，按有机质（g/kg）分级。",
         )
-    if unit == "%" and np.median(values) < LEAST_PERCENT:
+    if unit == "%" and np.median(values) < MIN_PERCENT:
         raise InputError(
             f"{header} is about {np.median(values):.2g}, too low for percent. A cell that Excel "
             "shows as 3.4% holds 0.034: multiply the column by 100, or set `grades`"

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import lapack, solve_triangular
 
-from gengdi.geo.arrays import Floats
+from gengdi.core.arrays import Floats
 from gengdi.soil.covariance import correlations
 from gengdi.soil.kriging_kernel import System, Targets, krige
 from gengdi.soil.quadtree import Indices, morton_keys
 from gengdi.soil.variogram import SHAPES, Variogram
 
-FEW_SAMPLES, USUAL_NEIGHBOURS = 200, 32
-LEAST_SHARE = 1e-12  # of the sill: keeps the nugget and the partial sill from being nothing
+FEW_SAMPLES, DEFAULT_NEIGHBOURS = 200, 32
+MIN_SHARE = 1e-12  # of the sill: keeps the nugget and the partial sill from being nothing
 CHUNK = 2**18  # covariances at a time, in global kriging
 
 
@@ -51,11 +51,11 @@ class Kriging:
         self.variogram, self._sites = variogram, sites_of(x, y)
         _, first, counts = np.unique(self._sites, return_index=True, return_counts=True)
         sill = variogram.sill or 1e-200
-        self._unit = max(variogram.partial_sill, LEAST_SHARE * sill)
-        nugget = max(variogram.nugget, LEAST_SHARE * sill) / self._unit
+        self._unit = max(variogram.partial_sill, MIN_SHARE * sill)
+        nugget = max(variogram.nugget, MIN_SHARE * sill) / self._unit
         self._sill, self._centre = 1 + nugget, values.mean()
         if neighbours is None:
-            neighbours = USUAL_NEIGHBOURS if len(first) > FEW_SAMPLES else FEW_SAMPLES
+            neighbours = DEFAULT_NEIGHBOURS if len(first) > FEW_SAMPLES else FEW_SAMPLES
         self._system = System(
             x[first],
             y[first],

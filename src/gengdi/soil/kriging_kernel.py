@@ -14,14 +14,14 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from gengdi.geo.arrays import Floats
+from gengdi.core.arrays import Floats
 from gengdi.soil import lanes, quadtree
 from gengdi.soil.covariance import correlate
 from gengdi.soil.lanes import LANES, U, inlined
 from gengdi.soil.quadtree import DEPTHS, Indices
 
-MOST_TARGETS = 256  # in one system, which then stays in the processor's cache
-LEAST_PIVOT = 1e-13  # a sample that adds less only repeats others, and is passed over
+MAX_TARGETS = 256  # in one system, which then stays in the processor's cache
+MIN_PIVOT = 1e-13  # a sample that adds less only repeats others, and is passed over
 # What is kept of the node at each depth: where its undecided samples begin in the list of all
 # depths, their number, how many of them it needs, its first target, and where its system lies.
 FIRST, COUNT, NEED, START, CORNER, WIDTH, END = range(7)
@@ -111,7 +111,7 @@ def _eliminate(
     width, ones_ones, ones_values = _width(rows, cells), 0.0, 0.0
     for p in range(pivots):
         row = corner + p * width
-        if matrix[U(row + p)] < LEAST_PIVOT:
+        if matrix[U(row + p)] < MIN_PIVOT:
             continue
         inverse = 1 / matrix[U(row + p)]
         value, one = matrix[U(row + rows)] * inverse, matrix[U(row + rows + 1)] * inverse
@@ -135,7 +135,7 @@ def krige(system: System, targets: Targets) -> tuple[Floats, Floats]:
     sample_x, sample_y, x, y = system.x, system.y, targets.x, targets.y
     samples, total, leaving = len(sample_x), len(x), len(targets.without) > 0
     most_rows = min(samples, system.neighbours + 64)
-    matrix = np.empty(DEPTHS * most_rows * _width(most_rows, MOST_TARGETS) + LANES)
+    matrix = np.empty(DEPTHS * most_rows * _width(most_rows, MAX_TARGETS) + LANES)
     low, high = np.empty(samples + LANES), np.empty(samples + LANES)
     order, ids = np.empty(2 * samples + 1, np.int64), np.empty((DEPTHS + 1) * samples, np.int64)
     for i in range(samples):
@@ -162,7 +162,7 @@ def krige(system: System, targets: Targets) -> tuple[Floats, Floats]:
         solves = inherits or (cells == 1 and count <= 4 * most_rows)
         if not solves:
             rows = quadtree.thin(low, high, count, need, order)
-            solves = cells == 1 or (rows <= most_rows and cells <= MOST_TARGETS and not leaving)
+            solves = cells == 1 or (rows <= most_rows and cells <= MAX_TARGETS and not leaving)
         if solves and (cells > 1 or rows != need):
             certain, rows = quadtree.decide(low, high, count, need, order)
         if cells == 1:

@@ -11,7 +11,7 @@ import numpy as np
 from llvmlite import ir
 from numba import njit, types
 
-from gengdi.learn.vectors import address, instruction, repeated
+from gengdi.learn.models.simd import address, instruction, repeated
 
 LANES = 8
 VECTOR = ir.VectorType(ir.DoubleType(), LANES)

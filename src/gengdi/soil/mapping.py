@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gengdi.core.arrays import Floats
 from gengdi.geo.align import TileReader
-from gengdi.geo.arrays import Floats
+from gengdi.geo.cell_metrics import CellMetrics
+from gengdi.geo.crs.projected import ProjectedCRS
 from gengdi.geo.grid import Grid, to_map, window_of
-from gengdi.geo.ground import Ground
-from gengdi.geo.plane import Plane
-from gengdi.geo.tiles import Tile, map_tiles
 from gengdi.geo.zones import NO_ZONE, Zones
+from gengdi.runtime.tiles import Tile, map_tiles
 from gengdi.soil.distribution import ErrorDistribution
 from gengdi.soil.grades import Grades
 from gengdi.soil.predictor import Prediction, Predictor
@@ -38,8 +38,8 @@ class Area:
     """The cells to map."""
 
     grid: Grid
-    ground: Ground
-    plane: Plane
+    metrics: CellMetrics
+    plane: ProjectedCRS
     mapped: NDArray[np.bool_]
     zones: Zones
 
@@ -85,7 +85,7 @@ def make_maps(
         values = np.reshape([read(tile)[inside] for read in covariates], (len(covariates), len(x)))
         places = Places(x * area.plane.unit_m, y * area.plane.unit_m, values)
         found = np.array(predictor.predict(places), np.float32)
-        sizes = area.ground.areas_ha(tile)[inside]
+        sizes = area.metrics.areas_ha(tile)[inside]
         return found, support_of(places, predictor.training), (found[0] * sizes).sum(), sizes.sum()
 
     def take(tile: Tile, found: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -113,7 +113,7 @@ def zone_table(maps: Maps, area: Area, grades: Grades | None) -> pd.DataFrame:
     def measure(tile: Tile) -> tuple[NDArray[np.intp], Floats]:
         index = zones.index[tile.window]
         inside = area.mapped[tile.window] & (index != NO_ZONE)
-        zone, hectares = index[inside].astype(np.intp), area.ground.areas_ha(tile)[inside]
+        zone, hectares = index[inside].astype(np.intp), area.metrics.areas_ha(tile)[inside]
         prediction, std = (maps.layers[name][tile.window][inside] for name in ("prediction", "std"))
         values: list[Any] = [1, prediction]
         if grades:
@@ -124,7 +124,7 @@ def zone_table(maps: Maps, area: Area, grades: Grades | None) -> pd.DataFrame:
     for present, found in map_tiles(measure, area.mapped.shape, tile_shape=TILE_SHAPE):
         sums[:, present] += found
     mapped_ha, weighted, *grades_ha = sums
-    to_ha = 1 if area.ground.has_scale else np.nan
+    to_ha = 1 if area.metrics.has_scale else np.nan
     columns = {
         "zone": zones.names,
         "mean": weighted / mapped_ha,

@@ -9,13 +9,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gengdi.geo.arrays import Floats
+from gengdi.core.arrays import Floats
 
 POPULATION, SUPERIOR, TEMPORARY = 200, 5, 5
 GROUP = POPULATION // (SUPERIOR + TEMPORARY)
 SCATTER = 0.15  # of the first round of similartaxis; it narrows as a subpopulation matures
 PATIENCE = 2
-MOST_ROUNDS, MOST_GENERATIONS = 12, 10
+MAX_ROUNDS, MAX_GENERATIONS = 12, 10
 
 Score = Callable[[Floats], Floats]
 """Scores a whole population, one individual per row. Higher is better."""
@@ -30,7 +30,7 @@ def _winners(score: Score, count: int, size: int, rng: np.random.Generator) -> F
 def similartaxis(score: Score, winners: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """Each subpopulation's winner at maturity, and its score."""
     winners, scores, stalls = winners.copy(), score(winners), np.zeros(len(winners))
-    for _ in range(MOST_ROUNDS):
+    for _ in range(MAX_ROUNDS):
         young = np.flatnonzero(stalls < PATIENCE)
         if not len(young):
             break
@@ -47,7 +47,7 @@ def similartaxis(score: Score, winners: Floats, rng: np.random.Generator) -> tup
 def evolve(score: Score, size: int, rng: np.random.Generator) -> Floats:
     """The best individual found, of `size` numbers."""
     winners, record = _winners(score, SUPERIOR + TEMPORARY, size, rng), -np.inf
-    for _ in range(MOST_GENERATIONS):
+    for _ in range(MAX_GENERATIONS):
         winners, scores = similartaxis(score, winners, rng)
         superior = winners[np.argsort(-scores)[:SUPERIOR]]
         if scores.max() <= record:

@@ -1,27 +1,32 @@
 """From the settings and the samples to a model's training data, refusing what cannot work."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
-from gengdi.errors import InputError
-from gengdi.geo.arrays import Floats
+from gengdi.core.arrays import Floats
+from gengdi.core.errors import InputError
+from gengdi.core.notes import Notes
+from gengdi.geo.align import TileReader
 from gengdi.geo.grid import to_map
 from gengdi.learn.choice import estimator_name
-from gengdi.notes import Notes
+from gengdi.soil.grades import Grades, unit_in
 from gengdi.soil.kriging import sites_of
 from gengdi.soil.mapping import Area
 from gengdi.soil.models import AUTO, MODELS, fit_estimator
 from gengdi.soil.predictor import Method, beyond_three_sigma
 from gengdi.soil.quadtree import Indices
-from gengdi.soil.settings import SoilSettings
+from gengdi.soil.settings import Depth, SoilSettings, depth_label
 from gengdi.soil.training import Places, Training
 from gengdi.soil.variogram import Variogram
 
-FEWEST, FEWEST_WITH_VARIOGRAM = 10, 3
-MOST_NEARBY, MOST_GLOBAL = 400, 6000
-MOST_FOLDS = 200
+FEWEST, MIN_WITH_VARIOGRAM = 10, 3
+MAX_NEARBY, MAX_GLOBAL = 400, 6000
+MAX_FOLDS = 200
 MAX_PROBES = 10_000
 
 
@@ -34,7 +39,7 @@ def choose_method(settings: SoilSettings) -> Method:
 
 
 def _fewest(settings: SoilSettings) -> int:
-    return FEWEST_WITH_VARIOGRAM if settings.model == "kriging" and settings.variogram else FEWEST
+    return MIN_WITH_VARIOGRAM if settings.model == "kriging" and settings.variogram else FEWEST
 
 
 def check_samples(x: Floats, y: Floats, values: Floats, settings: SoilSettings) -> None:
@@ -43,24 +48,24 @@ def check_samples(x: Floats, y: Floats, values: Floats, settings: SoilSettings) 
         raise InputError(
             f"has usable samples at {sites} places for {settings.target}. "
             f'A model needs {FEWEST}, and model = "kriging" with a fixed `variogram` '
-            f"needs {FEWEST_WITH_VARIOGRAM}"
+            f"needs {MIN_WITH_VARIOGRAM}"
         )
     if np.ptp(values) == 0 and _fewest(settings) == FEWEST:
         raise InputError(
             f"{settings.target} is {values[0]:g} in every row: there is nothing to map"
         )
     wanted = sites if settings.neighbours == "all" else int(settings.neighbours or 0)
-    if wanted > MOST_NEARBY and (wanted < sites or sites > MOST_GLOBAL):
+    if wanted > MAX_NEARBY and (wanted < sites or sites > MAX_GLOBAL):
         raise InputError(
-            f"has samples at {sites:,} places. `neighbours` can be up to {MOST_NEARBY}, or all "
-            f"of up to {MOST_GLOBAL:,}"
+            f"has samples at {sites:,} places. `neighbours` can be up to {MAX_NEARBY}, or all "
+            f"of up to {MAX_GLOBAL:,}"
         )
 
 
 def check_folds(folds: Indices, training: Training, settings: SoilSettings) -> None:
-    if not 2 <= folds.max() + 1 <= MOST_FOLDS:
+    if not 2 <= folds.max() + 1 <= MAX_FOLDS:
         raise InputError(
-            f"{settings.folds} gives {folds.max() + 1} folds; 2 to {MOST_FOLDS} are needed"
+            f"{settings.folds} gives {folds.max() + 1} folds; 2 to {MAX_FOLDS} are needed"
         )
     left = min(len(set(training.sites[folds != fold])) for fold in range(folds.max() + 1))
     if left < 0.6 * _fewest(settings):
@@ -98,3 +103,46 @@ def without_swings(
             f"已将块金值提高到 {steady.nugget:g}。",
         )
     return replace(training, fixed_variogram=steady)
+
+
+@dataclass(frozen=True)
+class Sites:
+    """The rows of a table, and the places of those that take part."""
+
+    table: pd.DataFrame
+    used: NDArray[np.bool_]
+    places: Places
+
+    def with_columns(self, columns: dict[str, NDArray[Any]]) -> pd.DataFrame:
+        """Blank in the other rows. A column of the user's that has such a name is renamed."""
+        added = pd.DataFrame(columns, np.flatnonzero(self.used))
+        added = added.astype(dict.fromkeys(added.select_dtypes("integer"), "Int8"))
+        table = self.table.rename(columns={name: f"{name}_given" for name in columns})
+        return pd.concat([table, added.reindex(table.index)], axis=1)
+
+
+@dataclass(frozen=True)
+class SoilPlan:
+    target: str
+    unit: str | None
+    method: Method
+    training: Training
+    samples: Sites
+    folds: Indices | None
+    covariate_names: list[str]
+    area: Area
+    covariates: list[TileReader] | None
+    """None if some are known at points only, so that there is no map."""
+    at: Sites | None
+    grades: Grades | None
+    depth: Depth | None = None
+
+    @property
+    def title(self) -> str:
+        """The property with its layer, for a reader."""
+        return f"{self.target} ({depth_label(self.depth)})" if self.depth else self.target
+
+    @property
+    def unit_suffix(self) -> str:
+        """What follows the title or a figure, unless the header holds the unit already."""
+        return "" if unit_in(self.target) == self.unit else f" ({self.unit})"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.geo.arrays import Floats
+from gengdi.core.arrays import Floats
 from gengdi.soil.distribution import ErrorDistribution
 from gengdi.soil.gaps import filled
 from gengdi.soil.models.ordinary import Ordinary

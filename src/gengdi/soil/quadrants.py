@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from gengdi.geo.arrays import Floats
+from gengdi.core.arrays import Floats
 from gengdi.soil.kriging import sites_of
 
 

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gengdi.errors import InputError, listing
-from gengdi.geo.arrays import Floats
-from gengdi.geo.points import PointTable
-from gengdi.geo.text import BLANKS, fold
-from gengdi.notes import Notes
+from gengdi.core.arrays import Floats
+from gengdi.core.errors import InputError
+from gengdi.core.messages import listing
+from gengdi.core.notes import Notes
+from gengdi.core.text import BLANKS, fold
+from gengdi.geo.io.tables.points import PointTable
 from gengdi.soil.depths import ChosenLayer, LayerMean
 from gengdi.soil.predictor import beyond_three_sigma
 from gengdi.soil.quadtree import Indices

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, TypeAdapter, field_validator, model_validator
 
+from gengdi.core.settings import Described, OneOrMore, Settings, lower_case, model_choice
 from gengdi.geo.settings import AreaLayer, DriverLayer, Layer
-from gengdi.settings import Described, OneOrMore, Settings, lower_case, model_choice
 from gengdi.soil.models import MODELS
 
 Depth = tuple[float, float] | str

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.geo.arrays import Floats
+from gengdi.core.arrays import Floats
 from gengdi.learn.encoding import Encoder
 from gengdi.learn.splits import group_folds
 from gengdi.soil.kriging import Estimate, Kriging, sites_of

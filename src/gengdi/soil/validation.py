@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gengdi.geo.arrays import Floats
-from gengdi.geo.tiles import map_jobs
+from gengdi.core.arrays import Floats
 from gengdi.learn.scores import Errors, regression_errors
 from gengdi.learn.splits import group_folds, point_blocks
+from gengdi.runtime.tiles import map_jobs
 from gengdi.soil.models.ordinary import Ordinary
 from gengdi.soil.predictor import Method, Prediction, Predictor
 from gengdi.soil.quadtree import Indices
@@ -15,7 +15,7 @@ from gengdi.soil.training import Training
 
 RANDOM_FOLDS = 10
 BLOCK_CUTS, BLOCK_FOLDS = 4, 8
-ENOUGH_SAMPLES, FEWEST_FOLDS = 3000, 2
+ENOUGH_SAMPLES, MIN_FOLDS = 3000, 2
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Validation:
 def _needed(folds: Indices) -> list[int]:
     """All folds, unless a few of them already hold enough samples."""
     names, sizes = np.unique_counts(folds)
-    return names[: max(FEWEST_FOLDS, np.searchsorted(sizes.cumsum(), ENOUGH_SAMPLES) + 1)].tolist()
+    return names[: max(MIN_FOLDS, np.searchsorted(sizes.cumsum(), ENOUGH_SAMPLES) + 1)].tolist()
 
 
 def cross_validate(

@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from gengdi.geo.arrays import Floats
+from gengdi.core.arrays import Floats
 from gengdi.soil.covariance import correlations
 
 SHAPES = ("spherical", "exponential", "gaussian")
@@ -15,7 +15,7 @@ BINS = 15
 DENSE = 3000  # beyond this many samples, as many are paired with the rest, over shorter lags
 STRONG, WEAK = 0.25, 0.75
 # A Gaussian model with less swings wildly between close samples.
-LEAST_NUGGET_SHARE = {"spherical": 0, "exponential": 0, "gaussian": 0.01}
+MIN_NUGGET_SHARE = {"spherical": 0, "exponential": 0, "gaussian": 0.01}
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class SampleVariogram:
         weights, observed = weights / weights.sum(), self.semivariances
         low, high = self.distances_m[0], 3 * self.distances_m[-1]
         low, high = low / REACH_PER_RANGE[model], high / REACH_PER_RANGE[model]
-        share = LEAST_NUGGET_SHARE[model]
+        share = MIN_NUGGET_SHARE[model]
         for _ in range(4):
             ranges = np.geomspace(low, high, 41)
             squares = (self.distances_m / ranges[:, None]) ** 2

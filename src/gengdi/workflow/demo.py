@@ -13,13 +13,13 @@ from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter
 
 from gengdi.geo.grid import LONGITUDE_LATITUDE, Grid, parse_crs, to_map
-from gengdi.geo.stream import Layout, write_tiles
-from gengdi.geo.write import to_geo_frame, write_geopackage, write_raster
+from gengdi.geo.io.stream import Layout, write_tiles
+from gengdi.geo.io.write import to_geo_frame, write_geopackage, write_raster
 from gengdi.workflow.demo_image import spring_image
 from gengdi.workflow.folder import SharedFolder
 from gengdi.workflow.project import PROJECT_FILE
+from gengdi.workflow.results import Results
 from gengdi.workflow.runner import run
-from gengdi.workflow.steps import Results
 
 SAMPLES, IMAGE, FIELDS = "soil_samples.csv", "image.tif", "fields.gpkg"
 TARGETS = "targets.csv"

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter
 
 from gengdi.geo.grid import Grid, to_map
-from gengdi.geo.write import to_geo_frame
+from gengdi.geo.io.write import to_geo_frame
 
 # Blue, green, red and NIR, in reflectance x 10,000. The last four are land classes 2 to 5.
 SPECTRA = {

@@ -4,9 +4,7 @@ New files are written aside and then swapped in. A list of what gengdi wrote, wi
 its own files from the user's, and a journal lets an interrupted swap be undone.
 """
 
-import hashlib
 import json
-import os
 import shutil
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
@@ -16,62 +14,22 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from gengdi.disk import draft_folder, move, require_writable, with_retries
-from gengdi.errors import InputError, listing
-from gengdi.geo.tiles import map_jobs
+from gengdi.core.errors import InputError
+from gengdi.core.messages import listing
+from gengdi.runtime.disk import move, require_writable, with_retries
+from gengdi.runtime.files import LIST, STATE_FOLDER, file_hash, read_list
+from gengdi.runtime.tiles import map_jobs
 
-OWN, RESULTS, LIST = ".gengdi", "results", "files.json"
 GIS_CACHES = (".aux.xml", ".ovr", ".vat.dbf")
-
-
-def file_hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _read_list(path: Path) -> dict[str, str]:
-    """Names and hashes. A damaged list vouches for nothing, so its files count as the user's."""
-    try:
-        return dict(json.loads(path.read_text("utf-8")))
-    except (OSError, ValueError, TypeError):
-        return {}
-
-
-@contextmanager
-def new_file(name: str | os.PathLike[str], *suffixes: str) -> Iterator[Path]:
-    """Yields a path at which to write one result, which then gets its name. Replaces nothing."""
-    path = Path(name).expanduser().absolute()
-    if path.suffix.lower() not in suffixes:
-        raise InputError(f"{path}: the name of this result must end in {suffixes[0]}")
-
-    def check() -> None:
-        if path.exists():
-            raise InputError(f"{path}: exists already. Move it, or choose another name with `out`")
-
-    require_writable(path.parent)
-    check()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with draft_folder(path.parent) as folder:
-        yield (draft := folder / path.name)
-        check()
-        move(draft, path)
-
-
-def is_result(path: Path) -> bool:
-    """Whether a run wrote this file."""
-    return any(
-        path.relative_to(folder).as_posix() in _read_list(folder / OWN / RESULTS / LIST)
-        for folder in path.parents
-    )
 
 
 class SharedFolder:
     def __init__(self, path: Path, purpose: str) -> None:
         self.path = path
-        own = path / OWN / purpose
+        own = path / STATE_FOLDER / purpose
         self._lock, self._list = own / "lock", own / LIST
         self._new, self._old, self._journal = own / "new", own / "old", own / "journal.json"
-        self.checkpoints, self.kept = own / "checkpoints", own / "kept"
+        self.checkpoints, self.cache = own / "checkpoints", own / "kept"
         self.shipped, self._renames = own / "shipped", own / "renames.json"
         self.set_aside: list[Path] = []
         """Files of an earlier run that the user had changed, under their new names."""
@@ -105,7 +63,7 @@ class SharedFolder:
 
     def _written(self) -> dict[str, str]:
         """The last run's files that are still there, with the hashes that they had."""
-        listed = _read_list(self._list)
+        listed = read_list(self._list)
         return {name: digest for name, digest in listed.items() if (self.path / name).is_file()}
 
     def _require_writable(self, names: Collection[str]) -> None:
@@ -196,12 +154,12 @@ class SharedFolder:
             shutil.rmtree(folder, ignore_errors=True)
 
     def _undo_swap(self) -> None:
-        arriving = _read_list(self._journal)
+        arriving = read_list(self._journal)
         for name, digest in arriving.items():
             path = self.path / name
             if not (self._new / name).exists() and path.exists() and file_hash(path) == digest:
                 move(path, self._new / name)
-        away = {name: self.path / spare for name, spare in _read_list(self._renames).items()}
+        away = {name: self.path / spare for name, spare in read_list(self._renames).items()}
         away |= {path.relative_to(self._old).as_posix(): path for path in self._old.rglob("*")}
         for name, path in away.items():
             if path.is_file() and not (self.path / name).exists():

@@ -5,20 +5,21 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from gengdi import progress
-from gengdi.geo.cluster import connected
-from gengdi.geo.tiles import map_jobs
+from gengdi.core import progress
+from gengdi.core.messages import Message
 from gengdi.learn.checkpoints import Checkpoints
-from gengdi.learn.kept import Kept
-from gengdi.threads import limited
-from gengdi.workflow.folder import RESULTS, SharedFolder
+from gengdi.runtime.cache import ResultCache
+from gengdi.runtime.cluster import connected
+from gengdi.runtime.files import RESULTS
+from gengdi.runtime.threads import limited
+from gengdi.runtime.tiles import map_jobs
+from gengdi.workflow.folder import SharedFolder
 from gengdi.workflow.inputs import Inputs, read_inputs
-from gengdi.workflow.outputs import outputs
+from gengdi.workflow.outputs import RunWriter, outputs
 from gengdi.workflow.project import ProjectLike, project_path
-from gengdi.workflow.steps import Results, run_steps
-from gengdi.workflow.writer import Writer
+from gengdi.workflow.results import Results, run_steps
 
-MOST_WRITERS = 3  # each may hold a few copies of a whole map
+MAX_WRITERS = 3  # each may hold a few copies of a whole map
 Place = str | os.PathLike[str]
 
 
@@ -63,7 +64,7 @@ def run(
     with limited(threads):
         inputs = read_inputs(project)
         folder, writers = results_folder(project, out), outputs(inputs)
-        checkpoints = Checkpoints(folder.checkpoints, kept := Kept(folder.kept, fresh))
+        checkpoints = Checkpoints(folder.checkpoints, cache := ResultCache(folder.cache, fresh))
         with folder.replacing(writers, inputs.files) as staging:
             if fresh:
                 checkpoints.clear()
@@ -71,25 +72,25 @@ def run(
                 results = run_steps(inputs, checkpoints)
             _write(writers, staging, results)
             checkpoints.clear()
-            kept.tidy()
+            cache.tidy()
     return replace(
-        results, folder=folder.path, set_aside=tuple(folder.set_aside), reused=kept.reused
+        results, folder=folder.path, set_aside=tuple(folder.set_aside), reused=cache.reused
     )
 
 
-def _write(writers: Mapping[str, Writer], staging: Path, results: Results) -> None:
+def _write(writers: Mapping[str, RunWriter], staging: Path, results: Results) -> None:
     def write(name: str) -> None:
         writers[name](staging / name, results)
 
-    # A crop map has no bound on its size, and fills the threads by itself.
-    alone = [name for name in writers if name.startswith("crops/")]
-    with progress.task("Writing the crop map" if alone else None):
+    folders = tuple(f"{step.name}/" for step, _ in results.inputs.steps if step.writes_in_turn)
+    alone = [name for name in writers if name.startswith(folders)]
+    with progress.task(Message("workflow.writing_large") if alone else None):
         for name in alone:
             write(name)
     # The report comes last in the folder, and takes the longest.
     map_jobs(
         write,
         [name for name in list(writers)[::-1] if name not in alone],
-        "Writing results",
-        MOST_WRITERS,
+        Message("workflow.writing"),
+        MAX_WRITERS,
     )

@@ -4,7 +4,7 @@ import os
 from importlib.resources import files
 from pathlib import Path
 
-from gengdi.errors import InputError
+from gengdi.core.errors import InputError
 from gengdi.workflow.project import PROJECT_FILE
 
 

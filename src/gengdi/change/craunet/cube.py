@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from gengdi.change.evidence import Record
 from gengdi.change.features import EARLIER, SHARES, Factor
 from gengdi.change.sample import sees_earlier
-from gengdi.geo.land import Land
 from gengdi.geo.legend import NO_CLASS
-from gengdi.geo.tiles import Tile
+from gengdi.land.maps import Land
 from gengdi.learn.encoding import Encoder
-from gengdi.learn.state import stateful
+from gengdi.runtime.state import stateful
+from gengdi.runtime.tiles import Tile
 
 SCALING_CELLS = 200_000
 

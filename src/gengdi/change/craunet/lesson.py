@@ -17,13 +17,13 @@ from gengdi.change.features import SHARES
 from gengdi.change.roc import growth_curves, mean_area
 from gengdi.change.suitability import as_costs
 from gengdi.geo.legend import NO_CLASS
-from gengdi.geo.tiles import Tile
 from gengdi.learn.classifier import Matrix
-from gengdi.learn.device import apply
+from gengdi.learn.nn.device import apply
 from gengdi.learn.splits import block_folds
+from gengdi.runtime.tiles import Tile
 
 WATCHED_OF = 8  # one block in so many
-MOST_ANCHORS = 100_000
+MAX_ANCHORS = 100_000
 WATCHED_CELLS = 2**19
 BLINDED = 0.15  # of the squares lack each driver, so the network learns what "unknown" means
 
@@ -48,7 +48,7 @@ class GrowthLesson:
         ]
         anywhere = np.any(known, axis=0)
         self._watched = anywhere & (block_folds(anywhere, WATCHED_OF, record.seed + 1) == 1)
-        step = record.transitions.sum() // MOST_ANCHORS + 1
+        step = record.transitions.sum() // MAX_ANCHORS + 1
         self._anchors = np.vstack(
             [
                 np.insert(np.argwhere(own)[::step], 0, period, axis=1)

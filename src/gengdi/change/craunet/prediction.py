@@ -11,11 +11,11 @@ from gengdi.change.contributions import Contributions
 from gengdi.change.craunet.cube import Cube
 from gengdi.change.craunet.network import Craunet
 from gengdi.change.evidence import Reader
-from gengdi.geo.land import Land
-from gengdi.geo.tiles import Tile
-from gengdi.learn.device import apply, predicting, weights_of, with_weights
-from gengdi.learn.folding import folded
-from gengdi.learn.state import stateful
+from gengdi.land.maps import Land
+from gengdi.learn.nn.device import apply, predicting, weights_of, with_weights
+from gengdi.learn.nn.folding import folded
+from gengdi.runtime.state import stateful
+from gengdi.runtime.tiles import Tile
 
 OVERLAP = 0.25
 

@@ -12,16 +12,16 @@ from gengdi.change.craunet.network import Craunet
 from gengdi.change.craunet.prediction import Trained
 from gengdi.change.evidence import Record
 from gengdi.change.models.settings import CraunetSettings
-from gengdi.learn.budget import budget_seconds
 from gengdi.learn.checkpoints import checkpoint_name
-from gengdi.learn.device import predicting
-from gengdi.learn.folding import channels_last, folded
-from gengdi.learn.loop import Recipe, teach
+from gengdi.learn.nn.budget import budget_seconds
+from gengdi.learn.nn.device import predicting
+from gengdi.learn.nn.folding import channels_last, folded
+from gengdi.learn.nn.loop import Recipe, train_network
 
 BATCH = 4
 LEARNING_RATE = 0.01
 # Within a budget of minutes. Beyond this, the network learns the places by heart.
-STEPS_FOR_ANY, MOST_PASSES = 300, 150
+STEPS_FOR_ANY, MAX_PASSES = 300, 150
 AUC_NOISE = 0.003
 
 
@@ -39,7 +39,7 @@ def train(record: Record, settings: CraunetSettings, minutes: float | None) -> T
     side = tile_side(settings, record.land.shape)
     per_epoch = (settings.tiles_per_epoch or record.transitions.sum() / side**2) / BATCH
     steps = (
-        per_epoch * settings.epochs if settings.epochs else STEPS_FOR_ANY + MOST_PASSES * per_epoch
+        per_epoch * settings.epochs if settings.epochs else STEPS_FOR_ANY + MAX_PASSES * per_epoch
     )
     seconds = record.budget_share * budget_seconds(minutes, settings.epochs)
     recipe = Recipe("muon", LEARNING_RATE, seconds, math.ceil(steps), record.seed, AUC_NOISE)
@@ -47,5 +47,5 @@ def train(record: Record, settings: CraunetSettings, minutes: float | None) -> T
     lesson = GrowthLesson(record, cube, side, BATCH)
     name = checkpoint_name("change", (cube.factors, settings, recipe), _rasters(record))
     rest = lesson, recipe, record.checkpoints, name, "Training ASPP-CRAUnet"
-    tested, final, _ = teach(lambda: channels_last(Craunet(*design)), *rest)
+    tested, final, _ = train_network(lambda: channels_last(Craunet(*design)), *rest)
     return Trained(folded(final), cube, side, predicting(tested, lesson.contributions), design)

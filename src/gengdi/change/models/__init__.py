@@ -27,25 +27,25 @@ Learner = Callable[["Record", Options], "Evidence"]
 
 
 def mlp(seed: int, factors: Groups) -> Classifier:
-    from gengdi.learn.perceptron import Perceptron
+    from gengdi.learn.models.perceptron import Perceptron
 
     return Perceptron((64, 32), seed)
 
 
 def logistic(seed: int, factors: Groups) -> Classifier:
-    from gengdi.learn.perceptron import Perceptron
+    from gengdi.learn.models.perceptron import Perceptron
 
     return Perceptron((), seed, steps=600, decay=0.05)
 
 
 def boosted(seed: int, factors: Groups) -> Classifier:
-    from gengdi.learn.boosted import Boosted
+    from gengdi.learn.models.boosted import Boosted
 
     return Boosted(seed, rounds=40, learning_rate=0.2, num_leaves=31)
 
 
 def forest(seed: int, factors: Groups) -> Classifier:
-    from gengdi.learn.forest import RandomForest
+    from gengdi.learn.models.forest import RandomForest
 
     return RandomForest(seed, 40, min_samples_leaf=20, max_samples=0.5)
 
@@ -54,11 +54,11 @@ def blend(seed: int, factors: Groups) -> Classifier:
     """A perceptron, quick trees and a network that is blind to classes: their errors differ."""
     from gengdi.change.features import rows_per_class
     from gengdi.change.models.paired import Paired
-    from gengdi.learn.boosted import Boosted
     from gengdi.learn.classifier import Blend
+    from gengdi.learn.models.boosted import Boosted
 
     settings = {"learning_rate": 0.3, "num_leaves": 31, "feature_fraction": 0.25}
-    trees = Boosted(seed, rounds=24, most_cells=100_000, **settings)
+    trees = Boosted(seed, rounds=24, max_cells=100_000, **settings)
     paired = Paired(rows_per_class(factors), seed)
     return Blend([(0.35, mlp(seed, factors)), (0.35, trees), (0.3, paired)])
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gengdi import progress
 from gengdi.change.contributions import Contributions
 from gengdi.change.evidence import Reader, Record, log_rates
 from gengdi.change.features import (
@@ -15,15 +14,16 @@ from gengdi.change.features import (
     map_factors,
 )
 from gengdi.change.sample import draw_sample, sees_earlier
-from gengdi.geo.land import Land
-from gengdi.geo.tiles import Tile
+from gengdi.core import progress
+from gengdi.land.maps import Land
 from gengdi.learn.choice import Builder
 from gengdi.learn.classifier import Classifier, Matrix
 from gengdi.learn.encoding import Encoder
 from gengdi.learn.importance import shuffled_scores
-from gengdi.learn.state import stateful
+from gengdi.runtime.state import stateful
+from gengdi.runtime.tiles import Tile
 
-MOST_SET_ASIDE = 15_000
+MAX_SET_ASIDE = 15_000
 
 
 @stateful(
@@ -59,7 +59,7 @@ class ByCell:
 
         # Importance is measured on cells that the model has not seen, unless there are few.
         order = np.random.default_rng(seed).permutation(len(sample.source))
-        spare = min(len(order) // 20, MOST_SET_ASIDE) if len(order) > 20_000 else 0
+        spare = min(len(order) // 20, MAX_SET_ASIDE) if len(order) > 20_000 else 0
         taught, aside = np.sort(order[spare:]), order[: spare or None]
         model = build(seed, factors)
         with progress.task("Training"):
@@ -89,6 +89,6 @@ class ByCell:
 
     def reader(self, land: Land, tile: Tile) -> Reader:
         features, sources = self.features(land, tile), land.last[tile.window]
-        return lambda *at: self.classifier.evidence(
+        return lambda *at: self.classifier.decision_function(
             features(*at), self.sampled_log_rates.take(sources[at], axis=1)
         )

@@ -7,9 +7,9 @@ import numpy as np
 
 from gengdi.change.contributions import Contributions
 from gengdi.change.evidence import Evidence, Reader
-from gengdi.geo.land import Land
-from gengdi.geo.tiles import Tile
-from gengdi.learn.state import stateful
+from gengdi.land.maps import Land
+from gengdi.runtime.state import stateful
+from gengdi.runtime.tiles import Tile
 
 
 @stateful("change.mean", members="members")

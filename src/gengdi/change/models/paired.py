@@ -13,10 +13,10 @@ from numba import njit
 from numpy.typing import NDArray
 
 from gengdi.geo.kernels import transposed
-from gengdi.learn import dense
 from gengdi.learn.classifier import Matrix
-from gengdi.learn.descent import cross_entropy_slope, descend, mean_and_spread
-from gengdi.learn.state import stateful
+from gengdi.learn.models import dense
+from gengdi.learn.models.descent import cross_entropy_slope, descend, mean_and_spread
+from gengdi.runtime.state import stateful
 
 HIDDEN = 16
 STEPS = 800
@@ -98,7 +98,7 @@ class Paired:
             weights /= spread.T
             bias -= (weights * mean.T).sum(axis=1, keepdims=True)
 
-    def evidence(self, features: Matrix, log_prior: Matrix) -> Matrix:
+    def decision_function(self, features: Matrix, log_prior: Matrix) -> Matrix:
         to_target, to_source, bias, to_score, pair_bias = self._parameters
         features, classes = np.ascontiguousarray(features, np.float32), len(log_prior)
         if (

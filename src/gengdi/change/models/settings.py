@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from gengdi.learn.budget import Epochs, TilesPerEpoch
-from gengdi.settings import OneOrMore, Settings, lower_case
+from gengdi.core.settings import OneOrMore, Settings, lower_case
+from gengdi.learn.nn.budget import Epochs, TilesPerEpoch
 
 Preset = Annotated[Literal["paper"] | None, BeforeValidator(lower_case)]
 Grid = Annotated[

@@ -9,20 +9,20 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from gengdi import progress
 from gengdi.change.evidence import log_rates
 from gengdi.change.features import Positions
 from gengdi.change.models.by_cell import ByCell
 from gengdi.change.models.settings import MsvmSettings
 from gengdi.change.msvm import kernel
 from gengdi.change.msvm.classifier import COUNTED_RADII, Msvm
-from gengdi.change.permissions import NO_GROUP, Permissions
 from gengdi.change.planning import Pull, pulled
 from gengdi.change.suitability import Costs, Suitability, as_chances, as_costs, in_chunks
-from gengdi.geo.land import ClassMap, Land
-from gengdi.geo.tiles import Tile, map_jobs, map_tiles
+from gengdi.core import progress
+from gengdi.land.flows.permissions import NO_GROUP, Permissions
+from gengdi.land.maps import ClassMap, Land
 from gengdi.learn.classifier import log_softmax
-from gengdi.learn.keyed import Purpose, make_key
+from gengdi.runtime.rng import Purpose, make_key
+from gengdi.runtime.tiles import Tile, map_jobs, map_tiles
 
 CHUNK = 2048
 
@@ -69,7 +69,7 @@ class Automaton:
             cells = self.cells[some]
             near = [kernel.root_shares(now, cells, r, self._classes) for r in (0, *COUNTED_RADII)]
             sources = now.take(cells)
-            scores = self._machines.evidence_of_rows(
+            scores = self._machines.decision_of_rows(
                 np.vstack([*near, self._lasting[some].T + self._low]),
                 self._model.sampled_log_rates[:, sources],
             )

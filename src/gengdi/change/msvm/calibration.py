@@ -5,20 +5,20 @@ from itertools import islice
 
 import numpy as np
 
-from gengdi import progress
 from gengdi.change.models.settings import MsvmSettings
 from gengdi.change.msvm.automaton import Automaton
-from gengdi.change.permissions import Permissions
 from gengdi.change.suitability import Suitability, as_chances
-from gengdi.geo.land import ClassMap, Land, keep
+from gengdi.core import progress
 from gengdi.geo.legend import NO_CLASS
+from gengdi.land.flows.permissions import Permissions
+from gengdi.land.maps import ClassMap, Land, keep
 from gengdi.learn.splits import block_folds
 
-MOST_TURNS, PATIENT_TURNS = 4, 0.3  # times that a cell takes part, on average
+MAX_TURNS, PATIENT_TURNS = 4, 0.3  # times that a cell takes part, on average
 FIRST_THRESHOLD = 2.6  # times the chance that as many cells pass as did change
-THRESHOLD_STEP, MOST_THRESHOLDS = 1.3, 3
+THRESHOLD_STEP, MAX_THRESHOLDS = 1.3, 3
 PROBED = 20_000
-MOST_CELLS = 600_000  # beyond this, some blocks stand for the map
+MAX_CELLS = 600_000  # beyond this, some blocks stand for the map
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def calibrate(suitability: Suitability, settings: MsvmSettings) -> Calibration:
     start, classes = land.last, len(land.legend)
     seen = (start != NO_CLASS) & (observed != NO_CLASS)
     known = keep(
-        start, seen & (block_folds(seen, int(seen.sum()) // MOST_CELLS + 1, record.seed) == 0)
+        start, seen & (block_folds(seen, int(seen.sum()) // MAX_CELLS + 1, record.seed) == 0)
     )
     automaton = Automaton(
         suitability, land, Permissions.of(known, np.ones((classes,) * 2, bool)), settings
@@ -50,7 +50,7 @@ def calibrate(suitability: Suitability, settings: MsvmSettings) -> Calibration:
 
     def attempt(threshold: float) -> Calibration:
         now, hits, union, best = start.copy(), 0, changed, Calibration(threshold, 0, years, 0)
-        most = settings.iterations or round(MOST_TURNS / settings.pace)
+        most = settings.iterations or round(MAX_TURNS / settings.pace)
         with progress.task(f"Calibrating with a threshold of {threshold:.2f}"):
             steps = islice(automaton.iterate(now, threshold, record.seed), most)
             for count, cells in enumerate(steps, 1):
@@ -66,7 +66,7 @@ def calibrate(suitability: Suitability, settings: MsvmSettings) -> Calibration:
         return attempt(settings.threshold)
     first = FIRST_THRESHOLD * _passing_chance(automaton, start, changed)
     tried = {step: attempt(round(first * THRESHOLD_STEP**step, 4)) for step in (0, 1)}
-    while len(tried) < MOST_THRESHOLDS:
+    while len(tried) < MAX_THRESHOLDS:
         best = max(tried, key=lambda step: tried[step].lee_sallee)
         if min(tried) < best < max(tried):
             break

@@ -11,7 +11,7 @@ from gengdi.change.msvm.fitting import fit_machines, search
 from gengdi.change.msvm.machines import Machines
 from gengdi.learn.choice import Groups
 from gengdi.learn.classifier import Matrix
-from gengdi.learn.state import stateful
+from gengdi.runtime.state import stateful
 
 COUNTED_RADII = RADII[:2]  # the neighbourhoods that the automaton counts anew
 LASTING_RADII = (8, 64)
@@ -86,10 +86,10 @@ class Msvm:
         chances = chances * self._factors[:, points[: self._class_count].argmax(axis=0)]
         return chances / chances.sum(axis=0)
 
-    def evidence(self, features: Matrix, log_prior: Matrix) -> Matrix:
-        return self.evidence_of_rows(features[self.rows], log_prior)
+    def decision_function(self, features: Matrix, log_prior: Matrix) -> Matrix:
+        return self.decision_of_rows(features[self.rows], log_prior)
 
-    def evidence_of_rows(self, points: Matrix, log_prior: Matrix) -> Matrix:
+    def decision_of_rows(self, points: Matrix, log_prior: Matrix) -> Matrix:
         if self._machines is None:
             return np.zeros_like(log_prior)
         return np.log(self._matched(self._raw_chances(points), points)) - log_prior

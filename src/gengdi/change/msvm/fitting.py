@@ -11,11 +11,11 @@ from scipy.special import expit
 from sklearn.svm import SVC
 
 from gengdi.change.msvm.machines import Floats, Machines, rbf
-from gengdi.geo.tiles import map_jobs
+from gengdi.runtime.tiles import map_jobs
 
 FOLDS = 3
 SEARCHED = 3000  # cells
-MOST_THREADS = 4  # each holds a kernel matrix
+MAX_THREADS = 4  # each holds a kernel matrix
 
 
 class Sigmoid(NamedTuple):
@@ -79,7 +79,7 @@ def search(
             for pair in combinations(np.unique(labels), 2)
         )
 
-    return grid[np.argmin(map_jobs(loss, grid, "Searching C and gamma", MOST_THREADS))]
+    return grid[np.argmin(map_jobs(loss, grid, "Searching C and gamma", MAX_THREADS))]
 
 
 def fit_machines(points: Floats, labels: NDArray[np.intp], c: float, gamma: float) -> Machines:
@@ -93,7 +93,7 @@ def fit_machines(points: Floats, labels: NDArray[np.intp], c: float, gamma: floa
         return weights, sigmoid.slope * offset + sigmoid.offset
 
     classes = int(labels.max()) + 1
-    fitted = map_jobs(fit, list(combinations(range(classes), 2)), "Fitting machines", MOST_THREADS)
+    fitted = map_jobs(fit, list(combinations(range(classes), 2)), "Fitting machines", MAX_THREADS)
     weights, offsets = map(np.array, zip(*fitted, strict=True))
     used = weights.any(axis=0)
     return Machines(classes, gamma, points.T[used], weights[:, used], offsets)

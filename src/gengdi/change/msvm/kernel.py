@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from gengdi.learn.keyed import random_bits, unit_interval
+from gengdi.runtime.rng import random_bits, unit_interval
 
 
 @njit(cache=True, nogil=True)

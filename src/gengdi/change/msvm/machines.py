@@ -8,12 +8,12 @@ from numba import njit
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from gengdi.learn.state import stateful
+from gengdi.runtime.state import stateful
 
 Floats = NDArray[np.floating]
 KERNEL_VALUES = 2**17  # at a time, so that they stay in the processor's cache
 SINGLE_PRECISION_UP_TO = 20_000  # of a machine's weights, in Euclidean norm
-LEAST_CHANCE = 1e-7
+MIN_CHANCE = 1e-7
 
 
 def _lifted(vectors: Floats, gamma: float) -> Floats:
@@ -44,7 +44,7 @@ def couple(pairwise: Floats, classes: int) -> NDArray[np.float32]:
     for i in range(classes):
         for j in range(i + 1, classes):
             for n in range(count):
-                first = min(max(np.float64(pairwise[pair, n]), LEAST_CHANCE), 1 - LEAST_CHANCE)
+                first = min(max(np.float64(pairwise[pair, n]), MIN_CHANCE), 1 - MIN_CHANCE)
                 q[i, i, n] += (1 - first) ** 2
                 q[j, j, n] += first**2
                 q[i, j, n] = -first * (1 - first)

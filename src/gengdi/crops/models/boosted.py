@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi import progress
+from gengdi.core import progress
 from gengdi.crops.channels import Bands
 from gengdi.crops.examples import Examples, Fitted, Reach
 from gengdi.crops.models.pixels import HALO, fit_twice, pick, window_features, windows_at
-from gengdi.learn.boosted import train_trees
 from gengdi.learn.classifier import log_softmax
 from gengdi.learn.model_file import Arrays
-from gengdi.learn.trees import Levels, Trees
+from gengdi.learn.models.boosted import train_trees
+from gengdi.learn.models.trees import Quantizer, Trees
 
-ROUNDS, MOST_PIXELS = 100, 200_000
+ROUNDS, MAX_PIXELS = 100, 200_000
 SETTINGS = {"objective": "multiclass", "num_leaves": 31, "max_bin": 127, "lambda_l2": 5}
 
 
@@ -36,7 +36,7 @@ class BoostedPixels:
 
 def fit(examples: Examples, *_: Any) -> Fitted:
     def train(classes: NDArray[np.uint8]) -> BoostedPixels:
-        positions = pick(classes, examples.classes, MOST_PIXELS, examples.seed)
+        positions = pick(classes, examples.classes, MAX_PIXELS, examples.seed)
         features, labels = windows_at(examples, positions), classes.take(positions)
         settings = SETTINGS | {"num_class": examples.classes}
         with progress.task("Boosting the trees"):
@@ -48,6 +48,6 @@ def fit(examples: Examples, *_: Any) -> Fitted:
 
 
 def load(description: dict[str, Any], arrays: Arrays) -> BoostedPixels:
-    levels = Levels(*(arrays[name] for name in Levels._fields))
+    levels = Quantizer(*(arrays[name] for name in Quantizer._fields))
     parts = {name: arrays[name] for name in ("leaf", "feature", "threshold", "value")}
     return BoostedPixels(Trees(levels, outputs=description["outputs"], **parts))

@@ -11,14 +11,14 @@ from gengdi.crops.models.pixels import HALO, fit_twice, pick, window_features, w
 from gengdi.learn.classifier import seeded_copy, set_everywhere
 from gengdi.learn.model_file import Arrays
 
-MOST_PIXELS = 50_000
+MAX_PIXELS = 50_000
 
 
 class Estimator:
     reach = Reach(HALO)
 
     def __init__(self, estimator: Any, examples: Examples, classes: NDArray[np.uint8]) -> None:
-        positions = pick(classes, examples.classes, MOST_PIXELS, examples.seed)
+        positions = pick(classes, examples.classes, MAX_PIXELS, examples.seed)
         self._fitted, self._classes = seeded_copy(estimator, examples.seed), examples.classes
         self._fitted.fit(windows_at(examples, positions).T, classes.take(positions))
         set_everywhere(self._fitted, "n_jobs", 1)  # prediction is spread over tiles already

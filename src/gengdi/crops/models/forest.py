@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from gengdi.crops.channels import Bands
 from gengdi.crops.examples import Examples, Fitted, Reach
 from gengdi.crops.models.pixels import fit_twice, pick
-from gengdi.geo.tiles import map_jobs
-from gengdi.learn.forest import Forest
 from gengdi.learn.model_file import Arrays
+from gengdi.learn.models.forest import Forest
+from gengdi.runtime.tiles import map_jobs
 
-TREES, MOST_LEAVES, MOST_PIXELS = 48, 1024, 60_000
+TREES, MAX_LEAVES, MAX_PIXELS = 48, 1024, 60_000
 
 
 @dataclass(frozen=True)
@@ -32,14 +32,14 @@ class ForestPixels:
 def grow(examples: Examples, classes: NDArray[np.uint8]) -> ForestPixels:
     from sklearn.tree import DecisionTreeClassifier
 
-    positions = pick(classes, examples.classes, MOST_PIXELS, examples.seed)
+    positions = pick(classes, examples.classes, MAX_PIXELS, examples.seed)
     features = np.ascontiguousarray(examples.channels.of(examples.mosaic.bands_at(positions)).T)
 
     def tree(seed: int) -> Any:
         draws = np.random.default_rng(seed).integers(len(positions), size=len(positions))
         own = DecisionTreeClassifier(
             max_features=max(2, int(features.shape[1] ** 0.5)),
-            max_leaf_nodes=MOST_LEAVES,
+            max_leaf_nodes=MAX_LEAVES,
             max_depth=20,
             random_state=seed,
         )

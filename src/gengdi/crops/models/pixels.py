@@ -11,8 +11,8 @@ from gengdi.crops.channels import Bands
 from gengdi.crops.examples import Examples, Fitted, Model
 from gengdi.crops.holdout import Role
 from gengdi.crops.mosaic import BITS, SIDE, Positions
-from gengdi.geo.tiles import map_jobs
 from gengdi.learn.classifier import Matrix
+from gengdi.runtime.tiles import map_jobs
 
 WINDOWS = (3, 7, 15)
 HALO = max(WINDOWS) // 2

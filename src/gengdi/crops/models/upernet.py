@@ -21,14 +21,14 @@ from gengdi.crops.network.pretrained import read_weights, start_from
 from gengdi.crops.network.upernet import UPerNet
 from gengdi.crops.schedule import Schedule
 from gengdi.learn.checkpoints import Checkpoints, checkpoint_name
-from gengdi.learn.device import apply, predicting, weights_of, with_weights
-from gengdi.learn.folding import channels_last, folded
-from gengdi.learn.loop import Recipe, teach
 from gengdi.learn.model_file import Arrays
+from gengdi.learn.nn.device import apply, predicting, weights_of, with_weights
+from gengdi.learn.nn.folding import channels_last, folded
+from gengdi.learn.nn.loop import Recipe, train_network
 
 SMOOTHING = 0.05
 WATCHED_PIXELS, WATCHED_SHARE = 2**19, 0.01  # at each point of the curve; of all that is trained on
-USUAL_STEPS_PER_SECOND = 10
+DEFAULT_STEPS_PER_SECOND = 10
 BYTES_PER_FEATURE = {"compact": 3000, "resnet18": 10_000, "resnet50": 20_000, "resnet101": 20_000}
 
 
@@ -62,7 +62,7 @@ class Network:
         vars(self).update(vars(load(*state["saved"])))
 
 
-class _Lesson:
+class _TrainingTask:
     def __init__(self, examples: Examples, schedule: Schedule) -> None:
         self._examples, self._schedule = examples, schedule
         self._learned = self._batches(examples.parts[Role.LEARN])
@@ -79,7 +79,7 @@ class _Lesson:
     def _watched(self) -> list[tuple[Bands, NDArray[np.uint8]]]:
         batches, rng = self._batches(self._examples.parts[Role.WATCH]), np.random.default_rng(0)
         batch, tile = self._schedule.batch, self._schedule.design.tile
-        steps = min(self._schedule.steps, USUAL_STEPS_PER_SECOND * self._schedule.seconds)
+        steps = min(self._schedule.steps, DEFAULT_STEPS_PER_SECOND * self._schedule.seconds)
         pixels = min(WATCHED_PIXELS, WATCHED_SHARE * steps * batch * tile**2)
         return [batches.plain(batch, rng) for _ in range(math.ceil(pixels / batch / tile**2))]
 
@@ -124,8 +124,8 @@ def fit(examples: Examples, schedule: Schedule, checkpoints: Checkpoints) -> Fit
     arrays: list[NDArray[Any]] = [examples.mosaic.values, examples.mosaic.corners]
     arrays += examples.parts.values()
     name = checkpoint_name("crops", (schedule, examples.channels, examples.seed), arrays)
-    taught = teach(
-        build, _Lesson(examples, schedule), recipe, checkpoints, name, "Training UPerNet"
+    taught = train_network(
+        build, _TrainingTask(examples, schedule), recipe, checkpoints, name, "Training UPerNet"
     )
     final, tested = (
         Network(own, len(names), examples.classes, design) for own in (taught.final, taught.tested)

@@ -9,9 +9,9 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
 
+from gengdi.core.errors import InputError
 from gengdi.crops.network.design import Design
 from gengdi.crops.network.resnet import ResNet
-from gengdi.errors import InputError
 
 FILE = "model.safetensors"
 SUFFIXES = (".safetensors", ".pth", ".pt", ".bin")

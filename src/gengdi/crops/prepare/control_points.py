@@ -5,20 +5,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gengdi.errors import InputError, listing
-from gengdi.geo.arrays import Floats
+from gengdi.core.arrays import Floats
+from gengdi.core.errors import InputError
+from gengdi.core.messages import listing
+from gengdi.core.notes import Notes
+from gengdi.geo.crs.ortho import ControlPoints, Terrain, footprint
+from gengdi.geo.crs.point_checks import locate
 from gengdi.geo.grid import LONGITUDE_LATITUDE, reproject
-from gengdi.geo.image import Image
-from gengdi.geo.ortho import ControlPoints, Terrain, footprint
-from gengdi.geo.points import PointTable, point_heights, read_points
+from gengdi.geo.io.image import Image
+from gengdi.geo.io.tables.points import PointTable, point_heights, read_points
 from gengdi.geo.settings import Layer
-from gengdi.geo.siting import locate
-from gengdi.notes import Notes
 
 COLUMNS, ROWS = ("column", "col", "sample", "列", "列号"), ("row", "line", "行", "行号")
 HEIGHTS = ("height", "h", "z", "大地高")
 LOWEST_GEOID_M, HIGHEST_GEOID_M = -130, 110  # with room for a DEM's errors
-MOST_MISS = 15  # pixels, after the shift
+MAX_MISS = 15  # pixels, after the shift
 
 
 @dataclass(frozen=True)
@@ -72,17 +73,17 @@ def geoid_m(points: ControlPoints, terrain: Terrain) -> float | None:
 
 def fit_shift(points: ControlPoints, image: Image, terrain: Terrain) -> Shift:
     """Points without a height take the terrain's."""
-    ground = np.nan_to_num(
+    metrics = np.nan_to_num(
         terrain.at(points.longitudes, points.latitudes), nan=terrain.limits.mean()
     )
     misses = replace(
-        points, heights=np.where(np.isnan(points.heights), ground, points.heights)
+        points, heights=np.where(np.isnan(points.heights), metrics, points.heights)
     ).misses(image.rpc)
     shift, count = misses.mean(1), misses.shape[1]
     before, after = (
         float(np.sqrt((own**2).sum(0).mean())) for own in (misses, misses - shift[:, None])
     )
-    if after > MOST_MISS:
+    if after > MAX_MISS:
         off = np.hypot(*misses - np.median(misses, axis=1, keepdims=True))
         raise InputError(
             f"its points disagree by {after:.1f} pixels after the best shift, point "

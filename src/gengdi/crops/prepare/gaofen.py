@@ -8,11 +8,11 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 
+from gengdi.core.errors import InputError
+from gengdi.core.notes import Notes
+from gengdi.core.text import decode
 from gengdi.crops.prepare.reflectance import Calibration, from_radiance
 from gengdi.crops.prepare.settings import PrepareSettings
-from gengdi.errors import InputError
-from gengdi.geo.text import decode
-from gengdi.notes import Notes
 
 BANDS = ("blue", "green", "red", "nir")
 BEIJING = timedelta(hours=8)

@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.errors import InputError
-from gengdi.geo.image import Bands, Image, glimpses
+from gengdi.core.errors import InputError
+from gengdi.geo.io.image import Bands, Image, glimpses
 from gengdi.geo.resample import coarsened, resampled
-from gengdi.geo.tiles import Tile, map_jobs
+from gengdi.runtime.tiles import Tile, map_jobs
 
-LEAST_FIT = 0.3  # R²
+MIN_FIT = 0.3  # R²
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class GramSchmidt:
         weights = np.linalg.lstsq(terms.T, pan)[0]
         simulated = weights @ terms
         r2 = float(simulated.var() / pan.var()) if len(pan) > 20 and pan.var() else 0.0
-        if r2 < LEAST_FIT:
+        if r2 < MIN_FIT:
             raise InputError(
                 f"the bands explain {r2:.0%} of it, so the two do not show the same place. Check "
                 "that they are one scene's, and their georeferencing"

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
+from gengdi.core.errors import InputError
+from gengdi.core.text import decode
 from gengdi.crops.prepare.reflectance import Calibration, from_radiance, sunlight
-from gengdi.errors import InputError
-from gengdi.geo.text import decode
 
 MAPPER = {1: "blue", 2: "green", 3: "red", 4: "nir", 5: "swir1", 7: "swir2"}
 IMAGER = {2: "blue", 3: "green", 4: "red", 5: "nir", 6: "swir1", 7: "swir2"}

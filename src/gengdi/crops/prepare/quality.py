@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gengdi.crops.prepare.gram_schmidt import sharpened
-from gengdi.geo.image import Bands, Image, glimpses
+from gengdi.geo.io.image import Bands, Image, glimpses
 from gengdi.geo.resample import coarsened, coarser_grid, resampled, size_ratio
-from gengdi.geo.tiles import map_jobs
+from gengdi.runtime.tiles import map_jobs
 
 
 class Quality(NamedTuple):

@@ -7,8 +7,9 @@ from datetime import date
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.errors import InputError, listing
-from gengdi.geo.image import Image, some_pixels
+from gengdi.core.errors import InputError
+from gengdi.core.messages import listing
+from gengdi.geo.io.image import Image, some_pixels
 
 LOWEST_SUN_DEGREES = 3
 DARK_SHARE, DARK_REFLECTANCE = 0.0002, 0.01

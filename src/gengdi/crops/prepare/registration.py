@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from scipy.ndimage import distance_transform_edt
 
 from gengdi.geo.grid import Grid
-from gengdi.geo.image import Image, glimpses
+from gengdi.geo.io.image import Image, glimpses
 from gengdi.geo.resample import coarsened
-from gengdi.geo.tiles import Tile, map_jobs
+from gengdi.runtime.tiles import Tile, map_jobs
 
 SIDE, FADE, FARTHEST = 128, 20, 12
 

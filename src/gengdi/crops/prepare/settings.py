@@ -4,9 +4,9 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
+from gengdi.core.settings import Settings, Source
 from gengdi.crops.settings import BandNames, split_commas
 from gengdi.geo.settings import Layer
-from gengdi.settings import Settings, Source
 
 PerBand = Annotated[list[float], BeforeValidator(split_commas)]
 Positive = Annotated[list[Annotated[float, Field(gt=0)]], BeforeValidator(split_commas)]

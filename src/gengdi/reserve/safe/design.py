@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from gengdi.learn.state import stateful
+from gengdi.runtime.state import stateful
 
 WINDOW, PATCH, NEIGHBOURS = 32, 4, 8
 HALO = WINDOW // 2

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from gengdi.learn.classifier import Matrix
-from gengdi.learn.state import stateful
 from gengdi.reserve.indicators import OWN_CLASSES
 from gengdi.reserve.learner import Factor, Field
+from gengdi.runtime.state import stateful
 
 Indices = NDArray[np.intp]
 

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from gengdi.geo.arrays import Mask
-from gengdi.learn.device import device_of, predicting, weights_of, with_weights
-from gengdi.learn.state import stateful
+from gengdi.core.arrays import Mask
+from gengdi.learn.nn.device import device_of, predicting, weights_of, with_weights
 from gengdi.reserve.learner import Field, LogOdds
 from gengdi.reserve.safe.design import PATCH
 from gengdi.reserve.safe.layout import Columns, Indices, Layout, inner
 from gengdi.reserve.safe.network import Safe
+from gengdi.runtime.state import stateful
 
 SIDES = (PATCH, 4 * PATCH, 16 * PATCH)
 BATCH_UNITS = 2**15
@@ -58,6 +58,6 @@ class Trained:
         network = with_weights(Safe(numbers, categories, state["design"]), state["network"])
         vars(self).update(network=network.eval(), columns=state["columns"])
 
-    def evidence(self, field: Field, wanted: Mask, prior: LogOdds) -> LogOdds:
+    def decision_function(self, field: Field, wanted: Mask, prior: LogOdds) -> LogOdds:
         layout = Layout(field, self.columns)
         return predicting(self.network, lambda own: predict(own, layout, wanted))

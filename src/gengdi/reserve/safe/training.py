@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from gengdi.learn.budget import budget_seconds
 from gengdi.learn.checkpoints import checkpoint_name
-from gengdi.learn.device import device_of
-from gengdi.learn.loop import Recipe, teach
+from gengdi.learn.nn.budget import budget_seconds
+from gengdi.learn.nn.device import device_of
+from gengdi.learn.nn.loop import Recipe, train_network
 from gengdi.learn.scores import average_precision
 from gengdi.reserve.learner import Fit, Task
 from gengdi.reserve.safe.design import Design
@@ -22,12 +22,12 @@ CROPS, CROP_SIDE, BATCH_UNITS = 8, 24, 2048
 LEARNING_RATE = 0.005
 CONTRASTIVE_WEIGHT = 0.1
 # Within a budget of minutes. Beyond this, it fits its own period better and the next worse.
-FEWEST_STEPS, MOST_PASSES = 120, 3.5
+MIN_STEPS, MAX_PASSES = 120, 3.5
 WATCHED_UNITS = 30_000
 AP_NOISE = 0.01
 
 
-class _Lesson:
+class _TrainingTask:
     def __init__(self, task: Task, layout: Layout, design: Design) -> None:
         self._task, self._layout, self._design = task, layout, design
         masks = task.taught & ~task.watched, task.taught
@@ -76,13 +76,13 @@ def train(task: Task, design: Design, minutes: float | None, epochs: float | Non
         return Fit(None, None)
     some = np.flatnonzero(task.taught)
     columns = Columns.fit(task.field.features[:, some[:: len(some) // 100_000 + 1]], task.factors)
-    lesson = _Lesson(task, Layout(task.field, columns), design)
+    lesson = _TrainingTask(task, Layout(task.field, columns), design)
     per_epoch = len(some) / lesson.count / lesson.side**2
-    steps = per_epoch * epochs if epochs else max(FEWEST_STEPS, MOST_PASSES * per_epoch)
+    steps = per_epoch * epochs if epochs else max(MIN_STEPS, MAX_PASSES * per_epoch)
     seconds = task.budget.share * budget_seconds(minutes, epochs)
     recipe = Recipe("muon", LEARNING_RATE, seconds, math.ceil(steps), task.seed, AP_NOISE)
     arrays = *task.field, task.gained, task.taught, task.watched
     name = checkpoint_name("reserve", (task.factors, design, recipe), arrays)
     rest = lesson, recipe, task.budget.checkpoints, name, "Training SAFE"
-    tested, final, _ = teach(lambda: Safe(*columns.sizes, design), *rest)
+    tested, final, _ = train_network(lambda: Safe(*columns.sizes, design), *rest)
     return Fit(Trained(tested, columns), Trained(final, columns))

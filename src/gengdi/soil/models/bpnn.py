@@ -7,7 +7,7 @@ one vector: the hidden units' weights and biases, the output weights, and the ou
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.geo.arrays import Floats
+from gengdi.core.arrays import Floats
 from gengdi.soil.mind_evolution import evolve
 from gengdi.soil.quadrants import Quadrants
 from gengdi.soil.training import Places, Training
@@ -15,7 +15,7 @@ from gengdi.soil.training import Places, Training
 HIDDEN = 8
 DECAY = 6.0
 STEPS = 40
-MOST_TRAINED, MOST_SCORED = 5000, 400
+MAX_TRAINED, MAX_SCORED = 5000, 400
 
 
 def outputs(networks: NDArray[np.floating], inputs: NDArray[np.floating]) -> Floats:
@@ -67,13 +67,13 @@ class Network:
         if neighbours:
             self._quadrants = Quadrants(own.x, own.y, values, training.variogram.effective_range_m)
         rng = np.random.default_rng(training.seed)
-        used = rng.permutation(len(values))[:MOST_TRAINED]
+        used = rng.permutation(len(values))[:MAX_TRAINED]
         inputs, values = self._inputs(own[used]), values[used]
         size = (len(inputs) + 1) * HIDDEN + 1
-        scored = inputs[:, :MOST_SCORED].astype(np.float32)
+        scored = inputs[:, :MAX_SCORED].astype(np.float32)
 
         def score(networks: Floats) -> Floats:
-            errors = outputs(networks.astype(np.float32), scored) - values[:MOST_SCORED]
+            errors = outputs(networks.astype(np.float32), scored) - values[:MAX_SCORED]
             return -np.mean(errors**2, axis=1)
 
         start = evolve(score, size, rng) if evolved else rng.uniform(-1, 1, size)

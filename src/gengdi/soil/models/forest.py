@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.tree import ExtraTreeRegressor
 
-from gengdi.geo.arrays import Floats
+from gengdi.core.arrays import Floats
 from gengdi.soil.training import Places, Training
 
 TREES = 150
 ANGLES = np.arange(6)[:, None] * np.pi / 6
 FEATURE_SHARE = 0.5
-LEAST_LEAF = 3
-MOST_DRAWS = 5000  # per tree
+MIN_LEAF = 3
+MAX_DRAWS = 5000  # per tree
 
 
 class Forest:
@@ -28,12 +28,12 @@ class Forest:
         self._sums, self._votes = np.zeros((2, len(sites)))
         for _ in range(TREES):
             # Places are drawn, not samples: a sample's twin would give its value away.
-            draws = rng.integers(count, size=min(count, MOST_DRAWS))
+            draws = rng.integers(count, size=min(count, MAX_DRAWS))
             weights = np.bincount(draws, minlength=count)[sites].astype(float)
             bag = weights > 0
             tree = ExtraTreeRegressor(
                 max_features=FEATURE_SHARE,
-                min_samples_leaf=LEAST_LEAF,
+                min_samples_leaf=MIN_LEAF,
                 random_state=int(rng.integers(2**31)),
             )
             tree.fit(inputs[bag], training.values[bag], weights[bag], check_input=False)

@@ -1,6 +1,6 @@
 """Ordinary kriging of the target itself, as a model."""
 
-from gengdi.geo.arrays import Floats
+from gengdi.core.arrays import Floats
 from gengdi.soil.kriging import Estimate
 from gengdi.soil.training import Places, Training
 

@@ -3,11 +3,11 @@
 import numpy as np
 from scipy.special import boxcox, inv_boxcox
 
-from gengdi.geo.arrays import Floats
+from gengdi.core.arrays import Floats
 from gengdi.soil.kriging import Estimate
 
 POWERS = np.linspace(0, 1, 9)
-LEAST_VALUE = 0.2  # in standard deviations: values nearer zero would dominate on the log scale
+MIN_VALUE = 0.2  # in standard deviations: values nearer zero would dominate on the log scale
 NODES, WEIGHTS = np.polynomial.hermite_e.hermegauss(7)
 
 
@@ -15,7 +15,7 @@ class Power:
     """The likeliest power from the logarithm to none, and then mean 0 and variance 1."""
 
     def __init__(self, values: Floats) -> None:
-        self._shift = max(LEAST_VALUE * (values.std() or 1) - values.min(), 0)
+        self._shift = max(MIN_VALUE * (values.std() or 1) - values.min(), 0)
         shifted = values + self._shift
         self._unit = np.exp(np.log(shifted).mean())
         # Relative to the geometric mean, the likeliest power is the one of least variance.

@@ -14,18 +14,18 @@ from scipy.linalg import lapack
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 
-from gengdi.geo.arrays import Floats
+from gengdi.core.arrays import Floats
 from gengdi.soil.covariance import decay
 from gengdi.soil.kriging import Estimate
 from gengdi.soil.models.power import Power
 from gengdi.soil.training import Places, Training
 from gengdi.soil.variogram import Variogram
 
-MOST_FOR_PARAMETERS, MOST_FOR_TREND = 800, 2000
+MAX_FOR_PARAMETERS, MAX_FOR_TREND = 800, 2000
 STEPS = 15
 # Log-normal priors: the four variances and the variogram's range; then the spread of the lengths.
 USUAL, DOUBT, LENGTH_DOUBT = (0.25, 0.3, 0.3, 0.1, 0.3), 1.5, 0.8
-LEAST_NUGGET = 1e-5
+MIN_NUGGET = 1e-5
 BLOCK = 512
 
 
@@ -56,7 +56,7 @@ class _Posterior:
         self._smooth = (1 + apart) * self._falloff
         self._linear = features @ (features.T * (parameters.linear / features.shape[1]))
         covariance = self._smooth + self._linear + self._spatial + 1
-        covariance[np.diag_indices(len(values))] += parameters.nugget + LEAST_NUGGET
+        covariance[np.diag_indices(len(values))] += parameters.nugget + MIN_NUGGET
         factor = lapack.dpotrf(covariance.T, lower=True, clean=True, overwrite_a=True)[0]
         self._half_log_determinant = np.log(factor.diagonal()).sum()
         lower = lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
@@ -132,7 +132,7 @@ class GaussianProcess:
         features = np.ascontiguousarray((features - self._centre).T)
 
         order = np.random.default_rng(training.seed).permutation(len(values))
-        some, used = order[:MOST_FOR_PARAMETERS], order[:MOST_FOR_TREND]
+        some, used = order[:MAX_FOR_PARAMETERS], order[:MAX_FOR_TREND]
         self._own = own = likeliest(features[some], values[some])
         posterior = _Posterior(features[used], values[used], own)
         self._centres, self._weights = posterior.scaled, own.smooth * posterior.weights
@@ -142,7 +142,7 @@ class GaussianProcess:
         variogram = None
         if len(used) == len(values):
             range_m = own.range * training.spread_m
-            variogram = Variogram("exponential", own.nugget + LEAST_NUGGET, own.spatial, range_m)
+            variogram = Variogram("exponential", own.nugget + MIN_NUGGET, own.spatial, range_m)
         self._kriging = training.kriging(residuals, variogram)
         kriged, variance = self._kriging.left_out()
         errors = residuals - kriged

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from gengdi.geo.arrays import Floats
+from gengdi.core.arrays import Floats
 from gengdi.learn.classifier import seeded_copy, set_everywhere
 from gengdi.soil.kriging import Estimate
 from gengdi.soil.training import Places, Training

@@ -1,0 +1,81 @@
+"""The maps of the balance."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import shapely
+
+from gengdi.balance.result import BalanceResult
+from gengdi.balance.transfers import misses_retention
+from gengdi.geo.grid import cells_at
+from gengdi.geo.zones import NO_ZONE
+from gengdi.report.maps import Frame, Label, Picture, key_of
+
+MAX_SITES = 60
+STATES = {
+    "balance.state_even": "#77bbdd",
+    "balance.state_reserve": "#d4e9f2",
+    "balance.state_unknown": "#bbbbbb",
+    "balance.state_other_gap": "#c9a3cf",
+    "balance.state_gap_small": "#f08a3c",
+    "balance.state_gap": "#c9500f",
+    "balance.state_gap_large": "#7f2704",
+    "balance.state_uncertain": "#f1f1c6",
+    "balance.state_uncertain_short": "#fde3b8",
+    "balance.state_uncertain_likely": "#fdbf84",
+    "balance.state_unmapped": "#eeeeee",
+}
+GAP_CHANCES = (0.5, 0.8)
+GAP_SHARES = (0.05, 0.2)  # of a zone's cropland
+SITES = {
+    "report.other_land": "#f0f0f0",
+    "report.all_cropland": "#f7f1d4",
+    "report.eligible_likely": "#77bbdd",
+    "balance.site": "#332288",
+}
+
+
+class BalanceFigures:
+    def __init__(self, account: BalanceResult, frame: Frame, fine: Frame) -> None:
+        self._account, self._frame, self._fine = account, frame, fine
+
+    def states(self, scenario: str, year: int) -> Picture:
+        account, table = self._account, self._account.table
+        rows = table[(table["scenario"] == scenario) & (table["year"] == year)]
+        gaps = rows[[key for own in account.kinds if (key := own.column("gap")) in rows]]
+        size = np.digitize(rows["gap_ha"] / rows["cropland_ha"], GAP_SHARES)
+        states = np.full(NO_ZONE + 1, len(STATES))
+        states[: len(rows)] = np.select(
+            [
+                rows["verdict"].isna(),
+                rows["verdict"] == "gap",
+                rows["verdict"] == "uncertain",
+                (gaps > 0).any(axis=1) | misses_retention(rows),
+                gaps.isna().any(axis=1),
+                rows["needed_ha"] > 0,
+            ],
+            [10, 4 + size, 7 + np.digitize(rows["gap_chance"], GAP_CHANCES), 3, 2, 1],
+        )
+        picture = self._frame.picture(
+            states[self._frame.sample(account.ledger.zones.index)], key_of(STATES)
+        )
+        return replace(picture, key=[own for i, own in enumerate(picture.key) if i in states])
+
+    def listed(self, sites: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+        """Each zone's best, as many as a page can show."""
+        best = sorted(sites, key=lambda own: own["rank"])[:MAX_SITES]
+        return sorted(best, key=lambda own: own["site"])
+
+    def sites(self, scenario: str, year: int, listed: Sequence[dict[str, Any]]) -> Picture:
+        land, places = self._account.ledger.land, self._account.places[scenario, year]
+        values = land.legend.having("cropland").astype(np.uint8)[land.last]
+        values.put(places.reserve, 2)
+        values.put(places.sites, 3)
+        numbers = [own["site"] for own in listed]
+        inside = shapely.point_on_surface([self._account.site_shapes[own] for own in numbers])
+        x, y = shapely.get_coordinates(inside).T
+        lefts, tops = self._fine.percent(*cells_at(land.grid, x, y, None))
+        pins = [Label(str(own), *at) for own, *at in zip(numbers, lefts, tops, strict=True)]
+        return replace(self._fine.picture(self._fine.sample(values), key_of(SITES)), pins=pins)

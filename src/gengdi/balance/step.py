@@ -1,0 +1,65 @@
+"""The balance step: whether each zone's account closes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING
+
+from gengdi.balance.settings import BalanceSettings
+from gengdi.core.commands import Command
+from gengdi.core.errors import InputError
+from gengdi.land.arguments import MAPS
+from gengdi.land.screen.settings import ScreenSettings
+from gengdi.land.settings import CommonSettings
+from gengdi.step import Context, Step, Writer
+
+if TYPE_CHECKING:
+    from gengdi.balance.inputs import BalanceInputs, BalancePlan
+    from gengdi.balance.result import BalanceResult
+    from gengdi.land.reader import Reader
+    from gengdi.report.blocks import Block
+
+
+class BalanceStep(Step[BalanceSettings, "BalancePlan", "BalanceResult"]):
+    name = "balance"
+    settings = BalanceSettings
+    command = Command(
+        "Forecast, map the reserve and keep each zone's account, without a project file.",
+        MAPS,
+        ("land", "change", "reserve", "balance"),
+    )
+    runs_alone = False
+
+    def settings_in(self, project: CommonSettings) -> BalanceSettings | None:
+        """A forecast and a reserve give an account, also without a section of its own."""
+        settings, has_reserve = super().settings_in(project), project.section("reserve")
+        if settings and not has_reserve:
+            raise InputError("balance.needs_reserve")
+        return settings or (
+            BalanceSettings() if has_reserve and project.section("change") else None
+        )
+
+    def unused_keys(self, settings: BalanceSettings, project: CommonSettings) -> Iterable[str]:
+        if project.section("change"):
+            return ()
+        return BalanceSettings.model_fields.keys() - ScreenSettings.model_fields.keys()
+
+    def open(self, settings: BalanceSettings, read: Reader) -> BalanceInputs:
+        from gengdi.balance.inputs import BalanceInputs
+
+        return BalanceInputs(settings, read)
+
+    def describe(self, plan: BalancePlan) -> list[Block]:
+        from gengdi.balance.report import describe
+
+        return list(describe(plan.ledger))
+
+    def run(self, plan: BalancePlan, context: Context) -> BalanceResult:
+        from gengdi.balance.upstream import balance_of
+
+        return balance_of(plan.ledger, plan.uses_crops, plan.soil is not None, context)
+
+    def outputs(self, plan: BalancePlan) -> Mapping[str, Writer[BalanceResult]]:
+        from gengdi.balance.outputs import balance_outputs
+
+        return balance_outputs(plan)

@@ -1,0 +1,1 @@
+from .result import ChangeResult as ChangeResult

@@ -1,0 +1,376 @@
+"""The change step's section of the report, and what the commands print of it."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gengdi.change.agreement import OUTCOME_COLOURS, Outcome
+from gengdi.change.baselines import Comparison
+from gengdi.change.ensemble import Ensemble
+from gengdi.change.result import ChangeResult, TrainedModel
+from gengdi.change.roc import POINTS
+from gengdi.change.scenario import Scenario
+from gengdi.change.validation import Validation
+from gengdi.core.messages import Message, Text, listing, sentences
+from gengdi.geo.colours import class_colours
+from gengdi.report.blocks import (
+    Bars,
+    Block,
+    Cell,
+    Columns,
+    Details,
+    Group,
+    Heading,
+    Map,
+    Paragraph,
+    Plot,
+    Row,
+    Section,
+    Table,
+    View,
+)
+from gengdi.report.charts import chart
+from gengdi.report.land_maps import LandMaps, scenario_name
+from gengdi.report.numbers import number, percent
+from gengdi.report.presentation import Presentation
+from gengdi.report.scores import Score
+
+MAX_ROC_CLASSES = 4
+INFLUENCE_STEPS = (0, 0.001, 0.003, 0.01, 0.02, 0.05, 0.1, 0.2, 1)
+COMPARED_MAPS = ("simulated", "no_change", "random", "nearest_class")
+MEASURES = (
+    *("figure_of_merit", "hit_cells", "miss_cells", "wrong_hit_cells", "false_alarm_cells"),
+    *("quantity_disagreement", "allocation_disagreement", "kappa", "overall_accuracy"),
+)
+LANDSCAPE_DECIMALS = {"np": 0, "pd": 2, "lpi": 2, "lsi": 2}
+OBSERVED, YEAR = Message("report.observed"), Message("report.year")
+
+
+def describe(scenarios: Sequence[Scenario]) -> list[Block]:
+    return [
+        Paragraph(
+            Message(
+                "change.planned", name=s.name, years=listing(s.settings.years), model=s.model_name
+            )
+        )
+        for s in scenarios
+    ]
+
+
+def scores(result: ChangeResult) -> Iterator[Score]:
+    for model in result.models:
+        if test := model.validation:
+            held_out = Message(f"change.on_{test.method}", start=test.start_year, end=test.end_year)
+            yield Score(
+                step=Message("change.title"),
+                model=model.name,
+                measure=Message("change.merit"),
+                held_out=held_out
+                if model.calibration
+                else Message("change.given_totals", test=held_out),
+                value=test.scores.simulated.figure_of_merit,
+                baselines={
+                    Message("change.by_nearest_class"): test.scores.nearest_class.figure_of_merit,
+                    Message("report.at_random"): test.scores.random.figure_of_merit,
+                },
+                naive=test.scores.naive_merit,
+            )
+
+
+def console(result: ChangeResult) -> Iterator[Block]:
+    for model in result.models:
+        if not model.validation:
+            yield Paragraph(
+                Message("report.untested_model", step=Message("change.title"), model=model.name)
+            )
+        elif model.calibration:
+            yield Paragraph(_calibration(model))
+    if result.compared:
+        yield _comparison_table(result)
+
+
+def _calibration(model: TrainedModel) -> Text:
+    if not (found := model.calibration):
+        return ""
+    threshold = number(found.threshold, 2)
+    return Message(
+        "change.calibrated", threshold=threshold, iterations=found.iterations, years=found.years
+    )
+
+
+def agreement_table(scores: Comparison, decimals: int = 3, has_quantity: bool = True) -> Table:
+    rows: list[Row] = []
+    for measure in MEASURES:
+        if has_quantity or measure != "quantity_disagreement":
+            values = (getattr(getattr(scores, name), measure) for name in COMPARED_MAPS)
+            cells = (number(value, 0 if "cells" in measure else decimals) for value in values)
+            rows.append(Row([Message(f"change.{measure}"), *cells], "" if rows else "strong"))
+    header: list[Text] = ["", *(Message(f"change.{name}") for name in COMPARED_MAPS)]
+    return Table(header, rows, Message("change.kappa_warning"))
+
+
+def _comparison_table(result: ChangeResult) -> Table:
+    header: list[Text] = [
+        *("", Message("change.figure_of_merit"), Message("change.nearest_class"), "AUC"),
+        *(Message("change.kappa"), Message("change.overall_accuracy"), Message("report.seconds")),
+    ]
+    rows: list[list[Cell | Text]] = [
+        [Cell(name, line=line), *(number(value, 3) for value in values), number(seconds)]
+        for line, (name, *values, seconds) in enumerate(
+            result.comparison.itertuples(index=False), 1
+        )
+    ]
+    return Table(header, rows, Message("change.comparison_how"))
+
+
+def _roc_plots(result: ChangeResult) -> Iterator[Plot]:
+    """For the classes that grew the most, one line per model, in the order of their table."""
+    tests = [result.compared[name] for name in result.comparison["model"]]
+    curves, alarms = tests[0].curves, np.r_[0, np.linspace(0, 1, POINTS)]
+    for k in sorted(curves, key=lambda k: -curves[k].gained_cells)[:MAX_ROC_CLASSES]:
+        lines = [(alarms, np.r_[0, test.curves[k].hit_rates]) for test in tests]
+        caption = Message("change.roc", name=result.land.legend.names[k])
+        axes = Message("change.false_alarm_rate"), Message("change.hit_rate")
+        yield Plot(chart((np.empty(0), np.empty(0)), lines), caption, *axes)
+
+
+class _Section:
+    def __init__(self, result: ChangeResult, maps: LandMaps) -> None:
+        self.result, self.maps, self.land = result, maps, result.land
+        self.names, self.start = self.land.legend.names, self.land.years[-1]
+        self.amount = "area_ha" if self.land.metrics.has_scale else "cells"
+        self.has_cropland = "cropland" in self.land.legend.roles
+        self.simulated = result.flows.groupby(["scenario", "to_year"], sort=False)
+
+    def answer(self) -> Iterator[View]:
+        area = self.maps.area
+        for (scenario, year), flows in self.simulated:
+            moves, blocks = flows.query("from_code != to_code"), []
+            if moves["cells"].any():
+                largest = moves.loc[moves[self.amount].idxmax()]
+                text = Message(
+                    "change.answer",
+                    start=self.start,
+                    year=year,
+                    area=area(moves[self.amount].sum()),
+                    unit=area.unit,
+                    scenario=scenario_name(scenario),
+                    largest=area(largest[self.amount]),
+                    source=largest["from_class"],
+                    target=largest["to_class"],
+                )
+                blocks.append(Paragraph(text, "lead"))
+            yield View(scenario, year, blocks)
+
+    def change_maps(self, of_cropland: bool) -> Iterator[View]:
+        draw = self.maps.cropland_change if of_cropland else self.maps.new_classes
+        for scenario, by_year in self.result.simulated.items():
+            for year, cells in by_year.items():
+                yield View(scenario, year, [draw(cells, scenario, year)])
+
+    def test_summary(self) -> Iterator[Block]:
+        if test := self.result.validation:
+            key = "change.trust_free" if self.result.models[0].calibration else "change.trust"
+            merit, naive = test.scores.simulated.figure_of_merit, test.scores.naive_merit
+            yield Paragraph(Message(key, merit=number(merit, 3), naive=number(naive, 3)))
+
+    def tests(self) -> Iterator[Block]:
+        for model in self.result.models:
+            if model.validation:
+                yield from self._test(model, model.validation)
+        if not all(model.validation for model in self.result.models):
+            yield Paragraph(Message("report.untested"))
+        if self.result.compared:
+            yield Heading(Message("change.comparison"))
+            yield _comparison_table(self.result)
+            yield Columns(list(_roc_plots(self.result)))
+
+    def _test(self, model: TrainedModel, test: Validation) -> Iterator[Block]:
+        is_free, years = bool(model.calibration), {"start": test.start_year, "end": test.end_year}
+        remark = _calibration(model)
+        if test.markov_quantity_disagreement is not None and not is_free:
+            markov, still = (
+                test.markov_quantity_disagreement,
+                test.scores.no_change.quantity_disagreement,
+            )
+            remark = Message(
+                "change.markov_error", markov=number(100 * markov, 1), still=number(100 * still, 1)
+            )
+        yield Heading(Message("change.test_of", model=model.name))
+        method = f"change.{test.method}_free" if is_free else f"change.{test.method}"
+        yield Paragraph(sentences(Message(method, **years), remark))
+        by_window = test.scores.by_window
+        windows = Table(
+            [Message("change.window"), *map(str, by_window["simulated"])],
+            [
+                [Message(f"change.{name}"), *(number(merit, 2) for merit in merits.values())]
+                for name, merits in by_window.items()
+            ],
+            Message("change.by_window_how"),
+        )
+        key = [(Message(f"change.{each.name.lower()}"), OUTCOME_COLOURS[each]) for each in Outcome]
+        outcomes = self.maps.frame.picture(self.maps.frame.sample(test.outcomes), key)
+        tables = Group([agreement_table(test.scores, has_quantity=is_free), windows])
+        yield Columns([tables, Map(outcomes, Message("change.outcomes", **years))])
+        yield self._by_class(test, is_free)
+
+    def _by_class(self, test: Validation, is_free: bool) -> Table:
+        header: list[Text] = [Message("report.class"), "AUC"]
+        if is_free:
+            header.append(Message("change.quantity_accuracy"))
+        groups = [Cell(span=len(header))]
+        groups += [Cell(index.upper(), style="over", span=2) for index in LANDSCAPE_DECIMALS]
+        header += [OBSERVED, Message("change.simulated")] * len(LANDSCAPE_DECIMALS)
+        rows = []
+        for k, name in enumerate(self.names):
+            row = [name, number(test.curves[k].area if k in test.curves else np.nan, 3)]
+            if is_free:
+                row.append(number(test.quantity_accuracy[k], 3))
+            for index, decimals in LANDSCAPE_DECIMALS.items():
+                row += [number(v, decimals) for v in test.landscape[index][k :: len(self.names)]]
+            rows.append(row)
+        caption = Message("change.landscape_test", year=test.end_year)
+        return Table(header, rows, sentences(caption, Message("change.landscape_how")), groups)
+
+    def body(self) -> Iterator[Block]:
+        land, maps = self.land, self.maps
+        yield Columns(
+            [
+                Map(maps.classes(land.maps[year]), Message("change.land_map", year=year))
+                for year in (land.years[0], self.start)
+            ]
+        )
+        if self.has_cropland:
+            yield from self.change_maps(of_cropland=False)
+        for scenario, ensemble in self.result.ensembles.items():
+            yield View(scenario, None, list(self._ensemble(scenario, ensemble)))
+        yield from self._class_areas()
+        yield from self._transitions()
+        yield from self._landscape()
+        yield from self._drivers()
+
+    def _ensemble(self, scenario: str, ensemble: Ensemble) -> Iterator[Block]:
+        year, area = max(ensemble.changes), self.maps.area
+        yield Heading(
+            Message("change.ensemble", runs=ensemble.runs, scenario=scenario_name(scenario))
+        )
+        how = Message("change.ensemble_how" if ensemble.draws_amounts else "change.ensemble_fixed")
+        yield Paragraph(
+            sentences(how, None if ensemble.spread else Message("change.ensemble_narrow"))
+        )
+        ending = "ha" if self.land.metrics.has_scale else "cells"
+        rows = [
+            [
+                row["zone"],
+                Message("report.all_cropland") if self.has_cropland else row["class"],
+                *(area(row[f"{name}_{ending}"]) for name in ("lost", "mean", "lower", "upper")),
+            ]
+            for row in ensemble.losses.to_dict("records")
+            if row["year"] == year
+        ]
+        keys = "report.zone", "report.class", "change.lost", "change.mean_of_runs"
+        caption = listing([Message("report.period", start=self.start, end=year), area.unit])
+        picture = self.maps.graded(ensemble.chances(year, self.land))
+        yield Columns(
+            [
+                Map(picture, Message("change.chance_of_change", year=year)),
+                Table([*map(Message, keys), "5%", "95%"], rows, caption, sortable=True),
+            ]
+        )
+
+    def _class_areas(self) -> Iterator[Block]:
+        area, colours = self.maps.area, class_colours(self.land.legend)
+        rows: list[list[Text]] = [
+            [OBSERVED, str(year), *map(area, areas)]
+            for year, areas in self.land.class_areas.items()
+        ]
+        rows += [
+            [
+                scenario_name(name),
+                str(year),
+                *map(area, flows.groupby("to_code")[self.amount].sum()),
+            ]
+            for (name, year), flows in self.simulated
+        ]
+        classes = (Cell(name, swatch=rgb) for name, rgb in zip(self.names, colours, strict=True))
+        yield Heading(Message("change.class_areas"))
+        yield Table(["", YEAR, *classes], rows, area.caption, sortable=True)
+
+    def _matrix(self, flows: pd.DataFrame) -> list[Block]:
+        areas: Any = flows[self.amount].to_numpy().reshape(len(self.names), -1)
+        rows: list[list[Cell | Text]] = [
+            [
+                name,
+                *(
+                    Cell(self.maps.area(ha), style="quiet" if j == i else "")
+                    for j, ha in enumerate(areas[i])
+                ),
+            ]
+            for i, name in enumerate(self.names)
+        ]
+        return [Table(["", *self.names], rows)]
+
+    def _transitions(self) -> Iterator[Block]:
+        yield Heading(Message("change.transitions"))
+        yield Paragraph(sentences(Message("change.transitions_how"), self.maps.area.caption))
+        for (start, end), flows in self.result.transitions.groupby(["from_year", "to_year"]):
+            title = Message("report.past", start=start, end=end)
+            yield Details(title, self._matrix(flows), is_open=end == self.start)
+        for (scenario, year), flows in self.simulated:
+            period = Message("report.period", start=self.start, end=year)
+            yield Details(listing([scenario_name(scenario), period]), self._matrix(flows))
+
+    def _landscape(self) -> Iterator[Block]:
+        yield Heading(Message("change.landscape"))
+        yield Paragraph(Message("change.landscape_how"))
+        by_map = self.result.landscape.groupby(["scenario", "year"], sort=False)
+        for index, decimals in LANDSCAPE_DECIMALS.items():
+            rows = [
+                [scenario_name(name) or OBSERVED, str(year), *(number(v, decimals) for v in values)]
+                for (name, year), values in by_map[index]
+            ]
+            yield Details(index.upper(), [Table(["", YEAR, *self.names], rows)], index == "np")
+
+    def _drivers(self) -> Iterator[Block]:
+        for model in self.result.models:
+            bars = [
+                (
+                    factor.name if factor.is_driver else Message(f"report.{factor.name}"),
+                    percent(share),
+                    share,
+                )
+                for factor, share in model.importance.items()
+            ]
+            if bars:
+                yield Heading(Message("change.importance", model=model.name))
+                yield Bars(bars, Message("change.importance_how"))
+        if influence := self.result.influence:
+            yield Heading(Message("change.influence"))
+            yield Paragraph(Message("change.influence_how"))
+            yield Columns(
+                [
+                    Map(self.maps.graded(cells, INFLUENCE_STEPS), name)
+                    for name, cells in influence.items()
+                ]
+            )
+
+
+def sections(result: ChangeResult, presentation: Presentation) -> Iterator[Section]:
+    maps = presentation.land_maps
+    assert maps
+    parts = _Section(result, maps)
+    yield Section(
+        anchor="change",
+        title=Message("change.title"),
+        label=Message("change.title"),
+        rank=2,
+        answer=list(parts.answer()),
+        exhibits=list(parts.change_maps(parts.has_cropland)),
+        repeats_answer=False,
+        warnings=[] if result.validation else [Message("report.untested")],
+        test_summary=list(parts.test_summary()),
+        tests=list(parts.tests()),
+        body=list(parts.body()),
+    )

@@ -1,0 +1,67 @@
+"""The memory, temporary space and training time that a forecast takes."""
+
+from collections.abc import Iterator, Sequence
+from math import prod
+
+from gengdi.change.scenario import Scenario
+from gengdi.change.validation import budget_share
+from gengdi.core.messages import Message
+from gengdi.land.maps import Land
+from gengdi.learn.nn.budget import budget_seconds
+from gengdi.learn.nn.estimate import TrainingSize
+from gengdi.step import Resources
+
+# These are bytes per cell, fitted to the peaks of whole runs.
+CLASS_BYTES, FOLDED_CLASS_BYTES = 2.25, 8
+SIMULATED_BYTES, ENSEMBLE_BYTES = 2, 3
+
+
+def bytes_per_cell(land: Land, scenarios: Sequence[Scenario]) -> float:
+    """With two maps, the test adds up the costs of its folds."""
+    per_class = CLASS_BYTES if len(land.maps) > 2 else FOLDED_CLASS_BYTES
+    return per_class * len(land.legend) + sum(
+        len(scenario.stages) * (SIMULATED_BYTES + ENSEMBLE_BYTES * (scenario.settings.runs > 1))
+        for scenario in scenarios
+    )
+
+
+def _trainings(land: Land, scenarios: Sequence[Scenario]) -> Iterator[TrainingSize]:
+    change = scenarios[0].settings
+    settings, used = change.craunet, [scenario.settings.model for scenario in scenarios]
+    networks = [name for name in ("craunet", "craunet+auto") if name in used]
+    tested = [name for name in ("craunet", "craunet+auto") if name in change.compare]
+    if not (settings.epochs and (networks or tested)):
+        return
+    from gengdi.change.craunet.network import Craunet
+    from gengdi.change.craunet.training import BATCH, tile_side
+
+    # A model that is only compared has no final training.
+    per_model = 1 / budget_share(land)
+    trainings = len(networks) * per_model + len({*tested} - {*networks}) * (per_model - 1)
+    side, classes = tile_side(settings, land.shape), len(land.legend)
+    tiles = settings.tiles_per_epoch or int(land.mapped.sum()) * len(land.periods) / side**2
+    channels = 2 * classes + len(land.drivers)
+    yield TrainingSize(
+        section="change",
+        is_preset=bool(settings.preset),
+        build=lambda: Craunet(channels, classes, settings.width, settings.aspp, settings.attention),
+        channels=channels,
+        trial_side=min(side, 256),
+        batch_pixels=BATCH * side**2,
+        steps=trainings * settings.epochs * tiles / BATCH,
+        budget_s=trainings / per_model * budget_seconds(change.minutes, settings.epochs),
+        memory_remedy=Message("change.smaller_tile"),
+    )
+
+
+def resources(land: Land, scenarios: Sequence[Scenario]) -> Resources:
+    # The drivers are stored by now, so they need no more space.
+    temporary = 2 * len(land.legend)
+    if scenarios[0].settings.wants_influence:
+        temporary += 4 * len(land.drivers)
+    return Resources(
+        bytes_per_land_cell=bytes_per_cell(land, scenarios),
+        temporary_bytes=temporary * prod(land.shape),
+        remedy=Message("change.fewer_maps", count=sum(len(each.stages) for each in scenarios)),
+        trainings=list(_trainings(land, scenarios)),
+    )

@@ -1,0 +1,1 @@
+"""Errors, messages, notes, progress and the base of all settings."""

@@ -1,0 +1,58 @@
+"""Faults in the user's input, and a way to report many of them at once."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from gengdi.core.messages import Message, Text, as_message
+
+
+class InputError(ValueError):
+    """Something the user can put right. Each problem names the file or key, and the cause."""
+
+    def __init__(self, key: str | Message, /, *more: str | Message, **values: Any) -> None:
+        self.messages = tuple(dict.fromkeys(as_message(each, values) for each in (key, *more)))
+        super().__init__("\n".join(self.problems))
+
+    @property
+    def problems(self) -> tuple[str, ...]:
+        """Each problem in English. `messages` has them in both languages."""
+        return tuple(message.en for message in self.messages)
+
+    def __reduce__(self) -> tuple[type, tuple[Message, ...]]:
+        return type(self), self.messages
+
+
+def located(where: Text, messages: Iterable[Message]) -> list[Message]:
+    """Each under a file's or a key's name."""
+    return [Message("core.at", where=where, problem=m) if where else m for m in messages]
+
+
+class Problems:
+    """Collects the faults of independent inputs, so that one run shows them all."""
+
+    def __init__(self) -> None:
+        self.found: list[Message] = []
+
+    def add(self, key: str | Message, /, **values: Any) -> None:
+        self.found.append(as_message(key, values))
+
+    @contextmanager
+    def collect(self, where: Text = "") -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self.found += located(where, error.messages)
+
+    def raise_any(self) -> None:
+        if self.found:
+            raise InputError(*self.found)
+
+
+@contextmanager
+def about(where: Text) -> Iterator[None]:
+    """Faults raised inside go on under this file's or key's name."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(*located(where, error.messages)) from None

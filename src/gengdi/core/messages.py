@@ -1,0 +1,108 @@
+"""Every text that a user reads is a key with values, and its words are in a catalogue.
+
+The key `geo.io.no_file` is in `gengdi/geo/io/messages.po`, a gettext file: `msgctxt` is the key,
+`msgid` the English and `msgstr` the Chinese. Values fill the braces, as in `str.format`.
+"""
+
+import re
+from collections.abc import Iterable
+from functools import cache
+from importlib.resources import files
+from numbers import Number
+from typing import Any
+
+KEY = re.compile(r"([a-z_]+\.)+[a-z0-9_]+")
+
+
+@cache
+def catalogue(package: str) -> dict[str, dict[str, str]]:
+    """Each key's text by language. A catalogue is read when its first message is shown."""
+    from babel.messages.pofile import read_po
+
+    with files("gengdi").joinpath(*package.split("."), "messages.po").open("rb") as file:
+        entries = [entry for entry in read_po(file) if entry.id]
+    return {str(e.context): {"en": str(e.id), "zh": str(e.string)} for e in entries}
+
+
+class Message:
+    """A value may be a number, a text or another message. Any other is taken as its `str`."""
+
+    def __init__(self, key: str, /, **values: Any) -> None:
+        self.key = key
+        self.values = {
+            name: value if isinstance(value, Number | str | Message) else str(value)
+            for name, value in values.items()
+        }
+
+    def text(self, language: str) -> str:
+        if not KEY.fullmatch(self.key):  # As in gettext, a text that is no key stands for itself.
+            return self.key
+        template = catalogue(self.key.rpartition(".")[0])[self.key][language]
+        return template.format_map({k: translate(v, language) for k, v in self.values.items()})
+
+    @property
+    def en(self) -> str:
+        return self.text("en")
+
+    @property
+    def zh(self) -> str:
+        return self.text("zh")
+
+    def __str__(self) -> str:
+        return self.en
+
+    def __repr__(self) -> str:
+        return f"Message({self.en!r})"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Message) and self.en == other.en
+
+    def __hash__(self) -> int:
+        return hash(self.en)
+
+
+Text = str | Message
+"""A plain string is the user's own text, or a figure, and is the same in every language."""
+
+
+class Joined(Message):
+    """Texts in a row. Its key is the separator's. It is false if it has no part."""
+
+    def __init__(self, separator: str, parts: Iterable[object]) -> None:
+        super().__init__(separator)
+        texts = (part if isinstance(part, Message) else str(part) for part in parts)
+        self.parts = [text for text in texts if text]
+
+    def text(self, language: str) -> str:
+        # An empty text is no translation in gettext, so a separator stands between two bars.
+        separator = super().text(language).strip("|")
+        return separator.join(translate(part, language) for part in self.parts)
+
+    def __bool__(self) -> bool:
+        return bool(self.parts)
+
+
+def translate(text: Any, language: str) -> Any:
+    return text.text(language) if isinstance(text, Message) else text
+
+
+def as_message(key: str | Message, values: dict[str, Any]) -> Message:
+    return key if isinstance(key, Message) else Message(key, **values)
+
+
+def sentences(*parts: Text | None) -> Message:
+    """A paragraph of those that are not empty."""
+    return Joined("core.sentence_separator", filter(None, parts))
+
+
+def listing(items: Iterable[object], most: int | None = 12) -> Message:
+    """The first few of some values, or with None all of them."""
+    values = list(items)
+    shown = Joined("core.list_separator", values[:most])
+    if most is None or len(values) <= most:
+        return shown
+    return Message("core.and_more", items=shown, count=len(values) - most)
+
+
+NONE = Message("core.none")
+"""For an empty list: `listing(names) or NONE`."""

@@ -1,0 +1,113 @@
+"""The base of every section of the project file, and the value types they share."""
+
+import os
+import unicodedata
+from collections.abc import Collection
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    PlainSerializer,
+    ValidationInfo,
+)
+
+from gengdi.core.punctuation import cures, plain
+
+T = TypeVar("T")
+PATH_MARKS = "：／＼．。＿－０１２３４５６７８９"
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        use_attribute_docstrings=True,
+        defer_build=True,
+    )
+
+
+def resolve_source(value: Any, info: ValidationInfo) -> Any:
+    """A path made absolute from the project file's folder, or data that is already in memory."""
+    if {"DataArray", "DataFrame"} & {kind.__name__ for kind in type(value).__mro__}:
+        return value
+    if not isinstance(value, str | os.PathLike) or not str(value).strip():
+        raise ValueError("give the path of a file")
+    # Explorer adds quotes, or an invisible mark, to a path that it copies.
+    text = os.fspath(value).strip().strip('"\u202a\u202c')
+    if not text.replace("\u3000", " ").replace("\xa0", " ").isprintable():
+        raise ValueError(
+            f"{text!r} holds a control character. In double quotes a backslash starts an "
+            "escape: put the path in single quotes, or use forward slashes"
+        )
+    folder = (info.context or {}).get("folder", Path.cwd())
+    path, meant = (
+        folder / Path(own.replace("\\", "/")).expanduser()
+        for own in (text, text.translate({ord(own): plain(own) for own in PATH_MARKS}))
+    )
+    if meant != path and os.path.exists(meant) and not os.path.exists(path):  # noqa: PTH110
+        marks = "".join(own for own in text if own in PATH_MARKS)
+        raise ValueError(f"no such file: {text}; {cures(marks)}")
+    return path
+
+
+def resolve_sources(value: Any, info: ValidationInfo) -> Any:
+    """As `resolve_source`, or a tuple of paths for a list of several."""
+    if not isinstance(value, list | tuple):
+        return resolve_source(value, info)
+    if not value or not all(isinstance(item, str | os.PathLike) for item in value):
+        raise ValueError("give the path of a file, or a list of paths")
+    paths = tuple(dict.fromkeys(resolve_source(item, info) for item in value))
+    return paths if len(paths) > 1 else paths[0]
+
+
+def describe(value: Any) -> str:
+    """How a setting that may be a Python object appears in messages and in the summary."""
+    if isinstance(value, tuple):
+        return ", ".join(map(describe, value))
+    return str(value) if isinstance(value, str | Path) else type(value).__name__
+
+
+def model_choice(names: Collection[str], kind: str = "classifier") -> AfterValidator:
+    """Accepts one of a step's model names, or a scikit-learn classifier or regressor."""
+    method = "predict_proba" if kind == "classifier" else "predict"
+
+    def check(value: Any) -> Any:
+        if isinstance(value, str) and lower_case(value) in names:
+            return lower_case(value)
+        if hasattr(value, method) and not isinstance(value, type):
+            return value
+        raise ValueError(
+            f"no model {describe(value)!r}; choose from {', '.join(names)} "
+            f"(in Python, also a {kind} object with {method})"
+        )
+
+    return AfterValidator(check)
+
+
+def lower_case(value: Any) -> Any:
+    return unicodedata.normalize("NFKC", value).strip().lower() if isinstance(value, str) else value
+
+
+def _plain_digits(code: str) -> str:
+    typed = unicodedata.normalize("NFKC", code).strip()
+    return typed if typed.isascii() else code
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple | range) else [value]
+
+
+Described = PlainSerializer(describe, when_used="json")
+Source = Annotated[Any, AfterValidator(resolve_source), Described]
+Sources = Annotated[Any, AfterValidator(resolve_sources), Described]
+OneOrMore = Annotated[list[T], BeforeValidator(_as_list)]
+Code = Annotated[str, AfterValidator(_plain_digits)]
+"""A code as the maps have it, also if it was typed in full-width digits."""
+Classes = OneOrMore[Code]
+"""Land classes, each by its code or its name."""

@@ -1,0 +1,72 @@
+"""Bytes to text, and text to a form in which equal names compare equal."""
+
+import json
+import math
+import re
+import unicodedata
+from typing import Any
+
+import charset_normalizer
+
+from gengdi.core.errors import InputError
+
+ENCODINGS = ["utf_8", "gb18030", "cp1252", "utf_16"]
+BLANKS = {"", "na", "n/a", "nan", "null", "none", "-", "--", "—", "/", "#n/a", "<null>"}
+"""How people and programs write that there is no value, once folded."""
+MISSING_CODES = (-9999, -999, -32768, -(2**31), 2**31 - 1)
+"""And how they write it among a table's numbers."""
+CELL_ERROR = re.compile(r"#[A-Z][A-Z/0_]+[!?]|#GETTING_DATA|#{3,}|Err:5\d\d")
+"""What a spreadsheet shows for a formula that fails. #N/A is among the blanks."""
+UNIT = re.compile(r"\s*([(\[【].*[)\]】]|/?\s*(m?g\s*[/·.]\s*kg(-1|−1)?|%)|/\s*[m°])$", re.I)
+MAX_HEADER_LENGTH = 300
+FORMULA = re.compile(r"(?![+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\Z)'*\s*[-=+@－＝＋＠]")
+"""The start of a text that Excel would compute, or of one that looks like its escape."""
+
+
+def decode(data: bytes) -> charset_normalizer.CharsetMatch:
+    """The reading of some bytes: `str()` of it is the text, and `.encoding` its encoding."""
+    # A table that is full of symbols would count as too messy for any encoding.
+    readings = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf)
+    if not readings:
+        raise InputError("is not text in UTF-8, GBK or UTF-16")
+    # In the order of what users bring: the library's own pick takes a few Chinese words for French.
+    return min(readings, key=lambda each: (not each.bom, ENCODINGS.index(each.encoding)))
+
+
+def fold(name: object) -> str:
+    """A name without differences of letter case, character width or spacing."""
+    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
+
+
+def without_unit(header: object) -> str:
+    # The search takes quadratic time, and a cell may hold a whole outline as GeoJSON.
+    return UNIT.sub("", name) if len(name := fold(header)) <= MAX_HEADER_LENGTH else name
+
+
+def escaped(text: str) -> str:
+    """With an apostrophe in front, if Excel would take it for a formula in a CSV."""
+    return f"'{text}" if FORMULA.match(text) else text
+
+
+def unescaped(text: str) -> str:
+    return text[1:] if text.startswith("'") and FORMULA.match(text) else text
+
+
+def as_label(value: object) -> str:
+    """A code or name as text, where 3.0 is 3."""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return str(value).strip()
+
+
+def to_json(values: Any) -> str:
+    """With null for a score that is undefined, as JSON has no NaN."""
+
+    def defined(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: defined(each) for key, each in value.items()}
+        if isinstance(value, list | tuple):
+            return [defined(each) for each in value]
+        return None if isinstance(value, float) and not math.isfinite(value) else value
+
+    return json.dumps(defined(values), indent=2, ensure_ascii=False)

@@ -1,0 +1,105 @@
+"""Checking keys against a settings class, with messages for what is wrong in them."""
+
+import difflib
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from pydantic import ValidationError
+
+from gengdi.core.errors import InputError, Problems, located
+from gengdi.core.messages import Joined, Message, listing
+from gengdi.core.settings import Settings
+
+S = TypeVar("S", bound=Settings)
+
+
+def validate(
+    kind: type[S],
+    keys: Mapping[str, Any],
+    file: Path | None = None,
+    problems: Problems | None = None,
+    top_keys: Collection[str] = (),
+) -> S:
+    """With `problems`, faulty keys go there and are left out, so that the files get checked too.
+
+    `top_keys` are those that stand above the file's first section.
+    """
+    try:
+        return kind.model_validate(
+            dict(keys), context={"folder": file.parent if file else Path.cwd()}
+        )
+    except ValidationError as error:
+        causes = [cause for each in error.errors() for cause in _explain(kind, each, top_keys)]
+        faults = located(file.name if file else "", causes)
+        places = {each["loc"][:2] for each in error.errors()}
+    if problems is not None:
+        sound = {
+            name: {key: value for key, value in section.items() if (name, key) not in places}
+            if isinstance(section, Mapping)
+            else section
+            for name, section in keys.items()
+            if (name,) not in places
+        }
+        with suppress(InputError):
+            found = validate(kind, sound, file)
+            problems.found += faults
+            return found
+    raise InputError(*faults)
+
+
+def _sections(annotation: Any) -> Iterator[type[Settings]]:
+    if isinstance(annotation, type) and issubclass(annotation, Settings):
+        yield annotation
+    for inner in get_args(annotation):
+        yield from _sections(inner)
+
+
+def _keys(section: type[Settings]) -> dict[str, Any]:
+    return {field.alias or name: field.annotation for name, field in section.model_fields.items()}
+
+
+def _suggest(root: type[Settings], place: tuple[Any, ...], top_keys: Collection[str]) -> Message:
+    section = root
+    for part in place[:-1]:
+        section = next(_sections(_keys(section).get(part)), section)
+    key, known = str(place[-1]), list(_keys(section))
+    if key in top_keys:
+        return Message("core.belongs_at_top")
+    inside = [
+        f"[{'.'.join(map(str, (*place[:-1], name)))}]"
+        for name, annotation in _keys(section).items()
+        if isinstance(annotation, type) and key in getattr(annotation, "model_fields", ())
+    ]
+    homes = inside or [
+        f"[{name}]"
+        for name, annotation in _keys(root).items()
+        if name not in top_keys and any(key in _keys(other) for other in _sections(annotation))
+    ]
+    if homes:
+        return Message("core.belongs_under", sections=Joined("core.or_separator", homes))
+    if nearest := difflib.get_close_matches(key.lower(), known, n=1):
+        return Message("core.did_you_mean", key=nearest[0])
+    return Message("core.known_keys", keys=listing(known, None))
+
+
+def _explain(
+    kind: type[Settings], error: Mapping[str, Any], top_keys: Collection[str]
+) -> list[Message]:
+    place = tuple(part for part in error["loc"] if part != "[key]")
+    given = f"{error['input']!r:.80}"
+    match error["type"]:
+        case "extra_forbidden":
+            causes = [Message("core.unknown_key", advice=_suggest(kind, place, top_keys))]
+        case "missing":
+            causes = [Message("core.required")]
+        case "value_error":
+            raised = error["ctx"]["error"]
+            causes = getattr(raised, "messages", [Message("core.verbatim", text=raised)])
+        case "model_type" | "dict_type":
+            causes = [Message("core.must_be_table", value=given)]
+        case _:
+            rule = error["msg"][0].lower() + error["msg"][1:]
+            causes = [Message("core.invalid_value", rule=rule, value=given)]
+    return located(".".join(map(str, place)), causes)

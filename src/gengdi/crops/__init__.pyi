@@ -1,0 +1,1 @@
+from .result import CropResult as CropResult

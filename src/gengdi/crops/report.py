@@ -1,0 +1,310 @@
+"""The crops step's section of the report, and what the commands print of it."""
+
+from collections.abc import Callable, Iterator
+from math import isfinite
+
+import numpy as np
+import pandas as pd
+
+from gengdi.core.messages import NONE, Message, Text, listing, sentences
+from gengdi.crops.areas import Areas
+from gengdi.crops.plan import CropPlan, Learning
+from gengdi.crops.result import CropResult
+from gengdi.geo.cell_metrics import CellMetrics
+from gengdi.geo.colours import BLUES, class_colours, shades
+from gengdi.geo.grid import crs_name, overview_of
+from gengdi.geo.legend import NO_CLASS
+from gengdi.learn.confusion import Confusion
+from gengdi.learn.nn.curve import Curve
+from gengdi.report.blocks import (
+    Block,
+    Cell,
+    Columns,
+    Heading,
+    Map,
+    Paragraph,
+    Plot,
+    Row,
+    Section,
+    Style,
+    Table,
+)
+from gengdi.report.charts import chart
+from gengdi.report.maps import Frame
+from gengdi.report.numbers import AreaFormat, number, percent
+from gengdi.report.presentation import Presentation
+from gengdi.report.scores import Score
+from gengdi.report.terminal import note_blocks
+
+CONFIDENCE_LIMITS = (50, 60, 70, 80, 90)
+GAMMA = 0.7  # lifts the greens, which are far darker than roofs
+TRUE_COLOUR = ("red", "green", "blue")
+TITLE = Message("crops.title")
+
+
+def describe(plan: CropPlan) -> Iterator[Block]:
+    image, model = plan.image, plan.model
+    yield Paragraph(
+        Message(
+            "crops.planned",
+            image=image.name,
+            rows=image.shape[0],
+            columns=image.shape[1],
+            bands=listing(image.bands),
+            crs=crs_name(image.grid) or Message("report.no_crs"),
+            model=model.name,
+        )
+    )
+    if isinstance(model, Learning):
+        parts = model.examples.parts
+        header = [Message(f"crops.to_{role.name.lower()}") for role in parts]
+        rows = [
+            [model.legend.title(k), *(f"{(part == k).sum():,}" for part in parts.values())]
+            for k in range(len(model.legend))
+        ]
+        yield Table([Message("crops.labelled_pixels"), *header], rows)
+
+
+def scores(result: CropResult) -> Iterator[Score]:
+    if test := result.test:
+        yield Score(
+            step=TITLE,
+            model=result.mapper.name,
+            measure=Message("crops.accuracy"),
+            held_out=Message("report.in_blocks" if test.held_out == "blocks" else "crops.in_area"),
+            value=test.scores.overall_accuracy,
+            baselines={
+                Message(f"crops.by_{name}"): other.overall_accuracy
+                for name, other in test.baselines.items()
+            },
+            naive=test.naive_accuracy,
+        )
+
+
+def _plain_table(rows: pd.DataFrame) -> Table:
+    rows = rows.dropna(axis=1, how="all")
+    forms = {name: ",.1f" for name in rows if name.endswith("_ha")}
+    forms |= {"pixels": ",", "relative_difference": "+.1%"}
+    cells = [
+        [
+            "" if pd.isna(value) else format(value, forms.get(name, ""))
+            for name, value in row.items()
+        ]
+        for row in rows.to_dict("records")
+    ]
+    return Table(list(rows), cells)
+
+
+def area_blocks(areas: Areas, with_zones: bool = False) -> Iterator[Block]:
+    yield _plain_table(areas.by_class)
+    if with_zones:
+        yield _plain_table(areas.by_zone)
+    if (gap := areas.unmapped).share:
+        if isfinite(gap.area_ha):
+            yield Paragraph(Message("crops.unmapped_ha", area=gap.area_ha, share=gap.share))
+        else:
+            yield Paragraph(Message("crops.unmapped_pixels", count=gap.pixels, share=gap.share))
+    if areas.checked:
+        yield Paragraph(
+            Message(
+                "crops.field_accuracy", points=areas.points, accuracy=areas.checked.overall_accuracy
+            )
+        )
+    if not areas.adjusted:
+        yield Paragraph(Message("crops.not_adjusted"))
+
+
+def console(result: CropResult) -> Iterator[Block]:
+    if result.curve and (step := result.curve.resumed_step):
+        yield from note_blocks([Message("crops.resumed", step=step)])
+    yield from area_blocks(result.areas)
+
+
+def _learning_curve(curve: Curve) -> Plot:
+    steps, seconds, training, validation = np.transpose(curve.points)
+    minutes, scored = seconds / 60, ~np.isnan(validation)
+    chosen = scored & (steps == curve.kept_step)
+    lines = [(minutes, training), (minutes[scored], validation[scored])]
+    return Plot(
+        chart((minutes[chosen], validation[chosen]), lines),
+        Message("crops.curve"),
+        Message("crops.minutes"),
+        Message("crops.overall_accuracy"),
+        {1: Message("crops.curve_training"), 2: Message("crops.curve_validation")},
+    )
+
+
+class _Section:
+    def __init__(self, result: CropResult, area_unit: str) -> None:
+        self.result, self.areas, self.names = result, result.areas, result.mapper.legend.names
+        grid, factor = overview_of(result.classes.grid)
+        self.thinned = np.s_[::factor, ::factor]
+        self.classes = result.rasters.classes[self.thinned]
+        mapped, zones = self.classes != NO_CLASS, result.plan.zoning.overview
+        self.frame = Frame("crops", grid, CellMetrics(grid), mapped | ~mapped.any(), zones)
+        self.colours = class_colours(result.mapper.legend)
+        self.has_scale = result.classes.metrics.has_scale
+        self.area = AreaFormat(
+            area_unit if self.has_scale else None, self.areas.by_class["area_ha"].sum()
+        )
+        self.counted = "area_ha" if self.has_scale else "pixels"
+        self.best = "adjusted_ha" if self.areas.adjusted else self.counted
+
+    def answer(self) -> Iterator[Block]:
+        table, area, gap = self.areas.by_class, self.area, self.areas.unmapped
+        total, largest = table[self.best].sum(), table.nlargest(1, self.best).iloc[0]
+        lead = Message(
+            "crops.answer",
+            classes=len(table),
+            area=area(total),
+            unit=area.unit,
+            largest=largest["name"],
+            share=number(100 * largest[self.best] / (total or 1)),
+        )
+        yield Paragraph(lead, "lead")
+        if gap.share:
+            size, share = area(getattr(gap, self.counted)), number(100 * gap.share, 1)
+            text = Message("crops.answer_unmapped", area=size, unit=area.unit, share=share)
+            if gap.beyond_image_ha > 0:
+                text = sentences(
+                    text,
+                    Message("crops.answer_beyond", area=area(gap.beyond_image_ha), unit=area.unit),
+                )
+            yield Paragraph(text, "warning" if gap.share >= 0.01 else "")
+        if test := self.result.test:
+            accuracies = [
+                Message(f"crops.answer_{name}", accuracy=number(100 * scored.overall_accuracy, 1))
+                for name, scored in ({test.held_out: test.scores} | test.baselines).items()
+            ]
+            advice = None if test.beats_baselines else Message("crops.not_better")
+            yield Paragraph(sentences(*accuracies, advice))
+        elif not self.areas.checked:
+            yield Paragraph(Message("crops.untested"), "warning")
+
+    def _image(self) -> Map:
+        image, overview = self.result.plan.image, self.result.rasters.overview
+        bands = TRUE_COLOUR if set(TRUE_COLOUR) <= set(image.bands) else (3 * image.bands)[:3]
+        shown = np.dstack([self.frame.sample(overview[image.bands.index(band)]) for band in bands])
+        known = shown[~np.isnan(shown[..., 0])]
+        low, high = np.percentile(known, [1, 99], axis=0) if len(known) else (0, 1)
+        picture = self.frame.photograph(
+            np.clip((shown - low) / (high - low + 1e-30), 0, 1) ** GAMMA
+        )
+        return Map(picture, Message("crops.image", name=image.name, bands=", ".join(bands)))
+
+    def _interval(self, row: dict[str, float]) -> str:
+        return f"{self.area(row['lower_ha'])} – {self.area(row['upper_ha'])}"
+
+    def exhibits(self) -> Iterator[Block]:
+        key, area = list(zip(self.names, self.colours, strict=True)), self.area
+        yield Columns(
+            [self._image(), Map(self.frame.picture(self.frame.sample(self.classes), key), TITLE)]
+        )
+        columns: dict[str, Callable[[dict[str, float]], str]] = {
+            "crops.counted": lambda row: area(row[self.counted])
+        }
+        if self.areas.adjusted:
+            columns["crops.adjusted"] = lambda row: area(row["adjusted_ha"])
+            columns["crops.interval"] = self._interval
+        if "official_ha" in self.areas.by_class:
+            columns["crops.official"] = lambda row: area(row["official_ha"])
+            columns["crops.difference"] = lambda row: percent(row["relative_difference"])
+        rows: list[list[Cell | Text]] = [
+            [Cell(row["name"], swatch=colour), *(cell(row) for cell in columns.values())]
+            for row, colour in zip(
+                self.areas.by_class.to_dict("records"), self.colours, strict=True
+            )
+        ]
+        yield Table([Message("crops.class"), *map(Message, columns)], rows, sortable=True)
+        how = Message("crops.counted_how", unit=area.unit)
+        if self.areas.adjusted:
+            how = Message("crops.adjusted_how", unit=area.unit, points=number(self.areas.points))
+        yield Paragraph(how, "quiet")
+
+    def _confusion(
+        self, scores: Confusion, caption: Text, write: Callable[[float], str] = number
+    ) -> Table:
+        rows: list[list[Cell | Text]] = []
+        for i, (name, counts) in enumerate(zip(self.names, scores.matrix, strict=True)):
+            rows.append([name])
+            for j, count in enumerate(counts):
+                rgb, opacity = (
+                    "0 158 115" if i == j else "213 94 0",
+                    0.55 * count / (counts.sum() or 1),
+                )
+                rows[i].append(Cell(write(count), fill=f"rgb({rgb} / {opacity:.2f})"))
+            rows[i] += number(scores.recall[i], 3), number(scores.f1[i], 3)
+        rows.append([Message("crops.precision"), *(number(value, 3) for value in scores.precision)])
+        return Table(["", *self.names, Message("crops.recall"), "F1"], rows, caption)
+
+    def tests(self) -> Iterator[Block]:
+        result, areas, measures = self.result, self.areas, ("overall_accuracy", "kappa", "mean_f1")
+        yield Heading(Message("crops.test_of", model=result.mapper.name))
+        if test := result.test:
+
+            def row(name: Text, scores: Confusion, style: Style = "") -> Row:
+                return Row([name, *(number(getattr(scores, m), 3) for m in measures)], style)
+
+            rows = [
+                row(Message(f"crops.model_{name}"), other) for name, other in test.baselines.items()
+            ]
+            rows.append(row(result.mapper.name, test.scores, "strong"))
+            yield Paragraph(Message(f"crops.test_{test.held_out}"))
+            yield Table(["", *(Message(f"crops.{measure}") for measure in measures)], rows)
+            yield self._confusion(test.scores, Message("crops.confusion"))
+        if checked := areas.checked:
+            key, accuracy = (
+                "crops.sample" if areas.adjusted else "crops.points",
+                number(100 * checked.overall_accuracy, 1),
+            )
+            yield Paragraph(Message(key, points=number(areas.points), accuracy=accuracy))
+            caption = Message(f"{key}_confusion", unit=self.area.unit)
+            yield self._confusion(checked, caption, self.area if areas.adjusted else number)
+        levels = np.digitize(
+            self.frame.sample(result.rasters.confidence[self.thinned]), CONFIDENCE_LIMITS
+        )
+        names = [f"< {CONFIDENCE_LIMITS[0]}%", *(f"≥ {limit}%" for limit in CONFIDENCE_LIMITS)]
+        picture = self.frame.picture(
+            levels, list(zip(names, shades(BLUES, len(names))[::-1], strict=True))
+        )
+        curves = [_learning_curve(result.curve)] if result.curve else []
+        yield Columns([Map(picture, Message("crops.confidence")), *curves])
+
+    def zones(self) -> Iterator[Block]:
+        areas, area, shares = self.areas, self.area, self.areas.unmapped.zone_shares
+        header: list[Text] = [Message("report.zone"), *self.names]
+        if has_gaps := any(shares.values()):
+            header.append(Message("crops.unmapped"))
+        records, rows = areas.by_zone.to_dict("records"), []
+        for start in range(0, len(records), len(self.names)):
+            first, classes = records[start], records[start : start + len(self.names)]
+            cells = [
+                Cell(area(row[self.best]), self._interval(row) if areas.adjusted else "")
+                for row in classes
+            ]
+            if has_gaps:
+                size = area(first["zone_unmapped_ha"]) if self.has_scale else ""
+                cells.append(Cell(size, percent(shares[first["zone"]])))
+            rows.append([first["zone"], *cells])
+        caption = (
+            Message("crops.zones_adjusted", unit=area.unit) if areas.adjusted else area.caption
+        )
+        yield Heading(Message("crops.zones"))
+        yield Table(header, rows, caption, sortable=True)
+
+
+def sections(result: CropResult, presentation: Presentation) -> Iterator[Section]:
+    parts, grid = _Section(result, presentation.area_unit), result.classes.grid
+    channels, crs = listing(result.mapper.channels.names, None), crs_name(grid) or NONE
+    yield Section(
+        anchor="crops",
+        title=TITLE,
+        label=Message("crops.label"),
+        answer=list(parts.answer()),
+        exhibits=list(parts.exhibits()),
+        tests=list(parts.tests()),
+        body=list(parts.zones()) if len(result.plan.zoning.names) > 1 else [],
+        inputs=[
+            Message("crops.grid", rows=grid.height, columns=grid.width, crs=crs, channels=channels)
+        ],
+    )

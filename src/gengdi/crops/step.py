@@ -1,0 +1,63 @@
+"""The crops step: what grows where, from an image."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING
+
+from gengdi.core.commands import Argument, Command, one_layer
+from gengdi.crops.commands import TOOLS
+from gengdi.crops.settings import NETWORK, CropSettings
+from gengdi.land.settings import CommonSettings
+from gengdi.step import Context, Resources, Step, Writer
+
+if TYPE_CHECKING:
+    from gengdi.crops.inputs import CropInputs
+    from gengdi.crops.plan import CropPlan
+    from gengdi.crops.result import CropResult
+    from gengdi.land.reader import Reader
+    from gengdi.report.blocks import Block
+
+IMAGE_HELP = "The image: a file, its band files or sheets, or a Sentinel-2 product."
+
+
+class CropStep(Step[CropSettings, "CropPlan", "CropResult"]):
+    name = "crops"
+    settings = CropSettings
+    command = Command(
+        "Map crops on an image and count their areas, without a project file.",
+        Argument("crops", "image", IMAGE_HELP, list[str], one_layer),
+        ("crops",),
+    )
+    tools = TOOLS
+    writes_in_turn = True
+
+    def unused_keys(self, settings: CropSettings, project: CommonSettings) -> Iterable[str]:
+        return () if settings.model == "upernet" else NETWORK
+
+    def open(self, settings: CropSettings, read: Reader) -> CropInputs:
+        from gengdi.crops.inputs import CropInputs
+
+        return CropInputs(settings, read)
+
+    def describe(self, plan: CropPlan) -> list[Block]:
+        from gengdi.crops.report import describe
+
+        return list(describe(plan))
+
+    def resources(self, plan: CropPlan) -> Resources:
+        return plan.resources
+
+    def run(self, plan: CropPlan, context: Context) -> CropResult:
+        from gengdi.crops.pipeline import map_crops
+        from gengdi.land.exchange import CropCover
+
+        result = map_crops(plan, context.checkpoints, context.notes)
+        found = result.classes
+        context.exchange.put(CropCover(found.grid, result.mapper.legend, found.cells))
+        return result
+
+    def outputs(self, plan: CropPlan) -> Mapping[str, Writer[CropResult]]:
+        from gengdi.crops.outputs import crop_outputs
+
+        return crop_outputs(plan)

@@ -1,0 +1,101 @@
+"""True sizes of cells on the ellipsoid, whatever the projection."""
+
+import numpy as np
+import pyproj
+from numpy.typing import NDArray
+from scipy.ndimage import map_coordinates
+
+from gengdi.core.errors import InputError
+from gengdi.geo.grid import (
+    LONGITUDE_LATITUDE,
+    Grid,
+    crs_name,
+    crs_of,
+    is_georeferenced,
+    shape_of,
+    to_map,
+)
+from gengdi.runtime.tiles import Shape, Tile
+
+M2_PER_HA = 10_000
+METRES_PER_DEGREE = 111_000  # roughly
+
+
+class Lattice:
+    """A coarse net of cell centres, for quantities that vary smoothly over a map."""
+
+    def __init__(self, shape: Shape, nodes: int = 129) -> None:
+        self._axes = [np.linspace(0, size - 1, min(size, nodes)) for size in shape]
+        self.rows, self.columns = np.meshgrid(*(a + 0.5 for a in self._axes), indexing="ij")
+
+    def interpolate(self, values: NDArray[np.float64], tile: Tile) -> NDArray[np.float64]:
+        """Bilinear values at every cell of a tile, from those at the nodes."""
+        for axis in (1, 0):
+            nodes, cells = self._axes[axis], tile.window[axis]
+            at = np.interp(np.arange(cells.start, cells.stop), nodes, np.arange(len(nodes)))
+            below = at.astype(np.intp)
+            rise = np.diff(values, axis=axis, append=values.take([-1], axis)).take(below, axis)
+            rise *= np.expand_dims(at - below, 1 - axis)
+            values = np.add(rise, values.take(below, axis), out=rise)
+        return values
+
+
+def _own_degrees(grid: Grid) -> pyproj.CRS:
+    """On the grid's own datum: PROJ's shifts from Beijing 1954 jump at the edges of their areas."""
+    own = (crs := crs_of(grid)) and crs.geodetic_crs
+    return own if own and own.axis_info[0].unit_name.lower() == "degree" else LONGITUDE_LATITUDE
+
+
+class CellMetrics:
+    """Width, height and area of a grid's cells. Without a CRS, map units count as metres."""
+
+    def __init__(self, grid: Grid) -> None:
+        self.shape = shape_of(grid)
+        at = grid.affine
+        degrees = abs(at.a) < 0.1 and abs(at.c) <= 360 and abs(at.f) <= 90
+        self.has_scale = grid.crs is not None or (is_georeferenced(grid) and not degrees)
+        """False where map units cannot be metres. Sizes are then only relative."""
+        self._lattice = Lattice(self.shape)
+        self._width_m, across = self._step(grid, 0, 0.5)
+        self._height_m, down = self._step(grid, 0.5, 0)
+        skew = abs(np.sin(np.radians(across - down)))
+        self._area_ha = self._width_m * self._height_m * skew / M2_PER_HA
+        if not np.isfinite(self._area_ha).all() or (degrees and grid.crs and grid.crs.projected):
+            raise InputError(
+                f"its coordinates, around {grid.affine.c:.0f}, {grid.affine.f:.0f}, do not fit its "
+                f"coordinate system ({crs_name(grid)}). State the right one with `crs`"
+            )
+
+    def _step(
+        self, grid: Grid, rows: float, columns: float
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Length and azimuth of the line from one side of each node's cell to the other."""
+        at, angles = self._lattice, _own_degrees(grid)
+        x0, y0 = to_map(grid, at.rows - rows, at.columns - columns, angles)
+        x1, y1 = to_map(grid, at.rows + rows, at.columns + columns, angles)
+        if grid.crs is None:
+            return np.hypot(x1 - x0, y1 - y0), np.degrees(np.arctan2(x1 - x0, y1 - y0))
+        azimuth, _, length = pyproj.Geod(ellps="WGS84").inv(x0, y0, x1, y1)
+        return length, azimuth
+
+    @property
+    def cell_size_m(self) -> tuple[float, float]:
+        """Typical width and height."""
+        return float(np.median(self._width_m)), float(np.median(self._height_m))
+
+    def widths_m(self, tile: Tile) -> NDArray[np.float64]:
+        return self._lattice.interpolate(self._width_m, tile)
+
+    def heights_m(self, tile: Tile) -> NDArray[np.float64]:
+        return self._lattice.interpolate(self._height_m, tile)
+
+    def area_ha_at(
+        self, rows: NDArray[np.float64], columns: NDArray[np.float64]
+    ) -> NDArray[np.float64]:
+        """Of the cells at some positions."""
+        nodes = (np.array(self._area_ha.shape) - 1) / np.maximum(np.array(self.shape) - 1, 1)
+        at = (np.array([rows, columns]) - 0.5) * nodes[:, None]
+        return map_coordinates(self._area_ha, at, order=1, mode="nearest")
+
+    def areas_ha(self, tile: Tile) -> NDArray[np.float64]:
+        return self._lattice.interpolate(self._area_ha, tile)

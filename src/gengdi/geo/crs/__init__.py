@@ -1,0 +1,1 @@
+"""Coordinate systems and datums, and placing layers and points on Earth."""

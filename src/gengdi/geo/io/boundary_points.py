@@ -1,0 +1,198 @@
+"""The Ministry of Natural Resources' text file of boundary points (界址点坐标文件).
+
+Under [属性描述], lines of key=value state the datum and the Gauss-Krüger zone. Under [地块坐标],
+each plot has a line of attributes that ends in @, then lines of name, ring, northing and easting.
+"""
+
+import re
+import unicodedata
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import reduce
+from itertools import zip_longest
+from pathlib import Path
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pyproj
+import shapely
+
+from gengdi.core.arrays import Floats
+from gengdi.core.errors import InputError, about
+from gengdi.core.text import decode
+from gengdi.geo.crs.gcj02 import is_gcj02
+from gengdi.geo.grid import parse_crs
+from gengdi.geo.settings import Layer
+
+FIELDS = (
+    "界址点数",
+    "地块面积",
+    "地块编号",
+    "地块名称",
+    "图形属性",
+    "图幅号",
+    "地块用途",
+    "地类编码",
+)
+PLOT = re.compile(r"^(.*),[ \t]*@[, \t\r]*$", re.M)
+SECTION = re.compile(r"[\[【]\s*(\w*)\s*[\]】]\W*")
+# The EPSG codes of longitude and latitude, of the 6° zone 13, and of the 3° zone 25.
+DATUMS = {
+    "2000|wgs": (4490, 4491, 4513),
+    "80|西安": (4610, 2327, 2349),
+    "54|北京": (4214, 21413, 2401),
+}
+# China's zones of the two widths have different numbers, so the number tells the width.
+MERIDIANS = {zone: 6 * zone - 3 for zone in range(13, 24)} | {z: 3 * z for z in range(25, 46)}
+ZONE_M = 1_000_000  # An easting's millions are its zone.
+MAX_PLOT_M = 300_000
+STATE_CRS = 'State its coordinate system with { path = "…", crs = "EPSG:…" }'
+
+
+@dataclass
+class _Plot:
+    line: int
+    header: dict[str, str]
+    attributes: list[str]
+    rings: list[str] = field(default_factory=list)
+    points: list[tuple[float, float]] = field(default_factory=list)
+
+
+def _text(path: Path, encoding: str | None = None) -> str:
+    data = path.read_bytes()
+    text = data.decode(encoding) if encoding else str(decode(data))
+    return unicodedata.normalize("NFKC", text).strip("\ufeff\x1a")
+
+
+def is_boundary_points(path: Path) -> bool:
+    with suppress(InputError, OSError):
+        return path.suffix.lower() == ".txt" and bool(
+            "[地块坐标]" in (text := _text(path)) or PLOT.search(text)
+        )
+    return False
+
+
+def _plots(text: str) -> list[_Plot]:
+    """Files that were joined have several headers, each for the plots after it."""
+    plots: list[_Plot] = []
+    header, in_plots = dict[str, str](), True
+    for number, line in enumerate(map(str.strip, text.splitlines()), 1):
+        if section := SECTION.fullmatch(line):
+            in_plots = "坐标" in section[1]
+            header = {} if section[1] == "属性描述" else header
+        elif plot := PLOT.fullmatch(line):
+            plots.append(_Plot(number, header, [cell.strip() for cell in plot[1].split(",")]))
+            in_plots = True
+        elif "=" in line:
+            key, _, value = "".join(line.split()).partition("=")
+            header = header | {key: value}
+        elif plots and in_plots and line.strip(", \t"):
+            try:
+                _, ring, north, east, *_ = re.split(r"\s*[,、]\s*|\s+", line.strip("{};"))
+                plots[-1].points.append((float(east), float(north)))
+                plots[-1].rings.append(ring)
+            except ValueError:
+                raise InputError(
+                    f"line {number} is neither a point, as J1,1,3399700.00,39500300.00, nor a "
+                    f"plot's line that ends in @: {line[:60]}"
+                ) from None
+        elif in_plots and re.match(r"\w*,\d+,[\d.]+,[\d.]+", line):
+            raise InputError(f"line {number} is a point with no plot's line, ending in @, above it")
+    if not plots:
+        raise InputError("has no plot's line, which ends in @")
+    return plots
+
+
+def _stated_number(header: dict[str, str], *keys: str) -> float | None:
+    found = re.search(r"\d+(\.\d+)?", "".join(header.get(key, "") for key in keys))
+    return float(found[0]) if found else None
+
+
+def _crs_in_header(header: dict[str, str], prefix: int, in_degrees: bool) -> pyproj.CRS:
+    """`prefix` is the zone in front of the eastings, or 0."""
+    datum = header.get("坐标系") or header.get("坐标系统", "")
+    found = [codes for name, codes in DATUMS.items() if re.search(name, datum, re.I)]
+    if len(found) != 1 or re.search("独立|地方|城市", datum):
+        raise InputError(f"坐标系={datum} is not CGCS2000, Xian 1980 or Beijing 1954. {STATE_CRS}")
+    degrees, six, three = found[0]
+    if in_degrees:
+        return pyproj.CRS.from_epsg(degrees)
+    if not re.search("^$|高斯|gauss", projection := header.get("投影类型", ""), re.I):
+        raise InputError(f"投影类型={projection} is not Gauss-Krüger. {STATE_CRS}")
+    stated, meridian = (_stated_number(header, *k) for k in (["带号"], ["中央经线", "中央子午线"]))
+    zones = {int(zone) for zone in (prefix, stated) if zone and zone in MERIDIANS}
+    zones = zones or {zone for zone in MERIDIANS if MERIDIANS[zone] == meridian}
+    meridians = {MERIDIANS[zone] for zone in zones} | ({meridian} if meridian else set())
+    if not zones or len(meridians) > 1 or (prefix and prefix not in zones):
+        raise InputError(
+            f"带号={header.get('带号', '')} and the eastings, which begin with "
+            f"{prefix or 'no zone'}, do not give one Gauss-Krüger zone. {STATE_CRS}"
+        )
+    zone = prefix or min(zones)
+    return pyproj.CRS.from_epsg(six + zone - 13 if zone < 25 else three + zone - 25)
+
+
+def _eastings_in(crs: pyproj.CRS, eastings: Floats, prefix: int) -> Floats:
+    """With or without the zone in front, as this CRS has them."""
+    projection = crs.coordinate_operation
+    terms = {term.name: term.value for term in projection.params} if projection else {}
+    false_easting = float(terms.get("False easting", 0))
+    meridian = terms.get("Longitude of natural origin")
+    if false_easting % ZONE_M != ZONE_M / 2 or (prefix and MERIDIANS.get(prefix) != meridian):
+        return eastings
+    return eastings + (false_easting // ZONE_M - prefix) * ZONE_M
+
+
+def _rings(points: Floats, numbers: list[str]) -> list[Floats]:
+    """A ring ends where its number changes, or where it is back at its start."""
+    starts = [0]
+    for row in range(1, len(points)):
+        is_back = row - starts[-1] > 3 and (points[row - 1] == points[starts[-1]]).all()
+        if numbers[row] != numbers[row - 1] or (is_back and (points[row] != points[row - 1]).any()):
+            starts.append(row)
+    return np.split(points, starts[1:])
+
+
+def _shape(plot: _Plot, crs: pyproj.CRS | None) -> tuple[shapely.Geometry, pyproj.CRS]:
+    points = np.reshape(plot.points, (-1, 2))
+    if not len(points) or not np.isfinite(points).all() or np.ptp(points, 0).max() > MAX_PLOT_M:
+        raise InputError("has no points, or one that lies far from the others")
+    # Some programs write the easting first. In China, only northings have seven digits.
+    in_degrees, is_northing = abs(points).max() <= 180, (points[0] >= 1e6) & (points[0] < 1e7)
+    if points[0, 0] < points[0, 1] if in_degrees else is_northing[0] and not is_northing[1]:
+        points = points[:, ::-1]
+    prefix = int(points[0, 0] // ZONE_M)
+    crs = crs or _crs_in_header(plot.header, prefix, in_degrees)
+    points[:, 0] = _eastings_in(crs, points[:, 0], prefix)
+    rings, (count, _, _, _, kind, *_) = _rings(points, plot.rings), plot.attributes + [""] * 4
+    # Programs differ on whether a ring's first point is repeated, and on whether that counts.
+    if count.isdecimal() and len(points) + len(rings) < int(count):
+        raise InputError(f"has {len(points)} of its {count} points. Copy the file again")
+    if kind == "点":
+        return shapely.MultiPoint(points), crs
+    if min(map(len, rings)) < (2 if kind == "线" else 3):
+        raise InputError("has a ring of too few points. Each point's second value is its ring")
+    if kind == "线":
+        return shapely.MultiLineString(rings), crs
+    # A further ring is a hole if it lies inside, and else another part.
+    areas = [shapely.Polygon(ring) for ring in rings]
+    if len(areas) > 1:
+        areas = shapely.make_valid(areas, method="structure", keep_collapsed=False)
+    return reduce(shapely.symmetric_difference, areas), crs
+
+
+def read_boundary_points(path: Path, layer: Layer) -> gpd.GeoDataFrame:
+    """A row for each plot, in the first plot's coordinate system."""
+    plots = _plots(_text(path, layer.encoding))
+    stated = None if is_gcj02(layer.crs) else parse_crs(layer.crs)
+    shapes, first = [], None
+    for plot in plots:
+        with about(f"the plot in line {plot.line}"):
+            shape, crs = _shape(plot, stated)
+        first = first or crs
+        shapes.append(shape if crs == first else gpd.GeoSeries([shape], crs=crs).to_crs(first)[0])
+    columns = zip_longest(*(plot.attributes for plot in plots), fillvalue="")
+    names = [*FIELDS, *(f"属性{n}" for n in range(len(FIELDS) + 1, 100))]
+    table = pd.DataFrame(dict(zip(names, columns, strict=False)))
+    return gpd.GeoDataFrame(table, geometry=shapes, crs=first)

@@ -1,0 +1,1 @@
+"""Tables and the points in them, as spreadsheets and people save them."""

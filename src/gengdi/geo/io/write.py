@@ -1,0 +1,171 @@
+"""Results as cloud-optimised GeoTIFFs, GeoPackages and DataArrays."""
+
+import io
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pyogrio
+import rasterio
+import rasterio.shutil
+from numpy.typing import NDArray
+from rasterio.io import MemoryFile
+
+from gengdi.core.errors import InputError
+from gengdi.geo.colours import class_colours
+from gengdi.geo.grid import Grid, crs_of, is_georeferenced, to_map
+from gengdi.geo.io.raster import CLASS_TAG
+from gengdi.geo.legend import NO_CLASS, Legend
+from gengdi.runtime.tiles import Cells, Tile
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+STRIP = 256  # rows: a lazy raster is then held once, by GDAL
+
+# gengdi says itself when a project has no coordinate system.
+warnings.filterwarnings("ignore", "'crs' was not provided")
+
+
+class Band(NamedTuple):
+    """What a raster says of its own values."""
+
+    description: str
+    unit: str | None
+    tags: Mapping[str, str]
+
+
+def with_codes(classes: NDArray[np.uint8], legend: Legend) -> tuple[NDArray[Any], int]:
+    """A class map in the user's own codes, in the smallest type that also holds its nodata."""
+    for dtype in (np.uint8, np.uint16, np.int32, np.int64):
+        limits = np.iinfo(dtype)
+        if limits.min <= min(legend.codes) and max(legend.codes) < limits.max:
+            break
+    table = np.full(NO_CLASS + 1, limits.max, dtype)
+    table[: len(legend)] = legend.codes
+    return table[classes], limits.max
+
+
+def georeferencing(grid: Grid) -> dict[str, Any]:
+    """The part of a file's profile that says where its cells lie."""
+    crs, transform = crs_of(grid), grid.affine if is_georeferenced(grid) else None
+    size = {"height": grid.height, "width": grid.width}
+    return size | {"crs": crs and crs.to_wkt(), "transform": transform}
+
+
+def describe_classes(
+    file: Any, colours: Mapping[int, str] | None, names: Mapping[int, str] | None
+) -> None:
+    if colours and np.dtype(file.dtypes[0]).kind == "u":  # TIFF has no palette for other types
+        palette = {code: (*bytes.fromhex(rgb[1:]), 255) for code, rgb in colours.items()}
+        file.write_colormap(1, palette)
+    file.update_tags(1, **{f"{CLASS_TAG}{code}": name for code, name in (names or {}).items()})
+
+
+def write_raster(
+    path: Path,
+    values: Cells,
+    grid: Grid,
+    nodata: float,
+    colours: Mapping[int, str] | None = None,
+    names: Mapping[int, str] | None = None,
+    band: Band | None = None,
+) -> None:
+    # Through memory, as GDAL may pass over a full disk in silence. Unlike a COG that is opened for
+    # writing, a copy lets the other threads run.
+    dtype = values[:1, :1].dtype
+    profile = georeferencing(grid) | {"count": 1, "dtype": dtype, "nodata": nodata}
+    with MemoryFile() as memory, rasterio.Env(COG_TMP_COMPRESSION="NONE"):
+        with rasterio.open(memory.name + "-plain", "w+", driver="MEM", **profile) as plain:
+            for top in range(0, grid.height, STRIP):
+                strip = Tile(top, 0, top + STRIP, grid.width).clipped(values.shape)
+                plain.write(values[strip.window], 1, window=strip.ranges)
+            describe_classes(plain, colours, names)
+            if band:
+                plain.descriptions, plain.units = [band.description], [band.unit or ""]
+                plain.update_tags(**band.tags)
+            rasterio.shutil.copy(
+                plain,
+                memory.name,
+                driver="COG",
+                compress="deflate",
+                level=1,
+                overview_resampling="average" if dtype.kind == "f" else "nearest",
+            )
+        path.write_bytes(memory.getbuffer())
+
+
+def class_key(legend: Legend) -> tuple[dict[int, str], dict[int, str]]:
+    """Each code's colour, and its title."""
+    colours = dict(zip(legend.codes, class_colours(legend), strict=True))
+    return colours, {code: legend.title(i) for i, code in enumerate(legend.codes)}
+
+
+def write_classes(path: Path, classes: NDArray[np.uint8], grid: Grid, legend: Legend) -> None:
+    codes, nodata = with_codes(classes, legend)
+    write_raster(path, codes, grid, nodata, *class_key(legend))
+
+
+def check_ascii_grid(grid: Grid) -> None:
+    at = grid.affine
+    if at.b or at.d or abs(abs(at.a) - abs(at.e)) * grid.height > 0.1 * abs(at.a):
+        raise InputError(
+            f"an ASCII grid needs square cells that are not rotated, and these are "
+            f"{abs(at.a):g} by {abs(at.e):g}"
+        )
+
+
+def write_ascii_grid(path: Path, classes: NDArray[np.uint8], grid: Grid, legend: Legend) -> None:
+    """As ArcGIS and MATLAB read it: whole numbers, north first."""
+    at, table = grid.affine, np.full(NO_CLASS + 1, b"-9999", "S20")
+    table[: len(legend)] = legend.codes
+    south_up = at.e > 0 and is_georeferenced(grid)
+    header = {
+        "ncols": grid.width,
+        "nrows": grid.height,
+        "xllcorner": min(at.c, at.c + at.a * grid.width),
+        "yllcorner": min(at.f, at.f + at.e * grid.height),
+        "cellsize": abs(at.a),
+        "NODATA_value": -9999,
+    }
+    with path.open("wb") as file:
+        file.writelines(f"{key} {value}\n".encode() for key, value in header.items())
+        for row in classes[:: -1 if south_up else 1, :: 1 if at.a > 0 else -1]:
+            file.write(b" ".join(table[row].tolist()) + b"\n")
+
+
+def write_projection(path: Path, grid: Grid) -> None:
+    crs = crs_of(grid)
+    assert crs
+    path.write_text(crs.to_wkt("WKT1_ESRI"), "utf-8")
+
+
+def to_geo_frame(table: pd.DataFrame, shapes: Sequence[Any], grid: Grid) -> gpd.GeoDataFrame:
+    return gpd.GeoDataFrame(table, geometry=list(shapes), crs=crs_of(grid))
+
+
+def write_geopackage(path: Path, frame: gpd.GeoDataFrame) -> None:
+    memory = io.BytesIO()
+    # Version 1.2 is the newest that ArcMap opens.
+    pyogrio.write_dataframe(
+        frame, memory, layer=path.stem, driver="GPKG", promote_to_multi=True, VERSION="1.2"
+    )
+    path.write_bytes(memory.getbuffer())
+
+
+def to_data_array(values: NDArray[Any], grid: Grid, nodata: float, name: str) -> "xr.DataArray":
+    import rioxarray  # noqa: F401
+    import xarray as xr
+
+    array = xr.DataArray(values, dims=("y", "x"), name=name)
+    if grid.affine.is_rectilinear:
+        x, _ = to_map(grid, 0.5, np.arange(grid.width) + 0.5, None)
+        _, y = to_map(grid, np.arange(grid.height) + 0.5, 0.5, None)
+        array = array.assign_coords(x=x, y=y)
+    if crs := crs_of(grid):
+        array = array.rio.write_crs(crs.to_wkt())
+    return array.rio.write_transform(grid.affine).rio.write_nodata(nodata)

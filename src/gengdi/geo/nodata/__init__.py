@@ -1,0 +1,1 @@
+"""Finding the nodata that a file does not declare."""

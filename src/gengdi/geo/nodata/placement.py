@@ -1,0 +1,102 @@
+"""Where the cells of one value lie in a layer: along its edge, or among the others."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from gengdi.geo.align import Coded
+from gengdi.runtime.tiles import Tile
+
+Mask = NDArray[np.bool_]
+
+OVERVIEW_SIDE = 1024
+
+
+class Overview:
+    """Every few rows and columns of a layer, and its last ones, as a collar may be thin."""
+
+    def __init__(self, shape: Sequence[int]) -> None:
+        self.step = -(-max(shape) // OVERVIEW_SIDE)
+        self._rows, self._columns = (np.unique(np.r_[0 : n : self.step, n - 1]) for n in shape)
+        self.values = np.full((len(self._rows), len(self._columns)), np.nan)
+
+    def of(self, cells: NDArray[Any]) -> NDArray[Any]:
+        return cells[np.ix_(self._rows, self._columns)]
+
+    def take(self, tile: Tile, values: NDArray[Any]) -> None:
+        down = slice(*np.searchsorted(self._rows, [tile.top, tile.bottom]))
+        across = slice(*np.searchsorted(self._columns, [tile.left, tile.right]))
+        at = np.ix_(self._rows[down] - tile.top, self._columns[across] - tile.left)
+        self.values[down, across] = values[at]
+
+    def spread(self, cells: Mask) -> Callable[[Tile], Mask]:
+        """Reads, by tiles of the layer, all that these cells of the overview may stand for."""
+        cells = ndimage.binary_dilation(cells, np.ones((3, 3))) if self.step > 1 else cells
+
+        def read(tile: Tile) -> Mask:
+            rows, columns = np.arange(tile.top, tile.bottom), np.arange(tile.left, tile.right)
+            return cells.take(rows // self.step, 0, mode="clip").take(
+                columns // self.step, 1, mode="clip"
+            )
+
+        return read
+
+    def coded(self, codes: Sequence[float], labels: list[str]) -> Coded:
+        """`codes` are in ascending order."""
+        index = np.where(np.isnan(self.values), 2**16 - 1, np.searchsorted(codes, self.values))
+        return Coded(index.astype(np.uint16), labels)
+
+
+def thinned(cells: NDArray[Any]) -> NDArray[Any]:
+    return Overview(cells.shape).of(cells)
+
+
+def reaching_edge(cells: Mask) -> Mask:
+    pieces, _ = ndimage.label(np.pad(cells, 1, constant_values=True))
+    return pieces[1:-1, 1:-1] == pieces[0, 0]
+
+
+def outline(known: Mask) -> Mask:
+    """The outermost cells with data: at the raster's edge, or at the nodata around them."""
+    return known & ndimage.binary_dilation(reaching_edge(~known), border_value=1)
+
+
+@dataclass(frozen=True)
+class Placement:
+    outer: Mask
+    """Those that hang together with the outline."""
+    outer_share: float
+    outline_share: float
+    corners: int
+    pieces: NDArray[np.float64]
+    """The shares of the pieces into which they divide the other cells."""
+
+    @classmethod
+    def of(cls, cells: Mask, known: Mask) -> "Placement":
+        outer = reaching_edge(cells | ~known) & cells
+        sizes = np.bincount(ndimage.label(known & ~outer, np.ones((3, 3)))[0].ravel())[1:]
+        return cls(
+            outer,
+            outer.sum() / max(cells.sum(), 1),
+            cells[outline(known)].mean(),
+            int(cells[[0, 0, -1, -1], [0, -1, 0, -1]].sum()),
+            sizes / sizes.sum(),
+        )
+
+    @property
+    def surrounds(self) -> bool:
+        return self.corners >= 3 or self.outline_share >= 0.75
+
+    @property
+    def leaves_a_region(self) -> bool:
+        """Whether the rest is in one piece or a few, as a county is, and not scattered."""
+        is_whole = self.pieces[self.pieces >= 0.05].sum() >= 0.9 and self.outline_share >= 0.9
+        return bool(is_whole or self.pieces.max(initial=0) >= 0.8)
+
+    @property
+    def is_collar(self) -> bool:
+        return self.outer_share >= 0.95 and self.leaves_a_region

@@ -1,0 +1,1 @@
+"""The land-use domain: dated maps, legends, drivers, survey parcels and the eligibility screen."""

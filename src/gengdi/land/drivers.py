@@ -1,0 +1,211 @@
+"""Drivers: layers that may explain where land changes, aligned once and then read by tiles."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from gengdi.core.errors import InputError
+from gengdi.core.messages import listing
+from gengdi.core.notes import Notes
+from gengdi.core.text import as_label, fold
+from gengdi.geo.align import READ_SHAPE, TileReader, aligned
+from gengdi.geo.cell_metrics import CellMetrics
+from gengdi.geo.distance import distance_to_shapes
+from gengdi.geo.grid import Grid
+from gengdi.geo.io.layers import Opened
+from gengdi.geo.io.raster import Raster
+from gengdi.geo.nodata.undeclared import places_in, without_background
+from gengdi.geo.settings import AreaLayer, DriverLayer
+from gengdi.geo.terrain import check_heights, slope_degrees
+from gengdi.geo.vector import Vector, burn_values
+from gengdi.runtime.scratch import ScratchRaster
+from gengdi.runtime.tiles import Cells, Tile, map_tiles
+
+UNDATED = -1
+MAX_COUNTED = 1000  # categories per tile, in case a quantity is called categorical
+
+
+@dataclass(frozen=True)
+class Driver:
+    name: str
+    values: Cells
+    """NaN in gaps."""
+    categorical: bool
+    lowest: float
+    highest: float
+    is_distance: bool = False
+    labels: tuple[str, ...] = ()
+    """For the categories of a vector layer's field, what each value stands for."""
+    is_vector: bool = False
+    versions: Mapping[int, Cells] = field(default_factory=dict)
+    """If it changes, its values from each year on. The first also stands for all before."""
+    categories: int = 0
+    """How many there are in the mapped area, at the least."""
+
+    @property
+    def kind(self) -> str:
+        if self.categorical:
+            return "named categories" if self.labels else "coded categories"
+        return "shapes" if self.is_distance else "numbers"
+
+    def in_year(self, year: int) -> "Driver":
+        if not self.versions:
+            return self
+        since = max((own for own in self.versions if own <= year), default=min(self.versions))
+        return replace(self, values=self.versions[since])
+
+
+def _categories(vector: Vector, field: str | None) -> tuple[NDArray[np.intp], pd.Index]:
+    column, texts = vector.column(field), vector.known(field)
+    is_numeric = pd.api.types.is_numeric_dtype(column)
+    return pd.factorize(column.where(texts.notna()) if is_numeric else texts, sort=True)
+
+
+def vector_reader(
+    vector: Vector, layer: DriverLayer, grid: Grid, metrics: CellMetrics
+) -> tuple[TileReader, bool]:
+    """The distance to the rows, or a field's values; and whether those are categories."""
+    if layer.keeps_lines:
+        vector = vector.rows_with(layer.field, layer.value) if layer.value else vector
+        values = distance_to_shapes(vector, grid, metrics)
+        return lambda tile: values[tile.window].astype(np.float64), False
+    vector.require_polygons()
+    numbers, words = vector.numbers(layer.field)
+    if not layer.categorical and 0 < len(words) < numbers.count():
+        raise InputError(
+            f"{layer.field} holds {listing(words.unique(), 3)}, which is no number. "
+            "For categories, set categorical = true"
+        )
+    if categorical := layer.categorical or not words.empty:
+        codes = _categories(vector, layer.field)[0]
+        numbers = pd.Series(np.where(codes < 0, np.nan, codes))
+    values = burn_values(vector.shapes_on(grid), numbers.to_numpy(np.float32), grid, np.nan)
+    return lambda tile: values[tile.window].astype(np.float64), categorical
+
+
+def _store(
+    name: str, read: TileReader, categorical: bool, mapped: NDArray[np.bool_], source: str
+) -> tuple[Driver, float]:
+    """The driver, and the share of the mapped area in which it has no value."""
+    height, width = mapped.shape
+    # Long codes, such as those of administrative units, do not survive float32.
+    values = ScratchRaster((height, width), np.float64 if categorical else np.float32)
+
+    codes: set[float] = set()
+
+    def store(tile: Tile) -> tuple[int, float, float]:
+        values[tile.window] = own = read(tile)
+        known = own[mapped[tile.window] & ~np.isnan(own)]
+        if categorical:
+            codes.update(pd.unique(known)[:MAX_COUNTED].tolist())
+        return known.size, known.min(initial=np.inf), known.max(initial=-np.inf)
+
+    counts, lows, highs = np.transpose(
+        map_tiles(store, values.shape, label=f"Reading {source}", tile_shape=READ_SHAPE)
+    )
+    gaps = 1 - counts.sum() / np.count_nonzero(mapped)
+    if gaps == 1:
+        raise InputError(
+            "has no value anywhere in the mapped area. Check its extent and coordinate system"
+        )
+    lowest, highest = float(lows.min()), float(highs.max())
+    return Driver(name, values, categorical, lowest, highest, categories=len(codes)), gaps
+
+
+def _stem(paths: Sequence[Path]) -> str:
+    """The file's name, or what the names of several sheets begin with."""
+    first = paths[0].stem
+    if len(paths) == 1 and not re.search(r"[*?]", first):
+        return first
+    ends = (
+        n for n in range(len(first), 0, -1) if all(path.stem[:n] == first[:n] for path in paths)
+    )
+    return re.sub(r"[*?]", "", first[: next(ends, None)]).strip("_- ") or paths[0].parent.name
+
+
+def driver_name(layer: DriverLayer, otherwise: str) -> str:
+    stem = _stem(layer.paths) if layer.paths else getattr(layer.path, "name", None)
+    source = layer.layer or (stem if isinstance(stem, str) else None) or otherwise
+    if layer.value and not isinstance(layer, AreaLayer):
+        return layer.name or f"{source} ({layer.field} = {listing(layer.value, 4)})"
+    return layer.name or layer.field or source
+
+
+def read_driver(
+    opened: Opened,
+    layer: DriverLayer,
+    grid: Grid,
+    metrics: CellMetrics,
+    mapped: NDArray[np.bool_],
+    notes: Notes,
+    gaps_are_zero: bool = False,
+) -> Driver:
+    categorical = layer.categorical
+    if isinstance(opened, Raster):
+        cleaned = without_background(opened, grid, places_in(mapped), categorical, notes)
+        read = aligned(cleaned, grid, categorical, notes)
+    else:
+        read, categorical = vector_reader(opened, layer, grid, metrics)
+    driver, gaps = _store(driver_name(layer, opened.name), read, categorical, mapped, opened.name)
+    if gaps >= 0.001:
+        taken = ("0", " 0") if gaps_are_zero else ("a typical value", "典型值")
+        notes.add(
+            f"{opened.name} has no value in {gaps:.1%} of the mapped area; "
+            f"the models take {taken[0]} there.",
+            f"{opened.name} 在 {gaps:.1%} 的研究区内没有数值，模型在这些位置取{taken[1]}。",
+        )
+    if isinstance(opened, Raster):
+        return driver
+    kinds = _categories(opened, layer.field)[1] if categorical else ()
+    labels = tuple(fold(as_label(own)) for own in kinds)
+    return replace(driver, is_distance=layer.keeps_lines, labels=labels, is_vector=True)
+
+
+def with_version(driver: Driver, year: int, version: Driver, adds: bool) -> Driver:
+    """A driver that takes other values from a year on. With `adds`, earlier shapes stay."""
+    if len(kinds := {driver.kind, version.kind}) > 1:
+        raise InputError(
+            f"the driver {driver.name} has {' and '.join(sorted(kinds))} as its versions; "
+            "they must be of one kind"
+        )
+    merges = adds and version.is_vector
+    if year in driver.versions and not merges:
+        raise InputError(f"the driver {driver.name} has another version for {year}")
+    labels = driver.labels + tuple(own for own in version.labels if own not in driver.labels)
+    new, versions = version.values, dict(driver.versions or {UNDATED: driver.values})
+    if labels:  # each file numbers its own categories
+        table = np.array([*map(labels.index, version.labels), np.nan])
+        new = _combined(lambda own: table[np.nan_to_num(own, nan=-1).astype(int)], new)
+    if merges:
+        join = np.fmin if driver.is_distance else lambda old, own: np.where(np.isnan(own), old, own)
+        versions[year] = driver.in_year(year).values
+        versions |= {y: _combined(join, own, new) for y, own in versions.items() if y >= year}
+    else:
+        versions[year] = new
+    categories = max(driver.categories, version.categories)
+    return replace(driver, labels=labels, versions=versions, categories=categories)
+
+
+def _combined(join: Callable[..., NDArray[Any]], *rasters: Cells) -> Cells:
+    height, width = rasters[0].shape
+    out = ScratchRaster((height, width), np.float32)
+    map_tiles(lambda tile: join(*(own[tile.window] for own in rasters)), out.shape, into=out)
+    return out
+
+
+def read_slope(opened: Opened, elevation: Driver, grid: Grid, mapped: NDArray[np.bool_]) -> Driver:
+    """Slopes are worked out before alignment, as averaged heights would hide steep land.
+
+    `opened` is without its background.
+    """
+    if not isinstance(opened, Raster) or elevation.categorical:
+        raise InputError("slopes need a raster of heights; interpolate contours or points first")
+    check_heights(elevation.lowest, elevation.highest)
+    read = aligned(slope_degrees(opened), grid, False, Notes())  # the heights' note says it already
+    return _store("slope", read, False, mapped, opened.name)[0]

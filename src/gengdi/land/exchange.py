@@ -1,0 +1,111 @@
+"""What one step hands to a later one. Neither imports the other; both import these types."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gengdi.core.arrays import Floats, Mask
+from gengdi.geo.grid import Grid
+from gengdi.geo.legend import Legend
+from gengdi.land.flows.projection import Projection
+from gengdi.land.maps import ClassMap
+from gengdi.learn.draws import Draws
+from gengdi.runtime.tiles import Cells
+
+T = TypeVar("T")
+
+
+class Exchange:
+    """Holds one value of each type, from the planning of a project to the end of its run."""
+
+    def __init__(self) -> None:
+        self._values: dict[type, Any] = {}
+
+    def put(self, value: object) -> None:
+        self._values[type(value)] = value
+
+    def get(self, kind: type[T]) -> T | None:
+        """None if no earlier step has put one."""
+        return self._values.get(kind)
+
+
+class PlannedCropMap(NamedTuple):
+    grid: Grid
+
+
+class PlannedSoilMap(NamedTuple):
+    grid: Grid
+    has_grades: bool
+
+
+class PlannedForecast(NamedTuple):
+    has_backtest: bool
+
+
+class NetShares(NamedTuple):
+    """The account counts new cropland without its field ridges."""
+
+    by_zone: Callable[[], Floats]
+    """What remains of a hectare, in each zone and then outside them."""
+
+
+class CropCover(NamedTuple):
+    grid: Grid
+    legend: Legend
+    classes: Cells
+
+
+class SoilCover(NamedTuple):
+    grid: Grid
+    target: str
+    title: str
+    """With the layer and the unit."""
+    prediction: NDArray[Any]
+    std: NDArray[Any]
+    grade_ranges: Sequence[str] = ()
+    grade_probabilities: Callable[[NDArray[Any], NDArray[Any]], Floats] | None = None
+    """From predictions and their standard errors; one row per grade."""
+
+
+class Basis(NamedTuple):
+    """What a scenario's figures rest on, as far as their reader must know it."""
+
+    has_demand_table: bool = False
+    restrictions: Mapping[int, str] = {}
+    """By year, what its restricted areas do to the loss of cropland: move, lessen or raise it."""
+    untested: str | None = None
+    """Why its amounts cannot be backtested."""
+
+
+@dataclass(frozen=True)
+class ScenarioForecast:
+    """What a scenario means for cropland."""
+
+    name: str
+    maps: Mapping[int, ClassMap]
+    closed: Mask
+    """The cells that the scenario does not let become cropland."""
+    draws: Callable[[int], Draws]
+    planned: Mapping[int, ClassMap] = field(default_factory=dict)
+    """By year, the last map with what the plan requires."""
+    basis: Basis = field(default_factory=Basis)
+
+
+class Forecast(NamedTuple):
+    simulated: Mapping[str, Mapping[int, ClassMap]]
+    """By scenario and year."""
+    projection: Projection
+    backtest_flows: NDArray[np.int64] | None
+    """The last observed period as it would have been forecast: cells by zone, source and target."""
+    of_cropland: Callable[[], list[ScenarioForecast]]
+
+
+class ReserveScores(NamedTuple):
+    """Each cell's probability of gaining cropland."""
+
+    scores: Cells
+    held_out: Cells | None
+    """For the last observed period, from the maps before it."""

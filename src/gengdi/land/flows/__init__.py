@@ -1,0 +1,1 @@
+"""Flows between land classes: their projection, and fitting them to class totals."""

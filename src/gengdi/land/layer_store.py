@@ -1,0 +1,68 @@
+"""Every layer that a project names, opened once and put in its place on Earth."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gengdi.core.errors import Problems
+from gengdi.core.notes import Notes
+from gengdi.geo.crs.georeference import Georeferencer
+from gengdi.geo.io.layers import Opened, files_of, layer_name, layer_place, open_layer
+from gengdi.geo.io.tables.points import PointTable
+from gengdi.geo.masks import read_mask
+from gengdi.geo.settings import AreaLayer, Layer
+from gengdi.land.maps import Land
+from gengdi.land.settings import LandSettings
+
+
+class LayerStore:
+    """A layer that cannot be opened is reported to `problems` once, and is then absent."""
+
+    def __init__(
+        self,
+        named: Iterable[tuple[str, Layer]],
+        home: LandSettings | PointTable | None,
+        notes: Notes,
+        problems: Problems,
+    ) -> None:
+        self._notes, self._problems = notes, problems
+        # By identity, as a layer may hold an array, which has no equality or hash.
+        self._places: dict[int, str] = {}
+        self._opened: dict[int, Opened] = {}
+        self._masks: dict[int, NDArray[np.bool_]] = {}
+        self.files: list[Path] = []
+        for key, layer in named:
+            if id(layer) in self._places:
+                continue
+            name = layer_name(layer, key)
+            self._places[id(layer)] = layer_place(layer, key)
+            with self.reading(layer):
+                self.files += files_of(layer)
+                self._opened[id(layer)] = open_layer(layer, name, notes)
+
+        opened, self._opened = self._opened, {}
+        with problems.collect("land.crs"):
+            georeferencer = Georeferencer(list(opened.values()), home, notes)
+            for number, each in opened.items():
+                with problems.collect(self._places[number]):
+                    self._opened[number] = georeferencer.place(each)
+
+    def get(self, layer: Layer) -> Opened | None:
+        return self._opened.get(id(layer))
+
+    @contextmanager
+    def reading(self, layer: Layer) -> Iterator[None]:
+        """Faults raised inside are reported under this layer's file and key."""
+        with self._problems.collect(self._places[id(layer)]):
+            yield
+
+    def mask(self, layer: AreaLayer, land: Land) -> NDArray[np.bool_] | None:
+        if id(layer) not in self._masks and (opened := self.get(layer)):
+            with self.reading(layer):
+                self._masks[id(layer)] = read_mask(
+                    opened, layer, land.grid, land.mapped, self._notes
+                )
+        return self._masks.get(id(layer))

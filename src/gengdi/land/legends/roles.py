@@ -1,0 +1,155 @@
+"""Giving the land classes their names and roles, from the project, a known legend or the names."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+from gengdi.core.errors import InputError, Problems
+from gengdi.core.messages import listing
+from gengdi.core.text import fold
+from gengdi.geo.legend import Legend, named_legend
+from gengdi.land.legends.class_names import ROLE_NAMES, is_unfit, open_kinds, roles_of_name
+from gengdi.land.legends.dltb import SurveyClass, survey_class
+from gengdi.land.legends.products import ProductClass, ready_legends
+from gengdi.land.settings import LandSettings
+
+FIRST_TEXT_CODE = 10_001
+ROLES = ("cropland", *ROLE_NAMES, "paddy", "reclaimable")
+
+KnownClass = SurveyClass | ProductClass
+
+
+def stated_classes(settings: LandSettings) -> list[str]:
+    """The codes and names to which the project gives a role."""
+    return [reference for role in ROLES for reference in getattr(settings, role) or ()]
+
+
+def make_legend(
+    labels: Collection[str],
+    settings: LandSettings,
+    surveyed: Mapping[str, SurveyClass],
+    language: str,
+) -> Legend:
+    """`surveyed`, or the ready legend, names the codes that the project does not."""
+    legend = named_legend(labels, settings.classes, FIRST_TEXT_CODE)
+    product = ready_legends()[settings.legend] if settings.legend else {}
+    entries: dict[str, KnownClass] = {**surveyed, **product}
+    known = {i: entries[label] for i, label in enumerate(legend.labels) if label in entries}
+
+    names, guessed = [], []
+    aliases: dict[str, tuple[int, ...]] = {}
+    for i, (label, name) in enumerate(zip(legend.labels, legend.names, strict=True)):
+        entry = known.get(i)
+        names.append(getattr(entry, language) if entry and name == label else name)
+        guessed.append(_guess(name, entry) if entry else roles_of_name(name))
+        for alias in _aliases(entry) if entry else ():
+            aliases[alias] = (*aliases.get(alias, ()), i)
+
+    # A project may name classes that the legend has, and these maps do not.
+    absent = {text for entry in product.values() for text in (entry.code, *_aliases(entry))}
+    absent |= _absent_from_survey(settings, surveyed)
+    legend = replace(
+        legend,
+        names=tuple(names),
+        roles={
+            role: tuple(i for i, found in enumerate(guessed) if role in found) for role in ROLES
+        },
+        unmapped=legend.unmapped | absent,
+        aliases=aliases,
+        colours={i: entry.colour for i, entry in known.items() if isinstance(entry, ProductClass)},
+        language=language,
+    )
+    return replace(legend, roles=_settled_roles(legend, settings))
+
+
+def _guess(name: str, entry: KnownClass) -> set[str]:
+    """The roles of a known code, to which the project may have given a name of its own."""
+    roles, said = set(entry.roles), roles_of_name(name)
+    if "cropland" in roles:
+        return roles | said
+    if isinstance(entry, SurveyClass):
+        # The survey's code is the land's legal status, so a name can close it but not open it.
+        roles |= said - {"reclaimable"}
+    elif said:
+        roles = said
+    return roles - {"reclaimable"} if is_unfit(name) else roles
+
+
+def _aliases(entry: KnownClass) -> set[str]:
+    """A project must mean the same whatever the language of its report."""
+    aliases = {fold(entry.en), fold(entry.zh)}
+    if "reclaimable" in entry.roles:
+        aliases |= open_kinds(entry.en)
+    # On maps with no other grass, the first-level code can mean nothing else.
+    return aliases | {"04"} if entry.code == "0404" else aliases
+
+
+def _absent_from_survey(settings: LandSettings, surveyed: Mapping[str, SurveyClass]) -> set[str]:
+    """Not a class that is only merged into its group, as its role would then be lost unseen."""
+    named = {text: survey_class(text) for text in stated_classes(settings) if surveyed}
+    is_grouped = all(entry.code == entry.group for entry in surveyed.values())
+    return {
+        fold(text)
+        for text, entry in named.items()
+        if entry and (entry.code == entry.group or not is_grouped)
+    }
+
+
+def _cropland(legend: Legend, settings: LandSettings, stated: Mapping[str, set[int]]) -> set[int]:
+    if settings.cropland:
+        if not (found := legend.find(settings.cropland)):
+            raise InputError(f"no land map holds {listing(settings.cropland)}")
+        return set(found)
+    others = (classes for role, classes in stated.items() if role != "paddy")
+    cropland = set(legend.roles["cropland"]).difference(*others)
+    if settings.legend and not cropland:
+        entries = ready_legends()[settings.legend].values()
+        codes = listing(entry.code for entry in entries if "cropland" in entry.roles)
+        raise InputError(
+            f"the {settings.legend} legend codes cropland as {codes}, and the land maps have no "
+            f"such cropland; they have {listing(legend.labels, 30)}. Check land.legend"
+        )
+    return cropland
+
+
+def _settled_roles(legend: Legend, settings: LandSettings) -> dict[str, tuple[int, ...]]:
+    """What the project states outranks the legend's roles, which are guesses so far."""
+    problems = Problems()
+    stated: dict[str, set[int]] = {}
+    for role in ROLES[1:]:
+        if (references := getattr(settings, role)) is not None:
+            with problems.collect(f"land.{role}"):
+                stated[role] = set(legend.find(references))
+    cropland: set[int] = set()
+    with problems.collect("land.cropland"):
+        cropland = _cropland(legend, settings, stated)
+
+    def refuse(role: str, classes: set[int], fault: str) -> None:
+        if classes:
+            problems.add(f"land.{role}: {listing(map(legend.title, sorted(classes)))} {fault}")
+
+    for role, classes in stated.items():
+        if role == "paddy":
+            refuse(role, classes - cropland, "is not in land.cropland")
+        else:
+            refuse(role, classes & cropland, "is cropland too")
+        if role in ROLE_NAMES:
+            refuse(
+                "reclaimable", classes & stated.get("reclaimable", set()), f"is in land.{role} too"
+            )
+    problems.raise_any()
+
+    roles = {"cropland": cropland} if cropland else {}
+    taken = cropland.union(*stated.values())
+    for role in ROLES[1:]:
+        guessed = set(legend.roles[role])
+        if role in stated:
+            roles[role] = stated[role]
+        elif role == "paddy":
+            roles |= {role: guessed & cropland} if guessed & cropland else {}
+        elif role == "reclaimable":
+            closed = taken.union(*(legend.roles[closing] for closing in ROLE_NAMES))
+            roles |= {role: guessed - closed} if guessed - closed else {}
+        elif guessed - cropland or settings.legend:
+            # An empty role says that the maps are known to have no such land.
+            roles[role] = guessed - taken
+    return {role: tuple(sorted(classes)) for role, classes in roles.items()}

@@ -1,0 +1,113 @@
+"""A region's dated land maps on one grid, with what explains them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gengdi.geo.cell_metrics import CellMetrics
+from gengdi.geo.grid import Grid, identity_of, shape_of
+from gengdi.geo.legend import NO_CLASS, Legend
+from gengdi.geo.tally import crosstab, tally
+from gengdi.geo.zones import NO_ZONE, Zones
+from gengdi.land.drivers import Driver
+from gengdi.runtime.tiles import Tile
+
+ClassMap = NDArray[np.uint8]
+"""Each cell's position in the legend, or NO_CLASS."""
+
+
+@dataclass(frozen=True)
+class Land:
+    grid: Grid
+    metrics: CellMetrics
+    legend: Legend
+    maps: Mapping[int, ClassMap]
+    """By year, earliest first."""
+    drivers: tuple[Driver, ...] = ()
+    slope: Driver | None = None
+    """Each cell's mean slope in degrees, where the balance needs it."""
+    survey_breaks: frozenset[int] = frozenset()
+    """The end years of the periods whose maps come from surveys with different definitions."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return shape_of(self.grid)
+
+    @property
+    def years(self) -> list[int]:
+        return list(self.maps)
+
+    @property
+    def periods(self) -> list[tuple[int, int]]:
+        return list(pairwise(self.maps))
+
+    @property
+    def last(self) -> ClassMap:
+        return self.maps[self.years[-1]]
+
+    @cached_property
+    def mapped(self) -> NDArray[np.bool_]:
+        """The study area: the cells that the last map covers."""
+        return self.last != NO_CLASS
+
+    @property
+    def identity(self) -> tuple[Any, ...]:
+        """All that a model can learn from."""
+        cropland, breaks = self.legend.roles.get("cropland"), sorted(self.survey_breaks)
+        return identity_of(self.grid), self.legend.codes, cropland, self.maps, self.drivers, breaks
+
+    def until(self, year: int) -> "Land":
+        """The land as it was known in that year."""
+        maps = {y: own for y, own in self.maps.items() if y <= year}
+        drivers = tuple(driver.in_year(year) for driver in self.drivers)
+        breaks = self.survey_breaks.intersection(maps)
+        return replace(self, maps=maps, drivers=drivers, survey_breaks=breaks)
+
+    def within(self, area: NDArray[np.bool_]) -> "Land":
+        return replace(self, maps={y: keep(own, area) for y, own in self.maps.items()})
+
+    def cells(self, *maps: ClassMap) -> NDArray[np.int64]:
+        """Cells per class of one map, or per combination of the classes of several."""
+        return crosstab(maps, [len(self.legend)] * len(maps))
+
+    def cells_by_zone(self, zones: Zones, *maps: ClassMap) -> NDArray[np.int64]:
+        """As `cells`, per zone and for the land outside them."""
+
+        def categories(tile: Tile) -> list[NDArray[Any]]:
+            return [zones.with_outside(tile), *(classes[tile.window] for classes in maps)]
+
+        return tally(
+            categories, [len(zones.names) + 1, *[len(self.legend)] * len(maps)], self.shape
+        )
+
+    def is_divided_by(self, zones: Zones) -> bool:
+        """Whether it is in several parts, be it only one zone and the rest."""
+        return len(zones.names) > 1 or bool((self.mapped & (zones.index == NO_ZONE)).any())
+
+    @cached_property
+    def class_areas(self) -> dict[int, NDArray[Any]]:
+        """Each year's hectares per class; cells, if their size is unknown."""
+        measure = self.hectares if self.metrics.has_scale else self.cells
+        return {year: measure(classes) for year, classes in self.maps.items()}
+
+    def hectares(self, *maps: ClassMap) -> NDArray[Any]:
+        """As `cells`, in true area; NaN if the cells' size is unknown."""
+        sizes = [len(self.legend)] * len(maps)
+        if not self.metrics.has_scale:
+            return np.full(sizes, np.nan)
+        return tally(
+            lambda tile: [own[tile.window] for own in maps],
+            sizes,
+            self.shape,
+            self.metrics.areas_ha,
+        )
+
+
+def keep(classes: ClassMap, area: NDArray[np.bool_]) -> ClassMap:
+    """A map with no class outside an area."""
+    return np.where(area, classes, np.uint8(NO_CLASS))

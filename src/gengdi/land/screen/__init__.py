@@ -1,0 +1,1 @@
+"""The eligibility screen: which land may become cropland."""

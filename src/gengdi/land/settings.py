@@ -1,0 +1,109 @@
+"""The keys of the project file that all steps share: those at its top, and `[land]`."""
+
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from gengdi.core.settings import Classes, Code, OneOrMore, Settings, lower_case
+from gengdi.geo.settings import AreaLayer, DriverLayer, Layer, ZoneLayer
+
+S = TypeVar("S", bound=Settings)
+BASELINE = "baseline"
+Year = Annotated[int, Field(ge=0, le=3000)]
+
+
+class LandMapLayer(Layer):
+    has_classes = True
+    reclass: dict[Code, Code] = Field(default_factory=dict)
+    """Codes of this date to replace, as old = new."""
+
+
+class DatedDriver(DriverLayer):
+    year: int | None = Field(None, ge=0, le=3000)
+    """The year from which this version of the driver of that `name` holds."""
+
+
+class Projects(AreaLayer):
+    """Polygons of past reclamation."""
+
+    years: tuple[Year, Year]
+    """When the first began, and by when all were done."""
+    source: str | None = Field(None, alias="from")
+    """The class that the land had, if the map is from after them; by default the nearest."""
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.years[0] >= self.years[1]:
+            raise ValueError("`years` are the start and the later end, as in [2018, 2023]")
+        return self
+
+
+LegendName = Literal["clcd", "cnlucc", "globeland30", "worldcover", "esri", "nlcd"]
+
+
+class LandSettings(Settings):
+    maps: dict[Annotated[int, Field(ge=0, le=3000)], LandMapLayer] = Field(min_length=1)
+    """The land map of each year."""
+    reclass: dict[Code, Code] = Field(default_factory=dict)
+    """Codes of all dates to replace, as old = new. `*` stands for any characters."""
+    survey: Annotated[Literal["codes", "groups", "none"] | None, BeforeValidator(lower_case)] = None
+    """The national land survey's legend: its codes, or groups of them. By default for DLBM."""
+    legend: Annotated[LegendName | None, BeforeValidator(lower_case)] = None
+    """The maps' product, for names and roles: clcd, cnlucc, globeland30, worldcover, esri, nlcd."""
+    classes: dict[Code, str] = Field(default_factory=dict)
+    """A name for each class code."""
+    cropland: Classes = Field(default_factory=list)
+    """The classes that are cropland."""
+    paddy: Classes | None = None
+    """The cropland classes that are paddy; by default those named so."""
+    built: Classes | None = None
+    """The classes that are built on; by default those named so."""
+    forest: Classes | None = None
+    """The classes that are forest; by default those named so."""
+    water: Classes | None = None
+    """The classes that are lakes, rivers and wetland; by default those named so."""
+    reclaimable: Classes | None = None
+    """The classes that may become cropland; by default grass, bare land, orchards and the like."""
+    drivers: OneOrMore[DatedDriver] = Field(default_factory=list)
+    """Layers that may explain change. A vector layer becomes the distance to it."""
+    elevation: DriverLayer | None = None
+    """An elevation model in metres: a driver, and the source of slopes."""
+    boundary: AreaLayer | None = None
+    """The study area; by default all that the last map covers."""
+    crs: str | None = None
+    """The coordinate system of the layers that state none."""
+    resolution: float | None = Field(None, gt=0, le=100_000)
+    """Cell size in metres, for land maps that are parcels or have no georeferencing."""
+
+    @model_validator(mode="after")
+    def _one_legend(self) -> Self:
+        if self.legend and self.survey in ("codes", "groups"):
+            raise ValueError("`legend` and `survey` each give the codes a meaning; keep one")
+        return self
+
+
+class General(Settings):
+    """The keys above the first section."""
+
+    name: str = Field("Region", min_length=1)
+    """The region's name."""
+    language: Annotated[Literal["en", "zh"], BeforeValidator(lower_case)] = "en"
+    """Of the report: en or zh."""
+    area_unit: Annotated[Literal["ha", "km2", "mu"], BeforeValidator(lower_case)] = "ha"
+    """Of the report: ha, km2 or mu."""
+    seed: int = Field(0, ge=0, lt=2**30)
+    """The same seed gives the same results."""
+    zones: ZoneLayer | None = None
+    """The townships or other zones to give figures for; by default the whole region."""
+
+
+class CommonSettings(General):
+    land: LandSettings | None = None
+
+    def section(self, name: str) -> Any:
+        """A step's settings; None if the project has no such section."""
+        return getattr(self, name, None)
+
+    def section_of(self, kind: type[S]) -> S:
+        """The section that holds these keys, or else their defaults."""
+        return next((section for _, section in self if isinstance(section, kind)), None) or kind()

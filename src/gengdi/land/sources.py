@@ -1,0 +1,45 @@
+"""Which entries of a project name the same data, and what a pattern may take."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from gengdi.core.errors import InputError
+from gengdi.core.text import fold
+from gengdi.geo.io.layers import L, are_sheets, expand, files_of
+from gengdi.geo.settings import Layer
+from gengdi.runtime.files import is_result
+
+
+def _sources(layer: Layer) -> frozenset[object]:
+    with suppress(InputError):  # a pattern that matches nothing is reported where it is opened
+        if files := files_of(layer):
+            return frozenset(file.resolve() for file in files)
+    return frozenset(layer.paths or [id(layer.path)])
+
+
+def identity(layer: Layer) -> tuple[object, ...]:
+    values = frozenset(map(fold, getattr(layer, "value", ())))
+    return _sources(layer), layer.band or 1, layer.layer, layer.field, values
+
+
+def same_data(one: Layer, other: Layer) -> bool:
+    """Whatever the field, and be it one sheet of several. A file's only layer need not be named."""
+    layers = {fold(own.layer) for own in (one, other) if own.layer}
+    is_one_band = (one.band or 1) == (other.band or 1)
+    return is_one_band and len(layers) < 2 and bool(_sources(one) & _sources(other))
+
+
+def is_part(layer: Layer, whole: Layer) -> bool:
+    """Whether a layer is that one, or some of its sheets."""
+    return _sources(layer) <= _sources(whole) and identity(layer)[1:] == identity(whole)[1:]
+
+
+def matches(entry: L, barred: Sequence[Layer] = ()) -> list[L] | None:
+    """A pattern's layers, without earlier results and the `barred`. None for a single layer."""
+    if isinstance(entry.path, tuple) or (found := expand(entry))[0] is entry:
+        return None
+    found = [layer for layer in found if not is_result(layer.path)]
+    found = [layer for layer in found if not any(same_data(layer, other) for other in barred)]
+    if are_sheets(found):
+        return [entry.model_copy(update={"path": tuple(layer.path for layer in found)})]
+    return found

@@ -1,0 +1,72 @@
+"""A small multilayer perceptron in NumPy. With no hidden layer it is logistic regression."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gengdi.geo.kernels import transposed
+from gengdi.learn.classifier import Matrix
+from gengdi.learn.models.dense import Layer, forward
+from gengdi.learn.models.descent import LEARNING_RATE, cross_entropy_slope, descend, mean_and_spread
+from gengdi.runtime.state import stateful
+
+
+@stateful("perceptron", layers="_layers")
+class Perceptron:
+    def __init__(
+        self, hidden: Sequence[int], seed: int, steps: int = 1200, decay: float = 0.5
+    ) -> None:
+        self._hidden, self._seed, self._steps, self._decay = hidden, seed, steps, decay
+        self._layers: list[Layer] = []
+
+    def _activations(self, features: Matrix) -> list[Matrix]:
+        values = [features]
+        for depth, (weights, bias) in enumerate(self._layers, 1):
+            out = weights @ values[-1]
+            out += bias
+            values.append(out if depth == len(self._layers) else np.maximum(out, 0, out=out))
+        return values
+
+    def gradients(self, features: Matrix, labels: NDArray[Any], log_prior: Matrix) -> list[Matrix]:
+        """Of the mean cross-entropy, for each layer's weights and then its bias."""
+        *inputs, scores = self._activations(features)
+        error = cross_entropy_slope(scores + log_prior, labels)
+        found: list[Matrix] = []
+        for depth in reversed(range(len(self._layers))):
+            found[:0] = [error @ inputs[depth].T, error.sum(axis=1, keepdims=True)]
+            if depth:
+                error = self._layers[depth][0].T @ error
+                error *= inputs[depth] > 0
+        return found
+
+    def fit(self, features: Matrix, labels: NDArray[Any], log_prior: Matrix) -> None:
+        rng = np.random.default_rng(self._seed)
+        self._layers = [
+            (rng.standard_normal((n, m), np.float32) / m**0.5, np.zeros((n, 1), np.float32))
+            for m, n in pairwise([len(features), *self._hidden, len(log_prior)])
+        ]
+        self._layers[-1][0][:] *= 0.1
+        mean, spread = mean_and_spread(features)
+        by_cell = transposed(features)
+        by_cell -= mean.T
+        by_cell /= spread.T
+        descend(
+            [each for layer in self._layers for each in layer],
+            [self._decay, 0] * len(self._layers),
+            lambda batch: self.gradients(
+                by_cell.take(batch, 0).T, labels[batch], log_prior[:, batch]
+            ),
+            len(labels),
+            self._steps,
+            rng,
+            LEARNING_RATE * (1 if self._hidden else 3),  # a single layer has further to go
+        )
+        weights, bias = self._layers[0]
+        weights /= spread.T
+        bias -= (weights * mean.T).sum(axis=1, keepdims=True)
+
+    def decision_function(self, features: Matrix, log_prior: Matrix) -> Matrix:
+        return forward(self._layers, features)

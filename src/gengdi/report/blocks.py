@@ -1,0 +1,171 @@
+"""A document as data: text, tables and figures, with nothing of the format that draws them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+from gengdi.core.messages import Text
+
+if TYPE_CHECKING:
+    from gengdi.report.charts import Chart
+    from gengdi.report.maps import Picture
+
+Style = Literal["", "lead", "quiet", "strong", "bad", "warning", "tested", "text", "over"]
+"""`text` is a cell that is aligned left, and `over` one that is centred over several columns."""
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: Text
+    level: int = 3
+    aside: Text = ""
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: Text
+    style: Style = ""
+    on_screen: Text = ""
+    """A last sentence, on what to click."""
+
+
+@dataclass(frozen=True)
+class Bullets:
+    items: Sequence[Text]
+    style: Style = ""
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: Text = ""
+    small: Text = ""
+    """A second line, such as a unit or an interval."""
+    style: Style = ""
+    span: int = 1
+    swatch: str = ""
+    """A class's colour, before the text."""
+    line: int = 0
+    """The number of the chart line that it names."""
+    fill: str = ""
+
+
+@dataclass(frozen=True)
+class Row:
+    """Its first cell is its header."""
+
+    cells: Sequence[Cell | Text]
+    style: Style = ""
+    pin: str = ""
+    """The pin on a map that it leads to."""
+
+
+def cells_of(row: Row | Sequence[Cell | Text]) -> list[Cell]:
+    cells = row.cells if isinstance(row, Row) else row
+    return [cell if isinstance(cell, Cell) else Cell(cell) for cell in cells]
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Sequence[Cell | Text]
+    rows: Sequence[Row | Sequence[Cell | Text]]
+    caption: Text = ""
+    groups: Sequence[Cell | Text] = ()
+    """A row above the header."""
+    total: Sequence[Cell | Text] = ()
+    sortable: bool = False
+    is_text: bool = False
+    scrolls: bool = False
+
+
+@dataclass(frozen=True)
+class Bars:
+    rows: Sequence[tuple[Text, str, float]]
+    """Each bar's name, its figure, and its length from 0 to 1."""
+    caption: Text = ""
+
+
+@dataclass(frozen=True)
+class Map:
+    picture: Picture
+    caption: Text
+
+
+@dataclass(frozen=True)
+class Plot:
+    chart: Chart
+    caption: Text
+    x_title: Text
+    y_title: Text
+    legend: Mapping[int, Text] = field(default_factory=dict)
+    """By the number of a line, from 1."""
+
+
+@dataclass(frozen=True)
+class Group:
+    """Blocks that stay together, one under the other."""
+
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Blocks side by side, where there is room."""
+
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class Details:
+    """Folded on a screen, unless it is open."""
+
+    title: Text
+    blocks: Sequence[Block]
+    is_open: bool = False
+
+
+@dataclass(frozen=True)
+class View:
+    """What holds for one scenario, and for one year of it or for all."""
+
+    scenario: str
+    year: int | None
+    blocks: Sequence[Block]
+
+
+Block = Heading | Paragraph | Bullets | Table | Bars | Map | Plot | Group | Columns | Details | View
+
+
+@dataclass(frozen=True, kw_only=True)
+class Section:
+    """A step's part of the report.
+
+    The sections of the highest `rank` open the report with their `answer` and `exhibits`.
+    Each other section begins with its own.
+    """
+
+    anchor: str
+    title: Text
+    label: Text
+    """A word or two, for the navigation."""
+    rank: int = 0
+    answer: Sequence[Block] = ()
+    exhibits: Sequence[Block] = ()
+    """The maps and tables that go with the answer."""
+    repeats_answer: bool = True
+    """False if a section of a higher rank gives this answer too."""
+    warnings: Sequence[Text] = ()
+    """These stand beside the report's answer, whichever section gives it."""
+    test_summary: Sequence[Block] = ()
+    tests: Sequence[Block] = ()
+    """These two go under "How far to trust it"."""
+    body: Sequence[Block] = ()
+    inputs: Sequence[Text] = ()
+
+
+def walk(blocks: Iterable[Block]) -> Iterator[Block]:
+    """Each block, and all that it holds."""
+    for block in blocks:
+        yield block
+        yield from walk(getattr(block, "blocks", ()))

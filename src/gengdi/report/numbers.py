@@ -1,0 +1,35 @@
+"""Numbers and areas as the reader sees them."""
+
+import math
+
+from gengdi.core.messages import Message
+
+PER_HECTARE = {"ha": 1, "km2": 0.01, "mu": 15}
+
+
+def number(value: float, decimals: int = 0) -> str:
+    if math.isnan(value):
+        return "–"
+    return f"{value:z,.{decimals}f}".replace("-", "−")
+
+
+def percent(share: float, decimals: int = 1) -> str:
+    return number(100 * share, decimals) + ("" if math.isnan(share) else "%")
+
+
+def decimals_for(largest: float, digits: float, most: int) -> int:
+    """So that figures up to `largest` have about this many digits."""
+    return int(min(max(digits - math.log10(largest), 0), most)) if largest > 0 else 0
+
+
+class AreaFormat:
+    """Writes hectares in the project's unit. Without a `unit`, it writes counts of cells."""
+
+    def __init__(self, unit: str | None, total_ha: float) -> None:
+        self.unit = Message(f"report.{unit or 'cells'}")
+        self.caption = Message("report.in_unit", unit=self.unit)
+        self._scale = PER_HECTARE[unit] if unit else 1
+        self._decimals = decimals_for(total_ha * self._scale, 4.5, 3) if unit else 0
+
+    def __call__(self, hectares: float) -> str:
+        return number(hectares * self._scale, self._decimals)

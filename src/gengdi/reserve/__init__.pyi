@@ -1,0 +1,1 @@
+from .result import ReserveResult as ReserveResult

@@ -1,0 +1,313 @@
+"""The reserve step's section of the report, and what the commands print of it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from gengdi.core.messages import NONE, Message, Text, sentences
+from gengdi.geo.zones import NO_ZONE
+from gengdi.report.blocks import (
+    Bars,
+    Block,
+    Cell,
+    Columns,
+    Details,
+    Group,
+    Heading,
+    Map,
+    Paragraph,
+    Plot,
+    Row,
+    Section,
+    Table,
+)
+from gengdi.report.charts import chart
+from gengdi.report.land_maps import PROBABILITY_COLOURS, LandMaps
+from gengdi.report.maps import key_of
+from gengdi.report.numbers import AreaFormat, number, percent
+from gengdi.report.presentation import Presentation
+from gengdi.report.scores import Score
+from gengdi.report.terminal import layer_names
+from gengdi.reserve.learner import Factor
+from gengdi.reserve.result import ReserveResult
+from gengdi.reserve.subject import Subject
+from gengdi.reserve.validation import InflowScores
+
+MIN_UNITS = 20  # behind a point of the reliability curve
+REASONS = 3
+MEASURES = (
+    *("average_precision", "edge_average_precision", "random_average_precision"),
+    *("precision_top_1", "precision_top_5", "f1", "calibration_error"),
+    *("observed_ha", "expected_ha", "whole_unit_ha"),
+)
+SUITABLE = {"report.other_land": "#ebebeb", "reserve.highly_suitable": "#0c2c84"}
+ELIGIBLE = {
+    "reserve.not_eligible": "#ebebeb",
+    "reserve.eligible_unlikely": "#e69f00",
+    "report.eligible_likely": "#0072b2",
+}
+RULE_KEYS = {"slope": "land.elevation", "red_line": "balance.red_line"}
+TITLE = Message("reserve.title")
+
+
+def describe(subject: Subject) -> list[Block]:
+    units = subject.units
+    names = layer_names((layer.name, layer.categorical) for layer in subject.declared)
+    return [
+        Paragraph(Message("reserve.planned_units", count=units.mapped.sum(), kind=units.kind)),
+        Paragraph(Message("reserve.indicators", names=names or Message("reserve.no_indicators"))),
+    ]
+
+
+def scores(result: ReserveResult) -> Iterator[Score]:
+    if result.tests:
+        test = result.strictest_test
+        yield Score(
+            step=TITLE,
+            model=result.model,
+            measure=Message("reserve.precision"),
+            held_out=Message(
+                "reserve.in_next_period" if result.next_period else "report.in_blocks"
+            ),
+            value=test.average_precision,
+            baselines={
+                Message("reserve.beside_cropland"): test.edge_average_precision,
+                Message("report.at_random"): test.random_average_precision,
+            },
+            naive=test.naive_precision,
+        )
+
+
+def _answer(result: ReserveResult, area: AreaFormat) -> Message:
+    start, expected = result.subject.land.years[-1], area(result.total_expected_ha)
+    return Message(
+        "reserve.answer", years=result.level.years, start=start, area=expected, unit=area.unit
+    )
+
+
+def console(result: ReserveResult) -> Iterator[Block]:
+    if not result.tests:
+        yield Paragraph(Message("report.untested_model", step=TITLE, model=result.model))
+    yield Paragraph(
+        _answer(
+            result,
+            AreaFormat("ha", result.subject.land.class_areas[result.subject.land.years[-1]].sum()),
+        )
+    )
+    if result.tests and (result.settings.repeats or result.settings.compare):
+        yield _comparison(result)
+
+
+def _held_out(result: ReserveResult) -> dict[Message, InflowScores]:
+    tests = {"reserve.on_blocks": result.blocks, "reserve.on_next_period": result.next_period}
+    return {Message(key): test for key, test in tests.items() if test}
+
+
+def _comparison(result: ReserveResult) -> Table:
+    tests, splits = _held_out(result), result.tests[result.model].random_splits
+    header: list[Text] = ["", *(Message("reserve.ap_on", test=name) for name in tests)]
+    header += [Message("reserve.f1_on", test=Message(f"reserve.split_{name}")) for name in splits]
+    rows = [
+        Row(
+            [
+                model,
+                *(
+                    number(test.average_precision, 3)
+                    for test in (of.blocks, of.next_period)
+                    if test
+                ),
+                *(
+                    f"{number(f1.mean, 3)} ± {number(f1.upper - f1.mean, 3)}"
+                    for f1 in of.random_splits.values()
+                ),
+                number(of.seconds),
+            ]
+        )
+        for model, of in result.tests.items()
+    ]
+    naive = [test.random_average_precision for test in tests.values()]
+    naive += [f1.all_positive for f1 in splits.values()]
+    rows.append(Row([Message("reserve.no_model"), *(number(v, 3) for v in naive), ""], "quiet"))
+    caption = Message("reserve.random_splits", repeats=result.settings.repeats) if splits else ""
+    return Table([*header, Message("report.seconds")], rows, caption)
+
+
+def _reliability(tests: dict[Message, InflowScores]) -> Plot:
+    curves, ends = [np.array(test.reliability) for test in tests.values()], np.array([0, 1])
+    points = [bins[bins[:, 2] >= min(MIN_UNITS, bins[:, 2].max())].T for bins in curves]
+    lines = [(ends, ends), *((predicted, observed) for predicted, observed, _ in points)]
+    titles = map(Message, ("reserve.reliability", "report.predicted", "report.observed"))
+    caption, across, up = titles
+    return Plot(
+        chart((np.empty(0), np.empty(0)), lines), caption, across, up, dict(enumerate(tests, 2))
+    )
+
+
+def _tests(result: ReserveResult, area: AreaFormat) -> Iterator[Block]:
+    if not result.tests:
+        yield Paragraph(Message("report.untested"))
+        return
+    tests, (start, end), rows = _held_out(result), result.subject.last_period, list[Row]()
+    for measure in MEASURES:
+        values = (getattr(test, measure) for test in tests.values())
+        cells = (area(value) if measure.endswith("_ha") else number(value, 3) for value in values)
+        title = "F1" if measure == "f1" else Message(f"reserve.{measure}", unit=area.unit)
+        rows.append(Row([title, *cells], "" if rows else "strong"))
+    yield Heading(Message("reserve.test_of", model=result.model))
+    yield Paragraph(
+        sentences(
+            Message("reserve.tests", start=start, end=end),
+            Message("reserve.buffer", cells=result.buffer),
+        )
+    )
+    yield Columns([Table(["", *tests], rows), _reliability(tests)])
+    if result.settings.repeats or len(result.tests) > 1:
+        yield _comparison(result)
+
+
+def _factor_name(factor: Factor) -> Text:
+    return factor.name if factor.is_given else Message(f"report.{factor.name}")
+
+
+def _distribution(result: ReserveResult) -> Columns:
+    counts = result.histogram
+    tenths = [
+        (f"{i / 10:.1f}–{(i + 1) / 10:.1f}", number(count), count / max(counts))
+        for i, count in enumerate(counts)
+    ]
+    shares = [(_factor_name(f), percent(share), share) for f, share in result.importance.items()]
+    importance = Bars(shares, Message("reserve.importance_how"))
+    return Columns(
+        [
+            Group([Heading(Message("reserve.histogram")), Bars(tenths)]),
+            Group([Heading(Message("reserve.importance")), importance]),
+        ]
+    )
+
+
+def _suitable(result: ReserveResult, maps: LandMaps) -> Iterator[Block]:
+    title, least = Message("reserve.suitable_cells"), result.settings.suitable
+    yield Heading(title)
+    yield Paragraph(
+        Message("reserve.suitable_count", count=number(result.suitable.sum()), least=least)
+    )
+    if result.suitable.any():
+        high = maps.frame.sample(result.on_pixels) >= least
+        uses = result.suitable_land_use.sort_values("area_ha", ascending=False).to_dict("records")
+        table = Table(
+            [Message("report.class"), maps.area.unit, "%"],
+            [
+                [r["class"], maps.area(r["area_ha"]), number(100 * r["share"], 1)]
+                for r in uses
+                if r["area_ha"]
+            ],
+            Message("reserve.suitable_land_use", year=result.subject.land.years[-1]),
+            sortable=True,
+        )
+        yield Columns(
+            [Map(maps.frame.picture(high.astype(np.uint8), key_of(SUITABLE)), title), table]
+        )
+
+
+def _top_cells(result: ReserveResult) -> Details:
+    """Each unit's name, its probability, and the factors that move its score the most."""
+    rows: list[list[Text]] = []
+    for unit, effects in result.mapped.top.items():
+        keys = {key: values[0] for key, values in result.units.keys(np.array([unit])).items()}
+        place = keys.get("geohash") or f"{keys['x']:.7g}, {keys['y']:.7g}"
+        rows.append([place, number(float(result.chances.take(unit)), 3)])
+        for factor in sorted(effects, key=lambda factor: -abs(effects[factor]))[:REASONS]:
+            effect = ("+" if effects[factor] >= 0.05 else "") + number(effects[factor], 1)
+            rows[-1].append(
+                Message("report.baseline_score", name=_factor_name(factor), value=effect)
+            )
+    table = Table((), rows, Message("reserve.top_cells_how"), is_text=True)
+    return Details(Message("reserve.top_cells"), [table])
+
+
+def _zones(result: ReserveResult, maps: LandMaps) -> Iterator[Block]:
+    count, zones = result.settings.grades, result.zones
+    grades = np.full(NO_ZONE + 1, count)
+    grades[: len(zones)] = zones["grade"] - 1
+    shades = np.linspace(len(PROBABILITY_COLOURS) - 2, 0, count).round().astype(int)
+    key = [
+        (Message("report.grade", grade=i), PROBABILITY_COLOURS[s]) for i, s in enumerate(shades, 1)
+    ]
+    picture = maps.frame.picture(grades[maps.frame.sample(result.zoning.index)], key)
+    rows = [
+        [
+            row.zone,
+            maps.area(row.expected_inflow_ha),
+            key[row.grade - 1][0],
+            maps.area(row.suitable_open_ha),
+        ]
+        for row in zones.sort_values("expected_inflow_ha", ascending=False).itertuples()
+    ]
+    header: list[Text] = [
+        Message("report.zone"),
+        Message("reserve.expected_inflow"),
+        "",
+        Message("reserve.suitable_open"),
+    ]
+    yield Heading(Message("reserve.zones"))
+    yield Columns(
+        [
+            Map(picture, Message("reserve.grades")),
+            Table(header, rows, maps.area.caption, sortable=True),
+        ]
+    )
+
+
+def _rules(result: ReserveResult, maps: LandMaps) -> Iterator[Block]:
+    screen, area, rows = result.screen, maps.area, []
+    for rule, row in zip(screen.applied, screen.table.itertuples(), strict=True):
+        if rule.value is None:
+            advice = Message(
+                "reserve.not_applied", key=RULE_KEYS.get(rule.name, f"land.{rule.name}")
+            )
+            rows.append(Row([rule.title, Cell(advice, style="bad", span=3)]))
+        else:
+            rows.append(
+                Row([rule.title, rule.value or NONE, area(row.excluded_ha), area(row.alone_ha)])
+            )
+    rows.append(
+        Row([Message("reserve.eligible"), "", area(screen.areas_ha.get(0, 0)), ""], "strong")
+    )
+    header: list[Text] = ["", "", Message("reserve.excluded"), Message("reserve.excluded_alone")]
+    likely = maps.frame.sample(result.score_on_pixels) >= result.min_probability
+    picture = maps.frame.picture(
+        maps.frame.sample(screen.eligible) * (1 + likely), key_of(ELIGIBLE)
+    )
+    yield Heading(Message("reserve.rules"))
+    yield Columns(
+        [
+            Map(picture, Message("reserve.eligible_map", year=screen.land.years[-1])),
+            Table(header, rows, sentences(Message("reserve.rules_how"), area.caption)),
+        ]
+    )
+
+
+def sections(result: ReserveResult, presentation: Presentation) -> Iterator[Section]:
+    maps = presentation.land_maps
+    assert maps
+    start = result.subject.land.years[-1]
+    caption = Message(
+        "reserve.probability_map", years=result.learned.years, start=start, kind=result.units.kind
+    )
+    yield Section(
+        anchor="reserve",
+        title=TITLE,
+        label=Message("reserve.label"),
+        rank=1,
+        answer=[Paragraph(_answer(result, maps.area), "lead")],
+        exhibits=[Map(maps.graded(result.on_pixels), caption)],
+        warnings=[] if result.tests else [Message("report.untested")],
+        tests=list(_tests(result, maps.area)),
+        body=[
+            _distribution(result),
+            *_suitable(result, maps),
+            _top_cells(result),
+            *(_zones(result, maps) if len(result.zones) > 1 else ()),
+            *_rules(result, maps),
+        ],
+    )

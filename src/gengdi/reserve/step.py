@@ -1,0 +1,66 @@
+"""The reserve step: where cropland can be made up."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
+
+from gengdi.core.commands import Command
+from gengdi.core.errors import InputError
+from gengdi.land.arguments import MAPS
+from gengdi.land.settings import CommonSettings
+from gengdi.reserve.settings import ReserveSettings
+from gengdi.step import Context, Resources, Step, Writer
+
+if TYPE_CHECKING:
+    from gengdi.land.reader import Reader
+    from gengdi.report.blocks import Block
+    from gengdi.reserve.inputs import ReserveInputs
+    from gengdi.reserve.pipeline import ReservePlan
+    from gengdi.reserve.result import ReserveResult
+
+BYTES_PER_CELL = 17  # fitted to the peaks of whole runs
+
+
+class ReserveStep(Step[ReserveSettings, "ReservePlan", "ReserveResult"]):
+    name = "reserve"
+    settings = ReserveSettings
+    command = Command(
+        "Map where cropland can be made up, without a project file.",
+        MAPS,
+        ("land", "balance", "reserve"),
+    )
+
+    def settings_in(self, project: CommonSettings) -> ReserveSettings | None:
+        if (settings := super().settings_in(project)) and not project.land:
+            raise InputError("land.required", section=self.name)
+        return settings
+
+    def unused_keys(self, settings: ReserveSettings, project: CommonSettings) -> Iterator[str]:
+        if not any(
+            model in ("safe", "tabtransformer") for model in (settings.model, *settings.compare)
+        ):
+            yield from ("minutes", "epochs")
+
+    def open(self, settings: ReserveSettings, read: Reader) -> ReserveInputs:
+        from gengdi.reserve.inputs import ReserveInputs
+
+        return ReserveInputs(settings, read)
+
+    def describe(self, plan: ReservePlan) -> list[Block]:
+        from gengdi.reserve.report import describe
+
+        return describe(plan.subject)
+
+    def resources(self, plan: ReservePlan) -> Resources:
+        return Resources(bytes_per_land_cell=BYTES_PER_CELL)
+
+    def run(self, plan: ReservePlan, context: Context) -> ReserveResult:
+        from gengdi.reserve.pipeline import predict_reserve
+
+        return predict_reserve(plan, context)
+
+    def outputs(self, plan: ReservePlan) -> Mapping[str, Writer[ReserveResult]]:
+        from gengdi.reserve.outputs import reserve_outputs
+
+        return reserve_outputs(plan.settings)

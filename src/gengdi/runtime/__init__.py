@@ -1,0 +1,1 @@
+"""Tiles, threads, the cluster, temporary files, random numbers and the result cache."""

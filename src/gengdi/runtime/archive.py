@@ -1,0 +1,81 @@
+"""Any of gengdi's results as a ZIP of JSON and arrays, or as a hash of its contents."""
+
+import hashlib
+import json
+import weakref
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gengdi.runtime.codec import decode, encode
+from gengdi.runtime.scratch import ScratchRaster
+
+TREE = "tree.json"
+STRIP_CELLS = 2**22
+
+_digests: weakref.WeakKeyDictionary[ScratchRaster, str] = weakref.WeakKeyDictionary()
+
+
+def _strips(raster: ScratchRaster) -> Iterator[slice]:
+    step = max(STRIP_CELLS // raster.shape[1], 1)
+    return (slice(top, top + step) for top in range(0, raster.shape[0], step))
+
+
+def _digest(value: Any) -> list[Any] | None:
+    if isinstance(value, np.ndarray):
+        own = hashlib.sha256(np.ascontiguousarray(value).data)
+        return [value.dtype.str, value.shape, own.hexdigest()]
+    if isinstance(value, ScratchRaster):
+        if value not in _digests:
+            _digests[value] = fingerprint([_digest(value[rows, :]) for rows in _strips(value)])
+        return [_digests[value]]
+    if isinstance(value, Path):
+        with value.open("rb") as file:
+            return [hashlib.file_digest(file, "sha256").hexdigest()]
+    return None
+
+
+def fingerprint(value: Any) -> str:
+    """A path stands for its file's bytes."""
+    return hashlib.sha256(json.dumps(encode(value, _digest)).encode()).hexdigest()
+
+
+def write_archive(path: Path, value: Any) -> None:
+    with zipfile.ZipFile(path, "w", compresslevel=1) as archive:
+
+        def write(values: NDArray[Any]) -> str:
+            # Class maps shrink tenfold; other arrays would only cost time.
+            archive.compression = zipfile.ZIP_DEFLATED * (values.itemsize == 1)
+            with archive.open(name := str(len(archive.filelist)), "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, values, allow_pickle=False)
+            return name
+
+        def leaf(own: Any) -> list[Any] | None:
+            if isinstance(own, ScratchRaster):
+                strips = [write(own[rows, :]) for rows in _strips(own)]
+                return ["scratch", strips, own.shape, own.dtype.str]
+            return ["array", write(own)] if isinstance(own, np.ndarray) else None
+
+        archive.writestr(TREE, json.dumps(encode(value, leaf)))
+
+
+def read_archive(path: Path) -> Any:
+    with zipfile.ZipFile(path) as archive:
+
+        def read(name: str) -> NDArray[Any]:
+            with archive.open(name) as member:
+                return np.lib.format.read_array(member, allow_pickle=False)
+
+        def leaf(kind: str, members: Any, shape: Any = (), dtype: str = "") -> Any:
+            if kind == "array":
+                return read(members)
+            raster = ScratchRaster(tuple(shape), dtype)
+            for rows, name in zip(_strips(raster), members, strict=True):
+                raster[rows, :] = read(name)
+            return raster
+
+        return decode(json.loads(archive.read(TREE)), leaf)

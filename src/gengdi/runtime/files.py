@@ -1,0 +1,54 @@
+"""Single result files, and telling a run's files from the user's."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from gengdi.core.errors import InputError
+from gengdi.runtime.disk import draft_folder, move, require_writable
+
+STATE_FOLDER, RESULTS, LIST = ".gengdi", "results", "files.json"
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def read_list(path: Path) -> dict[str, str]:
+    """Names and hashes. A damaged list vouches for nothing, so its files count as the user's."""
+    try:
+        return dict(json.loads(path.read_text("utf-8")))
+    except (OSError, ValueError, TypeError):
+        return {}
+
+
+@contextmanager
+def new_file(name: str | os.PathLike[str], *suffixes: str) -> Iterator[Path]:
+    """Yields a path at which to write one result, which then gets its name. Replaces nothing."""
+    path = Path(name).expanduser().absolute()
+    if path.suffix.lower() not in suffixes:
+        raise InputError(f"{path}: the name of this result must end in {suffixes[0]}")
+
+    def check() -> None:
+        if path.exists():
+            raise InputError(f"{path}: exists already. Move it, or choose another name with `out`")
+
+    require_writable(path.parent)
+    check()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with draft_folder(path.parent) as folder:
+        yield (draft := folder / path.name)
+        check()
+        move(draft, path)
+
+
+def is_result(path: Path) -> bool:
+    """Whether a run wrote this file."""
+    return any(
+        path.relative_to(folder).as_posix() in read_list(folder / STATE_FOLDER / RESULTS / LIST)
+        for folder in path.parents
+    )

@@ -1,0 +1,66 @@
+"""The memory that a run takes, and refusing one that this machine cannot hold."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from gengdi.core.errors import InputError
+from gengdi.core.messages import Text
+
+CGROUPS, MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+LIBRARY_BYTES = 500e6
+# Training samples and tiles grow with a small map, and then no further.
+WORK_BYTES_PER_CELL, MAX_WORK_BYTES = 200, 700e6
+
+
+def _linux_limits() -> Iterator[int]:
+    """Of this process's address space, and of the container or batch job that it runs in."""
+    if (address_space := psutil.Process().rlimit(psutil.RLIMIT_AS)[0]) > 0:
+        yield address_space
+    groups = ["/"]
+    with suppress(OSError):
+        lines = (line.split(":", 2) for line in MEMBERSHIP.read_text().splitlines())
+        groups += [group for _, controller, group in lines if controller in ("", "memory")]
+    for group in (Path(name.lstrip("/")) for name in groups):
+        for level in (group, *group.parents):
+            for file in (level / "memory.max", "memory" / level / "memory.limit_in_bytes"):
+                with suppress(OSError, ValueError):  # No limit is written as "max".
+                    yield int((CGROUPS / file).read_text())
+
+
+def memory_bytes() -> int:
+    """What this process may grow to."""
+    memory, swap = psutil.virtual_memory(), 0
+    with suppress(RuntimeError, OSError):  # On Windows, performance counters may be turned off.
+        swap = psutil.swap_memory().free
+    if sys.platform != "linux":  # Windows and macOS page other programs out to make room.
+        return memory.total + swap
+    physical = min(memory.total, memory.available + psutil.Process().memory_info().rss)
+    return min([physical + swap, *_linux_limits()])
+
+
+def run_bytes(cells: int, map_bytes: float) -> float:
+    """The peak of a run on so many cells, whose whole maps take `map_bytes`."""
+    return LIBRARY_BYTES + min(WORK_BYTES_PER_CELL * cells, MAX_WORK_BYTES) + map_bytes
+
+
+def require_memory(needed_bytes: float, subject: Text, remedy: Text) -> None:
+    if needed_bytes > (usable := memory_bytes()):
+        raise InputError(
+            f"{subject} would take about {needed_bytes / 1e9:,.1f} GB of memory, and this machine "
+            f"has {usable / 1e9:,.1f} GB to give. {remedy}"
+        )
+
+
+def require_map_memory(shape: tuple[int, int], classes: int) -> None:
+    """By the smallest run on land maps, before they are read."""
+    cells = shape[0] * shape[1]
+    remedy = "Cut them to a `boundary`, or use coarser cells (for parcels, `resolution`)"
+    require_memory(
+        run_bytes(cells, cells * (16 + 2 * classes)),
+        f"the land maps have {shape[0]:,} x {shape[1]:,} cells, which",
+        f"{remedy} or fewer classes (`reclass`)" if classes > 8 else remedy,
+    )

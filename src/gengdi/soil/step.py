@@ -1,0 +1,69 @@
+"""The soil step: how good the soil is, from samples."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gengdi.core.commands import Argument, Command, parse_value
+from gengdi.soil.settings import SoilSettings
+from gengdi.step import Context, Resources, Step, Writer
+
+if TYPE_CHECKING:
+    from gengdi.land.reader import Reader
+    from gengdi.report.blocks import Block
+    from gengdi.soil.inputs import SoilInputs, SoilPlans
+    from gengdi.soil.result import SoilResult
+
+BYTES_PER_CELL = 41  # fitted to the peaks of whole runs
+POINTS_HELP = "The samples: a table or a layer of points."
+
+
+def _check_folder(settings: SoilSettings, folder: Path) -> None:
+    from gengdi.soil.outputs import check_same_properties
+
+    check_same_properties(settings, folder)
+
+
+class SoilStep(Step[SoilSettings, "SoilPlans", "SoilResult"]):
+    name = "soil"
+    settings = SoilSettings
+    command = Command(
+        "Map soil properties from samples, without a project file.",
+        Argument("soil", "points", POINTS_HELP, str | None, parse_value, after="target"),
+        ("soil",),
+        _check_folder,
+    )
+
+    def open(self, settings: SoilSettings, read: Reader) -> SoilInputs:
+        from gengdi.soil.inputs import SoilInputs
+
+        return SoilInputs(settings, read)
+
+    def describe(self, plan: SoilPlans) -> list[Block]:
+        from gengdi.soil.report import describe
+
+        return [block for target in plan.values() for block in describe(target)]
+
+    def resources(self, plan: SoilPlans) -> Resources:
+        sizes = [each.area.mapped.size for each in plan.values() if each.covariates is not None]
+        # The properties are mapped in turn, and the finished maps take half of one's peak.
+        return Resources(other_bytes=(sum(sizes) + max(sizes, default=0)) // 2 * BYTES_PER_CELL)
+
+    def run(self, plan: SoilPlans, context: Context) -> SoilResult:
+        from gengdi.soil.pipeline import map_soil
+
+        results: dict[str, SoilResult] = {}
+        for name, target in plan.items():
+            results[name] = replace(map_soil(target, context.checkpoints.cache), properties=results)
+        first = next(iter(results.values()))
+        if cover := first.cover:
+            context.exchange.put(cover)
+        return first
+
+    def outputs(self, plan: SoilPlans) -> Mapping[str, Writer[SoilResult]]:
+        from gengdi.soil.outputs import soil_outputs
+
+        return soil_outputs(plan)

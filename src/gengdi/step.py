@@ -1,0 +1,136 @@
+"""What the rest of the program knows of a step. This module imports nothing heavy."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
+
+from gengdi.core.commands import Command, Tools
+from gengdi.core.messages import Text
+from gengdi.core.settings import Settings
+from gengdi.land.settings import CommonSettings
+
+if TYPE_CHECKING:
+    from gengdi.core.notes import Notes
+    from gengdi.geo.settings import Layer
+    from gengdi.land.exchange import Exchange
+    from gengdi.land.reader import Reader
+    from gengdi.learn.checkpoints import Checkpoints
+    from gengdi.learn.nn.estimate import TrainingSize
+    from gengdi.report.blocks import Block, Section
+    from gengdi.report.presentation import Presentation
+    from gengdi.report.scores import Score
+
+
+class Result:
+    """What a step returns: a frozen dataclass of its findings, which describes itself as data.
+
+    The descriptions are functions in the step's `report` and `outputs`, so that the science,
+    which makes a result, imports neither.
+    """
+
+    def _module(self, name: str) -> Any:
+        return import_module(f"..{name}", type(self).__module__)
+
+    def held_out_scores(self) -> list[Score]:
+        """Each model's score beside its naive baselines, for the console and the report."""
+        return list(self._module("report").scores(self))
+
+    def console(self) -> list[Block]:
+        """What the command prints after the scores."""
+        return list(self._module("report").console(self))
+
+    def sections(self, presentation: Presentation) -> list[Section]:
+        """Its part of the report."""
+        return list(self._module("report").sections(self, presentation))
+
+    def summary(self) -> dict[str, Any]:
+        """Its entry in `summary.json`."""
+        return self._module("outputs").summary(self)
+
+    def __repr__(self) -> str:
+        scores = (score.sentence.en for score in self.held_out_scores())
+        return f"<{' '.join([type(self).__name__, *scores])}>"
+
+
+S = TypeVar("S", bound=Settings)
+P = TypeVar("P")
+P_co = TypeVar("P_co", covariant=True)
+R = TypeVar("R", bound=Result)
+Writer = Callable[[Path, R], None]
+
+
+class StepInputs(Protocol[P_co]):
+    def named_layers(self) -> Iterable[tuple[str, Layer]]:
+        """Each with its key. All steps' layers are opened together, as one may place another."""
+
+    def plan(self) -> P_co | None:
+        """Finds every fault of the user's. None if there is one, or nothing to run."""
+
+
+class Resources(NamedTuple):
+    """What a run takes at its peak, so that one that cannot fit is refused before it starts."""
+
+    bytes_per_land_cell: float = 0
+    other_bytes: float = 0
+    temporary_bytes: int = 0
+    remedy: Text = ""
+    """A sentence on how to need less memory."""
+    trainings: Sequence[TrainingSize] = ()
+
+
+@dataclass(frozen=True)
+class Context:
+    project: CommonSettings
+    checkpoints: Checkpoints
+    notes: Notes
+    exchange: Exchange
+    scores: list[Score] = field(default_factory=list)
+    """Of the steps that have run."""
+
+
+class Step(ABC, Generic[S, P, R]):
+    """From its settings `S` to a plan `P`, and on to a result `R`.
+
+    Every command loads every step, so each method imports the modules that do its work.
+    """
+
+    name: ClassVar[str]
+    """Of its section in the project file, its command, and its folder among the results."""
+    settings: type[S]
+    command: ClassVar[Command | None] = None
+    tools: ClassVar[Tools] = {}
+    runs_alone: ClassVar[bool] = True
+    """Whether its section is enough to make a project."""
+    writes_in_turn: ClassVar[bool] = False
+    """Whether each of its writers fills the threads by itself."""
+
+    def settings_in(self, project: CommonSettings) -> S | None:
+        """None if the project does not have this step. Raises if it lacks a section for it."""
+        return project.section(self.name)
+
+    def unused_keys(self, settings: S, project: CommonSettings) -> Iterable[str]:
+        """The keys that nothing reads with these models. A note names those that are set."""
+        return ()
+
+    @abstractmethod
+    def open(self, settings: S, read: Reader) -> StepInputs[P]:
+        """Reads the tables, and tells `read.needs` what the step asks of the land maps."""
+
+    @abstractmethod
+    def describe(self, plan: P) -> list[Block]:
+        """What `gengdi check` prints."""
+
+    def resources(self, plan: P) -> Resources:
+        return Resources()
+
+    @abstractmethod
+    def run(self, plan: P, context: Context) -> R: ...
+
+    @abstractmethod
+    def outputs(self, plan: P) -> Mapping[str, Writer[R]]:
+        """The files in the step's folder. They are known before training, to check the folder."""

@@ -1,0 +1,77 @@
+"""What `gengdi check` and `gengdi run` print, as blocks."""
+
+from collections.abc import Iterator
+
+from gengdi.core.messages import NONE, Message, Text, listing
+from gengdi.geo.grid import crs_name
+from gengdi.geo.zones import Zones
+from gengdi.land.maps import Land
+from gengdi.land.screen.rules import Screen
+from gengdi.report.blocks import Block, Paragraph, Table
+from gengdi.report.terminal import layer_names, note_blocks
+from gengdi.workflow.inputs import Inputs
+from gengdi.workflow.results import Results
+
+
+def _class_table(land: Land, screen: Screen | None) -> Table:
+    legend, is_open = land.legend, Message("workflow.open")
+    years = land.years if len(land.years) < 6 else land.years[:1] + land.years[-4:]
+    status = dict.fromkeys(legend.roles.get("reclaimable", ()), is_open)
+    if openings := screen and screen.openings:
+        status = dict.fromkeys(openings.everywhere, is_open)
+        status |= dict.fromkeys(openings.where_recoverable, Message("workflow.recoverable"))
+    unit = Message("report.ha" if land.metrics.has_scale else "report.cells")
+    header = [Message(f"workflow.column_{name}") for name in ("class", "role", "reserve")]
+    header += [Message("workflow.column_year", year=year, unit=unit) for year in years]
+    rows: list[list[Text]] = [
+        [
+            legend.title(k),
+            " ".join(role for role, classes in legend.roles.items() if k in classes),
+            status.get(k, Message("workflow.closed")),
+            *(f"{land.class_areas[year][k]:,.0f}" for year in years),
+        ]
+        for k in range(len(legend))
+    ]
+    return Table(header, rows)
+
+
+def _land(land: Land, zones: Zones, screen: Screen | None) -> Iterator[Block]:
+    (rows, columns), (width, height) = land.shape, land.metrics.cell_size_m
+    size = {"width": width, "height": height} if land.metrics.has_scale else {}
+    key = "workflow.sized_grid" if size else "workflow.unsized_grid"
+    crs = crs_name(land.grid) or Message("report.no_crs")
+    yield Paragraph(Message(key, rows=rows, columns=columns, crs=crs, **size))
+    yield _class_table(land, screen)
+    yield Paragraph(Message("workflow.mapped_cells", year=land.years[-1], count=land.mapped.sum()))
+    names = layer_names((driver.name, driver.categorical) for driver in land.drivers)
+    yield Paragraph(Message("workflow.drivers", names=names or NONE))
+    yield Paragraph(Message("workflow.zones", names=listing(zones.names)))
+
+
+def _remarks(inputs: Inputs) -> list[Block]:
+    notes = list(inputs.notes)
+    if inputs.screen and (rules := inputs.screen.not_applied):
+        notes.append(Message("workflow.rules_without_data", rules=listing(rules)))
+    return note_blocks(notes)
+
+
+def describe_inputs(inputs: Inputs) -> Iterator[Block]:
+    if inputs.land and inputs.zones:
+        yield from _land(inputs.land, inputs.zones, inputs.screen)
+    for step, plan in inputs.steps:
+        yield from step.describe(plan)
+    yield from _remarks(inputs)
+    yield Paragraph(Message("workflow.no_problems"))
+
+
+def describe_results(results: Results) -> Iterator[Block]:
+    yield from _remarks(results.inputs)
+    for result in results.steps.values():
+        yield from (Paragraph(score.sentence) for score in result.held_out_scores())
+        yield from result.console()
+    if results.reused:
+        yield Paragraph(Message("workflow.reused", parts=listing(results.reused, 30)))
+    for path in results.set_aside:
+        yield Paragraph(Message("workflow.set_aside", path=path))
+    if results.folder:
+        yield Paragraph(Message("workflow.report", path=results.folder / "report.html"))

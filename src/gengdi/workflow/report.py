@@ -1,0 +1,47 @@
+"""The report of a run: the steps' sections, and what was read."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from gengdi.core.messages import NONE, Message, Text, listing
+from gengdi.geo.grid import crs_name
+from gengdi.land.exchange import Forecast
+from gengdi.land.maps import Land
+from gengdi.report.document import Document, compose
+from gengdi.report.land_maps import LandMaps
+from gengdi.report.page import render
+from gengdi.report.presentation import Presentation
+from gengdi.workflow.results import Results
+
+
+def _land_inputs(land: Land) -> Iterator[Text]:
+    yield Message("workflow.grid", rows=land.shape[0], columns=land.shape[1])
+    if land.metrics.has_scale:
+        width, height = (f"{side:,.1f}" for side in land.metrics.cell_size_m)
+        yield Message("workflow.cell_size", width=width, height=height)
+    yield Message("workflow.crs", crs=crs_name(land.grid) or NONE)
+    names = listing((driver.name for driver in land.drivers), None)
+    yield Message("workflow.drivers", names=names or NONE)
+
+
+def document_of(results: Results) -> Document:
+    inputs, project = results.inputs, results.inputs.project
+    land, land_maps = inputs.land, None
+    if land and inputs.zones:
+        forecast = inputs.exchange.get(Forecast)
+        views = sum(map(len, forecast.simulated.values())) if forecast else 0
+        land_maps = LandMaps(land, inputs.zones, project.area_unit, views)
+    presentation = Presentation(project.language, project.area_unit, land_maps)
+    sections = [part for result in results.steps.values() for part in result.sections(presentation)]
+    read = [
+        *(_land_inputs(land) if land else ()),
+        *(text for section in sections for text in section.inputs),
+        *inputs.notes,
+        Message("workflow.seed", seed=project.seed),
+    ]
+    subtitle = Message("report.subtitle", years=listing(land.years, None)) if land else ""
+    return Document(project.name, subtitle, list(compose(sections, results.scores, read)))
+
+
+def write_report(path: Path, results: Results) -> None:
+    path.write_text(render(document_of(results), results.inputs.project.language), "utf-8")
