@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gengdi.core.errors import InputError
+from gengdi.core.messages import Joined
 from gengdi.core.punctuation import toml_cures
 from gengdi.core.settings import Settings
 
@@ -54,20 +55,17 @@ Tools = Mapping[str, FileCommand | Callable[..., Any]]
 def parse_value(text: str | list[str]) -> Any:
     """Text as it is, unless it is a table in braces, written as in the project file."""
     if isinstance(text, list):
-        return [parse_value(each) for each in text]
+        return [parse_value(word) for word in text]
     if not text.startswith(("{", "｛")):
         return text
     try:
         return tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError as error:
-        cause = "; ".join(own.partition(": ")[2] for own in toml_cures(text)) or error
-        # Windows PowerShell drops the double quotes inside an argument.
-        raise InputError(
-            f"{text} is not a valid TOML table: {cause}. On a command line, put the table in "
-            "double quotes, and each text within it in single quotes"
-        ) from None
+        cause = Joined("core.clause_separator", (advice for _, advice in toml_cures(text))) or error
+        # The message advises single quotes, as Windows PowerShell drops inner double quotes.
+        raise InputError("core.not_toml_table", text=text, cause=cause) from None
 
 
 def one_layer(words: list[str]) -> Any:
-    """Several words are its files, as a Unix shell has expanded a pattern."""
+    """A layer's setting. Several words are its files, as a Unix shell has expanded a pattern."""
     return parse_value(words[0]) if len(words) == 1 else words

@@ -4,45 +4,48 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
+from gengdi.core.messages import Joined, Message
+
 LOOKALIKES = dict(zip("“”„「」‘’【】〔〕。、−–—", '"""""\'\'[][].,---', strict=True))
 QUOTES = "“”„「」‘’＂＇"
-LONG_TEXT = re.compile(r"\"\"\".*?\"\"\"|'''.*?'''", re.S)
-TEXT_OR_COMMENT = re.compile(
+MULTILINE_STRING = re.compile(r"\"\"\".*?\"\"\"|'''.*?'''", re.S)
+STRING_OR_COMMENT = re.compile(
     rf"""#.*|"(?:[^"\\]|\\.)*"|'[^']*'|(?P<curly>[{QUOTES}])[^"'{QUOTES}]*(?P<end>["'{QUOTES}])"""
 )
 
 
 def plain(character: str) -> str:
-    """Nothing for an invisible one, and itself for one that has no plain form."""
+    """The ASCII form: nothing for an invisible character, and itself for one that has none."""
     if unicodedata.category(character) == "Cf":
         return ""
-    found = LOOKALIKES.get(character) or unicodedata.normalize("NFKC", character)
-    return found if found.isascii() else character
+    normalised = LOOKALIKES.get(character) or unicodedata.normalize("NFKC", character)
+    return normalised if normalised.isascii() else character
 
 
-def cures(text: str) -> str:
-    """What to type for each lookalike in a text."""
-    return ", and ".join(_cure(own) for own in dict.fromkeys(text) if plain(own) != own)
+def cures(text: str) -> Message:
+    """What to type for each lookalike in a text. The message is false if there is none."""
+    lookalikes = (character for character in dict.fromkeys(text) if plain(character) != character)
+    return Joined("core.correction_separator", map(_correction, lookalikes))
 
 
-def _cure(character: str) -> str:
+def _correction(character: str) -> Message:
     code = f"U+{ord(character):04X}"
     if not (wanted := plain(character)):
-        return f"delete the invisible character {code}"
+        return Message("core.delete_invisible", code=code)
     if wanted == " ":
-        return f"type a plain space in place of the wide or non-breaking one ({code})"
-    return f"type {wanted} in place of {character} ({code})"
+        return Message("core.type_plain_space", code=code)
+    return Message("core.type_instead", wanted=wanted, typed=character, code=code)
 
 
-def toml_cures(text: str) -> Iterator[str]:
-    """For each line of TOML with such characters outside its texts and comments."""
-    lines = LONG_TEXT.sub(lambda found: "\n" * found[0].count("\n"), text).split("\n")
+def toml_cures(text: str) -> Iterator[tuple[int, Message]]:
+    """Line numbers and corrections, for such characters outside TOML's strings and comments."""
+    lines = MULTILINE_STRING.sub(lambda match: "\n" * match[0].count("\n"), text).split("\n")
     for number, line in enumerate(lines, 1):
-        quotes = "".join("".join(own.groups("")) for own in TEXT_OR_COMMENT.finditer(line))
-        syntax = TEXT_OR_COMMENT.sub(" ", line)
-        if '"' in syntax or "'" in syntax:  # a text that a curly quote was meant to close
-            quotes, syntax = "".join(own for own in line if own in QUOTES), ""
-        if found := cures(quotes + syntax):
-            yield f"line {number}: {found}"
+        quotes = "".join("".join(match.groups("")) for match in STRING_OR_COMMENT.finditer(line))
+        syntax = STRING_OR_COMMENT.sub(" ", line)
+        if '"' in syntax or "'" in syntax:  # A curly quote was meant to close this string.
+            quotes, syntax = "".join(character for character in line if character in QUOTES), ""
+        if correction := cures(quotes + syntax):
+            yield number, correction
         if word := re.search(r"[\w-]*[\u4e00-\u9fff][\w-]*", syntax):
-            yield f'line {number}: Chinese needs quotes, also as a key: write "{word[0]}"'
+            yield number, Message("core.quote_chinese", word=word[0])

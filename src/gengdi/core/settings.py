@@ -15,10 +15,12 @@ from pydantic import (
     ValidationInfo,
 )
 
+from gengdi.core.errors import InputError
+from gengdi.core.messages import listing
 from gengdi.core.punctuation import cures, plain
 
 T = TypeVar("T")
-PATH_MARKS = "：／＼．。＿－０１２３４５６７８９"
+PATH_LOOKALIKES = "：／＼．。＿－０１２３４５６７８９"
 
 
 class Settings(BaseModel):
@@ -37,22 +39,19 @@ def resolve_source(value: Any, info: ValidationInfo) -> Any:
     if {"DataArray", "DataFrame"} & {kind.__name__ for kind in type(value).__mro__}:
         return value
     if not isinstance(value, str | os.PathLike) or not str(value).strip():
-        raise ValueError("give the path of a file")
+        raise InputError("core.give_path")
     # Explorer adds quotes, or an invisible mark, to a path that it copies.
     text = os.fspath(value).strip().strip('"\u202a\u202c')
     if not text.replace("\u3000", " ").replace("\xa0", " ").isprintable():
-        raise ValueError(
-            f"{text!r} holds a control character. In double quotes a backslash starts an "
-            "escape: put the path in single quotes, or use forward slashes"
-        )
+        raise InputError("core.control_character", text=text)
     folder = (info.context or {}).get("folder", Path.cwd())
     path, meant = (
-        folder / Path(own.replace("\\", "/")).expanduser()
-        for own in (text, text.translate({ord(own): plain(own) for own in PATH_MARKS}))
+        folder / Path(spelling.replace("\\", "/")).expanduser()
+        for spelling in (text, text.translate({ord(mark): plain(mark) for mark in PATH_LOOKALIKES}))
     )
     if meant != path and os.path.exists(meant) and not os.path.exists(path):  # noqa: PTH110
-        marks = "".join(own for own in text if own in PATH_MARKS)
-        raise ValueError(f"no such file: {text}; {cures(marks)}")
+        marks = "".join(character for character in text if character in PATH_LOOKALIKES)
+        raise InputError("core.lookalike_in_path", path=text, correction=cures(marks))
     return path
 
 
@@ -61,7 +60,7 @@ def resolve_sources(value: Any, info: ValidationInfo) -> Any:
     if not isinstance(value, list | tuple):
         return resolve_source(value, info)
     if not value or not all(isinstance(item, str | os.PathLike) for item in value):
-        raise ValueError("give the path of a file, or a list of paths")
+        raise InputError("core.give_paths")
     paths = tuple(dict.fromkeys(resolve_source(item, info) for item in value))
     return paths if len(paths) > 1 else paths[0]
 
@@ -82,9 +81,8 @@ def model_choice(names: Collection[str], kind: str = "classifier") -> AfterValid
             return lower_case(value)
         if hasattr(value, method) and not isinstance(value, type):
             return value
-        raise ValueError(
-            f"no model {describe(value)!r}; choose from {', '.join(names)} "
-            f"(in Python, also a {kind} object with {method})"
+        raise InputError(
+            f"core.no_such_{kind}", name=describe(value), names=listing(names, None), method=method
         )
 
     return AfterValidator(check)

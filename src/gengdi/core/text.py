@@ -14,23 +14,24 @@ ENCODINGS = ["utf_8", "gb18030", "cp1252", "utf_16"]
 BLANKS = {"", "na", "n/a", "nan", "null", "none", "-", "--", "—", "/", "#n/a", "<null>"}
 """How people and programs write that there is no value, once folded."""
 MISSING_CODES = (-9999, -999, -32768, -(2**31), 2**31 - 1)
-"""And how they write it among a table's numbers."""
+"""The numbers that stand for a missing value in a table."""
 CELL_ERROR = re.compile(r"#[A-Z][A-Z/0_]+[!?]|#GETTING_DATA|#{3,}|Err:5\d\d")
 """What a spreadsheet shows for a formula that fails. #N/A is among the blanks."""
 UNIT = re.compile(r"\s*([(\[【].*[)\]】]|/?\s*(m?g\s*[/·.]\s*kg(-1|−1)?|%)|/\s*[m°])$", re.I)
 MAX_HEADER_LENGTH = 300
 FORMULA = re.compile(r"(?![+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\Z)'*\s*[-=+@－＝＋＠]")
 """The start of a text that Excel would compute, or of one that looks like its escape."""
+RESERVED_NAME = re.compile(r"(con|conin\$|conout\$|prn|aux|nul|(com|lpt)[0-9¹²³]) *(\.|$)", re.I)
 
 
 def decode(data: bytes) -> charset_normalizer.CharsetMatch:
-    """The reading of some bytes: `str()` of it is the text, and `.encoding` its encoding."""
+    """Detects the encoding: `str()` of the result is the text, and `.encoding` its encoding."""
     # A table that is full of symbols would count as too messy for any encoding.
     readings = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf)
     if not readings:
-        raise InputError("is not text in UTF-8, GBK or UTF-16")
-    # In the order of what users bring: the library's own pick takes a few Chinese words for French.
-    return min(readings, key=lambda each: (not each.bom, ENCODINGS.index(each.encoding)))
+        raise InputError("core.not_text")
+    # The order of ENCODINGS decides, as the library's best guess takes short Chinese for French.
+    return min(readings, key=lambda reading: (not reading.bom, ENCODINGS.index(reading.encoding)))
 
 
 def fold(name: object) -> str:
@@ -41,6 +42,11 @@ def fold(name: object) -> str:
 def without_unit(header: object) -> str:
     # The search takes quadratic time, and a cell may hold a whole outline as GeoJSON.
     return UNIT.sub("", name) if len(name := fold(header)) <= MAX_HEADER_LENGTH else name
+
+
+def is_reserved_name(name: str) -> bool:
+    """Whether Windows takes a file or folder of this name, with any suffix, for a device."""
+    return bool(RESERVED_NAME.match(name))
 
 
 def escaped(text: str) -> str:
@@ -64,9 +70,9 @@ def to_json(values: Any) -> str:
 
     def defined(value: Any) -> Any:
         if isinstance(value, dict):
-            return {key: defined(each) for key, each in value.items()}
+            return {key: defined(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
-            return [defined(each) for each in value]
+            return [defined(item) for item in value]
         return None if isinstance(value, float) and not math.isfinite(value) else value
 
     return json.dumps(defined(values), indent=2, ensure_ascii=False)

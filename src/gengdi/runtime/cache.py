@@ -1,4 +1,4 @@
-"""Results that the next run takes as they are, if nothing that they depend on has changed."""
+"""The result cache: the next run reuses a result if nothing that it depends on has changed."""
 
 import zipfile
 import zlib
@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+from gengdi.core.messages import Message, Text
 from gengdi.core.version import program
 from gengdi.runtime.archive import fingerprint, read_archive, write_archive
 from gengdi.runtime.codec import UnstorableError
@@ -14,53 +15,54 @@ from gengdi.runtime.disk import move
 from gengdi.runtime.tiles import Tile, map_runs, map_tiles
 
 T = TypeVar("T")
+Title = TypeVar("Title", bound=Text)
 DAMAGED = OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error
-ABSENT: Any = object()
+MISS: Any = object()
 
 
 def contents(read: Callable[[Tile], Any], shape: tuple[int, ...]) -> list[str]:
-    """What stands for a lazy raster among the things that a result depends on."""
-    return map_tiles(
-        lambda tile: fingerprint(read(tile)), shape, label="Looking for changes", spread=True
-    )
+    """The hashes of a lazy raster's tiles, which stand for it in a cache key."""
+    label = Message("runtime.looking_for_changes")
+    return map_tiles(lambda tile: fingerprint(read(tile)), shape, label=label, spread=True)
 
 
 class ResultCache:
-    """Without a folder nothing is kept, and with `fresh` nothing earlier is taken."""
+    """Without a folder nothing is stored, and with `fresh` no earlier run's entry is read."""
 
     def __init__(self, folder: Path | None = None, fresh: bool = False) -> None:
         self._folder, self._fresh = folder, fresh
         self._used: list[str] = []
-        self._was_kept: dict[str, bool] = {}
+        self._is_hit: dict[Text, bool] = {}
 
     @property
-    def reused(self) -> tuple[str, ...]:
-        return tuple(title for title, kept in self._was_kept.items() if kept)
+    def hits(self) -> tuple[Text, ...]:
+        """The titles under which this run has computed nothing."""
+        return tuple(title for title, is_hit in self._is_hit.items() if is_hit)
 
     def _path(self, step: str, depends_on: Callable[[], Any]) -> Path | None:
-        """None for a result that depends on a user's estimator, which is never kept."""
+        """None for a result that depends on a user's estimator, which is never cached."""
         with suppress(UnstorableError):
             if self._folder:
                 return self._folder / f"{step}-{fingerprint([program(), depends_on()])[:32]}.zip"
         return None
 
-    def _load(self, path: Path | None, title: str) -> Any:
+    def _load(self, path: Path | None, title: Text) -> Any:
         if path and (not self._fresh or path.name in self._used):
             with suppress(*DAMAGED):
-                value, parts = read_archive(path)
-                self._used += [*parts, path.name]
-                self._was_kept.setdefault(title, True)
+                value, dependencies = read_archive(path)
+                self._used += [*dependencies, path.name]
+                self._is_hit.setdefault(title, True)
                 return value
-        self._was_kept[title] = False
-        return ABSENT
+        self._is_hit[title] = False
+        return MISS
 
-    def _save(self, path: Path | None, value: T, parts: list[str]) -> T:
-        """`parts` are the kept results that it was made from, which are to stay as long."""
+    def _save(self, path: Path | None, value: T, dependencies: list[str]) -> T:
+        """`dependencies` are the entries that the value was made from. They stay as long as it."""
         if path:
             path.parent.mkdir(parents=True, exist_ok=True)
             draft = path.with_name("draft")
             try:
-                write_archive(draft, (value, parts))
+                write_archive(draft, (value, dependencies))
                 move(draft, path)
             finally:
                 draft.unlink(missing_ok=True)
@@ -68,27 +70,28 @@ class ResultCache:
         return value
 
     def result(
-        self, step: str, title: str, depends_on: Callable[[], Any], compute: Callable[[], T]
+        self, step: str, title: Text, depends_on: Callable[[], Any], compute: Callable[[], T]
     ) -> T:
+        """The cached or the computed value. `depends_on` gives the key, and `title` is shown."""
         path, first = self._path(step, depends_on), len(self._used)
-        if (value := self._load(path, title)) is not ABSENT:
+        if (value := self._load(path, title)) is not MISS:
             return value
         return self._save(path, compute(), self._used[first:])
 
     def results(
-        self, step: str, wanted: Mapping[str, Callable[[], Any]], compute: Callable[[str], T]
-    ) -> dict[str, T]:
-        """By title. Those that are missing are computed side by side, if there is a cluster."""
+        self, step: str, wanted: Mapping[Title, Callable[[], Any]], compute: Callable[[Title], T]
+    ) -> dict[Title, T]:
+        """Several results by title. With a cluster, the missing ones are computed in parallel."""
         paths = {title: self._path(step, depends_on) for title, depends_on in wanted.items()}
-        found = {title: self._load(path, title) for title, path in paths.items()}
-        missing = [title for title, value in found.items() if value is ABSENT]
-        made = map_runs(
-            compute, missing, None, lambda own, value: self._save(paths[own], value, [])
+        cached = {title: self._load(path, title) for title, path in paths.items()}
+        missing = [title for title, value in cached.items() if value is MISS]
+        computed = map_runs(
+            compute, missing, None, lambda title, value: self._save(paths[title], value, [])
         )
-        return found | dict(zip(missing, made, strict=True))
+        return cached | dict(zip(missing, computed, strict=True))
 
-    def tidy(self) -> None:
-        """Drops what this run has outdated. A step that did not run keeps its own."""
+    def evict_outdated(self) -> None:
+        """Drops the entries that this run did not use, except those of steps that did not run."""
         if not self._folder:
             return
         for step in {name.partition("-")[0] for name in self._used}:

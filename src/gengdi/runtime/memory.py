@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 
 from gengdi.core.errors import InputError
-from gengdi.core.messages import Text
+from gengdi.core.messages import Message, Text
 
 CGROUPS, MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 LIBRARY_BYTES = 500e6
@@ -50,17 +50,18 @@ def run_bytes(cells: int, map_bytes: float) -> float:
 def require_memory(needed_bytes: float, subject: Text, remedy: Text) -> None:
     if needed_bytes > (usable := memory_bytes()):
         raise InputError(
-            f"{subject} would take about {needed_bytes / 1e9:,.1f} GB of memory, and this machine "
-            f"has {usable / 1e9:,.1f} GB to give. {remedy}"
+            "runtime.not_enough_memory",
+            subject=subject,
+            needed_gb=needed_bytes / 1e9,
+            usable_gb=usable / 1e9,
+            remedy=remedy,
         )
 
 
 def require_map_memory(shape: tuple[int, int], classes: int) -> None:
-    """By the smallest run on land maps, before they are read."""
-    cells = shape[0] * shape[1]
-    remedy = "Cut them to a `boundary`, or use coarser cells (for parcels, `resolution`)"
-    require_memory(
-        run_bytes(cells, cells * (16 + 2 * classes)),
-        f"the land maps have {shape[0]:,} x {shape[1]:,} cells, which",
-        f"{remedy} or fewer classes (`reclass`)" if classes > 8 else remedy,
-    )
+    """Refuses land maps before they are read, if even the smallest run on them would not fit."""
+    cells, remedy = shape[0] * shape[1], Message("runtime.use_fewer_cells")
+    if classes > 8:
+        remedy = Message("runtime.use_fewer_classes", remedy=remedy)
+    subject = Message("runtime.land_maps_of_size", rows=shape[0], columns=shape[1])
+    require_memory(run_bytes(cells, cells * (16 + 2 * classes)), subject, remedy)

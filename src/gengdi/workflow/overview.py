@@ -69,8 +69,8 @@ def describe_results(results: Results) -> Iterator[Block]:
     for result in results.steps.values():
         yield from (Paragraph(score.sentence) for score in result.held_out_scores())
         yield from result.console()
-    if results.reused:
-        yield Paragraph(Message("workflow.reused", parts=listing(results.reused, 30)))
+    if results.cache_hits:
+        yield Paragraph(Message("workflow.reused", parts=listing(results.cache_hits, 30)))
     for path in results.set_aside:
         yield Paragraph(Message("workflow.set_aside", path=path))
     if results.folder:

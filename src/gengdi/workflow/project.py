@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 from pydantic import create_model, model_validator
 
 from gengdi.core.errors import InputError, Problems, about
-from gengdi.core.messages import Message, Text, listing
+from gengdi.core.messages import Message, listing
 from gengdi.core.punctuation import toml_cures
 from gengdi.core.text import decode
 from gengdi.core.validation import validate
@@ -67,7 +67,10 @@ def load_project(source: ProjectLike, problems: Problems | None = None) -> Proje
     except OSError as error:
         raise InputError("workflow.unreadable", path=path, cause=error.strerror) from None
     except tomllib.TOMLDecodeError as error:
-        causes: list[Text] = [*toml_cures(text)] or [Message("workflow.toml_advice", error=error)]
+        causes = [
+            Message("workflow.in_line", line=line, correction=correction)
+            for line, correction in toml_cures(text)
+        ] or [Message("workflow.toml_advice", error=error)]
         faults = [Message("workflow.not_toml", file=path.name, cause=cause) for cause in causes]
         raise InputError(*faults) from None
     return validate(Project, keys, path, problems, General.model_fields)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from gengdi.core import progress
+from gengdi.core.messages import Text
 from gengdi.land.screen.rules import Screen
 from gengdi.learn.checkpoints import Checkpoints
 from gengdi.report.scores import Score
@@ -25,8 +26,8 @@ class Results:
     """Where they were written, if they were."""
     set_aside: tuple[Path, ...] = ()
     """Earlier results that the user had edited, under the names that they were moved to."""
-    reused: tuple[str, ...] = ()
-    """What was taken from the last run, as nothing that it depends on had changed."""
+    cache_hits: tuple[Text, ...] = ()
+    """The titles of what was taken from the cache. `reused` has them in English."""
 
     def __getattr__(self, name: str) -> Any:
         return entry_of(vars(self).get("steps", {}), name)
@@ -35,6 +36,11 @@ class Results:
         return "\n".join(
             [f"<Results of {self.inputs.project.name}>", *map(repr, self.steps.values())]
         )
+
+    @property
+    def reused(self) -> tuple[str, ...]:
+        """What was taken from the last run, as nothing that it depends on had changed."""
+        return tuple(map(str, self.cache_hits))
 
     @property
     def screen(self) -> Screen | None:

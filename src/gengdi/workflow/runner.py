@@ -72,9 +72,9 @@ def run(
                 results = run_steps(inputs, checkpoints)
             _write(writers, staging, results)
             checkpoints.clear()
-            cache.tidy()
+            cache.evict_outdated()
     return replace(
-        results, folder=folder.path, set_aside=tuple(folder.set_aside), reused=cache.reused
+        results, folder=folder.path, set_aside=tuple(folder.set_aside), cache_hits=cache.hits
     )
 
 
