@@ -7,9 +7,9 @@ import pandas as pd
 from cases import land, map_path, read, true_totals
 
 import gengdi
-from gengdi.change.baselines import Comparison, compare_with_baselines
-from gengdi.change.cars import allocate
-from gengdi.change.suitability import Suitability
+from gengdi.change.allocation.cars import allocate
+from gengdi.change.suitability.scoring import Suitability
+from gengdi.change.validation.baselines import Comparison, compare_with_baselines
 from gengdi.land.flows.permissions import Permissions
 
 FORECASTS = (

@@ -11,10 +11,10 @@ import pandas as pd
 from cases import LAND, land, map_path, true_totals
 
 import gengdi
-from gengdi.change.agreement import Agreement
-from gengdi.change.ensemble import losses_by_zone
-from gengdi.change.landscape import landscape_indices
-from gengdi.change.validation import Validation, validate
+from gengdi.change.scenarios.ensemble import losses_by_zone
+from gengdi.change.validation.agreement import Agreement
+from gengdi.change.validation.held_out import Validation, validate
+from gengdi.change.validation.landscape import landscape_indices
 from gengdi.learn.checkpoints import Checkpoints
 from gengdi.workflow.results import run_steps
 

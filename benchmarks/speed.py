@@ -15,8 +15,8 @@ import pandas as pd
 from cases import LAND, SHARED, land, map_path, true_totals
 
 import gengdi
-from gengdi.change.cars import allocate
-from gengdi.change.suitability import Suitability
+from gengdi.change.allocation.cars import allocate
+from gengdi.change.suitability.scoring import Suitability
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import numpy_cars

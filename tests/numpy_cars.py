@@ -5,8 +5,8 @@ from unittest import mock
 
 import numpy as np
 
-from gengdi.change import cars_kernel
-from gengdi.change.cars_kernel import NEVER, STAYS, STEPS_PER_NAT, TIE_BITS
+from gengdi.change.allocation import cars_kernel
+from gengdi.change.allocation.cars_kernel import NEVER, STAYS, STEPS_PER_NAT, TIE_BITS
 
 
 def splitmix(key, counters):

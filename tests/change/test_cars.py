@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from gengdi import InputError
-from gengdi.change import cars_kernel
-from gengdi.change.cars import Neighbourhood, allocate
+from gengdi.change.allocation import cars_kernel
+from gengdi.change.allocation.cars import Neighbourhood, allocate
 from gengdi.geo.legend import Legend
 from gengdi.geo.tally import crosstab
 from gengdi.land.flows.fitting import check_feasible, fit_flows

@@ -7,14 +7,14 @@ from made import county, noise, project, raster, read
 from torch import nn
 
 import gengdi
-from gengdi.change.craunet import training
-from gengdi.change.craunet.cube import Cube
-from gengdi.change.craunet.lesson import GrowthLesson
-from gengdi.change.craunet.network import CoordinateAttention, Craunet
-from gengdi.change.craunet.prediction import Trained
-from gengdi.change.evidence import Record
+from gengdi.change.models.craunet import training
+from gengdi.change.models.craunet.channels import Cube
+from gengdi.change.models.craunet.model import Trained
+from gengdi.change.models.craunet.network import CoordinateAttention, Craunet
+from gengdi.change.models.craunet.task import GrowthLesson
 from gengdi.change.models.settings import CraunetSettings
-from gengdi.change.suitability import Suitability
+from gengdi.change.suitability.interface import Record
+from gengdi.change.suitability.scoring import Suitability
 from gengdi.land.maps import keep
 from gengdi.learn.checkpoints import Checkpoints
 from gengdi.learn.nn.device import apply, training_dtype

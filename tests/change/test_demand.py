@@ -5,8 +5,8 @@ from made import NAMES, box, county, project, refusal, said, shapes
 from scipy.linalg import expm
 
 import gengdi
-from gengdi.change import markov
-from gengdi.change.history import History
+from gengdi.change.demand import markov
+from gengdi.change.demand.history import History
 
 MAPS, _ = county()
 LAST = np.bincount(MAPS[2010].ravel())[1:]

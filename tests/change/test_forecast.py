@@ -5,9 +5,9 @@ from scipy import ndimage
 from sklearn.naive_bayes import GaussianNB
 
 import gengdi
-from gengdi.change import features
-from gengdi.change.suitability import Suitability
-from gengdi.change.validation import validate
+from gengdi.change.suitability import features
+from gengdi.change.suitability.scoring import Suitability
+from gengdi.change.validation.held_out import validate
 from gengdi.runtime import threads, tiles
 from gengdi.runtime.tiles import Tile
 

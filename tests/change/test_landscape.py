@@ -8,9 +8,9 @@ from made import NORTH, WEST, county, project, raster
 from scipy import ndimage
 
 import gengdi
-from gengdi.change.grain import new_patch_sizes
-from gengdi.change.patch_kernel import count_patches
-from gengdi.change.windows import merit_by_window
+from gengdi.change.allocation.patch_kernel import count_patches
+from gengdi.change.allocation.patch_size import new_patch_sizes
+from gengdi.change.validation.windows import merit_by_window
 
 # pylandstats 3.1.0 on `patterned()`, by a cell's height: NP, PD, LPI and LSI of each class.
 PYLANDSTATS = {

@@ -5,7 +5,7 @@ from made import NAMES, box, county, project, raster, shapes
 from scipy.stats import lognorm
 
 import gengdi
-from gengdi.change.limits import REGION_SPREAD, Errors
+from gengdi.change.demand.forecast_errors import REGION_SPREAD, Errors
 
 EXPECTED = np.array([[9000.0, 3000, 30, 0], [2000, 500, 4000, 0]])
 ROOM = np.full((2, 4), 1e9)

@@ -9,12 +9,12 @@ from made import NAMES, box, county, noise, project, raster, refusal, shapes
 from sklearn.svm import SVC
 
 import gengdi
-from gengdi.change.cars_kernel import STEPS_PER_NAT
-from gengdi.change.msvm import kernel
-from gengdi.change.msvm.automaton import Automaton
-from gengdi.change.msvm.fitting import fit_machines, search
-from gengdi.change.msvm.machines import Machines, couple
-from gengdi.change.suitability import Suitability
+from gengdi.change.allocation import msvm_kernel as kernel
+from gengdi.change.allocation.cars_kernel import STEPS_PER_NAT
+from gengdi.change.allocation.msvm import Automaton
+from gengdi.change.models.msvm.fitting import fit_machines, search
+from gengdi.change.models.msvm.svm import Machines, couple
+from gengdi.change.suitability.scoring import Suitability
 from gengdi.runtime import threads
 
 RNG = np.random.default_rng(0)

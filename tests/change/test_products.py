@@ -25,8 +25,8 @@ from made import (
 from sklearn.metrics import roc_auc_score
 
 import gengdi
-from gengdi.change.roc import growth_curves
-from gengdi.change.spread import calibrate_spread, disturbed
+from gengdi.change.allocation.ensemble_noise import calibrate_spread, disturbed
+from gengdi.change.validation.roc import growth_curves
 from gengdi.cli import main
 
 MAPS, DRIVER = county((60, 80))

@@ -6,7 +6,7 @@ from made import county, project, raster
 from sklearn.metrics import cohen_kappa_score
 
 import gengdi
-from gengdi.change.baselines import compare_with_baselines
+from gengdi.change.validation.baselines import compare_with_baselines
 
 
 def compare(folder, *maps):

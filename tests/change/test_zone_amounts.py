@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from made import NAMES, box, county, noise, project, raster, shapes
 
 import gengdi
-from gengdi.change.cars import Neighbourhood, allocate
-from gengdi.change.expected_kernel import sum_probabilities
-from gengdi.change.suitability import CHANCES, as_costs
-from gengdi.change.zone_amounts import Amounts
+from gengdi.change.allocation.cars import Neighbourhood, allocate
+from gengdi.change.demand.expected_kernel import sum_probabilities
+from gengdi.change.demand.zone_flows import Amounts
+from gengdi.change.suitability.scoring import CHANCES, as_costs
 from gengdi.geo.zones import NO_ZONE
 from gengdi.land.flows.permissions import Ban, Permissions
 

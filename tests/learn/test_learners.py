@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
-from gengdi.change.contributions import Contributions
+from gengdi.change.suitability.contributions import Contributions
 from gengdi.learn.calibration import platt_slope, shift_to_total
 from gengdi.learn.classifier import Estimator, log_softmax
 from gengdi.learn.encoding import Encoder

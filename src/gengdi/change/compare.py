@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gengdi.change.baselines import Comparison, compare_with_baselines
+from gengdi.change.validation.baselines import Comparison, compare_with_baselines
 from gengdi.core.errors import InputError, Problems
 from gengdi.core.notes import Notes
 from gengdi.core.validation import validate

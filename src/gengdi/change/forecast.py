@@ -5,23 +5,23 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from gengdi.change.backtest import Method, obstacle_to_backtest
-from gengdi.change.ensemble import Ensemble, run_ensemble
-from gengdi.change.evidence import Model
-from gengdi.change.given import given_costs
-from gengdi.change.growth import Growth
-from gengdi.change.limits import Errors
+from gengdi.change.allocation.msvm_calibration import calibrate
+from gengdi.change.demand.forecast_errors import Errors
+from gengdi.change.demand.zone_split import ZoneSplit
 from gengdi.change.models import choose_model
 from gengdi.change.models.settings import MsvmSettings
-from gengdi.change.msvm.calibration import calibrate
 from gengdi.change.result import ChangeResult, TrainedModel
-from gengdi.change.rules import Rules
-from gengdi.change.scenario import Scenario
-from gengdi.change.simulation import Simulate, with_cars, with_msvm
-from gengdi.change.suitability import Suitability
-from gengdi.change.uncertainty import Uncertainty, given_by
-from gengdi.change.validation import Validation, Zoned, budget_share, validate
-from gengdi.change.zone_split import ZoneSplit
+from gengdi.change.scenarios.ensemble import Ensemble, run_ensemble
+from gengdi.change.scenarios.rules import Rules
+from gengdi.change.scenarios.scenario import Scenario
+from gengdi.change.scenarios.simulation import Simulate, with_cars, with_msvm
+from gengdi.change.scenarios.uncertainty import Uncertainty, given_by
+from gengdi.change.suitability.costs import Growth
+from gengdi.change.suitability.given import given_costs
+from gengdi.change.suitability.interface import Model
+from gengdi.change.suitability.scoring import Suitability
+from gengdi.change.validation.backtest import Method, obstacle_to_backtest
+from gengdi.change.validation.held_out import Validation, Zoned, budget_share, validate
 from gengdi.core.messages import Message
 from gengdi.core.notes import Notes
 from gengdi.geo.zones import Zones

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.change.backtest import obstacle_to_backtest
-from gengdi.change.demand import YEAR_COLUMN, read_demand, split_by_zone
-from gengdi.change.parts import Region, whole_map, zone_regions
-from gengdi.change.scenario import Demand, Scenario, plan_scenario
-from gengdi.change.scenario_layers import named_layers, read_layers
+from gengdi.change.allocation.parts import Region, whole_map, zone_regions
+from gengdi.change.demand.table import YEAR_COLUMN, read_demand, split_by_zone
+from gengdi.change.scenarios.layers import named_layers, read_layers
+from gengdi.change.scenarios.scenario import Demand, Scenario, plan_scenario
 from gengdi.change.settings import MAX_HORIZON_YEARS, PLANS, ChangeSettings
+from gengdi.change.validation.backtest import obstacle_to_backtest
 from gengdi.core.errors import InputError, Problems
 from gengdi.core.messages import listing
 from gengdi.core.notes import Notes

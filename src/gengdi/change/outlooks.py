@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from functools import partial
 
-from gengdi.change.backtest import obstacle_to_backtest
-from gengdi.change.limits import accounts_of, loss_and_gain
+from gengdi.change.demand.forecast_errors import accounts_of, loss_and_gain
 from gengdi.change.result import ChangeResult
-from gengdi.change.scenario import Scenario
+from gengdi.change.scenarios.scenario import Scenario
+from gengdi.change.validation.backtest import obstacle_to_backtest
 from gengdi.land.exchange import Basis, Forecast, ScenarioForecast
 from gengdi.land.maps import Land
 from gengdi.learn.draws import Draws

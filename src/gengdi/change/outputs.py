@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from gengdi.change.agreement import OUTCOME_COLOURS, Outcome
+from gengdi.change.models.saved import save_evidence
 from gengdi.change.result import ChangeResult, TrainedModel
-from gengdi.change.saved import save_evidence
-from gengdi.change.scenario import OWN_AUTOMATON, Scenario
-from gengdi.change.validation import Validation
+from gengdi.change.scenarios.scenario import OWN_AUTOMATON, Scenario
+from gengdi.change.validation.agreement import OUTCOME_COLOURS, Outcome
+from gengdi.change.validation.held_out import Validation
 from gengdi.geo.io.tables.write import write_csv
 from gengdi.geo.io.write import write_ascii_grid, write_classes, write_projection, write_raster
 from gengdi.geo.legend import NO_CLASS, Legend

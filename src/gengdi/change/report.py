@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gengdi.change.agreement import OUTCOME_COLOURS, Outcome
-from gengdi.change.baselines import Comparison
-from gengdi.change.ensemble import Ensemble
 from gengdi.change.result import ChangeResult, TrainedModel
-from gengdi.change.roc import POINTS
-from gengdi.change.scenario import Scenario
-from gengdi.change.validation import Validation
+from gengdi.change.scenarios.ensemble import Ensemble
+from gengdi.change.scenarios.scenario import Scenario
+from gengdi.change.validation.agreement import OUTCOME_COLOURS, Outcome
+from gengdi.change.validation.baselines import Comparison
+from gengdi.change.validation.held_out import Validation
+from gengdi.change.validation.roc import POINTS
 from gengdi.core.messages import Message, Text, listing, sentences
 from gengdi.geo.colours import class_colours
 from gengdi.report.blocks import (

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from math import prod
 
-from gengdi.change.scenario import Scenario
-from gengdi.change.validation import budget_share
+from gengdi.change.scenarios.scenario import Scenario
+from gengdi.change.validation.held_out import budget_share
 from gengdi.core.messages import Message
 from gengdi.land.maps import Land
 from gengdi.learn.nn.budget import budget_seconds
@@ -32,8 +32,8 @@ def _trainings(land: Land, scenarios: Sequence[Scenario]) -> Iterator[TrainingSi
     tested = [name for name in ("craunet", "craunet+auto") if name in change.compare]
     if not (settings.epochs and (networks or tested)):
         return
-    from gengdi.change.craunet.network import Craunet
-    from gengdi.change.craunet.training import BATCH, tile_side
+    from gengdi.change.models.craunet.network import Craunet
+    from gengdi.change.models.craunet.training import BATCH, tile_side
 
     # A model that is only compared has no final training.
     per_model = 1 / budget_share(land)

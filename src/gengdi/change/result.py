@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from gengdi.change.contributions import Contributions, Shares
-from gengdi.change.ensemble import Ensemble
-from gengdi.change.evidence import Evidence
-from gengdi.change.growth import Growth
-from gengdi.change.history import transition_table
-from gengdi.change.landscape import landscape_table
-from gengdi.change.msvm.calibration import Calibration
-from gengdi.change.roc import POINTS
-from gengdi.change.uncertainty import Uncertainty
-from gengdi.change.validation import Validation
+from gengdi.change.allocation.msvm_calibration import Calibration
+from gengdi.change.demand.history import transition_table
+from gengdi.change.scenarios.ensemble import Ensemble
+from gengdi.change.scenarios.uncertainty import Uncertainty
+from gengdi.change.suitability.contributions import Contributions, Shares
+from gengdi.change.suitability.costs import Growth
+from gengdi.change.suitability.interface import Evidence
+from gengdi.change.validation.held_out import Validation
+from gengdi.change.validation.landscape import landscape_table
+from gengdi.change.validation.roc import POINTS
 from gengdi.core.errors import InputError
 from gengdi.geo.io.write import to_data_array, with_codes
 from gengdi.land.maps import ClassMap, Land

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
-    from gengdi.change.evidence import Evidence, Model, Record
     from gengdi.change.models.settings import CraunetSettings, MsvmSettings
+    from gengdi.change.suitability.interface import Evidence, Model, Record
     from gengdi.learn.choice import Builder, Groups
     from gengdi.learn.classifier import Classifier
 
@@ -52,8 +52,8 @@ def forest(seed: int, factors: Groups) -> Classifier:
 
 def blend(seed: int, factors: Groups) -> Classifier:
     """A perceptron, quick trees and a network that is blind to classes: their errors differ."""
-    from gengdi.change.features import rows_per_class
     from gengdi.change.models.paired import Paired
+    from gengdi.change.suitability.features import rows_per_class
     from gengdi.learn.classifier import Blend
     from gengdi.learn.models.boosted import Boosted
 
@@ -73,13 +73,13 @@ def of_cells(build: Builder) -> Learner:
 
 
 def msvm(record: Record, options: Options) -> Evidence:
-    from gengdi.change.msvm.classifier import Msvm
+    from gengdi.change.models.msvm.classifier import Msvm
 
     return of_cells(lambda seed, factors: Msvm(options.msvm, factors, seed))(record, options)
 
 
 def craunet(record: Record, options: Options) -> Evidence:
-    from gengdi.change.craunet.training import train
+    from gengdi.change.models.craunet.training import train
 
     return train(record, options.craunet, options.minutes)
 
@@ -105,7 +105,7 @@ AUTO = "auto (mlp + boosted + class-blind network)"
 
 def choose_model(setting: Any, options: Options) -> Model:
     """From a name, or a scikit-learn classifier."""
-    from gengdi.change.evidence import Model
+    from gengdi.change.suitability.interface import Model
     from gengdi.learn.choice import of_estimator
 
     if isinstance(setting, str):

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gengdi.change.contributions import Contributions
-from gengdi.change.evidence import Reader, Record, log_rates
-from gengdi.change.features import (
+from gengdi.change.suitability.contributions import Contributions
+from gengdi.change.suitability.features import (
     MapFeatures,
     Positions,
     driver_columns,
     driver_factors,
     map_factors,
 )
-from gengdi.change.sample import draw_sample, sees_earlier
+from gengdi.change.suitability.interface import Reader, Record, log_rates
+from gengdi.change.suitability.sample import draw_sample, sees_earlier
 from gengdi.core import progress
 from gengdi.land.maps import Land
 from gengdi.learn.choice import Builder

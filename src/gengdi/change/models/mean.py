@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gengdi.change.contributions import Contributions
-from gengdi.change.evidence import Evidence, Reader
+from gengdi.change.suitability.contributions import Contributions
+from gengdi.change.suitability.interface import Evidence, Reader
 from gengdi.land.maps import Land
 from gengdi.runtime.state import stateful
 from gengdi.runtime.tiles import Tile

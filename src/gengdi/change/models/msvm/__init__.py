@@ -1,0 +1,1 @@
+"""The multi-class support vector machine (MSVM) of MSVM-CA."""

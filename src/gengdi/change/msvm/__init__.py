@@ -1,1 +1,0 @@
-"""MSVM-CA: support vector machines, and an automaton that needs no demand."""

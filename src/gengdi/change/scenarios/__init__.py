@@ -1,0 +1,1 @@
+"""From a scenario's settings to its simulated maps and their uncertainty."""

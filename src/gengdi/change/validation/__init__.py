@@ -1,0 +1,1 @@
+"""Scoring simulations against observed change that they have not seen."""

@@ -1,0 +1,98 @@
+"""A simulated map's scores beside those of three naive maps with the same flows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gengdi.change.allocation.cars import Neighbourhood, allocate
+from gengdi.change.validation.agreement import Agreement
+from gengdi.change.validation.windows import merit_by_window
+from gengdi.geo.distance import distance_to_cells
+from gengdi.geo.legend import NO_CLASS
+from gengdi.land.flows.permissions import Permissions
+from gengdi.land.maps import ClassMap, Land, keep
+from gengdi.runtime.tiles import map_jobs
+
+FINENESS = 7000  # steps per nat of distance: tells neighbours apart, and spans 10,000 cells
+
+
+@dataclass(frozen=True)
+class Comparison:
+    simulated: Agreement
+    no_change: Agreement
+    """The start map, taken as the forecast."""
+    random: Agreement
+    """The same flows placed at random: the exact expectation."""
+    nearest_class: Agreement
+    """The same flows placed on the cells nearest to each growing class."""
+    by_window: dict[str, dict[int, float]]
+    """For `simulated` and `nearest_class`, the figure of merit by the side of a window."""
+
+    @property
+    def naive_merit(self) -> float:
+        return max(self.random.figure_of_merit, self.nearest_class.figure_of_merit)
+
+    @property
+    def beats_baselines(self) -> bool:
+        return self.simulated.figure_of_merit > self.naive_merit
+
+
+def _by_distance(land: Land, start: ClassMap) -> NDArray[np.uint16]:
+    unsuitability = np.empty((*land.shape, len(land.legend)), np.uint16)
+
+    def fill(target: int) -> None:
+        steps = distance_to_cells(start == target, land.metrics)
+        steps *= 1 / min(land.metrics.cell_size_m)
+        steps += 1
+        np.log(steps, out=steps)
+        steps *= FINENESS
+        unsuitability[..., target] = np.minimum(steps, 2**16 - 1, out=steps)
+
+    # Two at a time, as each holds a whole map of distances.
+    map_jobs(fill, range(len(land.legend)), max_threads=2)
+    return unsuitability
+
+
+def compare_with_baselines(
+    land: Land,
+    start: ClassMap,
+    observed: ClassMap,
+    simulated: ClassMap,
+    seed: int,
+    parts: Sequence[NDArray[np.bool_]] = (),
+) -> Comparison:
+    """Over the cells that all three maps cover.
+
+    If the map was simulated in `parts`, each with its own totals, so are the naive maps.
+    """
+    classes, by_distance = len(land.legend), _by_distance(land, start)
+    covered = (observed != NO_CLASS) & (simulated != NO_CLASS)
+    counts, at_random, nearest = np.zeros((3, classes, classes, classes))
+    naive = np.full_like(start, NO_CLASS)
+    for part in parts or [covered]:
+        scored = keep(start, covered & part)
+        own = land.cells(scored, observed, simulated)
+        flows = own.sum(axis=1)
+        placed = allocate(
+            scored,
+            by_distance,
+            flows,
+            Permissions.of(scored, np.ones((classes, classes), bool)),
+            Neighbourhood(np.zeros(classes)),
+            seed,
+            label="Placing the naive map",
+        )
+        chances = flows / np.maximum(flows.sum(axis=1, keepdims=True), 1)
+        counts += own
+        at_random += own.sum(axis=2)[:, :, None] * chances[:, None, :]
+        nearest += land.cells(start, observed, placed)
+        np.minimum(naive, placed, out=naive)
+    by_window = {
+        name: merit_by_window(start, observed, own, classes)
+        for name, own in (("simulated", simulated), ("nearest_class", naive))
+    }
+    unchanged = counts.sum(axis=2)[:, :, None] * np.eye(classes)[:, None, :]
+    own_scores, still, random, near = map(Agreement.of, (counts, unchanged, at_random, nearest))
+    return Comparison(own_scores, still, random, near, by_window)
