@@ -16,14 +16,15 @@ from sklearn.metrics import average_precision_score
 import gengdi
 from gengdi.learn.checkpoints import Checkpoints
 from gengdi.learn.nn.device import torch_threads
-from gengdi.reserve.indicators import OWN_CLASSES
-from gengdi.reserve.learner import Factor, Field
+from gengdi.reserve.data.indicators import UNIT_CLASSES
+from gengdi.reserve.data.sample import draw_sample
+from gengdi.reserve.models.base import Factor, UnitFeatures
+from gengdi.reserve.models.safe.architecture import Architecture
+from gengdi.reserve.models.safe.columns import InputColumns
+from gengdi.reserve.models.safe.layout import UnitGrid
+from gengdi.reserve.models.safe.network import Safe
+from gengdi.reserve.models.safe.prediction import predict
 from gengdi.reserve.pipeline import Study
-from gengdi.reserve.safe.design import Design
-from gengdi.reserve.safe.layout import Columns, Layout
-from gengdi.reserve.safe.network import Safe
-from gengdi.reserve.safe.prediction import predict
-from gengdi.reserve.sample import draw_sample
 from gengdi.runtime.threads import limited
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -121,12 +122,12 @@ def sharing_rows() -> Iterator[list[str]]:
     """On Wuhan's cells, with as many features as it has. The values do not affect the time."""
     plan = gengdi.check({"land": land("wuhan_plus", (2005, 2010)), "reserve": {}}).reserve
     places = np.argwhere(plan.subject.units.mapped[None]).T
-    factors = [OWN_CLASSES] * 7 + [Factor("")] * 36 + [Factor("soil", categorical=True)] * 16
+    factors = [UNIT_CLASSES] * 7 + [Factor("")] * 36 + [Factor("soil", categorical=True)] * 16
     features = np.random.default_rng(0).random((len(factors), places.shape[1]), np.float32)
-    columns = Columns.fit(features, factors)
-    network = Safe(*columns.sizes, Design(True, True, True)).eval()
+    columns = InputColumns.fit(features, factors)
+    network = Safe(*columns.sizes, Architecture(True, True, True)).eval()
     layout, some = (
-        Layout(Field(features, places), columns),
+        UnitGrid(UnitFeatures(features, places), columns),
         slice(10**5, 110_240),
     )
     with limited(1), torch_threads():

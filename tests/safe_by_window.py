@@ -2,8 +2,8 @@
 
 import torch
 
-from gengdi.reserve.safe.design import HALO, NEIGHBOURS, PATCH, WINDOW
-from gengdi.reserve.safe.network import CHANNELS, OWN_NODE
+from gengdi.reserve.models.safe.architecture import HALO, NEIGHBOURS, PATCH, WINDOW
+from gengdi.reserve.models.safe.network import CENTRE_NODE, CHANNELS
 
 
 def graph_log_odds(network, nodes):
@@ -14,7 +14,7 @@ def graph_log_odds(network, nodes):
         others = nodes[torch.arange(len(nodes))[:, None, None], nearest]
         relative = (others - nodes[:, :, None]).amax(2)
         nodes = (nodes + layer.update(torch.cat([nodes, relative], 2))).relu()
-    return network.graph_head(torch.cat([nodes[:, OWN_NODE], nodes.mean(1)], 1))[:, 0]
+    return network.graph_head(torch.cat([nodes[:, CENTRE_NODE], nodes.mean(1)], 1))[:, 0]
 
 
 @torch.inference_mode()
@@ -28,11 +28,11 @@ def by_window(network, layout, places):
 
     own = planes(places)
     joined, x = [network.backbone(own[:, HALO, HALO])], network.embed(own).permute(0, 3, 1, 2)
-    for convolution in network.convolutions if network.design.cnn else ():
+    for convolution in network.convolutions if network.architecture.cnn else ():
         x = convolution(x).relu()
         joined.append(x[:, :, x.shape[2] // 2, x.shape[3] // 2])
     log_odds = network.head(torch.cat(joined, 1))[:, 0]
-    if network.design.gnn:
+    if network.architecture.gnn:
         snapped = planes(places - places % [[1], [PATCH], [PATCH]])
         nodes = network.to_nodes(network.embed(snapped).permute(0, 3, 1, 2))
         log_odds += graph_log_odds(network, nodes.flatten(2).transpose(1, 2))

@@ -6,7 +6,7 @@ from sklearn.metrics import f1_score
 import gengdi
 from gengdi.learn import scores
 from gengdi.reserve import validation
-from gengdi.reserve.sample import draw_sample
+from gengdi.reserve.data.sample import draw_sample
 
 
 def keys(folder, maps, **reserve):

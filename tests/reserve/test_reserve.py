@@ -9,11 +9,11 @@ from sklearn.naive_bayes import GaussianNB
 import gengdi
 from gengdi.learn.checkpoints import Checkpoints
 from gengdi.reserve import validation
-from gengdi.reserve.geohash import decode, world_grid
-from gengdi.reserve.indicators import UnitTile
+from gengdi.reserve.data.geohash import decode, world_grid
+from gengdi.reserve.data.indicators import UnitTile
+from gengdi.reserve.data.sample import draw_sample
 from gengdi.reserve.inflow import InflowModel
-from gengdi.reserve.learner import Budget
-from gengdi.reserve.sample import draw_sample
+from gengdi.reserve.models.base import Budget
 from gengdi.runtime.tiles import Tile
 
 MAPS, DRIVER = county((120, 150))

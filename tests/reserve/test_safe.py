@@ -8,21 +8,22 @@ from scipy.ndimage import shift
 import gengdi
 from gengdi.learn.checkpoints import Checkpoints
 from gengdi.learn.scores import average_precision
-from gengdi.reserve.indicators import OWN_CLASSES
+from gengdi.reserve.data.indicators import UNIT_CLASSES
+from gengdi.reserve.data.sample import draw_sample
 from gengdi.reserve.inflow import InflowModel
-from gengdi.reserve.learner import Budget, Factor, Field
 from gengdi.reserve.mapping import map_units
-from gengdi.reserve.safe.design import Design
-from gengdi.reserve.safe.layout import Columns, Layout
-from gengdi.reserve.safe.network import Safe, contrastive_loss
-from gengdi.reserve.safe.prediction import predict
-from gengdi.reserve.sample import draw_sample
+from gengdi.reserve.models.base import Budget, Factor, UnitFeatures
+from gengdi.reserve.models.safe.architecture import Architecture
+from gengdi.reserve.models.safe.columns import InputColumns
+from gengdi.reserve.models.safe.layout import UnitGrid
+from gengdi.reserve.models.safe.network import Safe, contrastive_loss
+from gengdi.reserve.models.safe.prediction import predict
 from gengdi.reserve.validation import _predict
 from gengdi.runtime import tiles
 
 RNG = np.random.default_rng(0)
 PLACES = np.argwhere(RNG.random((2, 37, 45)) < 0.9).T + np.array([[0], [101], [6]])
-FACTORS = [OWN_CLASSES] * 3 + [Factor("height", True)] + [Factor("soil", True, True)] * 2
+FACTORS = [UNIT_CLASSES] * 3 + [Factor("height", True)] + [Factor("soil", True, True)] * 2
 FEATURES = RNG.random((6, PLACES.shape[1]), np.float32)
 
 
@@ -30,11 +31,11 @@ FEATURES = RNG.random((6, PLACES.shape[1]), np.float32)
 @pytest.mark.parametrize("share", [1, 0.002])
 def test_the_shared_form_gives_what_each_window_gives(cnn, gnn, share):
     torch.manual_seed(0)
-    columns = Columns.fit(FEATURES, FACTORS)
-    network = Safe(*columns.sizes, Design(cnn, gnn, True)).eval().double()
+    columns = InputColumns.fit(FEATURES, FACTORS)
+    network = Safe(*columns.sizes, Architecture(cnn, gnn, True)).eval().double()
     for weights in network.parameters():
         weights.data *= 2
-    layout = Layout(Field(FEATURES, PLACES), columns)
+    layout = UnitGrid(UnitFeatures(FEATURES, PLACES), columns)
     layout._rows = layout._rows.double()  # or near ties would pick other neighbours
     wanted = np.random.default_rng(1).random(PLACES.shape[1]) < share
     found, every = predict(network, layout, wanted), 17 if share == 1 else 1
@@ -78,10 +79,10 @@ def test_the_window_finds_what_a_table_cannot_and_tiles_do_not_matter(tmp_path, 
         for own in (safe, table)
     ]
     assert found[0] > 0.8 and found[1] < 0.3
-    whole = map_units(plan.subject, safe, plan.models[0].reach, 0)
+    whole = map_units(plan.subject, safe, plan.models[0].halo, 0)
     monkeypatch.setattr(tiles, "TILE_SHAPE", (70, 102))
     assert np.allclose(
-        map_units(plan.subject, safe, plan.models[0].reach, 0).chances, whole.chances, atol=1e-4
+        map_units(plan.subject, safe, plan.models[0].halo, 0).chances, whole.chances, atol=1e-4
     )
 
 

@@ -87,8 +87,8 @@ def test_every_step_gives_the_same_files_also_when_a_worker_is_killed(
     found, wanted = results_in(spread.folder), results_in(alone.folder)
     assert len(found) > 30
     assert [name for name in found if found[name] != wanted[name]] == []
-    steps = "change.sample change.suitability change.forecast change.ensemble reserve.sample"
-    steps += " reserve.mapping soil.validation soil.mapping crops.mapping"
+    steps = "change.sample change.suitability change.forecast change.ensemble"
+    steps += " reserve.data.sample reserve.mapping soil.validation soil.mapping crops.mapping"
     assert {f"gengdi.{own}" for own in steps.split()} <= set(shipped)
     assert not (spread.folder / ".gengdi" / "results" / "shipped").exists()
 

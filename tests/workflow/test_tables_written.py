@@ -17,7 +17,7 @@ from gengdi.balance import workbook
 from gengdi.geo.io.tables.table import read_table
 from gengdi.geo.io.tables.write import write_csv
 from gengdi.land.exchange import Basis
-from gengdi.reserve import units
+from gengdi.reserve.data import units
 
 XIAN, BEIJING = "EPSG:2383", "EPSG:2435"  # both around 114°E, as the tests' maps are
 MAPS, _ = county()

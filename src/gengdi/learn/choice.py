@@ -1,6 +1,6 @@
 """From a `model` setting, a name or a user's estimator, to something that can be trained."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,12 +17,6 @@ class ModelChoice:
     """As shown in the results."""
     build: Builder
     """Makes an untrained classifier from a seed and the features' groups."""
-
-
-def choose(setting: Any, models: Mapping[str, Builder], auto_name: str) -> ModelChoice:
-    if isinstance(setting, str):
-        return ModelChoice(auto_name if setting == "auto" else setting, models[setting])
-    return of_estimator(setting)
 
 
 def estimator_name(own: Any) -> str:

@@ -10,9 +10,9 @@ from gengdi.land.flows.fitting import whole_flows
 from gengdi.land.flows.projection import Projection
 from gengdi.land.maps import ClassMap, Land
 from gengdi.land.settings import BASELINE
+from gengdi.reserve.data.dataset import Subject
 from gengdi.reserve.level import SCORE_YEARS, Level
 from gengdi.reserve.settings import ReserveSettings
-from gengdi.reserve.subject import Subject
 from gengdi.runtime.tiles import Tile
 
 

@@ -13,10 +13,18 @@ from gengdi.learn.classifier import Matrix
 from gengdi.learn.encoding import Encoder
 from gengdi.learn.scores import best_f1_threshold
 from gengdi.reserve.area import AreaModel
-from gengdi.reserve.indicators import EARLIER, Indicators, given_factors, map_factors
-from gengdi.reserve.learner import Budget, Factor, Field, LogOdds, Model, Scorer, Task
-from gengdi.reserve.sample import Sample
-from gengdi.reserve.subject import Subject
+from gengdi.reserve.data.dataset import Subject
+from gengdi.reserve.data.indicators import EARLIER, Indicators, given_factors, map_factors
+from gengdi.reserve.data.sample import Sample
+from gengdi.reserve.models.base import (
+    Budget,
+    Factor,
+    Learner,
+    Logits,
+    Predictor,
+    TrainingSet,
+    UnitFeatures,
+)
 from gengdi.runtime.state import stateful
 
 # Cropland that was lately lost tends to come back. From three maps the model learns this. With
@@ -47,7 +55,7 @@ class Scores:
         return chances
 
 
-def _log_odds(scorer: Scorer | None, field: Field, wanted: Mask, prior: LogOdds) -> LogOdds:
+def _log_odds(scorer: Predictor | None, field: UnitFeatures, wanted: Mask, prior: Logits) -> Logits:
     return (
         prior + scorer.decision_function(field, wanted, prior) if scorer and len(prior) else prior
     )
@@ -77,15 +85,15 @@ class InflowModel:
         sample: Sample,
         taught: Mask,
         for_calibration: Mask,
-        model: Model,
+        model: Learner,
         seed: int,
         budget: Budget,
     ) -> None:
         """`for_calibration` marks the units of whole blocks, on which a trial fit is calibrated."""
         self.width, last = subject.units.shape[1], sample.period[taught].max(initial=0)
-        self._sees_earlier, self._needs_neighbours = bool(last), bool(model.reach)
+        self._sees_earlier, self._needs_neighbours = bool(last), bool(model.halo)
         taught = taught & (sample.indicators.open_ha > 0)
-        kept = sample.period <= last if model.reach else taught
+        kept = sample.period <= last if model.halo else taught
         sample, taught = sample.take(kept), taught[kept]
         gained, is_last = sample.gained & taught, (sample.period == last) & taught
         given = given_factors(subject)
@@ -103,8 +111,8 @@ class InflowModel:
         prior, self._last_prior = logit(rates[sample.period]).astype(np.float32), logit(rates[-1])
 
         watched = taught & for_calibration.take(sample.unit)
-        task = Task(field, self._factors, gained, prior, taught, watched, seed, budget)
-        trial, self._scorer = model.learn(task)
+        task = TrainingSet(field, self._factors, gained, prior, taught, watched, seed, budget)
+        trial, self._scorer = model.train(task)
         unseen = watched & is_last
         log_odds = _log_odds(trial, field, unseen, prior[unseen])
         self._slope = platt_slope(log_odds, gained[unseen])
@@ -128,16 +136,16 @@ class InflowModel:
 
     def _field(
         self, of: Indicators, changes: Matrix, units: NDArray[Any], periods: Any = 0
-    ) -> Field:
+    ) -> UnitFeatures:
         """Roots spread out the many small shares."""
         shares = np.sqrt(np.vstack([of.of_map, changes]) if self._sees_earlier else of.of_map)
         drivers = self._encoder.encode(of.of_drivers, shares.shape[1])
         places = np.array(np.broadcast_arrays(periods, *np.divmod(units, self.width)))
-        return Field(np.vstack([shares, drivers]), places)
+        return UnitFeatures(np.vstack([shares, drivers]), places)
 
     def _fields(
         self, of: Indicators, units: NDArray[Any], wanted: Mask
-    ) -> tuple[list[Field], Mask]:
+    ) -> tuple[list[UnitFeatures], Mask]:
         """Looking back to each of the earlier maps, and which of their units are wanted."""
         if not self._needs_neighbours:
             of, units, wanted = of.take(wanted), units[wanted], wanted[wanted]
@@ -146,13 +154,13 @@ class InflowModel:
             self._field(of, own, units) for own in [of.since_previous, *[of.since_older] * differ]
         ], wanted
 
-    def _calibrated(self, fields: list[Field], wanted: Mask) -> LogOdds:
+    def _calibrated(self, fields: list[UnitFeatures], wanted: Mask) -> Logits:
         prior = np.full(wanted.sum(), self._last_prior, np.float32)
         found = [_log_odds(self._scorer, own, wanted, prior) for own in fields]
         log_odds = found[0] + OLDER_WEIGHT * (found[-1] - found[0])
         return (self._slope * log_odds + self._shift).astype(np.float32)
 
-    def _return_log_odds(self, of: Indicators, wanted: Mask) -> LogOdds:
+    def _return_log_odds(self, of: Indicators, wanted: Mask) -> Logits:
         return np.float32(0 if self._sees_earlier else RETURN) * np.log1p(
             PIXELS * of.lately_lost[wanted]
         )

@@ -27,12 +27,12 @@ from gengdi.land.screen.inputs import plan_screen, screen_layers
 from gengdi.land.screen.settings import ScreenSettings
 from gengdi.land.settings import LandSettings, Projects
 from gengdi.land.sources import matches, same_data
+from gengdi.reserve.data.dataset import Subject
+from gengdi.reserve.data.projects import with_projects
+from gengdi.reserve.data.table import KEY_COLUMN, read_codes, read_indicators, refuse_outcomes
+from gengdi.reserve.data.units import Units, lay_units
 from gengdi.reserve.pipeline import ReservePlan, plan_reserve, units_with_inflow
-from gengdi.reserve.projects import with_projects
 from gengdi.reserve.settings import ReserveSettings
-from gengdi.reserve.subject import Subject
-from gengdi.reserve.table import KEY_COLUMN, read_codes, read_indicators, refuse_outcomes
-from gengdi.reserve.units import Units, lay_units
 
 
 class ReserveInputs:

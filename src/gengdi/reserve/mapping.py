@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.learn.importance import as_shares
-from gengdi.reserve.indicators import UnitTile, given_factors, map_unit_tiles
+from gengdi.reserve.data.dataset import Subject
+from gengdi.reserve.data.indicators import UnitTile, given_factors, map_unit_tiles
 from gengdi.reserve.inflow import InflowModel, Scores
-from gengdi.reserve.learner import Factor
-from gengdi.reserve.subject import Subject
+from gengdi.reserve.models.base import Factor
 from gengdi.runtime.rng import Purpose, make_key, uniforms
 from gengdi.runtime.tiles import Tile
 

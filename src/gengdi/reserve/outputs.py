@@ -54,7 +54,10 @@ def summary(reserve: ReserveResult) -> dict[str, Any]:
         "score_periods": reserve.level.score_periods,
         "suitable_units": int(reserve.suitable.sum()),
         "histogram": reserve.histogram,
-        "importance": [own._asdict() | {"share": s} for own, s in reserve.importance.items()],
+        "importance": [
+            {"name": name, "is_given": is_layer, "categorical": categorical, "share": share}
+            for (name, is_layer, categorical), share in reserve.importance.items()
+        ],
         "validation": tests.pop(reserve.model) | {"buffer": reserve.buffer} if tests else None,
         "other_models": tests,
     }

@@ -17,18 +17,18 @@ from gengdi.learn.checkpoints import Checkpoints
 from gengdi.learn.encoding import count_categories, note_merged_categories
 from gengdi.learn.splits import block_folds
 from gengdi.reserve import validation
+from gengdi.reserve.data.dataset import Subject
+from gengdi.reserve.data.indicators import RING, UnitTile, map_unit_tiles
+from gengdi.reserve.data.sample import Sample, draw_sample
 from gengdi.reserve.forecast_level import level_of
-from gengdi.reserve.indicators import RING, UnitTile, map_unit_tiles
 from gengdi.reserve.inflow import InflowModel
-from gengdi.reserve.learner import Budget, Model
 from gengdi.reserve.level import Level
 from gengdi.reserve.mapping import Mapped, map_units
-from gengdi.reserve.models import choose_model
+from gengdi.reserve.models.base import Budget, Learner
+from gengdi.reserve.models.choice import choose_learners
 from gengdi.reserve.result import ReserveResult, Tests
-from gengdi.reserve.sample import Sample, draw_sample
 from gengdi.reserve.saved import Learned, load_learned
 from gengdi.reserve.settings import ReserveSettings
-from gengdi.reserve.subject import Subject
 from gengdi.reserve.validation import Blocks
 from gengdi.runtime.tiles import Tile
 from gengdi.step import Context
@@ -42,7 +42,7 @@ NOT_READ_IN_TRAINING = ("indicators", "table", "inflow", "suitable", "grades", "
 class ReservePlan:
     subject: Subject
     settings: ReserveSettings
-    models: list[Model]
+    models: list[Learner]
     """The one that maps, then those to compare."""
     blocks: Blocks
     saved: Learned | None = None
@@ -52,14 +52,13 @@ class ReservePlan:
 def plan_reserve(
     subject: Subject, settings: ReserveSettings, seed: int, notes: Notes
 ) -> ReservePlan:
-    chosen = (choose_model(own, settings) for own in (settings.model, *settings.compare))
-    models = list({own.name: own for own in chosen}.values())
+    models = choose_learners(settings)
     # Few blocks would make a noisy test, and the features' own ring is little to leak through.
     room = int((subject.units.mapped.sum() / MIN_BLOCKS) ** 0.5 / validation.BUFFERS_PER_BLOCK)
     window = max(min(2 * RING + 1, room), *(own.window for own in models))
     wanted = window if settings.buffer is None else settings.buffer
     blocks = Blocks.of(subject.units.mapped, wanted, seed)
-    if blocks.buffer < wanted and (settings.buffer or any(own.reach for own in models)):
+    if blocks.buffer < wanted and (settings.buffer or any(own.halo for own in models)):
         notes.add(
             f"The region is too small for a buffer of {wanted} cells around the reserve's test "
             f"blocks, so it is {blocks.buffer}.",
@@ -102,13 +101,13 @@ class Study:
         self._known = validation.known_before(sample, plan.subject.persistent)
         self._tests = validation.FOLDS + bool(self._known.any()) + 2 * plan.settings.repeats
 
-    def train(self, model: Model, rows: Mask, checkpoints: Checkpoints) -> InflowModel:
+    def train(self, model: Learner, rows: Mask, checkpoints: Checkpoints) -> InflowModel:
         budget = Budget(checkpoints, 1 / (self._tests + 1))
         return InflowModel(
             self._plan.subject, self._sample, rows, self._for_calibration, model, self._seed, budget
         )
 
-    def test(self, model: Model, checkpoints: Checkpoints) -> Tests:
+    def test(self, model: Learner, checkpoints: Checkpoints) -> Tests:
         began, sample, known = time.perf_counter(), self._sample, self._known
         with progress.task(f"Testing {model.name}", self._tests) as advance:
 
@@ -132,14 +131,14 @@ def _learn(
 ) -> tuple[dict[str, Tests], Learned, Mapped]:
     subject, first, learned, tests = plan.subject, plan.models[0], plan.saved, {}
     if learned is None:
-        sample = draw_sample(subject, seed, whole=any(own.reach for own in plan.models))
+        sample = draw_sample(subject, seed, whole=any(own.halo for own in plan.models))
         study = Study(plan, sample, seed)
         tests = {own.name: study.test(own, checkpoints) for own in plan.models}
         with progress.task(f"Training {first.name}"):
             model = study.train(first, np.ones(len(sample.unit), bool), checkpoints)
         del sample, study
         start, end = subject.last_period
-        learned = Learned(first.name, model, first.reach, end - start)
+        learned = Learned(first.name, model, first.halo, end - start)
     return tests, learned, map_units(subject, learned.model, learned.reach, seed)
 
 

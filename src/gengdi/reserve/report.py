@@ -28,9 +28,9 @@ from gengdi.report.numbers import AreaFormat, number, percent
 from gengdi.report.presentation import Presentation
 from gengdi.report.scores import Score
 from gengdi.report.terminal import layer_names
-from gengdi.reserve.learner import Factor
+from gengdi.reserve.data.dataset import Subject
+from gengdi.reserve.models.base import Factor
 from gengdi.reserve.result import ReserveResult
-from gengdi.reserve.subject import Subject
 from gengdi.reserve.validation import InflowScores
 
 MIN_UNITS = 20  # behind a point of the reliability curve
@@ -166,7 +166,7 @@ def _tests(result: ReserveResult, area: AreaFormat) -> Iterator[Block]:
 
 
 def _factor_name(factor: Factor) -> Text:
-    return factor.name if factor.is_given else Message(f"report.{factor.name}")
+    return factor.name if factor.is_layer else Message(f"report.{factor.name}")
 
 
 def _distribution(result: ReserveResult) -> Columns:

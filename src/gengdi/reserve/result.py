@@ -14,13 +14,13 @@ from gengdi.geo.io.write import to_data_array
 from gengdi.geo.tally import tally
 from gengdi.geo.zones import Zones
 from gengdi.land.screen.rules import Screen
-from gengdi.reserve.learner import Factor
+from gengdi.reserve.data.dataset import Subject
+from gengdi.reserve.data.units import OnPixels, Units
 from gengdi.reserve.level import Level, over_periods
 from gengdi.reserve.mapping import Mapped
+from gengdi.reserve.models.base import Factor
 from gengdi.reserve.saved import Learned
 from gengdi.reserve.settings import ReserveSettings
-from gengdi.reserve.subject import Subject
-from gengdi.reserve.units import OnPixels, Units
 from gengdi.reserve.validation import InflowScores, Repeated
 from gengdi.runtime.tiles import Tile, map_tiles
 from gengdi.step import Result

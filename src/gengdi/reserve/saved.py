@@ -7,17 +7,13 @@ import numpy as np
 
 from gengdi.land.compatibility import describe_land, describe_layer, require_compatible
 from gengdi.learn.model_file import from_parameters, loading, save_model, to_parameters
-from gengdi.reserve.indicators import UnitTile
+from gengdi.reserve.data.dataset import Subject
+from gengdi.reserve.data.indicators import UnitTile
 from gengdi.reserve.inflow import InflowModel
-from gengdi.reserve.subject import Subject
+from gengdi.reserve.models import MODELS
 from gengdi.runtime.tiles import Tile
 
 STEP = "reserve"
-MODULES = (
-    "gengdi.learn.models.perceptron",
-    "gengdi.reserve.tabular",
-    "gengdi.reserve.safe.prediction",
-)
 
 
 class Learned(NamedTuple):
@@ -50,7 +46,7 @@ def save_learned(path: Path, learned: Learned, subject: Subject) -> None:
 def load_learned(path: Path, subject: Subject) -> Learned:
     with loading(path, STEP) as (found, arrays):
         require_compatible(found["land"], _describe(subject), ["classes", "cropland", "units"])
-        model: InflowModel = from_parameters(found["parameters"], arrays, MODULES)
+        model: InflowModel = from_parameters(found["parameters"], arrays, MODELS.modules)
         model.width = subject.units.shape[1]
         number = int(subject.units.mapped.argmax())
         row, column = divmod(number, model.width)

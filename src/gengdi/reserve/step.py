@@ -37,9 +37,9 @@ class ReserveStep(Step[ReserveSettings, "ReservePlan", "ReserveResult"]):
         return settings
 
     def unused_keys(self, settings: ReserveSettings, project: CommonSettings) -> Iterator[str]:
-        if not any(
-            model in ("safe", "tabtransformer") for model in (settings.model, *settings.compare)
-        ):
+        from gengdi.reserve.models.choice import choose_learners
+
+        if not any(learner.uses_budget for learner in choose_learners(settings)):
             yield from ("minutes", "epochs")
 
     def open(self, settings: ReserveSettings, read: Reader) -> ReserveInputs:

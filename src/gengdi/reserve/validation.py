@@ -11,8 +11,8 @@ from scipy import ndimage, stats
 from gengdi.core.arrays import Mask
 from gengdi.learn import scores
 from gengdi.learn.splits import block_folds
+from gengdi.reserve.data.sample import Sample
 from gengdi.reserve.inflow import InflowModel
-from gengdi.reserve.sample import Sample
 
 FOLDS = 3
 BUFFERS_PER_BLOCK = 6

@@ -18,6 +18,7 @@ from torch import Tensor, nn
 
 from gengdi.core import progress
 from gengdi.core.errors import InputError
+from gengdi.core.messages import Message, Text
 from gengdi.learn.checkpoints import Checkpoints
 from gengdi.learn.nn.curve import Curve, Point
 from gengdi.learn.nn.device import choose_device, device_of, torch_threads, training_dtype
@@ -104,7 +105,7 @@ class Training:
                 self._network, rng, len(history.points) >= WATCHED_POINTS
             )
         if not loss.isfinite():
-            raise InputError("the training diverged. Set a lower `learning_rate`")
+            raise InputError("learn.nn.diverged")
         self._network.zero_grad()
         self._scaler.scale(loss).backward()
         for optimizer in self._optimizers:
@@ -129,7 +130,7 @@ class Training:
             for own in (self._network, self.mean):
                 own.load_state_dict(self.kept.state_dict())
 
-    def run(self, checkpoints: Checkpoints, name: str, label: str) -> Curve:
+    def run(self, checkpoints: Checkpoints, name: str, label: Text) -> Curve:
         """Afterwards `kept` is the network to test, and `mean` the final one."""
         if state := checkpoints.load(name):
             self._history = _History(**state["history"])
@@ -168,11 +169,11 @@ def train_network(
     recipe: Recipe,
     checkpoints: Checkpoints,
     name: str,
-    label: str,
+    label: Text,
 ) -> TrainedNetworks:
     """If the GPU's memory runs out, training goes on from the last checkpoint on the CPU."""
 
-    def on(device: torch.device, label: str) -> TrainedNetworks:
+    def on(device: torch.device, label: Text) -> TrainedNetworks:
         with torch.random.fork_rng([]):
             torch.manual_seed(recipe.seed)
             network = build()
@@ -184,7 +185,7 @@ def train_network(
         with suppress(torch.OutOfMemoryError):
             return on(device, label)
         torch.cuda.empty_cache()
-        label += " on the CPU, as the GPU's memory ran out"
+        label = Message("learn.nn.on_the_cpu", label=label)
     return on(torch.device("cpu"), label)
 
 

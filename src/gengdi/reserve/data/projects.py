@@ -11,7 +11,7 @@ from gengdi.core.notes import Notes
 from gengdi.geo.cell_metrics import CellMetrics
 from gengdi.land.maps import ClassMap, Land
 from gengdi.land.settings import Projects
-from gengdi.reserve.units import Units
+from gengdi.reserve.data.units import Units
 from gengdi.runtime.tiles import Tile
 
 

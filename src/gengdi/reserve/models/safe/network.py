@@ -9,24 +9,24 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from gengdi.reserve.safe.design import HALO, NEIGHBOURS, PATCH, WINDOW, Design
+from gengdi.reserve.models.safe.architecture import HALO, NEIGHBOURS, PATCH, WINDOW, Architecture
 
 TOKEN, HEADS, FEATURES, CHANNELS = 8, 2, 48, 16
-DILATIONS = (1, 2, 4, 8)  # together they span 31 units
+DILATIONS = (1, 2, 4, 8)  # Together they span 31 units.
 GRAPH_LAYERS = 2
 SIDE = WINDOW // PATCH
-OWN_NODE = SIDE // 2 * (SIDE + 1)
+CENTRE_NODE = SIDE // 2 * (SIDE + 1)
 
 
 class TabTransformer(nn.Module):
     """Categories attend to each other, and are joined with the numbers (Huang et al., 2020)."""
 
-    def __init__(self, numbers: int, categories: Sequence[int]) -> None:
+    def __init__(self, numeric: int, categories: Sequence[int]) -> None:
         """A row holds the numbers, then each category's one-hot columns."""
         super().__init__()
-        self._sizes = [numbers, *categories]
+        self._sizes = [numeric, *categories]
         self.join = nn.Sequential(
-            nn.Linear(numbers + TOKEN * len(categories), 2 * FEATURES),
+            nn.Linear(numeric + TOKEN * len(categories), 2 * FEATURES),
             nn.ReLU(),
             nn.Linear(2 * FEATURES, FEATURES),
         )
@@ -36,11 +36,11 @@ class TabTransformer(nn.Module):
         )
 
     def forward(self, rows: Tensor) -> Tensor:
-        numbers, *codes = rows.split(self._sizes, 1)
+        numeric, *codes = rows.split(self._sizes, 1)
         tokens = torch.stack(
-            [embed(own) for embed, own in zip(self.embeddings, codes, strict=True)], 1
+            [embed(one_hot) for embed, one_hot in zip(self.embeddings, codes, strict=True)], 1
         )
-        return self.join(torch.cat([numbers, self.attention(tokens).flatten(1)], 1))
+        return self.join(torch.cat([numeric, self.attention(tokens).flatten(1)], 1))
 
 
 class GraphLayer(nn.Module):
@@ -55,9 +55,9 @@ class GraphLayer(nn.Module):
     def forward(self, nodes: Tensor) -> Tensor:
         graphs, count, _ = nodes.shape
         with torch.no_grad():
-            apart = nodes.square().sum(2)[:, None] - 2 * nodes @ nodes.transpose(1, 2)
-            apart.diagonal(dim1=1, dim2=2).fill_(torch.inf)
-            nearest = apart.topk(NEIGHBOURS, 2, largest=False, sorted=False).indices
+            distances = nodes.square().sum(2)[:, None] - 2 * nodes @ nodes.transpose(1, 2)
+            distances.diagonal(dim1=1, dim2=2).fill_(torch.inf)
+            nearest = distances.topk(NEIGHBOURS, 2, largest=False, sorted=False).indices
             nearest += count * torch.arange(graphs, device=nodes.device)[:, None, None]
         largest = nn.functional.embedding_bag(
             nearest.flatten(0, 1), nodes.flatten(0, 1), mode="max"
@@ -66,40 +66,40 @@ class GraphLayer(nn.Module):
 
 
 class Safe(nn.Module):
-    def __init__(self, numbers: int, categories: Sequence[int], design: Design) -> None:
+    def __init__(self, numeric: int, categories: Sequence[int], architecture: Architecture) -> None:
         super().__init__()
-        self.design, self.backbone = design, TabTransformer(numbers, categories)
-        if design.reach:
-            self.embed = nn.Linear(numbers + sum(categories), CHANNELS)
-        if design.cnn:
+        self.architecture, self.backbone = architecture, TabTransformer(numeric, categories)
+        if architecture.halo:
+            self.embed = nn.Linear(numeric + sum(categories), CHANNELS)
+        if architecture.cnn:
             self.convolutions = nn.ModuleList(
                 nn.Conv2d(CHANNELS, CHANNELS, 3, dilation=rate) for rate in DILATIONS
             )
-        if design.gnn:
+        if architecture.gnn:
             self.to_nodes = nn.Conv2d(CHANNELS, CHANNELS, PATCH, PATCH)
             self.positions = nn.Parameter(0.1 * torch.randn(SIDE**2 * CHANNELS))
             self.graph = nn.Sequential(*(GraphLayer() for _ in range(GRAPH_LAYERS)))
             self.graph_head = _head(2 * CHANNELS)
-        self.head = _head(FEATURES + design.cnn * CHANNELS * len(DILATIONS))
+        self.head = _head(FEATURES + architecture.cnn * CHANNELS * len(DILATIONS))
 
-    def forward(self, crops: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
-        """The log-odds and the backbone's features of the wanted units.
+    def forward(self, crops: Tensor, selected: Tensor) -> tuple[Tensor, Tensor]:
+        """The logits and the backbone's features of the selected units.
 
-        `crops` are by row, column and feature, with the design's reach around `wanted`.
+        `crops` are by crop, row, column and feature, with the halo around `selected`.
         """
-        crop, rows, columns = wanted.nonzero(as_tuple=True)
-        reach = self.design.reach
-        features = self.backbone(crops[crop, rows + reach, columns + reach])
-        if not reach:
+        crop, rows, columns = selected.nonzero(as_tuple=True)
+        halo = self.architecture.halo
+        features = self.backbone(crops[crop, rows + halo, columns + halo])
+        if not halo:
             return self.head(features)[:, 0], features
         joined, planes = [features], self.embed(crops).permute(0, 3, 1, 2)
-        if self.design.cnn:
-            x, margin = planes, HALO
+        if self.architecture.cnn:
+            hidden, margin = planes, HALO
             for rate, convolution in zip(DILATIONS, self.convolutions, strict=True):
-                x, margin = convolution(x).relu(), margin - rate
-                joined.append(_cells(x, crop, rows + margin, columns + margin))
-        log_odds = self.head(torch.cat(joined, 1))[:, 0]
-        if self.design.gnn:
+                hidden, margin = convolution(hidden).relu(), margin - rate
+                joined.append(_cells(hidden, crop, rows + margin, columns + margin))
+        logits = self.head(torch.cat(joined, 1))[:, 0]
+        if self.architecture.gnn:
             nodes = self.to_nodes(planes)
             side = nodes.shape[2]
             corners = (crop * side + rows // PATCH) * side + columns // PATCH
@@ -107,12 +107,12 @@ class Safe(nn.Module):
             steps = torch.arange(SIDE, device=crops.device)
             windows = corners[:, None] + (steps[:, None] * side + steps).flatten()
             nodes = nodes.permute(0, 2, 3, 1).flatten(0, 2).index_select(0, windows.flatten())
-            log_odds = log_odds + self.of_graphs(nodes.view(-1, SIDE**2, CHANNELS))[graph]
-        return log_odds, features
+            logits = logits + self.graph_logits(nodes.view(-1, SIDE**2, CHANNELS))[graph]
+        return logits, features
 
-    def of_graphs(self, nodes: Tensor) -> Tensor:
+    def graph_logits(self, nodes: Tensor) -> Tensor:
         nodes = self.graph(nodes + self.positions.view(SIDE**2, CHANNELS))
-        return self.graph_head(torch.cat([nodes[:, OWN_NODE], nodes.mean(1)], 1))[:, 0]
+        return self.graph_head(torch.cat([nodes[:, CENTRE_NODE], nodes.mean(1)], 1))[:, 0]
 
 
 def _head(inputs: int) -> nn.Module:
@@ -129,6 +129,6 @@ def _cells(planes: Tensor, crop: Tensor, rows: Tensor, columns: Tensor) -> Tenso
 
 
 def contrastive_loss(features: Tensor, gained: Tensor, anchor: int, margin: float = 0.25) -> Tensor:
-    """Positives are drawn to a positive anchor, and negatives are kept away from it."""
-    alike = nn.functional.cosine_similarity(features, features[anchor][None])
-    return torch.where(gained, 1 - alike, (alike - margin).relu()).mean()
+    """Pulls the positives towards a positive anchor, and pushes the negatives away from it."""
+    similarity = nn.functional.cosine_similarity(features, features[anchor][None])
+    return torch.where(gained, 1 - similarity, (similarity - margin).relu()).mean()

@@ -15,9 +15,9 @@ from gengdi.geo.legend import NO_CLASS
 from gengdi.geo.summarise import combine
 from gengdi.land.drivers import Driver
 from gengdi.land.maps import ClassMap, Land
-from gengdi.reserve.learner import Factor
-from gengdi.reserve.subject import Period, Subject
-from gengdi.reserve.units import NO_UNIT
+from gengdi.reserve.data.dataset import Period, Subject
+from gengdi.reserve.data.units import NO_UNIT
+from gengdi.reserve.models.base import Factor
 from gengdi.runtime import tiles
 from gengdi.runtime.tiles import Tile
 
@@ -25,7 +25,7 @@ T = TypeVar("T")
 REACH = 32  # pixels, of the distance to cropland
 EDGE_RADII = (1, 3)
 RING = 3  # units around a tile: the reach of the widest neighbourhood
-NEARBY, OWN_CLASSES, AROUND, EARLIER = map(
+NEARBY, UNIT_CLASSES, AROUND, EARLIER = map(
     Factor, ("cropland_nearby", "own_classes", "class_shares", "earlier_map")
 )
 
@@ -33,7 +33,7 @@ NEARBY, OWN_CLASSES, AROUND, EARLIER = map(
 def map_factors(land: Land) -> list[Factor]:
     """Of each row of `Indicators.of_map`."""
     count, edges = len(land.legend), len(EDGE_RADII)
-    by_class = [OWN_CLASSES] * count + [NEARBY] * (count - len(land.legend.roles["cropland"]))
+    by_class = [UNIT_CLASSES] * count + [NEARBY] * (count - len(land.legend.roles["cropland"]))
     return [NEARBY] * (edges + 2) + by_class + [AROUND] * count + [NEARBY] * edges
 
 

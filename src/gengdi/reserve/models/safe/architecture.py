@@ -1,4 +1,4 @@
-"""Which of SAFE's parts are on, and the sizes of its window."""
+"""Which of SAFE's parts are switched on, and the sizes of its window."""
 
 from typing import NamedTuple
 
@@ -9,11 +9,12 @@ HALO = WINDOW // 2
 
 
 @stateful("reserve.safe_architecture", cnn="cnn", gnn="gnn", contrastive="contrastive")
-class Design(NamedTuple):
+class Architecture(NamedTuple):
     cnn: bool
     gnn: bool
     contrastive: bool
 
     @property
-    def reach(self) -> int:
+    def halo(self) -> int:
+        """How many units the network reads on each side of those that it predicts."""
         return HALO if self.cnn or self.gnn else 0

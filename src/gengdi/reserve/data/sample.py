@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.reserve.indicators import Indicators, UnitTile, map_unit_tiles
-from gengdi.reserve.subject import Subject
+from gengdi.reserve.data.dataset import Subject
+from gengdi.reserve.data.indicators import Indicators, UnitTile, map_unit_tiles
 from gengdi.runtime.rng import Purpose, make_key, uniforms
 from gengdi.runtime.tiles import Tile
 

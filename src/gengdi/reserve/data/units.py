@@ -15,7 +15,7 @@ from gengdi.geo.crs.datums import note_unshifted, old_datum
 from gengdi.geo.grid import Grid, crs_of, shape_of, to_grid, to_map
 from gengdi.geo.io.tables.table import MAX_SHEET_ROWS
 from gengdi.land.maps import Land
-from gengdi.reserve.geohash import encode, geohash_grid, narrowest_side_m
+from gengdi.reserve.data.geohash import encode, geohash_grid, narrowest_side_m
 from gengdi.reserve.settings import ReserveSettings
 from gengdi.runtime.tiles import Tile, Window, map_tiles
 

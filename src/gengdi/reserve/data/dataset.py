@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from gengdi.geo.grid import identity_of
 from gengdi.geo.summarise import Summary
 from gengdi.land.maps import Land
-from gengdi.reserve.units import Units
+from gengdi.reserve.data.units import Units
 
 Period = tuple[int, ...]
 """The start, the end, and any later year in which the inflow must still be cropland."""

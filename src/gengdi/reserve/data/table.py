@@ -15,9 +15,9 @@ from gengdi.core.text import BLANKS, CELL_ERROR, MISSING_CODES, as_label, fold, 
 from gengdi.geo.io.tables.table import Table
 from gengdi.geo.summarise import Summary, looks_numeric
 from gengdi.learn.scores import f1_score
-from gengdi.reserve.geohash import ALPHABET, decode
+from gengdi.reserve.data.geohash import ALPHABET, decode
+from gengdi.reserve.data.units import Units
 from gengdi.reserve.settings import CellTable
-from gengdi.reserve.units import Units
 
 KEY_COLUMN = (
     "geohash",
