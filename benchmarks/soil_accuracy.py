@@ -8,7 +8,7 @@ from cases import SOIL
 
 import gengdi
 from gengdi.learn.splits import point_blocks
-from gengdi.soil.grades import ORGANIC_MATTER_G_PER_KG, Grades
+from gengdi.soil.maps.grades import ORGANIC_MATTER_G_PER_KG, Grades
 from gengdi.soil.plan import SoilPlan
 from gengdi.soil.predictor import Predictor
 from gengdi.soil.validation import Validation, on_folds
@@ -78,7 +78,7 @@ def held_out_grades(plan: SoilPlan, grades: Grades) -> np.ndarray:
     for fold in np.unique(plan.folds):
         held = plan.folds == fold
         predictor = Predictor(plan.method, training[~held])
-        mean, std, _, _ = predictor.predict(training.places[held])
+        mean, std, _, _ = predictor.predict(training.locations[held])
         found[1, held] = predictor.errors.grade_probabilities(grades.thresholds, mean, std).T
         found[2, held] = one_hot[grades.of(mean) - 1]
         found[3, held] = found[0, ~held].mean(0)
@@ -93,7 +93,7 @@ def grade_rows(model: str) -> Iterator[list[str]]:
         plan = plan_of(case, model, 0)
         grades = Grades(tuple(threshold / factor for threshold in ORGANIC_MATTER_G_PER_KG))
         found = held_out_grades(plan, grades)
-        quarters = point_blocks(plan.training.places.x, plan.training.places.y, 2)
+        quarters = point_blocks(plan.training.locations.x, plan.training.locations.y, 2)
         for title, shares in zip(titles, found, strict=True):
             errors = [(shares - found[0])[quarters == k].sum(0) for k in np.unique(quarters)]
             wrong = np.array([abs(np.sum(errors, 0)).sum(), np.abs(errors).sum()]) / 2 / len(shares)

@@ -13,8 +13,8 @@ from cases import SOIL
 from speed import measure
 from threadpoolctl import threadpool_limits
 
-from gengdi.soil.kriging import Kriging
-from gengdi.soil.variogram import Variogram
+from gengdi.soil.kriging.ordinary import Kriging
+from gengdi.soil.kriging.variogram import Variogram
 
 SIDE_M, NEIGHBOURS, REPEATS = 10_000, 32, 3
 VARIOGRAM = Variogram("spherical", 0.05, 0.59, 900)

@@ -115,7 +115,7 @@ def across(border, codes):
 
 
 def places(keys):
-    found = gengdi.check(keys).soil.first.training.places
+    found = gengdi.check(keys).soil.first.training.locations
     return np.array([found.x, found.y])
 
 
@@ -160,7 +160,7 @@ def test_surveyors_axes_without_a_zone_number_or_a_crs():
 def test_web_mercator_is_not_taken_for_zones():
     table = SAMPLES.assign(x=np.linspace(13.8e6, 14.2e6, 20))
     assert_allclose(
-        gengdi.check(soil_project(table, crs=None)).soil.first.training.places.x, table.x
+        gengdi.check(soil_project(table, crs=None)).soil.first.training.locations.x, table.x
     )
 
 

@@ -75,7 +75,7 @@ def test_a_covariate_is_the_distance_to_its_rows(roads):
         soil_project(samples, model="forest", covariates=covariates, resolution=20)
     ).soil.first
     eastings = np.array([road(0).bounds[0], road(49).bounds[0]])[:, None]
-    assert plan.training.places.covariates[0] == pytest.approx(
+    assert plan.training.locations.covariates[0] == pytest.approx(
         abs(samples.x.values - eastings).min(0), abs=25
     )
 

@@ -80,7 +80,7 @@ def as_expected(inputs, numbers):
     assert not inputs.screen.eligible[AREA].any()
     for sites in (soil.samples, soil.at):
         known = ~np.isnan(numbers[AT_SAMPLES])
-        assert_allclose(sites.places.covariates[0][known], numbers[AT_SAMPLES][known], 1e-5)
+        assert_allclose(sites.locations.covariates[0][known], numbers[AT_SAMPLES][known], 1e-5)
     hectares = soil.area.metrics.areas_ha(Tile(0, 0, *soil.area.mapped.shape))
     assert hectares[soil.area.mapped].sum() == pytest.approx(38 * 50, 0.01)
     assert_allclose(crops.image.read(ALL), IMAGE, 1e-5)

@@ -56,7 +56,7 @@ def save(request, tmp_path):
 def test_header_rows_are_joined(save, title, header, target):
     inputs = gengdi.check(soil_project(save(*title, *header, *GRADED), target=target))
     found = inputs.soil.first.training
-    assert_allclose([found.places.x, found.places.y, found.values], SAMPLES.T)
+    assert_allclose([found.locations.x, found.locations.y, found.values], SAMPLES.T)
     assert inputs.soil.first.unit == "g/kg"
     assert inputs.soil.first.grades.thresholds == (6, 10, 20, 30, 40)
     assert inputs.soil.first.samples.table["row"][0] == len(title) + len(header) + 1
@@ -99,7 +99,7 @@ def test_coordinates_in_two_forms_are_a_question(save):
     path = save("x||y|om", "old|new||", *rows)
     assert "x old, x new" in refusal(soil_project(path))
     assert_allclose(
-        gengdi.check(soil_project(path, x="x new")).soil.first.training.places.x, SAMPLES.x
+        gengdi.check(soil_project(path, x="x new")).soil.first.training.locations.x, SAMPLES.x
     )
 
 

@@ -157,7 +157,7 @@ def test_a_row_of_means_is_no_sample(heading):
     table = soil_samples()[0].rename_axis("编号").reset_index().astype({"编号": str})
     table.loc[60] = [heading, *table[["x", "y", "om"]].mean()]
     inputs = gengdi.check(soil_project(table))
-    assert_array_equal(inputs.soil.first.samples.places.x, table.x[:60])
+    assert_array_equal(inputs.soil.first.samples.locations.x, table.x[:60])
     assert "62" in said(inputs)
 
 

@@ -65,9 +65,11 @@ def keys(tmp_path):
 def test_every_spelling_gives_the_same_samples(tmp_path, keys, name):
     SAVED[name](tmp_path / name)
     found = gengdi.check(soil_project(tmp_path / name, target="有机质", **keys)).soil.first.training
-    assert_allclose([found.places.x, found.places.y, found.values], SAMPLES.T, atol=1e-3, rtol=0)
+    assert_allclose(
+        [found.locations.x, found.locations.y, found.values], SAMPLES.T, atol=1e-3, rtol=0
+    )
     clean = gengdi.check(soil_project(SAMPLES, **keys)).soil.first.training
-    assert_allclose(found.places.covariates, clean.places.covariates)
+    assert_allclose(found.locations.covariates, clean.locations.covariates)
 
 
 def test_angles():
@@ -128,7 +130,7 @@ def test_surveyors_axes_are_an_error_whose_cure_works(keys):
         soil_project(swapped, **keys)
     )
     cured = gengdi.check(soil_project(swapped, x="Y", y="X", **keys)).soil.first.training
-    assert_allclose(cured.places.x, SAMPLES.x)
+    assert_allclose(cured.locations.x, SAMPLES.x)
 
 
 def test_swapped_degrees_are_an_error_without_any_layer():
@@ -140,7 +142,7 @@ def test_points_with_a_zone_prefix_miss_a_layer_without(keys):
     assert "Gauss-Krüger" in refusal(soil_project(SAMPLES.assign(x=SAMPLES.x + 38e6), **keys))
     prefixed = soil_project(SAMPLES.assign(x=SAMPLES.x + 38e6), **keys | {"crs": "EPSG:4526"})
     assert_allclose(
-        gengdi.check(prefixed).soil.first.training.places.x, SAMPLES.x, atol=1e-3, rtol=0
+        gengdi.check(prefixed).soil.first.training.locations.x, SAMPLES.x, atol=1e-3, rtol=0
     )
 
 
@@ -152,5 +154,5 @@ def test_a_slipped_digit_is_an_error(tmp_path, keys):
 def test_a_fields_own_metres_are_not_degrees():
     local = SAMPLES.assign(x=(SAMPLES.x - SAMPLES.x.min()) / 60, y=(SAMPLES.y - 3_396_000) / 60)
     assert_allclose(
-        gengdi.check(soil_project(local, crs=None)).soil.first.training.places.x, local.x
+        gengdi.check(soil_project(local, crs=None)).soil.first.training.locations.x, local.x
     )

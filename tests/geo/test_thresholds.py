@@ -26,7 +26,6 @@ from made import (
 
 import gengdi
 from gengdi.cli import main
-from gengdi.soil.gaps import filled
 
 MAPS, PULL = county()
 SAMPLES, HEIGHTS = soil_samples()
@@ -116,7 +115,7 @@ def test_degrees_under_x_and_y_and_a_point_inside_a_crooked_plot():
     plots = [box(n, n, n + 3, n + 3) - box(n + 1, n + 1, n + 2, n + 3) for n in range(0, 60, 4)]
     points = gengdi.check(
         soil_project(shapes(plots, om=SAMPLES.om[:15]))
-    ).soil.first.training.places
+    ).soil.first.training.locations
     assert shapely.contains_xy(plots, points.x, points.y).all()
 
 
@@ -135,7 +134,7 @@ def test_a_sample_outside_the_covariates_takes_values_from_nearby(tmp_path):
     )
     keys = soil_project(table, model="forest", covariates=raster(tmp_path / "a.tif", HEIGHTS))
     training = gengdi.check(keys).soil.first.training
-    used = filled(training.places, training).covariates[0]
+    used = training.fill_gaps(training.locations).covariates[0]
     away = np.hypot(table.x - table.x[1], table.y - table.y[1]).drop(1).nsmallest(4)
     assert used[0] == HEIGHTS[10, 0]
     assert used[1] == pytest.approx(np.average(used[away.index], weights=1 / away), rel=1e-4)
@@ -146,7 +145,7 @@ def test_a_blank_in_a_covariates_field_is_no_value(tmp_path):
         [box(0, 0, 40, 25), box(0, 25, 40, 40), box(0, 40, 40, 50)], ph=["6", "7", "NA"]
     )
     keys = soil_project(SAMPLES, model="forest", covariates={"path": halves, "field": "ph"})
-    values = gengdi.check(keys).soil.first.training.places.covariates[0]
+    values = gengdi.check(keys).soil.first.training.locations.covariates[0]
     assert set(values[~np.isnan(values)]) == {6, 7}
     assert np.isnan(values).any()
 

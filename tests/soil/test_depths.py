@@ -147,7 +147,7 @@ def test_replicates_share_their_thickness_and_the_thinnest_sample_counts():
 def test_a_column_as_covariate_is_averaged_like_the_target():
     table = profiles(depth=["0-10", "10-40", "40-60"], clay=[10, 30, 99])
     training = checked(table, depth=[0, 40], covariates="clay", model="forest").soil.first.training
-    assert_allclose(training.places.covariates, 25)
+    assert_allclose(training.locations.covariates, 25)
 
 
 def test_one_depth_per_site():

@@ -5,10 +5,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 from gengdi.soil.distribution import ErrorDistribution
-from gengdi.soil.grades import Grades
+from gengdi.soil.maps.grades import Grades
 from gengdi.soil.models import MODELS
+from gengdi.soil.models.training import Locations, TrainingSet
 from gengdi.soil.predictor import Method, Predictor
-from gengdi.soil.training import Places, Training
 
 
 def test_even_errors_by_hand():
@@ -44,9 +44,12 @@ def test_the_distribution_keeps_the_extreme_grades_that_the_mean_erases():
     rng = np.random.default_rng(0)
     x, y = rng.uniform(0, 1000, (2, 5400))
     values = 25 + 4 * np.sin(x / 150) + rng.normal(0, 6, len(x))
-    everywhere, grades = Training(Places(x, y, np.empty((0, len(x)))), values), Grades((15, 25, 35))
+    everywhere, grades = (
+        TrainingSet(Locations(x, y, np.empty((0, len(x)))), values),
+        Grades((15, 25, 35)),
+    )
     predictor = Predictor(Method("kriging", MODELS["kriging"]), everywhere[np.arange(400)])
-    mean, std, _, _ = predictor.predict(everywhere.places[400:])
+    mean, std, _, _ = predictor.predict(everywhere.locations[400:])
     true = np.bincount(grades.of(values[400:]))[1:] / len(mean)
     shares = predictor.errors.grade_probabilities(grades.thresholds, mean, std).mean(1)
     assert_allclose(shares, true, atol=0.04)

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from gengdi.soil.covariance import decay
-from gengdi.soil.kriging import Kriging
-from gengdi.soil.variogram import SHAPES, SampleVariogram, Variogram, sample_variogram
+from gengdi.soil.kriging.covariance import decay
+from gengdi.soil.kriging.ordinary import Kriging
+from gengdi.soil.kriging.variogram import SHAPES, SampleVariogram, Variogram, sample_variogram
 
 GSTAT = Variogram("spherical", 0.05, 0.59, 900)
 
@@ -66,8 +66,8 @@ def meuse(public_soil):
 def test_predictions_match_gstat(meuse, name, neighbours):
     samples, reference = meuse
     wanted = reference(name)
-    places = wanted.x.to_numpy(float), wanted.y.to_numpy(float)
-    found = Kriging(*samples, GSTAT, neighbours).predict(*places)
+    locations = wanted.x.to_numpy(float), wanted.y.to_numpy(float)
+    found = Kriging(*samples, GSTAT, neighbours).predict(*locations)
     assert_allclose(found, wanted[["pred", "var"]].T, atol=1e-10)
 
 
@@ -98,10 +98,10 @@ def test_the_variogram_and_its_fit_match_gstat(meuse):
 def test_any_layout_matches_the_plain_solver(layout, shape, nugget, count, neighbours, cell):
     """On the lattice, many samples are equally far from a target, and some lie on one."""
     model = Variogram(shape, nugget or 0.001 * (shape == "gaussian"), 1, 300)
-    samples, places = scattered(layout, count, count), cells(30, cell)
+    samples, locations = scattered(layout, count, count), cells(30, cell)
     some = np.arange(0, 900, 23)
-    found = np.array(Kriging(*samples, model, neighbours).predict(*places))[:, some]
-    wanted = plainly(*samples, model, neighbours, places[0][some], places[1][some])
+    found = np.array(Kriging(*samples, model, neighbours).predict(*locations))[:, some]
+    wanted = plainly(*samples, model, neighbours, locations[0][some], locations[1][some])
     assert_allclose(found, wanted, atol=1e-7)
 
 
@@ -120,9 +120,9 @@ def test_leaving_one_out_is_kriging_without_that_sample(neighbours):
 def test_samples_at_one_place_both_count(neighbours):
     """They act as two samples a hair apart, and without a nugget as their mean."""
     x, y, values = scattered("uniform", 9, 2)
-    x[1], y[1], places = x[0], y[0], cells(5, 210)
-    apart = plainly(x + 1e-7 * (np.arange(9) == 1), y, values, GSTAT, 9, *places)
-    assert_allclose(Kriging(x, y, values, GSTAT, neighbours).predict(*places), apart, atol=1e-7)
+    x[1], y[1], locations = x[0], y[0], cells(5, 210)
+    apart = plainly(x + 1e-7 * (np.arange(9) == 1), y, values, GSTAT, 9, *locations)
+    assert_allclose(Kriging(x, y, values, GSTAT, neighbours).predict(*locations), apart, atol=1e-7)
     exact = Kriging(x, y, values, Variogram("spherical", 0, 1, 900), neighbours // 2)
     assert_allclose(exact.predict(x[:1], y[:1]), [[values[:2].mean()], [0]], atol=1e-9)
 

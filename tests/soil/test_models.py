@@ -12,14 +12,15 @@ from scipy.spatial.distance import cdist
 from gengdi.learn.scores import regression_errors
 from gengdi.soil.distribution import ErrorDistribution
 from gengdi.soil.exploration import describe, lilliefors_p
-from gengdi.soil.kriging import Estimate
-from gengdi.soil.mind_evolution import POPULATION, evolve
-from gengdi.soil.models import MODELS, bpnn, process
-from gengdi.soil.models.power import Power
+from gengdi.soil.kriging.ordinary import Estimate
+from gengdi.soil.models import MODELS, bpnn
+from gengdi.soil.models import gaussian_process as process
+from gengdi.soil.models.box_cox import BoxCox
+from gengdi.soil.models.mind_evolution import POPULATION, evolve
+from gengdi.soil.models.quadrants import Quadrants
 from gengdi.soil.models.stack import stack_weights
+from gengdi.soil.models.training import Locations, TrainingSet
 from gengdi.soil.predictor import Method, Predictor
-from gengdi.soil.quadrants import Quadrants
-from gengdi.soil.training import Places, Training
 
 
 def field(count, seed, skewed=False):
@@ -28,7 +29,7 @@ def field(count, seed, skewed=False):
     wetness = rng.normal(size=count)
     values = np.sin(x / 200) / 2 + wetness / 2 + rng.normal(0, 0.3, count)
     values = np.exp(1.3 * values) if skewed else values + 9
-    return Training(Places(x, y, wetness[None]), values, (False,))
+    return TrainingSet(Locations(x, y, wetness[None]), values, (False,))
 
 
 @given(st.integers(0, 1000), st.sampled_from([1.5, 4.0, 100.0]))
@@ -89,7 +90,7 @@ def test_the_matern_kernel():
 
 def test_the_way_back_from_logarithms_gives_the_mean_and_not_the_median():
     values = np.exp(0.4 * stats.norm.ppf(np.linspace(0.001, 0.999, 999)))
-    power = Power(values)
+    power = BoxCox(values)
     assert power.power == 0
     found = power.back(Estimate(np.zeros(1), np.ones(1)))
     assert_allclose(np.ravel(found), [values.mean(), values.var()], rtol=0.04)
@@ -111,7 +112,7 @@ def test_limits_hold_nine_new_errors_in_ten(count):
 @pytest.mark.parametrize("name", MODELS)
 def test_every_model_learns_and_knows_its_error(name):
     fresh, training = field(2000, 1), field(250, 0)
-    found = Predictor(Method(name, MODELS[name]), training).predict(fresh.places)
+    found = Predictor(Method(name, MODELS[name]), training).predict(fresh.locations)
     error = np.sqrt(np.mean((found.prediction - fresh.values) ** 2))
     # Without the covariate the least error is 0.58, and with it 0.3; the mean's is 0.68.
     assert error < (0.63 if name in ("kriging", "bpnn-g") else 0.4)
@@ -121,7 +122,7 @@ def test_every_model_learns_and_knows_its_error(name):
 
 def test_a_skewed_targets_mean_is_kept():
     fresh, training = field(5000, 1, skewed=True), field(400, 0, skewed=True)
-    found = Predictor(Method("auto", MODELS["auto"]), training).predict(fresh.places)
+    found = Predictor(Method("auto", MODELS["auto"]), training).predict(fresh.locations)
     assert found.prediction.mean() == pytest.approx(fresh.values.mean(), rel=0.06)
     assert found.lower.min() >= 0
 

@@ -25,7 +25,7 @@ from sklearn.linear_model import LinearRegression
 
 import gengdi
 from gengdi.runtime import threads
-from gengdi.soil.grades import Grades
+from gengdi.soil.maps.grades import Grades
 
 FIXED = {"model": "spherical", "nugget": 0.05, "partial_sill": 0.59, "range": 900}
 

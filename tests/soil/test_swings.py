@@ -5,8 +5,8 @@ import pytest
 from made import said, soil_project, soil_samples
 
 import gengdi
-from gengdi.soil.training import Places, Training
-from gengdi.soil.variogram import sample_variogram
+from gengdi.soil.kriging.variogram import sample_variogram
+from gengdi.soil.models.training import Locations, TrainingSet
 
 SAMPLES = soil_samples()[0]
 
@@ -41,7 +41,7 @@ def test_a_fitted_model_is_steadied_too():
     for seed in range(40):
         x, y = np.random.default_rng(seed).uniform(0, 3000, (2, 20))
         values = np.exp(2 * np.sin(x / 400) * np.cos(y / 500))
-        training = Training(Places(x, y, np.empty((0, 20))), values)
+        training = TrainingSet(Locations(x, y, np.empty((0, 20))), values)
         for found, model in ((before, sample_variogram(x, y, values).fits()[0]), (after, None)):
             found.append(overshoot(training.kriging(values, model).predict(*probes).mean, values))
     assert max(after) < 1.1 < max(before)

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from gengdi.core.arrays import Floats
-from gengdi.soil.training import Places
-from gengdi.soil.variogram import SampleVariogram, Variogram, sample_variogram
+from gengdi.soil.kriging.variogram import SampleVariogram, Variogram, sample_variogram
+from gengdi.soil.models.training import Locations
 
 MAX_QUANTILES = 400
 
@@ -76,9 +76,9 @@ def describe(values: Floats) -> Statistics:
         )
 
 
-def explore(places: Places, values: Floats) -> Exploration:
+def explore(locations: Locations, values: Floats) -> Exploration:
     statistics, count = describe(values), len(values)
     ranks = np.linspace(0, count - 1, min(count, MAX_QUANTILES)).round().astype(int)
     normal = statistics.mean + statistics.std * ndtri((ranks + 0.625) / (count + 0.25))
-    variogram = sample_variogram(places.x, places.y, values)
+    variogram = sample_variogram(locations.x, locations.y, values)
     return Exploration(statistics, normal, np.sort(values)[ranks], variogram, variogram.fits())

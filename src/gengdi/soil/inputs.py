@@ -26,21 +26,9 @@ from gengdi.land.exchange import PlannedSoilMap
 from gengdi.land.layer_store import LayerStore
 from gengdi.land.reader import Reader
 from gengdi.learn.encoding import count_categories, note_merged_categories
-from gengdi.soil.covariates import (
-    Covariates,
-    LayerCovariate,
-    as_covariate,
-    sort_covariates,
-    with_slope,
-)
-from gengdi.soil.depth_columns import find_depth_columns
-from gengdi.soil.depths import (
-    ChosenLayer,
-    check_one_layer,
-    with_profiles_placed,
-)
-from gengdi.soil.grades import choose_grades, unit_in
-from gengdi.soil.mapping import Area
+from gengdi.soil.maps.grades import choose_grades, unit_in
+from gengdi.soil.maps.mapping import Area
+from gengdi.soil.maps.study_area import Surroundings, covered_cells, lay_grid, zones_on
 from gengdi.soil.models import WITHOUT_COVARIATES
 from gengdi.soil.plan import (
     Sites,
@@ -51,9 +39,21 @@ from gengdi.soil.plan import (
     make_training,
     without_swings,
 )
-from gengdi.soil.samples import Samples, note_rows
+from gengdi.soil.samples.covariates import (
+    Covariates,
+    LayerCovariate,
+    as_covariate,
+    sort_covariates,
+    with_slope,
+)
+from gengdi.soil.samples.depth_columns import find_depth_columns
+from gengdi.soil.samples.depths import (
+    ChosenLayer,
+    check_one_layer,
+    with_profiles_placed,
+)
+from gengdi.soil.samples.table import Samples, note_rows
 from gengdi.soil.settings import SoilSettings
-from gengdi.soil.study_area import Surroundings, covered_cells, lay_grid, zones_on
 
 NEAR_MAP = 5  # times its size: some point of `at` must lie so near
 
@@ -189,15 +189,15 @@ class SoilInputs:
         covariates = Covariates([], [])
         if settings.model not in WITHOUT_COVARIATES:
             covariates = with_slope(Covariates(layers, self._columns), settings, notes)
-        places = covariates.places(points, area.plane, used)
+        locations = covariates.locations(points, area.plane, used)
         for row, column in enumerate(covariates.columns, len(covariates.layers)):
             if samples.layer_mean and column.categories is None:
-                places.covariates[row] = samples.layer_mean(column.values(points))[used]
-        for name, values in zip(covariates.names, places.covariates, strict=True):
+                locations.covariates[row] = samples.layer_mean(column.values(points))[used]
+        for name, values in zip(covariates.names, locations.covariates, strict=True):
             if np.isnan(values).all():
                 raise InputError(f"has no value of {name} at any sample")
         for row in np.flatnonzero(covariates.categorical).tolist():
-            count = count_categories(places.covariates[row])
+            count = count_categories(locations.covariates[row])
             note_merged_categories(covariates.names[row], count, notes)
         if names := listing(own.name for own in covariates.columns):
             notes.add(
@@ -207,9 +207,9 @@ class SoilInputs:
                 "成图请改用图层；at 可预测其他点位。",
             )
         seed, method = self._project.seed, choose_method(settings)
-        training = make_training(places, observed, covariates.categorical, settings, seed)
+        training = make_training(locations, observed, covariates.categorical, settings, seed)
         at = self._sites(points, covariates, area)
-        training = without_swings(training, method, area, at.places if at else None, notes)
+        training = without_swings(training, method, area, at.locations if at else None, notes)
         folds = samples.folds(settings.folds) if settings.folds else None
         if folds is not None:
             check_folds(folds, training, settings)
@@ -219,7 +219,7 @@ class SoilInputs:
             unit=settings.unit or unit_in(samples.target),
             method=method,
             training=training,
-            samples=Sites(samples.table(outside, method.drops_outliers, notes), used, places),
+            samples=Sites(samples.table(outside, method.drops_outliers, notes), used, locations),
             folds=folds,
             covariate_names=covariates.names,
             area=area,
@@ -257,5 +257,5 @@ class SoilInputs:
             near = Extent.of_grid("the samples' area", area.grid).grown(NEAR_MAP)
             at = locate(replace(self._at, crs=self._at.crs or samples.crs), [near], self._notes)
             note_rows(at, {"no coordinates, blank": ~at.placed}, "", self._notes)
-            return Sites(at.frame(), at.placed, covariates.places(at, area.plane, at.placed))
+            return Sites(at.frame(), at.placed, covariates.locations(at, area.plane, at.placed))
         return None

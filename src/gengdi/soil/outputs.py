@@ -12,13 +12,13 @@ from gengdi.core.text import fold, without_unit
 from gengdi.geo.grid import crs_name
 from gengdi.geo.io.tables.write import write_csv
 from gengdi.geo.io.write import Band, write_raster
-from gengdi.soil.mapping import SUPPORT_COLOURS, Support
+from gengdi.soil.kriging.variogram import Variogram
+from gengdi.soil.maps.mapping import SUPPORT_COLOURS, Support
 from gengdi.soil.plan import SoilPlan
 from gengdi.soil.predictor import Prediction
 from gengdi.soil.result import SoilResult
 from gengdi.soil.settings import SoilSettings, depth_label
 from gengdi.soil.validation import Validation
-from gengdi.soil.variogram import Variogram
 from gengdi.step import Writer
 
 

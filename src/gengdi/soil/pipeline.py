@@ -6,7 +6,7 @@ from gengdi.geo.grid import identity_of
 from gengdi.runtime.cache import ResultCache, contents
 from gengdi.runtime.tiles import map_jobs
 from gengdi.soil.exploration import explore
-from gengdi.soil.mapping import make_maps, support_of, zone_table
+from gengdi.soil.maps.mapping import make_maps, support_of, zone_table
 from gengdi.soil.models.residual import ResidualKriging
 from gengdi.soil.models.stack import Stack
 from gengdi.soil.plan import SoilPlan
@@ -26,13 +26,13 @@ def _predict(plan: SoilPlan) -> dict[str, Any]:
     if plan.covariates is not None:
         maps = make_maps(predictor, plan.area, plan.covariates, plan.grades)
     if plan.at:
-        at = map_jobs(predictor.predict, [plan.at.places])[0]._asdict()
+        at = map_jobs(predictor.predict, [plan.at.locations])[0]._asdict()
         if plan.covariate_names:
-            at["extrapolation"] = support_of(plan.at.places, training)
+            at["extrapolation"] = support_of(plan.at.locations, training)
     if isinstance(model, ResidualKriging):
-        residuals = explore(training.places, model.residuals)
+        residuals = explore(training.locations, model.residuals)
     return {
-        "exploration": explore(plan.training.places, plan.training.values),
+        "exploration": explore(plan.training.locations, plan.training.values),
         "variogram": training.variogram,
         "residuals": residuals,
         "weights": model.weights if isinstance(model, Stack) else {},
@@ -48,7 +48,7 @@ def map_soil(plan: SoilPlan, cache: ResultCache) -> SoilResult:
     def wanted() -> tuple[Any, ...]:
         layers = [contents(own, area.mapped.shape) for own in plan.covariates or ()]
         plane = area.plane.crs and area.plane.crs.to_wkt()
-        where = identity_of(area.grid), plane, area.mapped, plan.at and plan.at.places
+        where = identity_of(area.grid), plane, area.mapped, plan.at and plan.at.locations
         return model, plan.covariates is None, layers, where, plan.grades
 
     folds, blocks = cache.result(

@@ -14,15 +14,15 @@ from gengdi.core.notes import Notes
 from gengdi.geo.align import TileReader
 from gengdi.geo.grid import to_map
 from gengdi.learn.choice import estimator_name
-from gengdi.soil.grades import Grades, unit_in
-from gengdi.soil.kriging import sites_of
-from gengdi.soil.mapping import Area
+from gengdi.soil.kriging.ordinary import site_ids
+from gengdi.soil.kriging.quadtree import Indices
+from gengdi.soil.kriging.variogram import Variogram
+from gengdi.soil.maps.grades import Grades, unit_in
+from gengdi.soil.maps.mapping import Area
 from gengdi.soil.models import AUTO, MODELS, fit_estimator
+from gengdi.soil.models.training import Locations, TrainingSet
 from gengdi.soil.predictor import Method, beyond_three_sigma
-from gengdi.soil.quadtree import Indices
 from gengdi.soil.settings import Depth, SoilSettings, depth_label
-from gengdi.soil.training import Places, Training
-from gengdi.soil.variogram import Variogram
 
 FEWEST, MIN_WITH_VARIOGRAM = 10, 3
 MAX_NEARBY, MAX_GLOBAL = 400, 6000
@@ -43,7 +43,7 @@ def _fewest(settings: SoilSettings) -> int:
 
 
 def check_samples(x: Floats, y: Floats, values: Floats, settings: SoilSettings) -> None:
-    sites = sites_of(x, y).max() + 1
+    sites = site_ids(x, y).max() + 1
     if sites < _fewest(settings):
         raise InputError(
             f"has usable samples at {sites} places for {settings.target}. "
@@ -62,7 +62,7 @@ def check_samples(x: Floats, y: Floats, values: Floats, settings: SoilSettings) 
         )
 
 
-def check_folds(folds: Indices, training: Training, settings: SoilSettings) -> None:
+def check_folds(folds: Indices, training: TrainingSet, settings: SoilSettings) -> None:
     if not 2 <= folds.max() + 1 <= MAX_FOLDS:
         raise InputError(
             f"{settings.folds} gives {folds.max() + 1} folds; 2 to {MAX_FOLDS} are needed"
@@ -73,25 +73,25 @@ def check_folds(folds: Indices, training: Training, settings: SoilSettings) -> N
 
 
 def make_training(
-    places: Places, values: Floats, categorical: list[bool], settings: SoilSettings, seed: int
-) -> Training:
+    locations: Locations, values: Floats, categorical: list[bool], settings: SoilSettings, seed: int
+) -> TrainingSet:
     fixed, neighbours = None, settings.neighbours
     if given := settings.variogram:
         fixed = Variogram(given.model, given.nugget, given.partial_sill, given.range)
     count = len(values) if neighbours == "all" else neighbours
-    return Training(places, values, tuple(categorical), count, fixed, seed)
+    return TrainingSet(locations, values, tuple(categorical), count, fixed, seed)
 
 
 def without_swings(
-    training: Training, method: Method, area: Area, at: Places | None, notes: Notes
-) -> Training:
+    training: TrainingSet, method: Method, area: Area, at: Locations | None, notes: Notes
+) -> TrainingSet:
     """Tries a fixed variogram on cells all over the map and at `at`, and steadies it if need be."""
     if (given := training.fixed_variogram) is None:
         return training
     step = max(int((area.mapped.sum() / MAX_PROBES) ** 0.5), 1)
     rows, columns = np.array(np.nonzero(area.mapped[::step, ::step])) * step + 0.5
     cells = np.multiply(to_map(area.grid, rows, columns, area.plane.crs), area.plane.unit_m)
-    others = [training.places[:1], *([at[:: len(at) // MAX_PROBES + 1]] if at else [])]
+    others = [training.locations[:1], *([at[:: len(at) // MAX_PROBES + 1]] if at else [])]
     x, y = np.hstack([cells, *([each.x, each.y] for each in others)])
     learned = training[~beyond_three_sigma(training.values)] if method.drops_outliers else training
     steady = learned.steadied(given, learned.values, x, y)
@@ -111,7 +111,7 @@ class Sites:
 
     table: pd.DataFrame
     used: NDArray[np.bool_]
-    places: Places
+    locations: Locations
 
     def with_columns(self, columns: dict[str, NDArray[Any]]) -> pd.DataFrame:
         """Blank in the other rows. A column of the user's that has such a name is renamed."""
@@ -126,7 +126,7 @@ class SoilPlan:
     target: str
     unit: str | None
     method: Method
-    training: Training
+    training: TrainingSet
     samples: Sites
     folds: Indices | None
     covariate_names: list[str]

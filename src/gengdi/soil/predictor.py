@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 
 from gengdi.core.arrays import Floats
 from gengdi.soil.distribution import ErrorDistribution
-from gengdi.soil.gaps import filled
 from gengdi.soil.models.ordinary import Ordinary
-from gengdi.soil.training import Model, Places, Training
+from gengdi.soil.models.training import Locations, Model, TrainingSet
 
 BATCH = 2**16
 
@@ -26,7 +25,7 @@ class Prediction(NamedTuple):
 @dataclass(frozen=True)
 class Method:
     name: str
-    fit: Callable[[Training], Model]
+    fit: Callable[[TrainingSet], Model]
     drops_outliers: bool = False
     estimator: object = None
     """The user's, if `fit` trains one."""
@@ -39,11 +38,11 @@ def beyond_three_sigma(values: Floats) -> NDArray[np.bool_]:
 class Predictor:
     """Learns from `training` alone, so that cross-validating it tests every choice made."""
 
-    def __init__(self, method: Method, training: Training) -> None:
+    def __init__(self, method: Method, training: TrainingSet) -> None:
         if method.drops_outliers:
             training = training[~beyond_three_sigma(training.values)]
         self.training = training
-        self.model = method.fit(replace(training, places=filled(training.places, training)))
+        self.model = method.fit(replace(training, locations=training.fill_gaps(training.locations)))
         self._scale, self.errors = 1.0, ErrorDistribution.normal()
         plain = isinstance(self.model, Ordinary)
         if plain and training.fixed_variogram:
@@ -55,16 +54,16 @@ class Predictor:
         floor = 0 if training.values.min() >= 0 else -np.inf
         self.errors = ErrorDistribution.of(errors / (std * self._scale), floor)
 
-    def predict(self, places: Places) -> Prediction:
-        out = np.empty((4, len(places)))
-        for first in range(0, len(places), BATCH):
+    def predict(self, locations: Locations) -> Prediction:
+        out = np.empty((4, len(locations)))
+        for first in range(0, len(locations), BATCH):
             part = slice(first, first + BATCH)
-            mean, variance = self.model.predict(filled(places[part], self.training))
+            mean, variance = self.model.predict(self.training.fill_gaps(locations[part]))
             mean, std = np.maximum(mean, self.errors.floor), np.sqrt(variance) * self._scale
             lower, upper = self.errors.limits(mean, std)
             out[0, part], out[1, part], out[2, part], out[3, part] = mean, std, lower, upper
         return Prediction(*out)
 
-    def parts(self, places: Places) -> dict[str, Floats]:
-        parts = self.model.parts(filled(places, self.training))
+    def parts(self, locations: Locations) -> dict[str, Floats]:
+        parts = self.model.parts(self.training.fill_gaps(locations))
         return {name: np.maximum(part, self.errors.floor) for name, part in parts.items()}

@@ -32,10 +32,10 @@ from gengdi.report.presentation import Presentation
 from gengdi.report.scores import Score
 from gengdi.report.terminal import layer_names
 from gengdi.soil.exploration import Exploration
-from gengdi.soil.mapping import SUPPORT_COLOURS, Maps, Support
+from gengdi.soil.kriging.variogram import Variogram
+from gengdi.soil.maps.mapping import SUPPORT_COLOURS, Maps, Support
 from gengdi.soil.plan import SoilPlan
 from gengdi.soil.result import SoilResult
-from gengdi.soil.variogram import Variogram
 
 CLASSES = 10
 BACKGROUND = "#e4e4e4"
@@ -219,7 +219,7 @@ class _Section:
         area, training = self.plan.area, self.plan.training
         limits, key = classed(training.values, BROWNS)
         shown, unit = thinned(len(training.values)), area.plane.unit_m
-        x, y = training.places.x[shown], training.places.y[shown]
+        x, y = training.locations.x[shown], training.locations.y[shown]
         lefts, tops = self.frame.pixels(*cells_at(area.grid, x / unit, y / unit, area.plane.crs))
         colours = [key[position][1] for position in np.digitize(training.values[shown], limits)]
         base = self.frame.picture(self.frame.sample(~area.mapped), [("", BACKGROUND)])

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from gengdi.geo.io.write import to_data_array
 from gengdi.land.exchange import SoilCover
 from gengdi.soil.exploration import Exploration
-from gengdi.soil.grades import NO_GRADE
-from gengdi.soil.mapping import UNMAPPED, Maps
+from gengdi.soil.kriging.variogram import Variogram
+from gengdi.soil.maps.grades import NO_GRADE
+from gengdi.soil.maps.mapping import UNMAPPED, Maps
 from gengdi.soil.plan import SoilPlan
 from gengdi.soil.validation import Validation
-from gengdi.soil.variogram import Variogram
 from gengdi.step import Result
 
 if TYPE_CHECKING:

@@ -8,10 +8,10 @@ from gengdi.core.arrays import Floats
 from gengdi.learn.scores import Errors, regression_errors
 from gengdi.learn.splits import group_folds, point_blocks
 from gengdi.runtime.tiles import map_jobs
+from gengdi.soil.kriging.quadtree import Indices
 from gengdi.soil.models.ordinary import Ordinary
+from gengdi.soil.models.training import TrainingSet
 from gengdi.soil.predictor import Method, Prediction, Predictor
-from gengdi.soil.quadtree import Indices
-from gengdi.soil.training import Training
 
 RANDOM_FOLDS = 10
 BLOCK_CUTS, BLOCK_FOLDS = 4, 8
@@ -43,16 +43,16 @@ def _needed(folds: Indices) -> list[int]:
 
 
 def cross_validate(
-    method: Method, training: Training, folds: Indices, needed: list[int], label: str
+    method: Method, training: TrainingSet, folds: Indices, needed: list[int], label: str
 ) -> Validation:
     def predict(fold: int) -> tuple[Prediction, dict[str, Floats]]:
-        rest, places = training[folds != fold], training.places[folds == fold]
+        rest, locations = training[folds != fold], training.locations[folds == fold]
         predictor = Predictor(method, rest)
         baselines = {
-            "mean": np.full(len(places), rest.values.mean()),
-            "kriging": Ordinary(rest).predict(places).mean,
+            "mean": np.full(len(locations), rest.values.mean()),
+            "kriging": Ordinary(rest).predict(locations).mean,
         }
-        return predictor.predict(places), predictor.parts(places) | baselines
+        return predictor.predict(locations), predictor.parts(locations) | baselines
 
     found = map_jobs(predict, needed, label, spread=True)
     scored = np.concatenate([np.flatnonzero(folds == fold) for fold in needed])
@@ -74,7 +74,7 @@ def cross_validate(
     )
 
 
-def on_folds(method: Method, training: Training, given: Indices | None) -> Validation:
+def on_folds(method: Method, training: TrainingSet, given: Indices | None) -> Validation:
     """Samples at one place share a random fold. The user's folds are all scored, as given."""
     if given is not None:
         return cross_validate(
@@ -84,8 +84,8 @@ def on_folds(method: Method, training: Training, given: Indices | None) -> Valid
     return cross_validate(method, training, folds, _needed(folds), "Testing on random folds")
 
 
-def on_blocks(method: Method, training: Training) -> Validation:
+def on_blocks(method: Method, training: TrainingSet) -> Validation:
     _, first = np.unique(training.sites, return_index=True)
-    blocks = point_blocks(training.places.x[first], training.places.y[first], BLOCK_CUTS)
+    blocks = point_blocks(training.locations.x[first], training.locations.y[first], BLOCK_CUTS)
     folds = group_folds(blocks[training.sites], BLOCK_FOLDS, training.seed)
     return cross_validate(method, training, folds, _needed(folds), "Testing on blocks")

@@ -7,44 +7,44 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gengdi.soil.training import Model, Training
+    from gengdi.soil.models.training import Model, TrainingSet
 
 # The settings import this list, so each model imports its libraries when it is fitted.
 
 
-def fit_kriging(training: Training) -> Model:
+def fit_kriging(training: TrainingSet) -> Model:
     from gengdi.soil.models.ordinary import Ordinary
 
     return Ordinary(training)
 
 
-def fit_forest(training: Training) -> Model:
+def fit_forest(training: TrainingSet) -> Model:
     from gengdi.soil.models.forest import Forest
     from gengdi.soil.models.residual import ResidualKriging
 
     return ResidualKriging(training, Forest)
 
 
-def fit_process(training: Training) -> Model:
-    from gengdi.soil.models.process import GaussianProcess
+def fit_process(training: TrainingSet) -> Model:
+    from gengdi.soil.models.gaussian_process import GaussianProcess
 
     return GaussianProcess(training)
 
 
-def fit_network(training: Training, neighbours: bool = True, evolved: bool = False) -> Model:
+def fit_network(training: TrainingSet, neighbours: bool = True, evolved: bool = False) -> Model:
     from gengdi.soil.models.bpnn import Network
     from gengdi.soil.models.residual import ResidualKriging
 
     return ResidualKriging(training, partial(Network, neighbours=neighbours, evolved=evolved))
 
 
-def fit_estimator(training: Training, regressor: Any) -> Model:
+def fit_estimator(training: TrainingSet, regressor: Any) -> Model:
     from gengdi.soil.models.residual import Regressor, ResidualKriging
 
     return ResidualKriging(training, partial(Regressor, regressor=regressor))
 
 
-def fit_stack(training: Training) -> Model:
+def fit_stack(training: TrainingSet) -> Model:
     from gengdi.soil.models.ordinary import Ordinary
     from gengdi.soil.models.stack import Stack
 
@@ -56,7 +56,7 @@ def fit_stack(training: Training) -> Model:
     return Stack(training, members)
 
 
-MODELS: dict[str, Callable[[Training], Model]] = {
+MODELS: dict[str, Callable[[TrainingSet], Model]] = {
     "auto": fit_stack,
     "kriging": fit_kriging,
     "forest": fit_forest,

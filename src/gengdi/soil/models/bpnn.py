@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.core.arrays import Floats
-from gengdi.soil.mind_evolution import evolve
-from gengdi.soil.quadrants import Quadrants
-from gengdi.soil.training import Places, Training
+from gengdi.soil.models.mind_evolution import evolve
+from gengdi.soil.models.quadrants import Quadrants
+from gengdi.soil.models.training import Locations, TrainingSet
 
 HIDDEN = 8
 DECAY = 6.0
@@ -60,8 +60,8 @@ class Network:
 
     held_out = False
 
-    def __init__(self, training: Training, neighbours: bool, evolved: bool) -> None:
-        self._training, own = training, training.places
+    def __init__(self, training: TrainingSet, neighbours: bool, evolved: bool) -> None:
+        self._training, own = training, training.locations
         self._mean, self._spread = training.values.mean(), training.values.std() or 1
         values, self._quadrants = (training.values - self._mean) / self._spread, None
         if neighbours:
@@ -79,18 +79,18 @@ class Network:
         start = evolve(score, size, rng) if evolved else rng.uniform(-1, 1, size)
         self._network = train(start, inputs, values)
 
-    def _inputs(self, places: Places) -> Floats:
-        features, ones = self._training.features(places), np.ones(len(places))
+    def _inputs(self, locations: Locations) -> Floats:
+        features, ones = self._training.features(locations), np.ones(len(locations))
         if self._quadrants is None:
             return np.vstack([features[-2:], ones])
-        around = self._quadrants.around(places.x, places.y)
+        around = self._quadrants.around(locations.x, locations.y)
         empty = np.isnan(around)
         # An empty quadrant takes the mean of the others, or with none that of all samples.
         others = np.nansum(around, 0) / np.maximum((~empty).sum(0), 1)
         return np.vstack([features, np.where(empty, others, around), ones])
 
     def at_samples(self) -> Floats:
-        return self.predict(self._training.places)
+        return self.predict(self._training.locations)
 
-    def predict(self, places: Places) -> Floats:
-        return self._mean + self._spread * outputs(self._network[None], self._inputs(places))[0]
+    def predict(self, locations: Locations) -> Floats:
+        return self._mean + self._spread * outputs(self._network[None], self._inputs(locations))[0]

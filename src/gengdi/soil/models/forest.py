@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sklearn.tree import ExtraTreeRegressor
 
 from gengdi.core.arrays import Floats
-from gengdi.soil.training import Places, Training
+from gengdi.soil.models.training import Locations, TrainingSet
 
 TREES = 150
 ANGLES = np.arange(6)[:, None] * np.pi / 6
@@ -21,9 +21,9 @@ MAX_DRAWS = 5000  # per tree
 class Forest:
     held_out = True
 
-    def __init__(self, training: Training) -> None:
+    def __init__(self, training: TrainingSet) -> None:
         self._training, self._trees = training, []
-        inputs, sites = self._inputs(training.places), training.sites
+        inputs, sites = self._inputs(training.locations), training.sites
         rng, count = np.random.default_rng(training.seed), sites.max() + 1
         self._sums, self._votes = np.zeros((2, len(sites)))
         for _ in range(TREES):
@@ -41,8 +41,8 @@ class Forest:
             self._sums += ~bag * tree.predict(inputs, check_input=False)
             self._votes += ~bag
 
-    def _inputs(self, places: Places) -> NDArray[np.float32]:
-        features = self._training.features(places)
+    def _inputs(self, locations: Locations) -> NDArray[np.float32]:
+        features = self._training.features(locations)
         oblique = np.cos(ANGLES) * features[-2] + np.sin(ANGLES) * features[-1]
         return np.ascontiguousarray(np.vstack([features[:-2], oblique]).T, np.float32)
 
@@ -50,8 +50,8 @@ class Forest:
         """Out of bag."""
         return self._sums / self._votes
 
-    def predict(self, places: Places) -> Floats:
-        inputs, total = self._inputs(places), np.zeros(len(places))
+    def predict(self, locations: Locations) -> Floats:
+        inputs, total = self._inputs(locations), np.zeros(len(locations))
         for tree in self._trees:
             total += tree.predict(inputs, check_input=False)
         return total / TREES

@@ -7,8 +7,8 @@ import numpy as np
 
 from gengdi.core.arrays import Floats
 from gengdi.learn.classifier import seeded_copy, set_everywhere
-from gengdi.soil.kriging import Estimate
-from gengdi.soil.training import Places, Training
+from gengdi.soil.kriging.ordinary import Estimate
+from gengdi.soil.models.training import Locations, TrainingSet
 
 
 class Trend(Protocol):
@@ -17,18 +17,18 @@ class Trend(Protocol):
 
     def at_samples(self) -> Floats: ...
 
-    def predict(self, places: Places) -> Floats: ...
+    def predict(self, locations: Locations) -> Floats: ...
 
 
 class ResidualKriging:
-    def __init__(self, training: Training, learn: Callable[[Training], Trend]) -> None:
+    def __init__(self, training: TrainingSet, learn: Callable[[TrainingSet], Trend]) -> None:
         self._training, self._learn, self._trend = training, learn, learn(training)
         self.residuals = training.values - self._trend.at_samples()
         self._kriging = training.kriging(self.residuals)
 
-    def predict(self, places: Places) -> Estimate:
-        residual, variance = self._kriging.predict(places.x, places.y)
-        return Estimate(self._trend.predict(places) + residual, variance)
+    def predict(self, locations: Locations) -> Estimate:
+        residual, variance = self._kriging.predict(locations.x, locations.y)
+        return Estimate(self._trend.predict(locations) + residual, variance)
 
     def left_out(self) -> Estimate:
         if self._trend.held_out:
@@ -36,12 +36,12 @@ class ResidualKriging:
             return Estimate(self._training.values - self.residuals + residual, variance)
         return Estimate(
             *self._training.cross_predict(
-                lambda rest, places: ResidualKriging(rest, self._learn).predict(places)
+                lambda rest, locations: ResidualKriging(rest, self._learn).predict(locations)
             )
         )
 
-    def parts(self, places: Places) -> dict[str, Floats]:
-        return {"trend": self._trend.predict(places)}
+    def parts(self, locations: Locations) -> dict[str, Floats]:
+        return {"trend": self._trend.predict(locations)}
 
 
 class Regressor:
@@ -49,16 +49,16 @@ class Regressor:
 
     held_out = True
 
-    def __init__(self, training: Training, regressor: Any) -> None:
+    def __init__(self, training: TrainingSet, regressor: Any) -> None:
         self._training, self._regressor = training, regressor
         self._fitted = seeded_copy(regressor, training.seed)
         set_everywhere(self._fitted, "n_jobs", 1)  # folds and tiles are spread over threads already
-        self._fitted.fit(training.features(training.places).T, training.values)
+        self._fitted.fit(training.features(training.locations).T, training.values)
 
     def at_samples(self) -> Floats:
         return self._training.cross_predict(
-            lambda rest, places: Regressor(rest, self._regressor).predict(places)
+            lambda rest, locations: Regressor(rest, self._regressor).predict(locations)
         )
 
-    def predict(self, places: Places) -> Floats:
-        return np.ravel(self._fitted.predict(self._training.features(places).T))
+    def predict(self, locations: Locations) -> Floats:
+        return np.ravel(self._fitted.predict(self._training.features(locations).T))

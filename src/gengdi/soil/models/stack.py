@@ -6,8 +6,8 @@ import numpy as np
 from scipy.optimize import nnls
 
 from gengdi.core.arrays import Floats
-from gengdi.soil.kriging import Estimate
-from gengdi.soil.training import Model, Places, Training
+from gengdi.soil.kriging.ordinary import Estimate
+from gengdi.soil.models.training import Locations, Model, TrainingSet
 
 PRIOR_SAMPLES = 60  # a few hundred errors tell good models apart only roughly
 SUM_TO_ONE = 1e4
@@ -23,7 +23,7 @@ def stack_weights(errors: Floats, prior: Floats) -> Floats:
 
 
 class Stack:
-    def __init__(self, training: Training, members: Mapping[str, tuple[float, Model]]) -> None:
+    def __init__(self, training: TrainingSet, members: Mapping[str, tuple[float, Model]]) -> None:
         """Each member comes with its prior weight."""
         self._members = {name: model for name, (_, model) in members.items()}
         self._left_out = [model.left_out() for model in self._members.values()]
@@ -37,11 +37,11 @@ class Stack:
         mean = np.average(means, 0, self._weights)
         return Estimate(mean, np.average(variances + (means - mean) ** 2, 0, self._weights))
 
-    def predict(self, places: Places) -> Estimate:
-        return self._mix([model.predict(places) for model in self._members.values()])
+    def predict(self, locations: Locations) -> Estimate:
+        return self._mix([model.predict(locations) for model in self._members.values()])
 
     def left_out(self) -> Estimate:
         return self._mix(self._left_out)
 
-    def parts(self, places: Places) -> dict[str, Floats]:
-        return {name: model.predict(places).mean for name, model in self._members.items()}
+    def parts(self, locations: Locations) -> dict[str, Floats]:
+        return {name: model.predict(locations).mean for name, model in self._members.items()}

@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 
 from gengdi.core.arrays import Floats
-from gengdi.soil.kriging import sites_of
+from gengdi.soil.kriging.ordinary import site_ids
 
 
 class Quadrants:
@@ -15,7 +15,7 @@ class Quadrants:
     """
 
     def __init__(self, x: Floats, y: Floats, values: Floats, radius_m: float) -> None:
-        sites, order = sites_of(x, y), np.argsort(x, kind="stable")
+        sites, order = site_ids(x, y), np.argsort(x, kind="stable")
         means = (np.bincount(sites, values) / np.bincount(sites))[sites]
         self._samples, self._radius_m = (x[order], y[order], means[order]), radius_m
 

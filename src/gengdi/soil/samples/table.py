@@ -13,9 +13,9 @@ from gengdi.core.messages import listing
 from gengdi.core.notes import Notes
 from gengdi.core.text import BLANKS, fold
 from gengdi.geo.io.tables.points import PointTable
-from gengdi.soil.depths import ChosenLayer, LayerMean
+from gengdi.soil.kriging.quadtree import Indices
 from gengdi.soil.predictor import beyond_three_sigma
-from gengdi.soil.quadtree import Indices
+from gengdi.soil.samples.depths import ChosenLayer, LayerMean
 
 LISTED = 60
 REMARKS = {

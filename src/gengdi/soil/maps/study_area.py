@@ -22,8 +22,8 @@ from gengdi.geo.vector import Vector
 from gengdi.geo.zones import Zones, one_zone, read_zones
 from gengdi.land.layer_store import LayerStore
 from gengdi.land.settings import General
-from gengdi.soil.covariates import LayerCovariate
-from gengdi.soil.samples import Samples
+from gengdi.soil.samples.covariates import LayerCovariate
+from gengdi.soil.samples.table import Samples
 from gengdi.soil.settings import Covariate, SoilSettings
 
 OUTLINING = 0.9  # of the samples that the best layer covers: a layer with fewer is only partial

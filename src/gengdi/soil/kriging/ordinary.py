@@ -7,10 +7,10 @@ import pandas as pd
 from scipy.linalg import lapack, solve_triangular
 
 from gengdi.core.arrays import Floats
-from gengdi.soil.covariance import correlations
-from gengdi.soil.kriging_kernel import System, Targets, krige
-from gengdi.soil.quadtree import Indices, morton_keys
-from gengdi.soil.variogram import SHAPES, Variogram
+from gengdi.soil.kriging.covariance import correlations
+from gengdi.soil.kriging.kernel import System, Targets, krige
+from gengdi.soil.kriging.quadtree import Indices, morton_keys
+from gengdi.soil.kriging.variogram import SHAPES, Variogram
 
 FEW_SAMPLES, DEFAULT_NEIGHBOURS = 200, 32
 MIN_SHARE = 1e-12  # of the sill: keeps the nugget and the partial sill from being nothing
@@ -22,7 +22,7 @@ class Estimate(NamedTuple):
     variance: Floats
 
 
-def sites_of(x: Floats, y: Floats) -> Indices:
+def site_ids(x: Floats, y: Floats) -> Indices:
     """A number for each distinct place, in the order of their first samples."""
     return pd.factorize(x + 1j * y)[0]
 
@@ -48,7 +48,7 @@ class Kriging:
         neighbours: int | None = None,
         exact: bool = True,
     ) -> None:
-        self.variogram, self._sites = variogram, sites_of(x, y)
+        self.variogram, self._sites = variogram, site_ids(x, y)
         _, first, counts = np.unique(self._sites, return_index=True, return_counts=True)
         sill = variogram.sill or 1e-200
         self._unit = max(variogram.partial_sill, MIN_SHARE * sill)

@@ -21,9 +21,9 @@ from gengdi.geo.nodata.undeclared import without_background
 from gengdi.geo.terrain import check_heights, slope_degrees
 from gengdi.land.drivers import driver_name, vector_reader
 from gengdi.land.sources import identity, is_part, matches
-from gengdi.soil.samples import Column, Samples
+from gengdi.soil.models.training import Locations
+from gengdi.soil.samples.table import Column, Samples
 from gengdi.soil.settings import Covariate, SoilSettings
-from gengdi.soil.training import Places
 
 ELEVATION = re.compile(r"(?<![a-z])(g?dem|dtm|srtm|elev|elevation|altitude)(?![a-z])|高程|海拔")
 SLOPE = re.compile(r"(?<![a-z])(slope|slp)(?![a-z])|坡度")
@@ -55,11 +55,13 @@ class Covariates:
         columns = [own.categories is not None for own in self.columns]
         return [own.categorical for own in self.layers] + columns
 
-    def places(self, points: PointTable, plane: ProjectedCRS, used: NDArray[np.bool_]) -> Places:
+    def locations(
+        self, points: PointTable, plane: ProjectedCRS, used: NDArray[np.bool_]
+    ) -> Locations:
         rows = [sample_at(own.raster, points.x, points.y, points.crs).values for own in self.layers]
         rows += [own.values(points) for own in self.columns]
         x, y = plane.metres(points.x[used], points.y[used], points.crs)
-        return Places(x, y, np.reshape(rows, (len(rows), len(used)))[:, used])
+        return Locations(x, y, np.reshape(rows, (len(rows), len(used)))[:, used])
 
     def readers(self, grid: Grid) -> list[TileReader] | None:
         if self.columns:
@@ -114,8 +116,8 @@ def as_covariate(
     """A vector layer becomes a raster on the map's grid: its field, or the distance to it."""
     raster, categorical, points = opened, layer.categorical, samples.points
     if isinstance(raster, Raster):
-        places = cells_at(grid, points.x[samples.used], points.y[samples.used], points.crs)
-        raster = without_background(raster, grid, places, categorical, notes)
+        locations = cells_at(grid, points.x[samples.used], points.y[samples.used], points.crs)
+        raster = without_background(raster, grid, locations, categorical, notes)
     else:
         read, categorical = vector_reader(raster, layer, grid, metrics)
         raster = Raster(opened.name, grid, None, read)

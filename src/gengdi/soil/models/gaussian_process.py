@@ -15,11 +15,11 @@ from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 
 from gengdi.core.arrays import Floats
-from gengdi.soil.covariance import decay
-from gengdi.soil.kriging import Estimate
-from gengdi.soil.models.power import Power
-from gengdi.soil.training import Places, Training
-from gengdi.soil.variogram import Variogram
+from gengdi.soil.kriging.covariance import decay
+from gengdi.soil.kriging.ordinary import Estimate
+from gengdi.soil.kriging.variogram import Variogram
+from gengdi.soil.models.box_cox import BoxCox
+from gengdi.soil.models.training import Locations, TrainingSet
 
 MAX_FOR_PARAMETERS, MAX_FOR_TREND = 800, 2000
 STEPS = 15
@@ -88,7 +88,7 @@ class _Posterior:
         return errors
 
 
-def likeliest(features: Floats, values: Floats) -> Parameters:
+def fit_hyperparameters(features: Floats, values: Floats) -> Parameters:
     count = features.shape[1]
     usual = np.log([*USUAL, *[count**0.5] * count])
     doubt = np.array([DOUBT] * len(USUAL) + [LENGTH_DOUBT] * count)
@@ -124,21 +124,21 @@ def matern_sum(centres: Floats, weights: Floats, features: Floats) -> Floats:
 
 
 class GaussianProcess:
-    def __init__(self, training: Training) -> None:
-        self._training, self._power = training, Power(training.values)
-        values, features = self._power.values, training.features(training.places)
+    def __init__(self, training: TrainingSet) -> None:
+        self._training, self._power = training, BoxCox(training.values)
+        values, features = self._power.values, training.features(training.locations)
         self._low, self._high = features.min(1, keepdims=True), features.max(1, keepdims=True)
         self._centre = features.mean(1, keepdims=True)
         features = np.ascontiguousarray((features - self._centre).T)
 
         order = np.random.default_rng(training.seed).permutation(len(values))
         some, used = order[:MAX_FOR_PARAMETERS], order[:MAX_FOR_TREND]
-        self._own = own = likeliest(features[some], values[some])
+        self._own = own = fit_hyperparameters(features[some], values[some])
         posterior = _Posterior(features[used], values[used], own)
         self._centres, self._weights = posterior.scaled, own.smooth * posterior.weights
         self._slopes = posterior.weights @ features[used] * own.linear / features.shape[1]
 
-        residuals = values - self._trend(training.places)
+        residuals = values - self._trend(training.locations)
         variogram = None
         if len(used) == len(values):
             range_m = own.range * training.spread_m
@@ -154,18 +154,20 @@ class GaussianProcess:
         self._left_out = Estimate(values - errors, variance * self._widening)
         self._power.keep_mean(self._left_out)
 
-    def _trend(self, places: Places) -> Floats:
+    def _trend(self, locations: Locations) -> Floats:
         # Held to the sampled range: a linear term would run away beyond it.
-        features = np.clip(self._training.features(places), self._low, self._high) - self._centre
+        features = np.clip(self._training.features(locations), self._low, self._high) - self._centre
         scaled = np.ascontiguousarray(features / self._own.lengths[:, None])
         return self._slopes @ features + matern_sum(self._centres, self._weights, scaled)
 
-    def predict(self, places: Places) -> Estimate:
-        residual, variance = self._kriging.predict(places.x, places.y)
-        return self._power.back(Estimate(self._trend(places) + residual, variance * self._widening))
+    def predict(self, locations: Locations) -> Estimate:
+        residual, variance = self._kriging.predict(locations.x, locations.y)
+        return self._power.back(
+            Estimate(self._trend(locations) + residual, variance * self._widening)
+        )
 
     def left_out(self) -> Estimate:
         return self._power.back(self._left_out)
 
-    def parts(self, places: Places) -> dict[str, Floats]:
+    def parts(self, locations: Locations) -> dict[str, Floats]:
         return {}

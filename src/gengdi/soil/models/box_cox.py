@@ -4,14 +4,14 @@ import numpy as np
 from scipy.special import boxcox, inv_boxcox
 
 from gengdi.core.arrays import Floats
-from gengdi.soil.kriging import Estimate
+from gengdi.soil.kriging.ordinary import Estimate
 
 POWERS = np.linspace(0, 1, 9)
 MIN_VALUE = 0.2  # in standard deviations: values nearer zero would dominate on the log scale
 NODES, WEIGHTS = np.polynomial.hermite_e.hermegauss(7)
 
 
-class Power:
+class BoxCox:
     """The likeliest power from the logarithm to none, and then mean 0 and variance 1."""
 
     def __init__(self, values: Floats) -> None:

@@ -7,15 +7,17 @@ from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial import KDTree
 
 from gengdi.core.arrays import Floats
 from gengdi.learn.encoding import Encoder
 from gengdi.learn.splits import group_folds
-from gengdi.soil.kriging import Estimate, Kriging, sites_of
-from gengdi.soil.quadtree import Indices
-from gengdi.soil.variogram import Variogram, sample_variogram
+from gengdi.soil.kriging.ordinary import Estimate, Kriging, site_ids
+from gengdi.soil.kriging.quadtree import Indices
+from gengdi.soil.kriging.variogram import Variogram, sample_variogram
 
 INNER_FOLDS = 5
+GAP_NEIGHBOURS = 4
 # In standard deviations: how far a map may leave the samples' range, and the left-out error.
 MAX_OVERSHOOT, MAX_ERROR = 1.0, 1.5
 NUGGET_SHARES = np.array([1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3, 1, 3])
@@ -23,7 +25,7 @@ PROBES_ACROSS = 32
 
 
 @dataclass(frozen=True)
-class Places:
+class Locations:
     """Positions on a plane, in metres, with one row of values per covariate."""
 
     x: Floats
@@ -33,27 +35,27 @@ class Places:
     def __len__(self) -> int:
         return len(self.x)
 
-    def __getitem__(self, which: NDArray[Any] | slice) -> "Places":
-        return Places(self.x[which], self.y[which], self.covariates[:, which])
+    def __getitem__(self, which: NDArray[Any] | slice) -> "Locations":
+        return Locations(self.x[which], self.y[which], self.covariates[:, which])
 
 
 @dataclass(frozen=True)
-class Training:
+class TrainingSet:
     """All that a model may learn from."""
 
-    places: Places
+    locations: Locations
     values: Floats
     categorical: tuple[bool, ...] = ()
     neighbours: int | None = None
     fixed_variogram: Variogram | None = None
     seed: int = 0
 
-    def __getitem__(self, which: NDArray[Any]) -> "Training":
-        return replace(self, places=self.places[which], values=self.values[which])
+    def __getitem__(self, which: NDArray[Any]) -> "TrainingSet":
+        return replace(self, locations=self.locations[which], values=self.values[which])
 
     @cached_property
     def sites(self) -> Indices:
-        return sites_of(self.places.x, self.places.y)
+        return site_ids(self.locations.x, self.locations.y)
 
     @cached_property
     def variogram(self) -> Variogram:
@@ -61,7 +63,7 @@ class Training:
 
     def variogram_of(self, values: Floats) -> Variogram:
         """The best fit, with a larger nugget if kriging would swing around the samples."""
-        x, y = self.places.x, self.places.y
+        x, y = self.locations.x, self.locations.y
         fitted = sample_variogram(x, y, values).fits()[0]
         margin = min(fitted.range_m, max(np.ptp(x), np.ptp(y)) / 4)
         axes = (np.linspace(v.min() - margin, v.max() + margin, PROBES_ACROSS) for v in (x, y))
@@ -100,39 +102,62 @@ class Training:
     ) -> Kriging:
         """Of any values at the samples' places."""
         variogram = variogram or self.variogram_of(values)
-        return Kriging(self.places.x, self.places.y, values, variogram, self.neighbours, exact)
+        return Kriging(
+            self.locations.x, self.locations.y, values, variogram, self.neighbours, exact
+        )
 
     @cached_property
     def spread_m(self) -> float:
-        return float(np.sqrt((self.places.x.var() + self.places.y.var()) / 2))
+        return float(np.sqrt((self.locations.x.var() + self.locations.y.var()) / 2))
 
     @cached_property
     def _encoder(self) -> Encoder:
-        return Encoder(list(self.places.covariates), self.categorical)
+        return Encoder(list(self.locations.covariates), self.categorical)
 
-    def features(self, places: Places) -> Floats:
+    def features(self, locations: Locations) -> Floats:
         """The covariates on one scale, and then x and y about the samples' centre."""
-        encoded = self._encoder.encode(places.covariates, len(places))
-        x, y = places.x - self.places.x.mean(), places.y - self.places.y.mean()
+        encoded = self._encoder.encode(locations.covariates, len(locations))
+        x, y = locations.x - self.locations.x.mean(), locations.y - self.locations.y.mean()
         return np.vstack([encoded, x / self.spread_m, y / self.spread_m])
 
-    def cross_predict(self, predict: Callable[["Training", Places], Any]) -> Floats:
+    def fill_gaps(self, locations: Locations) -> Locations:
+        """Imputes missing covariates from the nearest samples that have a value, or else as 0.
+
+        Quantities are weighted by inverse distance, and categories come from the nearest sample.
+        """
+        gaps = np.isnan(locations.covariates)
+        if not gaps.any():
+            return locations
+        covariates = np.nan_to_num(locations.covariates)
+        for row in np.flatnonzero(gaps.any(1)):
+            known = self.locations[~np.isnan(self.locations.covariates[row])]
+            if len(known):
+                count = 1 if self.categorical[row] else min(GAP_NEIGHBOURS, len(known))
+                targets = np.column_stack([locations.x, locations.y])[gaps[row]]
+                tree = KDTree(np.column_stack([known.x, known.y]))
+                distances, nearest = tree.query(targets, range(1, count + 1))
+                weights = 1 / (distances + 1e-9)
+                weights /= weights.sum(1, keepdims=True)
+                covariates[row, gaps[row]] = (weights * known.covariates[row, nearest]).sum(1)
+        return replace(locations, covariates=covariates)
+
+    def cross_predict(self, predict: Callable[["TrainingSet", Locations], Any]) -> Floats:
         """What `predict` says of each sample, on the last axis, having learned without its fold."""
         folds = group_folds(self.sites, INNER_FOLDS, self.seed)
-        parts = [predict(self[folds != k], self.places[folds == k]) for k in np.unique(folds)]
+        parts = [predict(self[folds != k], self.locations[folds == k]) for k in np.unique(folds)]
         positions = np.argsort(np.argsort(folds, kind="stable"))
         return np.concatenate(parts, axis=-1)[..., positions]
 
 
 class Model(Protocol):
-    """A fitted model. Its class is called with a `Training`, whose covariates have no gaps."""
+    """A fitted model. Its class is called with a `TrainingSet`, whose covariates have no gaps."""
 
-    def predict(self, places: Places) -> Estimate: ...
+    def predict(self, locations: Locations) -> Estimate: ...
 
     def left_out(self) -> Estimate:
         """Each sample's prediction without it, from which blends and limits are learned."""
         ...
 
-    def parts(self, places: Places) -> dict[str, Floats]:
+    def parts(self, locations: Locations) -> dict[str, Floats]:
         """The predictions of what it is made of, which are scored beside it."""
         ...

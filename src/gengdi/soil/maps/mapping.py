@@ -16,9 +16,9 @@ from gengdi.geo.grid import Grid, to_map, window_of
 from gengdi.geo.zones import NO_ZONE, Zones
 from gengdi.runtime.tiles import Tile, map_tiles
 from gengdi.soil.distribution import ErrorDistribution
-from gengdi.soil.grades import Grades
+from gengdi.soil.maps.grades import Grades
+from gengdi.soil.models.training import Locations, TrainingSet
 from gengdi.soil.predictor import Prediction, Predictor
-from gengdi.soil.training import Places, Training
 
 TILE_SHAPE = (256, 256)
 UNMAPPED = 255
@@ -56,16 +56,16 @@ class Maps:
     errors: ErrorDistribution
 
 
-def support_of(places: Places, training: Training) -> NDArray[np.uint8]:
-    support = np.full(len(places), Support.WITHIN, np.uint8)
+def support_of(locations: Locations, training: TrainingSet) -> NDArray[np.uint8]:
+    support = np.full(len(locations), Support.WITHIN, np.uint8)
     for own, sampled, categorical in zip(
-        places.covariates, training.places.covariates, training.categorical, strict=True
+        locations.covariates, training.locations.covariates, training.categorical, strict=True
     ):
         if categorical:
             support[~np.isin(own, sampled)] = Support.BEYOND
         else:
             support[(own < np.nanmin(sampled)) | (own > np.nanmax(sampled))] = Support.BEYOND
-    support[np.isnan(places.covariates).any(0)] = Support.MISSING
+    support[np.isnan(locations.covariates).any(0)] = Support.MISSING
     return support
 
 
@@ -83,10 +83,15 @@ def make_maps(
         rows, columns = np.nonzero(inside)
         x, y = to_map(window_of(area.grid, tile), rows + 0.5, columns + 0.5, area.plane.crs)
         values = np.reshape([read(tile)[inside] for read in covariates], (len(covariates), len(x)))
-        places = Places(x * area.plane.unit_m, y * area.plane.unit_m, values)
-        found = np.array(predictor.predict(places), np.float32)
+        locations = Locations(x * area.plane.unit_m, y * area.plane.unit_m, values)
+        found = np.array(predictor.predict(locations), np.float32)
         sizes = area.metrics.areas_ha(tile)[inside]
-        return found, support_of(places, predictor.training), (found[0] * sizes).sum(), sizes.sum()
+        return (
+            found,
+            support_of(locations, predictor.training),
+            (found[0] * sizes).sum(),
+            sizes.sum(),
+        )
 
     def take(tile: Tile, found: tuple[Any, ...]) -> tuple[Any, ...]:
         inside = area.mapped[tile.window]

@@ -5,8 +5,8 @@ from numba import njit
 from numpy.typing import NDArray
 
 from gengdi.core.arrays import Floats
-from gengdi.soil import lanes
-from gengdi.soil.lanes import LANES, U, inlined
+from gengdi.soil.kriging import simd
+from gengdi.soil.kriging.simd import LANES, U, inlined
 
 Indices = NDArray[np.int64]
 Box = tuple[float, float, float, float]
@@ -93,9 +93,9 @@ def decide(low: Floats, high: Floats, count: int, need: int, order: Indices) -> 
         low[U(count + i)] = high[U(count + i)] = np.inf
     for i in range(U(count)):
         closer = rivals = 0
-        for j in range(lanes.needed(count)):
-            closer += lanes.count_below(high, j * LANES, low[i])
-            rivals += lanes.count_below(low, j * LANES, high[i])
+        for j in range(simd.needed(count)):
+            closer += simd.count_below(high, j * LANES, low[i])
+            rivals += simd.count_below(low, j * LANES, high[i])
         order[U(certain)] = order[U(count + undecided)] = i
         certain += rivals <= need
         undecided += (rivals > need) & (closer < need)

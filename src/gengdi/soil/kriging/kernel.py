@@ -15,10 +15,10 @@ import numpy as np
 from numba import njit
 
 from gengdi.core.arrays import Floats
-from gengdi.soil import lanes, quadtree
-from gengdi.soil.covariance import correlate
-from gengdi.soil.lanes import LANES, U, inlined
-from gengdi.soil.quadtree import DEPTHS, Indices
+from gengdi.soil.kriging import quadtree, simd
+from gengdi.soil.kriging.covariance import correlate
+from gengdi.soil.kriging.quadtree import DEPTHS, Indices
+from gengdi.soil.kriging.simd import LANES, U, inlined
 
 MAX_TARGETS = 256  # in one system, which then stays in the processor's cache
 MIN_PIVOT = 1e-13  # a sample that adds less only repeats others, and is passed over
@@ -53,7 +53,7 @@ class Targets(NamedTuple):
 
 @inlined
 def _width(rows: int, cells: int) -> int:
-    return lanes.needed(rows + 2 + cells) * LANES
+    return simd.needed(rows + 2 + cells) * LANES
 
 
 @njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")
@@ -96,8 +96,8 @@ def _inherit(
         row, parent = row + rows, parent + nodes[up, COUNT]
         matrix[U(row)], matrix[U(row + 1)] = matrix[U(parent)], matrix[U(parent + 1)]
         parent += start - nodes[up, START]
-        for t in range(lanes.needed(cells)):
-            lanes.copy(matrix, row + 2 + t * LANES, parent + 2 + t * LANES)
+        for t in range(simd.needed(cells)):
+            simd.copy(matrix, row + 2 + t * LANES, parent + 2 + t * LANES)
 
 
 @inlined
@@ -125,7 +125,7 @@ def _eliminate(
         for i in range(p + 1, rows):
             other, factor = corner + i * width, matrix[U(row + i)] * inverse
             for j in range(p // LANES, width // LANES):
-                lanes.subtract(matrix, other + j * LANES, row + j * LANES, factor)
+                simd.subtract(matrix, other + j * LANES, row + j * LANES, factor)
     return ones_ones, ones_values
 
 

@@ -7,7 +7,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from gengdi.core.arrays import Floats
-from gengdi.soil.covariance import correlations
+from gengdi.soil.kriging.covariance import correlations
 
 SHAPES = ("spherical", "exponential", "gaussian")
 REACH_PER_RANGE = {"spherical": 1, "exponential": 3, "gaussian": 3**0.5}

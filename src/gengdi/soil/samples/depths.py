@@ -12,9 +12,9 @@ from gengdi.core.errors import InputError
 from gengdi.core.messages import listing
 from gengdi.core.notes import Notes
 from gengdi.geo.io.tables.points import PointTable
-from gengdi.soil.depth_columns import BOTTOM, MAX_DEPTH_CM, TOP, DepthColumn, header_words
-from gengdi.soil.kriging import sites_of
-from gengdi.soil.quadtree import Indices
+from gengdi.soil.kriging.ordinary import site_ids
+from gengdi.soil.kriging.quadtree import Indices
+from gengdi.soil.samples.depth_columns import BOTTOM, MAX_DEPTH_CM, TOP, DepthColumn, header_words
 from gengdi.soil.settings import Depth, depth_label
 
 MIN_COVER = 0.75  # of the layer's thickness: a plough layer of 15 cm stands for 0-20 cm
@@ -43,7 +43,7 @@ def check_one_layer(
     notes: Notes,
 ) -> None:
     """Without a `depth`, layers would be mixed in one map, unless the model knows their depths."""
-    sites = sites_of(points.x, points.y)
+    sites = site_ids(points.x, points.y)
     layered = [column for column in found if column.is_layered(sites, used)]
     if any(covariates.intersection(column.columns) for column in layered):
         return
@@ -81,7 +81,7 @@ def _limits_of_numbers(
     """One number is a layer's top, bottom or middle: whichever fits the profiles and the layer."""
     assert column.numbers_cm is not None
     words = header_words(column.header)
-    rows = pd.DataFrame({"site": sites_of(points.x, points.y), "depth": column.numbers_cm})
+    rows = pd.DataFrame({"site": site_ids(points.x, points.y), "depth": column.numbers_cm})
     layers = rows[points.placed].dropna().drop_duplicates().sort_values("depth")
     if layers["site"].is_unique and not BOTTOM.search(words):
         # Without profiles, a number is only where the sample was taken.
@@ -216,7 +216,7 @@ class LayerMean:
 
     @classmethod
     def of(cls, layer: ChosenLayer, points: PointTable, known: NDArray[np.bool_]) -> "LayerMean":
-        sites, rows = sites_of(points.x, points.y) + 1, np.arange(len(known))
+        sites, rows = site_ids(points.x, points.y) + 1, np.arange(len(known))
         weights = layer.weights_cm(sites, known)
         counted, cover = weights > 0, np.ones(len(rows))
         if layer.layer_cm:

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from gengdi.core.arrays import Floats
 from gengdi.core.text import BLANKS, as_label, fold, without_unit
 from gengdi.geo.io.tables.points import PointTable
-from gengdi.soil.kriging import sites_of
-from gengdi.soil.quadtree import Indices
+from gengdi.soil.kriging.ordinary import site_ids
+from gengdi.soil.kriging.quadtree import Indices
 from gengdi.soil.settings import parse_range
 
 MAX_DEPTH_CM, MAX_METRES = 5000, 3
@@ -214,7 +214,7 @@ def _candidates(points: PointTable, skipped: Collection[int]) -> Iterator[DepthC
             break
     alone = not (tops and bottoms)
     yield from (_read_column(points, i) for i in named if alone or i not in tops + bottoms)
-    sites = sites_of(points.x, points.y)
+    sites = site_ids(points.x, points.y)
     # Classes of slope or of thickness are ranges too, but are the same all down a profile.
     head = list(islice(points.table.rows.values(), TELLING_ROWS))
     others = (
@@ -240,7 +240,7 @@ def find_depth_columns(
         if len(columns) == 2:
             return [_read_pair(points, columns)]
         return [_read_column(points, column) for column in columns]
-    sites = sites_of(points.x, points.y)
+    sites = site_ids(points.x, points.y)
     return sorted(
         _candidates(points, [*targets, *(points.axes or ())]),
         key=lambda found: (

@@ -1,0 +1,1 @@
+"""The soil map: its grid and cells, its predictions and its grades."""
