@@ -2,11 +2,7 @@
 
 import lazy_loader
 
-from gengdi.runtime.disk import choose_kernel_cache as _choose_kernel_cache
-
 __version__ = "0.1.0"
 
 # The public names are listed in __init__.pyi and imported on first use.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
-
-_choose_kernel_cache()

@@ -10,11 +10,11 @@ from .crops.field_check import estimate_areas as estimate_areas
 from .crops.prepare.pipeline import prepare as prepare
 from .workflow.demo import demo as demo
 from .workflow.project import Project as Project
+from .workflow.project import init as init
 from .workflow.project import load_project as load_project
 from .workflow.results import Results as Results
 from .workflow.runner import check as check
 from .workflow.runner import compute as compute
 from .workflow.runner import run as run
-from .workflow.template import init as init
 
 __version__: str

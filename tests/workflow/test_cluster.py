@@ -26,8 +26,7 @@ from gengdi.cli import main
 from gengdi.core import progress
 from gengdi.core.errors import InputError
 from gengdi.learn.nn.device import torch_threads
-from gengdi.runtime import cluster, threads, tiles
-from gengdi.runtime import serialize as shipping
+from gengdi.runtime import cluster, serialize, threads, tiles
 
 
 @pytest.fixture(scope="module")
@@ -66,10 +65,10 @@ def test_every_step_gives_the_same_files_also_when_a_worker_is_killed(
         "trained": alone.folder / "crops" / "model.npz",
     }
 
-    shipped, killed, ship = [], [], shipping.Serializer.ship
+    shipped, killed, ship = [], [], serialize.Serializer.serialize
     monkeypatch.setattr(
-        shipping.Serializer,
-        "ship",
+        serialize.Serializer,
+        "serialize",
         lambda self, work: shipped.append(work.__module__) or ship(self, work),
     )
 
@@ -90,7 +89,7 @@ def test_every_step_gives_the_same_files_also_when_a_worker_is_killed(
     steps = "change.sample change.suitability change.forecast change.ensemble"
     steps += " reserve.data.sample reserve.mapping soil.validation soil.maps.mapping crops.mapping"
     assert {f"gengdi.{own}" for own in steps.split()} <= set(shipped)
-    assert not (spread.folder / ".gengdi" / "results" / "shipped").exists()
+    assert not (spread.folder / ".gengdi" / "results" / "cluster").exists()
 
 
 def test_a_scene_is_prepared_on_the_cluster(client, public_crops, tmp_path):
@@ -119,7 +118,7 @@ def test_a_worker_unpacks_the_work_once(client, tmp_path):
 
     model = Model()
     model.weights = np.arange(40)
-    with cluster.connected(client.scheduler.address, tmp_path / "shipped"):
+    with cluster.connected(client.scheduler.address, tmp_path / "cluster"):
         found = tiles.map_jobs(lambda job: model.weights[job], range(40), spread=True)
     loads = (tmp_path / "loads").read_text().split()
     assert found == list(range(40))
@@ -135,18 +134,20 @@ def test_a_cluster_that_cannot_serve_is_refused_before_any_work(client, tmp_path
 
     monkeypatch.setattr("gengdi.workflow.runner.run_steps", None)
     with monkeypatch.context() as patch:
-        patch.setattr(shipping, "program", lambda: "older")
+        patch.setattr(serialize, "program", lambda: "older")
         assert "another version" in cause(client.scheduler.address)
     with monkeypatch.context() as patch:
-        patch.setattr(shipping, "_python", lambda: "3.9")
+        patch.setattr(serialize, "_python", lambda: "3.9")
         assert "and this machine 3.9" in cause(client.scheduler.address)
     with monkeypatch.context() as patch:
-        ship = shipping.Serializer.ship
+        ship = serialize.Serializer.serialize
         patch.setattr(
-            shipping.Serializer, "ship", lambda *own: ship(*own)._replace(path=str(tmp_path / "x"))
+            serialize.Serializer,
+            "serialize",
+            lambda *own: ship(*own)._replace(path=str(tmp_path / "x")),
         )
         assert "does not see" in cause(client.scheduler.address)
-    monkeypatch.setattr(cluster, "PATIENCE_S", 1)
+    monkeypatch.setattr(cluster, "TIMEOUT_S", 1)
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         assert "cannot be reached" in cause(f"127.0.0.1:{unused.getsockname()[1]}")

@@ -27,8 +27,8 @@ from gengdi.reserve.step import BYTES_PER_CELL
 from gengdi.runtime import disk, threads
 from gengdi.runtime import memory as room
 from gengdi.step import Resources
-from gengdi.workflow import capacity
 from gengdi.workflow.folder import SharedFolder
+from gengdi.workflow.inputs import peak_bytes
 
 CHANGE = ["change", "lu2000.tif", "lu2005.tif", "--years", "2010", "--model", "logistic"]
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits and signals")
@@ -162,24 +162,6 @@ def test_a_folder_that_denies_writing_is_named_at_the_first_try(home, monkeypatc
     assert len(tries) == 1
 
 
-@pytest.mark.parametrize("has_home", [True, False])
-def test_kernels_are_cached_elsewhere_if_the_install_is_read_only(tmp_path, monkeypatch, has_home):
-    from numba import config
-
-    with monkeypatch.context() as patch:
-        patch.setenv("NUMBA_CACHE_DIR", "")
-        for name in ("XDG_CACHE_HOME", "LOCALAPPDATA"):
-            patch.setenv(name, str(tmp_path / "home"))
-        deny(patch, Path(gengdi.__file__).parent)
-        if not has_home:
-            deny(patch, tmp_path)
-        disk.choose_kernel_cache()
-        chosen = Path(config.CACHE_DIR)
-    config.reload_config()
-    assert chosen.is_dir()
-    assert chosen.parent == (tmp_path / "home" if has_home else Path(tempfile.gettempdir()))
-
-
 def test_a_temporary_folder_that_is_full_or_too_small_is_named(home, monkeypatch, capsys):
     class Full(io.RawIOBase):
         writable = seekable = lambda self: True
@@ -286,7 +268,7 @@ def test_the_estimate_of_memory_is_near_measured_peaks(
         Resources(bytes_per_cell(land, scenarios) if runs else 0),
         Resources(BYTES_PER_CELL * has_reserve),
     ]
-    assert 0.95 < capacity.peak_bytes(land, needs) / 1e9 / measured_gb < 1.2
+    assert 0.95 < peak_bytes(land, needs) / 1e9 / measured_gb < 1.2
 
 
 def test_scenarios_and_soil_maps_count_towards_the_memory(tmp_path, monkeypatch):

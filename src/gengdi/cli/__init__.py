@@ -22,24 +22,22 @@ FAILED_ALLOCATION = re.compile(
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs one command, and returns its exit status."""
     # These are imported here, so that `start` handles Ctrl-C while they load.
     from cyclopts import CycloptsError, UnusedCliTokensError
 
     from gengdi.cli import console
     from gengdi.cli.commands import app
 
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")  # a console's code page may lack a character
     try:
         command, bound, _ = app.parse_args(arguments, exit_on_error=False)
         command(*bound.args, **bound.kwargs)
     except CycloptsError as error:
         if isinstance(error, UnusedCliTokensError):
-            console.problems([Message("cli.unused_words")])
+            console.show_errors([Message("cli.unused_words")])
         return BAD_INPUT
     except InputError as error:
-        console.problems(error.messages)
+        console.show_errors(error.messages)
         return BAD_INPUT
     except KeyboardInterrupt:
         return INTERRUPTED
@@ -47,13 +45,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
         lacks_memory = isinstance(error, MemoryError) or FAILED_ALLOCATION.search(str(error))
         if not (lacks_memory or isinstance(error, OSError)):
             raise
-        cause = Message("cli.out_of_memory") if lacks_memory else error
-        console.problems([Message("cli.failed", cause=cause)])
+        # The one argument of an OSError that gengdi raises is a message.
+        cause = error.args[0] if len(error.args) == 1 else error
+        cause = Message("cli.out_of_memory") if lacks_memory else cause
+        console.show_errors([Message("cli.failed", cause=cause)])
         return FAILED
     return 0
 
 
-def _leave() -> NoReturn:
+def _exit_at_once() -> NoReturn:
     """An ordinary exit would wait for the jobs that are still running."""
     if show_cursor := getattr(sys.modules.get("gengdi.cli.console"), "show_cursor", None):
         show_cursor()
@@ -66,19 +66,23 @@ def _interrupt(number: int, frame: FrameType | None) -> NoReturn:
     """Libraries that are loading swallow a KeyboardInterrupt, or turn it into another error."""
     callers = (caller.f_code.co_filename for caller, _ in walk_stack(frame))
     if any("importlib._bootstrap" in name for name in callers):
-        _leave()
+        _exit_at_once()
     raise KeyboardInterrupt
 
 
 def start() -> None:
+    """The entry point of a process of its own, whose signals and garbage collector it may set."""
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, _interrupt)
-    gc.set_threshold(200_000)  # or imports spend a tenth of their time looking for garbage
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")  # A console's code page may lack a character.
+    gc.set_threshold(200_000)  # Garbage collection would take a tenth of the imports' time.
     try:
         status = main()
     except KeyboardInterrupt:
         status = INTERRUPTED
     gc.freeze()
     if status == INTERRUPTED:
-        _leave()
+        _exit_at_once()
     sys.exit(status)

@@ -14,7 +14,7 @@ from gengdi.report import blocks
 
 
 def _console(stderr: bool = False) -> Console:
-    # No markup: users' names may hold square brackets and colons.
+    # Markup is off, as users' names may hold square brackets and colons.
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
@@ -43,26 +43,26 @@ def progress_bars() -> Iterator[None]:
             yield
 
 
-def problems(found: Sequence[Message]) -> None:
-    for problem in found:
+def show_errors(problems: Sequence[Message]) -> None:
+    for problem in problems:
         _console(stderr=True).print(Message("cli.error", problem=problem).en, style="red")
 
 
 def _print_table(table: blocks.Table) -> None:
-    laid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    printed = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for position, cell in enumerate(blocks.cells_of(table.header)):
-        laid.add_column(str(cell.text), justify="right" if position else "left", overflow="fold")
+        printed.add_column(str(cell.text), justify="right" if position else "left", overflow="fold")
     for row in table.rows:
-        laid.add_row(*(str(cell.text) for cell in blocks.cells_of(row)))
+        printed.add_row(*(str(cell.text) for cell in blocks.cells_of(row)))
     console = _console()
     if not console.is_terminal:
         console.width = 1000
-    console.print(laid, soft_wrap=False)
+    console.print(printed, soft_wrap=False)
 
 
-def show(found: Iterable[blocks.Block]) -> None:
-    """A terminal shows the paragraphs and the tables."""
-    for block in blocks.walk(found):
+def show(content: Iterable[blocks.Block]) -> None:
+    """Prints the paragraphs and the tables, and leaves out the other blocks."""
+    for block in blocks.walk(content):
         if isinstance(block, blocks.Table):
             _print_table(block)
         elif isinstance(block, blocks.Paragraph):

@@ -102,11 +102,11 @@ def step_command(
         out.replace(annotation=Annotated[Path, Parameter(help=out_help, group="General")]),
         *flags,
         *(
-            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=usual, annotation=kind)
-            for name, (kind, usual) in RUNNING.items()
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=value, annotation=kind)
+            for name, (kind, value) in RUNNING.items()
             if not (file and name == "fresh")
         ),
     ]
     command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    command.__annotations__ = {each.name: each.annotation for each in parameters}
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return command

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from gengdi.core.errors import InputError
 from gengdi.core.messages import Joined
-from gengdi.core.punctuation import toml_cures
+from gengdi.core.punctuation import toml_corrections
 from gengdi.core.settings import Settings
 
 
@@ -31,7 +31,7 @@ class Command:
     help: str
     argument: Argument
     sections: tuple[str, ...]
-    """The last one names the default folder of the results."""
+    """The sections whose keys are its flags. The last one names the default results folder."""
     check_default_folder: Callable[[Any, Path], None] | None = None
     """Takes the last section's settings, and may refuse a folder that the user has not chosen."""
 
@@ -61,7 +61,10 @@ def parse_value(text: str | list[str]) -> Any:
     try:
         return tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError as error:
-        cause = Joined("core.clause_separator", (advice for _, advice in toml_cures(text))) or error
+        cause = (
+            Joined("core.clause_separator", (advice for _, advice in toml_corrections(text)))
+            or error
+        )
         # The message advises single quotes, as Windows PowerShell drops inner double quotes.
         raise InputError("core.not_toml_table", text=text, cause=cause) from None
 

@@ -20,7 +20,7 @@ def task(label: Text | None, total: int | None = None) -> AbstractContextManager
 
 
 def announce(note: Message) -> None:
-    """For what the user must know before long work, as notes are shown only after it."""
+    """Prints a warning before long work. Ordinary notes are shown only after it."""
     print(Message("core.note", note=note), file=sys.stderr, flush=True)
 
 

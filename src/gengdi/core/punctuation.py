@@ -22,7 +22,7 @@ def plain(character: str) -> str:
     return normalised if normalised.isascii() else character
 
 
-def cures(text: str) -> Message:
+def corrections(text: str) -> Message:
     """What to type for each lookalike in a text. The message is false if there is none."""
     lookalikes = (character for character in dict.fromkeys(text) if plain(character) != character)
     return Joined("core.correction_separator", map(_correction, lookalikes))
@@ -37,7 +37,7 @@ def _correction(character: str) -> Message:
     return Message("core.type_instead", wanted=wanted, typed=character, code=code)
 
 
-def toml_cures(text: str) -> Iterator[tuple[int, Message]]:
+def toml_corrections(text: str) -> Iterator[tuple[int, Message]]:
     """Line numbers and corrections, for such characters outside TOML's strings and comments."""
     lines = MULTILINE_STRING.sub(lambda match: "\n" * match[0].count("\n"), text).split("\n")
     for number, line in enumerate(lines, 1):
@@ -45,7 +45,7 @@ def toml_cures(text: str) -> Iterator[tuple[int, Message]]:
         syntax = STRING_OR_COMMENT.sub(" ", line)
         if '"' in syntax or "'" in syntax:  # A curly quote was meant to close this string.
             quotes, syntax = "".join(character for character in line if character in QUOTES), ""
-        if correction := cures(quotes + syntax):
+        if correction := corrections(quotes + syntax):
             yield number, correction
         if word := re.search(r"[\w-]*[\u4e00-\u9fff][\w-]*", syntax):
             yield number, Message("core.quote_chinese", word=word[0])

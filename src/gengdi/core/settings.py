@@ -17,7 +17,7 @@ from pydantic import (
 
 from gengdi.core.errors import InputError
 from gengdi.core.messages import listing
-from gengdi.core.punctuation import cures, plain
+from gengdi.core.punctuation import corrections, plain
 
 T = TypeVar("T")
 PATH_LOOKALIKES = "：／＼．。＿－０１２３４５６７８９"
@@ -45,13 +45,13 @@ def resolve_source(value: Any, info: ValidationInfo) -> Any:
     if not text.replace("\u3000", " ").replace("\xa0", " ").isprintable():
         raise InputError("core.control_character", text=text)
     folder = (info.context or {}).get("folder", Path.cwd())
-    path, meant = (
+    path, corrected = (
         folder / Path(spelling.replace("\\", "/")).expanduser()
         for spelling in (text, text.translate({ord(mark): plain(mark) for mark in PATH_LOOKALIKES}))
     )
-    if meant != path and os.path.exists(meant) and not os.path.exists(path):  # noqa: PTH110
+    if corrected != path and os.path.exists(corrected) and not os.path.exists(path):  # noqa: PTH110
         marks = "".join(character for character in text if character in PATH_LOOKALIKES)
-        raise InputError("core.lookalike_in_path", path=text, correction=cures(marks))
+        raise InputError("core.lookalike_in_path", path=text, correction=corrections(marks))
     return path
 
 

@@ -1,12 +1,12 @@
 """Bytes to text, and text to a form in which equal names compare equal."""
 
-import json
 import math
 import re
 import unicodedata
 from typing import Any
 
 import charset_normalizer
+import pydantic_core
 
 from gengdi.core.errors import InputError
 
@@ -66,13 +66,5 @@ def as_label(value: object) -> str:
 
 
 def to_json(values: Any) -> str:
-    """With null for a score that is undefined, as JSON has no NaN."""
-
-    def defined(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: defined(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [defined(item) for item in value]
-        return None if isinstance(value, float) and not math.isfinite(value) else value
-
-    return json.dumps(defined(values), indent=2, ensure_ascii=False)
+    """Indented JSON, with null for a score that is undefined, as JSON has no NaN."""
+    return pydantic_core.to_json(values, indent=2, inf_nan_mode="null").decode()

@@ -22,8 +22,9 @@ def validate(
     problems: Problems | None = None,
     top_keys: Collection[str] = (),
 ) -> S:
-    """With `problems`, faulty keys go there and are left out, so that the files get checked too.
+    """The settings that these keys give, with paths that start at `file`.
 
+    With `problems`, faulty keys are reported there and left out, so that the files get checked too.
     `top_keys` are those that stand above the file's first section.
     """
     try:
@@ -31,21 +32,21 @@ def validate(
             dict(keys), context={"folder": file.parent if file else Path.cwd()}
         )
     except ValidationError as error:
-        causes = [cause for each in error.errors() for cause in _explain(kind, each, top_keys)]
+        causes = [cause for fault in error.errors() for cause in _explain(kind, fault, top_keys)]
         faults = located(file.name if file else "", causes)
-        places = {each["loc"][:2] for each in error.errors()}
+        faulty = {fault["loc"][:2] for fault in error.errors()}
     if problems is not None:
-        sound = {
-            name: {key: value for key, value in section.items() if (name, key) not in places}
+        valid_keys = {
+            name: {key: value for key, value in section.items() if (name, key) not in faulty}
             if isinstance(section, Mapping)
             else section
             for name, section in keys.items()
-            if (name,) not in places
+            if (name,) not in faulty
         }
         with suppress(InputError):
-            found = validate(kind, sound, file)
+            settings = validate(kind, valid_keys, file)
             problems.found += faults
-            return found
+            return settings
     raise InputError(*faults)
 
 
@@ -60,25 +61,25 @@ def _keys(section: type[Settings]) -> dict[str, Any]:
     return {field.alias or name: field.annotation for name, field in section.model_fields.items()}
 
 
-def _suggest(root: type[Settings], place: tuple[Any, ...], top_keys: Collection[str]) -> Message:
+def _suggest(root: type[Settings], location: tuple[Any, ...], top_keys: Collection[str]) -> Message:
     section = root
-    for part in place[:-1]:
+    for part in location[:-1]:
         section = next(_sections(_keys(section).get(part)), section)
-    key, known = str(place[-1]), list(_keys(section))
+    key, known = str(location[-1]), list(_keys(section))
     if key in top_keys:
         return Message("core.belongs_at_top")
-    inside = [
-        f"[{'.'.join(map(str, (*place[:-1], name)))}]"
+    subsections = [
+        f"[{'.'.join(map(str, (*location[:-1], name)))}]"
         for name, annotation in _keys(section).items()
         if isinstance(annotation, type) and key in getattr(annotation, "model_fields", ())
     ]
-    homes = inside or [
+    sections = subsections or [
         f"[{name}]"
         for name, annotation in _keys(root).items()
         if name not in top_keys and any(key in _keys(other) for other in _sections(annotation))
     ]
-    if homes:
-        return Message("core.belongs_under", sections=Joined("core.or_separator", homes))
+    if sections:
+        return Message("core.belongs_under", sections=Joined("core.or_separator", sections))
     if nearest := difflib.get_close_matches(key.lower(), known, n=1):
         return Message("core.did_you_mean", key=nearest[0])
     return Message("core.known_keys", keys=listing(known, None))
@@ -87,11 +88,11 @@ def _suggest(root: type[Settings], place: tuple[Any, ...], top_keys: Collection[
 def _explain(
     kind: type[Settings], error: Mapping[str, Any], top_keys: Collection[str]
 ) -> list[Message]:
-    place = tuple(part for part in error["loc"] if part != "[key]")
+    location = tuple(part for part in error["loc"] if part != "[key]")
     given = f"{error['input']!r:.80}"
     match error["type"]:
         case "extra_forbidden":
-            causes = [Message("core.unknown_key", advice=_suggest(kind, place, top_keys))]
+            causes = [Message("core.unknown_key", advice=_suggest(kind, location, top_keys))]
         case "missing":
             causes = [Message("core.required")]
         case "value_error":
@@ -102,4 +103,4 @@ def _explain(
         case _:
             rule = error["msg"][0].lower() + error["msg"][1:]
             causes = [Message("core.invalid_value", rule=rule, value=given)]
-    return located(".".join(map(str, place)), causes)
+    return located(".".join(map(str, location)), causes)

@@ -1,4 +1,4 @@
-"""Telling one state of gengdi's code from another, as two commits can carry one version number."""
+"""A hash that identifies gengdi's code, as two commits can carry the same version number."""
 
 import hashlib
 from functools import cache
@@ -11,9 +11,9 @@ LIBRARIES = ("numpy", "scipy", "numba", "lightgbm", "scikit-learn", "torch", "ra
 @cache
 def program() -> str:
     """A hash of the source and of the versions of the libraries that compute."""
-    digest, home = hashlib.sha256(), Path(__file__).parents[1]
-    for path in sorted(home.rglob("*.py"), key=lambda own: own.relative_to(home).parts):
+    digest, package = hashlib.sha256(), Path(__file__).parents[1]
+    for path in sorted(package.rglob("*.py"), key=lambda file: file.relative_to(package).parts):
         digest.update(path.read_bytes().replace(b"\r", b""))
-    # Without a build's suffix, such as PyTorch's +cpu.
+    # A build's suffix, such as PyTorch's +cpu, is left out.
     digest.update(repr([version(name).partition("+")[0] for name in LIBRARIES]).encode())
     return digest.hexdigest()

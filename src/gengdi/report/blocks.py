@@ -12,8 +12,9 @@ if TYPE_CHECKING:
     from gengdi.report.charts import Chart
     from gengdi.report.maps import Picture
 
-Style = Literal["", "lead", "quiet", "strong", "bad", "warning", "tested", "text", "over"]
-"""`text` is a cell that is aligned left, and `over` one that is centred over several columns."""
+Style = Literal["", "lead", "quiet", "strong", "bad", "warning", "tested", "text", "over", "score"]
+"""`text` is a cell that is aligned left, and `over` one that is centred over several columns.
+`score` is a row of the table of scores."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Paragraph:
     text: Text
     style: Style = ""
     on_screen: Text = ""
-    """A last sentence, on what to click."""
+    """A last sentence that says what to click. It is left out on paper."""
 
 
 @dataclass(frozen=True)
@@ -53,12 +54,12 @@ class Cell:
 
 @dataclass(frozen=True)
 class Row:
-    """Its first cell is its header."""
+    """A row of a table, whose first cell is its header."""
 
     cells: Sequence[Cell | Text]
     style: Style = ""
     pin: str = ""
-    """The pin on a map that it leads to."""
+    """The label of the pin on a map that a click on the row zooms to."""
 
 
 def cells_of(row: Row | Sequence[Cell | Text]) -> list[Cell]:
@@ -99,7 +100,7 @@ class Plot:
     x_title: Text
     y_title: Text
     legend: Mapping[int, Text] = field(default_factory=dict)
-    """By the number of a line, from 1."""
+    """The lines' names by their numbers, which start at 1."""
 
 
 @dataclass(frozen=True)
@@ -127,7 +128,7 @@ class Details:
 
 @dataclass(frozen=True)
 class View:
-    """What holds for one scenario, and for one year of it or for all."""
+    """Blocks that are shown for one scenario, and for one year of it or for all years."""
 
     scenario: str
     year: int | None

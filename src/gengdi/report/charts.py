@@ -32,6 +32,7 @@ def round_steps(low: float, high: float, most: int) -> NDArray[np.float64]:
 
 
 def thinned(count: int, most: int = MAX_DOTS) -> NDArray[np.intp]:
+    """Evenly spaced indices into `count` points."""
     return np.linspace(0, count - 1, min(count, most)).astype(np.intp)
 
 
@@ -40,20 +41,23 @@ def chart(dots: Pairs, lines: Sequence[Pairs] = (), diagonal: bool = False) -> C
     x, y = np.hstack([dots, *lines])
     if diagonal:
         x = y = np.r_[x, y]
-    across, up = round_steps(x.min(), x.max(), 5), round_steps(y.min(), y.max(), 5)
+    x_steps, y_steps = round_steps(x.min(), x.max(), 5), round_steps(y.min(), y.max(), 5)
 
     def on_page(pairs: Pairs) -> NDArray[np.float64]:
-        left = np.interp(pairs[0], across[[0, -1]], [LEFT, RIGHT])
-        return np.column_stack([left, np.interp(pairs[1], up[[0, -1]], [BOTTOM, TOP])]).round(1)
+        left = np.interp(pairs[0], x_steps[[0, -1]], [LEFT, RIGHT])
+        return np.column_stack([left, np.interp(pairs[1], y_steps[[0, -1]], [BOTTOM, TOP])]).round(
+            1
+        )
 
     def ticks(values: NDArray[np.float64], start: int, end: int) -> list[tuple[float, str]]:
         places = np.linspace(start, end, len(values)).round(1).tolist()
-        return [(at, f"{value:z,.7g}") for at, value in zip(places, values, strict=True)]
+        return [(place, f"{value:z,.7g}") for place, value in zip(places, values, strict=True)]
 
-    lines = [*lines, *[(across, up)] * diagonal]
+    if diagonal:
+        lines = [*lines, (x_steps, y_steps)]
     return Chart(
-        ticks(across, LEFT, RIGHT),
-        ticks(up, BOTTOM, TOP),
+        ticks(x_steps, LEFT, RIGHT),
+        ticks(y_steps, BOTTOM, TOP),
         on_page(dots)[thinned(len(dots[0]))].tolist(),
-        [" ".join(f"{a},{b}" for a, b in on_page(line)) for line in lines],
+        [" ".join(f"{left},{top}" for left, top in on_page(line)) for line in lines],
     )

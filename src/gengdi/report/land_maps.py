@@ -14,7 +14,7 @@ from gengdi.report.blocks import Map
 from gengdi.report.maps import LONGER_SIDE, Frame, Picture, key_of
 from gengdi.report.numbers import AreaFormat
 
-SIDE_OF_ALL_VIEWS = 6000  # pixels, if they were one square
+SIDE_OF_ALL_VIEWS = 6000  # The simulated maps together have as many pixels as this square.
 CROPLAND_CHANGE = {
     "report.other_land": "#ebebeb",
     "report.cropland_gained": "#0072b2",
@@ -34,7 +34,7 @@ def scenario_name(name: str) -> Text:
 
 class LandMaps:
     def __init__(self, land: Land, zones: Zones, area_unit: str, views: int) -> None:
-        """`views` is the number of simulated maps, which share the page's room."""
+        """`views` is the number of simulated maps, which share one budget of pixels."""
         self.frame = Frame("land", land.grid, land.metrics, land.mapped, zones)
         side = int(SIDE_OF_ALL_VIEWS / max(views, 4) ** 0.5)
         self.fine = self.frame.resized(min(max(self.frame.cells_along, LONGER_SIDE), side))
@@ -60,7 +60,7 @@ class LandMaps:
         return Map(picture, self._caption("report.new_classes", scenario, year))
 
     def cropland_change(self, simulated: ClassMap, scenario: str, year: int) -> Map:
-        """It is drawn once, however many sections ask for it."""
+        """Cropland kept, lost and gained. It is drawn once, however many sections ask for it."""
         if (scenario, year) not in self._drawn:
             cropland = self._land.legend.having("cropland").astype(np.uint8)
             start, end = (

@@ -28,7 +28,7 @@ Key = Sequence[tuple[Text, str]]
 
 
 def key_of(colours: Mapping[str, str]) -> Key:
-    """From the keys of the names' messages."""
+    """A map's legend, from each name's message key and its colour."""
     return [(Message(key), colour) for key, colour in colours.items()]
 
 
@@ -49,57 +49,51 @@ class Picture:
     pins: Sequence[Label] = ()
 
 
-@dataclass(frozen=True)
-class ScaleBar:
-    metres: float
-    width_percent: float
-
-
 class Frame:
     """The mapped area, north up and in true proportions, with the zones' outlines."""
 
     def __init__(
         self, name: str, grid: Grid, metrics: CellMetrics, mapped: NDArray[np.bool_], zones: Zones
     ) -> None:
-        self.name, self._whole = name, mapped
+        self.name, self._mapped_cells = name, mapped
         rows, columns = (np.flatnonzero(mapped.any(axis=axis)) for axis in (1, 0))
         south_up = grid.affine.e > 0 and not grid.affine.is_identity
         self._top, self._bottom = (rows[0], rows[-1] + 1)[:: -1 if south_up else 1]
         self._left, self._right = (columns[0], columns[-1] + 1)[:: -1 if grid.affine.a < 0 else 1]
-        width_m, height_m = (
-            np.ptp([rows[[0, -1]], columns[[0, -1]]], 1)[::-1] + 1
-        ) * metrics.cell_size_m
+        extent = np.ptp(columns) + 1, np.ptp(rows) + 1
+        width_m, height_m = np.multiply(extent, metrics.cell_size_m)
         self._proportions = np.array([height_m, width_m]) / max(width_m, height_m)
         self.cells_along = round(max(width_m, height_m) / min(metrics.cell_size_m))
-        self._lay(LONGER_SIDE)
+        self._set_resolution(LONGER_SIDE)
         self.height, self.width = self._mapped.shape
-        self.scale_bar = _scale_bar(width_m) if metrics.has_scale else None
+        self.width_m = width_m
+        self.scale_bar_m = _scale_bar_m(width_m) if metrics.has_scale else None
 
         index = self.sample(zones.index)
-        self.outline = self._path(zones, index, grid) if len(zones.names) > 1 else ""
+        self.outline = self._outline(zones, index, grid) if len(zones.names) > 1 else ""
         self.labels: list[Label] = []
         if 1 < len(zones.names) <= MAX_LABELS:
             self.labels = _labels(np.where(self._mapped, index, NO_ZONE)[::4, ::4], zones.names)
 
-    def _lay(self, longer_side: int) -> None:
+    def _set_resolution(self, longer_side: int) -> None:
         ends = (self._top, self._bottom), (self._left, self._right)
         counts = np.maximum(np.rint(self._proportions * longer_side), 1)
-        self._at = np.ix_(
+        self._pixel_cells = np.ix_(
             *(
                 (first + (np.arange(count) + 0.5) * (last - first) / count).astype(np.intp)
                 for (first, last), count in zip(ends, counts, strict=True)
             )
         )
-        self._mapped = self.sample(self._whole)
+        self._mapped = self.sample(self._mapped_cells)
 
     def resized(self, longer_side: int) -> "Frame":
-        """The same on the page, with more or fewer pixels to zoom into."""
+        """A frame of the same size on the page, with more or fewer pixels to zoom into."""
         other = copy.copy(self)
-        other._lay(longer_side)
+        other._set_resolution(longer_side)
         return other
 
-    def _path(self, zones: Zones, index: NDArray[np.uint16], grid: Grid) -> str:
-        """For SVG, so that the lines stay thin however far the reader zooms in."""
+    def _outline(self, zones: Zones, index: NDArray[np.uint16], grid: Grid) -> str:
+        """The zones' borders as an SVG path, whose lines stay thin at any zoom."""
 
         def on_page(x: NDArray[Any], y: NDArray[Any]) -> list[NDArray[Any]]:
             left, top = self.percent(*cells_at(grid, x, y, None))
@@ -109,7 +103,7 @@ class Frame:
             shapes, tolerance = trace(index, len(zones.names), Affine.identity()), 0.8
         else:
             shapes, tolerance = shapely.transform(zones.shapes, on_page, interleaved=False), 0.15
-        # Each shared border once, so that simplifying cannot part its two sides.
+        # Each shared border is drawn once, so that simplifying cannot part its two sides.
         rings = shapely.get_rings(shapely.get_parts(shapes))
         lines = shapely.line_merge(shapely.union_all(rings, grid_size=0.1))
         # A traced zone ends at the picture's edge, which is no border.
@@ -117,18 +111,18 @@ class Frame:
         box = edge, edge, self.width - edge, self.height - edge
         lines = shapely.clip_by_rect(lines, *box).simplify(tolerance)
         return "".join(
-            "M" + " ".join(f"{own:g}" for own in shapely.get_coordinates(line).round(1).ravel())
+            "M" + " ".join(f"{value:g}" for value in shapely.get_coordinates(line).round(1).ravel())
             for line in shapely.get_parts(lines)
         )
 
     def sample(self, cells: Any) -> NDArray[Any]:
         """An array or lazy raster on the grid, at this frame's pixels."""
-        return cells[self._at]
+        return cells[self._pixel_cells]
 
     def percent(
         self, rows: NDArray[Any], columns: NDArray[Any]
     ) -> tuple[NDArray[Any], NDArray[Any]]:
-        """From the left and from the top, of positions on the grid."""
+        """Positions on the grid, in percent of the map's width and height from its top left."""
         left = 100 * (columns - self._left) / (self._right - self._left)
         return left, 100 * (rows - self._top) / (self._bottom - self._top)
 
@@ -147,7 +141,7 @@ class Frame:
         return Picture(_uri(image, "png", transparency=blank), key, self)
 
     def photograph(self, colours: NDArray[Any]) -> Picture:
-        """From sampled red, green and blue between 0 and 1, on the last axis."""
+        """`colours` are sampled red, green and blue between 0 and 1, on the last axis."""
         colours = np.where(self._mapped[..., None], np.nan_to_num(colours, nan=1), 1)
         return Picture(
             _uri(Image.fromarray((255 * colours).astype(np.uint8)), "jpeg", quality=85), (), self
@@ -172,7 +166,7 @@ def _labels(index: NDArray[Any], names: Sequence[str]) -> list[Label]:
     return labels
 
 
-def _scale_bar(width_m: float) -> ScaleBar:
+def _scale_bar_m(width_m: float) -> float:
+    """The longest round length within a quarter of the map. page.js does the same on zooming."""
     decade = 10 ** np.floor(np.log10(width_m / 4))
-    metres = max(step * decade for step in (1, 2, 5) if step * decade <= width_m / 4 + 1e-9)
-    return ScaleBar(metres, 100 * metres / width_m)
+    return max(step * decade for step in (1, 2, 5) if step * decade <= width_m / 4 + 1e-9)

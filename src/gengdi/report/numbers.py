@@ -18,7 +18,7 @@ def percent(share: float, decimals: int = 1) -> str:
 
 
 def decimals_for(largest: float, digits: float, most: int) -> int:
-    """So that figures up to `largest` have about this many digits."""
+    """The decimals that give figures up to `largest` about this many significant digits."""
     return int(min(max(digits - math.log10(largest), 0), most)) if largest > 0 else 0
 
 

@@ -12,12 +12,13 @@ from gengdi.report.land_maps import scenario_name
 
 def render(document: Document, language: str) -> str:
     blocks = list(walk(block for chapter in document.chapters for block in chapter.blocks))
-    frames = {b.picture.frame.name: b.picture.frame for b in blocks if isinstance(b, Map)}
+    pictures = (block.picture for block in blocks if isinstance(block, Map))
+    frames = {picture.frame.name: picture.frame for picture in pictures}
     years: dict[str, set[int]] = {}
     for view in blocks:
         if isinstance(view, View) and view.year:
             years.setdefault(view.scenario, set()).add(view.year)
-    pages = Environment(
+    environment = Environment(
         loader=PackageLoader("gengdi.report"),
         autoescape=True,
         undefined=StrictUndefined,
@@ -25,13 +26,13 @@ def render(document: Document, language: str) -> str:
         lstrip_blocks=True,
         finalize=partial(translate, language=language),
     )
-    pages.globals |= {
+    environment.globals |= {
         "Message": Message,
         "cells_of": cells_of,
         "scenario_name": scenario_name,
         "first_scenario": next(iter(years), None),
         "first_year": max(next(iter(years.values()), {0})),
     }
-    return pages.get_template("page.html").render(
+    return environment.get_template("page.html").render(
         document=document, language=language, frames=frames.values(), years=years
     )

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from gengdi.core.messages import Message, Text, listing, sentences
-from gengdi.report.blocks import Cell, Table
+from gengdi.report.blocks import Cell, Row, Table
 from gengdi.report.numbers import number
 
 
@@ -49,16 +49,17 @@ class Score:
 
 
 def score_table(scores: Sequence[Score]) -> Table:
-    def row(score: Score) -> list[Cell | Text]:
+    def row(score: Score) -> Row:
         direction = Message("report.lower_is_better") if score.lower_is_better else ""
         verdict = Message("report.beats" if score.beats else "report.beats_not")
-        return [
+        cells: list[Cell | Text] = [
             Cell(score.step, score.model),
             Cell(score.held_out, style="text"),
             Cell(score.measure, direction, "text"),
             *(number(value, score.decimals) for value in (score.value, score.naive)),
             Cell(verdict, style="text" if score.beats else "bad"),
         ]
+        return Row(cells, "score")
 
     header: list[Cell | Text] = [
         Message("report.step"),

@@ -3,15 +3,16 @@
 import hashlib
 import json
 import weakref
-import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.runtime.codec import decode, encode
+from gengdi.runtime.files import file_hash
 from gengdi.runtime.scratch import ScratchRaster
 
 TREE = "tree.json"
@@ -27,44 +28,41 @@ def _strips(raster: ScratchRaster) -> Iterator[slice]:
 
 def _digest(value: Any) -> list[Any] | None:
     if isinstance(value, np.ndarray):
-        own = hashlib.sha256(np.ascontiguousarray(value).data)
-        return [value.dtype.str, value.shape, own.hexdigest()]
+        digest = hashlib.sha256(np.ascontiguousarray(value).data)
+        return [value.dtype.str, value.shape, digest.hexdigest()]
     if isinstance(value, ScratchRaster):
         if value not in _digests:
             _digests[value] = fingerprint([_digest(value[rows, :]) for rows in _strips(value)])
         return [_digests[value]]
-    if isinstance(value, Path):
-        with value.open("rb") as file:
-            return [hashlib.file_digest(file, "sha256").hexdigest()]
-    return None
+    return [file_hash(value)] if isinstance(value, Path) else None
 
 
 def fingerprint(value: Any) -> str:
-    """A path stands for its file's bytes."""
+    """A hash of the value's contents, in which a path stands for its file's bytes."""
     return hashlib.sha256(json.dumps(encode(value, _digest)).encode()).hexdigest()
 
 
 def write_archive(path: Path, value: Any) -> None:
-    with zipfile.ZipFile(path, "w", compresslevel=1) as archive:
+    with ZipFile(path, "w", compresslevel=1) as archive:
 
         def write(values: NDArray[Any]) -> str:
             # Class maps shrink tenfold; other arrays would only cost time.
-            archive.compression = zipfile.ZIP_DEFLATED * (values.itemsize == 1)
+            archive.compression = ZIP_DEFLATED if values.itemsize == 1 else ZIP_STORED
             with archive.open(name := str(len(archive.filelist)), "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, values, allow_pickle=False)
             return name
 
-        def leaf(own: Any) -> list[Any] | None:
-            if isinstance(own, ScratchRaster):
-                strips = [write(own[rows, :]) for rows in _strips(own)]
-                return ["scratch", strips, own.shape, own.dtype.str]
-            return ["array", write(own)] if isinstance(own, np.ndarray) else None
+        def leaf(item: Any) -> list[Any] | None:
+            if isinstance(item, ScratchRaster):
+                strips = [write(item[rows, :]) for rows in _strips(item)]
+                return ["scratch", strips, item.shape, item.dtype.str]
+            return ["array", write(item)] if isinstance(item, np.ndarray) else None
 
         archive.writestr(TREE, json.dumps(encode(value, leaf)))
 
 
 def read_archive(path: Path) -> Any:
-    with zipfile.ZipFile(path) as archive:
+    with ZipFile(path) as archive:
 
         def read(name: str) -> NDArray[Any]:
             with archive.open(name) as member:

@@ -5,12 +5,14 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from gengdi.core.errors import InputError, about
+from gengdi.core.messages import Message
 
-PATIENCE_S = 20
+TIMEOUT_S = 20
 
 _current: ContextVar["Cluster | None"] = ContextVar("cluster", default=None)
 
@@ -19,42 +21,36 @@ class Cluster:
     def __init__(self, client: Any, folder: Path) -> None:
         from gengdi.runtime.serialize import Serializer
 
-        self._client, self._shipper = client, Serializer(folder)
+        self._client, self._serializer = client, Serializer(folder)
 
     @property
     def threads(self) -> int:
         return max(sum(self._client.nthreads().values()), 1)
 
     def check_workers(self) -> None:
-        """Raises if any worker could not run what is shipped to it."""
-        shipment = self._shipper.ship(bool)
-        trials = [
-            self._client.submit(
-                _run, shipment, 0, pure=False, workers=[worker], allow_other_workers=True
-            )
-            for worker in self._client.nthreads()
-        ]
-        for trial in trials:
-            trial.result()
+        """Raises if any worker could not run the functions that are sent to it."""
+        client, function = self._client, self._serializer.serialize(bool)
+        probe = partial(client.submit, _run, function, 0, pure=False, allow_other_workers=True)
+        client.gather([probe(workers=[worker]) for worker in client.nthreads()])
 
     @contextmanager
     def running(self, work: Callable[[Any], Any]) -> Iterator[Callable[[Any], Future[Any]]]:
         """Yields a function that starts `work` on one job."""
         from distributed import KilledWorker
 
-        shipment, executor = self._shipper.ship(work), self._client.get_executor(pure=False)
+        function, executor = self._serializer.serialize(work), self._client.get_executor(pure=False)
         try:
-            yield lambda job: executor.submit(_run, shipment, job)
+            yield lambda job: executor.submit(_run, function, job)
         except KilledWorker:
-            raise OSError("a task killed several workers in turn; they may lack memory") from None
+            raise OSError(Message("runtime.workers_killed")) from None
         finally:
             executor.shutdown(wait=False)
-            with suppress(OSError):  # Windows keeps a file that a worker has mapped
-                Path(shipment.path).unlink()
+            with suppress(OSError):  # Windows cannot delete a file that a worker has mapped.
+                Path(function.path).unlink()
 
 
-def _run(shipment: Callable[[Any], Any], job: Any) -> Any:
-    return shipment(job)
+def _run(function: Callable[[Any], Any], job: Any) -> Any:
+    return function(job)
 
 
 def current() -> Cluster | None:
@@ -63,24 +59,24 @@ def current() -> Cluster | None:
 
 @contextmanager
 def connected(address: str | None, folder: Path) -> Iterator[None]:
-    """Inside, work that can be spread goes to the cluster. `folder` is gengdi's own."""
+    """Inside, distributable jobs go to the cluster. `folder` holds their files, and is emptied."""
     if address is None:
         yield
         return
     from distributed import Client
 
     try:
-        client = Client(address, timeout=PATIENCE_S, set_as_default=False)
+        client = Client(address, timeout=TIMEOUT_S, set_as_default=False)
     except (OSError, ValueError) as error:
-        raise InputError(f"scheduler {address}: cannot be reached ({error})") from None
+        raise InputError("runtime.unreachable", address=address, error=error) from None
     shutil.rmtree(folder, ignore_errors=True)
     token = _current.set(cluster := Cluster(client, folder))
     try:
-        with about(f"scheduler {address}"):
+        with about(Message("runtime.scheduler", address=address)):
             try:
-                client.wait_for_workers(1, timeout=PATIENCE_S)
+                client.wait_for_workers(1, timeout=TIMEOUT_S)
             except TimeoutError:
-                raise InputError("has no worker") from None
+                raise InputError("runtime.no_worker") from None
             cluster.check_workers()
         yield
     finally:

@@ -21,25 +21,25 @@ class UnstorableError(TypeError):
 
 
 def _by_attributes(value: Any) -> tuple[str, Mapping[str, Any]]:
-    place = f"{type(value).__module__}.{type(value).__name__}"
-    if not place.startswith("gengdi."):
-        raise UnstorableError(place)
-    return place, attributes_of(value)
+    qualified_name = f"{type(value).__module__}.{type(value).__name__}"
+    if not qualified_name.startswith("gengdi."):
+        raise UnstorableError(qualified_name)
+    return qualified_name, attributes_of(value)
 
 
-def _from_attributes(place: str, attributes: dict[str, Any]) -> Any:
-    module, _, name = place.rpartition(".")
+def _from_attributes(qualified_name: str, attributes: dict[str, Any]) -> Any:
+    module, _, name = qualified_name.rpartition(".")
     is_ours = module.startswith("gengdi.") and "__" not in module
     cls = getattr(import_module(module), name, None) if is_ours else None
     if not isinstance(cls, type) or cls.__module__ != module:
-        raise UnstorableError(place)
+        raise UnstorableError(qualified_name)
     return with_attributes(cls, attributes)
 
 
 def encode(value: Any, leaf: Leaf, describe: Describe = _by_attributes) -> Any:
     """By default any of gengdi's classes is allowed, and only this version can read the tree."""
 
-    def each(values: Any) -> list[Any]:
+    def encode_all(values: Any) -> list[Any]:
         return [encode(item, leaf, describe) for item in values]
 
     if isinstance(value, np.generic):
@@ -47,11 +47,11 @@ def encode(value: Any, leaf: Leaf, describe: Describe = _by_attributes) -> Any:
     if value is None or isinstance(value, int | float | str):
         return value
     if type(value) in (list, tuple):
-        return [type(value).__name__, *each(value)]
+        return [type(value).__name__, *encode_all(value)]
     if isinstance(value, dict):
-        return ["dict", *map(each, value.items())]
+        return ["dict", *map(encode_all, value.items())]
     if isinstance(value, pd.DataFrame):
-        return ["table", *(each([name, own.tolist()]) for name, own in value.items())]
+        return ["table", *(encode_all([name, column.tolist()]) for name, column in value.items())]
     if branch := leaf(value):
         return branch
     name, state = describe(value)
@@ -61,22 +61,22 @@ def encode(value: Any, leaf: Leaf, describe: Describe = _by_attributes) -> Any:
 def decode(tree: Any, leaf: Callable[..., Any], build: Build = _from_attributes) -> Any:
     """`leaf` takes the parts of a branch that stands for an array or the like."""
 
-    def each(trees: Any) -> list[Any]:
+    def decode_all(trees: Any) -> list[Any]:
         return [decode(branch, leaf, build) for branch in trees]
 
     match tree:
         case ["scalar", dtype, value]:
             return np.dtype(dtype).type(value)
         case ["list", *items]:
-            return each(items)
+            return decode_all(items)
         case ["tuple", *items]:
-            return tuple(each(items))
+            return tuple(decode_all(items))
         case ["dict", *pairs]:
-            return dict(map(each, pairs))
+            return dict(map(decode_all, pairs))
         case ["table", *columns]:
-            return pd.DataFrame(dict(map(each, columns)))
+            return pd.DataFrame(dict(map(decode_all, columns)))
         case ["object", name, state]:
-            return build(name, *each([state]))
+            return build(name, decode(state, leaf, build))
         case [*parts]:
             return leaf(*parts)
     return tree

@@ -1,19 +1,18 @@
 """Making and moving files in ways that also hold on Windows, and in folders that deny writing."""
 
-import atexit
 import os
 import shutil
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from gengdi.core.errors import InputError
+from gengdi.core.messages import Message
 
 RETRY_PAUSES_S = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
-TEMPORARY_REMEDY = "Make room there, or name another folder in the environment variable TMPDIR"
 
 
 def with_retries(action: Callable[[], object]) -> None:
@@ -56,9 +55,11 @@ def require_writable(folder: Path) -> None:
         with draft_folder(nearest) as draft:
             (draft / "trial").touch()
     except OSError as error:
-        raise InputError(
-            f"{folder}: cannot be written to ({error.strerror}). Choose another folder"
-        ) from None
+        raise unwritable(folder, error) from None
+
+
+def unwritable(folder: Path, error: OSError) -> InputError:
+    return InputError("runtime.not_writable", folder=folder, cause=error.strerror)
 
 
 @contextmanager
@@ -68,22 +69,22 @@ def writing_temporary() -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        cause = error.strerror or error
         raise OSError(
-            f"the temporary folder {folder} cannot be written to ({error.strerror or error}). "
-            + TEMPORARY_REMEDY
+            Message("runtime.temporary_not_writable", folder=folder, cause=cause)
         ) from None
 
 
 def require_temporary_space(needed_bytes: int) -> None:
     folder = tempfile.gettempdir()
     if needed_bytes > (free := shutil.disk_usage(folder).free):
-        raise OSError(
-            f"the temporary folder {folder} has {free / 1e6:,.1f} MB free, and the run needs "
-            f"{needed_bytes / 1e6:,.1f} MB more. {TEMPORARY_REMEDY}"
-        )
+        sizes = {"free_mb": free / 1e6, "needed_mb": needed_bytes / 1e6}
+        raise OSError(Message("runtime.temporary_too_small", folder=folder, **sizes))
 
 
-def _takes_files(folder: Path) -> bool:
+@cache
+def is_writable(folder: Path) -> bool:
+    """Makes the folder if it is missing, and tries to write a file in it, once per process."""
     trial = folder / os.urandom(4).hex()
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -93,22 +94,3 @@ def _takes_files(folder: Path) -> bool:
     with suppress(OSError):
         trial.unlink()
     return True
-
-
-def choose_kernel_cache() -> None:
-    """Tells numba where to keep compiled kernels, if it cannot keep them beside their source.
-
-    numba's own search uses `tempfile`, so on Windows it hangs at a folder that denies writing.
-    """
-    given = os.environ.get("NUMBA_CACHE_DIR")
-    if _takes_files(Path(given) if given else Path(__file__).parents[1] / "__pycache__"):
-        return
-    base = os.environ.get("LOCALAPPDATA" if sys.platform == "win32" else "XDG_CACHE_HOME")
-    folder = Path(base or os.path.expanduser("~/.cache"), "numba")  # noqa: PTH111
-    if not (folder.is_absolute() and _takes_files(folder)):
-        # The cache holds code, so it gets a private folder and not one with a fixed name.
-        folder = Path(tempfile.mkdtemp(prefix="gengdi-"))
-        atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    os.environ["NUMBA_CACHE_DIR"] = str(folder)
-    if numba := sys.modules.get("numba"):
-        numba.config.reload_config()

@@ -10,7 +10,7 @@ from pathlib import Path
 from gengdi.core.errors import InputError
 from gengdi.runtime.disk import draft_folder, move, require_writable
 
-STATE_FOLDER, RESULTS, LIST = ".gengdi", "results", "files.json"
+STATE_FOLDER, RESULTS, MANIFEST = ".gengdi", "results", "files.json"
 
 
 def file_hash(path: Path) -> str:
@@ -18,8 +18,8 @@ def file_hash(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def read_list(path: Path) -> dict[str, str]:
-    """Names and hashes. A damaged list vouches for nothing, so its files count as the user's."""
+def read_manifest(path: Path) -> dict[str, str]:
+    """Names and hashes. A damaged manifest reads as empty, so all files count as the user's."""
     try:
         return dict(json.loads(path.read_text("utf-8")))
     except (OSError, ValueError, TypeError):
@@ -31,24 +31,25 @@ def new_file(name: str | os.PathLike[str], *suffixes: str) -> Iterator[Path]:
     """Yields a path at which to write one result, which then gets its name. Replaces nothing."""
     path = Path(name).expanduser().absolute()
     if path.suffix.lower() not in suffixes:
-        raise InputError(f"{path}: the name of this result must end in {suffixes[0]}")
+        raise InputError("runtime.wrong_suffix", path=path, suffix=suffixes[0])
 
-    def check() -> None:
+    def require_absent() -> None:
         if path.exists():
-            raise InputError(f"{path}: exists already. Move it, or choose another name with `out`")
+            raise InputError("runtime.file_exists", path=path)
 
     require_writable(path.parent)
-    check()
+    require_absent()
     path.parent.mkdir(parents=True, exist_ok=True)
     with draft_folder(path.parent) as folder:
         yield (draft := folder / path.name)
-        check()
+        require_absent()
         move(draft, path)
 
 
 def is_result(path: Path) -> bool:
     """Whether a run wrote this file."""
     return any(
-        path.relative_to(folder).as_posix() in read_list(folder / STATE_FOLDER / RESULTS / LIST)
+        path.relative_to(folder).as_posix()
+        in read_manifest(folder / STATE_FOLDER / RESULTS / MANIFEST)
         for folder in path.parents
     )

@@ -17,7 +17,7 @@ WORK_BYTES_PER_CELL, MAX_WORK_BYTES = 200, 700e6
 
 
 def _linux_limits() -> Iterator[int]:
-    """Of this process's address space, and of the container or batch job that it runs in."""
+    """The limits on this process's address space, and on its container or batch job."""
     if (address_space := psutil.Process().rlimit(psutil.RLIMIT_AS)[0]) > 0:
         yield address_space
     groups = ["/"]
@@ -32,7 +32,7 @@ def _linux_limits() -> Iterator[int]:
 
 
 def memory_bytes() -> int:
-    """What this process may grow to."""
+    """The memory that this process may use."""
     memory, swap = psutil.virtual_memory(), 0
     with suppress(RuntimeError, OSError):  # On Windows, performance counters may be turned off.
         swap = psutil.swap_memory().free
@@ -43,7 +43,7 @@ def memory_bytes() -> int:
 
 
 def run_bytes(cells: int, map_bytes: float) -> float:
-    """The peak of a run on so many cells, whose whole maps take `map_bytes`."""
+    """The peak memory of a run on so many cells, whose whole maps take `map_bytes`."""
     return LIBRARY_BYTES + min(WORK_BYTES_PER_CELL * cells, MAX_WORK_BYTES) + map_bytes
 
 

@@ -3,17 +3,18 @@
 from enum import IntEnum
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from gengdi.runtime.jit import njit
 
 
 class Purpose(IntEnum):
-    """Keeps the uses of one seed apart. Other values would give other results."""
+    """Gives each use of one seed a stream of its own. Other values would give other results."""
 
     ALLOCATION = 1
     CHANGE_SAMPLE = 2
     GRAIN = 3
-    RESERVE_SAMPLE = 3  # no draw of one step meets a draw of the other
+    RESERVE_SAMPLE = 3  # Two steps may share a value, as their draws are never combined.
     SPREAD = 4
     ENSEMBLE = 5
     AUTOMATON = 6

@@ -10,8 +10,8 @@ import uuid
 import weakref
 from collections.abc import Callable
 from functools import lru_cache
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 import cloudpickle
@@ -27,32 +27,28 @@ _loading = threading.Lock()
 
 
 class SerializedFunction(NamedTuple):
-    """Small enough to go with every task."""
+    """A reference to the function's files, which is small enough to go with every task."""
 
     python: str
     program: str
     path: str
-    code: bytes
+    digest: bytes
     """A hash of the pickle, which a worker checks before it runs what the folder holds."""
 
     def __call__(self, job: Any) -> Any:
         threads.become_job()
         with _loading:
-            work = _unpacked(self)
+            work = _deserialize(self)
             threads.one_blas_thread()
         return work(job)
 
 
 def _python() -> str:
-    """Functions are shipped as bytecode, which changes with each minor version."""
+    """Functions are sent as bytecode, which changes with each minor version."""
     return "{}.{}".format(*sys.version_info)
 
 
-def _by_name(module: str, name: str) -> Any:
-    return getattr(import_module(module), name)
-
-
-def _hash(data: Any) -> bytes:
+def _hash(data: bytes) -> bytes:
     return hashlib.sha256(data).digest()
 
 
@@ -71,11 +67,11 @@ class Serializer:
                 value.copy_to(path := self._new_path())
                 self._copies[value] = path
             return ScratchRaster, (value.shape, value.dtype, str(self._copies[value]))
-        if type(value).__name__ == "CPUDispatcher":  # or each worker would compile it anew
-            return _by_name, (value.py_func.__module__, value.py_func.__name__)
+        if type(value).__name__ == "CPUDispatcher":  # A pickled kernel would be compiled anew.
+            return resolve_name, (f"{value.py_func.__module__}:{value.py_func.__name__}",)
         return None
 
-    def ship(self, work: Callable[[Any], Any]) -> SerializedFunction:
+    def serialize(self, work: Callable[[Any], Any]) -> SerializedFunction:
         reduced, data, path = self._reduced, io.BytesIO(), self._new_path()
         spans: list[tuple[int, int]] = []
 
@@ -90,28 +86,25 @@ class Serializer:
                 spans.append((start, start + file.write(buffer.raw())))
 
             Pickler(data, 5, buffer_callback=write).dump(work)
-            file.write(b"\0")  # an empty file cannot be mapped
+            file.write(b"\0")  # An empty file cannot be mapped.
         path.with_suffix(".work").write_bytes(code := pickle.dumps((data.getvalue(), spans)))
         return SerializedFunction(_python(), program(), str(path), _hash(code))
 
 
 @lru_cache(2)
-def _unpacked(shipment: SerializedFunction) -> Callable[[Any], Any]:
-    """Once per worker, however many tasks it gets."""
-    if shipment.python != _python():
-        raise InputError(
-            f"a worker runs Python {_python()}, and this machine {shipment.python}. "
-            "Install the same version on all"
-        )
-    if shipment.program != program():
-        raise InputError("a worker has another version of gengdi or of its libraries")
-    path = Path(shipment.path)
+def _deserialize(function: SerializedFunction) -> Callable[[Any], Any]:
+    """Loads the function once per worker, however many tasks the worker gets."""
+    if function.python != _python():
+        raise InputError("runtime.other_python", worker=_python(), local=function.python)
+    if function.program != program():
+        raise InputError("runtime.other_version")
+    path = Path(function.path)
     try:
         code = path.with_suffix(".work").read_bytes()
     except OSError:
         code = b""
-    if _hash(code) != shipment.code:
-        raise InputError(f"a worker does not see {path.parent}; all must share it, by that path")
+    if _hash(code) != function.digest:
+        raise InputError("runtime.folder_not_shared", folder=path.parent)
     data, spans = pickle.loads(code)
     with path.open("rb") as file:
         memory = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))

@@ -12,29 +12,29 @@ from gengdi.core.errors import InputError
 MAX_THREADS = 1024
 
 _limit: int | None = None
-_own = threading.local()
+_local = threading.local()
 
 
 def count() -> int:
-    """One inside a job, as the jobs fill the threads already."""
+    """How many threads the caller may use: one inside a job, as jobs already run in parallel."""
     from dask.system import CPU_COUNT
 
     return 1 if is_job() else _limit or CPU_COUNT
 
 
 def is_job() -> bool:
-    return getattr(_own, "is_job", False)
+    return getattr(_local, "is_job", False)
 
 
 def become_job() -> None:
-    _own.is_job = True
+    _local.is_job = True
 
 
 @contextmanager
 def limited(threads: int | None) -> Iterator[None]:
     global _limit
     if threads is not None and not 1 <= threads <= MAX_THREADS:
-        raise InputError(f"threads: must be between 1 and {MAX_THREADS}, and is {threads}")
+        raise InputError("runtime.thread_count", limit=MAX_THREADS, threads=threads)
     before, _limit = _limit, threads or _limit
     try:
         with one_blas_thread():
@@ -45,12 +45,12 @@ def limited(threads: int | None) -> Iterator[None]:
 
 @lru_cache(1)
 def _pools(modules: int) -> Any:
-    """The search takes a while, and finds more only after an import."""
+    """The BLAS libraries. The search is slow, so it is repeated only after a new import."""
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")
 
 
 def one_blas_thread() -> AbstractContextManager[Any]:
-    """On several, sums are taken in another order, and results would differ."""
+    """Several BLAS threads would sum in another order, and so change the results."""
     return _pools(len(sys.modules)).limit(limits=1)

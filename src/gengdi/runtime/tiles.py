@@ -18,12 +18,13 @@ J = TypeVar("J")
 T = TypeVar("T")
 Shape = tuple[int, int]
 Window = tuple[slice, slice]
+Take = Callable[[Any, Any], Any]
 
 TILE_SHAPE = (512, 1024)
 
 
 class Cells(Protocol):
-    """A raster that gives up a window at a time: an array, or something lazier."""
+    """A raster that is read by windows: an array, or a lazy reader."""
 
     @property
     def shape(self) -> tuple[int, ...]: ...
@@ -77,11 +78,11 @@ class Tile:
         return rows, slice(self.left - outer.left, self.right - outer.left)
 
     def thinned(self, factor: int) -> tuple["Tile", Window]:
-        """Its part of an overview of every `factor`th row and column, and its own such cells."""
-        small = Tile(
+        """Its tile in an overview of every `factor`th row and column, and those cells in itself."""
+        overview = Tile(
             *(-(-edge // factor) for edge in (self.top, self.left, self.bottom, self.right))
         )
-        return small, (
+        return overview, (
             slice(-self.top % factor, None, factor),
             slice(-self.left % factor, None, factor),
         )
@@ -89,12 +90,12 @@ class Tile:
     def read(self, cells: Cells, halo: int = 0, fill: float = 0) -> NDArray[Any]:
         """This tile of a raster with `halo` cells around it, and `fill` beyond the edges."""
         wanted = self.grown(halo)
-        found = wanted.clipped(cells.shape)
+        inside = wanted.clipped(cells.shape)
         margins = (
-            (found.top - wanted.top, wanted.bottom - found.bottom),
-            (found.left - wanted.left, wanted.right - found.right),
+            (inside.top - wanted.top, wanted.bottom - inside.bottom),
+            (inside.left - wanted.left, wanted.right - inside.right),
         )
-        return np.pad(cells[found.window], margins, constant_values=fill)
+        return np.pad(cells[inside.window], margins, constant_values=fill)
 
     def cell_numbers(self, width: int) -> NDArray[np.int64]:
         """Each cell's position in the whole map, counted along the rows."""
@@ -142,7 +143,7 @@ def map_jobs(
     label: Text | None = None,
     max_threads: int | None = None,
     *,
-    take: Callable[[J, T], Any] | None = None,
+    take: Take = lambda job, result: result,
     spread: bool = False,
 ) -> list[Any]:
     """Run `work` on each job, on several threads with one BLAS thread each. Keeps the order.
@@ -151,41 +152,37 @@ def map_jobs(
     gets each job and its result in this thread, and what it returns is kept in the result's place.
     With `spread`, the jobs go to the cluster if there is one, so `work` may change nothing here.
     """
+    if threads.is_job():
+        return _one_by_one(work, jobs, label, take)
     remote = cluster.current() if spread else None
     count = remote.threads if remote else min(threads.count(), max_threads or threads.MAX_THREADS)
-    found: list[Any] = [None] * len(jobs)
-    with progress.task(label, len(jobs)) as advance:
-
-        def keep(position: int, result: T) -> None:
-            found[position] = take(jobs[position], result) if take else result
-            advance()
-
-        if threads.is_job():
-            for position, job in enumerate(jobs):
-                keep(position, work(job))
-            return found
-        with remote.running(work) if remote else _on_threads(work, count) as start:
-            waiting = enumerate(jobs)
-            running: dict[Future[T], int] = {}
-            while True:
-                # Only a few ahead, so that results do not pile up.
-                running |= {start(job): at for at, job in islice(waiting, 2 * count - len(running))}
-                if not running:
-                    return found
-                # Without a timeout, Windows would not pass on Ctrl-C.
-                for done in wait(running, 0.2, FIRST_COMPLETED).done:
-                    keep(running.pop(done), done.result())
+    workers = remote.running(work) if remote else _on_threads(work, count)
+    results: list[Any] = [None] * len(jobs)
+    waiting, running = enumerate(jobs), dict[Future[T], int]()
+    with progress.task(label, len(jobs)) as advance, workers as start:
+        while True:
+            # Only a few jobs are submitted ahead, so that results do not pile up.
+            running |= {start(job): i for i, job in islice(waiting, 2 * count - len(running))}
+            if not running:
+                return results
+            # Without a timeout, Windows would not pass on Ctrl-C.
+            for done in wait(running, 0.2, FIRST_COMPLETED).done:
+                position = running.pop(done)
+                results[position] = take(jobs[position], done.result())
+                advance()
 
 
-def map_runs(
-    work: Callable[[J], T], jobs: Sequence[J], label: Text | None, take: Callable[[J, T], Any]
-) -> list[Any]:
-    """Jobs that each fill a machine: side by side on a cluster, and else one after the other."""
+def map_runs(work: Callable[[J], T], jobs: Sequence[J], label: Text | None, take: Take) -> list:
+    """Runs jobs that each fill a machine: in parallel on a cluster, and else one by one."""
     if cluster.current() and jobs:
         return map_jobs(work, jobs, label, take=take, spread=True)
-    found = []
+    return _one_by_one(work, jobs, label, take)
+
+
+def _one_by_one(work: Callable[[J], T], jobs: Sequence[J], label: Text | None, take: Take) -> list:
+    results = []
     with progress.task(label, len(jobs)) as advance:
         for job in jobs:
-            found.append(take(job, work(job)))
+            results.append(take(job, work(job)))
             advance()
-    return found
+    return results

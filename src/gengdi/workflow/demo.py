@@ -15,7 +15,6 @@ from scipy.ndimage import gaussian_filter
 from gengdi.geo.grid import LONGITUDE_LATITUDE, Grid, parse_crs, to_map
 from gengdi.geo.io.stream import Layout, write_tiles
 from gengdi.geo.io.write import to_geo_frame, write_geopackage, write_raster
-from gengdi.workflow.demo_image import spring_image
 from gengdi.workflow.folder import SharedFolder
 from gengdi.workflow.project import PROJECT_FILE
 from gengdi.workflow.results import Results
@@ -39,15 +38,38 @@ ROADS = (
     ("Westfield", "Riverside", "Eastgate", "Highmeadow"),
     ("Riverside", "Northbrook", "Pine Hill"),
 )
+# Blue, green, red and NIR, in reflectance x 10,000. The last four are land classes 2 to 5.
+SPECTRA = {
+    "wheat": (330, 620, 380, 3900),
+    "rapeseed": (420, 950, 820, 3600),
+    "fallow": (850, 1150, 1400, 2200),
+    "forest": (260, 480, 290, 2900),
+    "grass": (430, 730, 580, 3200),
+    "water": (560, 650, 470, 300),
+    "built": (1250, 1350, 1450, 1800),
+}
+CROP_SHARES = (0.55, 0.25, 0.2)
+FIELD_SHAPE, LABELS_PER_CLASS = (6, 10), 14
 
 
 def demo(folder: str | os.PathLike[str] = "demo") -> Results:
-    """Writes the county and its project file into a folder, and runs it."""
+    """Write a small synthetic county with every kind of layer, and run all steps on it.
+
+    Parameters
+    ----------
+    folder : path, default "demo"
+        Where to write the layers and `project.toml`. The results go to `results` within it.
+
+    Returns
+    -------
+    Results
+        Their figures say nothing about any real place.
+    """
     return run(write_county(Path(folder).expanduser().absolute()))
 
 
 def write_county(folder: Path) -> Path:
-    """Returns the path of the project file."""
+    """Writes the layers and the project file, and returns the path of the latter."""
     rasters, vectors = _rasters(), _vectors()
     with SharedFolder(folder, "demo").replacing(
         [*rasters, *vectors, SAMPLES, TARGETS, IMAGE, FIELDS, PROJECT_FILE]
@@ -143,8 +165,10 @@ def _rasters() -> dict[str, NDArray[Any]]:
     land[(to_town + 3 * noise(3) < 13 - 12 * hills) | (noise(1.5) - hills > 2.8)] = BUILT
     land[abs(rows - 262 - 14 * np.sin(columns / 38)) < 4 + noise(9)] = WATER
 
-    def convert(sources: list[int], target: int, pull: NDArray[np.float64], cells: int) -> None:
-        score = np.where(np.isin(land, sources), pull + 0.25 * noise(1.5), -np.inf)
+    def convert(
+        sources: list[int], target: int, suitability: NDArray[np.float64], cells: int
+    ) -> None:
+        score = np.where(np.isin(land, sources), suitability + 0.25 * noise(1.5), -np.inf)
         land.ravel()[np.argsort(-score, axis=None, kind="stable")[:cells]] = target
 
     rasters: dict[str, NDArray[Any]] = {"dem.tif": height.astype(np.float32), "soil_type.tif": soil}
@@ -162,3 +186,22 @@ def _rasters() -> dict[str, NDArray[Any]]:
     rasters["grades.tif"] = np.where(is_cropland, grades, 255).astype(np.uint8)
     rasters["paddy.tif"] = (is_cropland & (rows + 25 * noise(10) > 215)).astype(np.uint8)
     return rasters
+
+
+def spring_image(land: NDArray[np.uint8], grid: Grid) -> tuple[NDArray[np.uint16], Any]:
+    """A satellite image of the county in May, and a GeoDataFrame of fields with their `crop`."""
+    rng, (height, width) = np.random.default_rng(2), FIELD_SHAPE
+    rows, columns = np.indices(land.shape)
+    fields = rows // height * land.shape[1] + columns // width
+    crops = rng.choice(len(CROP_SHARES), fields.max() + 1, p=CROP_SHARES)
+    cover = np.where(land == CROPLAND, crops[fields], land + 1)
+    vigour = rng.normal(0, 0.06, (4, fields.max() + 1))[:, fields] * (land == CROPLAND)
+    bands = np.array(list(SPECTRA.values()), float).T[:, cover] * np.exp(vigour)
+    bands = gaussian_filter(bands, (0, 0.5, 0.5)) * rng.normal(1, 0.09, bands.shape)
+
+    pure = pd.Series(cover.ravel()).groupby(fields.ravel()).agg(["min", "max"]).query("min == max")
+    drawn = pure.sample(frac=1, random_state=rng).groupby("min").head(LABELS_PER_CLASS)
+    tops, lefts = np.multiply(np.divmod(drawn.index.to_numpy(), land.shape[1]), [[height], [width]])
+    corners = to_map(grid, tops + height, lefts, None), to_map(grid, tops, lefts + width, None)
+    table = pd.DataFrame({"crop": np.take(list(SPECTRA), drawn["min"])})
+    return bands.astype(np.uint16), to_geo_frame(table, shapely.box(*corners[0], *corners[1]), grid)

@@ -1,11 +1,13 @@
 """Reading and checking everything that a project names, before any training."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from math import prod
 from pathlib import Path
 from typing import Any
 
 from gengdi.core.errors import Problems
-from gengdi.core.messages import Message, listing
+from gengdi.core.messages import Joined, Message, listing
 from gengdi.core.notes import Notes
 from gengdi.geo.zones import Zones
 from gengdi.land.exchange import Exchange
@@ -14,10 +16,14 @@ from gengdi.land.reader import Reader
 from gengdi.land.screen.inputs import ScreenPlan
 from gengdi.land.screen.rules import Screen
 from gengdi.learn.nn.estimate import training_warnings
-from gengdi.step import Step
-from gengdi.workflow.capacity import require_capacity
+from gengdi.runtime.disk import require_temporary_space
+from gengdi.runtime.memory import require_memory, run_bytes
+from gengdi.step import Resources, Step
 from gengdi.workflow.project import Project, ProjectLike, load_project
 from gengdi.workflow.steps import STEPS, entry_of
+
+# This figure and those of the steps are fitted to the measured peaks of whole runs.
+LAND_BYTES_PER_CELL = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +45,7 @@ class Inputs:
 
     @property
     def steps(self) -> list[tuple[Step[Any, Any, Any], Any]]:
-        """Those that will run, each with its plan."""
+        """The steps that will run, each with its plan."""
         return [(step, self.plans[step.name]) for step in STEPS if step.name in self.plans]
 
     @property
@@ -58,6 +64,20 @@ def _note_unused_keys(project: Project, notes: Notes) -> None:
         notes.add("workflow.unused_keys", keys=listing(unused, 30))
 
 
+def peak_bytes(land: Land | None, resources: Sequence[Resources]) -> float:
+    cells, maps = (prod(land.shape), len(land.maps)) if land else (0, 0)
+    per_cell = LAND_BYTES_PER_CELL + maps + sum(step.bytes_per_land_cell for step in resources)
+    return run_bytes(cells, cells * per_cell + sum(step.other_bytes for step in resources))
+
+
+def _require_capacity(land: Land | None, resources: Sequence[Resources]) -> None:
+    """Raises if this machine lacks the memory or the temporary space for the project."""
+    remedies = Message("workflow.smaller_area"), *(step.remedy for step in resources)
+    remedy = Joined("workflow.remedy_separator", remedies)
+    require_memory(peak_bytes(land, resources), Message("workflow.the_project"), remedy)
+    require_temporary_space(sum(step.temporary_bytes for step in resources))
+
+
 def read_inputs(source: ProjectLike) -> Inputs:
     problems = Problems()
     project = load_project(source, problems)
@@ -68,7 +88,7 @@ def read_inputs(source: ProjectLike) -> Inputs:
     plans = {step: plan for step, inputs in opened.items() if (plan := inputs.plan()) is not None}
     problems.raise_any()
     resources = [step.resources(plan) for step, plan in plans.items()]
-    require_capacity(read.land, resources)
+    _require_capacity(read.land, resources)
     warnings = list(training_warnings(size for needs in resources for size in needs.trainings))
     read.notes += warnings
     return Inputs(

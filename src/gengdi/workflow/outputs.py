@@ -24,7 +24,7 @@ def _of_part(name: str, write: Callable[[Path, Any], None], path: Path, results:
 
 
 def outputs(inputs: Inputs) -> dict[str, RunWriter]:
-    """Known before any training, so that the folder can be checked first."""
+    """The writers by file name. The names are known before training, to check the folder."""
     files: dict[str, RunWriter] = {}
     if land := inputs.land:
         files["legend.csv"] = lambda path, _: _write_legend(path, land.legend)

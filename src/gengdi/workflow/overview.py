@@ -25,12 +25,12 @@ def _class_table(land: Land, screen: Screen | None) -> Table:
     header += [Message("workflow.column_year", year=year, unit=unit) for year in years]
     rows: list[list[Text]] = [
         [
-            legend.title(k),
-            " ".join(role for role, classes in legend.roles.items() if k in classes),
-            status.get(k, Message("workflow.closed")),
-            *(f"{land.class_areas[year][k]:,.0f}" for year in years),
+            legend.title(index),
+            " ".join(role for role, classes in legend.roles.items() if index in classes),
+            status.get(index, Message("workflow.closed")),
+            *(f"{land.class_areas[year][index]:,.0f}" for year in years),
         ]
-        for k in range(len(legend))
+        for index in range(len(legend))
     ]
     return Table(header, rows)
 

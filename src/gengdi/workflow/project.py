@@ -1,9 +1,10 @@
-"""The project file, which has one section for each step."""
+"""The project file, which has one section for each step: reading one, and starting one."""
 
 import os
 import re
 import tomllib
 from collections.abc import Mapping
+from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -11,7 +12,7 @@ from pydantic import create_model, model_validator
 
 from gengdi.core.errors import InputError, Problems, about
 from gengdi.core.messages import Message, listing
-from gengdi.core.punctuation import toml_cures
+from gengdi.core.punctuation import toml_corrections
 from gengdi.core.text import decode
 from gengdi.core.validation import validate
 from gengdi.land.settings import CommonSettings, General
@@ -31,11 +32,16 @@ else:
 
 
 class Project(_Sections):
-    """A checked project file. Each step's settings are under its name, or None."""
+    """The validated settings of a project, as `load_project` returns them. They are immutable.
+
+    Each top-level key and each section of the project file is an attribute of the same name, such
+    as `project.seed`, `project.land` or `project.change`. A section that is absent is None.
+    Paths are absolute. The files that they name have not been read yet; `check` does that.
+    """
 
     def steps(self) -> list[tuple[Step[Any, Any, Any], Any]]:
-        """Those to run, each with its settings."""
-        return [(step, found) for step in STEPS if (found := step.settings_in(self))]
+        """The steps to run, each with its settings."""
+        return [(step, settings) for step in STEPS if (settings := step.settings_in(self))]
 
     @model_validator(mode="after")
     def _has_work(self) -> Self:
@@ -54,7 +60,25 @@ def project_path(source: str | os.PathLike[str]) -> Path:
 
 
 def load_project(source: ProjectLike, problems: Problems | None = None) -> Project:
-    """From a project file, or from a dictionary of the same keys, whose paths start here."""
+    """Read a project's settings and validate them, without opening any layer or table.
+
+    Parameters
+    ----------
+    source : path, dict or Project
+        A project file, a folder that holds `project.toml`, or a dictionary with the file's keys.
+        Relative paths start at the file, or for a dictionary at the working directory.
+    problems : Problems, optional
+        For gengdi's own use. Faulty keys are reported there and left out, if the rest is valid.
+
+    Returns
+    -------
+    Project
+
+    Raises
+    ------
+    InputError
+        If the file is not valid TOML, or a key is unknown, missing or has a wrong value.
+    """
     if isinstance(source, Project):
         return source
     if isinstance(source, Mapping):
@@ -69,8 +93,38 @@ def load_project(source: ProjectLike, problems: Problems | None = None) -> Proje
     except tomllib.TOMLDecodeError as error:
         causes = [
             Message("workflow.in_line", line=line, correction=correction)
-            for line, correction in toml_cures(text)
+            for line, correction in toml_corrections(text)
         ] or [Message("workflow.toml_advice", error=error)]
         faults = [Message("workflow.not_toml", file=path.name, cause=cause) for cause in causes]
         raise InputError(*faults) from None
     return validate(Project, keys, path, problems, General.model_fields)
+
+
+def init(folder: str | os.PathLike[str] = ".") -> Path:
+    """Write a commented `project.toml` to start from.
+
+    Parameters
+    ----------
+    folder : path, default: the working directory
+        Where to write it. The folder is made if it is missing.
+
+    Returns
+    -------
+    Path
+        The new file.
+
+    Raises
+    ------
+    InputError
+        If the folder has a `project.toml` already, or cannot be written to.
+    """
+    path = Path(folder).expanduser().absolute() / PROJECT_FILE
+    if path.exists():
+        raise InputError("workflow.project_exists", path=path)
+    text = files("gengdi.workflow").joinpath("template.toml").read_text("utf-8")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, "utf-8")
+    except OSError as error:
+        raise InputError("workflow.cannot_write", path=path, cause=error.strerror) from None
+    return path

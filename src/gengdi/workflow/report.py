@@ -32,7 +32,11 @@ def document_of(results: Results) -> Document:
         views = sum(map(len, forecast.simulated.values())) if forecast else 0
         land_maps = LandMaps(land, inputs.zones, project.area_unit, views)
     presentation = Presentation(project.language, project.area_unit, land_maps)
-    sections = [part for result in results.steps.values() for part in result.sections(presentation)]
+    steps = [(result.sections(presentation), result) for result in results.steps.values()]
+    sections = [section for parts, _ in steps for section in parts]
+    # The scores are listed in the order of the chapters.
+    steps.sort(key=lambda step: -max((section.rank for section in step[0]), default=0))
+    scores = [score for _, result in steps for score in result.held_out_scores()]
     read = [
         *(_land_inputs(land) if land else ()),
         *(text for section in sections for text in section.inputs),
@@ -40,7 +44,7 @@ def document_of(results: Results) -> Document:
         Message("workflow.seed", seed=project.seed),
     ]
     subtitle = Message("report.subtitle", years=listing(land.years, None)) if land else ""
-    return Document(project.name, subtitle, list(compose(sections, results.scores, read)))
+    return Document(project.name, subtitle, list(compose(sections, scores, read)))
 
 
 def write_report(path: Path, results: Results) -> None:

@@ -1,4 +1,4 @@
-"""Running the steps that a project has sections for."""
+"""Running a project's steps in order, and their results."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,14 +16,20 @@ from gengdi.workflow.steps import entry_of
 
 @dataclass(frozen=True, repr=False)
 class Results:
-    """Each step's result is an attribute under its name, or None if the step did not run."""
+    """What `run`, `compute` and `demo` return.
+
+    Each step's result is an attribute under the name of its section, such as `results.soil` or
+    `results.change`. It is None if the step did not run. The repr gives the held-out scores.
+    """
 
     inputs: Inputs
+    """What was read, as `check` returns it, with the `notes` of the whole run."""
     steps: dict[str, Result]
+    """The results of the steps that ran, by name."""
     scores: list[Score]
     """Each model's held-out score, beside its naive baselines."""
     folder: Path | None = None
-    """Where they were written, if they were."""
+    """The folder that the results were written to. None after `compute`."""
     set_aside: tuple[Path, ...] = ()
     """Earlier results that the user had edited, under the names that they were moved to."""
     cache_hits: tuple[Text, ...] = ()

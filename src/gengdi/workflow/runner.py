@@ -19,21 +19,42 @@ from gengdi.workflow.outputs import RunWriter, outputs
 from gengdi.workflow.project import ProjectLike, project_path
 from gengdi.workflow.results import Results, run_steps
 
-MAX_WRITERS = 3  # each may hold a few copies of a whole map
-Place = str | os.PathLike[str]
+MAX_WRITERS = 3  # Each may hold a few copies of a whole map.
+PathLike = str | os.PathLike[str]
 
 
-def results_folder(project: ProjectLike, out: Place | None) -> SharedFolder:
-    home = project_path(project).parent if isinstance(project, str | os.PathLike) else Path.cwd()
+def results_folder(project: ProjectLike, out: PathLike | None) -> SharedFolder:
+    parent = project_path(project).parent if isinstance(project, str | os.PathLike) else Path.cwd()
     return SharedFolder(
-        Path(home / "results" if out is None else out).expanduser().absolute(), RESULTS
+        Path(parent / "results" if out is None else out).expanduser().absolute(), RESULTS
     )
 
 
-def check(project: ProjectLike, out: Place | None = None, *, threads: int | None = None) -> Inputs:
-    """Reads every input, and raises one `InputError` with all the faults found. Trains nothing.
+def check(
+    project: ProjectLike, out: PathLike | None = None, *, threads: int | None = None
+) -> Inputs:
+    """Read every input and report all faults at once. Nothing is trained or written.
 
-    With `out`, it also checks that the results can be written there.
+    Parameters
+    ----------
+    project : path, dict or Project
+        A project file, a folder that holds `project.toml`, or a dictionary with the file's keys.
+        In a dictionary, a DataArray, GeoDataFrame or DataFrame may stand in place of a path.
+    out : path, optional
+        A folder for the results. If it is given, it is checked that they can be written there.
+    threads : int, optional
+        How many threads to use on this machine. By default, one per core.
+
+    Returns
+    -------
+    Inputs
+        What was read: `land`, `zones`, each step's plan under the step's name, and `notes` on
+        what gengdi assumed or did to an input.
+
+    Raises
+    ------
+    InputError
+        With one entry in `problems` for each fault.
     """
     with limited(threads):
         inputs = read_inputs(project)
@@ -43,23 +64,66 @@ def check(project: ProjectLike, out: Place | None = None, *, threads: int | None
 
 
 def compute(project: ProjectLike, *, threads: int | None = None) -> Results:
-    """Runs a project and returns its results, without writing anything."""
+    """Run a project and return its results, without writing or caching any.
+
+    Parameters
+    ----------
+    project : path, dict or Project
+        A project file, a folder that holds `project.toml`, or a dictionary with the file's keys.
+        In a dictionary, a DataArray, GeoDataFrame or DataFrame may stand in place of a path.
+    threads : int, optional
+        How many threads to use on this machine. By default, one per core.
+
+    Returns
+    -------
+    Results
+
+    Raises
+    ------
+    InputError
+        With every fault in the inputs, before any training.
+    """
     with limited(threads):
         return run_steps(read_inputs(project), Checkpoints())
 
 
 def run(
     project: ProjectLike,
-    out: Place | None = None,
+    out: PathLike | None = None,
     *,
     fresh: bool = False,
     threads: int | None = None,
     scheduler: str | None = None,
 ) -> Results:
-    """Runs a project and writes its results to `out`: by default `results`, beside the file.
+    """Run a project, and write its maps, tables, `report.html` and `summary.json`.
 
-    What the last run there has computed from the same inputs is kept, unless `fresh` is set.
-    `threads` is how many this machine may use, and `scheduler` the address of a Dask cluster.
+    The files replace those of the last run all together, or not at all. Other files in the
+    folder are never replaced, and a result that was edited is kept under a new name.
+
+    Parameters
+    ----------
+    project : path, dict or Project
+        A project file, a folder that holds `project.toml`, or a dictionary with the file's keys.
+        In a dictionary, a DataArray, GeoDataFrame or DataFrame may stand in place of a path.
+    out : path, optional
+        The folder for the results. By default it is `results`, beside the project file or else
+        in the working directory.
+    fresh : bool, default False
+        Compute everything anew. Otherwise, what the last run in `out` has computed from the same
+        inputs and settings is reused, and an interrupted training goes on from its checkpoint.
+    threads : int, optional
+        How many threads to use on this machine. By default, one per core.
+    scheduler : str, optional
+        The address of a Dask cluster whose workers see the inputs and `out` by the same paths.
+
+    Returns
+    -------
+    Results
+
+    Raises
+    ------
+    InputError
+        With every fault in the inputs, or if `out` cannot take the results, before any training.
     """
     with limited(threads):
         inputs = read_inputs(project)
@@ -68,7 +132,7 @@ def run(
         with folder.replacing(writers, inputs.files) as staging:
             if fresh:
                 checkpoints.clear()
-            with connected(scheduler, folder.shipped):
+            with connected(scheduler, folder.cluster_files):
                 results = run_steps(inputs, checkpoints)
             _write(writers, staging, results)
             checkpoints.clear()
@@ -83,14 +147,10 @@ def _write(writers: Mapping[str, RunWriter], staging: Path, results: Results) ->
         writers[name](staging / name, results)
 
     folders = tuple(f"{step.name}/" for step, _ in results.inputs.steps if step.writes_in_turn)
-    alone = [name for name in writers if name.startswith(folders)]
-    with progress.task(Message("workflow.writing_large") if alone else None):
-        for name in alone:
+    serial = [name for name in writers if name.startswith(folders)]
+    with progress.task(Message("workflow.writing_large") if serial else None):
+        for name in serial:
             write(name)
-    # The report comes last in the folder, and takes the longest.
-    map_jobs(
-        write,
-        [name for name in list(writers)[::-1] if name not in alone],
-        Message("workflow.writing"),
-        MAX_WRITERS,
-    )
+    # The report is last in the list and takes the longest, so the list is worked from its end.
+    parallel = [name for name in writers if name not in serial]
+    map_jobs(write, parallel[::-1], Message("workflow.writing"), MAX_WRITERS)

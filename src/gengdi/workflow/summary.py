@@ -1,7 +1,6 @@
 """summary.json: held-out scores, baselines and settings, and what it takes to repeat a run."""
 
 import platform
-from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -19,13 +18,13 @@ FORMAT_VERSION = 1
 
 def write_summary(path: Path, results: Results) -> None:
     inputs, project = results.inputs, results.inputs.project
+    versions = {name: version(name) for name in ("gengdi", *LIBRARIES)}
     summary: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
         "name": project.name,
         "seed": project.seed,
-        "versions": {"python": platform.python_version()}
-        | {n: version(n) for n in ("gengdi", *LIBRARIES)},
-        "inputs": {str(file): file_hash(file) for each in inputs.files for file in _parts(each)},
+        "versions": {"python": platform.python_version()} | versions,
+        "inputs": {str(file): file_hash(file) for name in inputs.files for file in _parts(name)},
         "notes": [note.en for note in inputs.notes],
     }
     if (land := inputs.land) and project.land:
@@ -50,14 +49,9 @@ def _dump(settings: Settings) -> dict[str, Any]:
     return settings.model_dump(mode="json", by_alias=True, exclude_none=True)
 
 
-def _parts(path: Path) -> Iterator[Path]:
+def _parts(path: Path) -> list[Path]:
     """The files that make up an input: a shapefile has several, and a geodatabase is a folder."""
     if path.is_dir():
-        yield from sorted(
-            each for each in path.iterdir() if each.is_file() and each.suffix != ".lock"
-        )
-        return
-    yield path
-    for each in sorted(path.parent.iterdir()):
-        if each.stem == path.stem and each.suffix.lower() in SIDECARS - {".lock"}:
-            yield each
+        return sorted(file for file in path.iterdir() if file.is_file() and file.suffix != ".lock")
+    namesakes = sorted(file for file in path.parent.iterdir() if file.stem == path.stem)
+    return [path, *(file for file in namesakes if file.suffix.lower() in SIDECARS - {".lock"})]

@@ -4,12 +4,12 @@ const all = (selector, within = document) => [...within.querySelectorAll(selecto
 // Scenario and year. A scenario need not have every year.
 const [scenario, year] = all("nav select");
 function showView() {
-  const own = all("[data-scenario]").filter((part) => part.dataset.scenario === scenario.value);
-  const years = own.map((part) => part.dataset.year).filter(Boolean);
+  const views = all("[data-scenario]").filter((part) => part.dataset.scenario === scenario.value);
+  const years = views.map((part) => part.dataset.year).filter(Boolean);
   for (const option of year.options) option.disabled = !years.includes(option.value);
   if (!years.includes(year.value)) year.value = Math.max(...years);
   for (const part of all("[data-scenario]")) {
-    part.hidden = !own.includes(part) || (part.dataset.year ?? year.value) !== year.value;
+    part.hidden = !views.includes(part) || (part.dataset.year ?? year.value) !== year.value;
   }
 }
 document.querySelector("nav").addEventListener("change", showView);
@@ -40,14 +40,14 @@ for (const header of all(".sortable thead th")) {
 }
 
 // Zoom. The centre is in shares of the whole map.
-const MOST_ZOOM = 32, cameras = new Map();
-function look(map, zoom, x, y) {
+const MAX_ZOOM = 32, cameras = new Map();
+function setCamera(map, zoom, x, y) {
   const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
-  zoom = clamp(zoom, 1, MOST_ZOOM);
-  [x, y] = [x, y].map((own) => clamp(own, 0.5 / zoom, 1 - 0.5 / zoom));
+  zoom = clamp(zoom, 1, MAX_ZOOM);
+  [x, y] = [x, y].map((centre) => clamp(centre, 0.5 / zoom, 1 - 0.5 / zoom));
   cameras.set(map, { zoom, x, y });
   map.classList.toggle("zoomed", zoom > 1);
-  const size = `${100 * zoom}%`, [left, top] = [x, y].map((own) => `${50 - 100 * own * zoom}%`);
+  const size = `${100 * zoom}%`, [left, top] = [x, y].map((centre) => `${50 - 100 * centre * zoom}%`);
   Object.assign(map.firstElementChild.style, { width: size, height: size, left, top });
   const bar = map.parentNode.querySelector(".scale");
   if (!bar) return;
@@ -60,10 +60,10 @@ for (const map of all(".map")) {
   cameras.set(map, { zoom: 1, x: 0.5, y: 0.5 });
   const zoomAt = (by, event) => {
     const { zoom, x, y } = cameras.get(map), box = map.getBoundingClientRect();
-    const pull = 1 / zoom - 1 / Math.min(Math.max(zoom * by, 1), MOST_ZOOM);
+    const shift = 1 / zoom - 1 / Math.min(Math.max(zoom * by, 1), MAX_ZOOM);
     const dx = event ? (event.clientX - box.left) / box.width - 0.5 : 0;
     const dy = event ? (event.clientY - box.top) / box.height - 0.5 : 0;
-    look(map, zoom * by, x + dx * pull, y + dy * pull);
+    setCamera(map, zoom * by, x + dx * shift, y + dy * shift);
   };
   for (const button of all("button", map)) button.onclick = () => zoomAt(+button.dataset.by);
   const layers = map.firstElementChild;
@@ -81,7 +81,7 @@ for (const map of all(".map")) {
     const { zoom, x, y } = cameras.get(map);
     const dx = (event.clientX - last.clientX) / map.clientWidth;
     const dy = (event.clientY - last.clientY) / map.clientHeight;
-    look(map, zoom, x - dx / zoom, y - dy / zoom);
+    setCamera(map, zoom, x - dx / zoom, y - dy / zoom);
     last = event;
   };
 }
@@ -89,14 +89,14 @@ for (const row of all("tr[data-site]")) {
   row.onclick = () => {
     const pin = document.querySelector(`.pin[data-site="${row.dataset.site}"]`), map = pin.closest(".map");
     for (const other of all(".chosen")) other.classList.remove("chosen");
-    for (const own of [row, pin]) own.classList.add("chosen");
+    for (const element of [row, pin]) element.classList.add("chosen");
     const across = map.parentNode.querySelector(".scale").dataset.across;
-    look(map, Math.max(across / 4000, 2), parseFloat(pin.style.left) / 100, parseFloat(pin.style.top) / 100);
+    setCamera(map, Math.max(across / 4000, 2), parseFloat(pin.style.left) / 100, parseFloat(pin.style.top) / 100);
     map.scrollIntoView({ block: "nearest" });
   };
 }
 
 // Paper has no way to open a section.
 let opened = [];
-onbeforeprint = () => { (opened = all("details:not([open])")).forEach((own) => { own.open = true; }); };
-onafterprint = () => opened.forEach((own) => { own.open = false; });
+onbeforeprint = () => { (opened = all("details:not([open])")).forEach((details) => { details.open = true; }); };
+onafterprint = () => opened.forEach((details) => { details.open = false; });

@@ -1,0 +1,50 @@
+"""numba's decorator for gengdi's kernels, with a cache that also works in a read-only install."""
+
+import atexit
+import os
+import shutil
+import sys
+import tempfile
+import threading
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+
+from gengdi.runtime.disk import is_writable
+
+_decorating = threading.Lock()
+
+
+def njit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+    """`numba.njit`, whose search for a cache folder hangs on Windows at one that denies writing.
+
+    numba fixes a function's cache folder when it decorates the function. Its setting is changed
+    only for that moment, so the user's numba functions are cached where they always were.
+    """
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        config: Any = numba.config
+        with _decorating:
+            setting = config.CACHE_DIR
+            preferred = setting or Path(function.__code__.co_filename).with_name("__pycache__")
+            config.CACHE_DIR = setting if is_writable(Path(preferred)) else _fallback_folder()
+            try:
+                return numba.njit(**options)(function)
+            finally:
+                config.CACHE_DIR = setting
+
+    return decorate
+
+
+@cache
+def _fallback_folder() -> str:
+    base = os.environ.get("LOCALAPPDATA" if sys.platform == "win32" else "XDG_CACHE_HOME")
+    folder = Path(base or os.path.expanduser("~/.cache"), "numba")  # noqa: PTH111
+    if not (folder.is_absolute() and is_writable(folder)):
+        # The cache holds code, so it gets a private folder and not one with a fixed name.
+        folder = Path(tempfile.mkdtemp(prefix="gengdi-"))
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return str(folder)
