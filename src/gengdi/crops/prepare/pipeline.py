@@ -16,8 +16,8 @@ from gengdi.crops.prepare.quality import Quality, at_reduced_resolution
 from gengdi.crops.prepare.registration import moved, offset
 from gengdi.crops.prepare.scene import open_scene
 from gengdi.crops.prepare.settings import PrepareSettings
-from gengdi.geo.crs.geoid import geoid_height_m
 from gengdi.geo.crs.ortho import (
+    geoid_height_m,
     ortho_grid,
     orthorectified,
     raw_pixel_size_m,

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gengdi.core.errors import InputError
+from gengdi.core.messages import Message, Text
 from gengdi.core.text import fold
 
 Degrees = tuple[NDArray[np.float64], NDArray[np.float64]]
@@ -49,24 +50,22 @@ def is_from_amap(fields: Iterable[str]) -> bool:
     return bool(names & DATAV_FIELDS or ("adcode" in names and names & BESIDE_ADCODE))
 
 
-def ask_about_gcj02(sign: str, otherwise: int | str = 4326) -> InputError:
-    return InputError(
-        f"{sign} GCJ-02, about 500 m from the true place. Give it as "
-        '{ path = "…", crs = "GCJ-02" } to convert it, or with '
-        f'crs = "EPSG:{otherwise}" if it was converted already'
-    )
+def ask_about_gcj02(sign: Text, otherwise: int | str = 4326) -> InputError:
+    """`sign` is the start of a sentence that goes on with the word GCJ-02."""
+    return InputError("geo.crs.may_be_gcj02", sign=sign, epsg=otherwise)
 
 
-def sign_of_gcj02(source: object, fields: Iterable[str] = ()) -> str | None:
-    """What shows that a file may be in GCJ-02, as the start of a sentence."""
+def sign_of_gcj02(source: object, fields: Iterable[str] = ()) -> Message | None:
+    """What shows that a file may be in GCJ-02, for `ask_about_gcj02`."""
     if is_from_amap(fields):
-        return "has the fields of DataV's or Amap's boundaries, which are in"
+        return Message("geo.crs.gcj02_by_fields")
     if not (isinstance(source, Path) and source.is_file()):
         return None
     if MENTION.search(name := fold(source.stem)) and not TRUE_DATUM.search(name):
-        return "its name says that it is in"
+        return Message("geo.crs.gcj02_by_name")
     with source.open("rb") as file:
-        return "says that it is in" if DECLARED.search(file.read(MAX_HEAD_BYTES)) else None
+        is_declared = DECLARED.search(file.read(MAX_HEAD_BYTES))
+    return Message("geo.crs.gcj02_declared") if is_declared else None
 
 
 def _waves(degrees: NDArray[np.float64], amplitudes: dict[float, int]) -> NDArray[np.float64]:

@@ -2,6 +2,7 @@
 
 import weakref
 from dataclasses import dataclass, replace
+from importlib.resources import files
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from rasterio.enums import Resampling
 from rasterio.io import MemoryFile
 from rasterio.rpc import RPC
 from rasterio.transform import RPCTransformer
-from scipy.ndimage import distance_transform_edt
+from scipy.ndimage import distance_transform_edt, map_coordinates
 
 from gengdi.core.arrays import Floats
 from gengdi.core.errors import InputError
@@ -64,6 +65,13 @@ def footprint(image: Image, heights: Any) -> Extent:
     if not np.isfinite([x, y]).all():
         raise InputError("its RPCs give no place on Earth; they may belong to another image")
     return Extent.around(image.name, LONGITUDE_LATITUDE, x, y)
+
+
+def geoid_height_m(longitude: float, latitude: float) -> float:
+    """The geoid's height above the ellipsoid: NGA's EGM96, in whole metres at whole degrees."""
+    with files("gengdi.geo.crs").joinpath("egm96.npz").open("rb") as file:
+        heights = np.load(file)["metres"].astype(float)
+    return float(map_coordinates(heights, [[90 - latitude], [(longitude + 180) % 360]], order=1)[0])
 
 
 class Terrain:

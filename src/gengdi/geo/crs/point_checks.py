@@ -114,7 +114,7 @@ def locate(
     if not points.placed.any():
         raise InputError("holds no points")
     for note in points.notes:
-        notes.add(note.en, note.zh)
+        notes.add(note)
     points = _with_zones_read(points, extents, notes)
     x, y = points.x[points.placed], points.y[points.placed]
     references = extents or _domain(points.crs)

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from gengdi.core.errors import InputError
-from gengdi.core.messages import listing
+from gengdi.core.messages import Message, Text, listing
 from gengdi.geo.align import Coded
 from gengdi.geo.nodata.placement import Mask, Placement, outline, thinned
 
@@ -66,33 +66,33 @@ class Naming:
     """The codes that are real wherever they lie."""
     covered: Collection[str] = ()
     """The codes that a pattern or a later step gives a meaning, which a collar would get too."""
-    key: str = "`classes`"
+    key: Text = "`classes`"
+    """The project file's key in which a user can name a code."""
     is_numbering: bool = False
     """Whether the codes only number areas, as those of zones do. Gaps among them are unusual."""
     min_codes: int = 2
     """That must remain. A map of one class and the rest has no background; a single zone has."""
 
     @property
-    def remedy(self) -> str:
-        """Not every command has a key for names."""
-        return f"{self.key}, or give nodata = nan"
+    def remedy(self) -> Message:
+        """Not every command has a key for names, so it offers `nodata` too."""
+        return Message("geo.nodata.key_or_nan", key=self.key)
 
 
 class DoubtfulCodeError(InputError):
     label: str
 
 
-def _question(labels: Sequence[str], why: str, key: str) -> InputError:
-    error = DoubtfulCodeError(
-        f"{listing(labels)} {why}. If it is nodata, give the layer as "
-        f"{{ path = …, nodata = {number_of(labels[0])} }}; if it is real, name it in {key}"
-    )
+def _question(labels: Sequence[str], doubt: str, key: Text) -> InputError:
+    """Asks the user whether some codes are nodata. `doubt` is the message key of the reason."""
+    reason, number = Message(doubt, codes=listing(labels)), number_of(labels[0])
+    error = DoubtfulCodeError("geo.nodata.question", doubt=reason, number=number, key=key)
     error.label = labels[0]
     return error
 
 
-def unnamed_code(labels: Sequence[str], key: str) -> InputError:
-    return _question(labels, "has no name, where all other codes have one", key)
+def unnamed_code(labels: Sequence[str], key: Text) -> InputError:
+    return _question(labels, "geo.nodata.only_unnamed", key)
 
 
 def _placement(cells: Mask, known: Mask) -> Placement:
@@ -208,7 +208,7 @@ def _by_name(code: _Code, naming: Naming) -> bool | None:
         return None
     is_inside = not (code.is_collar or code.is_ring)
     if code.number == 0 and is_inside and code.persistence > CLASS_PERSISTENCE and code.changes(0):
-        raise _question([code.label], "has no name, but lies and changes like a class", naming.key)
+        raise _question([code.label], "geo.nodata.like_a_class", naming.key)
     return True
 
 
@@ -231,7 +231,7 @@ def _by_place(code: _Code, naming: Naming) -> bool | None:
         return True
     is_suspect = code.is_block or (code.surrounds and code.number)
     if code.is_ring or (lies_outside and code.is_usual and is_suspect):
-        raise _question([code.label], "lies along the edge, and may be a background", naming.remedy)
+        raise _question([code.label], "geo.nodata.along_edge", naming.remedy)
     return None
 
 
@@ -241,7 +241,7 @@ def _by_value(code: _Code, naming: Naming) -> bool:
         return False
     if code.changes(0):
         if code.persistence <= CLOUD_PERSISTENCE:
-            raise _question([code.label], "has no name, and moves as clouds do", naming.remedy)
+            raise _question([code.label], "geo.nodata.like_clouds", naming.remedy)
         return False
     if naming.is_numbering:
         return code.number < 0 or min(abs(code.number - n) for n in code.numbers) > MAX_ZONE_GAP

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from gengdi.core.arrays import Floats
-from gengdi.core.messages import listing
+from gengdi.core.messages import Text, listing
 from gengdi.core.notes import Notes
 from gengdi.core.text import as_label
 from gengdi.geo.align import READ_SHAPE
@@ -39,12 +39,9 @@ def places_in(area: Mask) -> Points:
     return step * rows + 0.5, step * columns + 0.5
 
 
-def note_nodata(name: str, labels: Collection[str], key: str, notes: Notes) -> None:
-    if codes := listing(labels):
-        notes.add(
-            f"{name}: {codes} is taken for nodata. If it is real, name it in {key}.",
-            f"{name}：{codes} 按无数据处理。若它是真实的取值，请在 {key} 中写明。",
-        )
+def note_nodata(name: Text, labels: Collection[str], key: Text, notes: Notes) -> None:
+    if labels:
+        notes.add("geo.nodata.taken_for_nodata", name=name, codes=listing(labels), key=key)
 
 
 def _scan(raster: Raster) -> tuple[Overview, list[float]]:
