@@ -13,10 +13,10 @@ from scipy.spatial import KDTree
 from soil_accuracy import spread
 
 import gengdi
-from gengdi.crops.estimation import Checked, adjust, allot
+from gengdi.crops.areas.estimation import Checked, adjust, allot
+from gengdi.crops.areas.small_area import adjust_zones
 from gengdi.crops.prepare.gram_schmidt import sharpened
 from gengdi.crops.prepare.quality import quality, reduced
-from gengdi.crops.small_area import adjust_zones
 from gengdi.geo.io.image import open_image
 from gengdi.geo.resample import nested, resampled
 from gengdi.geo.settings import Layer

@@ -15,8 +15,8 @@ from rasterio.windows import Window
 from speed import measure
 
 import gengdi
-from gengdi.crops.mapper import Mapper
-from gengdi.crops.mapping import map_image
+from gengdi.crops.mapping.prediction import map_image
+from gengdi.crops.mapping.trained_model import Mapper
 from gengdi.geo.io.image import open_image
 from gengdi.geo.settings import Layer
 

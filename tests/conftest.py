@@ -21,7 +21,7 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
-LONGEST_FIRST = ("test_public_data", "demo", "test_census", "test_craunet", "test_safe")
+LONGEST_FIRST = ("test_public_data", "demo", "test_crop_step", "test_craunet", "test_safe")
 
 
 @pytest.hookimpl(tryfirst=True)

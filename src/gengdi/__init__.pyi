@@ -5,8 +5,8 @@ from . import reserve as reserve
 from . import soil as soil
 from .change.compare import compare as compare
 from .core.errors import InputError as InputError
-from .crops.field_check import draw_sample as draw_sample
-from .crops.field_check import estimate_areas as estimate_areas
+from .crops.areas.field_check import draw_sample as draw_sample
+from .crops.areas.field_check import estimate_areas as estimate_areas
 from .crops.prepare.pipeline import prepare as prepare
 from .workflow.demo import demo as demo
 from .workflow.project import Project as Project

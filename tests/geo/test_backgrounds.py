@@ -25,7 +25,7 @@ from pyproj import Transformer
 from scipy.ndimage import binary_erosion
 
 import gengdi
-from gengdi.crops.field_check import draw_sample
+from gengdi.crops.areas.field_check import draw_sample
 from gengdi.runtime.tiles import Tile
 
 MAPS, DRIVER = county()

@@ -54,7 +54,7 @@ def sample(
     out
         The new CSV file.
     """
-    from gengdi.crops.field_check import draw_sample
+    from gengdi.crops.areas.field_check import draw_sample
 
     table = draw_sample(parse_value(crop_map), out, size, seed)
     texts = [Message("crops.old_datum", datum=table["lon_lat"][0])] if "lon_lat" in table else []
@@ -85,7 +85,7 @@ def area(
     out
         A new CSV file for the table.
     """
-    from gengdi.crops.field_check import estimate_areas
+    from gengdi.crops.areas.field_check import estimate_areas
     from gengdi.crops.report import area_blocks
 
     given = {"reference": reference, "zones": zones, "official_ha": official_ha}

@@ -11,23 +11,23 @@ import numpy as np
 from gengdi.core.errors import InputError
 from gengdi.core.notes import Notes
 from gengdi.core.text import fold
-from gengdi.crops.channels import Channels
-from gengdi.crops.classes import positions_of
-from gengdi.crops.coverage import StudyArea, estimate_unmapped, study_area
-from gengdi.crops.gather import ClassReader, class_reader
-from gengdi.crops.learning import (
+from gengdi.crops.areas.coverage import StudyArea, estimate_unmapped, study_area
+from gengdi.crops.areas.reference import read_reference
+from gengdi.crops.imagery.channels import Channels
+from gengdi.crops.imagery.compatibility import note_pixel_sizes
+from gengdi.crops.imagery.source import ImageSource
+from gengdi.crops.legend import positions_of
+from gengdi.crops.mapping.trained_model import Mapper
+from gengdi.crops.plan import CropPlan, Learning, pixel_size_m
+from gengdi.crops.settings import CropSettings, ImageLayer
+from gengdi.crops.training.gather import ClassReader, class_reader
+from gengdi.crops.training.plan import (
     IsLearned,
     check_unlearned,
     learned_places,
     plan_learning,
     without_learned,
 )
-from gengdi.crops.likeness import note_pixel_sizes
-from gengdi.crops.mapper import Mapper
-from gengdi.crops.plan import CropPlan, Learning, pixel_size_m
-from gengdi.crops.reference import read_reference
-from gengdi.crops.settings import CropSettings, ImageLayer
-from gengdi.crops.source import ImageSource
 from gengdi.geo.crs.georeference import Georeferencer
 from gengdi.geo.grid import Grid, is_georeferenced, overview_of, shape_of
 from gengdi.geo.io.image import Image

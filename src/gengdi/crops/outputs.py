@@ -9,10 +9,10 @@ import pandas as pd
 import shapely
 from numpy.typing import NDArray
 
-from gengdi.crops.holdout import Role
 from gengdi.crops.models import MODELS
 from gengdi.crops.plan import CropPlan, Learning
 from gengdi.crops.result import CropResult
+from gengdi.crops.training.holdout import Role
 from gengdi.geo.io.stream import Layout, write_patches, write_tiles
 from gengdi.geo.io.tables.write import write_csv
 from gengdi.geo.io.write import class_key, with_codes

@@ -3,17 +3,17 @@
 from dataclasses import replace
 
 from gengdi.core.notes import Notes
-from gengdi.crops.areas import measure
+from gengdi.crops.areas.tables import measure
 from gengdi.crops.class_map import CropMap
-from gengdi.crops.examples import Model
-from gengdi.crops.holdout import Role
-from gengdi.crops.mapper import Mapper
-from gengdi.crops.mapping import Rasters, map_image
+from gengdi.crops.mapping.prediction import Rasters, map_image
+from gengdi.crops.mapping.scoring import Validation, on_area, on_blocks
+from gengdi.crops.mapping.sieve import sieved
+from gengdi.crops.mapping.trained_model import Mapper
 from gengdi.crops.models import part_of
-from gengdi.crops.patches import sieved
 from gengdi.crops.plan import CropPlan, Learning
 from gengdi.crops.result import CropResult
-from gengdi.crops.validation import Validation, on_area, on_blocks
+from gengdi.crops.training.data import Model
+from gengdi.crops.training.holdout import Role
 from gengdi.learn.checkpoints import Checkpoints
 from gengdi.learn.nn.curve import Curve
 from gengdi.runtime.cache import ResultCache

@@ -9,13 +9,13 @@ import numpy as np
 
 from gengdi.core.messages import Message
 from gengdi.core.notes import Note
-from gengdi.crops.channels import Channels
-from gengdi.crops.coverage import StudyArea
-from gengdi.crops.examples import Examples
-from gengdi.crops.gather import ClassReader
-from gengdi.crops.mapper import Mapper
-from gengdi.crops.reference import Reference
-from gengdi.crops.schedule import Schedule
+from gengdi.crops.areas.coverage import StudyArea
+from gengdi.crops.areas.reference import Reference
+from gengdi.crops.imagery.channels import Channels
+from gengdi.crops.mapping.trained_model import Mapper
+from gengdi.crops.training.data import Examples
+from gengdi.crops.training.gather import ClassReader
+from gengdi.crops.training.schedule import Schedule
 from gengdi.geo.cell_metrics import CellMetrics
 from gengdi.geo.io.image import Image
 from gengdi.geo.legend import NO_CLASS, Legend

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gengdi.core.messages import NONE, Message, Text, listing, sentences
-from gengdi.crops.areas import Areas
+from gengdi.crops.areas.tables import Areas
 from gengdi.crops.plan import CropPlan, Learning
 from gengdi.crops.result import CropResult
 from gengdi.geo.cell_metrics import CellMetrics

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from gengdi.crops.areas import Areas
+from gengdi.crops.areas.tables import Areas
 from gengdi.crops.class_map import CropMap
-from gengdi.crops.mapper import Mapper
-from gengdi.crops.mapping import Rasters
+from gengdi.crops.mapping.prediction import Rasters
+from gengdi.crops.mapping.scoring import Validation
+from gengdi.crops.mapping.trained_model import Mapper
 from gengdi.crops.plan import CropPlan
-from gengdi.crops.validation import Validation
 from gengdi.geo.io.write import to_data_array, with_codes
 from gengdi.geo.legend import NO_CLASS
 from gengdi.learn.confusion import Confusion

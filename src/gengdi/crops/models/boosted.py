@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.core import progress
-from gengdi.crops.channels import Bands
-from gengdi.crops.examples import Examples, Fitted, Reach
+from gengdi.crops.imagery.channels import Bands
 from gengdi.crops.models.pixels import HALO, fit_twice, pick, window_features, windows_at
+from gengdi.crops.training.data import Examples, Fitted, Reach
 from gengdi.learn.classifier import log_softmax
 from gengdi.learn.model_file import Arrays
 from gengdi.learn.models.boosted import train_trees

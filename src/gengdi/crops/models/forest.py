@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.crops.channels import Bands
-from gengdi.crops.examples import Examples, Fitted, Reach
+from gengdi.crops.imagery.channels import Bands
 from gengdi.crops.models.pixels import fit_twice, pick
+from gengdi.crops.training.data import Examples, Fitted, Reach
 from gengdi.learn.model_file import Arrays
 from gengdi.learn.models.forest import Forest
 from gengdi.runtime.tiles import map_jobs

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter
 
-from gengdi.crops.channels import Bands
-from gengdi.crops.examples import Examples, Fitted, Model
-from gengdi.crops.holdout import Role
-from gengdi.crops.mosaic import BITS, SIDE, Positions
+from gengdi.crops.imagery.channels import Bands
+from gengdi.crops.training.data import Examples, Fitted, Model
+from gengdi.crops.training.holdout import Role
+from gengdi.crops.training.mosaic import BITS, SIDE, Positions
 from gengdi.learn.classifier import Matrix
 from gengdi.runtime.tiles import map_jobs
 

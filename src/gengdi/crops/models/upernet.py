@@ -11,15 +11,15 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from gengdi.crops.batches import Batches
-from gengdi.crops.channels import Bands
-from gengdi.crops.examples import Examples, Fitted, Reach
-from gengdi.crops.holdout import Role
-from gengdi.crops.mosaic import UNLABELLED
+from gengdi.crops.imagery.channels import Bands
 from gengdi.crops.network.design import Design
 from gengdi.crops.network.pretrained import read_weights, start_from
 from gengdi.crops.network.upernet import UPerNet
-from gengdi.crops.schedule import Schedule
+from gengdi.crops.training.augmentation import Batches
+from gengdi.crops.training.data import Examples, Fitted, Reach
+from gengdi.crops.training.holdout import Role
+from gengdi.crops.training.mosaic import UNLABELLED
+from gengdi.crops.training.schedule import Schedule
 from gengdi.learn.checkpoints import Checkpoints, checkpoint_name
 from gengdi.learn.model_file import Arrays
 from gengdi.learn.nn.device import apply, predicting, weights_of, with_weights

@@ -8,7 +8,7 @@ import numpy as np
 from gengdi.core.errors import InputError, about
 from gengdi.core.messages import listing
 from gengdi.core.notes import Notes
-from gengdi.crops.band_choice import named
+from gengdi.crops.imagery.band_choice import named
 from gengdi.crops.prepare import gaofen, landsat
 from gengdi.crops.prepare.reflectance import Calibration, haze_of
 from gengdi.crops.prepare.settings import PrepareSettings

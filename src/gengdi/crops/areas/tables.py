@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from gengdi.core.errors import InputError
 from gengdi.core.messages import listing
 from gengdi.core.notes import Notes
+from gengdi.crops.areas.coverage import StudyArea, Unmapped
+from gengdi.crops.areas.estimation import Adjusted, Checked, adjust
+from gengdi.crops.areas.reference import Reference, note_no_interval
+from gengdi.crops.areas.small_area import adjust_zones
 from gengdi.crops.class_map import CropMap
-from gengdi.crops.coverage import StudyArea, Unmapped
-from gengdi.crops.estimation import Adjusted, Checked, adjust
-from gengdi.crops.reference import Reference, note_no_interval
-from gengdi.crops.small_area import adjust_zones
 from gengdi.geo.legend import NO_CLASS
 from gengdi.learn.confusion import Confusion
 from gengdi.runtime.tiles import Tile, map_tiles

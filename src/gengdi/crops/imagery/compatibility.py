@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from gengdi.core.errors import InputError
 from gengdi.core.messages import listing
 from gengdi.core.notes import Notes
-from gengdi.crops.channels import Channels
+from gengdi.crops.imagery.channels import Channels
 from gengdi.geo.io.image import Image, glimpses, some_pixels
 from gengdi.geo.io.scenes.sentinel2 import ADDED, PER_REFLECTANCE
 from gengdi.runtime.tiles import map_jobs

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from gengdi.core.errors import InputError
 from gengdi.core.messages import listing
 from gengdi.core.notes import Notes
-from gengdi.crops.classes import positions_of
+from gengdi.crops.legend import positions_of
 from gengdi.geo.crs.point_checks import Extent, locate
 from gengdi.geo.grid import Grid, cells_at
 from gengdi.geo.io.labels import is_blank, label_field

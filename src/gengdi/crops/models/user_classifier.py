@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.crops.channels import Bands
-from gengdi.crops.examples import Examples, Fitted, Reach
+from gengdi.crops.imagery.channels import Bands
 from gengdi.crops.models.pixels import HALO, fit_twice, pick, window_features, windows_at
+from gengdi.crops.training.data import Examples, Fitted, Reach
 from gengdi.learn.classifier import seeded_copy, set_everywhere
 from gengdi.learn.model_file import Arrays
 

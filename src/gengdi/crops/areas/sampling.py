@@ -7,8 +7,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gengdi.core.errors import InputError
+from gengdi.crops.areas.estimation import allot
 from gengdi.crops.class_map import CropMap
-from gengdi.crops.estimation import allot
 from gengdi.geo.crs.datums import old_datum
 from gengdi.geo.grid import LONGITUDE_LATITUDE, crs_of, to_map
 from gengdi.runtime.tiles import Tile, map_jobs, map_tiles

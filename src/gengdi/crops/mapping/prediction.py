@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.crops.channels import Bands
-from gengdi.crops.examples import Reach
-from gengdi.crops.mapper import Mapper
+from gengdi.crops.imagery.channels import Bands
+from gengdi.crops.mapping.trained_model import Mapper
+from gengdi.crops.training.data import Reach
 from gengdi.geo.grid import overview_of, shape_of
 from gengdi.geo.io.image import Image
 from gengdi.geo.legend import NO_CLASS

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from gengdi.core.errors import InputError
 from gengdi.core.notes import Notes
-from gengdi.crops.band_choice import matched, named
-from gengdi.crops.channels import Channels
-from gengdi.crops.likeness import (
+from gengdi.crops.imagery.band_choice import matched, named
+from gengdi.crops.imagery.channels import Channels
+from gengdi.crops.imagery.compatibility import (
     check_offset_was_there,
     check_scale,
     offset_between,

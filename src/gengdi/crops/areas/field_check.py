@@ -15,13 +15,13 @@ from gengdi.core.errors import InputError, about
 from gengdi.core.notes import Notes
 from gengdi.core.settings import Settings
 from gengdi.core.validation import validate
-from gengdi.crops.areas import Areas, measure
+from gengdi.crops.areas.coverage import study_area
+from gengdi.crops.areas.reference import read_reference
+from gengdi.crops.areas.sampling import draw
+from gengdi.crops.areas.tables import Areas, measure
 from gengdi.crops.class_map import CropMap
-from gengdi.crops.classes import crop_legend, positions_of
-from gengdi.crops.coverage import study_area
-from gengdi.crops.field_sample import draw
-from gengdi.crops.gather import ClassReader, class_reader
-from gengdi.crops.reference import read_reference
+from gengdi.crops.legend import crop_legend, positions_of
+from gengdi.crops.training.gather import ClassReader, class_reader
 from gengdi.geo.crs.georeference import Georeferencer
 from gengdi.geo.grid import is_georeferenced
 from gengdi.geo.io.labels import read_labels

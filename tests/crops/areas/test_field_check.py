@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 import gengdi
 from gengdi.cli import main
 from gengdi.core.notes import Notes
-from gengdi.crops.estimation import Checked, adjust, allot
+from gengdi.crops.areas.estimation import Checked, adjust, allot
 
 TRUTH = scene((200, 300))[1]
 MAPPED = np.where(np.random.default_rng(0).random(TRUTH.shape) < 0.25, 0, TRUTH).astype(np.uint8)

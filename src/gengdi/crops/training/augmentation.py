@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.crops.channels import DARKEST, Bands, Channels
-from gengdi.crops.mosaic import UNLABELLED, Mosaic, Positions, classes_at
+from gengdi.crops.imagery.channels import DARKEST, Bands, Channels
+from gengdi.crops.training.mosaic import UNLABELLED, Mosaic, Positions, classes_at
 
 MAX_ANCHORS = 200_000  # per class
 BALANCE = 0.5  # a class's share of the pieces goes with this power of its pixels

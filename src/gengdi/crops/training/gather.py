@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from scipy.ndimage import maximum_filter
 
 from gengdi.core.notes import Notes
-from gengdi.crops.classes import position_of
-from gengdi.crops.mosaic import SIDE, UNLABELLED, Mosaic
+from gengdi.crops.legend import position_of
+from gengdi.crops.training.mosaic import SIDE, UNLABELLED, Mosaic
 from gengdi.geo.align import READ_SHAPE
 from gengdi.geo.io.image import Image
 from gengdi.geo.io.labels import Labels

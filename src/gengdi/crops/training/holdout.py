@@ -8,7 +8,7 @@ from scipy import ndimage
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from gengdi.crops.mosaic import SIDE, UNLABELLED, Mosaic, Positions, classes_at
+from gengdi.crops.training.mosaic import SIDE, UNLABELLED, Mosaic, Positions, classes_at
 
 BLOCKS = 48
 VAST = 50_000  # pixels; such a patch is cut, if it also spans several blocks

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.core.errors import InputError
-from gengdi.crops.channels import Bands, Channels
-from gengdi.crops.classes import legend_of
-from gengdi.crops.examples import Model
+from gengdi.crops.imagery.channels import Bands, Channels
+from gengdi.crops.legend import legend_of
 from gengdi.crops.models import MODELS, part_of
+from gengdi.crops.training.data import Model
 from gengdi.geo.legend import NO_CLASS, Legend
 from gengdi.learn.model_file import loading, save_model
 

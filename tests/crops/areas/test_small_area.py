@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from gengdi.crops.estimation import Checked, adjust, allot
-from gengdi.crops.small_area import adjust_zones
+from gengdi.crops.areas.estimation import Checked, adjust, allot
+from gengdi.crops.areas.small_area import adjust_zones
 
 
 def sample_of(points, counted_ha):

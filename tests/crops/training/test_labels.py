@@ -12,11 +12,11 @@ from numpy.testing import assert_allclose
 from rasterio.enums import ColorInterp
 
 import gengdi
-from gengdi.crops import gather
-from gengdi.crops.batches import Batches
-from gengdi.crops.channels import Channels, possible_indices
-from gengdi.crops.holdout import Role
-from gengdi.crops.mosaic import classes_at
+from gengdi.crops.imagery.channels import Channels, possible_indices
+from gengdi.crops.training import gather
+from gengdi.crops.training.augmentation import Batches
+from gengdi.crops.training.holdout import Role
+from gengdi.crops.training.mosaic import classes_at
 from gengdi.runtime.tiles import Tile
 
 IMAGE, CLASSES = scene()

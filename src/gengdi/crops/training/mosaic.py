@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.crops.channels import Bands
+from gengdi.crops.imagery.channels import Bands
 from gengdi.geo.legend import NO_CLASS
 from gengdi.runtime.tiles import Tile
 

@@ -18,12 +18,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 import gengdi
-from gengdi.crops.holdout import Role
-from gengdi.crops.mapper import Mapper
-from gengdi.crops.mapping import map_image
+from gengdi.crops.mapping.prediction import map_image
+from gengdi.crops.mapping.sieve import sieve, sieved
+from gengdi.crops.mapping.trained_model import Mapper
 from gengdi.crops.models import part_of
 from gengdi.crops.models.forest import ForestPixels
-from gengdi.crops.patches import sieve, sieved
+from gengdi.crops.training.holdout import Role
 from gengdi.geo.io import stream
 from gengdi.learn.checkpoints import Checkpoints
 from gengdi.learn.models.forest import Forest

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from gengdi.core.errors import InputError
 from gengdi.core.messages import Message, listing
-from gengdi.crops.channels import Channels
+from gengdi.crops.imagery.channels import Channels
 from gengdi.geo.io.scenes.band_names import (
     DEFAULT_NAMES,
     band_key,

@@ -20,7 +20,7 @@ import numpy as np
 from scipy.special import betaincinv, betaln, gammaln, softmax
 
 from gengdi.core.arrays import Floats
-from gengdi.crops.estimation import Adjusted, Checked, Positions, adjust
+from gengdi.crops.areas.estimation import Adjusted, Checked, Positions, adjust
 
 # Without the tilt, all zones are drawn towards the region's mix of classes.
 TILT, MIN_TILT_SHARE = 0.6, 0.01

@@ -11,18 +11,18 @@ from numpy.typing import NDArray
 from gengdi.core.errors import InputError
 from gengdi.core.messages import listing
 from gengdi.core.notes import Notes
-from gengdi.crops.channels import Channels, possible_indices
-from gengdi.crops.classes import crop_legend
-from gengdi.crops.examples import Examples
-from gengdi.crops.gather import ClassReader, gather
-from gengdi.crops.holdout import Role, split
+from gengdi.crops.areas.reference import Reference
+from gengdi.crops.imagery.channels import Channels, possible_indices
+from gengdi.crops.imagery.source import ImageSource
+from gengdi.crops.legend import crop_legend
 from gengdi.crops.models.pixels import HALO, pick
-from gengdi.crops.mosaic import SIDE, UNLABELLED, classes_at
 from gengdi.crops.plan import Learning, pixel_size_m
-from gengdi.crops.reference import Reference
-from gengdi.crops.schedule import design_of, schedule_of
 from gengdi.crops.settings import CropSettings
-from gengdi.crops.source import ImageSource
+from gengdi.crops.training.data import Examples
+from gengdi.crops.training.gather import ClassReader, gather
+from gengdi.crops.training.holdout import Role, split
+from gengdi.crops.training.mosaic import SIDE, UNLABELLED, classes_at
+from gengdi.crops.training.schedule import design_of, schedule_of
 from gengdi.geo.grid import to_grid
 from gengdi.geo.io.image import Image
 from gengdi.geo.io.labels import Labels

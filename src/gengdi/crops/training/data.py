@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.crops.channels import Bands, Channels
-from gengdi.crops.holdout import Role
-from gengdi.crops.mosaic import Mosaic
+from gengdi.crops.imagery.channels import Bands, Channels
+from gengdi.crops.training.holdout import Role
+from gengdi.crops.training.mosaic import Mosaic
 from gengdi.learn.model_file import Arrays
 from gengdi.learn.nn.curve import Curve
 

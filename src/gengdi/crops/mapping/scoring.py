@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.crops.class_map import CropMap
-from gengdi.crops.examples import Examples
-from gengdi.crops.gather import ClassReader
-from gengdi.crops.holdout import Role
-from gengdi.crops.mapper import Mapper
-from gengdi.crops.mapping import classify_where, threads_for
-from gengdi.crops.mosaic import UNLABELLED, classes_at
+from gengdi.crops.mapping.prediction import classify_where, threads_for
+from gengdi.crops.mapping.trained_model import Mapper
+from gengdi.crops.training.data import Examples
+from gengdi.crops.training.gather import ClassReader
+from gengdi.crops.training.holdout import Role
+from gengdi.crops.training.mosaic import UNLABELLED, classes_at
 from gengdi.geo.io.image import Image
 from gengdi.geo.io.labels import SHEET
 from gengdi.learn.confusion import Confusion

@@ -17,7 +17,7 @@ from gengdi.runtime.tiles import Tile
 
 IMAGE, CLASSES = scene()
 OTHER, OTHER_CLASSES = scene(seed=1)
-STORED = Path(__file__).parent / "stored"
+STORED = Path(__file__).parents[1] / "stored"
 TEN_M = ["B02", "B03", "B04", "B08"]
 TWENTY_M = ["B05", "B06", "B07", "B8A", "B11", "B12"]
 TIME = "T50RNV_20230501T025551"

@@ -1,0 +1,1 @@
+"""Applying a trained model to an image, and scoring the map."""

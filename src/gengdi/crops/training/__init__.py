@@ -1,0 +1,1 @@
+"""From labels to training data, split into training, validation and test blocks."""
