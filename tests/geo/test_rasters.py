@@ -220,7 +220,7 @@ def test_a_pattern_takes_no_sidecar_and_no_land_map(tmp_path):
     for pattern in ("*", "*.tif"):
         drivers = gengdi.check(project(folder, drivers=[folder / pattern, soil])).land.drivers
         assert {each.name: each.categorical for each in drivers} == {"a": False, "soil": True}
-    assert "give the answers away" in refusal(project(folder, drivers=folder / "lu2010.tif"))
+    assert "leak the outcome" in refusal(project(folder, drivers=folder / "lu2010.tif"))
 
 
 def test_a_last_map_that_covers_less_is_said(tmp_path):

@@ -124,7 +124,7 @@ def test_projects_take_their_start_from_a_real_map_and_never_act_as_a_predictor(
         )
     assert gengdi.check(own | {"reserve": own["reserve"] | {"indicators": tmp_path / "2014.tif"}})
     own["land"]["drivers"] = path
-    assert "give the answers away" in refusal(own)
+    assert "leak the outcome" in refusal(own)
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -30,8 +30,8 @@ def test_no_field_of_a_later_survey_is_a_driver_before_its_year(tmp_path):
         drivers = [{"path": layers[year], "field": "GDDB"} | more for year, more in drivers]
         return project(tmp_path, layers, resolution=100, drivers=drivers)
 
-    assert "give the answers away" in refusal(keys((2010, {})))
-    assert "give the answers away" in refusal(keys((2000, {}), (2010, {"year": 2005})))
+    assert "leak the outcome" in refusal(keys((2010, {})))
+    assert "leak the outcome" in refusal(keys((2000, {}), (2010, {"year": 2005})))
     assert "same name for 2000" in refusal(keys((2005, {"year": 2005})))
     named = {year: {"path": own, "field": "DLBM"} for year, own in layers.items()}
     same = keys((2000, {"field": "dlbm"}))
@@ -52,7 +52,7 @@ def test_a_maps_own_band_is_no_driver_and_another_band_is(tmp_path):
     pattern = {"path": tmp_path / "st*.tif", "band": 4}
     assert gengdi.check(project(tmp_path, layers, drivers=pattern)).land.drivers
     last = {"path": tmp_path / "lu2010.tif", "band": 1}
-    assert "give the answers away" in refusal(project(tmp_path, drivers=last))
+    assert "leak the outcome" in refusal(project(tmp_path, drivers=last))
 
 
 def test_a_pattern_takes_no_layer_of_the_account(tmp_path):

@@ -274,7 +274,7 @@ class AccountSheets:
                 text = f"{values[0]:g}" if np.ptp(values) == 0 else words["separator"].join(each)
                 rows.append((words[f"setting_{key}"], text))
         for rule in account.screen.applied:
-            name = rule.name if rule.is_users else words[f"rule_{rule.name}"]
+            name = rule.name if rule.is_custom else words[f"rule_{rule.name}"]
             value = (
                 words["rule_without_data"] if rule.value is None else rule.value or words["none"]
             )

@@ -9,20 +9,20 @@ from gengdi.core.commands import Argument, one_layer
 from gengdi.core.errors import InputError
 
 
-def dated(maps: list[str]) -> dict[int, Any]:
+def _maps_by_year(words: list[str]) -> dict[int, Any]:
     """From YEAR=PATH, or a path whose file name holds one year. A year may have several sheets."""
-    found: dict[int, list[str]] = {}
+    sheets: dict[int, list[str]] = {}
     # A Windows shell leaves patterns to the program.
-    for text in [name for each in maps for name in sorted(glob.glob(each)) or [each]]:  # noqa: PTH207
-        if stated := re.fullmatch(r"(\d{4})=(.+)", text):
-            years, text = [stated[1]], stated[2]
+    for path in [name for word in words for name in sorted(glob.glob(word)) or [word]]:  # noqa: PTH207
+        if stated := re.fullmatch(r"(\d{4})=(.+)", path):
+            years, path = [stated[1]], stated[2]
         else:
-            years = re.findall(r"(?<!\d)(?:19|20)\d\d(?!\d)", Path(text).name)
+            years = re.findall(r"(?<!\d)(?:19|20)\d\d(?!\d)", Path(path).name)
         if len(years) != 1:
-            raise InputError(f"{text}: its name does not tell its year; write YEAR={text}")
-        found.setdefault(int(years[0]), []).append(text)
-    return {year: one_layer(sheets) for year, sheets in found.items()}
+            raise InputError("land.no_year_in_name", path=path)
+        sheets.setdefault(int(years[0]), []).append(path)
+    return {year: one_layer(paths) for year, paths in sheets.items()}
 
 
 MAPS_HELP = "The land maps, as YEAR=PATH, or as paths whose names hold the year."
-MAPS = Argument("land", "maps", MAPS_HELP, list[str], dated)
+MAPS = Argument("land", "maps", MAPS_HELP, list[str], _maps_by_year)

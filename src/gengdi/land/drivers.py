@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gengdi.core.arrays import Floats, Mask
 from gengdi.core.errors import InputError
-from gengdi.core.messages import listing
+from gengdi.core.messages import Message, listing
 from gengdi.core.notes import Notes
 from gengdi.core.text import as_label, fold
 from gengdi.geo.align import READ_SHAPE, TileReader, aligned
@@ -28,14 +29,16 @@ from gengdi.runtime.scratch import ScratchRaster
 from gengdi.runtime.tiles import Cells, Tile, map_tiles
 
 UNDATED = -1
-MAX_COUNTED = 1000  # categories per tile, in case a quantity is called categorical
+MAX_CATEGORIES_PER_TILE = 1000  # This bounds the count where a quantity is called categorical.
 
 
 @dataclass(frozen=True)
 class Driver:
+    """An explanatory layer on the land maps' grid."""
+
     name: str
     values: Cells
-    """NaN in gaps."""
+    """NaN where the layer has no value."""
     categorical: bool
     lowest: float
     highest: float
@@ -46,10 +49,11 @@ class Driver:
     versions: Mapping[int, Cells] = field(default_factory=dict)
     """If it changes, its values from each year on. The first also stands for all before."""
     categories: int = 0
-    """How many there are in the mapped area, at the least."""
+    """A lower bound on the number of categories in the mapped area."""
 
     @property
     def kind(self) -> str:
+        """As model files record it. `kind_title` gives it for messages."""
         if self.categorical:
             return "named categories" if self.labels else "coded categories"
         return "shapes" if self.is_distance else "numbers"
@@ -57,8 +61,12 @@ class Driver:
     def in_year(self, year: int) -> "Driver":
         if not self.versions:
             return self
-        since = max((own for own in self.versions if own <= year), default=min(self.versions))
+        since = max((start for start in self.versions if start <= year), default=min(self.versions))
         return replace(self, values=self.versions[since])
+
+
+def kind_title(kind: str) -> Message:
+    return Message(f"land.kind_{kind.replace(' ', '_')}")
 
 
 def _categories(vector: Vector, field: str | None) -> tuple[NDArray[np.intp], pd.Index]:
@@ -70,7 +78,7 @@ def _categories(vector: Vector, field: str | None) -> tuple[NDArray[np.intp], pd
 def vector_reader(
     vector: Vector, layer: DriverLayer, grid: Grid, metrics: CellMetrics
 ) -> tuple[TileReader, bool]:
-    """The distance to the rows, or a field's values; and whether those are categories."""
+    """Reads the distance to the features, or a field's values. Also says if they are categories."""
     if layer.keeps_lines:
         vector = vector.rows_with(layer.field, layer.value) if layer.value else vector
         values = distance_to_shapes(vector, grid, metrics)
@@ -78,10 +86,7 @@ def vector_reader(
     vector.require_polygons()
     numbers, words = vector.numbers(layer.field)
     if not layer.categorical and 0 < len(words) < numbers.count():
-        raise InputError(
-            f"{layer.field} holds {listing(words.unique(), 3)}, which is no number. "
-            "For categories, set categorical = true"
-        )
+        raise InputError("land.words_in_field", field=layer.field, words=listing(words.unique(), 3))
     if categorical := layer.categorical or not words.empty:
         codes = _categories(vector, layer.field)[0]
         numbers = pd.Series(np.where(codes < 0, np.nan, codes))
@@ -90,30 +95,28 @@ def vector_reader(
 
 
 def _store(
-    name: str, read: TileReader, categorical: bool, mapped: NDArray[np.bool_], source: str
+    name: str, read: TileReader, categorical: bool, mapped: Mask, source: str
 ) -> tuple[Driver, float]:
     """The driver, and the share of the mapped area in which it has no value."""
     height, width = mapped.shape
     # Long codes, such as those of administrative units, do not survive float32.
     values = ScratchRaster((height, width), np.float64 if categorical else np.float32)
-
     codes: set[float] = set()
 
     def store(tile: Tile) -> tuple[int, float, float]:
-        values[tile.window] = own = read(tile)
-        known = own[mapped[tile.window] & ~np.isnan(own)]
+        values[tile.window] = tile_values = read(tile)
+        known = tile_values[mapped[tile.window] & ~np.isnan(tile_values)]
         if categorical:
-            codes.update(pd.unique(known)[:MAX_COUNTED].tolist())
+            codes.update(pd.unique(known)[:MAX_CATEGORIES_PER_TILE].tolist())
         return known.size, known.min(initial=np.inf), known.max(initial=-np.inf)
 
+    label = Message("land.reading", name=source)
     counts, lows, highs = np.transpose(
-        map_tiles(store, values.shape, label=f"Reading {source}", tile_shape=READ_SHAPE)
+        map_tiles(store, values.shape, label=label, tile_shape=READ_SHAPE)
     )
     gaps = 1 - counts.sum() / np.count_nonzero(mapped)
     if gaps == 1:
-        raise InputError(
-            "has no value anywhere in the mapped area. Check its extent and coordinate system"
-        )
+        raise InputError("land.driver_is_empty")
     lowest, highest = float(lows.min()), float(highs.max())
     return Driver(name, values, categorical, lowest, highest, categories=len(codes)), gaps
 
@@ -129,11 +132,12 @@ def _stem(paths: Sequence[Path]) -> str:
     return re.sub(r"[*?]", "", first[: next(ends, None)]).strip("_- ") or paths[0].parent.name
 
 
-def driver_name(layer: DriverLayer, otherwise: str) -> str:
+def driver_name(layer: DriverLayer, default: str) -> str:
+    """The name in tables and model files, which is the same in every language."""
     stem = _stem(layer.paths) if layer.paths else getattr(layer.path, "name", None)
-    source = layer.layer or (stem if isinstance(stem, str) else None) or otherwise
+    source = layer.layer or (stem if isinstance(stem, str) else None) or default
     if layer.value and not isinstance(layer, AreaLayer):
-        return layer.name or f"{source} ({layer.field} = {listing(layer.value, 4)})"
+        return layer.name or f"{source} ({layer.field} = {listing(layer.value, 4).en})"
     return layer.name or layer.field or source
 
 
@@ -142,7 +146,7 @@ def read_driver(
     layer: DriverLayer,
     grid: Grid,
     metrics: CellMetrics,
-    mapped: NDArray[np.bool_],
+    mapped: Mask,
     notes: Notes,
     gaps_are_zero: bool = False,
 ) -> Driver:
@@ -154,58 +158,57 @@ def read_driver(
         read, categorical = vector_reader(opened, layer, grid, metrics)
     driver, gaps = _store(driver_name(layer, opened.name), read, categorical, mapped, opened.name)
     if gaps >= 0.001:
-        taken = ("0", " 0") if gaps_are_zero else ("a typical value", "典型值")
-        notes.add(
-            f"{opened.name} has no value in {gaps:.1%} of the mapped area; "
-            f"the models take {taken[0]} there.",
-            f"{opened.name} 在 {gaps:.1%} 的研究区内没有数值，模型在这些位置取{taken[1]}。",
-        )
+        key = "land.gaps_are_zero" if gaps_are_zero else "land.gaps_are_typical"
+        notes.add(key, name=opened.name, share=gaps)
     if isinstance(opened, Raster):
         return driver
-    kinds = _categories(opened, layer.field)[1] if categorical else ()
-    labels = tuple(fold(as_label(own)) for own in kinds)
+    categories = _categories(opened, layer.field)[1] if categorical else ()
+    labels = tuple(fold(as_label(category)) for category in categories)
     return replace(driver, is_distance=layer.keeps_lines, labels=labels, is_vector=True)
 
 
 def with_version(driver: Driver, year: int, version: Driver, adds: bool) -> Driver:
     """A driver that takes other values from a year on. With `adds`, earlier shapes stay."""
-    if len(kinds := {driver.kind, version.kind}) > 1:
-        raise InputError(
-            f"the driver {driver.name} has {' and '.join(sorted(kinds))} as its versions; "
-            "they must be of one kind"
-        )
+    if driver.kind != version.kind:
+        first, second = map(kind_title, sorted([driver.kind, version.kind]))
+        raise InputError("land.versions_differ", name=driver.name, first=first, second=second)
     merges = adds and version.is_vector
     if year in driver.versions and not merges:
-        raise InputError(f"the driver {driver.name} has another version for {year}")
-    labels = driver.labels + tuple(own for own in version.labels if own not in driver.labels)
+        raise InputError("land.version_twice", name=driver.name, year=year)
+    labels = driver.labels + tuple(label for label in version.labels if label not in driver.labels)
     new, versions = version.values, dict(driver.versions or {UNDATED: driver.values})
-    if labels:  # each file numbers its own categories
+    if labels:  # Each file numbers its categories separately.
         table = np.array([*map(labels.index, version.labels), np.nan])
-        new = _combined(lambda own: table[np.nan_to_num(own, nan=-1).astype(int)], new)
+        new = _combined(lambda codes: table[np.nan_to_num(codes, nan=-1).astype(int)], new)
     if merges:
-        join = np.fmin if driver.is_distance else lambda old, own: np.where(np.isnan(own), old, own)
+        join = np.fmin if driver.is_distance else _overlaid
         versions[year] = driver.in_year(year).values
-        versions |= {y: _combined(join, own, new) for y, own in versions.items() if y >= year}
+        versions |= {y: _combined(join, old, new) for y, old in versions.items() if y >= year}
     else:
         versions[year] = new
     categories = max(driver.categories, version.categories)
     return replace(driver, labels=labels, versions=versions, categories=categories)
 
 
+def _overlaid(old: Floats, new: Floats) -> Floats:
+    return np.where(np.isnan(new), old, new)
+
+
 def _combined(join: Callable[..., NDArray[Any]], *rasters: Cells) -> Cells:
     height, width = rasters[0].shape
     out = ScratchRaster((height, width), np.float32)
-    map_tiles(lambda tile: join(*(own[tile.window] for own in rasters)), out.shape, into=out)
+    map_tiles(lambda tile: join(*(cells[tile.window] for cells in rasters)), out.shape, into=out)
     return out
 
 
-def read_slope(opened: Opened, elevation: Driver, grid: Grid, mapped: NDArray[np.bool_]) -> Driver:
+def read_slope(opened: Opened, elevation: Driver, grid: Grid, mapped: Mask) -> Driver:
     """Slopes are worked out before alignment, as averaged heights would hide steep land.
 
-    `opened` is without its background.
+    The background of `opened` must have been removed.
     """
     if not isinstance(opened, Raster) or elevation.categorical:
-        raise InputError("slopes need a raster of heights; interpolate contours or points first")
+        raise InputError("land.slope_needs_raster")
     check_heights(elevation.lowest, elevation.highest)
-    read = aligned(slope_degrees(opened), grid, False, Notes())  # the heights' note says it already
+    # Any note on the alignment has been made for the heights.
+    read = aligned(slope_degrees(opened), grid, False, Notes())
     return _store("slope", read, False, mapped, opened.name)[0]

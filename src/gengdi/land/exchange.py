@@ -33,6 +33,8 @@ class Exchange:
 
 
 class PlannedCropMap(NamedTuple):
+    """Put during planning, as are the next two, to announce a result that is to come."""
+
     grid: Grid
 
 
@@ -49,16 +51,20 @@ class NetShares(NamedTuple):
     """The account counts new cropland without its field ridges."""
 
     by_zone: Callable[[], Floats]
-    """What remains of a hectare, in each zone and then outside them."""
+    """Gives the net share of a gross hectare in each zone, and last outside the zones."""
 
 
 class CropCover(NamedTuple):
+    """The crops step's map."""
+
     grid: Grid
     legend: Legend
     classes: Cells
 
 
 class SoilCover(NamedTuple):
+    """The soil step's map of its first target."""
+
     grid: Grid
     target: str
     title: str
@@ -71,7 +77,7 @@ class SoilCover(NamedTuple):
 
 
 class Basis(NamedTuple):
-    """What a scenario's figures rest on, as far as their reader must know it."""
+    """The assumptions behind a scenario's figures that the report must disclose."""
 
     has_demand_table: bool = False
     restrictions: Mapping[int, str] = {}
@@ -89,12 +95,15 @@ class ScenarioForecast:
     closed: Mask
     """The cells that the scenario does not let become cropland."""
     draws: Callable[[int], Draws]
+    """Gives a year's Monte Carlo draws of each zone's loss and gain."""
     planned: Mapping[int, ClassMap] = field(default_factory=dict)
-    """By year, the last map with what the plan requires."""
+    """By year, the last map with the conversions that the plan requires."""
     basis: Basis = field(default_factory=Basis)
 
 
 class Forecast(NamedTuple):
+    """The change step's simulations."""
+
     simulated: Mapping[str, Mapping[int, ClassMap]]
     """By scenario and year."""
     projection: Projection

@@ -1,12 +1,10 @@
-"""Every layer that a project names, opened once and put in its place on Earth."""
+"""Every layer that a project names, opened once and georeferenced."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
-
+from gengdi.core.arrays import Mask
 from gengdi.core.errors import Problems
 from gengdi.core.notes import Notes
 from gengdi.geo.crs.georeference import Georeferencer
@@ -24,31 +22,30 @@ class LayerStore:
     def __init__(
         self,
         named: Iterable[tuple[str, Layer]],
-        home: LandSettings | PointTable | None,
+        crs_source: LandSettings | PointTable | None,
         notes: Notes,
         problems: Problems,
     ) -> None:
         self._notes, self._problems = notes, problems
-        # By identity, as a layer may hold an array, which has no equality or hash.
-        self._places: dict[int, str] = {}
+        # The keys are the layers' ids, as a layer may hold an array, which has no equality or hash.
+        self._locations: dict[int, str] = {}
         self._opened: dict[int, Opened] = {}
-        self._masks: dict[int, NDArray[np.bool_]] = {}
+        self._masks: dict[int, Mask] = {}
         self.files: list[Path] = []
         for key, layer in named:
-            if id(layer) in self._places:
+            if id(layer) in self._locations:
                 continue
-            name = layer_name(layer, key)
-            self._places[id(layer)] = layer_place(layer, key)
+            self._locations[id(layer)] = layer_place(layer, key)
             with self.reading(layer):
                 self.files += files_of(layer)
-                self._opened[id(layer)] = open_layer(layer, name, notes)
+                self._opened[id(layer)] = open_layer(layer, layer_name(layer, key), notes)
 
         opened, self._opened = self._opened, {}
         with problems.collect("land.crs"):
-            georeferencer = Georeferencer(list(opened.values()), home, notes)
-            for number, each in opened.items():
-                with problems.collect(self._places[number]):
-                    self._opened[number] = georeferencer.place(each)
+            georeferencer = Georeferencer(list(opened.values()), crs_source, notes)
+            for layer_id, file in opened.items():
+                with problems.collect(self._locations[layer_id]):
+                    self._opened[layer_id] = georeferencer.place(file)
 
     def get(self, layer: Layer) -> Opened | None:
         return self._opened.get(id(layer))
@@ -56,13 +53,12 @@ class LayerStore:
     @contextmanager
     def reading(self, layer: Layer) -> Iterator[None]:
         """Faults raised inside are reported under this layer's file and key."""
-        with self._problems.collect(self._places[id(layer)]):
+        with self._problems.collect(self._locations[id(layer)]):
             yield
 
-    def mask(self, layer: AreaLayer, land: Land) -> NDArray[np.bool_] | None:
+    def mask(self, layer: AreaLayer, land: Land) -> Mask | None:
         if id(layer) not in self._masks and (opened := self.get(layer)):
             with self.reading(layer):
-                self._masks[id(layer)] = read_mask(
-                    opened, layer, land.grid, land.mapped, self._notes
-                )
+                mask = read_mask(opened, layer, land.grid, land.mapped, self._notes)
+                self._masks[id(layer)] = mask
         return self._masks.get(id(layer))

@@ -1,4 +1,4 @@
-"""A region's dated land maps on one grid, with what explains them."""
+"""A region's dated land maps on one grid, with their drivers."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gengdi.core.arrays import Mask
 from gengdi.geo.cell_metrics import CellMetrics
 from gengdi.geo.grid import Grid, identity_of, shape_of
 from gengdi.geo.legend import NO_CLASS, Legend
@@ -23,6 +24,8 @@ ClassMap = NDArray[np.uint8]
 
 @dataclass(frozen=True)
 class Land:
+    """The dated maps of one region, on one grid and with one legend."""
+
     grid: Grid
     metrics: CellMetrics
     legend: Legend
@@ -51,25 +54,25 @@ class Land:
         return self.maps[self.years[-1]]
 
     @cached_property
-    def mapped(self) -> NDArray[np.bool_]:
+    def mapped(self) -> Mask:
         """The study area: the cells that the last map covers."""
         return self.last != NO_CLASS
 
     @property
     def identity(self) -> tuple[Any, ...]:
-        """All that a model can learn from."""
+        """All that a model can be trained on, for the cache's keys."""
         cropland, breaks = self.legend.roles.get("cropland"), sorted(self.survey_breaks)
         return identity_of(self.grid), self.legend.codes, cropland, self.maps, self.drivers, breaks
 
     def until(self, year: int) -> "Land":
         """The land as it was known in that year."""
-        maps = {y: own for y, own in self.maps.items() if y <= year}
+        maps = {y: classes for y, classes in self.maps.items() if y <= year}
         drivers = tuple(driver.in_year(year) for driver in self.drivers)
         breaks = self.survey_breaks.intersection(maps)
         return replace(self, maps=maps, drivers=drivers, survey_breaks=breaks)
 
-    def within(self, area: NDArray[np.bool_]) -> "Land":
-        return replace(self, maps={y: keep(own, area) for y, own in self.maps.items()})
+    def within(self, area: Mask) -> "Land":
+        return replace(self, maps={y: keep(classes, area) for y, classes in self.maps.items()})
 
     def cells(self, *maps: ClassMap) -> NDArray[np.int64]:
         """Cells per class of one map, or per combination of the classes of several."""
@@ -81,9 +84,8 @@ class Land:
         def categories(tile: Tile) -> list[NDArray[Any]]:
             return [zones.with_outside(tile), *(classes[tile.window] for classes in maps)]
 
-        return tally(
-            categories, [len(zones.names) + 1, *[len(self.legend)] * len(maps)], self.shape
-        )
+        sizes = [len(zones.names) + 1, *[len(self.legend)] * len(maps)]
+        return tally(categories, sizes, self.shape)
 
     def is_divided_by(self, zones: Zones) -> bool:
         """Whether it is in several parts, be it only one zone and the rest."""
@@ -100,14 +102,13 @@ class Land:
         sizes = [len(self.legend)] * len(maps)
         if not self.metrics.has_scale:
             return np.full(sizes, np.nan)
-        return tally(
-            lambda tile: [own[tile.window] for own in maps],
-            sizes,
-            self.shape,
-            self.metrics.areas_ha,
-        )
+
+        def categories(tile: Tile) -> list[NDArray[Any]]:
+            return [classes[tile.window] for classes in maps]
+
+        return tally(categories, sizes, self.shape, self.metrics.areas_ha)
 
 
-def keep(classes: ClassMap, area: NDArray[np.bool_]) -> ClassMap:
+def keep(classes: ClassMap, area: Mask) -> ClassMap:
     """A map with no class outside an area."""
     return np.where(area, classes, np.uint8(NO_CLASS))

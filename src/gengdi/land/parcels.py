@@ -1,4 +1,4 @@
-"""What the land survey's parcels say beside their class: net areas, grades, and recoverability."""
+"""The attributes of the land survey's parcels: net areas, grades, and recoverability."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gengdi.core.arrays import Mask
 from gengdi.core.errors import InputError
-from gengdi.core.messages import listing
+from gengdi.core.messages import Message, Text, listing
 from gengdi.core.notes import Notes
 from gengdi.core.text import BLANKS, fold
 from gengdi.geo.grid import Grid
@@ -26,19 +27,18 @@ DEDUCTION_FIELDS = ("xzdwmj", "lxdwmj", "线状地物面积", "零星地物面�
 GRADE_FIELDS = ("gddb", "耕地等别")
 PLANTING_FIELDS = ("zzsxmc", "zzsxdm", "种植属性名称", "种植属性代码")
 RECOVERABLE = ("即可恢复", "工程恢复", "jkhf", "gchf")
-UNITS = ("", *"一二三四五六七八九")
-NUMERALS = {
-    ten + unit: str(10 * bool(ten) + n) for ten in ("", "十") for n, unit in enumerate(UNITS)
-}
+DIGITS = "一二三四五六七八九"
+CHINESE_NUMERALS = (*DIGITS, "十", *("十" + digit for digit in DIGITS))
+NUMERALS = {numeral: str(number) for number, numeral in enumerate(CHINESE_NUMERALS, 1)}
 
 
 @dataclass(frozen=True)
-class ByParcel:
+class ParcelRaster:
     """A value per parcel, read by windows of the grid."""
 
     index: NDArray[np.int32]
     values: NDArray[Any]
-    """With a last one for the cells in no parcel."""
+    """One per parcel, and a last one for the cells in no parcel."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -58,22 +58,21 @@ class Parcels:
         shapes = self.vector.shapes_on(self.grid)
         return burn_values(shapes, np.arange(len(shapes), dtype=np.int32), self.grid, -1)
 
-    def _cells(self, values: pd.Series, elsewhere: float) -> ByParcel:
-        return ByParcel(self._index, np.append(values.to_numpy(), elsewhere))
+    def _cells(self, values: pd.Series, elsewhere: float) -> ParcelRaster:
+        return ParcelRaster(self._index, np.append(values.to_numpy(), elsewhere))
 
     def _parsed(self, field: str) -> tuple[pd.Series, pd.Series]:
         """The texts, and their numbers or NaN. A grade may be written as 8等 or 八等."""
         texts = self.vector.labels(field).map(fold, "ignore").fillna("")
         texts = texts.mask(texts.isin(BLANKS), "")
-        plain = texts.map(lambda own: own.rstrip("等级地 ")).map(
-            lambda own: own and NUMERALS.get(own, own)
-        )
+        stems = texts.map(lambda text: text.rstrip("等级地 "))
+        plain = stems.map(lambda stem: NUMERALS.get(stem, stem))
         return texts, pd.to_numeric(plain, "coerce").astype(float)
 
     def _numbers(self, field: str) -> pd.Series:
         texts, numbers = self._parsed(field)
-        if (faulty := numbers.isna() & (texts != "")).any():
-            raise InputError(f"{field} holds {listing(texts[faulty].unique(), 3)}, and no number")
+        if invalid := listing(texts[numbers.isna() & (texts != "")].unique(), 3):
+            raise InputError("land.not_a_number", field=field, texts=invalid)
         return numbers
 
     @property
@@ -81,68 +80,58 @@ class Parcels:
         if self.vector.field_among(DEDUCTION_FIELDS):
             return True
         field = self.vector.field_among(CLASS_FIELDS)
-        return (
-            bool(field) and survey_of(list(self.vector.labels(field).dropna().unique())) == SECOND
-        )
+        codes = self.vector.labels(field).dropna().unique() if field else ()
+        return survey_of(list(codes)) == SECOND
 
     def _deducted(self, net: str, gross: str) -> pd.Series:
         """The share by which the net area falls short of the gross; NaN where one is missing."""
-        left, whole = self._numbers(net), self._numbers(gross)
-        shares = (1 - left.where(left > 0) / whole.where(whole > 0)).round(4)
-        return shares.mask(shares.between(-0.01, 0), 0)  # the two were rounded apart
+        net_area, gross_area = self._numbers(net), self._numbers(gross)
+        shares = (1 - net_area.where(net_area > 0) / gross_area.where(gross_area > 0)).round(4)
+        return shares.mask(shares.between(-0.01, 0), 0)  # The two were rounded separately.
 
-    def net_shares(self) -> ByParcel | None:
+    def net_shares(self) -> ParcelRaster | None:
         """Of each parcel's area, what is left without its field ridges."""
-        net, gross, coefficient = map(
-            self.vector.field_among, (NET_FIELDS, GROSS_FIELDS, RIDGE_FIELDS)
-        )
+        net, gross = map(self.vector.field_among, (NET_FIELDS, GROSS_FIELDS))
+        coefficient = self.vector.field_among(RIDGE_FIELDS)
+        source: Text
         # The second survey's net area also leaves out linear and scattered features.
         if net and gross and (not coefficient or self._is_second_survey):
-            field, ridges = f"1 - {net} / {gross}", self._deducted(net, gross)
+            source, ridges = f"1 - {net} / {gross}", self._deducted(net, gross)
             if coefficient and ridges.isna().any():
-                field += f", or else {coefficient},"
+                source = Message("land.or_else", first=source, second=coefficient)
                 ridges = ridges.fillna(self._numbers(coefficient))
         elif coefficient:
-            field, ridges = coefficient, self._numbers(coefficient)
+            source, ridges = coefficient, self._numbers(coefficient)
         else:
             return None
         ridges = ridges.fillna(0)
         if not ridges.between(0, 1, "left").all():
-            raise InputError(
-                f"{field} runs from {ridges.min():g} to {ridges.max():g}, and the share of field "
-                "ridges lies between 0 and 1. Mend it, or set net_areas = false under [balance]"
-            )
+            raise InputError("land.ridge_range", field=source, low=ridges.min(), high=ridges.max())
         return self._cells(1 - ridges, 1) if ridges.any() else None
 
-    def grades(self, field: str) -> ByParcel:
+    def grades(self, field: str) -> ParcelRaster:
         """NaN where a parcel has none, which the survey writes as 0."""
         grades = self._numbers(field)
         return self._cells(grades.where(grades != 0), np.nan)
 
-    def surveyed_grades(self, worst: int, notes: Notes) -> ByParcel | None:
-        """The project does not ask for this field, so what is no grade in it stops nothing."""
+    def surveyed_grades(self, worst: int, notes: Notes) -> ParcelRaster | None:
+        """The project does not ask for this field, so an invalid grade in it is only noted."""
         if not (field := self.vector.field_among(GRADE_FIELDS)):
             return None
         texts, grades = self._parsed(field)
-        sound = grades.between(1, worst)
-        if others := listing(texts[~sound & (grades != 0) & (texts != "")].unique(), 5):
-            name = self.vector.name
-            notes.add(
-                f"{name}: parcels whose {field} is {others} count as having no grade.",
-                f"{name}：{field} 为 {others} 的图斑按无等别处理。",
-            )
-        return self._cells(grades.where(sound), np.nan)
+        is_valid = grades.between(1, worst)
+        if others := listing(texts[~is_valid & (grades != 0) & (texts != "")].unique(), 5):
+            notes.add("land.invalid_grades", name=self.vector.name, field=field, texts=others)
+        return self._cells(grades.where(is_valid), np.nan)
 
-    def recoverable(self) -> NDArray[np.bool_] | None:
-        fields = [own for own in self.vector.fields if fold(own) in PLANTING_FIELDS]
-        marks = [self.vector.labels(own).map(fold).isin(RECOVERABLE) for own in fields]
+    def recoverable(self) -> Mask | None:
+        fields = [field for field in self.vector.fields if fold(field) in PLANTING_FIELDS]
+        marks = [self.vector.labels(field).map(fold).isin(RECOVERABLE) for field in fields]
         if not np.any(marks):
             return None
         return self._cells(pd.concat(marks, axis=1).any(axis=1), False)[:, :]
 
 
 def parcels_by_year(settings: LandSettings, land: Land, store: LayerStore) -> dict[int, Parcels]:
-    opened = {year: store.get(layer) for year, layer in sorted(settings.maps.items())}
-    return {
-        year: Parcels(own, land.grid) for year, own in opened.items() if isinstance(own, Vector)
-    }
+    files = ((year, store.get(layer)) for year, layer in sorted(settings.maps.items()))
+    return {year: Parcels(file, land.grid) for year, file in files if isinstance(file, Vector)}

@@ -2,14 +2,13 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
-from gengdi.core.errors import InputError, Problems, about
+from gengdi.core.errors import InputError, Problems, about, located
 from gengdi.core.messages import listing
 from gengdi.core.notes import Notes
 from gengdi.core.text import fold
@@ -19,34 +18,22 @@ from gengdi.geo.crs.georeference import land_grid
 from gengdi.geo.grid import Grid, same_grid, shape_of, window_of
 from gengdi.geo.io.layers import Opened, layer_place
 from gengdi.geo.io.raster import Raster
-from gengdi.geo.legend import NO_CLASS
+from gengdi.geo.legend import NO_CLASS, Legend
 from gengdi.geo.masks import window_of_area
-from gengdi.geo.nodata.background import (
-    DoubtfulCodeError,
-    Naming,
-    nodata_codes,
-    number_of,
-    unnamed_code,
-)
+from gengdi.geo.nodata.background import DoubtfulCodeError, Naming, nodata_codes
 from gengdi.geo.nodata.undeclared import note_nodata
 from gengdi.geo.tally import crosstab
 from gengdi.geo.vector import burn_values
-from gengdi.land.legends.matched_codes import match_by_name
-from gengdi.land.legends.products import check_fit, gap_codes, ready_legends
-from gengdi.land.legends.roles import make_legend, stated_classes
+from gengdi.land.legends.matched_codes import match_by_name, relabel
+from gengdi.land.legends.products import check_fit, nodata_of_product, ready_legends
+from gengdi.land.legends.roles import make_legend
 from gengdi.land.legends.survey import class_field, in_survey_codes, survey_breaks
-from gengdi.land.maps import Land
+from gengdi.land.maps import ClassMap, Land
 from gengdi.land.settings import LandMapLayer, LandSettings
 from gengdi.runtime.memory import require_map_memory
-from gengdi.runtime.tiles import Tile
 
 MAX_CELLS = 2_000_000_000
-
-
-def _cut(opened: Opened, grid: Grid, window: Tile) -> Opened:
-    if isinstance(opened, Raster) and same_grid(opened.grid, grid):
-        return opened.cut(window)
-    return opened
+MIN_NOTED_SHARE = 0.001
 
 
 def read_land(
@@ -58,249 +45,181 @@ def read_land(
     mentioned: Collection[str] = (),
 ) -> Land:
     """The land maps, without drivers. `mentioned` are the classes that other sections name."""
-    opened = dict(sorted(opened.items()))
-    grid = land_grid(list(opened.values()), settings.resolution)
+    files = dict(sorted(opened.items()))
+    grid = land_grid(list(files.values()), settings.resolution)
     if boundary and settings.boundary:
         with about(layer_place(settings.boundary, "land.boundary")):
             window = window_of_area(boundary, settings.boundary, grid)
-        opened = {year: _cut(layer, grid, window) for year, layer in opened.items()}
+        for year, file in files.items():
+            if isinstance(file, Raster) and same_grid(file.grid, grid):
+                files[year] = file.cut(window)
         grid = window_of(grid, window)
     if grid.height * grid.width > MAX_CELLS:
-        raise InputError(
-            f"the land maps would have {grid.height:,} x {grid.width:,} cells, and the limit is "
-            f"{MAX_CELLS:,}. Cut them to a region with `boundary` under [land], or use coarser "
-            "cells (for parcels, `resolution`)"
-        )
+        raise InputError("land.too_large", height=grid.height, width=grid.width, limit=MAX_CELLS)
     require_map_memory(shape_of(grid), 2)
-    problems = Problems()
-    with problems.collect(next(iter(opened.values())).name):
+    with about(files[min(files)].name):
         metrics = CellMetrics(grid)
-    problems.raise_any()
-    has_cells = any(isinstance(own, Raster) for own in opened.values())
-    if has_cells and settings.resolution not in (None, abs(grid.affine.a)):
-        notes.add(
-            "The land maps have cells of their own, so land.resolution is not used.",
-            "土地利用图自带像元大小，未使用 land.resolution。",
-        )
-    coded, file_codes = {}, {}
-    for year, layer in opened.items():
-        with problems.collect(layer.name):
-            as_read = _read_map(layer, settings.maps[year], grid, notes)
-            file_codes[year] = as_read.labels
-            coded[year] = _reclassed_date(as_read, settings.maps[year])
-    problems.raise_any()
-    breaks = survey_breaks(file_codes, opened, settings)
-    named = _named_codes(settings, mentioned)
-    names = _file_names(coded, opened, settings, named, notes)
-    _drop_nodata(coded, opened, settings, {*named, *names}, notes)
-    with about("land.reclass"):
-        coded = _reclassed(coded, settings.reclass)
-    with about("land.survey"):
-        coded, surveyed = in_survey_codes(coded, opened, settings, notes)
+    has_raster = any(isinstance(file, Raster) for file in files.values())
+    if has_raster and settings.resolution not in (None, abs(grid.affine.a)):
+        notes.add("land.resolution_not_used")
 
-    mapped = coded[max(coded)].index != NO_CLASS
-    present = {}
-    for year, own in coded.items():
-        known = own.index != NO_CLASS
-        beyond = np.count_nonzero(known & ~mapped) / (np.count_nonzero(known) or 1)
-        if beyond >= 0.001:
-            notes.add(
-                f"{beyond:.1%} of {opened[year].name} lies outside the last map, and is left out.",
-                f"{opened[year].name} 有 {beyond:.1%} 位于末期图范围之外，未计入。",
-            )
-        own.index[~mapped] = NO_CLASS
-        counts = crosstab([own.index], [len(own.labels)])
-        present[year] = cells = Counter[str]()
-        for i in np.flatnonzero(counts):
-            cells[own.labels[i]] += int(counts[i])
-        if settings.legend:
-            declared = {*settings.classes, *stated_classes(settings), *mentioned}
-            with problems.collect("land.legend"):
-                check_fit(settings.legend, opened[year].name, cells, declared)
-        if not counts.any():
-            problems.add(
-                f"{opened[year].name}: has no cell in the area of {opened[max(opened)].name}"
-            )
-        elif (missing := 1 - counts.sum() / np.count_nonzero(mapped)) >= 0.001:
-            notes.add(
-                f"{opened[year].name} leaves out {missing:.1%} of the last map's area; "
-                "periods are compared where both dates are mapped.",
-                f"{opened[year].name} 未覆盖末期图范围的 {missing:.1%}；"
-                "各时段只比较两期均有数据的像元。",
-            )
-    problems.raise_any()
-
-    if not (settings.legend or surveyed):
-        merged = set(settings.reclass.values())
-        kept = {code: name for code, name in names.items() if code not in merged}
-        settings = settings.model_copy(update={"classes": kept | settings.classes})
-    legend = make_legend(set().union(*present.values()), settings, surveyed, language)
+    series = _MapSeries(files, settings, {*settings.mentioned_classes(), *mentioned}, notes)
+    breaks = survey_breaks(series.read(grid), files, settings)
+    legend = series.harmonise(language)
     require_map_memory(shape_of(grid), len(legend))
-    positions = {label: position for position, label in enumerate(legend.labels)}
-    maps = {year: _renumber(own, positions) for year, own in coded.items()}
+    maps = {year: _positions_in(legend, coded) for year, coded in series.maps.items()}
     return Land(grid, metrics, legend, maps, survey_breaks=breaks)
 
 
-def _renumber(coded: Coded, positions: Mapping[str, int]) -> np.ndarray:
-    table = np.full(NO_CLASS + 1, NO_CLASS, np.uint8)
-    table[: len(coded.labels)] = [positions.get(label, NO_CLASS) for label in coded.labels]
-    return table[coded.index]
+@dataclass
+class _MapSeries:
+    """The maps of all dates, on their way from the files' codes to one legend."""
+
+    files: Mapping[int, Opened]
+    settings: LandSettings
+    mentioned: set[str]
+    """The codes and names that the project uses for classes."""
+    notes: Notes
+    maps: dict[int, Coded] = field(default_factory=dict)
+
+    @property
+    def _labels(self) -> set[str]:
+        return {label for coded in self.maps.values() for label in coded.labels}
+
+    def read(self, grid: Grid) -> dict[int, list[str]]:
+        """Reads each date and applies its `reclass`. Returns the codes as the files have them."""
+        problems, file_codes = Problems(), {}
+        for year, file in self.files.items():
+            layer = self.settings.maps[year]
+            with problems.collect(file.name):
+                coded = _read_map(file, layer, grid, self.notes)
+                if layer.reclass and not set(layer.reclass) & set(coded.labels):
+                    raise InputError("land.date_reclass_unused", codes=listing(coded.labels))
+                file_codes[year], self.maps[year] = coded.labels, relabel(coded, layer.reclass)
+        problems.raise_any()
+        return file_codes
+
+    def harmonise(self, language: str) -> Legend:
+        """Gives all dates the same codes and extent, and returns their legend."""
+        settings, declared = self.settings, self._declared_codes()
+        file_names = self._match_names(declared)
+        self._drop_nodata({*declared, *file_names})
+        with about("land.reclass"):
+            self._reclass()
+        with about("land.survey"):
+            self.maps, surveyed = in_survey_codes(self.maps, self.files, settings, self.notes)
+        present = self._clip_to_last_map()
+        if not (settings.legend or surveyed):
+            merged = set(settings.reclass.values())
+            kept = {code: name for code, name in file_names.items() if code not in merged}
+            settings = settings.model_copy(update={"classes": kept | settings.classes})
+        return make_legend(present, settings, surveyed, language)
+
+    def _declared_codes(self) -> set[str]:
+        """The codes of the files that the project mentions, and so takes for classes."""
+        settings = self.settings
+        codes = self.mentioned | {code.lower() for code in self.mentioned if code.startswith("#")}
+        codes |= {new for layer in settings.maps.values() for new in layer.reclass.values()}
+        return (codes - set(settings.reclass.values())) | set(settings.reclass)
+
+    def _drop(self, year: int, labels: Collection[str], key: str) -> None:
+        dropped = [label for label in self.maps[year].labels if label in labels]
+        note_nodata(self.files[year].name, dropped, key, self.notes)
+        self.maps[year] = self.maps[year].without(labels)
+
+    def _match_names(self, declared: set[str]) -> dict[str, str]:
+        """Recodes the dates by the class names that their files hold. Returns each code's name."""
+        settings, names = self.settings, {}
+        for year, file in self.files.items():
+            if isinstance(file, Raster):
+                reclass = settings.maps[year].reclass
+                self._drop(year, file.unclassified.difference(declared, reclass), "`classes`")
+                if file.class_names and not reclass:
+                    names[year] = file.class_names
+        files = {year: file.name for year, file in self.files.items()}
+        fixed = declared.union(ready_legends()[settings.legend] if settings.legend else ())
+        return match_by_name(self.maps, names, files, settings.classes, fixed, self.notes)
+
+    def _drop_nodata(self, declared: set[str]) -> None:
+        """Drops the codes that stand for nodata although the files do not declare them so."""
+        settings, files, labels = self.settings, self.files, self._labels
+        key = "`reclass`" if settings.reclass else "`classes`"
+        if settings.legend:
+            nodata = set(nodata_of_product(settings.legend, labels)) - declared
+        else:
+            reclassed = {label for label in labels if _matching_rules(label, settings.reclass)}
+            for year, file in files.items():
+                if isinstance(file, Raster) and file.is_all_data:
+                    declared = declared.union(self.maps[year].labels)
+            naming = Naming(declared, reclassed.union(settings.classes), key)
+            try:
+                nodata = set(nodata_codes(list(self.maps.values()), naming))
+            except DoubtfulCodeError as error:
+                names = (files[y].name for y in files if error.label in self.maps[y].labels)
+                where = listing(dict.fromkeys(names), 3)
+                raise InputError(*located(where, error.messages)) from None
+        for year in files:
+            self._drop(year, nodata, key)
+
+    def _reclass(self) -> None:
+        rules = self.settings.reclass
+        matching = {label: _matching_rules(label, rules) for label in sorted(self._labels)}
+        if (specific := set(rules) - {"*"}) and not specific & set().union(*matching.values()):
+            raise InputError("land.reclass_unused", codes=listing(matching, 30))
+        new_codes = {label: rules[keys[0]] for label, keys in matching.items() if keys}
+        self.maps = {year: relabel(coded, new_codes) for year, coded in self.maps.items()}
+
+    def _clip_to_last_map(self) -> set[str]:
+        """Blanks what lies outside the last map, and returns the codes that are left."""
+        problems, present, last = Problems(), set[str](), max(self.maps)
+        mapped = self.maps[last].index != NO_CLASS
+        for year, coded in self.maps.items():
+            name, known = self.files[year].name, coded.index != NO_CLASS
+            outside = np.count_nonzero(known & ~mapped) / (np.count_nonzero(known) or 1)
+            if outside >= MIN_NOTED_SHARE:
+                self.notes.add("land.outside_last_map", name=name, share=outside)
+            coded.index[~mapped] = NO_CLASS
+            counts, cells = crosstab([coded.index], [len(coded.labels)]), Counter[str]()
+            for position in np.flatnonzero(counts):
+                cells[coded.labels[position]] += int(counts[position])
+            present.update(cells)
+            if self.settings.legend:
+                with problems.collect("land.legend"):
+                    check_fit(self.settings.legend, name, cells, self.mentioned)
+            if not counts.any():
+                problems.add("land.no_cell_in_last_map", name=name, last=self.files[last].name)
+            elif (missing := 1 - counts.sum() / np.count_nonzero(mapped)) >= MIN_NOTED_SHARE:
+                self.notes.add("land.partial_map", name=name, share=missing)
+        problems.raise_any()
+        return present
 
 
-def _read_map(opened: Opened, layer: LandMapLayer, grid: Grid, notes: Notes) -> Coded:
-    if isinstance(opened, Raster):
-        coded = read_codes(opened, grid, NO_CLASS - 1, notes)
+def _read_map(file: Opened, layer: LandMapLayer, grid: Grid, notes: Notes) -> Coded:
+    if isinstance(file, Raster):
+        coded = read_codes(file, grid, NO_CLASS - 1, notes)
     else:
-        opened.require_polygons()
-        field = class_field(opened, layer)
-        positions, labels = pd.factorize(opened.labels(field), sort=True)
+        file.require_polygons()
+        column = class_field(file, layer)
+        positions, labels = pd.factorize(file.labels(column), sort=True)
         if len(labels) >= NO_CLASS:
-            raise InputError(f"{field} has {len(labels)} different values: it is no class")
+            raise InputError("land.not_a_class_field", field=column, count=len(labels))
         if blank := int((positions < 0).sum()):
-            notes.add(
-                f"{opened.name}: parcels with no {field} left out: {blank}.",
-                f"{opened.name}：{blank} 个图斑的 {field} 为空，未计入。",
-            )
-        index = burn_values(opened.shapes_on(grid), positions.astype(np.uint8), grid, NO_CLASS)
+            notes.add("land.parcels_without_class", name=file.name, field=column, count=blank)
+        index = burn_values(file.shapes_on(grid), positions.astype(np.uint8), grid, NO_CLASS)
         coded = Coded(index, list(labels))
     if (coded.index == NO_CLASS).all():
-        raise InputError("has no data on the land maps' grid. Check its extent and CRS")
+        raise InputError("land.empty_map")
     return coded
 
 
-def _reclassed_date(coded: Coded, layer: LandMapLayer) -> Coded:
-    if layer.reclass and not set(layer.reclass) & set(coded.labels):
-        raise InputError(f"`reclass` names none of its codes, which are {listing(coded.labels)}")
-    return replace(coded, labels=[layer.reclass.get(label, label) for label in coded.labels])
-
-
-def _rules_for(label: str, rules: Collection[str]) -> list[str]:
-    """A code's own entry comes first, then the longest pattern that fits it."""
+def _matching_rules(label: str, rules: Collection[str]) -> list[str]:
+    """The keys of `reclass` that fit a code: its exact entry first, then the longest pattern."""
     keys = sorted(rules, key=lambda key: ("*" in key, -len(key)))
     return [key for key in keys if fnmatchcase(fold(label), fold(key))]
 
 
-def _reclassed(coded: dict[int, Coded], rules: Mapping[str, str]) -> dict[int, Coded]:
-    labels = sorted({label for date in coded.values() for label in date.labels})
-    fitting = {label: _rules_for(label, rules) for label in labels}
-    used = {key for own in fitting.values() for key in own}
-    if (named := set(rules) - {"*"}) and not named & used:
-        raise InputError(f"names none of the maps' codes, which are {listing(labels, 30)}")
-    new = {label: rules[own[0]] if own else label for label, own in fitting.items()}
-    return {year: replace(own, labels=[new[a] for a in own.labels]) for year, own in coded.items()}
-
-
-def _named_codes(settings: LandSettings, mentioned: Collection[str]) -> set[str]:
-    """The codes of the files that the project mentions, and so takes for classes."""
-    named = {*settings.classes, *stated_classes(settings), *mentioned}
-    named |= {code.lower() for code in named if code.startswith("#")}
-    named |= {new for layer in settings.maps.values() for new in layer.reclass.values()}
-    return (named - set(settings.reclass.values())) | set(settings.reclass)
-
-
-def _file_names(
-    coded: dict[int, Coded],
-    opened: Mapping[int, Opened],
-    settings: LandSettings,
-    named: Collection[str],
-    notes: Notes,
-) -> dict[str, str]:
-    """The names that the files give the codes, once all dates have the same ones."""
-    names = {}
-    for year, layer in opened.items():
-        if isinstance(layer, Raster):
-            blank = layer.unclassified.difference(named, settings.maps[year].reclass)
-            coded[year] = _without(coded[year], blank, layer.name, "`classes`", notes)
-            if layer.class_names and not settings.maps[year].reclass:
-                names[year] = layer.class_names
-    files = {year: layer.name for year, layer in opened.items()}
-    legend = ready_legends()[settings.legend] if settings.legend else ()
-    return match_by_name(coded, names, files, settings.classes, {*named, *legend}, notes)
-
-
-def _without(coded: Coded, labels: Collection[str], name: str, key: str, notes: Notes) -> Coded:
-    note_nodata(name, [label for label in coded.labels if label in labels], key, notes)
-    return coded.without(labels)
-
-
-def _drop_nodata(
-    coded: dict[int, Coded],
-    opened: Mapping[int, Opened],
-    settings: LandSettings,
-    named: set[str],
-    notes: Notes,
-) -> None:
-    key = "`reclass`" if settings.reclass else "`classes`"
-    labels = {label for date in coded.values() for label in date.labels}
-    if settings.legend:
-        gaps = set(gap_codes(settings.legend, labels)) - named
-    else:
-        covered = {
-            *settings.classes,
-            *(label for label in labels if _rules_for(label, settings.reclass)),
-        }
-        whole = [
-            y for y, layer in opened.items() if isinstance(layer, Raster) and layer.is_all_data
-        ]
-        named = named.union(*(coded[year].labels for year in whole))
-        try:
-            gaps = set(nodata_codes(list(coded.values()), Naming(named, covered, key)))
-        except DoubtfulCodeError as error:
-            files = [opened[y].name for y, date in coded.items() if error.label in date.labels]
-            raise InputError(f"{listing(dict.fromkeys(files), 3)}: {error}") from None
-    for year, layer in opened.items():
-        coded[year] = _without(coded[year], gaps, layer.name, key, notes)
-
-
-def check_named(land: Land, settings: LandSettings, mentioned: Collection[str]) -> None:
-    """Raises for the only class with no name, or those that a ready legend lacks."""
-    legend = land.legend
-    present = np.flatnonzero(sum(land.cells(classes) for classes in land.maps.values()))
-    references = (*settings.classes, *stated_classes(settings), *mentioned)
-    named = {position for reference in references for position in legend.matches(reference)}
-    unnamed = [
-        legend.labels[position]
-        for position in present
-        if position not in named
-        and legend.names[position] == legend.labels[position]
-        and number_of(legend.labels[position]) is not None
-    ]
-    titled = sum(legend.names[position] != legend.labels[position] for position in present)
-    is_alone = len(unnamed) == 1 and titled == len(present) - 1 > 1 and bool(settings.classes)
-    if unnamed and (settings.legend or is_alone):
-        raise unnamed_code(unnamed, "land.classes")
-
-
-def check_cropland(land: Land, name: str) -> None:
-    """Raises if the last map, of this name, has no cropland: its account would be all zeros."""
-    legend, cropland = land.legend, land.legend.roles.get("cropland")
-    if not cropland or (cells := land.cells(land.last))[list(cropland)].any():
-        return
-    raise InputError(
-        f"{name} ({land.years[-1]}), the last map, has no cell of the cropland classes "
-        f"{listing(map(legend.title, cropland))} in the study area; it has "
-        f"{listing(map(legend.title, np.flatnonzero(cells)), 30)}. If it codes cropland in "
-        "another way, give each date the same codes with `reclass`"
-    )
-
-
-def check_periods(land: Land, names: Mapping[int, str]) -> None:
-    """Raises if two dates' maps cannot be the start and the end of a period."""
-    problems = Problems()
-    for earlier, later in land.periods:
-        counts = land.cells(land.maps[earlier], land.maps[later])
-        pair = f"{names[earlier]} ({earlier}) and {names[later]} ({later})"
-        if not counts.any():
-            problems.add(f"{pair} have no mapped cell in common")
-        elif np.trace(counts) == counts.sum():
-            problems.add(f"{pair} are identical, so there is no change to learn from")
-        elif np.trace(counts) < 0.1 * counts.sum():
-            problems.add(
-                f"{pair} differ in {1 - np.trace(counts) / counts.sum():.0%} of their cells, so "
-                "their codes cannot mean the same. Give each date the same codes with `reclass`"
-            )
-    for earlier, later in combinations(land.years, 2):
-        apart = (earlier, later) not in land.periods
-        if apart and np.array_equal(land.maps[earlier], land.maps[later]):
-            problems.add(f"{names[earlier]} ({earlier}) and {names[later]} ({later}) are identical")
-    problems.raise_any()
+def _positions_in(legend: Legend, coded: Coded) -> ClassMap:
+    positions = {label: position for position, label in enumerate(legend.labels)}
+    table = np.full(NO_CLASS + 1, NO_CLASS, np.uint8)
+    table[: len(coded.labels)] = [positions.get(label, NO_CLASS) for label in coded.labels]
+    return table[coded.index]

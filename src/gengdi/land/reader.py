@@ -1,22 +1,47 @@
-"""What all steps read alike: the layers, the land maps and the zones."""
+"""What all steps read alike: the layers, the land maps, their drivers and the zones."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
+from gengdi.core.arrays import Floats
 from gengdi.core.errors import Problems
+from gengdi.core.messages import listing
 from gengdi.core.notes import Notes
 from gengdi.geo.io.tables.points import PointTable
 from gengdi.geo.settings import Layer
-from gengdi.geo.zones import Zones
+from gengdi.geo.zones import NO_ZONE, Zones, one_zone, read_zones
+from gengdi.land.driver_layers import driver_layers, with_drivers
 from gengdi.land.exchange import Exchange
+from gengdi.land.flows.fitting import adds_up
 from gengdi.land.layer_store import LayerStore
+from gengdi.land.map_checks import check_cropland, check_named, check_periods
 from gengdi.land.maps import Land
-from gengdi.land.region import LandNeeds, RegionInputs
-from gengdi.land.settings import CommonSettings
+from gengdi.land.read_maps import read_land
+from gengdi.land.settings import CommonSettings, LandSettings, Projects
+
+
+@dataclass
+class LandNeeds:
+    """What the steps ask of the land maps. It is collected before these are read."""
+
+    classes: set[str] = field(default_factory=set)
+    """The classes that the steps' rules and tables name."""
+    later_layers: list[Layer] = field(default_factory=list)
+    """These show the land after the first map, so no pattern may take them as drivers."""
+    inflow: Projects | None = None
+    """A model's training labels, which no driver may be."""
+    wants_slope: bool = False
+    requires_slope: bool = False
+    """If not, an elevation model that gives no slopes only leaves the slope rule unapplied."""
+    demand: Callable[[Land, Zones], list[Floats]] | None = None
+    """Gives the cells per class in each row of the demand tables for the whole region."""
 
 
 class Reader:
-    """Faults go to `problems`, and what could not be read is None."""
+    """Reads a project's inputs. Faults go to `problems`, and what could not be read is None."""
 
     store: LayerStore
     """This and the next two are known after `open`."""
@@ -33,10 +58,72 @@ class Reader:
         """Without land maps, these lend their coordinate system to layers that state none."""
 
     def open(self, named_layers: Iterable[tuple[str, Layer]] = ()) -> None:
-        project, notes, problems = self.project, self.notes, self.problems
-        region = project.land and RegionInputs(project, project.land, self.needs, notes, problems)
-        layers = [*(region.named_layers() if region else ()), *named_layers]
-        self.store = LayerStore(layers, project.land or self.points, notes, problems)
+        """Opens the land's layers together with the steps', and reads the land and the zones."""
+        settings, needs, notes, drivers = self.project.land, self.needs, self.notes, []
+        if settings:
+            drivers = driver_layers(settings, needs.later_layers, needs.inflow, self.problems)
+            named_layers = [*self._land_layers(settings, drivers), *named_layers]
+        self.store = LayerStore(list(named_layers), settings or self.points, notes, self.problems)
         self.files[:0] = self.store.files
-        if region:
-            self.land, self.zones = region.read(self.store) or (None, None)
+        if not (settings and (land := self._read_maps(settings))):
+            return
+        self.zones = self._read_zones(land)
+        land = self._within_demand(land, self.zones)
+        elevation = settings.elevation if needs.wants_slope else None
+        self.land = with_drivers(land, drivers, elevation, self.store, notes, needs.requires_slope)
+
+    def _land_layers(
+        self, settings: LandSettings, drivers: Sequence[Layer]
+    ) -> Iterator[tuple[str, Layer]]:
+        for year, land_map in sorted(settings.maps.items()):
+            yield f"land.maps.{year}", land_map
+        for driver in drivers:
+            yield "land.elevation" if driver is settings.elevation else "land.drivers", driver
+        if settings.boundary:
+            yield "land.boundary", settings.boundary
+        if self.project.zones:
+            yield "zones", self.project.zones
+
+    def _read_maps(self, settings: LandSettings) -> Land | None:
+        store, problems, mentioned = self.store, self.problems, self.needs.classes
+        maps = {year: file for year, layer in settings.maps.items() if (file := store.get(layer))}
+        boundary, land = store.get(settings.boundary) if settings.boundary else None, None
+        if len(maps) == len(settings.maps) and (boundary or not settings.boundary):
+            with problems.collect():
+                language = self.project.language
+                land = read_land(maps, settings, self.notes, language, boundary, mentioned)
+        if land and settings.boundary:
+            inside = store.mask(settings.boundary, land)
+            if inside is not None and not (inside & land.mapped).any():
+                problems.add("land.empty_boundary")
+                return None
+            land = None if inside is None else land.within(inside)
+        if land:
+            names = {year: file.name for year, file in maps.items()}
+            with problems.collect(listing(dict.fromkeys(names.values()), 3)):
+                check_named(land, settings, mentioned)
+            with problems.collect():
+                check_periods(land, names)
+            with problems.collect("land.cropland"):
+                check_cropland(land, names[land.years[-1]])
+        return land
+
+    def _read_zones(self, land: Land) -> Zones:
+        if (layer := self.project.zones) and (opened := self.store.get(layer)):
+            with self.store.reading(layer):
+                return read_zones(opened, layer, land.grid, land.mapped, self.notes)
+        return one_zone(self.project.name, land.mapped)
+
+    def _within_demand(self, land: Land, zones: Zones) -> Land:
+        """The land inside the zones, if the demand adds up to that and not to the whole map."""
+        if not self.needs.demand:
+            return land
+        rows, zoned = self.needs.demand(land, zones), land.mapped & (zones.index != NO_ZONE)
+        fits_map, fits_zones = (
+            all(adds_up(cells, int(np.count_nonzero(area))) for cells in rows)
+            for area in (land.mapped, zoned)
+        )
+        if fits_map or not fits_zones:
+            return land
+        self.notes.add("land.demand_within_zones")
+        return land.within(zoned)

@@ -4,11 +4,13 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from gengdi.core.errors import InputError
 from gengdi.core.settings import Classes, Code, OneOrMore, Settings, lower_case
 from gengdi.geo.settings import AreaLayer, DriverLayer, Layer, ZoneLayer
 
 S = TypeVar("S", bound=Settings)
 BASELINE = "baseline"
+ROLES = ("cropland", "built", "forest", "water", "paddy", "reclaimable")
 Year = Annotated[int, Field(ge=0, le=3000)]
 
 
@@ -34,7 +36,7 @@ class Projects(AreaLayer):
     @model_validator(mode="after")
     def _in_order(self) -> Self:
         if self.years[0] >= self.years[1]:
-            raise ValueError("`years` are the start and the later end, as in [2018, 2023]")
+            raise InputError("land.years_in_order")
         return self
 
 
@@ -42,7 +44,7 @@ LegendName = Literal["clcd", "cnlucc", "globeland30", "worldcover", "esri", "nlc
 
 
 class LandSettings(Settings):
-    maps: dict[Annotated[int, Field(ge=0, le=3000)], LandMapLayer] = Field(min_length=1)
+    maps: dict[Year, LandMapLayer] = Field(min_length=1)
     """The land map of each year."""
     reclass: dict[Code, Code] = Field(default_factory=dict)
     """Codes of all dates to replace, as old = new. `*` stands for any characters."""
@@ -75,10 +77,17 @@ class LandSettings(Settings):
     resolution: float | None = Field(None, gt=0, le=100_000)
     """Cell size in metres, for land maps that are parcels or have no georeferencing."""
 
+    def classes_with_roles(self) -> list[str]:
+        """The codes and names to which the project gives a role."""
+        return [reference for role in ROLES for reference in getattr(self, role) or ()]
+
+    def mentioned_classes(self) -> list[str]:
+        return [*self.classes, *self.classes_with_roles()]
+
     @model_validator(mode="after")
     def _one_legend(self) -> Self:
         if self.legend and self.survey in ("codes", "groups"):
-            raise ValueError("`legend` and `survey` each give the codes a meaning; keep one")
+            raise InputError("land.two_legends")
         return self
 
 

@@ -11,20 +11,21 @@ from gengdi.runtime.files import is_result
 
 
 def _sources(layer: Layer) -> frozenset[object]:
-    with suppress(InputError):  # a pattern that matches nothing is reported where it is opened
+    with suppress(InputError):  # A pattern that matches nothing is reported when it is opened.
         if files := files_of(layer):
             return frozenset(file.resolve() for file in files)
     return frozenset(layer.paths or [id(layer.path)])
 
 
 def identity(layer: Layer) -> tuple[object, ...]:
+    """Equal for two entries that give the same values."""
     values = frozenset(map(fold, getattr(layer, "value", ())))
     return _sources(layer), layer.band or 1, layer.layer, layer.field, values
 
 
 def same_data(one: Layer, other: Layer) -> bool:
-    """Whatever the field, and be it one sheet of several. A file's only layer need not be named."""
-    layers = {fold(own.layer) for own in (one, other) if own.layer}
+    """Whether two entries share a file, layer and band. A file's only layer need not be named."""
+    layers = {fold(entry.layer) for entry in (one, other) if entry.layer}
     is_one_band = (one.band or 1) == (other.band or 1)
     return is_one_band and len(layers) < 2 and bool(_sources(one) & _sources(other))
 
@@ -34,12 +35,12 @@ def is_part(layer: Layer, whole: Layer) -> bool:
     return _sources(layer) <= _sources(whole) and identity(layer)[1:] == identity(whole)[1:]
 
 
-def matches(entry: L, barred: Sequence[Layer] = ()) -> list[L] | None:
-    """A pattern's layers, without earlier results and the `barred`. None for a single layer."""
-    if isinstance(entry.path, tuple) or (found := expand(entry))[0] is entry:
+def matches(entry: L, excluded: Sequence[Layer] = ()) -> list[L] | None:
+    """A pattern's layers, without earlier results and the `excluded`. None for a single layer."""
+    if isinstance(entry.path, tuple) or (layers := expand(entry))[0] is entry:
         return None
-    found = [layer for layer in found if not is_result(layer.path)]
-    found = [layer for layer in found if not any(same_data(layer, other) for other in barred)]
-    if are_sheets(found):
-        return [entry.model_copy(update={"path": tuple(layer.path for layer in found)})]
-    return found
+    layers = [layer for layer in layers if not is_result(layer.path)]
+    layers = [layer for layer in layers if not any(same_data(layer, other) for other in excluded)]
+    if are_sheets(layers):
+        return [entry.model_copy(update={"path": tuple(layer.path for layer in layers)})]
+    return layers

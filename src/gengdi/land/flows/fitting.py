@@ -8,35 +8,34 @@ from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
 from scipy.sparse.csgraph import breadth_first_order, maximum_flow
 
-from gengdi.core.arrays import Floats
+from gengdi.core.arrays import Floats, Mask
 from gengdi.core.errors import InputError
-from gengdi.core.messages import listing
+from gengdi.core.messages import Message, listing
 from gengdi.geo.legend import Legend
 from gengdi.land.flows.permissions import Permissions
 
-NEVER_SEEN = 1e-9  # of a class's cells: lets a flow open that demand needs and history lacks
-FIRMNESS = 10_000
-
-RESCALED_WITHIN = 0.001
+# This share of a class's cells seeds each flow, so that one that history lacks can meet demand.
+SEED_SHARE = 1e-9
+FIXED_FLOW_COST = 10_000
+DEMAND_TOLERANCE = 0.001  # A demand within this share of the mapped cells is rescaled to them.
 
 
 def check_feasible(permissions: Permissions, demand: NDArray[np.int64], legend: Legend) -> None:
     """Raises, naming the classes and the shortfall, if no allocation can meet the demand."""
     cells, permitted = permissions.cells, permissions.permitted
     most, least = cells @ permitted, cells @ (permitted & (permitted.sum(axis=1) == 1)[:, None])
-    problems = [
-        f"class {legend.title(k)} is to have {demand[k]:,} cells, but the restrictions and allowed "
-        f"transitions leave room for {most[k]:,}: a shortfall of {demand[k] - most[k]:,}"
-        for k in np.flatnonzero(demand > most)
-    ] + [
-        f"class {legend.title(k)} is to have {demand[k]:,} cells, but {least[k]:,} of its cells "
-        f"may not convert: a shortfall of {least[k] - demand[k]:,} for the other classes"
-        for k in np.flatnonzero(demand < least)
-    ]
-    if problems:
-        raise InputError(*problems)
 
-    # Classes may also compete for the same cells. Nodes: tap, groups, classes, drain.
+    def unmet(key: str, k: np.intp, bound: int) -> Message:
+        gap = abs(demand[k] - bound)
+        return Message(key, title=legend.title(k), demand=demand[k], bound=bound, shortfall=gap)
+
+    faults = [unmet("land.flows.too_many", k, most[k]) for k in np.flatnonzero(demand > most)]
+    faults += [unmet("land.flows.too_few", k, least[k]) for k in np.flatnonzero(demand < least)]
+    if faults:
+        raise InputError(*faults)
+
+    # Classes may also compete for the same cells, which a maximum flow shows. The nodes are the
+    # source, the groups, the classes and the sink.
     groups, classes = permitted.shape
     capacity = sparse.lil_array((groups + classes + 2,) * 2, dtype=np.int32)
     capacity[0, 1 : groups + 1] = cells
@@ -45,53 +44,52 @@ def check_feasible(permissions: Permissions, demand: NDArray[np.int64], legend: 
     capacity = capacity.tocsr()
     best = maximum_flow(capacity, 0, groups + classes + 1)
     if shortfall := demand.sum() - best.flow_value:
-        spare = (capacity - best.flow) > 0
-        starved = breadth_first_order(spare.T, groups + classes + 1, return_predecessors=False)
-        names = [legend.title(k) for k in range(classes) if groups + 1 + k in starved and demand[k]]
-        raise InputError(
-            f"classes {listing(names)} compete for the cells that the restrictions and allowed "
-            f"transitions leave them: a shortfall of {shortfall:,}"
+        residual = (capacity - best.flow) > 0
+        reach_sink = breadth_first_order(
+            residual.T, groups + classes + 1, return_predecessors=False
         )
+        competing = (k for k in range(classes) if groups + 1 + k in reach_sink and demand[k])
+        titles = listing(map(legend.title, competing))
+        raise InputError("land.flows.classes_compete", titles=titles, shortfall=shortfall)
 
 
-def proportional_fit(
-    usual: NDArray[np.float64], demand: NDArray[Any], permissions: Permissions
-) -> NDArray[np.float64]:
-    """The usual flows, brought to the demand by iterative proportional fitting."""
+def proportional_fit(prior: Floats, demand: NDArray[Any], permissions: Permissions) -> Floats:
+    """The prior flows, brought to the demand by iterative proportional fitting."""
     cells, permitted = permissions.cells, permissions.permitted
     locked = permissions.by_source(cells * (permitted.sum(axis=1) == 1))
     supply, wanted = permissions.by_source(cells) - locked, demand - locked
-    room = permissions.by_source(cells[:, None] * permitted) - np.diag(locked)
-    flows = usual + NEVER_SEEN * supply[:, None]
-    np.fill_diagonal(flows, np.maximum(np.diag(usual) - locked, 0.01 * supply))
+    capacity = permissions.by_source(cells[:, None] * permitted) - np.diag(locked)
+    flows = prior + SEED_SHARE * supply[:, None]
+    np.fill_diagonal(flows, np.maximum(np.diag(prior) - locked, 0.01 * supply))
     for _ in range(5000):
-        flows = np.minimum(flows, room)
+        flows = np.minimum(flows, capacity)
         flows *= wanted / np.maximum(flows.sum(axis=0), 1e-100)
-        given = flows.sum(axis=1)
-        flows *= (supply / np.maximum(given, 1e-100))[:, None]
-        if abs(given - supply).max() < 0.01:
+        outflow = flows.sum(axis=1)
+        flows *= (supply / np.maximum(outflow, 1e-100))[:, None]
+        if abs(outflow - supply).max() < 0.01:
             break
     return flows + np.diag(locked)
 
 
 def nearest_whole(
-    wish: NDArray[Any],
+    target: NDArray[Any],
     origin: NDArray[np.intp],
     cells: NDArray[np.int64],
-    permitted: NDArray[np.bool_],
+    permitted: Mask,
     totals: NDArray[np.int64],
-    firm: NDArray[np.bool_] | None = None,
+    fixed: Mask | None = None,
 ) -> NDArray[np.int64]:
-    """Deals each group's cells out to the classes, so that the classes get exactly `totals`.
+    """Assigns each group's cells to classes, so that the classes get exactly `totals`.
 
-    Groups are pooled by `origin`, and the pools' flows stay as near to `wish` as they can, the
-    `firm` ones first. This is a minimum-cost flow, so whole numbers are found without a search.
+    Groups are pooled by `origin`, and the pools' flows stay as near to `target` as they can, the
+    `fixed` ones first. This is a minimum-cost flow, so whole numbers are found without a search.
     """
     groups, classes = permitted.shape
-    floor = np.floor(wish).ravel()
+    floor = np.floor(target).ravel()
     eye = sparse.eye_array(floor.size)
-    pooled = sparse.csr_array(np.arange(len(wish))[:, None] == origin, dtype=np.float64)
-    # Unknowns: the deal; then per flow, a first cell above its floor, further ones, those below.
+    pooled = sparse.csr_array(np.arange(len(target))[:, None] == origin, dtype=np.float64)
+    # The unknowns are the assignment, and then for each flow a first cell above its floor, further
+    # cells above it, and cells below it.
     equations = sparse.block_array(
         [
             [sparse.kron(sparse.eye_array(groups), np.ones((1, classes))), None, None, None],
@@ -100,58 +98,56 @@ def nearest_whole(
         ]
     )
     sums = np.concatenate([cells, totals, floor])
-    moving = 1.01 + 10 / np.sqrt(1 + floor)  # large flows take up a difference first
-    rounding_up = 1 - 2 * (wish.ravel() - floor)
-    if firm is not None:
-        moving[firm.ravel()] = rounding_up[firm.ravel()] = FIRMNESS
-    costs = [np.zeros(permitted.size), rounding_up, moving, moving]
-    limits = [(permitted * cells[:, None]).ravel(), np.ones(floor.size), *[moving * np.inf] * 2]
+    deviation = 1.01 + 10 / np.sqrt(1 + floor)  # Large flows absorb a difference first.
+    rounding_up = 1 - 2 * (target.ravel() - floor)
+    if fixed is not None:
+        deviation[fixed.ravel()] = rounding_up[fixed.ravel()] = FIXED_FLOW_COST
+    costs = [np.zeros(permitted.size), rounding_up, deviation, deviation]
+    bounds = [(permitted * cells[:, None]).ravel(), np.ones(floor.size), *[deviation * np.inf] * 2]
     solution = milp(
         np.concatenate(costs),
         constraints=LinearConstraint(equations, sums, sums),
-        bounds=Bounds(0, np.concatenate(limits)),
+        bounds=Bounds(0, np.concatenate(bounds)),
         integrality=1,
     )
     if not solution.success:
-        raise RuntimeError(f"flows that were found feasible could not be dealt: {solution.message}")
+        raise RuntimeError(
+            f"flows that were found feasible could not be assigned: {solution.message}"
+        )
     return np.rint(solution.x[: permitted.size]).astype(np.int64).reshape(permitted.shape)
 
 
 def fit_flows(
-    usual: NDArray[np.float64],
+    prior: Floats,
     demand: NDArray[np.int64],
     permissions: Permissions,
-    firm: NDArray[np.bool_] | None = None,
+    fixed: Mask | None = None,
 ) -> NDArray[np.int64]:
     """Whole, permitted flows that turn the start map's totals into a feasible demand.
 
-    The `firm` flows stay as usual if that is at all possible.
+    The `fixed` flows keep their prior values if that is at all possible.
     """
-    wish = proportional_fit(usual, demand, permissions)
-    if firm is not None:
-        wish[firm] = usual[firm]
+    target = proportional_fit(prior, demand, permissions)
+    if fixed is not None:
+        target[fixed] = prior[fixed]
     groups = permissions.source, permissions.cells, permissions.permitted
-    return permissions.by_source(nearest_whole(wish, *groups, demand, firm))
+    return permissions.by_source(nearest_whole(target, *groups, demand, fixed))
 
 
-def scale_flows(
-    flows: NDArray[np.int64], factors: NDArray[np.float64], legend: Legend
-) -> NDArray[np.int64]:
+def scale_flows(flows: NDArray[np.int64], factors: Floats, legend: Legend) -> NDArray[np.int64]:
     """Flows between classes times their factors. What no longer converts stays as it is."""
     scaled = np.rint(flows * factors).astype(np.int64)
     np.fill_diagonal(scaled, 0)
     staying = flows.sum(axis=1) - scaled.sum(axis=1)
     if (staying < 0).any():
         k = int(staying.argmin())
-        raise InputError(
-            f"`scale` takes {scaled[k].sum():,} cells from class {legend.title(k)}, which has "
-            f"{flows[k].sum():,}: a shortfall of {-staying[k]:,}"
-        )
+        cells = {"taken": scaled[k].sum(), "stock": flows[k].sum(), "shortfall": -staying[k]}
+        raise InputError("land.flows.scale_too_large", title=legend.title(k), **cells)
     return scaled + np.diag(staying)
 
 
-def adds_up(demand: NDArray[np.float64], mapped_cells: int) -> bool:
-    return bool(abs(demand.sum() - mapped_cells) < RESCALED_WITHIN * mapped_cells)
+def adds_up(demand: Floats, mapped_cells: int) -> bool:
+    return bool(abs(demand.sum() - mapped_cells) < DEMAND_TOLERANCE * mapped_cells)
 
 
 def whole_cells(cells: NDArray[Any], total: int) -> NDArray[np.int64]:

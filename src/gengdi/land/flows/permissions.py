@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gengdi.core.arrays import Mask
 from gengdi.core.errors import InputError
 from gengdi.geo.tally import crosstab, tally
 from gengdi.runtime.tiles import Tile, map_tiles
@@ -17,8 +18,8 @@ NO_GROUP = 65_535
 
 @dataclass(frozen=True)
 class Ban:
-    area: NDArray[np.bool_]
-    transitions: NDArray[np.bool_]
+    area: Mask
+    transitions: Mask
     """True for each source (row) and target (column) that is banned in the area."""
 
 
@@ -32,21 +33,19 @@ class Permissions:
     """Per group, its class."""
     cells: NDArray[np.int64]
     """Per group, its size."""
-    permitted: NDArray[np.bool_]
+    permitted: Mask
     """Per group and class. A cell may always stay as it is."""
 
     @classmethod
-    def of(
-        cls, start: NDArray[np.uint8], allowed: NDArray[np.bool_], bans: Sequence[Ban] = ()
-    ) -> "Permissions":
+    def of(cls, start: NDArray[np.uint8], allowed: Mask, bans: Sequence[Ban] = ()) -> "Permissions":
         source, permitted = np.arange(len(allowed)), allowed.copy()
         group = np.where(start < len(source), start, np.uint16(NO_GROUP))
         for ban in bans:
-            struck = (permitted & ban.transitions[source]).any(axis=1)
-            struck &= crosstab([group, ban.area], [len(source), 2])[:, 1] > 0
-            split = np.flatnonzero(struck)
+            affected = (permitted & ban.transitions[source]).any(axis=1)
+            affected &= crosstab([group, ban.area], [len(source), 2])[:, 1] > 0
+            split = np.flatnonzero(affected)
             if len(source) + len(split) >= NO_GROUP:
-                raise InputError("has too many overlapping restricted areas; merge some")
+                raise InputError("land.flows.too_many_areas")
             table = np.arange(NO_GROUP + 1).astype(np.uint16)
             table[split] = len(source) + np.arange(len(split))
             group[ban.area] = table[group[ban.area]]
@@ -60,7 +59,7 @@ class Permissions:
         return self.permitted.shape[1]
 
     @property
-    def moves(self) -> NDArray[np.bool_]:
+    def moves(self) -> Mask:
         """Per group, the other classes that it may become."""
         return self.permitted & (self.source[:, None] != np.arange(self.classes))
 
@@ -85,23 +84,23 @@ class Permissions:
     def split(
         self, zone_index: NDArray[np.uint16], zones: int
     ) -> tuple["Permissions", NDArray[np.intp], NDArray[np.intp]]:
-        """With a group for each zone's part of a group; then those groups' zones and origins."""
+        """Splits each group by zone. Also returns each new group's zone and parent group."""
         groups, shape = len(self.source), self.group.shape
         cells = self.cells_by_zone(zone_index, zones)
         zone, parent = np.nonzero(cells)
-        kind = np.uint16 if len(zone) < NO_GROUP else np.uint32
-        numbers = np.full((zones + 1, groups + 1), np.iinfo(kind).max, kind)
+        dtype = np.uint16 if len(zone) < NO_GROUP else np.uint32
+        numbers = np.full((zones + 1, groups + 1), np.iinfo(dtype).max, dtype)
         numbers[zone, parent] = np.arange(len(zone))
 
         def renumber(tile: Tile) -> NDArray[Any]:
             in_zone, in_group = self._keys(zone_index, zones, tile)
             return numbers.take(in_zone.astype(np.intp) * (groups + 1) + in_group)
 
-        map_tiles(renumber, shape, into=(group := np.empty(shape, kind)))
+        map_tiles(renumber, shape, into=(group := np.empty(shape, dtype)))
         split = Permissions(group, self.source[parent], cells[zone, parent], self.permitted[parent])
         return split, zone, parent
 
-    def closed_to(self, targets: Sequence[int]) -> NDArray[np.bool_]:
+    def closed_to(self, targets: Sequence[int]) -> Mask:
         """The cells that may become none of these classes."""
         table = np.zeros(NO_GROUP + 1, bool)
         table[: len(self.source)] = ~self.permitted[:, list(targets)].any(axis=1)

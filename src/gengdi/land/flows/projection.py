@@ -1,4 +1,4 @@
-"""The flows that `demand = "auto"` expects: each one's trend, plus the maps' back-and-forth.
+"""The flows that `demand = "auto"` expects: each one's trend, plus the exchange of classes.
 
 The constants were chosen on windows and classes of the public maps that the benchmark does not
 score. docs/change.md gives the method in words.
@@ -22,23 +22,23 @@ MAX_DEVIATIONS = 3  # A span counts as at most so many median deviations from th
 NOISY_EXCHANGE = 0.015  # Maps that exchange this share of their cells a year count as half noisy.
 OUTLIER_DEVIATIONS = 8
 MIN_SCATTER = 0.08  # This is a share of a period's net flows.
-REVERSION = 0.35
+REVERSION = 0.35  # This is the exponent with which exchange follows the classes' growth.
 MAX_OUTFLOW = 0.97  # This is a share of a class's cells.
 
 
 def _spans(years: Sequence[int], breaks: Collection[int], horizon: int) -> list[Span]:
-    wanted, first = min(horizon, (years[-1] - years[0]) / 2), 0
-    found: list[Span] = []
+    length, first = min(horizon, (years[-1] - years[0]) / 2), 0
+    spans: list[Span] = []
     for position, end in enumerate(years[1:], 1):
         if end in breaks:
             first = position
             continue
         starts = np.array(years[first:position])
-        start = int(starts[abs(np.log((end - starts) / wanted)).argmin()])
-        if found and found[-1][0] == start == years[first]:
-            found.pop()
-        found.append((start, end))
-    return found
+        start = int(starts[abs(np.log((end - starts) / length)).argmin()])
+        if spans and spans[-1][0] == start == years[first]:
+            spans.pop()
+        spans.append((start, end))
+    return spans
 
 
 def _outlier(years: Sequence[int], net: Floats) -> int | None:
@@ -67,14 +67,15 @@ def recency_weights(observed: Sequence[Span], horizon: int) -> Floats:
 
 
 def winsorised(values: Floats) -> Floats:
-    """Along the first axis, so that one noisy map cannot outweigh a steady history."""
+    """Clipped along the first axis, so that one noisy map cannot outweigh a steady history."""
     median = np.median(values, axis=0)
-    reach = MAX_DEVIATIONS * np.median(abs(values - median), axis=0)
-    return np.clip(values, median - reach, median + reach)
+    bound = MAX_DEVIATIONS * np.median(abs(values - median), axis=0)
+    return np.clip(values, median - bound, median + bound)
 
 
-def _signal_share(signal: Any, doubt: Any) -> Floats:
-    return signal**2 / (signal**2 + doubt**2 + 1e-12)
+def _signal_share(signal: Any, noise: Any) -> Floats:
+    """The shrinkage factor of a Wiener filter, from 0 for pure noise to 1 for pure signal."""
+    return signal**2 / (signal**2 + noise**2 + 1e-12)
 
 
 def _without_reversals(net: Floats, observed: Sequence[Span]) -> Floats:
@@ -108,6 +109,8 @@ class ProjectedFlows:
 
 @dataclass(frozen=True)
 class Projection:
+    """Projects the flows between classes from all dates of the land maps."""
+
     land: Land
     _counts: dict[Span, NDArray[np.int64]] = field(default_factory=dict, repr=False)
 
@@ -130,7 +133,7 @@ class Projection:
         return _outlier(land.years, np.cumsum([0 * net[0], *net], axis=0))
 
     def spans(self, year: int) -> list[Span]:
-        """One that ends at each date, about as long as the horizon, and within one survey.
+        """For each date, a span that ends there, about as long as the horizon and in one survey.
 
         None is much longer than half the record, and only one starts at a survey's first map, so
         that no single map lies in most of them.
@@ -150,6 +153,7 @@ class Projection:
         return self.observed((self.land.years[-1], self.land.years[-1])).sum(axis=0)
 
     def to(self, year: int, allowed: Mask | None = None) -> ProjectedFlows:
+        """The expected flows from the last map to this year, given the `allowed` transitions."""
         land, horizon = self.land, year - self.land.years[-1]
         observed = self.spans(year)
         weights = recency_weights(observed, horizon)
@@ -170,7 +174,7 @@ class Projection:
         noise = mean((exchanged / lengths).sum(axis=(1, 2))) / max(stock.sum(), 1)
         noise = _signal_share(noise, NOISY_EXCHANGE)
 
-        # A net flow is believed as far as it repeats, or stands out from its pair's exchange.
+        # A net flow is kept as far as it repeats, or stands out from its pair's exchange.
         net = np.maximum(counts - counts.mT, 0) * to_stock
         net -= net.mT.copy()
         rates = net / lengths
@@ -186,14 +190,14 @@ class Projection:
         periods = horizon / lengths
         damping = periods ** (-0.8 * noise * (1 - agreement))
         damping = np.maximum(damping, land.legend.having("built")[: len(stock)])
-        pace = np.tensordot(weights, damping * (1 - (1 - np.minimum(growth, 1)) ** 2), 1)
-        trend = lasting * np.maximum(net, 0) * horizon * pace
+        trend_factor = np.tensordot(weights, damping * (1 - (1 - np.minimum(growth, 1)) ** 2), 1)
+        trend = lasting * np.maximum(net, 0) * horizon * trend_factor
 
         # Exchange grows more slowly than time, and runs back to a class that has shrunk.
         accumulation = np.minimum(0.85 + 0.4 * lasting * (1 - noise) - 0.6 * noise, 1)
-        passing = exchanged + (1 - lasting) ** 2 * (gross / 2 - exchanged)
-        passing *= periods**accumulation * (growth / growth.mT) ** (REVERSION * (1 - lasting))
-        expected = trend + (0.8 + 0.25 * noise) * mean(passing)
+        transient = exchanged + (1 - lasting) ** 2 * (gross / 2 - exchanged)
+        transient *= periods**accumulation * (growth / growth.mT) ** (REVERSION * (1 - lasting))
+        expected = trend + (0.8 + 0.25 * noise) * mean(transient)
 
         if allowed is not None:
             # Barring one side of an exchange must not turn the other side into growth.

@@ -61,10 +61,10 @@ def open_kinds(name: str) -> set[str]:
     """The kinds of reclaimable land that a name lists; none if it says anything else too."""
     kinds = set()
     for part in filter(None, map(str.strip, re.split(SEPARATORS, _plain(name)))):
-        found = {kind for kind, pattern in OPEN_KINDS.items() if re.fullmatch(pattern, part)}
-        if not found and not re.fullmatch(COMPANIONS, part):
+        matched = {kind for kind, pattern in OPEN_KINDS.items() if re.fullmatch(pattern, part)}
+        if not matched and not re.fullmatch(COMPANIONS, part):
             return set()
-        kinds |= found
+        kinds |= matched
     return kinds
 
 
@@ -73,7 +73,7 @@ def is_unfit(name: str) -> bool:
 
 
 def roles_of_name(name: str) -> set[str]:
-    """Never cropland, which the whole account rests on and so must not be a guess."""
+    """The roles that a name implies. Cropland is never guessed, as the account rests on it."""
     plain = _plain(name)
     if surveyed := survey_class_named(plain):
         return set(surveyed.roles) - {"cropland"}

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
@@ -37,10 +37,8 @@ class SurveyClass(NamedTuple):
 @cache
 def _classes() -> dict[str, SurveyClass]:
     lines = files("gengdi.land.legends").joinpath("dltb.csv").read_text("utf-8").splitlines()
-    return {
-        row["code"]: SurveyClass(row["code"], row["group"], row["en"], row["zh"])
-        for row in csv.DictReader(lines)
-    }
+    rows = ((row["code"], row["group"], row["en"], row["zh"]) for row in csv.DictReader(lines))
+    return {row[0]: SurveyClass(*row) for row in rows}
 
 
 def survey_class(label: str, digits: int = 0) -> SurveyClass | None:
@@ -48,10 +46,10 @@ def survey_class(label: str, digits: int = 0) -> SurveyClass | None:
     code = label.upper()
     if code.isdecimal() and digits:
         code = "09" if code == "9" else code.zfill(digits) if len(code) == digits - 1 else code
-    if own := _classes().get(code):
-        return own
-    if code.endswith("K") and (own := _classes().get(code[:-1])):
-        return SurveyClass(code, own.group, f"{own.en} (adjustable)", f"可调整{own.zh}")
+    if entry := _classes().get(code):
+        return entry
+    if code.endswith("K") and (entry := _classes().get(code[:-1])):
+        return SurveyClass(code, entry.group, f"{entry.en} (adjustable)", f"可调整{entry.zh}")
     # The standard behind the surveys divides these four classes further.
     if re.fullmatch(r"0[5-9]\d\d?", code):
         return _classes()[code[:2]]._replace(code=code)
@@ -66,24 +64,21 @@ def survey_class_named(name: str) -> SurveyClass | None:
 
 
 def dropped_zeros(labels: Collection[str]) -> bool:
+    """Whether the codes may have lost their leading zeros in a numeric field."""
     return not any(label.startswith("0") for label in labels)
 
 
 def survey_of(labels: Collection[str]) -> int | None:
     """THIRD or SECOND, whichever has more of these codes. None if they are of another system."""
 
-    def known(digits: int) -> Iterable[SurveyClass]:
-        found = (survey_class(label, digits * dropped_zeros(labels)) for label in labels)
-        return (
-            entry
-            for entry in found
-            if entry
-            and (
-                len(entry.code.rstrip("AK")) in (2, digits) or re.fullmatch(URBAN_CODES, entry.code)
-            )
-        )
+    def belongs(label: str, digits: int) -> bool:
+        if not (entry := survey_class(label, digits if pads else 0)):
+            return False
+        is_urban = re.fullmatch(URBAN_CODES, entry.code)
+        return bool(is_urban) or len(entry.code.rstrip("AK")) in (2, digits)
 
-    counts = {digits: len(list(known(digits))) for digits in (THIRD, SECOND)}
+    pads = dropped_zeros(labels)
+    counts = {digits: sum(belongs(label, digits) for label in labels) for digits in (THIRD, SECOND)}
     best = max(counts, key=lambda digits: counts[digits])
     # The classes of spatial plans look alike and mean other things, but go on beyond 12.
     is_plan = any(re.fullmatch(r"(1[3-9]|2\d)\d\d", label) for label in labels)

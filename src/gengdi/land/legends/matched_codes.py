@@ -16,15 +16,19 @@ Names = dict[str, str]
 """By code."""
 
 
-def _stays(label: str, earlier: Coded, last: Coded) -> bool:
-    """Whether most of a code's cells have it at both dates: one class then, in other words."""
+def relabel(coded: Coded, new_codes: Mapping[str, str]) -> Coded:
+    return replace(coded, labels=[new_codes.get(label, label) for label in coded.labels])
+
+
+def _is_same_class(label: str, earlier: Coded, last: Coded) -> bool:
+    """Whether most of a code's cells have it at both dates, so that it is one class renamed."""
     before, after = (np.isin(thinned(d.index), d.positions([label])) for d in (earlier, last))
     return bool((before & after).sum() > 0.5 * before.sum())
 
 
 def _new_codes(date: Coded, names: Names, common: Names, last: Coded) -> dict[str, str]:
-    """Classes that `common` lacks are added to it."""
-    new, held = {}, {fold(name) for name in names.values()}
+    """The codes of a date that must change. Classes that `common` lacks are added to it."""
+    new, date_names = {}, {fold(name) for name in names.values()}
     for label in date.labels:
         name = names.get(label)
         codes = [code for code, other in common.items() if fold(other) == fold(name)]
@@ -34,7 +38,7 @@ def _new_codes(date: Coded, names: Names, common: Names, last: Coded) -> dict[st
             new[label] = codes[0]
         elif label not in common:
             common[label] = name
-        elif fold(common[label]) in held or not _stays(label, date, last):
+        elif fold(common[label]) in date_names or not _is_same_class(label, date, last):
             new[label] = str(1 + max(map(int, [*common, *names])))
             common[new[label]] = name
     return new
@@ -54,31 +58,17 @@ def match_by_name(
     """
     if not names:
         return {}
-    used = {
-        fold(names[year][code])
-        for year in names
-        for code in coded[year].labels
-        if code in names[year]
-    }
-    is_stated = used <= {fold(name) for name in classes.values()}
-    common, last = dict(classes if is_stated else names[max(names)]), max(names)
+    used = {fold(names[y][code]) for y in names for code in coded[y].labels if code in names[y]}
+    uses_classes = used <= {fold(name) for name in classes.values()}
+    common, last = dict(classes if uses_classes else names[max(names)]), max(names)
     for year in sorted(names, reverse=True):
         if not (new := _new_codes(coded[year], names[year], common, coded[last])):
             continue
-        if not is_stated and (unclear := sorted({*new, *new.values()} & set(mentioned))):
-            example = ", ".join(f'{code} = "{name}"' for code, name in sorted(common.items()))
-            raise InputError(
-                f"{files[year]} and {files[last]} give their classes different codes, so it is "
-                f"unclear which the project means by {listing(unclear)}. Use the classes' names, "
-                f"or settle the codes under [land] with classes = {{ {example} }}"
-            )
-        coded[year] = replace(
-            coded[year], labels=[new.get(code, code) for code in coded[year].labels]
-        )
+        if not uses_classes and (unclear := sorted({*new, *new.values()} & set(mentioned))):
+            table = ", ".join(f'{code} = "{name}"' for code, name in sorted(common.items()))
+            pair = {"name": files[year], "last": files[last]}
+            raise InputError("land.legends.unclear", codes=listing(unclear), table=table, **pair)
+        coded[year] = relabel(coded[year], new)
         changes = listing(f"{names[year][old]} {old} → {code}" for old, code in new.items())
-        notes.add(
-            f"{files[year]} codes its classes in another way, and is matched by their names, as "
-            f"`reclass` would: {changes}.",
-            f"{files[year]} 的地类编码不同，已按地类名称对应（相当于 reclass）：{changes}。",
-        )
+        notes.add("land.legends.matched_by_name", name=files[year], changes=changes)
     return common

@@ -7,11 +7,11 @@ from importlib.resources import files
 from typing import NamedTuple
 
 from gengdi.core.errors import InputError
-from gengdi.core.messages import listing
+from gengdi.core.messages import Joined, Message, listing
 from gengdi.geo.nodata.background import is_fill, number_of
 
-MAX_STRAY_SHARE = 0.5
-MAX_SHARE_OF_SEVERAL_STRAYS = 0.05
+MAX_SHARE_OF_ONE_UNKNOWN = 0.5
+MAX_SHARE_OF_SEVERAL_UNKNOWN = 0.05
 
 
 class ProductClass(NamedTuple):
@@ -34,25 +34,25 @@ def ready_legends() -> dict[str, dict[str, ProductClass]]:
     return legends
 
 
-def gap_codes(legend: str, labels: Collection[str]) -> list[str]:
-    """Those that mean no data in this product: its clouds, and the usual fill values."""
+def nodata_of_product(legend: str, labels: Collection[str]) -> list[str]:
+    """The codes that mean nodata in this product: its clouds, and the usual fill values."""
     classes = ready_legends()[legend]
     clouds = [code for code, entry in classes.items() if "nodata" in entry.roles]
-    strays = {label: number_of(label) for label in labels if label not in classes}
-    return clouds + [label for label, code in strays.items() if code is not None and is_fill(code)]
+    unknown = {label: number_of(label) for label in labels if label not in classes}
+    return clouds + [label for label, code in unknown.items() if code is not None and is_fill(code)]
 
 
 def check_fit(legend: str, name: str, cells: Mapping[str, int], declared: Collection[str]) -> None:
     """`cells` counts the map's codes, and `declared` are those that the project explains itself."""
     classes = ready_legends()[legend]
-    strays = [code for code in cells if code not in classes and code not in declared]
-    if not strays:
+    unknown = [code for code in cells if code not in classes and code not in declared]
+    if not unknown:
         return
-    share, codes = sum(cells[code] for code in strays) / sum(cells.values()), listing(strays)
-    if share > (MAX_SHARE_OF_SEVERAL_STRAYS if len(strays) > 1 else MAX_STRAY_SHARE):
+    share, codes = sum(cells[code] for code in unknown) / sum(cells.values()), listing(unknown)
+    if share > (MAX_SHARE_OF_SEVERAL_UNKNOWN if len(unknown) > 1 else MAX_SHARE_OF_ONE_UNKNOWN):
         fitting = [other for other, known in ready_legends().items() if set(cells) <= set(known)]
-        hint = f"Its codes fit {' or '.join(fitting)}. " if fitting else ""
+        others = Joined("core.or_separator", fitting)
+        hint = Message("land.legends.codes_fit", legends=others) if others else ""
         raise InputError(
-            f"{name} does not fit {legend}: {share:.0%} of its cells have codes that this legend "
-            f"lacks ({codes}). {hint}Choose another legend, or name those codes in land.classes"
+            "land.legends.misfit", name=name, legend=legend, share=share, codes=codes, hint=hint
         )

@@ -10,17 +10,11 @@ from gengdi.geo.legend import Legend, named_legend
 from gengdi.land.legends.class_names import ROLE_NAMES, is_unfit, open_kinds, roles_of_name
 from gengdi.land.legends.dltb import SurveyClass, survey_class
 from gengdi.land.legends.products import ProductClass, ready_legends
-from gengdi.land.settings import LandSettings
+from gengdi.land.settings import ROLES, LandSettings
 
 FIRST_TEXT_CODE = 10_001
-ROLES = ("cropland", *ROLE_NAMES, "paddy", "reclaimable")
 
 KnownClass = SurveyClass | ProductClass
-
-
-def stated_classes(settings: LandSettings) -> list[str]:
-    """The codes and names to which the project gives a role."""
-    return [reference for role in ROLES for reference in getattr(settings, role) or ()]
 
 
 def make_legend(
@@ -40,42 +34,41 @@ def make_legend(
     for i, (label, name) in enumerate(zip(legend.labels, legend.names, strict=True)):
         entry = known.get(i)
         names.append(getattr(entry, language) if entry and name == label else name)
-        guessed.append(_guess(name, entry) if entry else roles_of_name(name))
+        guessed.append(_default_roles(name, entry) if entry else roles_of_name(name))
         for alias in _aliases(entry) if entry else ():
             aliases[alias] = (*aliases.get(alias, ()), i)
 
     # A project may name classes that the legend has, and these maps do not.
     absent = {text for entry in product.values() for text in (entry.code, *_aliases(entry))}
     absent |= _absent_from_survey(settings, surveyed)
+    roles = {role: tuple(i for i in range(len(legend)) if role in guessed[i]) for role in ROLES}
     legend = replace(
         legend,
         names=tuple(names),
-        roles={
-            role: tuple(i for i, found in enumerate(guessed) if role in found) for role in ROLES
-        },
+        roles=roles,
         unmapped=legend.unmapped | absent,
         aliases=aliases,
         colours={i: entry.colour for i, entry in known.items() if isinstance(entry, ProductClass)},
         language=language,
     )
-    return replace(legend, roles=_settled_roles(legend, settings))
+    return replace(legend, roles=_final_roles(legend, settings))
 
 
-def _guess(name: str, entry: KnownClass) -> set[str]:
-    """The roles of a known code, to which the project may have given a name of its own."""
-    roles, said = set(entry.roles), roles_of_name(name)
+def _default_roles(name: str, entry: KnownClass) -> set[str]:
+    """The roles of a known code, to which the project may have given another name."""
+    roles, implied = set(entry.roles), roles_of_name(name)
     if "cropland" in roles:
-        return roles | said
+        return roles | implied
     if isinstance(entry, SurveyClass):
         # The survey's code is the land's legal status, so a name can close it but not open it.
-        roles |= said - {"reclaimable"}
-    elif said:
-        roles = said
+        roles |= implied - {"reclaimable"}
+    elif implied:
+        roles = implied
     return roles - {"reclaimable"} if is_unfit(name) else roles
 
 
 def _aliases(entry: KnownClass) -> set[str]:
-    """A project must mean the same whatever the language of its report."""
+    """Both languages' names, as a project must mean the same in either language of report."""
     aliases = {fold(entry.en), fold(entry.zh)}
     if "reclaimable" in entry.roles:
         aliases |= open_kinds(entry.en)
@@ -84,8 +77,11 @@ def _aliases(entry: KnownClass) -> set[str]:
 
 
 def _absent_from_survey(settings: LandSettings, surveyed: Mapping[str, SurveyClass]) -> set[str]:
-    """Not a class that is only merged into its group, as its role would then be lost unseen."""
-    named = {text: survey_class(text) for text in stated_classes(settings) if surveyed}
+    """The survey classes that a project may name although the maps lack them.
+
+    A class that is merged into its group is not one, as its role would be lost unnoticed.
+    """
+    named = {text: survey_class(text) for text in settings.classes_with_roles() if surveyed}
     is_grouped = all(entry.code == entry.group for entry in surveyed.values())
     return {
         fold(text)
@@ -96,22 +92,20 @@ def _absent_from_survey(settings: LandSettings, surveyed: Mapping[str, SurveyCla
 
 def _cropland(legend: Legend, settings: LandSettings, stated: Mapping[str, set[int]]) -> set[int]:
     if settings.cropland:
-        if not (found := legend.find(settings.cropland)):
-            raise InputError(f"no land map holds {listing(settings.cropland)}")
-        return set(found)
+        if not (classes := legend.find(settings.cropland)):
+            raise InputError("land.legends.no_such_cropland", classes=listing(settings.cropland))
+        return set(classes)
     others = (classes for role, classes in stated.items() if role != "paddy")
     cropland = set(legend.roles["cropland"]).difference(*others)
-    if settings.legend and not cropland:
-        entries = ready_legends()[settings.legend].values()
+    if (name := settings.legend) and not cropland:
+        entries = ready_legends()[name].values()
         codes = listing(entry.code for entry in entries if "cropland" in entry.roles)
-        raise InputError(
-            f"the {settings.legend} legend codes cropland as {codes}, and the land maps have no "
-            f"such cropland; they have {listing(legend.labels, 30)}. Check land.legend"
-        )
+        present = listing(legend.labels, 30)
+        raise InputError("land.legends.lacks_cropland", legend=name, codes=codes, present=present)
     return cropland
 
 
-def _settled_roles(legend: Legend, settings: LandSettings) -> dict[str, tuple[int, ...]]:
+def _final_roles(legend: Legend, settings: LandSettings) -> dict[str, tuple[int, ...]]:
     """What the project states outranks the legend's roles, which are guesses so far."""
     problems = Problems()
     stated: dict[str, set[int]] = {}
@@ -123,19 +117,17 @@ def _settled_roles(legend: Legend, settings: LandSettings) -> dict[str, tuple[in
     with problems.collect("land.cropland"):
         cropland = _cropland(legend, settings, stated)
 
-    def refuse(role: str, classes: set[int], fault: str) -> None:
+    def refuse(key: str, role: str, classes: set[int]) -> None:
         if classes:
-            problems.add(f"land.{role}: {listing(map(legend.title, sorted(classes)))} {fault}")
+            problems.add(key, role=role, classes=listing(map(legend.title, sorted(classes))))
 
     for role, classes in stated.items():
         if role == "paddy":
-            refuse(role, classes - cropland, "is not in land.cropland")
+            refuse("land.legends.not_cropland", role, classes - cropland)
         else:
-            refuse(role, classes & cropland, "is cropland too")
+            refuse("land.legends.also_cropland", role, classes & cropland)
         if role in ROLE_NAMES:
-            refuse(
-                "reclaimable", classes & stated.get("reclaimable", set()), f"is in land.{role} too"
-            )
+            refuse("land.legends.also_closed", role, classes & stated.get("reclaimable", set()))
     problems.raise_any()
 
     roles = {"cropland": cropland} if cropland else {}

@@ -18,23 +18,15 @@ from gengdi.land.exchange import Exchange, PlannedSoilMap, SoilCover
 from gengdi.land.layer_store import LayerStore
 from gengdi.land.maps import Land
 from gengdi.land.parcels import Parcels
-from gengdi.land.screen.rules import (
-    Rule,
-    Screen,
-    beyond_limits,
-    class_rules,
-    note_openings,
-    screen,
-    site_rules,
-    within,
-)
+from gengdi.land.screen import rules
+from gengdi.land.screen.rules import Rule, Screen
 from gengdi.land.screen.settings import Exclusion, ScreenSettings
 
 
 def screen_layers(settings: ScreenSettings) -> Iterator[tuple[str, Layer]]:
-    yield from (("balance.red_line", own) for own in settings.red_line)
-    yield from (("balance.recoverable", own) for own in settings.recoverable)
-    yield from (("balance.exclude", own) for own in settings.exclude if not own.is_soil)
+    yield from (("balance.red_line", layer) for layer in settings.red_line)
+    yield from (("balance.recoverable", layer) for layer in settings.recoverable)
+    yield from (("balance.exclude", layer) for layer in settings.exclude if not layer.is_soil)
 
 
 @dataclass(frozen=True)
@@ -47,45 +39,43 @@ class ScreenPlan:
         if not self.on_soil:
             return
         if soil is None:
-            raise InputError('path = "soil" needs a [soil] section that makes a map')
+            raise InputError("land.screen.no_soil_map")
         if extent_on(self.screen.land.grid, soil.grid).clipped(shape_of(soil.grid)).is_empty:
-            raise InputError("the soil map lies outside the land maps")
+            raise InputError("land.screen.soil_map_outside")
 
     def complete(self, soil: SoilCover | None, notes: Notes) -> Screen:
         if not (self.on_soil and soil):
             return self.screen
         land, values = self.screen.land, to_data_array(soil.prediction, soil.grid, np.nan, "soil")
         read = aligned(open_data_array(Layer(path=values), "soil"), land.grid, False, Notes())
-        more = [
-            beyond_limits(rule.name or "soil", soil.target, rule, read) for rule in self.on_soil
-        ]
-        return screen(land, [*self.screen.applied, *more], notes, self.screen.openings)
+        added = [rules.threshold_rule(r.name or "soil", soil.target, r, read) for r in self.on_soil]
+        return rules.apply_rules(land, [*self.screen.applied, *added], notes, self.screen.openings)
 
 
 def final_screen(exchange: Exchange, notes: Notes) -> Screen:
-    """With the rules on the soil map. The first step that asks for it completes it."""
-    if not (found := exchange.get(Screen)):
+    """The screen with the rules on the soil map. The first step that asks for it completes it."""
+    if not (screen := exchange.get(Screen)):
         plan = exchange.get(ScreenPlan)
         assert plan
-        exchange.put(found := plan.complete(exchange.get(SoilCover), notes))
-    return found
+        exchange.put(screen := plan.complete(exchange.get(SoilCover), notes))
+    return screen
 
 
-def _users_rule(layer: Exclusion, land: Land, store: LayerStore) -> Rule | None:
+def _custom_rule(layer: Exclusion, land: Land, store: LayerStore) -> Rule | None:
     file = layer_name(layer, "a layer")
     name = layer.name or file
-    if layer.below is None and layer.above is None:
+    if not layer.has_threshold:
         mask = store.mask(layer, land)
-        return None if mask is None else within(name, file, [mask], is_users=True)
+        return None if mask is None else rules.area_rule(name, file, [mask], is_custom=True)
     if opened := store.get(layer):
         with store.reading(layer):
-            own = read_driver(opened, layer, land.grid, land.metrics, land.mapped, Notes())
-            if own.categorical:
-                raise InputError(
-                    "holds categories, which have no limits; give the `value` to exclude"
-                )
-            what = f"{file} (m)" if own.is_distance else layer.field or file
-            return beyond_limits(name, what, layer, lambda tile: own.values[tile.window])
+            driver = read_driver(opened, layer, land.grid, land.metrics, land.mapped, Notes())
+            if driver.categorical:
+                raise InputError("land.screen.categories_have_no_threshold")
+            measure = f"{file} (m)" if driver.is_distance else layer.field or file
+            return rules.threshold_rule(
+                name, measure, layer, lambda tile: driver.values[tile.window]
+            )
     return None
 
 
@@ -97,27 +87,31 @@ def plan_screen(
     notes: Notes,
     problems: Problems,
 ) -> ScreenPlan:
-    masks = [(layer_name(own, "red_line"), store.mask(own, land)) for own in settings.red_line]
-    red_lines = [(name, own) for name, own in masks if own is not None]
-    marked = []
+    masks = [
+        (layer_name(layer, "red_line"), store.mask(layer, land)) for layer in settings.red_line
+    ]
+    red_lines = [(name, mask) for name, mask in masks if mask is not None]
+    recoverable = []
     for area in settings.recoverable:
         with problems.collect("balance.recoverable"):
             if (mask := store.mask(area, land)) is not None:
                 classes = area.sources and land.legend.find(area.sources)
                 cells = mask if classes is None else mask & np.isin(land.last, classes)
-                marked.append((layer_name(area, "a layer"), cells))
+                recoverable.append((layer_name(area, "a layer"), cells))
     if parcels and (mask := parcels.recoverable()) is not None:
-        marked.append((parcels.vector.name, mask))
-    rules: list[Rule] = []
-    openings = None
+        recoverable.append((parcels.vector.name, mask))
+    applied: list[Rule] = []
+    open_classes = None
     with problems.collect("balance.closed_classes"):
-        rules, openings = class_rules(land, settings, marked)
-        note_openings(land, openings, notes)
-    rules += site_rules(land, settings, red_lines)
-    found = (_users_rule(own, land, store) for own in settings.exclude if not own.is_soil)
-    rules += [own for own in found if own]
-    on_soil = [own for own in settings.exclude if own.is_soil]
-    names = [own.name for own in rules] + [own.name or "soil" for own in on_soil]
-    for name in {own for own in names if names.count(own) > 1}:
-        problems.add(f"balance.exclude: two rules are named {name}; give one another `name`")
-    return ScreenPlan(screen(land, rules, Notes() if on_soil else notes, openings), on_soil)
+        applied, open_classes = rules.class_rules(land, settings, recoverable)
+        rules.note_open_classes(land, open_classes, notes)
+    applied += rules.site_rules(land, settings, red_lines)
+    on_soil = [layer for layer in settings.exclude if layer.is_soil]
+    custom = (_custom_rule(layer, land, store) for layer in settings.exclude if not layer.is_soil)
+    applied += filter(None, custom)
+    names = [rule.name for rule in applied] + [layer.name or "soil" for layer in on_soil]
+    for name in {name for name in names if names.count(name) > 1}:
+        problems.add("land.screen.name_twice", name=name)
+    # With rules on the soil map, the notes are made when the screen is completed.
+    screen = rules.apply_rules(land, applied, Notes() if on_soil else notes, open_classes)
+    return ScreenPlan(screen, on_soil)

@@ -3,26 +3,28 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gengdi.core.messages import Message, Text, listing
+from gengdi.core.arrays import Mask
+from gengdi.core.messages import NONE, Message, Text, listing
 from gengdi.core.notes import Notes
+from gengdi.geo.align import TileReader
 from gengdi.geo.tally import tally
 from gengdi.land.maps import ClassMap, Land
-from gengdi.land.screen.settings import ROLES, Exclusion, ScreenSettings
+from gengdi.land.screen.settings import CLOSED_ROLES, Exclusion, ScreenSettings
 from gengdi.runtime.tiles import Tile, map_tiles
 
 UNMAPPED = 2**31 - 1  # No cell fails all 31 rules, as cropland has no other role.
 NOT_RECLAIMABLE = "not_reclaimable"
 WAIVABLE = ("forest", "water", NOT_RECLAIMABLE)
 """The rules that do not hold on recoverable land."""
-EXCEPT_RECOVERABLE = {"en": "; except recoverable: ", "zh": "；可恢复（recoverable）区域除外："}
 
-Area = tuple[str, NDArray[np.bool_]]
+Area = tuple[str, Mask]
 """A layer's name, and its cells."""
 
 
@@ -33,40 +35,35 @@ class Rule:
     """As applied; None where the project gives nothing to apply it to."""
     fails: Callable[[Tile], NDArray[Any]] | None = None
     """1 or True where a cell fails, and NaN where that is unknown."""
-    is_users: bool = False
+    is_custom: bool = False
 
     @property
     def title(self) -> Text:
-        return self.name if self.is_users else Message(f"land.screen.rule_{self.name}")
+        return self.name if self.is_custom else Message(f"land.screen.rule_{self.name}")
 
 
-def within(
-    name: str, value: str, masks: Sequence[NDArray[np.bool_]], is_users: bool = False
-) -> Rule:
-    return Rule(
-        name, value, lambda tile: np.any([own[tile.window] for own in masks], axis=0), is_users
-    )
+def area_rule(name: str, value: str, masks: Sequence[Mask], is_custom: bool = False) -> Rule:
+    def fails(tile: Tile) -> NDArray[Any]:
+        return np.any([mask[tile.window] for mask in masks], axis=0)
+
+    return Rule(name, value, fails, is_custom)
 
 
-def beyond_limits(
-    name: str, what: str, limits: Exclusion, read: Callable[[Tile], NDArray[Any]]
-) -> Rule:
-    low, high = (
-        -np.inf if limits.below is None else limits.below,
-        np.inf if limits.above is None else limits.above,
-    )
+def threshold_rule(name: str, measure: str, layer: Exclusion, read: TileReader) -> Rule:
+    low = -np.inf if layer.below is None else layer.below
+    high = np.inf if layer.above is None else layer.above
 
     def fails(tile: Tile) -> NDArray[Any]:
-        # In single precision, as a raster's 5.1 is not a double's.
+        # The comparison is in single precision, as a raster's 5.1 differs from a double's.
         values = read(tile).astype(np.float32)
         return np.where(np.isnan(values), np.nan, (values < low) | (values > high))
 
-    sides = [f"{sign} {own:g}" for sign, own in (("<", low), (">", high)) if np.isfinite(own)]
-    return Rule(name, f"{what} {', '.join(sides)}", fails, is_users=True)
+    sides = [f"{sign} {limit:g}" for sign, limit in (("<", low), (">", high)) if np.isfinite(limit)]
+    return Rule(name, f"{measure} {', '.join(sides)}", fails, is_custom=True)
 
 
 @dataclass(frozen=True)
-class Openings:
+class OpenClasses:
     """The classes that can be reserve, by their positions in the legend."""
 
     everywhere: tuple[int, ...]
@@ -75,10 +72,12 @@ class Openings:
 
 def _closed_by_rule(land: Land, settings: ScreenSettings) -> dict[str, Sequence[int] | None]:
     legend = land.legend
-    closed: dict[str, Sequence[int] | None] = {role: legend.roles.get(role) for role in ROLES}
+    closed: dict[str, Sequence[int] | None] = {
+        role: legend.roles.get(role) for role in CLOSED_ROLES
+    }
     if settings.closed_classes:
         closed["closed_classes"] = legend.find(settings.closed_classes)
-    known = {k for role in (*ROLES, "reclaimable") for k in legend.roles.get(role, ())}
+    known = {k for role in (*CLOSED_ROLES, "reclaimable") for k in legend.roles.get(role, ())}
     closed[NOT_RECLAIMABLE] = [k for k in range(len(legend)) if k not in known]
     return closed
 
@@ -91,66 +90,45 @@ def _class_rule(
     closed = np.isin(np.arange(256), classes)
 
     def fails(tile: Tile) -> NDArray[Any]:
-        found = closed[land.last[tile.window]]
+        failing = closed[land.last[tile.window]]
         for _, cells in exceptions:
-            found &= ~cells[tile.window]
-        return found
+            failing &= ~cells[tile.window]
+        return failing
 
     value = ", ".join(map(land.legend.title, classes))
     if exceptions:
-        layers = dict.fromkeys(layer for layer, _ in exceptions)
-        value += EXCEPT_RECOVERABLE[land.legend.language] + ", ".join(layers)
+        layers = ", ".join(dict.fromkeys(layer for layer, _ in exceptions))
+        # The value goes into rules.csv, in the language of the classes' names.
+        message = Message("land.screen.except_recoverable", classes=value, layers=layers)
+        value = message.text(land.legend.language)
     return Rule(name, value, fails)
 
 
 def class_rules(
     land: Land, settings: ScreenSettings, recoverable: Sequence[Area]
-) -> tuple[list[Rule], Openings]:
+) -> tuple[list[Rule], OpenClasses]:
     closed = _closed_by_rule(land, settings)
 
     def closed_by(names: Collection[str]) -> set[int]:
         return {k for name in names for k in closed[name] or ()}
 
     waivable = closed_by(WAIVABLE) - closed_by(closed.keys() - WAIVABLE)
-    opened = [
-        waivable.intersection(pd.unique(land.last[cells]).tolist()) for _, cells in recoverable
-    ]
+    opened = [waivable & set(pd.unique(land.last[cells]).tolist()) for _, cells in recoverable]
     rules = []
     for name, classes in closed.items():
-        exceptions = [
-            area
-            for area, found in zip(recoverable, opened, strict=True)
-            if found.intersection(classes or ())
-        ]
-        rules.append(_class_rule(land, name, classes, exceptions))
+        are_waived = [waived.intersection(classes or ()) for waived in opened]
+        rules.append(_class_rule(land, name, classes, list(compress(recoverable, are_waived))))
     everywhere = set(range(len(land.legend))) - closed_by(closed)
-    return rules, Openings(tuple(sorted(everywhere)), tuple(sorted(set().union(*opened))))
+    return rules, OpenClasses(tuple(sorted(everywhere)), tuple(sorted(set().union(*opened))))
 
 
-def note_openings(land: Land, openings: Openings, notes: Notes) -> None:
-    everywhere, marked = (
-        listing(map(land.legend.title, classes), 40)
-        for classes in (openings.everywhere, openings.where_recoverable)
-    )
-    notes.add(
-        f"Classes that can be reserve: {everywhere or 'none'}. "
-        "The others are closed; land.reclaimable says which are open.",
-        f"可作为后备资源的地类：{everywhere or '无'}。"
-        "其余地类不作为后备资源；可开垦地类由 land.reclaimable 指定。",
-    )
-    if marked:
-        notes.add(
-            f"Where they are marked as recoverable, these can be reserve too: {marked}.",
-            f"以下地类中标注为可恢复（即可恢复、工程恢复）的部分也可作为后备资源：{marked}。",
-        )
+def note_open_classes(land: Land, classes: OpenClasses, notes: Notes) -> None:
+    everywhere = listing(map(land.legend.title, classes.everywhere), 40)
+    notes.add("land.screen.open_classes", classes=everywhere or NONE)
+    if recoverable := listing(map(land.legend.title, classes.where_recoverable), 40):
+        notes.add("land.screen.recoverable_classes", classes=recoverable)
     elif not everywhere:
-        notes.add(
-            "No class is known to be reclaimable, so no land is eligible and the reserve is left "
-            "blank. List the classes that may become cropland in land.reclaimable, or set "
-            "land.legend.",
-            "没有已知可开垦的地类，因此没有符合条件的土地，耕地后备资源留空。"
-            "请在 land.reclaimable 中列出可开垦为耕地的地类，或设置 land.legend。",
-        )
+        notes.add("land.screen.no_open_class")
 
 
 def site_rules(land: Land, settings: ScreenSettings, red_lines: Sequence[Area]) -> list[Rule]:
@@ -161,40 +139,42 @@ def site_rules(land: Land, settings: ScreenSettings, red_lines: Sequence[Area]) 
         assert slope
         return np.heaviside(slope.values[tile.window] - settings.max_slope, 1)
 
-    names = ", ".join(name for name, _ in red_lines)
+    names, masks = ", ".join(name for name, _ in red_lines), [cells for _, cells in red_lines]
     return [
         Rule("slope", f"≥ {settings.max_slope:g}°", too_steep) if slope else Rule("slope", None),
-        within("red_line", names, [cells for _, cells in red_lines])
-        if names
-        else Rule("red_line", None),
+        area_rule("red_line", names, masks) if names else Rule("red_line", None),
     ]
 
 
 @dataclass(frozen=True)
 class Screen:
+    """Which cells are eligible to become cropland, and the rules that the others fail."""
+
     land: Land
     applied: Sequence[Rule]
     failures: NDArray[np.int32]
     """Per cell, the sum of 2 ^ n over the positions n of the rules that it fails; or UNMAPPED."""
-    openings: Openings | None = None
+    openings: OpenClasses | None = None
     """None for a screen that was not made from the classes' roles."""
 
     @property
     def has_open_class(self) -> bool:
-        """If not, the reserve is unknown, which is not the same as zero."""
+        """Whether any class is open. If none is, the reserve is unknown, which is not zero."""
         openings = self.openings
         return openings is None or bool(openings.everywhere or openings.where_recoverable)
 
     @cached_property
-    def eligible(self) -> NDArray[np.bool_]:
+    def eligible(self) -> Mask:
         return self.failures == 0
 
-    def eligible_on(self, classes: ClassMap, tile: Tile) -> NDArray[np.bool_]:
-        """On a map of another date. Recoverable land is left out, as it describes the last."""
-        by_class = (*ROLES, "closed_classes", NOT_RECLAIMABLE)
-        of_place = sum(2**bit for bit, rule in enumerate(self.applied) if rule.name not in by_class)
+    def eligible_on(self, classes: ClassMap, tile: Tile) -> Mask:
+        """The eligible cells on a map of another date, without the last map's recoverable land."""
+        by_class = (*CLOSED_ROLES, "closed_classes", NOT_RECLAIMABLE)
+        site_bits = sum(
+            2**bit for bit, rule in enumerate(self.applied) if rule.name not in by_class
+        )
         is_open = np.isin(np.arange(256), self.openings.everywhere if self.openings else ())
-        return is_open[classes[tile.window]] & (self.failures[tile.window] & of_place == 0)
+        return is_open[classes[tile.window]] & (self.failures[tile.window] & site_bits == 0)
 
     @property
     def rules(self) -> dict[str, str | None]:
@@ -205,37 +185,30 @@ class Screen:
         return [rule.name for rule in self.applied if rule.value is None]
 
     def names(self, failures: int) -> str:
+        """The rules that a value of `failures` stands for."""
         return "; ".join(rule.name for bit, rule in enumerate(self.applied) if failures >> bit & 1)
 
     @cached_property
     def areas_ha(self) -> dict[int, float]:
-        """For each combination of failures that occurs."""
+        """The area of each combination of failures that occurs."""
         land = self.land
-        found = np.unique(
-            np.hstack(map_tiles(lambda t: pd.unique(self.failures[t.window].ravel()), land.shape))
-        )
+        by_tile = map_tiles(lambda tile: pd.unique(self.failures[tile.window].ravel()), land.shape)
+        codes = np.unique(np.hstack(by_tile))
         areas = tally(
-            lambda tile: [np.searchsorted(found, self.failures[tile.window])],
-            [int((found != UNMAPPED).sum())],
+            lambda tile: [np.searchsorted(codes, self.failures[tile.window])],
+            [int((codes != UNMAPPED).sum())],
             land.shape,
             land.metrics.areas_ha,
         )
-        return dict(zip(found.tolist(), areas.tolist(), strict=False))
+        return dict(zip(codes.tolist(), areas.tolist(), strict=False))
 
     @property
     def table(self) -> pd.DataFrame:
         """Per rule, the land that fails it, and the land that fails it alone."""
-        areas = self.areas_ha
-        rows = [
-            (
-                rule.name,
-                rule.value,
-                2**bit,
-                sum(ha for own, ha in areas.items() if own >> bit & 1),
-                areas.get(2**bit, 0),
-            )
-            for bit, rule in enumerate(self.applied)
-        ]
+        rows = []
+        for bit, rule in enumerate(self.applied):
+            excluded_ha = sum(ha for code, ha in self.areas_ha.items() if code >> bit & 1)
+            rows.append((rule.name, rule.value, 2**bit, excluded_ha, self.areas_ha.get(2**bit, 0)))
         return pd.DataFrame(rows, columns=["rule", "applied_to", "code", "excluded_ha", "alone_ha"])
 
     def by_unit(self, of_pixel: NDArray[np.int32], units: NDArray[np.intp]) -> dict[str, Any]:
@@ -250,34 +223,29 @@ class Screen:
             np.bitwise_or.at(failures, unit[fails > 0], fails[fails > 0])
 
         map_tiles(add, land.shape, max_threads=1)
-        kinds, positions = np.unique(failures[units], return_inverse=True)
-        return {
-            "eligible_ha": eligible[units],
-            "fails": pd.Series(map(self.names, kinds)).to_numpy()[positions],
-        }
+        codes, positions = np.unique(failures[units], return_inverse=True)
+        names = pd.Series(map(self.names, codes)).to_numpy()
+        return {"eligible_ha": eligible[units], "fails": names[positions]}
 
 
-def screen(
-    land: Land, rules: Sequence[Rule], notes: Notes, openings: Openings | None = None
+def apply_rules(
+    land: Land, rules: Sequence[Rule], notes: Notes, open_classes: OpenClasses | None = None
 ) -> Screen:
     # This rule comes last, so that it shifts the code of no other in the files that users read.
     rules = sorted(rules, key=lambda rule: rule.name == NOT_RECLAIMABLE)
     failures = np.empty(land.shape, np.int32)
 
     def test(tile: Tile) -> list[int]:
-        found = [rule.fails(tile) if rule.fails else np.zeros(tile.shape, bool) for rule in rules]
-        own = sum((each == 1) * np.int32(2**bit) for bit, each in enumerate(found))
-        failures[tile.window] = own = np.where(land.mapped[tile.window], own, UNMAPPED)
-        return [int(np.isnan(each[own == 0]).sum()) for each in found]
+        tests = [rule.fails(tile) if rule.fails else np.zeros(tile.shape, bool) for rule in rules]
+        codes = sum((fails == 1) * np.int32(2**bit) for bit, fails in enumerate(tests))
+        failures[tile.window] = codes = np.where(land.mapped[tile.window], codes, UNMAPPED)
+        return [int(np.isnan(fails[codes == 0]).sum()) for fails in tests]
 
     for rule, unknown in zip(rules, np.sum(map_tiles(test, land.shape), axis=0), strict=True):
         if unknown:
             share = unknown / np.count_nonzero(failures == 0)
-            lacking = ("value for it", "相应数值") if rule.is_users else ("elevation", "高程")
-            notes.add(
-                f"The {rule.name} rule could not be applied to {unknown:,} eligible cells "
-                f"({share:.1%}), which have no {lacking[0]}.",
-                f"{unknown:,} 个符合条件的像元（{share:.1%}）没有{lacking[1]}，"
-                f"未能应用{rule.name if rule.is_users else '坡度'}规则。",
-            )
-    return Screen(land, rules, failures, openings)
+            if rule.is_custom:
+                notes.add("land.screen.lacks_values", rule=rule.name, count=unknown, share=share)
+            else:
+                notes.add("land.screen.lacks_elevation", count=unknown, share=share)
+    return Screen(land, rules, failures, open_classes)

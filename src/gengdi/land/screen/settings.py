@@ -5,42 +5,44 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
+from gengdi.core.errors import InputError
 from gengdi.core.settings import Classes, OneOrMore, Settings
 from gengdi.geo.settings import AreaLayer, DriverLayer
 
-ROLES = ("cropland", "built", "forest", "water")
-MAX_RULES = 23  # with the eight usual ones, they are the bits of a 32-bit number
+CLOSED_ROLES = ("cropland", "built", "forest", "water")
+MAX_RULES = 23  # With the eight built-in rules, these are the bits of a 32-bit integer.
 
 
 class Exclusion(AreaLayer, DriverLayer):
-    """A rule of the user's: an area, or limits on a layer's values or on the distance to it."""
+    """A rule of the user's: an area, or thresholds on a layer's values or on the distance to it."""
 
     below: float | None = None
     """Land with less than this is not eligible."""
     above: float | None = None
+    """Land with more than this is not eligible."""
+
+    @property
+    def has_threshold(self) -> bool:
+        return self.below is not None or self.above is not None
 
     @property
     def is_soil(self) -> bool:
         """Whether it names the soil step's map."""
-        return (
-            isinstance(self.path, Path)
-            and self.path.name.lower() == "soil"
-            and not self.path.is_file()
-        )
+        path = self.path
+        return isinstance(path, Path) and path.name.lower() == "soil" and not path.is_file()
 
     @property
     def keeps_lines(self) -> bool:
-        return (self.below is not None or self.above is not None) and super().keeps_lines
+        return self.has_threshold and super().keeps_lines
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        has_limit = self.below is not None or self.above is not None
-        if has_limit and ((self.value and not self.field) or self.outside):
-            raise ValueError("give `below` and `above`, or an area's `value` and `outside`")
-        if self.is_soil and not has_limit:
-            raise ValueError("a rule on the soil map needs `below` or `above`")
+        if self.has_threshold and ((self.value and not self.field) or self.outside):
+            raise InputError("land.screen.threshold_or_area")
+        if self.is_soil and not self.has_threshold:
+            raise InputError("land.screen.soil_needs_threshold")
         if self.below is not None and self.above is not None and self.below > self.above:
-            raise ValueError("`below` is more than `above`, which would exclude all land")
+            raise InputError("land.screen.excludes_all")
         return self
 
 
@@ -51,7 +53,7 @@ class Recoverable(AreaLayer):
 
 class ScreenSettings(Settings):
     min_probability: float = Field(0.5, ge=0, le=1)
-    """Eligible land is reserve where its chance of gaining cropland in five years is this high."""
+    """Eligible land is reserve at this probability of gaining cropland in five years or more."""
     max_slope: float = Field(25, gt=0, le=90)
     """Land of this slope in degrees, or steeper, is not eligible."""
     red_line: OneOrMore[AreaLayer] = Field(default_factory=list)

@@ -37,8 +37,8 @@ NAMES = {
 
 @pytest.mark.parametrize("role", NAMES)
 def test_what_names_say(role):
-    found = {name: " ".join(roles_of_name(name)) for name in NAMES[role].split("|")}
-    assert found == dict.fromkeys(found, role)
+    implied = {name: " ".join(roles_of_name(name)) for name in NAMES[role].split("|")}
+    assert implied == dict.fromkeys(implied, role)
 
 
 def row(folder, codes, **land):
@@ -99,8 +99,8 @@ def test_a_class_cannot_be_declared_both_open_and_closed(tmp_path, role):
 def test_a_ready_legend_needs_no_other_key(tmp_path, legend, cropland, built, opened):
     others = [int(code) for code in ready_legends()[legend] if int(code) != cropland[0]]
     keys = row(tmp_path, [cropland[0], *others], legend=legend.upper())
-    found = roles(keys)
-    assert (found["cropland"], found["built"], open_codes(keys)) == (cropland, built, opened)
+    by_role = roles(keys)
+    assert (by_role["cropland"], by_role["built"], open_codes(keys)) == (cropland, built, opened)
 
 
 def test_every_legend_has_a_table_whose_classes_can_be_told_apart():

@@ -1,4 +1,4 @@
-"""Each side of the lines that docs/input.md draws, on synthetic layers."""
+"""Each side of the thresholds that the manual states for inputs, on synthetic layers."""
 
 import json
 
@@ -27,7 +27,7 @@ from made import (
 import gengdi
 from gengdi.cli import main
 
-MAPS, PULL = county()
+MAPS, DRIVER = county()
 SAMPLES, HEIGHTS = soil_samples()
 
 
@@ -37,7 +37,7 @@ def shifted(cells):
 
 def test_a_note_is_printed_and_repeated_in_the_results(tmp_path, capsys):
     project(tmp_path)
-    raster(tmp_path / "pull.tif", PULL, transform=shifted(0.3))
+    raster(tmp_path / "pull.tif", DRIVER, transform=shifted(0.3))
     shapes([box(0, 0, 40, 50)], name=["平原镇"]).to_file(tmp_path / "towns.shp", encoding="GBK")
     (tmp_path / "project.toml").write_text(
         'zones = { path = "towns.shp", field = "name" }\n[land]\ndrivers = "pull.tif"\n'
@@ -69,7 +69,7 @@ def test_a_layer_borrows_a_crs_to_half_a_cell_or_from_the_samples(tmp_path):
 
 
 def test_255_beside_named_classes_is_nodata_wherever_it_lies(tmp_path):
-    maps = {year: np.uint8([0, 1, 2, 255])[own] for year, own in MAPS.items()}
+    maps = {year: np.uint8([0, 1, 2, 255])[classes] for year, classes in MAPS.items()}
     assert gengdi.check(project(tmp_path, maps)).land.legend.codes == (1, 2, 255)
     named = project(tmp_path, maps, classes={1: "a", 2: "b"})
     assert gengdi.check(named).land.legend.codes == (1, 2)
@@ -86,7 +86,7 @@ def test_zones_may_overlap_by_half_a_percent(tmp_path):
 
 def test_a_text_code_is_taken_in_settings_and_kept_in_the_legend(tmp_path):
     texts = {1: "0101", 2: "0301K", 3: "0701"}
-    maps = {year: parcels(own, texts) for year, own in MAPS.items()}
+    maps = {year: parcels(classes, texts) for year, classes in MAPS.items()}
     results = gengdi.run(project(tmp_path, maps, resolution=100, water=["0301K"]), tmp_path / "out")
     legend = pd.read_csv(results.folder / "legend.csv", dtype=str)
     assert legend.set_index("code")["label"]["10001"] == "0301K"
@@ -119,7 +119,7 @@ def test_degrees_under_x_and_y_and_a_point_inside_a_crooked_plot():
     assert shapely.contains_xy(plots, points.x, points.y).all()
 
 
-def test_a_sample_is_astray_beyond_50_km():
+def test_a_sample_is_refused_beyond_50_km():
     def moved(metres):
         return soil_project(SAMPLES.assign(x=SAMPLES.x + metres * (SAMPLES.index == 0)))
 

@@ -1,3 +1,5 @@
+"""Land maps that are parcels of the national surveys. The parcels are synthetic."""
+
 import numpy as np
 import pytest
 from made import account_of, county, parcels, refusal, said
@@ -25,7 +27,7 @@ def keys(before=None, start=None, **land):
 
 
 def roles(legend):
-    return {role: [legend.labels[i] for i in own] for role, own in legend.roles.items()}
+    return {role: [legend.labels[i] for i in classes] for role, classes in legend.roles.items()}
 
 
 @pytest.mark.parametrize("form", ["survey.gdb", "survey.shp"])
@@ -86,11 +88,13 @@ def test_the_second_and_the_third_survey_meet_in_groups():
     inputs = gengdi.check(keys(parcels(BEFORE, SECOND)))
     assert inputs.land.legend.labels == ("02", "03", "11", "20", "0101", "0103", "1104")
     grouped = gengdi.check(keys(survey="groups")).land
-    assert all(np.array_equal(own, grouped.maps[year]) for year, own in inputs.land.maps.items())
+    assert all(
+        np.array_equal(cells, grouped.maps[year]) for year, cells in inputs.land.maps.items()
+    )
     assert "second and the third" in said(inputs)
 
 
-def test_numeric_codes_get_their_zeros_back_and_a_projects_own_codes_stay_its_own():
+def test_numeric_codes_get_their_zeros_back_and_custom_codes_are_left_alone():
     numbers = dict(enumerate([101, 103, 702, 301, 1104, 201, 1102, 9]))
     legend = gengdi.check(keys(parcels(BEFORE, numbers), parcels(START, numbers))).land.legend
     assert roles(legend)["built"] == ["09", "0702"]
@@ -107,8 +111,8 @@ def test_the_codes_of_spatial_plans_are_not_taken_for_the_surveys():
 def test_a_whole_run_from_parcels(tmp_path):
     codes = {1: "0101", 2: "0404", 3: "0701"}
     maps = {
-        year: parcels(own, codes, KCXS=0.1 * (own == 1), GDDB=7 * (own == 1))
-        for year, own in county((20, 30))[0].items()
+        year: parcels(cells, codes, KCXS=0.1 * (cells == 1), GDDB=7 * (cells == 1))
+        for year, cells in county((20, 30))[0].items()
     }
     project = keys(maps=maps, resolution=100) | {"balance": {"new_grade": 7, "new_paddy_share": 1}}
     results = gengdi.run(project, tmp_path)
@@ -133,9 +137,11 @@ def test_a_code_that_is_merged_into_its_group_cannot_be_named():
     assert roles(legend)["cropland"] == ["0101", "0103"]
 
 
-def test_a_projects_own_meanings_and_a_towns_code_are_not_overruled():
-    own = dict(enumerate([1, 1, 5, 3, 3, 3, 3, 5]))
-    project = keys(parcels(BEFORE, own), parcels(START, own), cropland=1, classes={3: "grass"})
+def test_custom_meanings_and_a_towns_code_are_not_overruled():
+    custom = dict(enumerate([1, 1, 5, 3, 3, 3, 3, 5]))
+    project = keys(
+        parcels(BEFORE, custom), parcels(START, custom), cropland=1, classes={3: "grass"}
+    )
     assert roles(gengdi.check(project).land.legend) == {"cropland": ["1"], "reclaimable": ["3"]}
     project = keys(reclass={"01*": "01", "*": "03"}, classes={"03": "grass"})
     assert roles(gengdi.check(project).land.legend) == {"cropland": ["01"], "reclaimable": ["03"]}
@@ -171,10 +177,13 @@ def test_a_period_that_spans_both_surveys_is_a_break_however_the_codes_are_merge
     }
     maps[2010].loc[0, "DLBM"] = maps[2022].loc[1, "DLBM"] = "203"
     project = {"land": {"maps": maps, "resolution": 50} | land, "reserve": {}}
-    found = gengdi.check(project).land
-    assert found.survey_breaks == {2019}
-    assert (found.until(2015).survey_breaks, found.until(2019).survey_breaks) == (set(), {2019})
-    assert found.identity[-1] == [2019]
+    checked_land = gengdi.check(project).land
+    assert checked_land.survey_breaks == {2019}
+    assert (checked_land.until(2015).survey_breaks, checked_land.until(2019).survey_breaks) == (
+        set(),
+        {2019},
+    )
+    assert checked_land.identity[-1] == [2019]
 
 
 def test_a_dates_own_reclass_hides_no_break_and_one_survey_has_none():

@@ -1,3 +1,5 @@
+"""The eligibility screen: its rules, their codes and their exceptions."""
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -19,7 +21,7 @@ import gengdi
 
 
 def keys(folder, maps, **balance):
-    layers = {year: raster(folder / f"{year}.tif", np.uint8(own)) for year, own in maps.items()}
+    layers = {year: raster(folder / f"{year}.tif", np.uint8(maps[year])) for year in maps}
     land = {"maps": layers, "cropland": 1, "classes": {2: "grass", 3: "built", 4: "orchard"}}
     return {"land": land, "reserve": {"square_m": 200, "model": "logistic"}, "balance": balance}
 
@@ -32,13 +34,12 @@ def test_each_excluded_cell_lists_every_rule_that_it_fails(tmp_path):
         {"path": ph, "below": 5.1, "above": 8.5, "name": "酸碱度"},
         {"path": canal, "above": 650, "name": "dry"},
     ]
-    own = keys(
+    project = keys(
         tmp_path, maps, closed_classes="orchard", red_line=shapes([box(0, 1, 2, 3)]), exclude=rules
     )
-    results = gengdi.run(own, tmp_path / "out")
-    assert [
-        results.screen.names(own) for own in read(tmp_path / "out/balance/excluded.tif")[0]
-    ] == [
+    results = gengdi.run(project, tmp_path / "out")
+    failures = read(tmp_path / "out/balance/excluded.tif")[0]
+    assert [results.screen.names(code) for code in failures] == [
         "cropland; 酸碱度",
         "built; red_line; 酸碱度",
         "red_line; 酸碱度",
@@ -61,9 +62,9 @@ def test_each_excluded_cell_lists_every_rule_that_it_fails(tmp_path):
 
 def test_the_soil_steps_map_can_be_a_rule_and_reaches_the_account(tmp_path):
     maps, rule = county()[0], {"path": "soil", "below": 22}
-    own = keys(tmp_path, maps, exclude=rule) | {"change": {"years": 2015, "model": "logistic"}}
-    assert "needs a [soil] section" in refusal(own)
-    results = gengdi.compute(own | soil_project(soil_samples()[0], resolution=100))
+    project = keys(tmp_path, maps, exclude=rule) | {"change": {"years": 2015, "model": "logistic"}}
+    assert "needs a [soil] section" in refusal(project)
+    results = gengdi.compute(project | soil_project(soil_samples()[0], resolution=100))
     soil, free = results.soil.map(), gengdi.check(keys(tmp_path, maps)).screen.eligible
     x, y = TRANSFORM @ (np.arange(50) + 0.5, np.arange(50) + 0.5)
     values = soil.interp(x=x, y=y[:40]).values
@@ -86,16 +87,18 @@ def test_the_soil_steps_map_can_be_a_rule_and_reaches_the_account(tmp_path):
         ({}, "must name the value"),
     ],
 )
-def test_a_rule_that_cannot_be_meant_is_refused(tmp_path, rule, cause):
+def test_a_rule_that_is_contradictory_is_refused(tmp_path, rule, cause):
     layer = {"path": raster(tmp_path / "ph.tif", county()[1])} | rule
     assert cause in refusal(keys(tmp_path, county()[0], exclude=layer))
 
 
 def test_heights_that_give_no_slopes_are_only_a_driver_unless_a_balance_is_asked_for(tmp_path):
-    own = keys(tmp_path, county()[0])
-    own["land"]["elevation"] = raster(tmp_path / "h.tif", np.linspace(0, 1, 2000).reshape(40, 50))
-    assert "slope" in gengdi.check(own).screen.not_applied
-    assert "metres" in refusal(own | {"balance": {"max_slope": 15}})
+    project = keys(tmp_path, county()[0])
+    project["land"]["elevation"] = raster(
+        tmp_path / "h.tif", np.linspace(0, 1, 2000).reshape(40, 50)
+    )
+    assert "slope" in gengdi.check(project).screen.not_applied
+    assert "metres" in refusal(project | {"balance": {"max_slope": 15}})
 
 
 ROW = {2000: [[2, 2, 3, 5, 6, 7, 6, 1]] * 2, 2005: [[1, 2, 3, 5, 6, 7, 6, 1]] * 2}
@@ -132,9 +135,9 @@ def test_unknown_classes_take_the_last_code_and_23_rules_still_fit(tmp_path):
 
 def test_without_an_open_class_the_reserve_is_unknown_and_its_maps_are_written(tmp_path):
     def project(**balance):
-        found = keys(tmp_path, ROW, **balance)
-        found["land"]["classes"] = {3: "built"}
-        return found
+        settings = keys(tmp_path, ROW, **balance)
+        settings["land"]["classes"] = {3: "built"}
+        return settings
 
     results = gengdi.run(project(), tmp_path / "out")
     assert not results.screen.has_open_class and not results.screen.eligible.any()
