@@ -109,8 +109,8 @@ def test_tiles_cover_each_cell_once_and_leave_no_seams(cells, height, width):
 def test_adding_up_matches_numpy(kinds):
     rng = np.random.default_rng(0)
     keys, weights = rng.integers(kinds, size=1001), rng.random(1001)
-    assert np.array_equal(kernels.add_up(keys, None), np.bincount(keys))
-    assert np.allclose(kernels.add_up(keys, weights), np.bincount(keys, weights))
+    assert np.array_equal(kernels.bincount(keys, None), np.bincount(keys))
+    assert np.allclose(kernels.bincount(keys, weights), np.bincount(keys, weights))
 
 
 def test_crosstab_leaves_out_nodata():

@@ -1,1 +1,1 @@
-"""Grids, reading and writing, alignment, areas, zones, terrain and tiles."""
+"""Grids, alignment, cell areas, distances, terrain and zones. `io` reads and writes files."""

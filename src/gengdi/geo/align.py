@@ -1,8 +1,7 @@
 """Bringing rasters onto one grid."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,19 +11,20 @@ import rasterio.warp
 from numpy.typing import NDArray
 from rasterio.enums import Resampling
 
+from gengdi.core.arrays import Floats
 from gengdi.core.errors import InputError
+from gengdi.core.messages import Message
 from gengdi.core.notes import Notes
 from gengdi.geo.grid import Grid, crs_of, extent_on, same_grid, shape_of, to_grid, window_of
 from gengdi.geo.io.raster import Raster
 from gengdi.runtime.tiles import Tile, map_tiles
 
-# Wide, as most files are stored in rows. Fixed, as GDAL's warp depends a little on its window.
+# Tiles are wide, as most files are stored in rows, and fixed, as a warp depends on its window.
 READ_SHAPE = (256, 4096)
 MAX_SOURCE_CELLS = 2**24
-ANY_PLANE = pyproj.CRS.from_epsg(3857)  # GDAL's warp wants a CRS even if both grids have none
-METHODS_ZH = {"nearest": "最邻近", "mode": "众数", "bilinear": "双线性", "average": "平均值"}
+PLACEHOLDER_CRS = pyproj.CRS.from_epsg(3857)  # GDAL's warp wants a CRS even if no grid has one.
 
-TileReader = Callable[[Tile], NDArray[np.float64]]
+TileReader = Callable[[Tile], Floats]
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,11 @@ class Coded:
         return Coded(table[self.index], [self.labels[position] for position in kept])
 
 
+def as_raster(values: NDArray[Any], grid: Grid) -> Raster:
+    """An array in memory, to be aligned or sampled like a file."""
+    return Raster("", grid, None, lambda tile: values[tile.window].astype(float))
+
+
 def source_cells_per_cell(source: Grid, grid: Grid) -> float:
     row, column = grid.height / 2, grid.width / 2
     rows, columns = to_grid(grid, [row, row + 1, row], [column, column, column + 1], source)
@@ -56,13 +61,20 @@ def source_cells_per_cell(source: Grid, grid: Grid) -> float:
 
 
 def kernel_scales(source: Grid, grid: Grid) -> dict[str, float]:
-    """For GDAL's warp, which would take them from its windows' shapes, and blur a turned grid."""
+    """Options for `warp`. GDAL would derive them from its windows, and blur a rotated grid."""
     row, column = to_grid(grid, grid.height / 2, grid.width / 2, source)
     rows, columns = to_grid(source, [row, row, row + 1], [column, column + 1, column], grid)
     if not np.isfinite([rows, columns]).all():
         return {}
     across, down = np.hypot(rows[1:] - rows[0], columns[1:] - columns[0]).round(3).tolist()
     return {"XSCALE": across, "YSCALE": down}
+
+
+def warp(values: NDArray[Any], source: Grid, out: NDArray[Any], grid: Grid, **options: Any) -> None:
+    """Resamples `values` on `source` into `out` on `grid`. The options are rasterio's."""
+    options |= {"src_transform": source.affine, "dst_transform": grid.affine}
+    src_crs, dst_crs = ((crs_of(side) or PLACEHOLDER_CRS).to_wkt() for side in (source, grid))
+    rasterio.warp.reproject(values, out, src_crs=src_crs, dst_crs=dst_crs, **options)
 
 
 def aligned(raster: Raster, grid: Grid, categorical: bool, notes: Notes) -> TileReader:
@@ -75,14 +87,11 @@ def aligned(raster: Raster, grid: Grid, categorical: bool, notes: Notes) -> Tile
         method = Resampling.mode if finer else Resampling.nearest
     else:
         method = Resampling.average if finer else Resampling.bilinear
-    notes.add(
-        f"{raster.name} is on another grid and was aligned ({method.name}).",
-        f"{raster.name} 的网格不同，已重采样对齐（{METHODS_ZH[method.name]}）。",
-    )
-
+    notes.add("geo.aligned", name=raster.name, method=Message(f"geo.resampling_{method.name}"))
     scales = {} if categorical or finer else kernel_scales(raster.grid, grid)
+    nodata = {"src_nodata": np.nan, "dst_nodata": np.nan}
 
-    def read(tile: Tile) -> NDArray[np.float64]:
+    def read(tile: Tile) -> Floats:
         target = window_of(grid, tile)
         source = extent_on(target, raster.grid, margin=3).clipped(raster.shape)
         out = np.full(tile.shape, np.nan)
@@ -90,62 +99,46 @@ def aligned(raster: Raster, grid: Grid, categorical: bool, notes: Notes) -> Tile
             return out
         if np.prod(source.shape) > MAX_SOURCE_CELLS and tile.shape[1] > 1:
             middle = (tile.left + tile.right) // 2
-            halves = [(tile.left, middle), (middle, tile.right)]
-            return np.hstack([read(Tile(tile.top, a, tile.bottom, b)) for a, b in halves])
-        warp = partial(
-            rasterio.warp.reproject,
-            src_transform=window_of(raster.grid, source).affine,
-            src_crs=(crs_of(raster.grid) or ANY_PLANE).to_wkt(),
-            src_nodata=np.nan,
-            dst_transform=target.affine,
-            dst_crs=(crs_of(grid) or ANY_PLANE).to_wkt(),
-            dst_nodata=np.nan,
-        )
-        warp(values := read_source(source), out, resampling=method, **scales)
+            halves = replace(tile, right=middle), replace(tile, left=middle)
+            return np.hstack([read(half) for half in halves])
+        values, window = read_source(source), window_of(raster.grid, source)
+        warp(values, window, out, target, resampling=method, **nodata, **scales)
         # GDAL gives nodata no vote, so a patch would grow by every cell that it touches.
         if method == Resampling.mode and (missing := np.isnan(values)).any():
-            share = np.zeros(tile.shape, np.float32)
-            warp(missing.astype(np.float32), share, resampling=Resampling.average)
+            gaps, share = missing.astype(np.float32), np.zeros(tile.shape, np.float32)
+            warp(gaps, window, share, target, resampling=Resampling.average, **nodata)
             out[share > 0.5] = np.nan
         return out
 
     return read
 
 
-def read_codes(raster: Raster, grid: Grid, most: int, notes: Notes) -> Coded:
-    """A raster of whole-number codes, of which there may be `most` different ones."""
+def read_codes(raster: Raster, grid: Grid, max_codes: int, notes: Notes) -> Coded:
+    """A raster of whole-number codes, on the grid."""
     read = aligned(raster, grid, True, notes)
-    index = np.empty(shape_of(grid), np.uint8 if most < 255 else np.uint16)
+    index = np.empty(shape_of(grid), np.uint8 if max_codes < 255 else np.uint16)
     missing = np.iinfo(index.dtype).max
 
-    def check(codes: NDArray[np.float64]) -> None:
-        if raster.is_rgb and len(codes) > most:
-            raise InputError(
-                f"is a picture of more than {most} colours, where each colour must be a class. "
-                "Export the map's codes, or its colours without JPEG compression or smoothing"
-            )
+    def check(codes: Floats) -> None:
+        if raster.is_rgb and len(codes) > max_codes:
+            raise InputError("geo.too_many_colours", limit=max_codes)
         if (fractions := codes[codes != np.round(codes)]).size:
-            raise InputError(
-                f"holds values such as {fractions[0]:.6g}, and codes are whole numbers. It may be "
-                "a continuous layer, or one that was resampled by interpolation"
-            )
-        if len(codes) > most:
-            raise InputError(
-                f"holds more than {most} different values. It may be a continuous layer; "
-                "if not, merge some of its classes"
-            )
+            raise InputError("geo.fractional_codes", value=fractions[0])
+        if len(codes) > max_codes:
+            raise InputError("geo.too_many_codes", limit=max_codes)
 
-    def number(tile: Tile) -> tuple[Tile, NDArray[np.float64]]:
+    def factorize(tile: Tile) -> tuple[Tile, Floats]:
         positions, codes = pd.factorize(read(tile).ravel())
         check(codes)
-        index[tile.window] = positions.reshape(tile.shape).astype(index.dtype)  # -1 is `missing`
+        index[tile.window] = positions.reshape(tile.shape).astype(index.dtype)  # -1 is `missing`.
         return tile, codes
 
-    found = map_tiles(number, index.shape, label=f"Reading {raster.name}", tile_shape=READ_SHAPE)
-    codes = np.unique(np.concatenate([own for _, own in found]))
+    label = Message("geo.reading", name=raster.name)
+    by_tile = map_tiles(factorize, index.shape, label=label, tile_shape=READ_SHAPE)
+    codes = np.unique(np.concatenate([tile_codes for _, tile_codes in by_tile]))
     check(codes)
-    for tile, own in found:
+    for tile, tile_codes in by_tile:
         table = np.full(missing + 1, missing, index.dtype)
-        table[: len(own)] = np.searchsorted(codes, own)
+        table[: len(tile_codes)] = np.searchsorted(codes, tile_codes)
         index[tile.window] = table[index[tile.window]]
     return Coded(index, raster.labels(codes))

@@ -2,48 +2,40 @@
 
 import numpy as np
 import pyproj
-from numpy.typing import NDArray
 from scipy.ndimage import map_coordinates
 
+from gengdi.core.arrays import Floats
 from gengdi.core.errors import InputError
-from gengdi.geo.grid import (
-    LONGITUDE_LATITUDE,
-    Grid,
-    crs_name,
-    crs_of,
-    is_georeferenced,
-    shape_of,
-    to_map,
-)
+from gengdi.geo.grid import LONGITUDE_LATITUDE, Grid, crs_of, is_georeferenced, shape_of, to_map
 from gengdi.runtime.tiles import Shape, Tile
 
 M2_PER_HA = 10_000
-METRES_PER_DEGREE = 111_000  # roughly
+METRES_PER_DEGREE = 111_000  # This is a rough figure, for tolerances.
 
 
 class Lattice:
-    """A coarse net of cell centres, for quantities that vary smoothly over a map."""
+    """A coarse mesh of cell centres, for quantities that vary smoothly over a map."""
 
     def __init__(self, shape: Shape, nodes: int = 129) -> None:
         self._axes = [np.linspace(0, size - 1, min(size, nodes)) for size in shape]
-        self.rows, self.columns = np.meshgrid(*(a + 0.5 for a in self._axes), indexing="ij")
+        self.rows, self.columns = np.meshgrid(*(axis + 0.5 for axis in self._axes), indexing="ij")
 
-    def interpolate(self, values: NDArray[np.float64], tile: Tile) -> NDArray[np.float64]:
+    def interpolate(self, values: Floats, tile: Tile) -> Floats:
         """Bilinear values at every cell of a tile, from those at the nodes."""
         for axis in (1, 0):
             nodes, cells = self._axes[axis], tile.window[axis]
-            at = np.interp(np.arange(cells.start, cells.stop), nodes, np.arange(len(nodes)))
-            below = at.astype(np.intp)
+            position = np.interp(np.arange(cells.start, cells.stop), nodes, np.arange(len(nodes)))
+            below = position.astype(np.intp)
             rise = np.diff(values, axis=axis, append=values.take([-1], axis)).take(below, axis)
-            rise *= np.expand_dims(at - below, 1 - axis)
+            rise *= np.expand_dims(position - below, 1 - axis)
             values = np.add(rise, values.take(below, axis), out=rise)
         return values
 
 
-def _own_degrees(grid: Grid) -> pyproj.CRS:
-    """On the grid's own datum: PROJ's shifts from Beijing 1954 jump at the edges of their areas."""
-    own = (crs := crs_of(grid)) and crs.geodetic_crs
-    return own if own and own.axis_info[0].unit_name.lower() == "degree" else LONGITUDE_LATITUDE
+def _geographic_crs(grid: Grid) -> pyproj.CRS:
+    """Degrees on the grid's datum, as PROJ's shifts from Beijing 1954 jump at their areas' ends."""
+    base = (crs := crs_of(grid)) and crs.geodetic_crs
+    return base if base and base.axis_info[0].unit_name.lower() == "degree" else LONGITUDE_LATITUDE
 
 
 class CellMetrics:
@@ -51,28 +43,24 @@ class CellMetrics:
 
     def __init__(self, grid: Grid) -> None:
         self.shape = shape_of(grid)
-        at = grid.affine
-        degrees = abs(at.a) < 0.1 and abs(at.c) <= 360 and abs(at.f) <= 90
-        self.has_scale = grid.crs is not None or (is_georeferenced(grid) and not degrees)
+        left, top = grid.affine.c, grid.affine.f
+        in_degrees = abs(grid.affine.a) < 0.1 and abs(left) <= 360 and abs(top) <= 90
+        self.has_scale = grid.crs is not None or (is_georeferenced(grid) and not in_degrees)
         """False where map units cannot be metres. Sizes are then only relative."""
         self._lattice = Lattice(self.shape)
         self._width_m, across = self._step(grid, 0, 0.5)
         self._height_m, down = self._step(grid, 0.5, 0)
         skew = abs(np.sin(np.radians(across - down)))
         self._area_ha = self._width_m * self._height_m * skew / M2_PER_HA
-        if not np.isfinite(self._area_ha).all() or (degrees and grid.crs and grid.crs.projected):
-            raise InputError(
-                f"its coordinates, around {grid.affine.c:.0f}, {grid.affine.f:.0f}, do not fit its "
-                f"coordinate system ({crs_name(grid)}). State the right one with `crs`"
-            )
+        if not np.isfinite(self._area_ha).all() or (in_degrees and grid.crs and grid.crs.projected):
+            crs = crs_of(grid)
+            raise InputError("geo.grid_misfits_crs", x=left, y=top, crs=crs and crs.name)
 
-    def _step(
-        self, grid: Grid, rows: float, columns: float
-    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def _step(self, grid: Grid, rows: float, columns: float) -> tuple[Floats, Floats]:
         """Length and azimuth of the line from one side of each node's cell to the other."""
-        at, angles = self._lattice, _own_degrees(grid)
-        x0, y0 = to_map(grid, at.rows - rows, at.columns - columns, angles)
-        x1, y1 = to_map(grid, at.rows + rows, at.columns + columns, angles)
+        nodes, crs = self._lattice, _geographic_crs(grid)
+        x0, y0 = to_map(grid, nodes.rows - rows, nodes.columns - columns, crs)
+        x1, y1 = to_map(grid, nodes.rows + rows, nodes.columns + columns, crs)
         if grid.crs is None:
             return np.hypot(x1 - x0, y1 - y0), np.degrees(np.arctan2(x1 - x0, y1 - y0))
         azimuth, _, length = pyproj.Geod(ellps="WGS84").inv(x0, y0, x1, y1)
@@ -80,22 +68,20 @@ class CellMetrics:
 
     @property
     def cell_size_m(self) -> tuple[float, float]:
-        """Typical width and height."""
+        """The median width and height."""
         return float(np.median(self._width_m)), float(np.median(self._height_m))
 
-    def widths_m(self, tile: Tile) -> NDArray[np.float64]:
+    def widths_m(self, tile: Tile) -> Floats:
         return self._lattice.interpolate(self._width_m, tile)
 
-    def heights_m(self, tile: Tile) -> NDArray[np.float64]:
+    def heights_m(self, tile: Tile) -> Floats:
         return self._lattice.interpolate(self._height_m, tile)
 
-    def area_ha_at(
-        self, rows: NDArray[np.float64], columns: NDArray[np.float64]
-    ) -> NDArray[np.float64]:
-        """Of the cells at some positions."""
-        nodes = (np.array(self._area_ha.shape) - 1) / np.maximum(np.array(self.shape) - 1, 1)
-        at = (np.array([rows, columns]) - 0.5) * nodes[:, None]
-        return map_coordinates(self._area_ha, at, order=1, mode="nearest")
+    def area_ha_at(self, rows: Floats, columns: Floats) -> Floats:
+        """The areas of the cells at some positions, where cell centres lie at halves."""
+        scale = (np.array(self._area_ha.shape) - 1) / np.maximum(np.array(self.shape) - 1, 1)
+        on_lattice = (np.array([rows, columns]) - 0.5) * scale[:, None]
+        return map_coordinates(self._area_ha, on_lattice, order=1, mode="nearest")
 
-    def areas_ha(self, tile: Tile) -> NDArray[np.float64]:
+    def areas_ha(self, tile: Tile) -> Floats:
         return self._lattice.interpolate(self._area_ha, tile)

@@ -27,10 +27,10 @@ BLUES = ("#eaf0b5", "#c2e3d2", "#9bd2e1", "#7bbce7", "#88a5dd", "#9b8ac4", "#906
 
 
 def shades(ramp: Sequence[str], count: int) -> list[str]:
-    """Evenly spaced along a ramp."""
+    """Colours that are evenly spaced along a ramp."""
     channels = np.transpose([list(bytes.fromhex(colour[1:])) for colour in ramp])
-    at = np.linspace(0, len(ramp) - 1, count)
-    mixed = np.transpose([np.interp(at, range(len(ramp)), own) for own in channels])
+    stops = np.linspace(0, len(ramp) - 1, count)
+    mixed = np.transpose([np.interp(stops, range(len(ramp)), channel) for channel in channels])
     return ["#" + bytes(colour.round().astype(np.uint8)).hex() for colour in mixed]
 
 
@@ -39,9 +39,10 @@ def class_colours(legend: Legend) -> list[str]:
     spare: list[str] = []
     for role, shades in BY_ROLE.items():
         colours |= dict(zip(legend.roles.get(role, ()), cycle(shades)))
-        spare += [] if legend.roles.get(role) else shades[:1]
+        if not legend.roles.get(role):
+            spare.append(shades[0])
     for crop, shades in BY_CROP.items():
         colours |= dict(zip(legend.roles.get(crop, ()), shades, strict=False))
     colours |= legend.colours
-    others = cycle([*(own for own in OTHERS if own not in colours.values()), *spare])
+    others = cycle([*(colour for colour in OTHERS if colour not in colours.values()), *spare])
     return [colours.get(position) or next(others) for position in range(len(legend))]

@@ -3,8 +3,9 @@
 import numpy as np
 import pyproj
 import shapely
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from gengdi.core.arrays import Floats, Mask
 from gengdi.core.errors import InputError
 from gengdi.geo.cell_metrics import CellMetrics, Lattice
 from gengdi.geo.grid import LONGITUDE_LATITUDE, Grid, to_map
@@ -13,8 +14,10 @@ from gengdi.geo.outlines import outline_of
 from gengdi.geo.vector import Vector, burn, single_parts
 from gengdi.runtime.tiles import Tile, map_tiles
 
+MAX_DISTANCE_M = 50_000  # A layer that is further off, beyond the map's diagonal, is misplaced.
 
-def distance_to_cells(features: NDArray[np.bool_], metrics: CellMetrics) -> NDArray[np.float32]:
+
+def distance_to_cells(features: Mask, metrics: CellMetrics) -> NDArray[np.float32]:
     height, width = metrics.shape
     meridian = Tile(0, width // 2, height, width // 2 + 1)
     heights = metrics.heights_m(meridian)[:, 0]
@@ -22,29 +25,31 @@ def distance_to_cells(features: NDArray[np.bool_], metrics: CellMetrics) -> NDAr
     return distance_transform(features, northings, metrics.widths_m(meridian)[:, 0].copy())
 
 
-def local_plane(grid: Grid) -> pyproj.CRS | None:
-    """In which metres are true around the grid's centre."""
+def equidistant_crs(grid: Grid) -> pyproj.CRS | None:
+    """An azimuthal equidistant projection, whose metres are true around the grid's centre."""
     if grid.crs is None:
         return None
     longitude, latitude = to_map(grid, grid.height / 2, grid.width / 2, LONGITUDE_LATITUDE)
     return pyproj.CRS(proj="aeqd", lon_0=float(longitude), lat_0=float(latitude))
 
 
-def exact_distances(vector: Vector, grid: Grid, wanted: NDArray[np.bool_]) -> NDArray[np.float64]:
-    """From the wanted cells' centres to the nearest shape; NaN in the others."""
-    shapes, local = vector.shapes_on(grid, every_part=True), local_plane(grid)
+def _nearest(shapes: ArrayLike, points: ArrayLike) -> Floats:
+    """Each point's distance to the nearest shape."""
+    return shapely.STRtree(shapes).query_nearest(points, return_distance=True, all_matches=False)[1]
+
+
+def exact_distances(vector: Vector, grid: Grid, wanted: Mask) -> Floats:
+    """The distance from each wanted cell's centre to the nearest shape; NaN in other cells."""
+    shapes, local = vector.shapes_on(grid, every_part=True), equidistant_crs(grid)
     parts, _ = single_parts((shapes.to_crs(local) if local else shapes).values)
-    areas = parts[shapely.get_dimensions(parts) == 2]
+    points, lines, areas = (parts[shapely.get_dimensions(parts) == n] for n in range(3))
     # A tree of single segments finds the nearest many times sooner than one of long lines.
-    lines = np.r_[parts[shapely.get_dimensions(parts) == 1], shapely.get_rings(areas)]
-    points, line = shapely.get_coordinates(lines, return_index=True)
-    segments = np.stack([points[:-1], points[1:]], axis=1)[line[:-1] == line[1:]]
-    tree = shapely.STRtree(
-        np.r_[shapely.linestrings(segments), parts[shapely.get_dimensions(parts) == 0]]
-    )
+    lines = np.r_[lines, shapely.get_rings(areas)]
+    vertices, line = shapely.get_coordinates(lines, return_index=True)
+    segments = np.stack([vertices[:-1], vertices[1:]], axis=1)[line[:-1] == line[1:]]
     rows, columns = np.nonzero(wanted)
     centres = shapely.points(*to_map(grid, rows + 0.5, columns + 0.5, local))
-    _, nearest = tree.query_nearest(centres, return_distance=True, all_matches=False)
+    nearest = _nearest(np.r_[shapely.linestrings(segments), points], centres)
     nearest[shapely.STRtree(centres).query(areas, "contains")[1]] = 0
     _refuse_far(nearest.min(), CellMetrics(grid))
     distances = np.full(wanted.shape, np.nan)
@@ -53,10 +58,9 @@ def exact_distances(vector: Vector, grid: Grid, wanted: NDArray[np.bool_]) -> ND
 
 
 def _refuse_far(nearest_m: float, metrics: CellMetrics) -> None:
-    if nearest_m > np.hypot(*np.multiply(metrics.shape[::-1], metrics.cell_size_m)) + 50_000:
-        raise InputError(
-            f"lies {nearest_m / 1000:,.0f} km from the mapped area. Check its coordinate system"
-        )
+    diagonal_m = np.hypot(*np.multiply(metrics.shape[::-1], metrics.cell_size_m))
+    if nearest_m > diagonal_m + MAX_DISTANCE_M:
+        raise InputError("geo.far_from_map", km=nearest_m / 1000)
 
 
 def distance_to_shapes(vector: Vector, grid: Grid, metrics: CellMetrics) -> NDArray[np.float32]:
@@ -68,18 +72,15 @@ def distance_to_shapes(vector: Vector, grid: Grid, metrics: CellMetrics) -> NDAr
     beyond = beyond[~beyond.is_empty]
     if beyond.empty:
         return distances
-    if local := local_plane(grid):
+    if local := equidistant_crs(grid):
         beyond = beyond.to_crs(local)
     lattice = Lattice(metrics.shape)
-    nodes = shapely.points(*(v.ravel() for v in to_map(grid, lattice.rows, lattice.columns, local)))
-    _, at_nodes = shapely.STRtree(beyond.values).query_nearest(
-        nodes, return_distance=True, all_matches=False
-    )
-    at_nodes = at_nodes.reshape(lattice.rows.shape)
-    map_tiles(
-        lambda tile: np.minimum(distances[tile.window], lattice.interpolate(at_nodes, tile)),
-        metrics.shape,
-        into=distances,
-    )
+    nodes = shapely.points(*to_map(grid, lattice.rows.ravel(), lattice.columns.ravel(), local))
+    at_nodes = _nearest(beyond.values, nodes).reshape(lattice.rows.shape)
+
+    def nearer(tile: Tile) -> Floats:
+        return np.minimum(distances[tile.window], lattice.interpolate(at_nodes, tile))
+
+    map_tiles(nearer, metrics.shape, into=distances)
     _refuse_far(distances.min(), metrics)
     return distances

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pyproj
 from affine import Affine
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from odc.geo.geobox import GeoBox as Grid
 
+from gengdi.core.arrays import Floats
 from gengdi.core.errors import InputError
 from gengdi.geo.crs.gcj02 import is_bd09, is_gcj02
 from gengdi.runtime.tiles import Tile
@@ -17,10 +18,10 @@ from gengdi.runtime.tiles import Tile
 __all__ = ["Grid"]
 
 LONGITUDE_LATITUDE = pyproj.CRS.from_epsg(4326)
-SAME_CELL = 0.05  # of a cell: smaller shifts are rounding in a file's header
-OVERVIEW_SIDE = 1600
+MAX_CELL_SHIFT = 0.05  # A shift of less than this share of a cell is rounding in a file's header.
+MAX_OVERVIEW_SIDE = 1600
 
-Points = tuple[NDArray[np.float64], NDArray[np.float64]]
+Points = tuple[Floats, Floats]
 
 
 def parse_crs(stated: Any) -> pyproj.CRS | None:
@@ -28,22 +29,14 @@ def parse_crs(stated: Any) -> pyproj.CRS | None:
     if not stated:
         return None
     if is_gcj02(stated):
-        raise InputError(
-            'crs = "GCJ-02" works only on a vector layer or a table of points, and is stated for '
-            "each by itself. Convert a raster to WGS 84 or CGCS2000 first"
-        )
+        raise InputError("geo.gcj02_raster")
     if is_bd09(stated):
-        raise InputError(
-            "Baidu's BD-09 lies about 1 km from WGS 84, and gengdi does not convert it. "
-            "Convert the layer to WGS 84 or GCJ-02 first"
-        )
+        raise InputError("geo.bd09")
+    text = unicodedata.normalize("NFKC", stated).strip() if isinstance(stated, str) else stated
     try:
-        typed = unicodedata.normalize("NFKC", stated).strip() if isinstance(stated, str) else stated
-        crs = pyproj.CRS.from_user_input(typed)
+        crs = pyproj.CRS.from_user_input(text)
     except pyproj.exceptions.CRSError:
-        raise InputError(
-            f'{stated!r} is no known coordinate system; write it like "EPSG:4547"'
-        ) from None
+        raise InputError("geo.unknown_crs", crs=repr(stated)) from None
     crs = crs.sub_crs_list[0] if crs.is_compound else crs
     return crs if crs.is_geographic or crs.is_projected else None
 
@@ -53,8 +46,7 @@ def crs_of(grid: Grid) -> pyproj.CRS | None:
 
 
 def crs_name(grid: Grid) -> str | None:
-    crs = crs_of(grid)
-    return None if crs is None else crs.name
+    return None if grid.crs is None else grid.crs.proj.name
 
 
 def shape_of(grid: Grid) -> tuple[int, int]:
@@ -62,7 +54,7 @@ def shape_of(grid: Grid) -> tuple[int, int]:
 
 
 def identity_of(grid: Grid) -> tuple[Any, ...]:
-    """As plain values, to tell whether a grid has changed."""
+    """The grid as plain values, for the hash that tells whether it has changed."""
     crs = crs_of(grid)
     return shape_of(grid), tuple(grid.affine), crs and crs.to_wkt()
 
@@ -76,8 +68,8 @@ def window_of(grid: Grid, tile: Tile) -> Grid:
 
 
 def overview_of(grid: Grid) -> tuple[Grid, int]:
-    """A grid that is small enough for a picture, and how many cells go along a side of its own."""
-    factor = -(-max(shape_of(grid)) // OVERVIEW_SIDE)
+    """A grid that is small enough for a picture, and the factor by which it is coarser."""
+    factor = -(-max(shape_of(grid)) // MAX_OVERVIEW_SIDE)
     shape = -(-grid.height // factor), -(-grid.width // factor)
     return Grid(shape, grid.affine @ Affine.scale(factor), grid.crs), factor
 
@@ -107,7 +99,7 @@ def to_map(grid: Grid, rows: ArrayLike, columns: ArrayLike, crs: pyproj.CRS | No
 
 def cells_at(grid: Grid, x: ArrayLike, y: ArrayLike, crs: pyproj.CRS | None) -> Points:
     """Rows and columns, with fractions, of places in `crs`."""
-    with np.errstate(invalid="ignore"):  # places outside a projection's domain are infinite
+    with np.errstate(invalid="ignore"):  # Places outside a projection's domain are infinite.
         columns, rows = _apply(~grid.affine, *reproject(x, y, crs, crs_of(grid)))
     return rows, columns
 
@@ -117,40 +109,45 @@ def to_grid(source: Grid, rows: ArrayLike, columns: ArrayLike, target: Grid) -> 
     return cells_at(target, *to_map(source, rows, columns, None), crs_of(source))
 
 
-def _outline(grid: Grid, steps: int = 33) -> Points:
+def _mesh(grid: Grid, steps: int = 33) -> Points:
+    """Rows and columns of a regular mesh that spans the grid from edge to edge."""
     return np.linspace(0, grid.height, steps)[:, None], np.linspace(0, grid.width, steps)[None, :]
 
 
 def bounds_in(grid: Grid, crs: pyproj.CRS | None, margin: int = 0) -> tuple[float, ...] | None:
     """A box that holds the grid and so many cells around it; None if it leaves the CRS's domain."""
     around = window_of(grid, Tile(0, 0, *shape_of(grid)).grown(margin))
-    x, y = to_map(around, *_outline(around), crs)
+    x, y = to_map(around, *_mesh(around), crs)
     if not np.isfinite([x, y]).all():
         return None
-    # The edges bend between the points that were tried.
+    # The edges bend between the points of the mesh.
     step = max(np.ptp(x), np.ptp(y)) / len(x)
     return x.min() - step, y.min() - step, x.max() + step, y.max() + step
 
 
-def same_grid(one: Grid, other: Grid, tolerance: float = SAME_CELL) -> bool:
+def same_grid(one: Grid, other: Grid, tolerance: float = MAX_CELL_SHIFT) -> bool:
     """Whether the cells are in the same places on the ground, however the CRS is spelled."""
     if one.shape != other.shape:
         return False
-    rows, columns = _outline(one, 3)
+    rows, columns = _mesh(one, 3)
     new_rows, new_columns = to_grid(one, rows, columns, other)
     return bool(np.all(np.maximum(abs(new_rows - rows), abs(new_columns - columns)) <= tolerance))
 
 
 def extent_on(source: Grid, target: Grid, margin: int = 0) -> Tile:
     """The rows and columns of `target` that `source` spans, which may pass the target's edges."""
-    rows, columns = to_grid(source, *_outline(source), target)
+    rows, columns = to_grid(source, *_mesh(source), target)
     known = np.isfinite(rows) & np.isfinite(columns)
     if not known.any():
         return Tile(0, 0, 0, 0)
-    rows, columns = rows[known].round(6), columns[known].round(6)
-    return Tile(
-        int(np.floor(rows.min())),
-        int(np.floor(columns.min())),
-        int(np.ceil(rows.max())),
-        int(np.ceil(columns.max())),
-    ).grown(margin)
+    cells = np.round([rows[known], columns[known]], 6)
+    return Tile(*map(int, np.r_[np.floor(cells.min(1)), np.ceil(cells.max(1))])).grown(margin)
+
+
+def grid_covering(bounds: Any, size: float, crs: pyproj.CRS | None, tolerance: float) -> Grid:
+    """Cell edges lie at multiples of `size`. The bounds may pass them by `tolerance` of a cell."""
+    lower, upper = np.reshape(bounds, (2, 2)) / size
+    west, south = np.floor(lower + tolerance)
+    east, north = np.maximum(np.ceil(upper - tolerance), [west + 1, south + 1])
+    transform = Affine(size, 0, west * size, 0, -size, north * size)
+    return Grid((int(north - south), int(east - west)), transform, crs)

@@ -1,4 +1,4 @@
-"""Compiled window sums and distance transforms on plain arrays. All serial, without the GIL."""
+"""Compiled window sums and distance transforms on plain arrays: serial, without the GIL."""
 
 from typing import Any
 
@@ -41,9 +41,9 @@ def window_counts(
     for plane in range(len(tables) if len(corners) else 0):
         table, out = tables[plane].ravel(), counts[plane]
         for run in range(len(edges) - 1):
-            first, at = np.uint64(edges[run]), corners[edges[run]]
+            first, corner = np.uint64(edges[run]), corners[edges[run]]
             for i in range(np.uint64(edges[run + 1] - edges[run])):
-                near, far = at + i, at + i + below
+                near, far = corner + i, corner + i + below
                 total = table[far + right] - table[far] - table[near + right] + table[near]
                 out[first + i] = np.uint16(total)
     return counts
@@ -96,7 +96,7 @@ def distance_transform(
     last[:] = np.inf
     apexes, starts, heights = np.empty(width, np.intp), np.empty(width), np.empty(width)
     for row in range(height - 1, -1, -1):
-        # The lower envelope of one parabola per column.
+        # This builds the lower envelope of one parabola per column.
         top = -1
         for column in range(width):
             if features[row, column]:
@@ -114,11 +114,11 @@ def distance_transform(
             apexes[top], starts[top], heights[top] = column, start, lifted
         if top < 0:
             continue
-        at = 0
+        parabola = 0
         for column in range(width):
-            while at < top and starts[at + 1] < column:
-                at += 1
-            squared = heights[at] + column * (column - 2 * apexes[at])
+            while parabola < top and starts[parabola + 1] < column:
+                parabola += 1
+            squared = heights[parabola] + column * (column - 2 * apexes[parabola])
             distances[row, column] = np.sqrt(max(squared, 0.0)) * widths[row]
     return distances
 
@@ -136,15 +136,18 @@ def transposed(values: NDArray[np.float32]) -> NDArray[np.float32]:
 
 
 @njit(cache=True, nogil=True)
-def add_up(keys: NDArray[Any], weights: NDArray[np.float64] | None) -> NDArray[np.float64]:
-    """`np.bincount`, which is slow on maps: each cell of a run waits for the sum of the last."""
+def bincount(keys: NDArray[Any], weights: NDArray[np.float64] | None) -> NDArray[np.float64]:
+    """As `np.bincount`, which is slow on maps: in a run of one key, each sum waits for the last.
+
+    Here neighbours take turns among four accumulators, unless there are too many keys for that.
+    """
     lowest = highest = keys[0]
     for i in range(len(keys)):
         lowest, highest = min(lowest, keys[i]), max(highest, keys[i])
     if lowest < 0 or (weights is not None and len(weights) != len(keys)):
         raise ValueError("a key is negative, or has no weight")
     sums = np.zeros((highest + 1, 1 if highest >= 4096 else 4))
-    turns = sums.shape[1] - 1
+    low_bits = sums.shape[1] - 1
     for i in range(len(keys)):
-        sums[keys[i], i & turns] += 1.0 if weights is None else weights[i]
+        sums[keys[i], i & low_bits] += 1.0 if weights is None else weights[i]
     return sums.sum(axis=1)

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import SupportsIndex
 
 import numpy as np
-from numpy.typing import NDArray
 
+from gengdi.core.arrays import Mask
 from gengdi.core.errors import InputError
 from gengdi.core.messages import listing
 from gengdi.core.text import fold
@@ -16,7 +16,7 @@ NO_CLASS = 255
 MAX_CLASSES = 100
 
 
-def _whole(label: str) -> int | None:
+def _as_integer(label: str) -> int | None:
     return int(float(label)) if re.fullmatch(r"-?\d+(\.0*)?", label) else None
 
 
@@ -25,20 +25,20 @@ class Legend:
     """Classes in the order of their codes. Maps in memory hold positions in this order."""
 
     codes: tuple[int, ...]
-    """As written in the output rasters."""
+    """The codes that the output rasters hold."""
     labels: tuple[str, ...]
-    """As in the input: the code, or text such as 0301K."""
+    """The values that the input holds: codes, or text such as 0301K."""
     names: tuple[str, ...]
     roles: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     """The classes that are cropland, paddy, built, forest, water and reclaimable, where known."""
     unmapped: frozenset[str] = frozenset()
     """Codes and names that the project declares and no map holds."""
     aliases: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
-    """Other names for the classes of a known legend, such as those in the other language."""
+    """Other names for the classes of a built-in legend, such as those in the other language."""
     colours: Mapping[int, str] = field(default_factory=dict)
-    """By position, for the classes to which a ready legend gives one."""
+    """By position, the colours that a built-in legend gives its classes."""
     language: str = "en"
-    """Of the names that gengdi gives."""
+    """The language of the names that gengdi gives."""
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -52,25 +52,26 @@ class Legend:
         wanted = fold(reference)
         for candidates, key in (
             ([fold(label) for label in self.labels], wanted),
-            (self.codes, _whole(wanted)),
+            (self.codes, _as_integer(wanted)),
             ([fold(name) for name in self.names], wanted),
             ([fold(self.title(i)) for i in range(len(self))], wanted),
         ):
-            if found := [i for i, candidate in enumerate(candidates) if candidate == key]:
-                return found
+            if positions := [i for i, candidate in enumerate(candidates) if candidate == key]:
+                return positions
         return list(self.aliases.get(wanted) or self.roles.get(wanted, ()))
 
     def find(self, references: Iterable[str]) -> list[int]:
-        found: set[int] = set()
+        """The positions of all these classes. Raises for one that is not even declared."""
+        positions: set[int] = set()
         for reference in references:
-            own = self.matches(reference)
-            if not own and fold(reference) not in self.unmapped:
+            matches = self.matches(reference)
+            if not matches and fold(reference) not in self.unmapped:
                 titles = listing(map(self.title, range(len(self))), 30)
-                raise InputError(f"the land maps have no class {reference}; they have {titles}")
-            found.update(own)
-        return sorted(found)
+                raise InputError("geo.no_such_class", name=reference, classes=titles)
+            positions.update(matches)
+        return sorted(positions)
 
-    def having(self, role: str) -> NDArray[np.bool_]:
+    def having(self, role: str) -> Mask:
         """A table to index with a map: True in the cells whose class has this role."""
         return np.isin(np.arange(NO_CLASS + 1), self.roles.get(role, ()))
 
@@ -78,27 +79,21 @@ class Legend:
 def named_legend(labels: Collection[str], classes: Mapping[str, str], first_text: int) -> Legend:
     """Labels that are no whole numbers get codes from `first_text`, or from above the others."""
     if len(labels) > MAX_CLASSES:
-        raise InputError(
-            f"the land maps have {len(labels)} classes, and the limit is {MAX_CLASSES}. "
-            "Merge some with `reclass`"
-        )
+        raise InputError("geo.too_many_classes", count=len(labels), limit=MAX_CLASSES)
     by_code: dict[int, str] = {}
     for label in sorted(labels):
-        if (code := _whole(label)) is not None and by_code.setdefault(code, label) != label:
-            raise InputError(
-                f"the land maps have both {by_code[code]} and {label}, which may or may not be one "
-                "class. Give each date the same codes with `reclass`"
-            )
-    spare = max([first_text - 1, *by_code]) + 1
-    by_code |= dict(enumerate(sorted(set(labels) - set(by_code.values())), spare))
+        if (code := _as_integer(label)) is not None and by_code.setdefault(code, label) != label:
+            raise InputError("geo.ambiguous_codes", one=by_code[code], other=label)
+    first_free = max([first_text - 1, *by_code]) + 1
+    by_code |= dict(enumerate(sorted(set(labels) - set(by_code.values())), first_free))
     codes = tuple(sorted(by_code))
     ordered = tuple(by_code[code] for code in codes)
     legend = Legend(codes, ordered, ordered)
 
     names, unmapped = list(ordered), set()
     for reference, name in classes.items():
-        if found := legend.matches(reference):
-            names[found[0]] = name
+        if matches := legend.matches(reference):
+            names[matches[0]] = name
         else:
             unmapped |= {fold(reference), fold(name)}
     return replace(legend, names=tuple(names), unmapped=frozenset(unmapped))

@@ -10,8 +10,9 @@ import pandas as pd
 from affine import Affine
 from numpy.typing import NDArray
 
+from gengdi.core.arrays import Mask
 from gengdi.core.errors import InputError
-from gengdi.core.messages import listing
+from gengdi.core.messages import Message, listing
 from gengdi.core.notes import Notes
 from gengdi.core.text import fold
 from gengdi.geo.align import READ_SHAPE, aligned
@@ -22,13 +23,13 @@ from gengdi.geo.settings import AreaLayer
 from gengdi.geo.vector import Vector, burn, tile_burner
 from gengdi.runtime.tiles import Tile, map_tiles
 
-MIN_CELLS_SAVED = 250_000  # short of this, results are more useful on the whole of their grid
+MIN_CELLS_SAVED = 250_000  # Unless a cut saves this many, results keep the whole of their grid.
 
-MaskReader = Callable[[Tile], NDArray[np.bool_]]
+MaskReader = Callable[[Tile], Mask]
 
 
 def mask_reader(opened: Opened, layer: AreaLayer, grid: Grid, notes: Notes) -> MaskReader:
-    """For a grid that is too large to hold whole."""
+    """Reads the area by tiles, for a grid that is too large to hold whole."""
     if isinstance(opened, Raster):
         read = _raster_mask(opened, layer, grid, notes)
     else:
@@ -37,16 +38,15 @@ def mask_reader(opened: Opened, layer: AreaLayer, grid: Grid, notes: Notes) -> M
     return lambda tile: read(tile) != layer.outside
 
 
-def read_mask(
-    opened: Opened, layer: AreaLayer, grid: Grid, mapped: NDArray[np.bool_], notes: Notes
-) -> NDArray[np.bool_]:
+def read_mask(opened: Opened, layer: AreaLayer, grid: Grid, mapped: Mask, notes: Notes) -> Mask:
+    """The area on the whole grid. Raises if it holds none of the `mapped` cells."""
     if isinstance(opened, Raster):
         mask, read = np.empty(shape_of(grid), bool), _raster_mask(opened, layer, grid, notes)
         map_tiles(read, mask.shape, into=mask, tile_shape=READ_SHAPE)
     else:
         mask = burn(_chosen_shapes(opened, layer, grid), grid) > 0
     if not (mask & mapped).any():
-        raise _misses(layer)
+        raise _outside_map(layer)
     return ~mask if layer.outside else mask
 
 
@@ -56,35 +56,34 @@ def window_of_area(opened: Opened, layer: AreaLayer, grid: Grid) -> Tile:
     if layer.outside or prod(whole.shape) <= MIN_CELLS_SAVED:
         return whole
     if isinstance(opened, Raster):
-        opened = opened.cut(extent_on(grid, opened.grid).clipped(opened.shape))
-        read = _raster_mask(opened, layer, opened.grid, Notes())
-
-        def corners(tile: Tile) -> list[tuple[int, int]]:
-            rows, columns = np.nonzero(read(tile)) + np.array([[tile.top], [tile.left]])
-            return (
-                [(rows.min(), columns.min()), (rows.max() + 1, columns.max() + 1)]
-                if len(rows)
-                else []
-            )
-
-        found = map_tiles(
-            corners, opened.shape, label=f"Reading {opened.name}", tile_shape=READ_SHAPE
-        )
-        if not (points := [point for pair in found for point in pair]):
-            raise _misses(layer)
-        box = window_of(opened.grid, Tile(*np.min(points, 0).tolist(), *np.max(points, 0).tolist()))
+        box = _marked_part(opened.cut(extent_on(grid, opened.grid).clipped(opened.shape)), layer)
     else:
         west, south, east, north = _chosen_shapes(opened, layer, grid).total_bounds
         box = Grid((1, 1), Affine(east - west, 0, west, 0, south - north, north), grid.crs)
     if (window := extent_on(box, grid).clipped(whole.shape)).is_empty:
-        raise _misses(layer)
+        raise _outside_map(layer)
     saved = prod(whole.shape) - prod(window.shape)
     return window if saved > max(MIN_CELLS_SAVED, prod(window.shape)) else whole
 
 
-def _misses(layer: AreaLayer) -> InputError:
-    cells = f"no cell of value {listing(layer.value)}" if layer.value else "no part of it"
-    return InputError(f"{cells} lies in the mapped area. Check its coordinate system and values")
+def _marked_part(raster: Raster, layer: AreaLayer) -> Grid:
+    """The smallest window of the raster that holds all cells of the area."""
+    read = _raster_mask(raster, layer, raster.grid, Notes())
+
+    def corners(tile: Tile) -> list[NDArray[np.intp]]:
+        cells = np.nonzero(read(tile)) + np.array([[tile.top], [tile.left]])
+        return [cells.min(1), cells.max(1) + 1] if cells.size else []
+
+    label = Message("geo.reading", name=raster.name)
+    by_tile = map_tiles(corners, raster.shape, label=label, tile_shape=READ_SHAPE)
+    if not (points := [point for pair in by_tile for point in pair]):
+        raise _outside_map(layer)
+    return window_of(raster.grid, Tile(*np.min(points, 0).tolist(), *np.max(points, 0).tolist()))
+
+
+def _outside_map(layer: AreaLayer) -> InputError:
+    key = "geo.value_outside_map" if layer.value else "geo.area_outside_map"
+    return InputError(key, values=listing(layer.value))
 
 
 def _raster_mask(raster: Raster, layer: AreaLayer, grid: Grid, notes: Notes) -> MaskReader:
@@ -93,10 +92,7 @@ def _raster_mask(raster: Raster, layer: AreaLayer, grid: Grid, notes: Notes) -> 
         codes = [code for code, name in raster.names.items() if fold(name) == fold(value)]
         values += codes or [pd.to_numeric(value, "coerce")]
     if not values or np.isnan(values).any():
-        raise InputError(
-            "a raster must name the value that marks the area, as in "
-            f'{{ path = "{raster.name}", value = 0 }}. Masks made for PLUS and FLUS use 0'
-        )
+        raise InputError("geo.area_needs_value", name=raster.name)
     if raster.nodata in values:
         raster = replace(raster, nodata=None)
     read = aligned(raster, grid, True, notes)
@@ -104,11 +100,10 @@ def _raster_mask(raster: Raster, layer: AreaLayer, grid: Grid, notes: Notes) -> 
 
 
 def chosen_rows(vector: Vector, layer: AreaLayer) -> Vector:
-    if not layer.value:
-        if layer.field:
-            raise InputError(f"`field` needs a `value`: the values of {layer.field} to select")
-        return vector
-    return vector.rows_with(layer.field, layer.value)
+    """The rows that the layer's `field` and `value` select; without those, all."""
+    if layer.field and not layer.value:
+        raise InputError("geo.field_needs_value", field=layer.field)
+    return vector.rows_with(layer.field, layer.value) if layer.value else vector
 
 
 def _chosen_shapes(vector: Vector, layer: AreaLayer, grid: Grid) -> gpd.GeoSeries:

@@ -12,11 +12,11 @@ from gengdi.geo.grid import Grid, to_map
 
 
 def trace(index: NDArray[Any], count: int, transform: Affine) -> list[shapely.MultiPolygon]:
-    """One for each number below `count`."""
+    """Vectorises the raster: one multipolygon for each number below `count`."""
     parts: list[list[shapely.Geometry]] = [[] for _ in range(count)]
     for shape, number in rasterio.features.shapes(index, index < count, transform=transform):
         parts[int(number)].append(shapely.geometry.shape(shape))
-    return [shapely.MultiPolygon(own) for own in parts]
+    return [shapely.MultiPolygon(polygons) for polygons in parts]
 
 
 def outline_of(grid: Grid) -> shapely.Polygon:

@@ -9,13 +9,15 @@ from numpy.typing import NDArray
 from gengdi.core.arrays import Floats
 
 Indices = NDArray[np.intp]
-SLIVER = 1e-9  # of a cell: rounding, where an edge runs along a cell's side
+MIN_SHARE = 1e-9  # A smaller share of a cell is rounding, where an edge runs along the cell's side.
 
 
 class Pieces(NamedTuple):
-    shape: Indices
+    """One entry for each pair of a geometry and a cell that intersect."""
+
+    geometry: Indices
     cell: Indices
-    """Counted along the rows."""
+    """The cell's number, counted along the rows."""
     amount: Floats
 
 
@@ -49,9 +51,10 @@ def _polygon_pieces(
 ) -> tuple[Indices, Indices, Floats]:
     shapes, cells, amounts = [0][:0], [0][:0], [0.0][:0]
     for polygon in range(len(polygons) - 1):
-        own = points[rings[polygons[polygon]] : rings[polygons[polygon + 1]]]
-        left, right = int(max(own[:, 0].min(), 0)), int(min(np.ceil(own[:, 0].max()), width))
-        top, bottom = int(max(own[:, 1].min(), 0)), int(min(np.ceil(own[:, 1].max()), height))
+        vertices = points[rings[polygons[polygon]] : rings[polygons[polygon + 1]]]
+        x, y = vertices[:, 0], vertices[:, 1]
+        left, right = int(max(x.min(), 0)), int(min(np.ceil(x.max()), width))
+        top, bottom = int(max(y.min(), 0)), int(min(np.ceil(y.max()), height))
         if left >= right or top >= bottom:
             continue
         steps = np.zeros((bottom - top, right - left))
@@ -63,7 +66,7 @@ def _polygon_pieces(
             covered = 0.0
             for column in range(right - left):
                 covered += steps[row, column]
-                if abs(covered) > SLIVER:
+                if abs(covered) > MIN_SHARE:
                     shapes.append(polygon)
                     cells.append((top + row) * width + left + column)
                     amounts.append(abs(covered))
@@ -88,19 +91,20 @@ def point_pieces(points: Floats, shape: tuple[int, int]) -> Pieces:
 
 def segment_pieces(starts: Floats, ends: Floats, shape: tuple[int, int]) -> Pieces:
     """The share of a straight segment that lies in a cell."""
-    every = np.arange(len(starts))
-    segments, cuts = [every, every], [np.zeros(len(every)), np.ones(len(every))]
-    for a, b, size in zip(starts.T, ends.T, shape[::-1], strict=True):
-        first = np.clip(np.floor(np.minimum(a, b)) + 1, 0, size + 1)
-        counts = np.maximum(np.minimum(np.ceil(np.maximum(a, b)), size + 1) - first, 0).astype(int)
-        own = every.repeat(counts)
-        lines = first[own] + np.arange(len(own)) - (counts.cumsum() - counts)[own]
-        segments.append(own)
-        cuts.append((lines - a[own]) / (b - a)[own])
+    numbers = np.arange(len(starts))
+    segments, cuts = [numbers, numbers], [np.zeros(len(starts)), np.ones(len(starts))]
+    for start, end, size in zip(starts.T, ends.T, shape[::-1], strict=True):
+        first = np.clip(np.floor(np.minimum(start, end)) + 1, 0, size + 1)
+        stop = np.minimum(np.ceil(np.maximum(start, end)), size + 1)
+        counts = np.maximum(stop - first, 0).astype(int)
+        crossing = numbers.repeat(counts)
+        lines = first[crossing] + np.arange(len(crossing)) - (counts.cumsum() - counts)[crossing]
+        segments.append(crossing)
+        cuts.append((lines - start[crossing]) / (end - start)[crossing])
     segment, cut = np.concatenate(segments), np.concatenate(cuts)
     order = np.lexsort((cut, segment))
     segment, cut = segment[order], cut[order]
     kept = np.flatnonzero(np.diff(cut) > 0)
     segment, middle = segment[kept], (cut[kept] + cut[kept + 1])[:, None] / 2
-    found = point_pieces(starts[segment] + middle * (ends - starts)[segment], shape)
-    return Pieces(segment[found.shape], found.cell, np.diff(cut)[kept][found.shape])
+    inside, cells, _ = point_pieces(starts[segment] + middle * (ends - starts)[segment], shape)
+    return Pieces(segment[inside], cells, np.diff(cut)[kept][inside])

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gengdi.core.arrays import Floats
 from gengdi.geo.align import source_cells_per_cell
 from gengdi.geo.grid import Grid, extent_on, is_georeferenced, shape_of, to_grid
 
-MAX_STEPS = 5
+MAX_POINTS_PER_SIDE = 5
 
 
 def grids_meet(one: Grid, other: Grid) -> bool:
-    """Not if only one of the two has a place on Earth."""
+    """Whether the grids overlap. They do not if only one of them has a CRS."""
     if (one.crs is None) != (other.crs is None):
         return False
     if not (is_georeferenced(one) and is_georeferenced(other)):
@@ -26,24 +27,24 @@ def grids_meet(one: Grid, other: Grid) -> bool:
 class Overlay:
     source: Grid
     cells: Any
-    """Takes arrays of rows and columns."""
+    """The map on `source`, which is indexed with arrays of rows and columns."""
     missing: float
     grid: Grid
 
     @cached_property
-    def _offsets(self) -> NDArray[np.float64]:
+    def _offsets(self) -> Floats:
         """A finer map is read at several points of a cell, as its mode would lose small fields."""
         steps = np.ceil(source_cells_per_cell(self.source, self.grid) ** 0.5 - 0.05)
-        count = int(np.clip(steps, 1, MAX_STEPS))
+        count = int(np.clip(steps, 1, MAX_POINTS_PER_SIDE))
         return (np.indices((count, count)).reshape(2, -1, 1) + 0.5) / count
 
     def at(self, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> NDArray[Any]:
-        """One row per point of a cell, and one column per cell."""
+        """The map's values, with a row for each point of a cell and a column for each cell."""
         down, across = self._offsets
-        found = np.floor(to_grid(self.grid, rows + down, columns + across, self.source))
+        row, column = np.floor(to_grid(self.grid, rows + down, columns + across, self.source))
         height, width = shape_of(self.source)
-        inside = (found >= 0).all(axis=0) & (found[0] < height) & (found[1] < width)
-        known = self.cells[*found[:, inside].astype(np.intp)]
+        inside = (row >= 0) & (row < height) & (column >= 0) & (column < width)
+        known = self.cells[row[inside].astype(np.intp), column[inside].astype(np.intp)]
         values = np.full(inside.shape, self.missing, known.dtype)
         values[inside] = known
         return values

@@ -3,22 +3,20 @@
 from dataclasses import replace
 
 import numpy as np
-import rasterio.warp
 from affine import Affine
 from rasterio.enums import Resampling
 
-from gengdi.geo.align import ANY_PLANE, kernel_scales
+from gengdi.geo.align import kernel_scales, warp
 from gengdi.geo.cell_metrics import CellMetrics
-from gengdi.geo.grid import Grid, crs_of, extent_on, same_grid, window_of
+from gengdi.geo.grid import Grid, extent_on, same_grid, window_of
 from gengdi.geo.io.image import Bands, Image
 from gengdi.runtime.tiles import Tile
 
 
 def size_ratio(coarse: Grid, fine: Grid) -> float:
-    """Of their cells' sides."""
-    return float(
-        np.sqrt(np.prod(CellMetrics(coarse).cell_size_m) / np.prod(CellMetrics(fine).cell_size_m))
-    )
+    """The ratio of the two grids' cell sizes on the ground."""
+    coarse_m2, fine_m2 = (np.prod(CellMetrics(grid).cell_size_m) for grid in (coarse, fine))
+    return float(np.sqrt(coarse_m2 / fine_m2))
 
 
 def coarser_grid(grid: Grid, ratio: float) -> Grid:
@@ -27,7 +25,7 @@ def coarser_grid(grid: Grid, ratio: float) -> Grid:
 
 
 def nested(image: Image, fine: Grid) -> Image:
-    """Moved onto a finer grid's edges, if its pixels are whole groups of those and nearly there.
+    """The image snapped to a finer grid, if its pixels are whole blocks of that grid's, or nearly.
 
     Two images of one product line up pixel by pixel, while their headers often mean a corner in one
     and a centre in the other.
@@ -40,7 +38,7 @@ def nested(image: Image, fine: Grid) -> Image:
 
 
 def resampled(image: Image, grid: Grid, method: Resampling = Resampling.cubic) -> Image:
-    scales = kernel_scales(image.grid, grid)
+    options = {"resampling": method, "init_dest_nodata": False, **kernel_scales(image.grid, grid)}
 
     def read(tile: Tile) -> Bands:
         target = window_of(grid, tile)
@@ -49,18 +47,8 @@ def resampled(image: Image, grid: Grid, method: Resampling = Resampling.cubic) -
         if not source.is_empty:
             values = image.read(source)
             # Without nodata to look out for, GDAL is several times as fast.
-            rasterio.warp.reproject(
-                values,
-                out,
-                src_transform=window_of(image.grid, source).affine,
-                src_crs=(crs_of(image.grid) or ANY_PLANE).to_wkt(),
-                src_nodata=np.nan if np.isnan(values[0]).any() else None,
-                dst_transform=target.affine,
-                dst_crs=(crs_of(grid) or ANY_PLANE).to_wkt(),
-                init_dest_nodata=False,
-                resampling=method,
-                **scales,
-            )
+            nodata = np.nan if np.isnan(values[0]).any() else None
+            warp(values, window_of(image.grid, source), out, target, src_nodata=nodata, **options)
         return out
 
     return replace(image, grid=grid, read=read)

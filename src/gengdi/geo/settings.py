@@ -5,7 +5,10 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from gengdi.core.errors import InputError
 from gengdi.core.settings import Code, OneOrMore, Settings, Sources, lower_case
+
+Statistic = Literal["sum", "mean", "mode", "share", "distance"]
 
 
 class Layer(Settings):
@@ -59,12 +62,9 @@ class DriverLayer(Layer):
     def _value_selects_rows(self) -> Self:
         if self.value and not isinstance(self, AreaLayer):
             if self.field is None:
-                raise ValueError(
-                    "`value` picks rows of a vector layer, and needs their `field`. For the "
-                    "distance to some of a raster's cells, convert those to polygons"
-                )
+                raise InputError("geo.value_needs_field")
             if self.categorical:
-                raise ValueError("`value` gives a distance, which is not `categorical`")
+                raise InputError("geo.distance_not_categorical")
         return self
 
 
@@ -76,23 +76,21 @@ class AreaLayer(Layer):
 
 
 class SummaryLayer(AreaLayer, DriverLayer):
-    by: Annotated[
-        Literal["sum", "mean", "mode", "share", "distance"] | None, BeforeValidator(lower_case)
-    ] = None
-    """By default what fits the layer."""
+    by: Annotated[Statistic | None, BeforeValidator(lower_case)] = None
+    """The statistic per unit; by default the one that fits the layer."""
 
     @property
     def keeps_lines(self) -> bool:
         return self.by != "share"
 
     @model_validator(mode="after")
-    def _fit_together(self) -> Self:
+    def _keys_agree(self) -> Self:
         if self.outside:
-            raise ValueError("`outside` has no use here")
+            raise InputError("geo.outside_unused")
         if self.value and self.by in ("mean", "mode"):
-            raise ValueError(f"`value` selects for a share, a distance or a sum, not a {self.by}")
+            raise InputError("geo.value_with_statistic", by=self.by)
         if self.categorical and self.by not in (None, "mode"):
-            raise ValueError(f"categories have no {self.by}; their summary is the mode")
+            raise InputError("geo.categories_need_mode", by=self.by)
         return self
 
 

@@ -1,6 +1,6 @@
 """A raster or a vector layer as one value per cell of a grid, exact at the cells' edges."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,13 +8,13 @@ import pandas as pd
 import shapely
 from numpy.typing import NDArray
 
-from gengdi.core.arrays import Floats
+from gengdi.core.arrays import Floats, Mask
 from gengdi.core.errors import InputError
-from gengdi.core.messages import listing
+from gengdi.core.messages import Message, listing
 from gengdi.core.text import as_label
 from gengdi.geo.align import source_cells_per_cell
 from gengdi.geo.cell_metrics import CellMetrics
-from gengdi.geo.distance import distance_to_cells, exact_distances, local_plane
+from gengdi.geo.distance import distance_to_cells, equidistant_crs, exact_distances
 from gengdi.geo.grid import Grid, cells_at, extent_on, shape_of, to_grid, to_map, window_of
 from gengdi.geo.io.layers import Opened
 from gengdi.geo.io.raster import Raster
@@ -26,38 +26,34 @@ from gengdi.runtime.tiles import Tile, map_tiles
 
 PIECES_PER_TILE = 2**20
 MAX_UNDECLARED_CATEGORIES = 100
-SEARCHED_BEYOND_M = 25_000
-AROUND = np.array([[0, 0, 1, 1, 0], [0, 1, 1, 0, 0]])
+MAX_SEARCH_M = 25_000  # Distances are sought this far beyond the grid.
+CELL_RING = np.array([[0, 0, 1, 1, 0], [0, 1, 1, 0, 0]])  # The rows and columns of its corners.
 
 
 @dataclass(frozen=True)
 class Summary:
     name: str
     values: Floats
-    """NaN where the layer says nothing."""
+    """NaN where the layer has no data."""
     categorical: bool = False
     labels: tuple[str, ...] = ()
     """If the categories are text, the values are positions in these."""
 
 
-def summarise(
-    opened: Opened, layer: SummaryLayer, name: str, grid: Grid, wanted: NDArray[np.bool_]
-) -> Summary:
+def summarise(opened: Opened, layer: SummaryLayer, name: str, grid: Grid, wanted: Mask) -> Summary:
     if isinstance(opened, Raster):
         by = layer.by or ("share" if layer.value else "mode" if layer.categorical else "mean")
         if by == "distance":
-            found = Summary(name, _distances_to_marks(opened, layer, grid))
+            summary = Summary(name, _distances_to_cells(opened, layer, grid))
         else:
-            found = Summary(name, _of_raster(opened, layer, by, grid, wanted), by == "mode")
+            summary = Summary(name, _of_raster(opened, layer, by, grid, wanted), by == "mode")
     else:
-        found = _of_vector(opened, layer, name, grid, wanted)
-    known = found.values[wanted & np.isfinite(found.values)]
-    if not known.any() and not (found.categorical and known.size):
-        what = f"cell of value {listing(layer.value)}" if layer.value else "value other than 0"
-        raise InputError(
-            f"has no {what} in the mapped area. Check its extent and coordinate system"
-        )
-    return replace(found, values=np.where(wanted, found.values, np.nan))
+        summary = _of_vector(opened, layer, name, grid, wanted)
+    known = summary.values[wanted & np.isfinite(summary.values)]
+    if not known.any() and not (summary.categorical and known.size):
+        key = "geo.value_not_in_map" if layer.value else "geo.only_zeros_in_map"
+        raise InputError(key, values=listing(layer.value))
+    return replace(summary, values=np.where(wanted, summary.values, np.nan))
 
 
 def combine(by: str, cells: NDArray[np.intp], values: Floats, weights: Floats, size: int) -> Floats:
@@ -65,131 +61,110 @@ def combine(by: str, cells: NDArray[np.intp], values: Floats, weights: Floats, s
     known = ~np.isnan(values)
     cells, values, weights = cells[known], values[known], weights[known]
     if by != "mode":
-        totals, sums = (np.bincount(cells, own, size) for own in (weights, weights * values))
+        totals, sums = np.bincount(cells, weights, size), np.bincount(cells, weights * values, size)
         return sums / np.where(totals > 0, totals if by == "mean" else 1, np.nan)
-    kinds, codes = pd.factorize(values, sort=True)
-    pairs, distinct = pd.factorize(cells * len(codes) + kinds)
-    cells, kinds = np.divmod(distinct, max(len(codes), 1))
-    order = np.lexsort((kinds, -np.bincount(pairs, weights).round(7), cells))
+    categories, codes = pd.factorize(values, sort=True)
+    pairs, distinct = pd.factorize(cells * len(codes) + categories)
+    cells, categories = np.divmod(distinct, max(len(codes), 1))
+    order = np.lexsort((categories, -np.bincount(pairs, weights).round(7), cells))
     first = order[np.unique(cells[order], return_index=True)[1]]
     mode = np.full(size, np.nan)
-    mode[cells[first]] = codes[kinds[first]]
+    mode[cells[first]] = codes[categories[first]]
     return mode
 
 
-def _of_raster(
-    raster: Raster, layer: SummaryLayer, by: str, grid: Grid, wanted: NDArray[np.bool_]
-) -> Floats:
-    marks = pd.to_numeric(layer.value, errors="coerce")
-    if by in ("share", "distance") and (not len(marks) or np.isnan(marks).any()):
-        raise InputError(f"a raster's {by} needs the `value` of the cells that count")
+def _of_raster(raster: Raster, layer: SummaryLayer, by: str, grid: Grid, wanted: Mask) -> Floats:
+    selected = pd.to_numeric(layer.value, errors="coerce")
+    if by in ("share", "distance") and (not len(selected) or np.isnan(selected).any()):
+        raise InputError("geo.statistic_needs_value", by=by)
     if by == "sum" and layer.value:
-        raise InputError("`value` selects for a raster's share or distance, not its sum")
-    if raster.nodata is not None and raster.nodata in marks:
+        raise InputError("geo.value_with_sum")
+    if raster.nodata is not None and raster.nodata in selected:
         raster = replace(raster, nodata=None)
 
     def of_tile(tile: Tile) -> Floats:
-        out, at = np.full(tile.shape, np.nan), np.nonzero(wanted[tile.window])
-        own = window_of(grid, tile)
-        source = extent_on(own, raster.grid, margin=1).clipped(raster.shape)
-        if source.is_empty or not len(at[0]):
+        out, chosen = np.full(tile.shape, np.nan), np.nonzero(wanted[tile.window])
+        target = window_of(grid, tile)
+        source = extent_on(target, raster.grid, margin=1).clipped(raster.shape)
+        if source.is_empty or not len(chosen[0]):
             return out
         nodes = np.mgrid[: tile.shape[0] + 1, : tile.shape[1] + 1]
-        corners = np.stack(
-            to_grid(own, nodes[0], nodes[1], window_of(raster.grid, source))[::-1], 2
-        )
-        quads = corners[*(np.array(at)[..., None] + AROUND[:, None])]
+        rows, columns = to_grid(target, nodes[0], nodes[1], window_of(raster.grid, source))
+        quads = np.dstack([columns, rows])[*(np.array(chosen)[..., None] + CELL_RING[:, None])]
         quads[~np.isfinite(quads).all(axis=(1, 2))] = 0
-        numbers = np.arange(len(quads) + 1)
-        cells, pixels, weights = polygon_pieces(
-            quads.reshape(-1, 2), 5 * numbers, numbers, source.shape
-        )
+        vertices, numbers = quads.reshape(-1, 2), np.arange(len(quads) + 1)
+        cells, pixels, weights = polygon_pieces(vertices, 5 * numbers, numbers, source.shape)
         values = (raster.read if by in ("sum", "mean") else raster.read_codes)(source).take(pixels)
         if by in ("share", "distance"):
-            values = np.isin(values, marks).astype(np.float64)
-        how = by if by in ("sum", "mode") else "mean"
-        out[at] = combine(how, cells, values, weights, len(quads))
+            values = np.isin(values, selected).astype(np.float64)
+        statistic = by if by in ("sum", "mode") else "mean"
+        out[chosen] = combine(statistic, cells, values, weights, len(quads))
         return out
 
     side = max(1, round((PIECES_PER_TILE / (source_cells_per_cell(raster.grid, grid) + 4)) ** 0.5))
-    found = np.empty(shape_of(grid))
-    map_tiles(
-        of_tile,
-        found.shape,
-        into=found,
-        label=f"Summarising {raster.name}",
-        tile_shape=(side, side),
-    )
-    return found
+    summary, label = np.empty(shape_of(grid)), Message("geo.summarising", name=raster.name)
+    map_tiles(of_tile, summary.shape, into=summary, label=label, tile_shape=(side, side))
+    return summary
 
 
-def _distances_to_marks(raster: Raster, layer: SummaryLayer, grid: Grid) -> Floats:
-    """The nearest marked cell may lie beyond the grid."""
+def _distances_to_cells(raster: Raster, layer: SummaryLayer, grid: Grid) -> Floats:
+    """The distance to the nearest cell of the layer's `value`, which may lie beyond the grid."""
     whole, extent = Tile(0, 0, *shape_of(grid)), extent_on(raster.grid, grid)
-    most = whole.grown(round(SEARCHED_BEYOND_M / max(CellMetrics(grid).cell_size_m)))
-    outer = Tile(
-        *np.clip([extent.top, extent.left], [most.top, most.left], 0).tolist(),
-        *np.clip([extent.bottom, extent.right], whole.shape, [most.bottom, most.right]).tolist(),
-    )
+    searched = whole.grown(round(MAX_SEARCH_M / max(CellMetrics(grid).cell_size_m)))
+    top, left = min(extent.top, 0), min(extent.left, 0)
+    bottom, right = max(extent.bottom, grid.height), max(extent.right, grid.width)
+    outer = Tile(top, left, bottom, right) & searched
     wide = window_of(grid, outer)
     shares = _of_raster(raster, layer, "distance", wide, np.ones(outer.shape, bool))
     return distance_to_cells(shares > 0, CellMetrics(wide))[whole.within(outer)].astype(np.float64)
 
 
-def looks_numeric(words: int, texts: Sequence[str]) -> bool:
-    """Whether a column in which so many texts are no numbers is hardly one of categories."""
+def looks_numeric(words: int, texts: Collection[str]) -> bool:
+    """Whether a column holds numbers rather than categories, if `words` texts are no numbers."""
     return words < len(texts) / 2 or len(set(texts)) > MAX_UNDECLARED_CATEGORIES
 
 
 def _field_values(vector: Vector, layer: SummaryLayer) -> tuple[Floats, tuple[str, ...]]:
-    """As numbers; or as positions among the labels, if they are categories."""
+    """The field as numbers; or for categories, as positions among the labels that follow."""
     numbers, words = vector.numbers(layer.field)
     if not (layer.categorical or layer.by == "mode" or len(words)):
         return numbers.to_numpy(np.float64), ()
     texts = vector.known(layer.field)
-    doubtful = not (layer.by or layer.categorical) and looks_numeric(
-        len(words), list(texts.dropna())
-    )
-    if layer.by in ("sum", "mean") or doubtful:
-        raise InputError(
-            f"{layer.field} holds {listing(words.unique(), 3)}, which is no number. "
-            'For categories, set by = "mode"'
-        )
+    is_undeclared = not (layer.by or layer.categorical)
+    if layer.by in ("sum", "mean") or (is_undeclared and looks_numeric(len(words), texts.dropna())):
+        raise InputError("geo.not_numeric", field=layer.field, values=listing(words.unique(), 3))
     positions, labels = pd.factorize(texts, sort=True)
     return np.where(positions < 0, np.nan, positions), tuple(map(as_label, labels))
 
 
-def _of_vector(
-    vector: Vector, layer: SummaryLayer, name: str, grid: Grid, wanted: NDArray[np.bool_]
-) -> Summary:
+def _of_vector(vector: Vector, layer: SummaryLayer, name: str, grid: Grid, wanted: Mask) -> Summary:
     if layer.value or layer.by in ("share", "distance"):
         vector, layer = chosen_rows(vector, layer), layer.model_copy(update={"field": None})
-    kinds = set(shapely.get_dimensions(vector.frame.geometry.values))
+    dimensions = set(shapely.get_dimensions(vector.frame.geometry.values))
     values, labels = np.ones(len(vector.frame)), tuple[str, ...]()
     if layer.field or layer.categorical or layer.by in ("mean", "mode"):
         values, labels = _field_values(vector, layer)
-    usual = "mode" if labels else "mean" if layer.field else "share" if kinds == {2} else "distance"
-    by = layer.by or usual
+    default = "mean" if layer.field else "share" if dimensions == {2} else "distance"
+    by = layer.by or ("mode" if labels else default)
     if by == "distance":
         return Summary(name, exact_distances(vector, grid, wanted))
     if by == "share":
         vector.require_polygons()
         return Summary(name, covered_shares(vector, grid))
-    if len(kinds) > 1:
-        raise InputError(f"mixes points, lines and polygons, which have no common {by}")
-    dimension = kinds.pop()
-    (rows, cells, amounts), wholes = _pieces(_in_cells(vector, grid), dimension, grid)
+    if len(dimensions) > 1:
+        raise InputError("geo.mixed_geometries", by=by)
+    dimension = dimensions.pop()
+    (rows, cells, amounts), sizes = _pieces(_in_cells(vector, grid), dimension, grid)
     if by == "sum" and layer.field:
-        amounts = amounts / wholes[rows]
+        amounts = amounts / sizes[rows]
     elif by == "sum" and dimension == 2:
         amounts = amounts * CellMetrics(grid).areas_ha(Tile(0, 0, *wanted.shape)).take(cells)
-    found = combine(by, cells, values[rows], amounts, wanted.size).reshape(wanted.shape)
-    found = np.nan_to_num(found) if by == "sum" else found
-    return Summary(name, found, by == "mode", labels)
+    summary = combine(by, cells, values[rows], amounts, wanted.size).reshape(wanted.shape)
+    return Summary(name, np.nan_to_num(summary) if by == "sum" else summary, by == "mode", labels)
 
 
 def covered_shares(vector: Vector, grid: Grid) -> Floats:
-    """Of each cell. Where polygons overlap, the land counts once."""
+    """The share of each cell that polygons cover. Where they overlap, the land counts once."""
     whole = shapely.disjoint_subset_union_all(_in_cells(vector, grid))
     (_, cells, amounts), _ = _pieces(np.array([whole]), 2, grid)
     shape = shape_of(grid)
@@ -197,6 +172,7 @@ def covered_shares(vector: Vector, grid: Grid) -> Floats:
 
 
 def _in_cells(vector: Vector, grid: Grid) -> NDArray[np.object_]:
+    """The shapes, with the grid's columns and rows as their coordinates."""
     shapes = shapely.transform(
         np.asarray(vector.shapes_on(grid)),
         lambda xy: np.column_stack(cells_at(grid, xy[:, 0], xy[:, 1], None)[::-1]),
@@ -205,25 +181,23 @@ def _in_cells(vector: Vector, grid: Grid) -> NDArray[np.object_]:
 
 
 def _pieces(shapes: NDArray[np.object_], dimension: int, grid: Grid) -> tuple[Pieces, Floats]:
-    """In points, metres or cells; and as much for each whole shape."""
+    """The shapes cut by the cells, and each shape's whole size, in points, metres or cells."""
     parts, rows = single_parts(shapes)
     kept = (shapely.get_dimensions(parts) == dimension) & ~shapely.is_empty(parts)
     parts, rows = parts[kept], rows[kept]
     if dimension == 2 and len(parts):
-        _, points, (rings, polygons) = shapely.to_ragged_array(
-            shapely.orient_polygons(parts), False
-        )
+        oriented = shapely.orient_polygons(parts)
+        _, points, (rings, polygons) = shapely.to_ragged_array(oriented, include_z=False)
         pieces, sizes = polygon_pieces(points, rings, polygons, shape_of(grid)), shapely.area(parts)
     elif dimension == 1:
         points, lines = shapely.get_coordinates(parts, return_index=True)
         first = np.flatnonzero(lines[:-1] == lines[1:])
-        metres = np.column_stack(to_map(grid, points[:, 1], points[:, 0], local_plane(grid)))
+        metres = np.column_stack(to_map(grid, points[:, 1], points[:, 0], equidistant_crs(grid)))
         rows, sizes = rows[lines[first]], np.hypot(*(metres[first + 1] - metres[first]).T)
         pieces = segment_pieces(points[first], points[first + 1], shape_of(grid))
-        pieces = pieces._replace(amount=pieces.amount * sizes[pieces.shape])
+        pieces = pieces._replace(amount=pieces.amount * sizes[pieces.geometry])
     else:
         pieces = point_pieces(shapely.get_coordinates(parts), shape_of(grid))
         sizes = np.ones(len(parts))
-    return pieces._replace(shape=rows[pieces.shape]), np.bincount(rows, sizes, len(shapes)).astype(
-        np.float64
-    )
+    totals = np.bincount(rows, sizes, len(shapes)).astype(np.float64)
+    return pieces._replace(geometry=rows[pieces.geometry]), totals

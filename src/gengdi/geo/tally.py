@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.geo.kernels import add_up
+from gengdi.core.arrays import Floats
+from gengdi.geo.kernels import bincount
 from gengdi.runtime.tiles import Tile, map_tiles
 
 
@@ -14,7 +15,7 @@ def tally(
     categories: Callable[[Tile], Sequence[NDArray[Any]]],
     sizes: Sequence[int],
     shape: tuple[int, ...],
-    weights: Callable[[Tile], NDArray[np.float64]] | None = None,
+    weights: Callable[[Tile], Floats] | None = None,
 ) -> NDArray[Any]:
     """Cells, or summed weights, in each combination of categories. One axis per category.
 
@@ -22,14 +23,14 @@ def tally(
     """
     padded = [size + 1 for size in sizes]
     total = np.zeros(int(np.prod(padded)), np.float64 if weights else np.int64)
-    kind = np.uint16 if len(total) < 2**16 else np.intp
+    dtype = np.uint16 if len(total) < 2**16 else np.intp
 
     def count(tile: Tile) -> tuple[NDArray[np.intp], NDArray[Any]]:
-        combined = np.zeros(tile.shape, kind)
+        combined = np.zeros(tile.shape, dtype)
         for values, size in zip(categories(tile), sizes, strict=True):
             combined *= size + 1
             np.add(combined, np.minimum(values, size), out=combined, casting="unsafe")
-        sums = add_up(combined.ravel(), weights(tile).ravel() if weights else None)
+        sums = bincount(combined.ravel(), weights(tile).ravel() if weights else None)
         present = np.flatnonzero(sums)
         return present, sums[present].astype(total.dtype)
 
@@ -40,4 +41,4 @@ def tally(
 
 def crosstab(rasters: Sequence[NDArray[Any]], sizes: Sequence[int]) -> NDArray[np.int64]:
     """The number of cells with each combination of the rasters' values."""
-    return tally(lambda tile: [each[tile.window] for each in rasters], sizes, rasters[0].shape)
+    return tally(lambda tile: [cells[tile.window] for cells in rasters], sizes, rasters[0].shape)

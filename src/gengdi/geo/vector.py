@@ -12,20 +12,13 @@ import rasterio.features
 import shapely
 from numpy.typing import NDArray
 
+from gengdi.core.arrays import Mask
 from gengdi.core.errors import InputError
-from gengdi.core.messages import listing
+from gengdi.core.messages import NONE, listing
 from gengdi.core.notes import Notes
 from gengdi.core.text import BLANKS, MISSING_CODES, as_label, fold
 from gengdi.geo.crs.gcj02 import ask_about_gcj02, is_gcj02, sign_of_gcj02, to_wgs84
-from gengdi.geo.grid import (
-    LONGITUDE_LATITUDE,
-    Grid,
-    bounds_in,
-    crs_of,
-    parse_crs,
-    shape_of,
-    window_of,
-)
+from gengdi.geo.grid import Grid, bounds_in, crs_of, parse_crs, shape_of, window_of
 from gengdi.geo.io.areas import as_areas, single_parts
 from gengdi.geo.settings import Layer
 from gengdi.runtime.tiles import Tile
@@ -38,28 +31,27 @@ class Vector:
     nodata: float | None = None
 
     def __post_init__(self) -> None:
-        # Such as GeoJSON in metres, which counts as degrees unless it says otherwise.
+        # This catches GeoJSON in metres, which counts as degrees unless it says otherwise.
         if (crs := self.frame.crs) and crs.is_geographic and len(self.frame):
             west, south, east, north = abs(self.frame.total_bounds)
             if max(west, east) > 361 or max(south, north) > 91:
-                raise _misfit(crs)
+                raise InputError("geo.shapes_misfit_crs", crs=crs.name)
 
     @property
     def fields(self) -> list[str]:
         return [name for name in self.frame.columns if name != self.frame.geometry.name]
 
     def field_among(self, names: Collection[str]) -> str | None:
-        """Names are in lower case."""
-        return next((own for own in self.fields if fold(own) in names), None)
+        """The first field that has one of these names, which are in lower case."""
+        return next((field for field in self.fields if fold(field) in names), None)
 
     def column(self, field: str | None) -> pd.Series:
         if field in self.fields:
             return self.frame[field]
-        for name in self.fields:
-            if field is not None and fold(name) == fold(field):
-                return self.frame[name]
-        fault = "needs a `field`" if field is None else f"has no field {field!r}"
-        raise InputError(f"{fault}; its fields are {listing(self.fields, 30) or 'none'}")
+        if field is not None and (name := self.field_among([fold(field)])) is not None:
+            return self.frame[name]
+        key = "geo.needs_field" if field is None else "geo.no_such_field"
+        raise InputError(key, field=repr(field), fields=listing(self.fields, 30) or NONE)
 
     def labels(self, field: str | None) -> pd.Series:
         """A field's values as text, with missing values for blanks."""
@@ -71,7 +63,7 @@ class Vector:
         return labels.mask(labels.map(fold, "ignore").isin({*BLANKS, *map(as_label, codes)}))
 
     def numbers(self, field: str | None) -> tuple[pd.Series, pd.Series]:
-        """A field's known values as numbers, and those of them that are words."""
+        """A field's known values as numbers, and those of them that are no numbers."""
         texts = self.known(field)
         numbers = pd.to_numeric(texts, errors="coerce")
         return numbers, texts[numbers.isna()].dropna()
@@ -81,13 +73,11 @@ class Vector:
 
     def rows_with(self, field: str | None, values: Collection[str]) -> "Vector":
         if not (chosen := self.has_value(field, values)).any():
-            raise InputError(
-                f"no row has {field} = {listing(values)}; "
-                f"its values are {listing(self.labels(field).dropna().unique())}"
-            )
+            present = listing(self.labels(field).dropna().unique())
+            raise InputError("geo.no_such_row", field=field, wanted=listing(values), values=present)
         return replace(self, frame=self.frame[chosen])
 
-    def is_near(self, grid: Grid, margin: int = 0) -> NDArray[np.bool_]:
+    def is_near(self, grid: Grid, margin: int = 0) -> Mask:
         """Whether each row may reach the grid, or so many cells around it. Nothing is projected."""
         bounds, crs = bounds_in(grid, self.frame.crs, margin), self.frame.crs
         counts_to_360 = crs and crs.is_geographic and self.frame.total_bounds[2] > 180
@@ -97,7 +87,11 @@ class Vector:
         return shapely.intersects(box, self.frame.geometry.to_numpy())
 
     def shapes_on(self, grid: Grid, every_part: bool = False) -> gpd.GeoSeries:
-        """Unless `every_part`, far rows are empty, and polygons lose the lines that clips leave."""
+        """The shapes in the grid's CRS.
+
+        Unless `every_part`, rows far from the grid are empty, and polygons lose the stray lines
+        that a clip leaves.
+        """
         if every_part:
             return projected(self.frame.geometry, crs_of(grid))
         near = self.frame.geometry.where(self.is_near(grid), shapely.Polygon())
@@ -105,35 +99,28 @@ class Vector:
 
     def require_polygons(self) -> None:
         if (shapely.get_dimensions(self.frame.geometry.values) < 2).any():
-            raise InputError("holds points or open lines, where polygons are needed")
+            raise InputError("geo.needs_polygons")
 
 
 def projected(shapes: gpd.GeoSeries, crs: pyproj.CRS | None) -> gpd.GeoSeries:
     if crs is None or shapes.crs == crs:
         return shapes
     # A long straight edge bends in another projection, so it needs vertices along it.
-    moved = shapes.segmentize(0.01 if shapes.crs.is_geographic else 1000).to_crs(crs)
-    if np.isinf(shapely.bounds(moved.values)).any():
-        raise _misfit(shapes.crs)
-    return moved
-
-
-def _misfit(crs: pyproj.CRS) -> InputError:
-    return InputError(
-        f"its coordinates do not fit its coordinate system ({crs.name}). "
-        "State the right one with `crs`"
-    )
+    reprojected = shapes.segmentize(0.01 if shapes.crs.is_geographic else 1000).to_crs(crs)
+    if np.isinf(shapely.bounds(reprojected.values)).any():
+        raise InputError("geo.shapes_misfit_crs", crs=shapes.crs.name)
+    return reprojected
 
 
 def main_parts(shapes: gpd.GeoSeries) -> gpd.GeoSeries:
     """Of each collection, the parts of the highest dimension."""
-    found = np.array(shapes)
-    mixed = shapely.get_type_id(found) == shapely.GeometryType.GEOMETRYCOLLECTION
+    geometries = np.array(shapes)
+    mixed = shapely.get_type_id(geometries) == shapely.GeometryType.GEOMETRYCOLLECTION
     for row in np.flatnonzero(mixed):
-        parts, _ = single_parts(found[row])
+        parts, _ = single_parts(geometries[row])
         dimensions = shapely.get_dimensions(parts)
-        found[row] = shapely.union_all(parts[dimensions == dimensions.max()])
-    return gpd.GeoSeries(found, shapes.index, shapes.crs) if mixed.any() else shapes
+        geometries[row] = shapely.union_all(parts[dimensions == dimensions.max()])
+    return gpd.GeoSeries(geometries, shapes.index, shapes.crs) if mixed.any() else shapes
 
 
 def burn(shapes: gpd.GeoSeries, grid: Grid, all_touched: bool = False) -> NDArray[np.uint8]:
@@ -146,13 +133,10 @@ def burn_values(
 ) -> NDArray[Any]:
     """Each shape's value in its cells. Where shapes overlap, the later one wins."""
     out = np.full(shape_of(grid), fill, values.dtype)
-    drawn = ~shapely.is_empty(shapes := np.asarray(shapes))
-    if not drawn.any():
-        return out
-    pairs = zip(shapes[drawn], values[drawn].tolist(), strict=True)
-    return rasterio.features.rasterize(
-        pairs, out=out, transform=grid.affine, all_touched=all_touched
-    )
+    if (drawn := ~shapely.is_empty(shapes := np.asarray(shapes))).any():
+        pairs = zip(shapes[drawn], values[drawn].tolist(), strict=True)
+        rasterio.features.rasterize(pairs, out=out, transform=grid.affine, all_touched=all_touched)
+    return out
 
 
 def tile_burner(
@@ -170,8 +154,8 @@ def tile_burner(
     return read
 
 
-def _placed(frame: gpd.GeoDataFrame, layer: Layer) -> gpd.GeoDataFrame:
-    """With the stated CRS in place of its own, and without GCJ-02's shift."""
+def _georeferenced(frame: gpd.GeoDataFrame, layer: Layer) -> gpd.GeoDataFrame:
+    """The frame with the stated CRS in place of the file's, and without GCJ-02's shift."""
     stated = layer.crs
     crs = parse_crs(frame.crs if is_gcj02(stated) else stated or frame.crs)
     if not stated and (sign := sign_of_gcj02(layer.path, frame.columns)):
@@ -180,10 +164,10 @@ def _placed(frame: gpd.GeoDataFrame, layer: Layer) -> gpd.GeoDataFrame:
     if not is_gcj02(stated):
         return frame
     # A GIS that projects such a layer takes its degrees for WGS 84, and keeps the shift.
-    frame = frame.to_crs(LONGITUDE_LATITUDE) if crs and crs.is_projected else frame
+    frame = frame.to_crs(epsg=4326) if crs and crs.is_projected else frame
     shapes = shapely.transform(np.asarray(frame.geometry), to_wgs84, interleaved=False)
     frame[frame.geometry.name] = gpd.GeoSeries(shapes, frame.index, frame.crs)
-    return frame.set_crs(LONGITUDE_LATITUDE, allow_override=True)
+    return frame.set_crs(epsg=4326, allow_override=True)
 
 
 def _repaired(frame: gpd.GeoDataFrame, name: str, notes: Notes) -> gpd.GeoDataFrame:
@@ -193,33 +177,28 @@ def _repaired(frame: gpd.GeoDataFrame, name: str, notes: Notes) -> gpd.GeoDataFr
     shapes[invalid] = shapely.make_valid(shapes[invalid], method="structure", keep_collapsed=False)
     empty = shapely.is_missing(shapes) | shapely.is_empty(shapes)
     if empty.all():
-        raise InputError("holds no shapes")
+        raise InputError("geo.no_shapes")
     if repaired := int((invalid & ~empty).sum()):
-        notes.add(
-            f"{name}: invalid shapes repaired: {repaired}.",
-            f"{name}：修复了 {repaired} 个无效图形。",
-        )
+        notes.add("geo.shapes_repaired", name=name, count=repaired)
     if skipped := int(empty.sum()):
-        notes.add(
-            f"{name}: empty shapes skipped: {skipped}.", f"{name}：跳过了 {skipped} 个空图形。"
-        )
+        notes.add("geo.shapes_skipped", name=name, count=skipped)
     frame[frame.geometry.name] = gpd.GeoSeries(shapes, frame.index, frame.crs)
     return frame[~empty]
 
 
 def clean_vector(frame: gpd.GeoDataFrame, layer: Layer, name: str, notes: Notes) -> Vector:
-    """The rows that the layer selects, valid, in their place, and as polygons if it needs those."""
+    """The rows that the layer selects: repaired, georeferenced, and as polygons if need be."""
     if not isinstance(frame, gpd.GeoDataFrame) or frame.active_geometry_name is None:
-        raise InputError("holds no shapes")
+        raise InputError("geo.no_shapes")
     frame = frame.reset_index(drop=True)
     rows = Vector(name, frame.set_crs(None, allow_override=True))
     values = getattr(layer, "value", ())
-    # One sheet of several may hold none of the values. That is judged once they are joined.
+    # One sheet of several may hold none of the values, which is checked after they are merged.
     if selects := bool(values) and (chosen := rows.has_value(layer.field, values)).any():
-        # Until the areas are made, a line with no value may be a hole, or get a text's.
+        # A line with no value is kept, as it may be a hole or take an annotation as its value.
         is_line = shapely.get_dimensions(frame.geometry.values) == 1
         frame = frame[chosen | (is_line & rows.labels(layer.field).isna())]
-    vector = Vector(name, _repaired(_placed(frame, layer), name, notes), layer.nodata)
+    vector = Vector(name, _repaired(_georeferenced(frame, layer), name, notes), layer.nodata)
     if (selects or not values) and not getattr(layer, "keeps_lines", False):
         vector = replace(vector, frame=as_areas(vector, layer, notes))
     return vector.rows_with(layer.field, values) if selects else vector

@@ -1,6 +1,8 @@
 """Zones, such as townships: the units that the account is kept for."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import compress
 
 import geopandas as gpd
 import numpy as np
@@ -8,6 +10,7 @@ import pandas as pd
 import shapely
 from numpy.typing import NDArray
 
+from gengdi.core.arrays import Floats, Mask
 from gengdi.core.errors import InputError
 from gengdi.core.messages import listing
 from gengdi.core.notes import Notes
@@ -27,9 +30,9 @@ from gengdi.runtime.tiles import Tile
 
 NO_ZONE = 65_535
 DEFAULT_FIELDS = ("name", "名称", "xzqmc", "zldwmc", "乡镇", "乡镇名称", "地块名称")
-UNIT_CODES = ("zldwdm", "坐落单位代码")
-MAX_OVERLAP = 0.005  # of the zones' area; less is slivers from digitising
-MAX_REACH_M = 50_000  # beyond the grid, within which a row may be part of a zone on it
+UNIT_CODE_FIELDS = ("zldwdm", "坐落单位代码")
+MAX_OVERLAP = 0.005  # An overlap below this share of the zones' area is slivers from digitising.
+MAX_REACH_M = 50_000  # A row this far beyond the grid may still be part of a zone on it.
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ class Zones:
         """Each cell's zone, where the land outside all zones counts as one more."""
         return np.minimum(self.index[tile.window], len(self.names))
 
-    def shares_in(self, area: NDArray[np.bool_], grid: Grid) -> NDArray[np.float64]:
+    def shares_in(self, area: Mask, grid: Grid) -> Floats:
         """How much of each zone lies in an area. Polygons may reach beyond the grid."""
         cells = crosstab([self.index, area], [len(self.names), 2])
         shares = cells[:, 1] / cells.sum(1)
@@ -58,17 +61,16 @@ class Zones:
         return shares * shapely.area(on_grid) / shapely.area(self.shapes)
 
 
-def one_zone(name: str, mapped: NDArray[np.bool_]) -> Zones:
+def one_zone(name: str, mapped: Mask) -> Zones:
     return Zones(np.where(mapped, np.uint16(0), np.uint16(NO_ZONE)), (name,))
 
 
-def read_zones(
-    opened: Opened, layer: ZoneLayer, grid: Grid, mapped: NDArray[np.bool_], notes: Notes
-) -> Zones:
+def read_zones(opened: Opened, layer: ZoneLayer, grid: Grid, mapped: Mask, notes: Notes) -> Zones:
+    """The zones that hold a `mapped` cell."""
     shapes = None
     if isinstance(opened, Raster):
         if layer.digits:
-            raise InputError("`digits` needs a vector layer with a `field` of codes")
+            raise InputError("geo.digits_need_vector")
         coded = read_codes(opened, grid, NO_ZONE - 1, notes)
         named = coded.labels if opened.is_all_data else {*layer.names, *opened.class_names}
         naming = Naming(named, key="`names`", is_numbering=True, min_codes=1)
@@ -85,38 +87,30 @@ def read_zones(
     names = zone_names(labels, layer)
     used = crosstab([index, mapped], [len(names), 2])[:, 1] > 0
     if not used.any():
-        raise InputError("no zone overlaps the mapped area. Check its coordinate system")
+        raise InputError("geo.zones_outside_map")
     if not used.all():
-        unused = listing(np.array(names)[~used])
-        notes.add(
-            f"{opened.name}: zones that hold no mapped cell are left out: {unused}.",
-            f"{opened.name}：以下分区不含有效像元，未计入：{unused}。",
-        )
+        notes.add("geo.empty_zones", name=opened.name, zones=listing(np.array(names)[~used]))
     table = np.full(NO_ZONE + 1, NO_ZONE, np.uint16)
     table[np.flatnonzero(used)] = np.arange(used.sum())
-    kept = np.flatnonzero(used)
-    return Zones(
-        table[index],
-        tuple(names[i] for i in kept),
-        None if shapes is None else tuple(shapes[i] for i in kept),
-    )
+    kept_shapes = None if shapes is None else tuple(compress(shapes, used))
+    return Zones(table[index], tuple(compress(names, used)), kept_shapes)
 
 
-def zone_names(labels: list[str], layer: ZoneLayer) -> list[str]:
-    names = [layer.names.get(label, label) for label in labels]
+def zone_names(labels: Iterable[str], layer: ZoneLayer) -> tuple[str, ...]:
+    names = tuple(layer.names.get(label, label) for label in labels)
     if repeated := [name for name, times in pd.Series(names).value_counts().items() if times > 1]:
-        raise InputError(f"`names` gives several zones the name {listing(repeated)}")
+        raise InputError("geo.repeated_zone_names", names=listing(repeated))
     return names
 
 
 def _row_names(vector: Vector, layer: ZoneLayer) -> pd.Series:
-    usual = [name for name in vector.fields if fold(name) in DEFAULT_FIELDS] or vector.fields
-    names = vector.labels(usual[0] if layer.field is None and len(usual) == 1 else layer.field)
+    likely = [name for name in vector.fields if fold(name) in DEFAULT_FIELDS] or vector.fields
+    names = vector.labels(likely[0] if layer.field is None and len(likely) == 1 else layer.field)
     return names.map(lambda name: name[: layer.digits], "ignore")
 
 
-def _holds_cell(shape: shapely.Geometry, grid: Grid, mapped: NDArray[np.bool_] | None) -> bool:
-    """A mapped one, or without a mask any."""
+def _holds_cell(shape: shapely.Geometry, grid: Grid, mapped: Mask | None) -> bool:
+    """Whether the shape holds a mapped cell; without a mask, whether it overlaps the grid."""
     if not (reaches := shape.intersection(outline_of(grid)).area > 0) or mapped is None:
         return reaches
     x, y = shapely.get_coordinates(shape.envelope).T
@@ -126,9 +120,7 @@ def _holds_cell(shape: shapely.Geometry, grid: Grid, mapped: NDArray[np.bool_] |
     return bool(burn(gpd.GeoSeries([shape]), window_of(grid, tile))[mapped[tile.window]].any())
 
 
-def _rows_at_hand(
-    vector: Vector, names: pd.Series, grid: Grid, mapped: NDArray[np.bool_] | None
-) -> gpd.GeoSeries:
+def _near_rows(vector: Vector, names: pd.Series, grid: Grid, mapped: Mask | None) -> gpd.GeoSeries:
     """In the grid's CRS, the named rows on the grid, and rows of their names around it."""
     near = vector.is_near(grid)
     around = vector.is_near(grid, round(MAX_REACH_M / min(CellMetrics(grid).cell_size_m)))
@@ -136,19 +128,15 @@ def _rows_at_hand(
     shapes = projected(main_parts(rows), crs_of(grid)).make_valid()
     unnamed = shapes[names[shapes.index].isna()]
     if needed := [row + 1 for row, shape in unnamed.items() if _holds_cell(shape, grid, mapped)]:
-        raise InputError(f"has no name in rows {listing(needed)}")
+        raise InputError("geo.unnamed_zones", rows=listing(needed))
     on_grid = shapes.index[shapes.intersects(outline_of(grid))]
     return shapes[names[shapes.index].isin(names[on_grid].dropna())]
 
 
 def polygon_per_zone(
-    vector: Vector,
-    layer: ZoneLayer,
-    grid: Grid,
-    notes: Notes,
-    mapped: NDArray[np.bool_] | None = None,
+    vector: Vector, layer: ZoneLayer, grid: Grid, notes: Notes, mapped: Mask | None = None
 ) -> gpd.GeoSeries:
-    """Without the rows that lie outside, unless they are part of a zone that does not."""
+    """Each zone's shape, by its label. Rows off the grid count only as parts of a zone on it."""
     vector.require_polygons()
     names = _row_names(vector, layer)
     order, separated = pd.Series(pd.factorize(names)[0], names.index), []
@@ -156,21 +144,21 @@ def polygon_per_zone(
         shared = names.duplicated(keep=False) & names.notna()
         separated = list(names[shared & vector.is_near(grid)].unique())
         names = names.mask(shared, [f"{name} (row {row + 1})" for row, name in names.items()])
-    shapes = _rows_at_hand(vector, names, grid, mapped)
+    shapes = _near_rows(vector, names, grid, mapped)
     shapes = shapes.loc[order[shapes.index].sort_values(kind="stable").index]
     # Parcels of one code need not touch.
-    by_code = (layer.digits or fold(layer.field) in UNIT_CODES) and layer.same_name is None
-    cell = abs(grid.affine.determinant) ** 0.5
+    by_code = (layer.digits or fold(layer.field) in UNIT_CODE_FIELDS) and layer.same_name is None
+    cell_size = abs(grid.affine.determinant) ** 0.5
     polygons: dict[str, shapely.Geometry] = {}
-    merged, apart, used = [], [], []
+    merged, disjoint, used = [], [], []
     for name, rows in shapes.groupby(names[shapes.index], sort=bool(by_code)):
         if len(rows) > 1 and not by_code and layer.same_name is None:
-            pieces = shapely.get_parts(rows.union_all().buffer(cell / 2))
+            pieces = shapely.get_parts(rows.union_all().buffer(cell_size / 2))
             if not any(rows.intersects(piece).all() for piece in pieces):
                 inside = rows[[_holds_cell(shape, grid, mapped) for shape in rows]]
                 joining = [piece for piece in pieces if inside.intersects(piece).all()]
                 if not joining:
-                    apart.append(name)
+                    disjoint.append(name)
                 elif len(inside):
                     rows = rows[rows.intersects(joining[0])]
         polygons[name] = rows.union_all()
@@ -178,38 +166,26 @@ def polygon_per_zone(
         if len(rows) > 1 and not by_code:
             merged.append(name)
     if len(outside := names.drop(used)):
-        some = f" ({listing(outside.dropna().unique(), 3)})" if outside.notna().any() else ""
-        notes.add(
-            f"{vector.name}: rows that lie outside the map are left out: {len(outside):,}{some}.",
-            f"{vector.name}：{len(outside):,} 行{some}位于图幅之外，未计入。",
-        )
-    if apart:
-        raise InputError(
-            f"rows that do not touch share a name: {listing(apart)}. If they are parts of one "
-            'zone, set same_name = "merge"; if not, set same_name = "separate", or use a `field` '
-            "of unique codes"
-        )
+        key = "geo.named_rows_outside" if outside.notna().any() else "geo.rows_outside"
+        examples = listing(outside.dropna().unique(), 3)
+        notes.add(key, name=vector.name, count=len(outside), examples=examples)
+    if disjoint:
+        raise InputError("geo.disjoint_rows_share_name", names=listing(disjoint))
     if merged:
-        notes.add(
-            f"{vector.name}: rows that share a name are one zone: {listing(merged)}.",
-            f"{vector.name}：同名的多行已合并为一个分区：{listing(merged)}。",
-        )
+        notes.add("geo.rows_merged", name=vector.name, zones=listing(merged))
     if separated:
-        notes.add(
-            f"{vector.name}: rows that share a name are separate zones: {listing(separated)}.",
-            f"{vector.name}：同名的多行按不同分区处理：{listing(separated)}。",
-        )
+        notes.add("geo.rows_separated", name=vector.name, zones=listing(separated))
     return gpd.GeoSeries(polygons)
 
 
 def burn_zones(polygons: gpd.GeoSeries, grid: Grid) -> NDArray[np.uint16]:
     if len(polygons) >= NO_ZONE:
-        raise InputError(f"has {len(polygons):,} zones, and the limit is {NO_ZONE - 1:,}")
+        raise InputError("geo.too_many_zones", count=len(polygons), limit=NO_ZONE - 1)
     numbers = np.arange(len(polygons), dtype=np.uint16)
     index = burn_values(polygons, numbers, grid, NO_ZONE)
     reverse = burn_values(polygons.iloc[::-1], numbers[::-1], grid, NO_ZONE)
     shared = index != reverse
     if shared.sum() > MAX_OVERLAP * np.count_nonzero(index != NO_ZONE):
         names = polygons.index[np.union1d(index[shared], reverse[shared])]
-        raise InputError(f"its zones overlap, so land would count twice: {listing(names)}")
+        raise InputError("geo.zones_overlap", zones=listing(names))
     return index

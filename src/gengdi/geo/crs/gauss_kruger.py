@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from gengdi.core.arrays import Floats
 from gengdi.core.errors import InputError
-from gengdi.core.messages import listing
+from gengdi.core.messages import Message, listing
 from gengdi.core.notes import Notes
 from gengdi.geo.cell_metrics import METRES_PER_DEGREE
 from gengdi.geo.grid import reproject
@@ -18,11 +18,11 @@ from gengdi.geo.io.tables.points import PointTable
 
 CGCS2000 = pyproj.CRS.from_epsg(4490)
 ZONE_M, FALSE_EASTING_M = 1_000_000, 500_000
-FIRST_ZONE, FIRST_NARROW_ZONE, LAST_ZONE = 13, 24, 45  # in China: of 6°, and then of 3°
-MAX_OFFSET_M = 400_000  # from the central meridian
+FIRST_ZONE, FIRST_NARROW_ZONE, LAST_ZONE = 13, 24, 45  # China's 6° zones, and then its 3° zones
+MAX_OFFSET_M = 400_000  # An easting lies at most this far from the central meridian.
 MIN_NORTHING_M, MAX_NORTHING_M = 1_900_000, 6_000_000
-MAX_GAP_M = 50_000  # between the points of two zones, unless they spread further themselves
-EDGE_M = 15_000
+MAX_GAP_M = 50_000  # Two zones' points lie this near each other, unless they spread further.
+MAX_FROM_EDGE_M = 15_000
 SCALE, FALSE_EASTING = "8805", "8806"  # EPSG's codes for these parameters
 
 
@@ -51,21 +51,17 @@ def is_gauss_kruger(crs: pyproj.CRS) -> bool:
 
 
 def _zone_crs(zone: int, like: pyproj.CRS | None) -> pyproj.CRS:
-    """On the datum of `like`. Between two zones, the datums differ by a few metres at most."""
+    """A zone on the datum of `like`. From zone to zone, the datum matters a few metres at most."""
     meridian = 3 * zone if zone >= FIRST_NARROW_ZONE else 6 * zone - 3
     conversion = TransverseMercatorConversion(0, meridian, zone * ZONE_M + FALSE_EASTING_M)
     return ProjectedCRS(conversion, geodetic_crs=(like or CGCS2000).geodetic_crs)
 
 
-def with_northing_second(points: PointTable, notes: Notes) -> PointTable:
+def _with_easting_first(points: PointTable, notes: Notes) -> PointTable:
     """No northing begins with a zone's number, so such a y is the easting."""
     if not (is_northing(points.x) and np.mean(zone_of(points.y[points.placed]) > 0) > 0.5):
         return points
-    notes.add(
-        f"{points.name}: Y begins with a Gauss-Krüger zone's number, so it is read as the "
-        "easting, and X as the northing.",
-        f"{points.name}：Y 坐标带有高斯投影带号，按东坐标读取，X 按北坐标读取。",
-    )
+    notes.add("geo.crs.y_is_easting", name=points.name)
     axes = points.axes and (points.axes[1], points.axes[0])
     return replace(points, x=points.y, y=points.x, axes=axes, shapes=None)
 
@@ -74,6 +70,7 @@ def in_one_zone(
     points: PointTable, crs: pyproj.CRS | None, easting: float | None, notes: Notes
 ) -> PointTable:
     """Moves points into `crs`; without one, into the zone of `easting` or else the commonest."""
+    points = _with_easting_first(points, notes)
     zones = zone_of(points.x)
     if not is_northing(points.y) or np.mean(zones[points.placed] >= 0) < 0.9:
         return points
@@ -82,42 +79,31 @@ def in_one_zone(
         _refuse_unnumbered_zones(points)
         return points
     if not numbers.all():
-        raise InputError(
-            f"the eastings in rows {listing(points.rows[zones == 0])} lack the zone number that "
-            "the others begin with. Put it in front of them"
-        )
+        raise InputError("geo.crs.zone_number_missing", rows=listing(points.rows[zones == 0]))
     stated = zone_of(_false_easting(crs) if crs else easting or np.nan)
-    home = int(stated if stated >= 0 else numbers[counts.argmax()])
-    if (numbers == home).all():
+    main_zone = int(stated if stated >= 0 else numbers[counts.argmax()])
+    if (numbers == main_zone).all():
         return points
-    x, y, target = points.x.copy(), points.y.copy(), crs or _zone_crs(home, None)
-    for zone in numbers[numbers != home]:
-        at = zones == zone
-        x[at], y[at] = reproject(x[at], y[at], _zone_crs(int(zone), crs), target)
+    x, y, target = points.x.copy(), points.y.copy(), crs or _zone_crs(main_zone, None)
+    for zone in numbers[numbers != main_zone]:
+        rows = zones == zone
+        x[rows], y[rows] = reproject(x[rows], y[rows], _zone_crs(int(zone), crs), target)
     if len(numbers) > 1:
         _check_neighbours(points, np.c_[x, y], zones, numbers[np.argsort(counts)[:-1]])
-    english, chinese = (crs.name, crs.name) if crs else (f"zone {home}", f"第 {home} 带")
-    notes.add(
-        f"{points.name}: its eastings begin with the Gauss-Krüger zone {listing(numbers)}, and "
-        f"its points are converted to {english}.",
-        f"{points.name}：东坐标的高斯投影带号为 {listing(numbers)}，已统一换算到 {chinese}。",
-    )
+    system = crs.name if crs else Message("geo.crs.zone", number=main_zone)
+    notes.add("geo.crs.zones_converted", name=points.name, zones=listing(numbers), target=system)
     return replace(points, x=x, y=y, shapes=None, converted=True)
 
 
-def _check_neighbours(points: PointTable, places: Floats, zones: Floats, lesser: Floats) -> None:
+def _check_neighbours(points: PointTable, places: Floats, zones: Floats, minor: Floats) -> None:
     """A mistyped zone number must not pass for a second zone."""
-    for zone in lesser:
-        these, others = places[zones == zone], places[(zones > 0) & (zones != zone)]
-        gap = (
-            KDTree(others).query(these)[0].min() if np.isfinite(places[zones > 0]).all() else np.inf
-        )
+    for zone in minor:
+        in_zone, others = places[zones == zone], places[(zones > 0) & (zones != zone)]
+        is_finite = np.isfinite(places[zones > 0]).all()
+        gap = KDTree(others).query(in_zone)[0].min() if is_finite else np.inf
         if gap > max(MAX_GAP_M, np.ptp(others, axis=0).max()):
-            raise InputError(
-                f"the eastings in rows {listing(points.rows[zones == zone])} begin with the "
-                f"Gauss-Krüger zone {zone}, which puts them far from the other zone's points. "
-                "Correct them, or give longitudes and latitudes"
-            )
+            rows = listing(points.rows[zones == zone])
+            raise InputError("geo.crs.zone_far_off", rows=rows, zone=zone)
 
 
 def _refuse_unnumbered_zones(points: PointTable) -> None:
@@ -128,11 +114,7 @@ def _refuse_unnumbered_zones(points: PointTable) -> None:
         return
     degree_m = METRES_PER_DEGREE * np.cos(np.radians(np.nanmedian(points.y) / METRES_PER_DEGREE))
     for width_m in (3 * degree_m, 6 * degree_m):
-        at_edges = max(abs(west.min() + width_m / 2), abs(east.max() - width_m / 2)) < EDGE_M
-        if at_edges and east.min() - west.max() > width_m / 2:
+        from_edges_m = max(abs(west.min() + width_m / 2), abs(east.max() - width_m / 2))
+        if from_edges_m < MAX_FROM_EDGE_M and east.min() - west.max() > width_m / 2:
             rows = points.rows[points.placed][offsets < 0]
-            raise InputError(
-                f"its eastings seem to be of two Gauss-Krüger zones, and those in rows "
-                f"{listing(rows)} of the eastern one. Put the zone number in front of each "
-                "easting, or give longitudes and latitudes"
-            )
+            raise InputError("geo.crs.two_unnumbered_zones", rows=listing(rows))

@@ -5,23 +5,24 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from gengdi.core.arrays import Floats
 from gengdi.core.errors import InputError
 from gengdi.core.messages import Message, Text
 from gengdi.core.text import fold
 
-Degrees = tuple[NDArray[np.float64], NDArray[np.float64]]
+Degrees = tuple[Floats, Floats]
 
 NAMES = re.compile(r"gcj((20)?02|2)?(ll)?|火星|国测局(02)?|高德(地图)?|腾讯(地图)?|amap|gaode")
 BAIDU_NAMES = re.compile(r"bd0?9(ll|mc)?|baidu|百度(地图)?")
-# As a shapefile cuts them: DataV's own fields, and those that DataV or Amap give with `adcode`.
+# DataV's fields, and those that DataV or Amap give with `adcode`, cut to a shapefile's ten letters.
 DATAV_FIELDS = {"acroutes", "childrennu", "subfeature"}
 BESIDE_ADCODE = {"center", "centroid", "parent", "level", "citycode", "typecode", "adname"}
-# A title or a file's name may hold a town of 高德, or a village of 火星.
+# The word for coordinates must follow, as 高德 and 火星 are names of towns and villages too.
 MENTION = re.compile(r"gcj[\W_]?02|(?<![a-z])gcj(?![a-z])|(高德|火星|腾讯)(地图)?(坐标|经纬度)")
 TRUE_DATUM = re.compile(r"wgs|cgcs|2000国家|国家2000|大地2000")
-# In GeoJSON's `crs`, and as Ovital (奥维) states it in KML.
+# GeoJSON declares it in `crs`, and Ovital (奥维) in a KML element.
 DECLARED = re.compile(rb'"crs"\s*:[^}]{0,200}gcj|<OvCoordType>\s*gcj', re.I)
 MAX_HEAD_BYTES = 2**16
 WEST, SOUTH, EAST, NORTH = 72.004, 0.8293, 137.8347, 55.8271  # Nothing is shifted beyond these.
@@ -29,19 +30,19 @@ RADIUS, ECCENTRICITY_SQUARED = 6_378_245.0, 0.006693421622965943  # Krasovsky's 
 ITERATIONS = 4  # Each cuts the error over a hundredfold.
 
 
-def _is_among(names: re.Pattern[str], crs: object) -> bool:
+def _consists_of(names: re.Pattern[str], crs: object) -> bool:
     """Whether it is one or more of the names, as in GCJ-02（火星坐标系）."""
     plain = re.sub(r"[\W_]|坐标系?|经纬度|^epsg", "", fold(crs)) if isinstance(crs, str) else ""
     return bool(plain) and not names.sub("", plain)
 
 
 def is_gcj02(crs: str | None) -> bool:
-    return _is_among(NAMES, crs)
+    return _consists_of(NAMES, crs)
 
 
 def is_bd09(crs: str | None) -> bool:
     """Baidu's degrees, which are shifted once more."""
-    return _is_among(BAIDU_NAMES, crs)
+    return _consists_of(BAIDU_NAMES, crs)
 
 
 def is_from_amap(fields: Iterable[str]) -> bool:
@@ -68,20 +69,20 @@ def sign_of_gcj02(source: object, fields: Iterable[str] = ()) -> Message | None:
     return Message("geo.crs.gcj02_declared") if is_declared else None
 
 
-def _waves(degrees: NDArray[np.float64], amplitudes: dict[float, int]) -> NDArray[np.float64]:
+def _sines(degrees: Floats, amplitudes: dict[float, int]) -> Floats:
     """A sum of sines, from their amplitudes by half period."""
     terms = [size * np.sin(np.pi * degrees / half) for half, size in amplitudes.items()]
     return 2 / 3 * np.sum(terms, axis=0)
 
 
-def _shift(lon: NDArray[np.float64], lat: NDArray[np.float64]) -> Degrees:
+def _shift(lon: Floats, lat: Floats) -> Degrees:
     """What GCJ-02 adds to WGS 84, by the formula that open libraries share."""
     x, y = lon - 105, lat - 35
-    shared = 0.1 * x * y + _waves(x, {1 / 6: 20, 1 / 2: 20})
+    shared = 0.1 * x * y + _sines(x, {1 / 6: 20, 1 / 2: 20})
     east_m = 300 + x + 2 * y + 0.1 * x**2 + 0.1 * abs(x) ** 0.5 + shared
-    east_m += _waves(x, {1: 20, 3: 40, 12: 150, 30: 300})
+    east_m += _sines(x, {1: 20, 3: 40, 12: 150, 30: 300})
     north_m = -100 + 2 * x + 3 * y + 0.2 * y**2 + 0.2 * abs(x) ** 0.5 + shared
-    north_m += _waves(y, {1: 20, 3: 40, 12: 160, 30: 320})
+    north_m += _sines(y, {1: 20, 3: 40, 12: 160, 30: 320})
     w = np.sqrt(1 - ECCENTRICITY_SQUARED * np.sin(np.radians(lat)) ** 2)
     parallel_m = RADIUS / w * np.cos(np.radians(lat))
     meridian_m = RADIUS * (1 - ECCENTRICITY_SQUARED) / w**3
@@ -90,7 +91,7 @@ def _shift(lon: NDArray[np.float64], lat: NDArray[np.float64]) -> Degrees:
 
 def to_wgs84(lon: ArrayLike, lat: ArrayLike) -> Degrees:
     """WGS 84 degrees from GCJ-02 degrees. Places far from China, and NaN, stay as they are."""
-    x, y = (np.array(each, np.float64) for each in np.broadcast_arrays(lon, lat))
+    x, y = (np.array(degrees, np.float64) for degrees in np.broadcast_arrays(lon, lat))
     shifted = (x >= WEST) & (x <= EAST) & (y >= SOUTH) & (y <= NORTH)
     given_x, given_y = x[shifted], y[shifted]
     for _ in range(ITERATIONS):

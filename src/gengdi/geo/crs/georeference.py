@@ -4,22 +4,20 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Protocol
 
-import numpy as np
 import pyproj
 from affine import Affine
 
 from gengdi.core.errors import InputError
+from gengdi.core.messages import listing
 from gengdi.core.notes import Notes
 from gengdi.geo.crs.datums import old_datum
-from gengdi.geo.grid import Grid, crs_of, is_georeferenced, parse_crs, same_grid, shape_of
+from gengdi.geo.grid import Grid, crs_of, grid_covering, is_georeferenced, parse_crs, same_grid
 from gengdi.geo.io.layers import Opened
 from gengdi.geo.io.raster import Raster
 from gengdi.geo.io.tables.points import PointTable
 from gengdi.geo.vector import Vector
 
-MATCH = 0.5  # of a cell
-HOW_TO_STATE = 'State it for this layer with { path = "…", crs = "EPSG:…" }'
-FOR_ALL = ', or for all such layers with crs = "EPSG:…" under [land]'
+MAX_SHIFT = 0.5  # Two layers share a grid if they differ by less than this share of a cell.
 
 
 def _crs(layer: Opened) -> pyproj.CRS | None:
@@ -29,7 +27,17 @@ def _crs(layer: Opened) -> pyproj.CRS | None:
 def _with_crs(layer: Opened, crs: pyproj.CRS | None) -> Opened:
     if isinstance(layer, Vector):
         return replace(layer, frame=layer.frame.set_crs(crs))
-    return replace(layer, grid=Grid(shape_of(layer.grid), layer.grid.affine, crs))
+    return replace(layer, grid=Grid(layer.shape, layer.grid.affine, crs))
+
+
+def _note_mixed_datums(layers: Sequence[tuple[str, pyproj.CRS | None]], notes: Notes) -> None:
+    first_layers: dict[str | None, str] = {}
+    for name, crs in layers:
+        if crs and crs.ellipsoid:
+            first_layers.setdefault(old_datum(crs), name)
+    if len(first_layers) > 1:
+        (one, other, *_), datums = first_layers.values(), listing(filter(None, first_layers))
+        notes.add("geo.crs.mixed_datums", one=one, other=other, datums=datums)
 
 
 class Defaults(Protocol):
@@ -44,96 +52,60 @@ class Defaults(Protocol):
 class Georeferencer:
     """Fills in a layer's missing transform and CRS from the project's other layers.
 
-    `layers` come land maps first, so that those lend before any other. In a project without land
-    maps, the samples' CRS is the last resort.
+    The land maps come first in `layers`, so that they are the first choice. In a project without
+    land maps, the samples' CRS is the last resort.
     """
 
     def __init__(
-        self, layers: Sequence[Opened], home: Defaults | PointTable | None, notes: Notes
+        self, layers: Sequence[Opened], fallback: Defaults | PointTable | None, notes: Notes
     ) -> None:
-        land = None if isinstance(home, PointTable) else home
+        land = None if isinstance(fallback, PointTable) else fallback
         self._stated = parse_crs(land.crs) if land else None
         self._resolution = land.resolution if land else None
-        self._points = home if isinstance(home, PointTable) and home.crs else None
-        self._how_to_state = HOW_TO_STATE + (FOR_ALL if land else "")
+        self._points = fallback if isinstance(fallback, PointTable) and fallback.crs else None
+        self._has_land = land is not None
         self._any_crs = any(_crs(layer) is not None for layer in layers)
         rasters = [layer for layer in layers if isinstance(layer, Raster)]
-        self._lenders = [raster for raster in rasters if is_georeferenced(raster.grid)]
+        self._sources = [raster for raster in rasters if is_georeferenced(raster.grid)]
         self._notes = notes
-        of_points = [(self._points.name, self._points.crs)] if self._points else []
-        self._note_datums([(own.name, _crs(own)) for own in layers] + of_points)
-
-    def _note_datums(self, layers: Sequence[tuple[str, pyproj.CRS | None]]) -> None:
-        first: dict[str, str] = {}
-        for name, crs in layers:
-            if (own := crs or self._stated) and own.ellipsoid:
-                first.setdefault(old_datum(own) or "", name)
-        if len(first) > 1:
-            one, other, *_ = first.values()
-            old = ", ".join(filter(None, first))
-            self._notes.add(
-                f"{one} and {other} are on different datums ({old}), whose exact shift is not "
-                "public, so they may lie about 100 m apart. Convert them with the local "
-                "parameters if that matters.",
-                f"{one} 与 {other} 的大地基准不同（{old}），其精确转换参数不公开，二者可能相差约 "
-                "100 米。如有影响，请先用当地参数转换。",
-            )
+        systems = [(layer.name, _crs(layer) or self._stated) for layer in layers]
+        if self._points:
+            systems.append((self._points.name, self._points.crs))
+        _note_mixed_datums(systems, notes)
 
     def place(self, layer: Opened) -> Opened:
         if isinstance(layer, Raster) and not is_georeferenced(layer.grid):
-            layer = self._borrow_grid(layer)
+            layer = self._with_grid(layer)
         if _crs(layer) is not None:
             return layer
         if self._stated is not None:
             return _with_crs(layer, self._stated)
         if not self._any_crs and not self._points:
-            self._notes.add(
-                "No layer has a coordinate system, so gengdi works in map units and takes them "
-                "for metres.",
-                "所有图层均无坐标系，按地图单位计算，并将其视为米。",
-            )
+            self._notes.add("geo.crs.map_units")
             return layer
-        for lender in self._lenders:
-            crs = crs_of(lender.grid)
-            if crs and isinstance(layer, Raster) and same_grid(layer.grid, lender.grid, MATCH):
-                self._notes.add(
-                    f"{layer.name} has no coordinate system and takes that of {lender.name}, "
-                    "whose grid it shares.",
-                    f"{layer.name} 没有坐标系，采用网格相同的 {lender.name} 的坐标系。",
-                )
+        for source in self._sources:
+            crs = crs_of(source.grid)
+            if crs and isinstance(layer, Raster) and same_grid(layer.grid, source.grid, MAX_SHIFT):
+                self._notes.add("geo.crs.crs_from_grid", name=layer.name, source=source.name)
                 return _with_crs(layer, crs)
         if points := self._points:
-            self._notes.add(
-                f"{layer.name} has no coordinate system and takes that of {points.name}.",
-                f"{layer.name} 没有坐标系，采用 {points.name} 的坐标系。",
-            )
+            self._notes.add("geo.crs.crs_from_points", name=layer.name, source=points.name)
             return _with_crs(layer, points.crs)
-        raise InputError(
-            "has no coordinate system, and no layer that has one shares its grid. "
-            + self._how_to_state
-        )
+        raise InputError("geo.crs.needs_crs_or_default" if self._has_land else "geo.crs.needs_crs")
 
-    def _borrow_grid(self, raster: Raster) -> Raster:
-        alike = [lender for lender in self._lenders if lender.grid.shape == raster.grid.shape]
-        if not alike and not self._lenders and not self._any_crs and self._stated is None:
+    def _with_grid(self, raster: Raster) -> Raster:
+        height, width = raster.shape
+        same_shape = [source for source in self._sources if source.grid.shape == raster.grid.shape]
+        if not self._sources and not self._any_crs and self._stated is None:
             if self._resolution is None:
                 return raster
             size = self._resolution
-            transform = Affine(size, 0, 0, 0, -size, raster.grid.height * size)
-            return replace(raster, grid=Grid(shape_of(raster.grid), transform, None))
-        height, width = shape_of(raster.grid)
-        if not alike:
-            raise InputError(
-                f"has no georeferencing, and no georeferenced layer has its {height} rows and "
-                f"{width} columns. Give it a world file, or add a layer on the same grid"
-            )
-        lender = alike[0]
-        self._notes.add(
-            f"{raster.name} has no georeferencing and takes the grid of {lender.name}, "
-            "which has the same shape.",
-            f"{raster.name} 没有地理参考，采用行列数相同的 {lender.name} 的网格。",
-        )
-        return replace(raster, grid=lender.grid)
+            transform = Affine(size, 0, 0, 0, -size, height * size)
+            return replace(raster, grid=Grid(raster.shape, transform, None))
+        if not same_shape:
+            raise InputError("geo.crs.no_georeferencing", rows=height, columns=width)
+        self._notes.add("geo.crs.grid_from_shape", name=raster.name, source=same_shape[0].name)
+        return replace(raster, grid=same_shape[0].grid)
 
 
 def commonest_grid(grids: Sequence[Grid]) -> Grid:
@@ -142,22 +114,16 @@ def commonest_grid(grids: Sequence[Grid]) -> Grid:
 
 def land_grid(maps: Sequence[Opened], resolution: float | None) -> Grid:
     """The grid that most land maps share (the earliest's in a tie), or one laid over parcels."""
-    grids = [each.grid for each in maps if isinstance(each, Raster)]
-    if grids:
+    if grids := [layer.grid for layer in maps if isinstance(layer, Raster)]:
         return commonest_grid(grids)
-    return _grid_over([each for each in maps if isinstance(each, Vector)][-1], resolution)
+    return _grid_over([layer for layer in maps if isinstance(layer, Vector)][-1], resolution)
 
 
 def _grid_over(parcels: Vector, resolution: float | None) -> Grid:
     if resolution is None:
-        raise InputError(
-            f"{parcels.name}: parcels need a cell size in metres: set `resolution` under [land]"
-        )
+        raise InputError("geo.crs.parcels_need_resolution", name=parcels.name)
     shapes = parcels.frame.geometry
     if shapes.crs is not None and shapes.crs.is_geographic:
         shapes = shapes.to_crs(shapes.estimate_utm_crs())
     size = resolution / (shapes.crs.axis_info[0].unit_conversion_factor if shapes.crs else 1)
-    west, south = np.floor(shapes.total_bounds[:2] / size + 1e-6)
-    east, north = np.ceil(shapes.total_bounds[2:] / size - 1e-6)
-    transform = Affine(size, 0, west * size, 0, -size, north * size)
-    return Grid((int(north - south), int(east - west)), transform, shapes.crs)
+    return grid_covering(shapes.total_bounds, size, shapes.crs, tolerance=1e-6)

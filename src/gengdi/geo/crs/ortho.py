@@ -19,12 +19,12 @@ from scipy.ndimage import distance_transform_edt, map_coordinates
 from gengdi.core.arrays import Floats
 from gengdi.core.errors import InputError
 from gengdi.core.notes import Notes
-from gengdi.geo.align import aligned
+from gengdi.geo.align import aligned, as_raster
 from gengdi.geo.cell_metrics import METRES_PER_DEGREE, CellMetrics
 from gengdi.geo.covariates import sample_at
 from gengdi.geo.crs.point_checks import Extent
 from gengdi.geo.crs.projected import ProjectedCRS, choose_plane
-from gengdi.geo.grid import LONGITUDE_LATITUDE, Grid, Points, crs_of, shape_of, to_map, window_of
+from gengdi.geo.grid import LONGITUDE_LATITUDE, Grid, Points, crs_of, to_map, window_of
 from gengdi.geo.io.image import Bands, Image
 from gengdi.geo.io.raster import Raster
 from gengdi.geo.io.write import georeferencing
@@ -34,36 +34,35 @@ from gengdi.runtime.tiles import Tile, map_tiles
 
 MAX_TERRAIN_SIDE = 5000
 MAX_UNCOVERED = 0.05
-MARGIN = 8  # pixels, for the cubic kernel and the bend of a tile's edges
+MARGIN = 8  # These extra pixels serve the cubic kernel and the bend of a tile's edges.
 
 
 def to_pixels(rpc: RPC, longitudes: Any, latitudes: Any, heights: Any) -> Points:
     """Rows and columns, where pixel centres lie at halves."""
     with RPCTransformer(rpc) as transformer:
-        places = (own.ravel() for own in np.broadcast_arrays(longitudes, latitudes, heights))
+        places = map(np.ravel, np.broadcast_arrays(longitudes, latitudes, heights))
         rows, columns = transformer.rowcol(*places, op=np.positive)
     return np.array(rows), np.array(columns)
 
 
 def to_ground(rpc: RPC, rows: Any, columns: Any, heights: Any) -> Points:
     with RPCTransformer(rpc, RPC_PIXEL_ERROR_THRESHOLD=0.01) as transformer:
-        places = (own.ravel() for own in np.broadcast_arrays(rows, columns, heights))
+        places = map(np.ravel, np.broadcast_arrays(rows, columns, heights))
         longitudes, latitudes = transformer.xy(*places, offset="ul")
     return np.array(longitudes), np.array(latitudes)
 
 
 def shifted(rpc: RPC, rows: float, columns: float) -> RPC:
-    return RPC(
-        **rpc.to_dict() | {"line_off": rpc.line_off + rows, "samp_off": rpc.samp_off + columns}
-    )
+    offsets = {"line_off": rpc.line_off + rows, "samp_off": rpc.samp_off + columns}
+    return RPC(**rpc.to_dict() | offsets)
 
 
 def footprint(image: Image, heights: Any) -> Extent:
-    """Around the scene, whichever of these heights its ground has."""
+    """A box that holds the scene, whichever of these heights its ground has."""
     rows, columns = (np.linspace(0, length, 5) for length in image.shape)
     x, y = to_ground(image.rpc, rows[:, None, None], columns[:, None], np.asarray(heights))
     if not np.isfinite([x, y]).all():
-        raise InputError("its RPCs give no place on Earth; they may belong to another image")
+        raise InputError("geo.crs.invalid_rpcs")
     return Extent.around(image.name, LONGITUDE_LATITUDE, x, y)
 
 
@@ -80,14 +79,14 @@ class Terrain:
     def __init__(self, heights: NDArray[np.float32], grid: Grid) -> None:
         self._parts = heights, grid
         self.limits = np.array([heights.min(), heights.max()], float)
-        self.raster = Raster("", grid, None, lambda tile: heights[tile.window].astype(float))
+        self.raster = as_raster(heights, grid)
         self._file = MemoryFile(ext=".tif")
         weakref.finalize(self, self._file.close)
         with self._file.open("GTiff", **georeferencing(grid), count=1, dtype="float32") as file:
             file.write(heights, 1)
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        return Terrain, self._parts  # a worker needs its own file in memory
+        return Terrain, self._parts  # Each worker must make the file in memory anew.
 
     @property
     def options(self) -> dict[str, Any]:
@@ -98,7 +97,7 @@ class Terrain:
 
 
 def terrain_under(image: Image, dem: Raster | None, raised_m: float, notes: Notes) -> Terrain:
-    """A DEM's heights, or without one the RPCs' mean height, raised by so much."""
+    """A DEM's heights, or without one the RPCs' mean height, plus `raised_m`."""
     rpc = image.rpc
     around = footprint(image, rpc.height_off + np.array([-1, 1]) * rpc.height_scale).grown(0.05)
     spans = around.north - around.south, around.east - around.west
@@ -111,32 +110,24 @@ def terrain_under(image: Image, dem: Raster | None, raised_m: float, notes: Note
         return Terrain(heights, grid)
     dem = without_background(dem, grid, (np.empty(0), np.empty(0)), False, notes)
     map_tiles(aligned(dem, grid, False, Notes()), shape, into=heights)
-    found, gaps = (
-        Raster("", grid, None, lambda tile: heights[tile.window].astype(float)),
-        np.isnan(heights),
-    )
-    uncovered = 1.0
+    gaps, uncovered = np.isnan(heights), 1.0
     if not gaps.all():
         check_heights(float(np.nanmin(heights)), float(np.nanmax(heights)))
         rows, columns = ((np.arange(20) + 0.5) * length / 20 for length in image.shape)
         probes = to_ground(rpc, rows[:, None], columns, np.nanmedian(heights))
-        uncovered = 1 - sample_at(found, *probes, LONGITUDE_LATITUDE).covered.mean()
+        covered = sample_at(as_raster(heights, grid), *probes, LONGITUDE_LATITUDE).covered
+        uncovered = 1 - covered.mean()
     if uncovered > 1 - MAX_UNCOVERED:
-        raise InputError(f"misses the scene, which lies around {around}")
+        raise InputError("geo.crs.dem_misses_scene", location=around.location)
     if uncovered:
-        notes.add(
-            f"{dem.name} lacks {uncovered:.0%} of the scene, where the nearest height is used.",
-            f"{dem.name} 未覆盖影像的 {uncovered:.0%}，该范围采用最近的高程值。",
-        )
+        notes.add("geo.crs.dem_has_gaps", name=dem.name, share=uncovered)
     nearest = distance_transform_edt(gaps, return_distances=False, return_indices=True)
     return Terrain(heights[tuple(nearest)] + np.float32(raised_m), grid)
 
 
 def raw_pixel_size_m(image: Image) -> float:
-    row, column = image.shape[0] / 2, image.shape[1] / 2
-    x, y = to_ground(
-        image.rpc, [row, row + 50, row], [column, column, column + 50], image.rpc.height_off
-    )
+    rows, columns = np.divide(image.shape, 2)[:, None] + [[0, 50, 0], [0, 0, 50]]
+    x, y = to_ground(image.rpc, rows, columns, image.rpc.height_off)
     lengths = pyproj.Geod(ellps="WGS84").inv(x[[0, 0]], y[[0, 0]], x[1:], y[1:])[2]
     return float(np.sqrt(np.prod(lengths)) / 50)
 
@@ -144,42 +135,33 @@ def raw_pixel_size_m(image: Image) -> float:
 def ortho_grid(image: Image, terrain: Terrain, crs: pyproj.CRS | None, size_m: float) -> Grid:
     extent = footprint(image, terrain.limits)
     if crs and not crs.is_projected:
-        raise InputError("`crs` must be a projection, such as EPSG:4547")
+        raise InputError("geo.crs.needs_projection")
     return (ProjectedCRS(crs) if crs else choose_plane(extent, [])).grid_over([extent], size_m)
 
 
 def orthorectified(image: Image, terrain: Terrain, grid: Grid) -> Image:
-    """By cubic convolution. Each tile reads only the part of the scene that it can show."""
+    """The image on the grid, by cubic convolution. A tile reads only what it can show."""
     crs = crs_of(grid)
     assert crs
-
-    def read(tile: Tile) -> Bands:
-        target, steps = window_of(grid, tile), np.linspace(0, 1, 5)
-        height, width = shape_of(target)
-        x, y = to_map(target, height * steps[:, None], width * steps, LONGITUDE_LATITUDE)
-        rows, columns = to_pixels(image.rpc, x[..., None], y[..., None], terrain.limits)
-        edges = (int(own) for own in (rows.min(), columns.min(), rows.max(), columns.max()))
-        source = Tile(*edges).grown(MARGIN).clipped(image.shape)
-        out = np.full((len(image.bands), height, width), np.nan, np.float32)
-        if not source.is_empty:
-            rasterio.warp.reproject(
-                image.read(source),
-                out,
-                rpcs=shifted(image.rpc, -source.top, -source.left),
-                src_crs=LONGITUDE_LATITUDE.to_wkt(),
-                src_nodata=np.nan,
-                dst_transform=target.affine,
-                dst_crs=crs.to_wkt(),
-                dst_nodata=np.nan,
-                resampling=Resampling.cubic,
-                XSCALE=scale,
-                YSCALE=scale,
-                **terrain.options,
-            )
-        return out
-
     # Left to GDAL, the kernel's width would differ from tile to tile.
     scale = min(1.1 * raw_pixel_size_m(image) / CellMetrics(grid).cell_size_m[0], 1)
+    options = {"resampling": Resampling.cubic, "XSCALE": scale, "YSCALE": scale}
+    options |= {"src_crs": LONGITUDE_LATITUDE.to_wkt(), "src_nodata": np.nan}
+    options |= {"dst_crs": crs.to_wkt(), "dst_nodata": np.nan}
+
+    def read(tile: Tile) -> Bands:
+        target, steps, (height, width) = window_of(grid, tile), np.linspace(0, 1, 5), tile.shape
+        x, y = to_map(target, height * steps[:, None], width * steps, LONGITUDE_LATITUDE)
+        rows, columns = to_pixels(image.rpc, x[..., None], y[..., None], terrain.limits)
+        edges = rows.min(), columns.min(), rows.max(), columns.max()
+        source = Tile(*map(int, edges)).grown(MARGIN).clipped(image.shape)
+        out = np.full((len(image.bands), height, width), np.nan, np.float32)
+        if not source.is_empty:
+            rpcs = shifted(image.rpc, -source.top, -source.left)
+            placement = {"rpcs": rpcs, "dst_transform": target.affine, **terrain.options}
+            rasterio.warp.reproject(image.read(source), out, **placement, **options)
+        return out
+
     return replace(image, grid=grid, read=read, rpc=None)
 
 
@@ -188,11 +170,11 @@ class ControlPoints:
     longitudes: Floats
     latitudes: Floats
     heights: Floats
-    """Above the ellipsoid; NaN where unknown."""
+    """Heights above the ellipsoid; NaN where unknown."""
     rows: Floats
     columns: Floats
 
     def misses(self, rpc: RPC) -> Floats:
-        """Rows, then columns, by which each lies beyond where the RPCs put it."""
+        """The residuals: each point's row, and then its column, less what the RPCs predict."""
         predicted = to_pixels(rpc, self.longitudes, self.latitudes, self.heights)
         return np.array([self.rows, self.columns]) - predicted

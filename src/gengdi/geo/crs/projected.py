@@ -1,4 +1,4 @@
-"""The plane on which distances between points are taken, and the grid of a map made from them."""
+"""The projection in which distances between points are measured, and the grid of their map."""
 
 import re
 from collections.abc import Sequence
@@ -19,6 +19,7 @@ from gengdi.geo.grid import (
     cells_at,
     crs_of,
     extent_on,
+    grid_covering,
     reproject,
     shape_of,
     window_of,
@@ -26,10 +27,10 @@ from gengdi.geo.grid import (
 from gengdi.runtime.tiles import Tile
 
 MAX_CELLS = 250_000_000
-DEFAULT_SIDE = 600  # cells, at most, where no resolution is given
-WIDEST_UTM_DEGREES = 9
-STRETCHING = re.compile("^Mercator|Pseudo Mercator|Cylindrical|Auxiliary", re.I)
-FAR_LARGER = 10  # times the area around the samples
+DEFAULT_SIDE = 600  # Without a resolution, a map has at most so many cells along a side.
+MAX_UTM_DEGREES = 9
+DISTORTING = re.compile("^Mercator|Pseudo Mercator|Cylindrical|Auxiliary", re.I)
+MAX_AREA_RATIO = 10  # Covariates are cut if they cover more, in areas of the samples' box.
 
 
 @dataclass(frozen=True)
@@ -45,25 +46,21 @@ class ProjectedCRS:
         return x * self.unit_m, y * self.unit_m
 
     def grid_over(self, extents: Sequence[Extent], resolution_m: float | None) -> Grid:
-        """With cell edges at multiples of the resolution, which by default is a round number."""
-        x, y = np.hstack([each.outline(self.crs) for each in extents])
+        """A grid with edges at multiples of the resolution, which by default is a round number."""
+        x, y = np.hstack([extent.outline(self.crs) for extent in extents])
         if resolution_m is None:
-            least = max(np.ptp(x), np.ptp(y)) * self.unit_m / DEFAULT_SIDE
+            min_size = max(np.ptp(x), np.ptp(y)) * self.unit_m / DEFAULT_SIDE
             sizes = np.outer(10.0 ** np.arange(-3, 7), [1, 2, 5]).ravel()
-            resolution_m = float(sizes[sizes >= least][0])
-        size = resolution_m / self.unit_m
-        west, south = np.floor(x.min() / size + 1e-9), np.floor(y.min() / size + 1e-9)
-        east = max(np.ceil(x.max() / size - 1e-9), west + 1)
-        north = max(np.ceil(y.max() / size - 1e-9), south + 1)
-        transform = Affine(size, 0, west * size, 0, -size, north * size)
-        return Grid((int(north - south), int(east - west)), transform, self.crs)
+            resolution_m = float(sizes[sizes >= min_size][0])
+        bounds = x.min(), y.min(), x.max(), y.max()
+        return grid_covering(bounds, resolution_m / self.unit_m, self.crs, tolerance=1e-9)
 
 
 def _keeps_distances(crs: pyproj.CRS | None) -> bool:
     if crs is None or not crs.is_projected:
         return False
     operation = (crs.source_crs if crs.is_bound and crs.source_crs else crs).coordinate_operation
-    return not (operation and STRETCHING.search(operation.method_name))
+    return not (operation and DISTORTING.search(operation.method_name))
 
 
 def choose_plane(samples: Extent, others: Sequence[pyproj.CRS | None]) -> ProjectedCRS:
@@ -75,7 +72,7 @@ def choose_plane(samples: Extent, others: Sequence[pyproj.CRS | None]) -> Projec
             return ProjectedCRS(crs)
     longitudes, latitudes = samples.outline(LONGITUDE_LATITUDE)
     longitude, latitude = longitudes.mean(), latitudes.mean()
-    if np.ptp(longitudes) > WIDEST_UTM_DEGREES:
+    if np.ptp(longitudes) > MAX_UTM_DEGREES:
         centre = {"lon_0": round(longitude, 1), "lat_0": round(latitude, 1)}
         return ProjectedCRS(pyproj.CRS(proj="laea", datum="WGS84", **centre))
     zone = int((longitude + 180) % 360 // 6) + 1
@@ -84,13 +81,13 @@ def choose_plane(samples: Extent, others: Sequence[pyproj.CRS | None]) -> Projec
 
 def _widened(grid: Grid, extent: Extent) -> Grid:
     rows, columns = cells_at(grid, *extent.outline(crs_of(grid)), None)
-    top, left = (min(round(own.min()), 0) for own in (rows, columns))
+    top, left = min(round(rows.min()), 0), min(round(columns.min()), 0)
     bottom, right = max(round(rows.max()), grid.height), max(round(columns.max()), grid.width)
     return window_of(grid, Tile(top, left, bottom, right))
 
 
 def map_grid(
-    plane: ProjectedCRS,
+    projection: ProjectedCRS,
     wanted: Sequence[Extent],
     covariates: Grid | None,
     resolution_m: float | None,
@@ -98,29 +95,23 @@ def map_grid(
     notes: Notes,
 ) -> Grid:
     """The covariates' grid, widened to the boundary; or else one over the wanted extents."""
-    grid = plane.grid_over(wanted, resolution_m)
+    grid = projection.grid_over(wanted, resolution_m)
     if covariates is not None:
-        near = plane.grid_over([each.grown(0.1) for each in wanted], None)
+        near = projection.grid_over([extent.grown(0.1) for extent in wanted], None)
         part, grid = extent_on(near, covariates).clipped(shape_of(covariates)), covariates
-        if 0 < FAR_LARGER * np.prod(part.shape) < grid.height * grid.width:
+        if 0 < MAX_AREA_RATIO * np.prod(part.shape) < grid.height * grid.width:
             grid = window_of(covariates, part)
-            notes.add(
-                "The covariates reach far beyond the samples, and the soil map is cut to these.",
-                "协变量范围远大于样点范围，土壤图已裁剪至样点附近。",
-            )
+            notes.add("geo.crs.covariates_cut")
         if boundary:
             grid = _widened(grid, boundary)
-        if resolution_m and crs_of(grid) == plane.crs and grid.affine.is_rectilinear:
-            own = Extent.of_grid("", grid)
-            size = resolution_m / plane.unit_m
-            shape = np.ceil(np.array([own.north - own.south, own.east - own.west]) / size - 1e-6)
-            transform = Affine(size, 0, own.west, 0, -size, own.north)
-            grid = Grid((int(shape[0]), int(shape[1])), transform, plane.crs)
+        if resolution_m and crs_of(grid) == projection.crs and grid.affine.is_rectilinear:
+            box = Extent.of_grid("", grid)
+            size = resolution_m / projection.unit_m
+            shape = np.ceil(np.array([box.north - box.south, box.east - box.west]) / size - 1e-6)
+            transform = Affine(size, 0, box.west, 0, -size, box.north)
+            grid = Grid((int(shape[0]), int(shape[1])), transform, projection.crs)
         elif resolution_m:
-            grid = plane.grid_over([Extent.of_grid("", grid)], resolution_m)
+            grid = projection.grid_over([Extent.of_grid("", grid)], resolution_m)
     if grid.height * grid.width > MAX_CELLS:
-        raise InputError(
-            f"the map would have {grid.height:,} x {grid.width:,} cells, and the limit is "
-            f"{MAX_CELLS:,}. Set a coarser `resolution`, which is in metres"
-        )
+        raise InputError("geo.crs.too_large", rows=grid.height, columns=grid.width, limit=MAX_CELLS)
     return grid

@@ -5,7 +5,7 @@ from the others. What the project or the file names is real, and so is what chan
 """
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -14,23 +14,22 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from gengdi.core.arrays import Floats, Mask
 from gengdi.core.errors import InputError
 from gengdi.core.messages import Message, Text, listing
 from gengdi.geo.align import Coded
-from gengdi.geo.nodata.placement import Mask, Placement, outline, thinned
+from gengdi.geo.nodata.placement import Placement, outline, thinned
 
-# These fill values are ordinary codes too, so that only their place gives them away.
-ORDINARY = (0, 15)
-TYPE_LIMITS = {15} | {
-    limit for bits in (7, 8, 15, 16, 24, 31, 32) for limit in (2**bits - 1, 2**bits)
-}
-OUTLINE_SHIFT = 2  # cells by which two clips of one boundary may differ
-NEGLIGIBLE = 0.001
+# These fill values are ordinary codes too, so that only their position shows them to be nodata.
+AMBIGUOUS_FILLS = (0, 15)
+TYPE_LIMITS = {15} | {2**bits + less for bits in (7, 8, 15, 16, 24, 31, 32) for less in (-1, 0)}
+MAX_OUTLINE_SHIFT = 2  # Two clips to one boundary may differ by so many cells.
+NEGLIGIBLE_SHARE = 0.001
 MIN_OUTLINE_SHARE, MAX_COLLAR_SHARE = 0.1, 0.75
-MIN_BORDER_VALUES = 8  # with fewer, a layer is one of areas, and any of them may lie outermost
-CLOUD_PERSISTENCE, CLASS_PERSISTENCE = 0.2, 0.7  # the most of one, and the least of the other
-MIN_PATCHINESS = 5  # the borders among the classes, in lengths of a collar's border
-MAX_ZONE_GAP = 200  # between a zone's code and the nearest other
+MIN_BORDER_VALUES = 8  # A layer with fewer holds areas, any of which may lie outermost.
+MAX_CLOUD_PERSISTENCE, MIN_CLASS_PERSISTENCE = 0.2, 0.7
+MIN_PATCHINESS = 5  # The borders among the classes are so many times as long as a collar's.
+MAX_ZONE_GAP = 200  # A zone's code differs by at most this from the nearest other code.
 
 
 def is_fill(value: float) -> bool:
@@ -65,13 +64,13 @@ class Naming:
     named: Collection[str] = ()
     """The codes that are real wherever they lie."""
     covered: Collection[str] = ()
-    """The codes that a pattern or a later step gives a meaning, which a collar would get too."""
+    """The codes that a wildcard or a later step gives a meaning, as it would give a collar's."""
     key: Text = "`classes`"
     """The project file's key in which a user can name a code."""
     is_numbering: bool = False
     """Whether the codes only number areas, as those of zones do. Gaps among them are unusual."""
     min_codes: int = 2
-    """That must remain. A map of one class and the rest has no background; a single zone has."""
+    """So many codes must remain: a binary map has no background, but a single zone may have."""
 
     @property
     def remedy(self) -> Message:
@@ -80,6 +79,8 @@ class Naming:
 
 
 class DoubtfulCodeError(InputError):
+    """A code may be nodata or a class, and only the user can tell."""
+
     label: str
 
 
@@ -102,9 +103,13 @@ def _placement(cells: Mask, known: Mask) -> Placement:
     return Placement.of(cells, known)
 
 
-def _border_length(codes: NDArray[np.int64]) -> int:
-    pairs = (codes[1:], codes[:-1]), (codes[:, 1:], codes[:, :-1])
+def _count_unequal(pairs: Iterable[tuple[NDArray[np.int64], NDArray[np.int64]]]) -> int:
+    """The cells at which the arrays of a pair differ, where neither holds -1 for nodata."""
     return sum(int(((a != b) & (a >= 0) & (b >= 0)).sum()) for a, b in pairs)
+
+
+def _border_length(codes: NDArray[np.int64]) -> int:
+    return _count_unequal([(codes[1:], codes[:-1]), (codes[:, 1:], codes[:, :-1])])
 
 
 @dataclass(frozen=True)
@@ -123,11 +128,11 @@ class _Code:
 
     @cached_property
     def numbers(self) -> list[int]:
-        """Of the other codes."""
+        """The other codes as numbers."""
         return [number for label in self.others if (number := number_of(label)) is not None]
 
     @property
-    def is_usual(self) -> bool:
+    def is_fill(self) -> bool:
         return is_fill_code(self.label)
 
     @property
@@ -135,11 +140,12 @@ class _Code:
         return not min(self.numbers) < self.number < max(self.numbers)
 
     @property
-    def is_in_run(self) -> bool:
+    def is_consecutive(self) -> bool:
+        """Whether it is one of some consecutive numbers."""
         return self.number > 0 and bool({self.number - 1, self.number + 1} & set(self.numbers))
 
     @property
-    def is_dated(self) -> bool:
+    def is_series(self) -> bool:
         return len(self.cells) > 1
 
     @cached_property
@@ -162,7 +168,7 @@ class _Code:
 
     @property
     def is_block(self) -> bool:
-        """Whether it keeps to itself, where the other codes lie in patches among each other."""
+        """Whether it forms a compact block, while the other codes are mixed in patches."""
         among_others = _border_length(np.where(self.cells[-1], -1, self.codes))
         return among_others > MIN_PATCHINESS * (_border_length(self.codes) - among_others)
 
@@ -171,26 +177,21 @@ class _Code:
         return self.cells[-1].sum() / max(self.known[-1].sum(), 1)
 
     @property
-    def carries_the_change(self) -> bool:
-        """As open land does around a growing town. A collar's edge is a small part of it."""
+    def dominates_change(self) -> bool:
+        """Whether most change involves it, as with open land around a town but not a collar."""
         dates = pairwise(zip(self.cells, self.known, strict=True))
-        moved = sum(
-            ((one ^ other) & before & after).sum() for (one, before), (other, after) in dates
-        )
+        moved = sum(((a ^ b) & a_known & b_known).sum() for (a, a_known), (b, b_known) in dates)
         return moved > 0.8 * self.changed and all(cells.any() for cells in self.cells)
 
     def changes(self, depth: int) -> bool:
-        """Whether its cells are another class at another date, this far from its own edge."""
-        inner = [
-            ndimage.binary_erosion(cells | ~known, iterations=depth, border_value=1) & cells
-            if depth
-            else cells
-            for cells, known in zip(self.cells, self.known, strict=True)
-        ]
-        ever, dates = np.any(inner, axis=0), zip(self.cells, self.known, strict=True)
-        return any(
-            (known & ~cells & ever).sum() > NEGLIGIBLE * ever.sum() for cells, known in dates
-        )
+        """Whether its cells, `depth` cells in from its edge, are another class at another date."""
+        dates, ever = list(zip(self.cells, self.known, strict=True)), np.zeros_like(self.cells[0])
+        for cells, known in dates:
+            if depth:
+                cells = cells & ndimage.binary_erosion(cells | ~known, None, depth, border_value=1)
+            ever |= cells
+        negligible = NEGLIGIBLE_SHARE * ever.sum()
+        return any((known & ~cells & ever).sum() > negligible for cells, known in dates)
 
     @property
     def persistence(self) -> float:
@@ -206,46 +207,47 @@ def _by_name(code: _Code, naming: Naming) -> bool | None:
         return None
     if not all(map(is_fill_code, unnamed)):
         return None
-    is_inside = not (code.is_collar or code.is_ring)
-    if code.number == 0 and is_inside and code.persistence > CLASS_PERSISTENCE and code.changes(0):
+    is_inner_zero = code.number == 0 and not (code.is_collar or code.is_ring)
+    if is_inner_zero and code.persistence > MIN_CLASS_PERSISTENCE and code.changes(0):
         raise _question([code.label], "geo.nodata.like_a_class", naming.key)
     return True
 
 
 def _by_place(code: _Code, naming: Naming) -> bool | None:
     """A collar is nodata. Only a value that no legend would use is beyond doubt there."""
-    is_doubtful = code.number == 0 or not code.is_usual
-    is_class = is_doubtful and code.carries_the_change
-    if code.is_in_run or (is_class and code.share > MAX_COLLAR_SHARE):
+    is_doubtful = code.number == 0 or not code.is_fill
+    is_class = is_doubtful and code.dominates_change
+    if code.is_consecutive or (is_class and code.share > MAX_COLLAR_SHARE):
         return False
-    one_side_suffices = code.is_usual and ((code.is_extreme and code.is_dated) or code.is_block)
+    one_side_suffices = code.is_fill and ((code.is_extreme and code.is_series) or code.is_block)
     lies_outside = code.is_collar and (code.surrounds or one_side_suffices)
-    if lies_outside and not is_class and not code.changes(OUTLINE_SHIFT):
+    if lies_outside and not is_class and not code.changes(MAX_OUTLINE_SHIFT):
         return True
-    if lies_outside and code.is_usual and code.number not in ORDINARY:  # the outlines differ much
-        return True
-    may_be_zero = (code.is_dated or naming.is_numbering) and code.share <= MAX_COLLAR_SHARE
-    if code.is_usual and code.surrounds and (code.number or may_be_zero) and not code.changes(0):
+    if lies_outside and code.is_fill and code.number not in AMBIGUOUS_FILLS:
+        return True  # The dates' outlines differ much.
+    may_be_zero = (code.is_series or naming.is_numbering) and code.share <= MAX_COLLAR_SHARE
+    if code.is_fill and code.surrounds and (code.number or may_be_zero) and not code.changes(0):
         return True
     if code.is_ring and not is_doubtful:
         return True
     is_suspect = code.is_block or (code.surrounds and code.number)
-    if code.is_ring or (lies_outside and code.is_usual and is_suspect):
+    if code.is_ring or (lies_outside and code.is_fill and is_suspect):
         raise _question([code.label], "geo.nodata.along_edge", naming.remedy)
     return None
 
 
 def _by_value(code: _Code, naming: Naming) -> bool:
     """A fill value beyond all other codes is a gap if it never changes."""
-    if not (code.is_usual and code.is_extreme):
+    if not (code.is_fill and code.is_extreme):
         return False
     if code.changes(0):
-        if code.persistence <= CLOUD_PERSISTENCE:
+        if code.persistence <= MAX_CLOUD_PERSISTENCE:
             raise _question([code.label], "geo.nodata.like_clouds", naming.remedy)
         return False
     if naming.is_numbering:
         return code.number < 0 or min(abs(code.number - n) for n in code.numbers) > MAX_ZONE_GAP
-    return code.number not in (*ORDINARY, 128)  # the middle grey of classes coded to be seen
+    # 128 is the middle grey of classes that are coded for display.
+    return code.number not in (*AMBIGUOUS_FILLS, 128)
 
 
 def _is_nodata(code: _Code, naming: Naming) -> bool:
@@ -253,7 +255,7 @@ def _is_nodata(code: _Code, naming: Naming) -> bool:
     if len(code.others) < naming.min_codes or not code.numbers:
         return False
     is_apart = len(code.others) > 1 and _stands_apart(code.number, code.numbers)
-    if (code.is_in_run and naming.is_numbering) or not (code.is_usual or is_apart):
+    if (code.is_consecutive and naming.is_numbering) or not (code.is_fill or is_apart):
         return False
     verdicts = (test(code, naming) for test in (_by_name, _by_place, _by_value))
     return next(verdict for verdict in verdicts if verdict is not None)
@@ -266,40 +268,39 @@ def nodata_codes(dates: Sequence[Coded], naming: Naming) -> list[str]:
     extremes = min(numbers.values(), default=0), max(numbers.values(), default=0)
     suspects = {label for label, n in numbers.items() if is_fill_code(label) or n in extremes}
     positions = {label: position for position, label in enumerate(labels)}
-    maps = [  # positions in `labels`, or -1
+    maps = [  # Each holds positions in `labels`, or -1.
         np.array([*map(positions.get, date.labels), -1]).take(thinned(date.index), mode="clip")
         for date in dates
     ]
-    found: list[str] = []
+    nodata: list[str] = []
     # 0 comes last, as it is a class more often than any other fill value.
-    for label in sorted(
-        suspects.difference(naming.named), key=lambda label: (-abs(numbers[label]), label)
-    ):
+    candidates = suspects.difference(naming.named)
+    for label in sorted(candidates, key=lambda label: (-abs(numbers[label]), label)):
         cells, known = [codes == positions[label] for codes in maps], [codes >= 0 for codes in maps]
-        changed = sum(((a != b) & (a >= 0) & (b >= 0)).sum() for a, b in pairwise(maps))
-        others = [other for other in labels if other not in (label, *found)]
-        if _is_nodata(
-            _Code(label, numbers[label], others, cells, known, changed, maps[-1]), naming
-        ):
-            found.append(label)
-            maps = [np.where(gone, -1, codes) for gone, codes in zip(cells, maps, strict=True)]
-    return found
+        changed = _count_unequal(pairwise(maps))
+        others = [other for other in labels if other not in (label, *nodata)]
+        code = _Code(label, numbers[label], others, cells, known, changed, maps[-1])
+        if _is_nodata(code, naming):
+            nodata.append(label)
+            maps = [np.where(mask, -1, codes) for mask, codes in zip(cells, maps, strict=True)]
+    return nodata
 
 
 def is_extreme_fill(value: float, lowest: float, highest: float) -> bool:
-    """For a value of a quantity whose other values lie in this range."""
+    """Whether it is a fill value in a continuous layer whose other values lie in this range."""
     gap, span = max(lowest - value, value - highest), highest - lowest
-    if not span > 0 or value in ORDINARY:
+    if not span > 0 or value in AMBIGUOUS_FILLS:
         return False
     if value <= -99 and lowest >= 0:
         return True
     return is_fill(value) and gap > (span if abs(value) <= 256 else span / 10)
 
 
-def _is_abrupt(distances: NDArray[np.float64], cells: Mask) -> bool:
-    """Whether a quantity's `distances` from a value do not fall towards these cells of it.
+def _is_abrupt(distances: Floats, cells: Mask) -> bool:
+    """Whether a continuous layer jumps to a value at these cells.
 
-    A clip cuts through the data. Real zeros, as around a town's lights, are reached by degrees.
+    `distances` are each cell's absolute difference from that value. A clip cuts through the data,
+    while real zeros, as around a town's lights, are reached gradually.
     """
     border = ndimage.binary_dilation(cells) & (known := ~np.isnan(distances))
     if not border.any():
@@ -309,8 +310,8 @@ def _is_abrupt(distances: NDArray[np.float64], cells: Mask) -> bool:
     return bool(jump > 10 * step or (distances[known] < jump).mean() >= 0.2)
 
 
-def quantity_collar(overview: NDArray[np.float64]) -> tuple[float, Mask | None] | None:
-    """The value of a quantity's collar, and where it lies; None for wherever it occurs."""
+def continuous_collar(overview: Floats) -> tuple[float, Mask | None] | None:
+    """The value of a continuous layer's collar, and its cells, or None for all of that value."""
     known = ~np.isnan(overview)
     values, counts = np.unique_counts(overview[outline(known)])
     if not counts.size or counts.max() < MIN_OUTLINE_SHARE * counts.sum():
@@ -329,12 +330,12 @@ def quantity_collar(overview: NDArray[np.float64]) -> tuple[float, Mask | None] 
     if len(np.unique(overview[border])) < MIN_BORDER_VALUES:
         return (value, None) if is_fill(value) and abs(value) > 15 and placement.surrounds else None
     distances, inner = np.where(cells, np.nan, np.abs(overview - value)), cells & ~placement.outer
-    # A distance that is capped has its limit all around, but no value lies so within its range.
+    # A capped distance has its maximum all around, but no real value within the range lies so.
     is_inside_range = value != 0 and placement.surrounds and rest[0] < value < rest[-1]
     if not (is_inside_range or _is_abrupt(distances, placement.outer)):
         return None
     if not is_inside_range and _is_abrupt(distances, inner):
         return value, None
-    if value == 0 and inner.sum() > 10 * NEGLIGIBLE * (known & ~cells).sum():
+    if value == 0 and inner.sum() > 10 * NEGLIGIBLE_SHARE * (known & ~cells).sum():
         return None
     return value, placement.outer | ndimage.binary_opening(inner, np.ones((2, 2)))

@@ -8,40 +8,39 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from gengdi.core.arrays import Floats, Mask
 from gengdi.geo.align import Coded
 from gengdi.runtime.tiles import Tile
 
-Mask = NDArray[np.bool_]
-
-OVERVIEW_SIDE = 1024
+MAX_OVERVIEW_SIDE = 1024
 
 
 class Overview:
     """Every few rows and columns of a layer, and its last ones, as a collar may be thin."""
 
     def __init__(self, shape: Sequence[int]) -> None:
-        self.step = -(-max(shape) // OVERVIEW_SIDE)
+        self.step = -(-max(shape) // MAX_OVERVIEW_SIDE)
         self._rows, self._columns = (np.unique(np.r_[0 : n : self.step, n - 1]) for n in shape)
         self.values = np.full((len(self._rows), len(self._columns)), np.nan)
 
     def of(self, cells: NDArray[Any]) -> NDArray[Any]:
+        """The overview of a whole array."""
         return cells[np.ix_(self._rows, self._columns)]
 
     def take(self, tile: Tile, values: NDArray[Any]) -> None:
+        """Fills in the part of the overview that a tile holds."""
         down = slice(*np.searchsorted(self._rows, [tile.top, tile.bottom]))
         across = slice(*np.searchsorted(self._columns, [tile.left, tile.right]))
-        at = np.ix_(self._rows[down] - tile.top, self._columns[across] - tile.left)
-        self.values[down, across] = values[at]
+        in_tile = np.ix_(self._rows[down] - tile.top, self._columns[across] - tile.left)
+        self.values[down, across] = values[in_tile]
 
     def spread(self, cells: Mask) -> Callable[[Tile], Mask]:
-        """Reads, by tiles of the layer, all that these cells of the overview may stand for."""
+        """Upsamples a mask on the overview, generously, to be read by tiles of the layer."""
         cells = ndimage.binary_dilation(cells, np.ones((3, 3))) if self.step > 1 else cells
 
         def read(tile: Tile) -> Mask:
-            rows, columns = np.arange(tile.top, tile.bottom), np.arange(tile.left, tile.right)
-            return cells.take(rows // self.step, 0, mode="clip").take(
-                columns // self.step, 1, mode="clip"
-            )
+            rows, columns = (np.arange(*edges) // self.step for edges in tile.ranges)
+            return cells.take(rows, 0, mode="clip").take(columns, 1, mode="clip")
 
         return read
 
@@ -56,6 +55,7 @@ def thinned(cells: NDArray[Any]) -> NDArray[Any]:
 
 
 def reaching_edge(cells: Mask) -> Mask:
+    """The cells that are connected to the raster's edge."""
     pieces, _ = ndimage.label(np.pad(cells, 1, constant_values=True))
     return pieces[1:-1, 1:-1] == pieces[0, 0]
 
@@ -68,24 +68,23 @@ def outline(known: Mask) -> Mask:
 @dataclass(frozen=True)
 class Placement:
     outer: Mask
-    """Those that hang together with the outline."""
+    """The cells that are connected to the layer's outline."""
     outer_share: float
+    """Their share of all the cells."""
     outline_share: float
+    """The share of the outline that the cells take up."""
     corners: int
-    pieces: NDArray[np.float64]
-    """The shares of the pieces into which they divide the other cells."""
+    """How many of the raster's corners they hold."""
+    pieces: Floats
+    """The area shares of the connected components that remain without the outer cells."""
 
     @classmethod
     def of(cls, cells: Mask, known: Mask) -> "Placement":
         outer = reaching_edge(cells | ~known) & cells
         sizes = np.bincount(ndimage.label(known & ~outer, np.ones((3, 3)))[0].ravel())[1:]
-        return cls(
-            outer,
-            outer.sum() / max(cells.sum(), 1),
-            cells[outline(known)].mean(),
-            int(cells[[0, 0, -1, -1], [0, -1, 0, -1]].sum()),
-            sizes / sizes.sum(),
-        )
+        outer_share, outline_share = outer.sum() / max(cells.sum(), 1), cells[outline(known)].mean()
+        corners = int(cells[[0, 0, -1, -1], [0, -1, 0, -1]].sum())
+        return cls(outer, outer_share, outline_share, corners, sizes / sizes.sum())
 
     @property
     def surrounds(self) -> bool:

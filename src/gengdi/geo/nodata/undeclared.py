@@ -8,26 +8,20 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from gengdi.core.arrays import Floats
-from gengdi.core.messages import Text, listing
+from gengdi.core.arrays import Floats, Mask
+from gengdi.core.messages import Message, Text, listing
 from gengdi.core.notes import Notes
 from gengdi.core.text import as_label
 from gengdi.geo.align import READ_SHAPE
 from gengdi.geo.grid import Grid, Points, extent_on, to_grid
 from gengdi.geo.io.image import Bands, Image, glimpses
 from gengdi.geo.io.raster import Raster
-from gengdi.geo.nodata.background import (
-    MIN_OUTLINE_SHARE,
-    Naming,
-    is_extreme_fill,
-    is_fill,
-    nodata_codes,
-    quantity_collar,
-)
-from gengdi.geo.nodata.placement import Mask, Overview
+from gengdi.geo.nodata import background
+from gengdi.geo.nodata.background import Naming, is_extreme_fill, is_fill, nodata_codes
+from gengdi.geo.nodata.placement import Overview
 from gengdi.runtime.tiles import Tile, map_jobs, map_tiles
 
-MAX_PLACES = 64  # along each side
+MAX_PLACES = 64  # A study area is probed at so many places along each side.
 EDGE_SIDE = 64
 MAX_CATEGORIES = 60_000
 
@@ -52,22 +46,23 @@ def _scan(raster: Raster) -> tuple[Overview, list[float]]:
         overview.take(tile, values := raster.read(tile))
         extremes: list[float] = []
         while (values := values[~np.isnan(values)]).size and len(extremes) < 6:
-            extremes += (found := [values.min(), values.max()])
-            if not any(value <= -99 or (value and is_fill(value)) for value in found):
+            extremes += (ends := [values.min(), values.max()])
+            if not any(value <= -99 or (value and is_fill(value)) for value in ends):
                 break
-            values[np.isin(values, found)] = np.nan
+            values[np.isin(values, ends)] = np.nan
         return extremes
 
-    found = map_tiles(scan, raster.shape, label=f"Reading {raster.name}", tile_shape=READ_SHAPE)
-    return overview, sorted({value for extremes in found for value in extremes})
+    label = Message("geo.reading", name=raster.name)
+    by_tile = map_tiles(scan, raster.shape, label=label, tile_shape=READ_SHAPE)
+    return overview, sorted({value for extremes in by_tile for value in extremes})
 
 
 def _extreme_fills(values: list[float]) -> list[float]:
-    """Each is judged by the range of the values that are no fill values themselves."""
-    plain = [value for value in values if abs(value) < 99 or not is_fill(value)]
-    if len(plain) > 2 and is_extreme_fill(plain[0], plain[1], plain[-1]):
-        plain = plain[1:]
-    return [value for value in values if plain and is_extreme_fill(value, plain[0], plain[-1])]
+    """The fill values among them, judged by the range of those that are no fill values."""
+    real = [value for value in values if abs(value) < 99 or not is_fill(value)]
+    if len(real) > 2 and is_extreme_fill(real[0], real[1], real[-1]):
+        real = real[1:]
+    return [value for value in values if real and is_extreme_fill(value, real[0], real[-1])]
 
 
 def _category_fills(overview: Overview) -> list[float]:
@@ -81,7 +76,10 @@ def _category_fills(overview: Overview) -> list[float]:
 def without_background(
     raster: Raster, grid: Grid, places: Points, categorical: bool, notes: Notes
 ) -> Raster:
-    """Judged where it covers the grid. `places` are rows and columns of the study area on that."""
+    """The raster with NaN for its undeclared nodata, judged where it covers the grid.
+
+    `places` are rows and columns of the study area on the grid.
+    """
     part = extent_on(grid, raster.grid, margin=3).clipped(raster.shape)
     if part.is_empty or raster.is_all_data:
         return raster
@@ -89,29 +87,25 @@ def without_background(
     overview, extremes = _scan(stored)
     fills = _category_fills(overview) if categorical else _extreme_fills(extremes)
     cells, step = overview.values, overview.step
-    collar = (
-        None if categorical else quantity_collar(np.where(np.isin(cells, fills), np.nan, cells))
-    )
+    collar = None
+    if not categorical:
+        collar = background.continuous_collar(np.where(np.isin(cells, fills), np.nan, cells))
     value, outer = collar or (np.nan, None)
-    fills += [value] if collar else []
+    if collar:
+        fills.append(value)
 
     # 0 is no background if it is most of what the project studies.
     if 0 in fills and len(places[0]):
-        at = np.nan_to_num(to_grid(grid, *places, stored.grid), posinf=0, neginf=0) // step
-        rows, columns = (np.clip(at[axis], 0, cells.shape[axis] - 1).astype(int) for axis in (0, 1))
+        probes = np.nan_to_num(to_grid(grid, *places, stored.grid), posinf=0, neginf=0) // step
+        rows, columns = np.clip(probes.T, 0, np.subtract(cells.shape, 1)).astype(int).T
         fills = [fill for fill in fills if fill or (cells[rows, columns] == 0).mean() <= 0.5]
     for fill in fills:
-        notes.add(
-            f"{raster.name} does not declare {fill:g} as nodata, but it lies like a background and "
-            "is taken for one. If it is a real value, set nodata = nan for this layer.",
-            f"{raster.name} 未把 {fill:g} 声明为无数据值，但其分布如同背景，按无数据处理。"
-            "若它是真实数值，请为该图层设置 nodata = nan。",
-        )
+        notes.add("geo.nodata.background", name=raster.name, value=fill)
     near = None if outer is None else overview.spread(outer)
 
     def read(tile: Tile) -> Floats:
         missing = np.isin(values := raster.stored(tile), fills)
-        if near:  # inside the region, the collar's value is a real one
+        if near:  # Inside the region, the collar's value is a real one.
             missing &= near(tile.moved(-part.top, -part.left)) | (values != value)
         return np.where(missing, np.nan, values)
 
@@ -133,26 +127,19 @@ def _outermost(image: Image, tiles: list[Tile]) -> tuple[Bands, bool]:
 def without_collar(image: Image, notes: Notes) -> Image:
     """A collar has one value in all bands, as real pixels seldom have. Few pixels are read."""
     tops, lefts = ({0, n // 2, max(n - EDGE_SIDE, 0)} for n in image.shape)
-    edges = [
-        Tile(t, x, t + EDGE_SIDE, x + EDGE_SIDE).clipped(image.shape) for t in tops for x in lefts
-    ]
-    pixels, has_nodata = _outermost(image, edges)
+    edges = [Tile(top, left, top + EDGE_SIDE, left + EDGE_SIDE) for top in tops for left in lefts]
+    pixels, has_nodata = _outermost(image, [tile.clipped(image.shape) for tile in edges])
     if has_nodata:
         pixels = np.hstack([pixels, _outermost(image, glimpses(image.shape, most=4))[0]])
-    counts = Counter(pixels[0, (pixels == pixels[0]).all(0)].tolist())
+    counts, total = Counter(pixels[0, (pixels == pixels[0]).all(0)].tolist()), pixels.shape[1]
     # In a grey image every pixel has one value in all bands, so that says nothing.
-    is_grey = len(counts) > 2 and counts.total() == pixels.shape[1]
+    is_grey = len(counts) > 2 and counts.total() == total
     if len(image.bands) > 2 and not is_grey:
-        fills = [value for value, n in counts.items() if n >= MIN_OUTLINE_SHARE * pixels.shape[1]]
+        fills = [value for value, n in counts.items() if n >= background.MIN_OUTLINE_SHARE * total]
     else:
-        fills = [
-            value for value, n in counts.items() if n >= pixels.shape[1] / 2 and is_fill(value)
-        ]
+        fills = [value for value, n in counts.items() if n >= total / 2 and is_fill(value)]
     for fill in fills:
-        notes.add(
-            f"{image.name} has a collar of {fill:g} in all bands, which is taken for nodata.",
-            f"{image.name} 的边缘在各波段均为 {fill:g}，按无数据处理。",
-        )
+        notes.add("geo.nodata.image_collar", name=image.name, value=fill)
 
     def read(tile: Tile) -> NDArray[np.float32]:
         values = image.read(tile)
