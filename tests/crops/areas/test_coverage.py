@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import gengdi
 from gengdi.cli import main
 from gengdi.crops import pipeline as census
-from gengdi.geo.io import image as images
+from gengdi.geo.io import raster_file
 
 IMAGE, CLASSES = scene()
 CLOUDY = np.vstack([IMAGE, IMAGE]).astype(np.float32)
@@ -90,13 +90,13 @@ def large(tmp_path_factory):
 
 @pytest.fixture
 def pixels_read(monkeypatch):
-    counts, read_bands = [], images.read_bands
+    counts, read_bands = [], raster_file.read_bands
 
     def counting(*arguments):
         counts.append(np.prod(arguments[-1].shape))
         return read_bands(*arguments)
 
-    monkeypatch.setattr(images, "read_bands", counting)
+    monkeypatch.setattr(raster_file, "read_bands", counting)
     return counts
 
 

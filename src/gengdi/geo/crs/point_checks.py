@@ -8,7 +8,7 @@ import pyproj
 
 from gengdi.core.arrays import Floats, Mask
 from gengdi.core.errors import InputError
-from gengdi.core.messages import Message, listing
+from gengdi.core.messages import Message, Text, listing
 from gengdi.core.notes import Notes
 from gengdi.geo.cell_metrics import METRES_PER_DEGREE
 from gengdi.geo.crs.gauss_kruger import in_one_zone, is_gauss_kruger, is_northing, zone_of
@@ -24,7 +24,7 @@ MIN_OUTLIER_M, MIN_OUTLIER_RADII = 50_000, 20
 class Extent:
     """A layer's bounding box."""
 
-    name: str
+    name: Text
     crs: pyproj.CRS | None
     west: float
     south: float
@@ -32,11 +32,11 @@ class Extent:
     north: float
 
     @classmethod
-    def around(cls, name: str, crs: pyproj.CRS | None, x: Floats, y: Floats) -> "Extent":
+    def around(cls, name: Text, crs: pyproj.CRS | None, x: Floats, y: Floats) -> "Extent":
         return cls(name, crs, x.min(), y.min(), x.max(), y.max())
 
     @classmethod
-    def of_grid(cls, name: str, grid: Grid) -> "Extent":
+    def of_grid(cls, name: Text, grid: Grid) -> "Extent":
         corners = to_map(grid, [[0], [grid.height]], [0, grid.width], None)
         return cls.around(name, crs_of(grid), *corners)
 

@@ -21,17 +21,17 @@ if TYPE_CHECKING:
 
 Shapes = NDArray[np.object_]
 
-# Of a line's length: ends that are this near have met, or else may be meant to.
+# These are shares of a line's length. A smaller gap between its ends closes it, or may be meant to.
 MAX_CLOSED_GAP, MAX_DOUBTFUL_GAP = 0.001, 0.05
-MAX_HOLE_SHARE = 0.99  # of a ring's area: a larger one is the same ring, drawn again
-MIN_INSIDE_SHARE = 0.99  # of a hole, which may touch the ring around it
-MAX_EDGE_SHARE = 0.05  # of a hole's outline, that may run along the ring around it
-EDGE_REACH = 1e-5  # of that outline: a ring this near runs along it
-MAX_UNUSED_SHARE = 0.01  # of the rings' area, that open lines may enclose between them
+MAX_HOLE_SHARE = 0.99  # An inner ring with more of the outer one's area is that ring, drawn again.
+MIN_INSIDE_SHARE = 0.99  # So much of a hole lies inside the ring around it, which it may touch.
+MAX_EDGE_SHARE = 0.05  # So much of a hole's outline may run along the ring around it.
+EDGE_TOLERANCE = 1e-5  # A ring within this share of the outline's length runs along it.
+MAX_UNUSED_SHARE = 0.01  # Open lines may enclose this share of the rings' area between them.
 
 
 def single_parts(shapes: Any) -> tuple[Shapes, NDArray[np.intp]]:
-    """Points, lines and polygons, however deep they are nested, and the shape of each."""
+    """The single points, lines and polygons, however deeply nested, and the row of each."""
     parts, rows = shapely.get_parts(shapes, return_index=True)
     while (shapely.get_type_id(parts) >= shapely.GeometryType.MULTIPOINT).any():
         parts, inner = shapely.get_parts(parts, return_index=True)
@@ -40,7 +40,7 @@ def single_parts(shapes: Any) -> tuple[Shapes, NDArray[np.intp]]:
 
 
 def _gaps(lines: Shapes) -> NDArray[np.float64]:
-    """Between each line's ends, as a share of its length."""
+    """The distance between each line's ends, as a share of its length."""
     ends = shapely.distance(shapely.get_point(lines, 0), shapely.get_point(lines, -1))
     lengths = shapely.length(lines)
     encloses = (lengths > 0) & (shapely.get_num_points(lines) > 3)
@@ -72,19 +72,16 @@ def _split_lines(shapes: pd.Series, groups: pd.Series) -> tuple[pd.Series, pd.Se
 
 
 def _check_open_lines(lines: pd.Series, rings: pd.Series) -> None:
-    """Raises if leaving them out might lose land."""
-    remedy = "Close them, or choose the rows to use with `layer`, or `field` and `value`"
+    """Raises if leaving out the open lines might lose land."""
     if len(rows := lines.index[_gaps(lines.to_numpy()) <= MAX_DOUBTFUL_GAP]):
-        raise InputError(f"has lines that almost close, in rows {listing(rows + 1)}. {remedy}")
+        raise InputError("geo.io.almost_closed", rows=listing(rows + 1))
     enclosed = shapely.polygonize(lines.to_numpy()).area if len(lines) else 0
     if enclosed > MAX_UNUSED_SHARE * shapely.area(rings.to_numpy()).sum():
-        raise InputError(
-            f"holds open lines that enclose land between them, where polygons are needed. {remedy}"
-        )
+        raise InputError("geo.io.open_lines_enclose")
 
 
-def _nested(polygons: Shapes) -> list[list[int]]:
-    """For each polygon, those that it lies in."""
+def _containers(polygons: Shapes) -> list[list[int]]:
+    """For each polygon, the polygons that contain it."""
     areas, around = shapely.area(polygons), [list[int]() for _ in polygons]
     outer, inner = shapely.STRtree(shapely.point_on_surface(polygons)).query(polygons, "contains")
     smaller = areas[inner] < MAX_HOLE_SHARE * areas[outer]
@@ -99,9 +96,9 @@ def _is_part(inner: shapely.Geometry, outer: shapely.Geometry, filled: float) ->
     """Whether a ring divides the one around it, as townships do a county's outline."""
     if filled > MAX_HOLE_SHARE * outer.area:
         return True
-    reach = EDGE_REACH * inner.length
-    edge = shapely.clip_by_rect(outer.boundary, *inner.envelope.buffer(reach).bounds)
-    return bool((inner.boundary & edge.buffer(reach)).length > MAX_EDGE_SHARE * inner.length)
+    tolerance = EDGE_TOLERANCE * inner.length
+    edge = shapely.clip_by_rect(outer.boundary, *inner.envelope.buffer(tolerance).bounds)
+    return bool((inner.boundary & edge.buffer(tolerance)).length > MAX_EDGE_SHARE * inner.length)
 
 
 def _cut_holes(rings: pd.Series, names: list[str]) -> pd.Series:
@@ -110,7 +107,7 @@ def _cut_holes(rings: pd.Series, names: list[str]) -> pd.Series:
     Otherwise, unless it is a part of the other, it is a hole. A ring inside a hole is an island.
     """
     polygons = rings.to_numpy()
-    faces, areas, around = polygons.copy(), shapely.area(polygons), _nested(polygons)
+    faces, areas, around = polygons.copy(), shapely.area(polygons), _containers(polygons)
     is_hole, filled = np.zeros(len(polygons), bool), np.zeros(len(polygons))
     # A ring that is drawn twice fills no more.
     for ring in np.unique(shapely.to_wkb(shapely.normalize(polygons)), return_index=True)[1]:
@@ -128,12 +125,12 @@ def _cut_holes(rings: pd.Series, names: list[str]) -> pd.Series:
 
 def _texts_inside(polygons: pd.Series, texts: pd.Series) -> list[str]:
     """For each polygon, the texts (the index of the points) that lie in it and in no inner one."""
-    areas, found = shapely.area(polygons.to_numpy()), [list[str]() for _ in polygons]
+    areas, inside = shapely.area(polygons.to_numpy()), [list[str]() for _ in polygons]
     point, polygon = shapely.STRtree(polygons.to_numpy()).query(texts.to_numpy(), "within")
     smallest = pd.Series(areas[polygon]).groupby(point).transform("min").to_numpy()
     for pair in np.flatnonzero(MAX_HOLE_SHARE * areas[polygon] <= smallest):
-        found[polygon[pair]].append(texts.index[point[pair]])
-    return [" ".join(dict.fromkeys(names)) for names in found]
+        inside[polygon[pair]].append(texts.index[point[pair]])
+    return [" ".join(dict.fromkeys(names)) for names in inside]
 
 
 def _joined_labels(vector: "Vector", fields: Collection[str | None]) -> pd.Series:
@@ -144,12 +141,9 @@ def _joined_labels(vector: "Vector", fields: Collection[str | None]) -> pd.Serie
 
 
 def _check_one_cad_layer(names: Collection[str], layer: Layer) -> None:
-    """A sheet's frame and its buildings are closed lines too."""
+    """Asks which CAD layer is meant, as a sheet's frame and its buildings are closed lines too."""
     if len(names) > 1 and (layer.field is None or is_text_field(layer.field)):
-        raise InputError(
-            f"has closed lines on the CAD layers {listing(names, 30)}. Name the one to use, with "
-            f'layer = "…" for a DXF file; an area also takes field = "{CAD_LAYER}", value = ["…"]'
-        )
+        raise InputError("geo.io.several_cad_layers", names=listing(names, 30), field=CAD_LAYER)
 
 
 def _with_shapes(frame: gpd.GeoDataFrame, shapes: pd.Series) -> gpd.GeoDataFrame:
@@ -176,7 +170,7 @@ def as_areas(vector: "Vector", layer: Layer, notes: Notes) -> gpd.GeoDataFrame:
     rings, lines = _split_lines(shapes[dimensions == 1], names + "\n" + cad_layers)
     areas = pd.concat([rings, polygons])
 
-    keeps_all = type(layer) is Layer  # as labels do, which may also be points and lines
+    keeps_all = type(layer) is Layer  # Labels may also be points and lines.
     if polygons.empty and not keeps_all:
         gives_values = isinstance(layer, DriverLayer) and not isinstance(layer, AreaLayer)
         if gives_values and len(lines) and vector.numbers(layer.field)[1].empty:
@@ -196,15 +190,9 @@ def as_areas(vector: "Vector", layer: Layer, notes: Notes) -> gpd.GeoDataFrame:
     faces = _cut_holes(rings, area_names[: len(rings)])
     if len(rings):
         holes = len(rings) - len(faces)
-        notes.add(
-            f"{vector.name}: closed lines taken as areas: {len(faces)}; as holes: {holes}.",
-            f"{vector.name}：{len(faces)} 条闭合线按面处理，{holes} 条按空洞处理。",
-        )
+        notes.add("geo.io.closed_lines", name=vector.name, areas=len(faces), holes=holes)
     if keeps_all:
         return _with_shapes(frame, pd.concat([faces, polygons, lines, points]))
     if others := len(points) + len(lines):
-        notes.add(
-            f"{vector.name}: points and open lines, which have no area, are left out: {others}.",
-            f"{vector.name}：{others} 个点或不闭合的线没有面积，未计入。",
-        )
+        notes.add("geo.io.without_area", name=vector.name, count=others)
     return _with_shapes(frame, pd.concat([faces, polygons]))

@@ -13,7 +13,7 @@ from gengdi.core.text import BLANKS, as_label, fold
 from gengdi.geo.io.raster_file import Dataset, as_vrt, beside
 from gengdi.geo.io.shapefile import AS_BYTES, decoded
 
-TEXT_TYPE = "2"  # of a field, in GDAL's XML
+TEXT_FIELD_TYPE = "2"  # GDAL's XML numbers the types of fields.
 NAME_FIELDS = (
     *("dlmc", "地类名称", "class_name", "class_names", "classname", "name", "名称", "class"),
     *("label", "category", "land_cover", "landcover", "landuse", "类别", "地类", "xzqmc"),
@@ -23,16 +23,17 @@ UNCLASSIFIED = re.compile(
 )
 
 
-def _vat(path: Path) -> pd.DataFrame:
+def _read_vat(path: Path) -> pd.DataFrame:
+    """ArcGIS's value attribute table."""
     try:
         table = pyogrio.read_dataframe(path, read_geometry=False, encoding=AS_BYTES)
     except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError):
-        raise InputError(f"its attribute table {path.name} is damaged; copy it again") from None
+        raise InputError("geo.io.damaged_attribute_table", name=path.name) from None
     return decoded(table, None)
 
 
 def _in_header(dataset: Dataset, band: int) -> pd.DataFrame:
-    """GDAL gathers these from an .aux.xml, an ENVI header, an .img file or an ArcInfo grid."""
+    """The table that GDAL finds in an .aux.xml, an ENVI header, an .img file or an ArcInfo grid."""
     entry = ElementTree.fromstring(as_vrt(dataset)).findall("VRTRasterBand")[band - 1]
     if categories := entry.findall("CategoryNames/Category"):
         return pd.DataFrame({"name": [category.text for category in categories]})
@@ -44,14 +45,14 @@ def _in_header(dataset: Dataset, band: int) -> pd.DataFrame:
     }
     first = int(float(table.get("Row0Min", 0)))
     frame = pd.DataFrame(rows, range(first, first + len(rows)), list(fields))
-    numeric = [name for name, kind in fields.items() if kind != TEXT_TYPE]
+    numeric = [name for name, kind in fields.items() if kind != TEXT_FIELD_TYPE]
     return frame.assign(**{str(name): pd.to_numeric(frame[name], "coerce") for name in numeric})
 
 
 def read_class_names(path: Path, dataset: Dataset, band: int, field: str | None) -> dict[int, str]:
-    """From `field`, a column that is usual for names, or the first whose texts all differ."""
+    """The names in `field`, or else in a usual column of names, or the first of distinct texts."""
     vat = beside(path, ".vat.dbf")
-    table = (_vat(vat) if vat else _in_header(dataset, band)).rename(columns=fold)
+    table = (_read_vat(vat) if vat else _in_header(dataset, band)).rename(columns=fold)
     table = table.loc[:, ~table.columns.duplicated()]
     codes = pd.to_numeric(table["value"], "coerce") if "value" in table else table.index
     columns = {
@@ -64,17 +65,17 @@ def read_class_names(path: Path, dataset: Dataset, band: int, field: str | None)
     }
     if field:
         if fold(field) not in columns:
-            raise InputError(f"its attribute table has no field {field!r}, only {listing(columns)}")
+            raise InputError("geo.io.no_attribute", field=field, fields=listing(columns))
         return columns[fold(field)]
     texts = [header for header in table.select_dtypes(exclude="number") if columns[header]]
-    usual = [header for header in NAME_FIELDS if header in texts]
+    defaults = [header for header in NAME_FIELDS if header in texts]
     distinct = [
         header
         for header in texts
         if len(set(names := columns[header].values())) == len(names) > 1
         and not any(name.startswith("#") for name in names)
     ]
-    return next((columns[header] for header in usual + distinct), {})
+    return next((columns[header] for header in defaults + distinct), {})
 
 
 def is_unclassified(name: str) -> bool:

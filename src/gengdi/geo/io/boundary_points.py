@@ -20,20 +20,15 @@ import shapely
 
 from gengdi.core.arrays import Floats
 from gengdi.core.errors import InputError, about
-from gengdi.core.text import decode
+from gengdi.core.messages import Message
 from gengdi.geo.crs.gcj02 import is_gcj02
 from gengdi.geo.grid import parse_crs
+from gengdi.geo.io.tables.table import read_text
 from gengdi.geo.settings import Layer
 
 FIELDS = (
-    "界址点数",
-    "地块面积",
-    "地块编号",
-    "地块名称",
-    "图形属性",
-    "图幅号",
-    "地块用途",
-    "地类编码",
+    *("界址点数", "地块面积", "地块编号", "地块名称"),
+    *("图形属性", "图幅号", "地块用途", "地类编码"),
 )
 PLOT = re.compile(r"^(.*),[ \t]*@[, \t\r]*$", re.M)
 SECTION = re.compile(r"[\[【]\s*(\w*)\s*[\]】]\W*")
@@ -47,7 +42,6 @@ DATUMS = {
 MERIDIANS = {zone: 6 * zone - 3 for zone in range(13, 24)} | {z: 3 * z for z in range(25, 46)}
 ZONE_M = 1_000_000  # An easting's millions are its zone.
 MAX_PLOT_M = 300_000
-STATE_CRS = 'State its coordinate system with { path = "…", crs = "EPSG:…" }'
 
 
 @dataclass
@@ -60,9 +54,7 @@ class _Plot:
 
 
 def _text(path: Path, encoding: str | None = None) -> str:
-    data = path.read_bytes()
-    text = data.decode(encoding) if encoding else str(decode(data))
-    return unicodedata.normalize("NFKC", text).strip("\ufeff\x1a")
+    return unicodedata.normalize("NFKC", read_text(path, encoding)).strip("\ufeff\x1a")
 
 
 def is_boundary_points(path: Path) -> bool:
@@ -93,48 +85,43 @@ def _plots(text: str) -> list[_Plot]:
                 plots[-1].points.append((float(east), float(north)))
                 plots[-1].rings.append(ring)
             except ValueError:
-                raise InputError(
-                    f"line {number} is neither a point, as J1,1,3399700.00,39500300.00, nor a "
-                    f"plot's line that ends in @: {line[:60]}"
-                ) from None
+                raise InputError("geo.io.no_boundary_point", line=number, text=line[:60]) from None
         elif in_plots and re.match(r"\w*,\d+,[\d.]+,[\d.]+", line):
-            raise InputError(f"line {number} is a point with no plot's line, ending in @, above it")
+            raise InputError("geo.io.point_without_plot", line=number)
     if not plots:
-        raise InputError("has no plot's line, which ends in @")
+        raise InputError("geo.io.no_plot")
     return plots
 
 
 def _stated_number(header: dict[str, str], *keys: str) -> float | None:
-    found = re.search(r"\d+(\.\d+)?", "".join(header.get(key, "") for key in keys))
-    return float(found[0]) if found else None
+    match = re.search(r"\d+(\.\d+)?", "".join(header.get(key, "") for key in keys))
+    return float(match[0]) if match else None
 
 
 def _crs_in_header(header: dict[str, str], prefix: int, in_degrees: bool) -> pyproj.CRS:
     """`prefix` is the zone in front of the eastings, or 0."""
     datum = header.get("坐标系") or header.get("坐标系统", "")
-    found = [codes for name, codes in DATUMS.items() if re.search(name, datum, re.I)]
-    if len(found) != 1 or re.search("独立|地方|城市", datum):
-        raise InputError(f"坐标系={datum} is not CGCS2000, Xian 1980 or Beijing 1954. {STATE_CRS}")
-    degrees, six, three = found[0]
+    datums = [codes for name, codes in DATUMS.items() if re.search(name, datum, re.I)]
+    if len(datums) != 1 or re.search("独立|地方|城市", datum):
+        raise InputError("geo.io.unknown_datum", datum=datum)
+    degrees, six, three = datums[0]
     if in_degrees:
         return pyproj.CRS.from_epsg(degrees)
     if not re.search("^$|高斯|gauss", projection := header.get("投影类型", ""), re.I):
-        raise InputError(f"投影类型={projection} is not Gauss-Krüger. {STATE_CRS}")
+        raise InputError("geo.io.unknown_projection", projection=projection)
     stated, meridian = (_stated_number(header, *k) for k in (["带号"], ["中央经线", "中央子午线"]))
     zones = {int(zone) for zone in (prefix, stated) if zone and zone in MERIDIANS}
     zones = zones or {zone for zone in MERIDIANS if MERIDIANS[zone] == meridian}
     meridians = {MERIDIANS[zone] for zone in zones} | ({meridian} if meridian else set())
     if not zones or len(meridians) > 1 or (prefix and prefix not in zones):
-        raise InputError(
-            f"带号={header.get('带号', '')} and the eastings, which begin with "
-            f"{prefix or 'no zone'}, do not give one Gauss-Krüger zone. {STATE_CRS}"
-        )
+        shown = prefix or Message("geo.io.no_zone")
+        raise InputError("geo.io.unclear_zone", stated=header.get("带号", ""), prefix=shown)
     zone = prefix or min(zones)
     return pyproj.CRS.from_epsg(six + zone - 13 if zone < 25 else three + zone - 25)
 
 
 def _eastings_in(crs: pyproj.CRS, eastings: Floats, prefix: int) -> Floats:
-    """With or without the zone in front, as this CRS has them."""
+    """The eastings with or without the zone number in front, as this CRS has them."""
     projection = crs.coordinate_operation
     terms = {term.name: term.value for term in projection.params} if projection else {}
     false_easting = float(terms.get("False easting", 0))
@@ -157,7 +144,7 @@ def _rings(points: Floats, numbers: list[str]) -> list[Floats]:
 def _shape(plot: _Plot, crs: pyproj.CRS | None) -> tuple[shapely.Geometry, pyproj.CRS]:
     points = np.reshape(plot.points, (-1, 2))
     if not len(points) or not np.isfinite(points).all() or np.ptp(points, 0).max() > MAX_PLOT_M:
-        raise InputError("has no points, or one that lies far from the others")
+        raise InputError("geo.io.stray_point")
     # Some programs write the easting first. In China, only northings have seven digits.
     in_degrees, is_northing = abs(points).max() <= 180, (points[0] >= 1e6) & (points[0] < 1e7)
     if points[0, 0] < points[0, 1] if in_degrees else is_northing[0] and not is_northing[1]:
@@ -168,11 +155,11 @@ def _shape(plot: _Plot, crs: pyproj.CRS | None) -> tuple[shapely.Geometry, pypro
     rings, (count, _, _, _, kind, *_) = _rings(points, plot.rings), plot.attributes + [""] * 4
     # Programs differ on whether a ring's first point is repeated, and on whether that counts.
     if count.isdecimal() and len(points) + len(rings) < int(count):
-        raise InputError(f"has {len(points)} of its {count} points. Copy the file again")
+        raise InputError("geo.io.points_missing", count=len(points), stated=count)
     if kind == "点":
         return shapely.MultiPoint(points), crs
     if min(map(len, rings)) < (2 if kind == "线" else 3):
-        raise InputError("has a ring of too few points. Each point's second value is its ring")
+        raise InputError("geo.io.short_ring")
     if kind == "线":
         return shapely.MultiLineString(rings), crs
     # A further ring is a hole if it lies inside, and else another part.
@@ -188,7 +175,7 @@ def read_boundary_points(path: Path, layer: Layer) -> gpd.GeoDataFrame:
     stated = None if is_gcj02(layer.crs) else parse_crs(layer.crs)
     shapes, first = [], None
     for plot in plots:
-        with about(f"the plot in line {plot.line}"):
+        with about(Message("geo.io.plot", line=plot.line)):
             shape, crs = _shape(plot, stated)
         first = first or crs
         shapes.append(shape if crs == first else gpd.GeoSeries([shape], crs=crs).to_crs(first)[0])

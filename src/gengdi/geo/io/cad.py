@@ -29,7 +29,7 @@ def is_text_field(field: str | None) -> bool:
 
 
 def _encoding(data: bytes, stated: str | None) -> str | None:
-    """By GDAL's name. GDAL itself goes by the header, which is wrong for drawings since 2007."""
+    """The encoding, by GDAL's name. GDAL trusts the header, which is wrong since AutoCAD 2007."""
     if stated:
         return GDAL_ENCODINGS.get(codec_name(stated), stated)
     with suppress(InputError):
@@ -52,12 +52,12 @@ def _entities(path: Path, encoding: str | None, **options: Any) -> gpd.GeoDataFr
 def read_drawing(path: Path, layer: Layer, **options: Any) -> gpd.GeoDataFrame:
     """`layer` names a CAD layer. Texts are kept if they are the `field`, or all that there is."""
     if path.suffix.lower() == ".dwg":
-        raise InputError("is a DWG drawing, which cannot be read. In CAD, save it as DXF")
+        raise InputError("geo.io.dwg")
     frame = _entities(path, layer.encoding, **options)
     frame = frame[frame["PaperSpace"].isna() | (frame["PaperSpace"] == 0)].copy()
     for field in (CAD_LAYER, CAD_TEXT):
         frame[field] = frame[field].map(
-            lambda text: ESCAPE.sub(lambda found: chr(int(found[1], 16)), text), "ignore"
+            lambda text: ESCAPE.sub(lambda match: chr(int(match[1], 16)), text), "ignore"
         )
     # GDAL gives a hatch its pattern's name as text.
     is_text = frame[CAD_TEXT].notna() & (frame.geom_type == "Point")
@@ -71,7 +71,7 @@ def read_drawing(path: Path, layer: Layer, **options: Any) -> gpd.GeoDataFrame:
         chosen[:] = True
     elif not chosen.any():
         layers = listing(frame[CAD_LAYER].unique(), 30)
-        raise InputError(f"has the CAD layers {layers}; none is {layer.layer!r}")
+        raise InputError("geo.io.no_cad_layer", names=layers, wanted=layer.layer)
     if (chosen & ~is_text).any():
         chosen = chosen | is_text if is_text_field(layer.field) else chosen & ~is_text
     return frame[chosen]

@@ -15,7 +15,7 @@ from gengdi.geo.settings import Layer
 
 GEO_COLUMN = ".geo"
 IN_HEADER = re.compile(rb'(^|[,;\t])[ "]*\.geo[ "]*([,;\t\r]|$)', re.I | re.M)
-WHOLE = re.compile(r"^(-?\d+)\.0$")  # as Earth Engine writes the code 3
+WHOLE_FLOAT = re.compile(r"^(-?\d+)\.0$")  # Earth Engine writes the code 3 as 3.0.
 MAX_HEADER_BYTES = 2**18
 
 
@@ -29,7 +29,7 @@ def has_geo_column(path: Path) -> bool:
 
 
 def geo_shapes(table: Table, column: int) -> gpd.GeoSeries:
-    """One for each row, and None for a blank. They are in degrees unless they name a CRS."""
+    """Each row's shape, or None for a blank. The shapes are in degrees unless they name a CRS."""
     shapes, systems = [], set()
     for number, row in table.rows.items():
         try:
@@ -38,13 +38,10 @@ def geo_shapes(table: Table, column: int) -> gpd.GeoSeries:
             if shape:
                 systems.add(geojson.get("crs", {}).get("properties", {}).get("name"))
         except (ValueError, TypeError, LookupError, AttributeError, shapely.errors.ShapelyError):
-            raise InputError(
-                f"row {number} has no whole shape in {GEO_COLUMN}. Excel cuts long cells, so use "
-                "the file as Earth Engine wrote it"
-            ) from None
+            raise InputError("geo.io.broken_geo_cell", row=number, column=GEO_COLUMN) from None
         shapes.append(shape)
     if len(systems := {parse_crs(name) or LONGITUDE_LATITUDE for name in systems}) > 1:
-        raise InputError(f"has shapes in several coordinate systems in {GEO_COLUMN}")
+        raise InputError("geo.io.several_geo_systems", column=GEO_COLUMN)
     return gpd.GeoSeries(shapes, crs=next(iter(systems), LONGITUDE_LATITUDE))
 
 
@@ -52,7 +49,7 @@ def read_geo_table(path: Path, layer: Layer) -> gpd.GeoDataFrame:
     table = read_table(path, [GEO_COLUMN], encoding=layer.encoding)
     geo = table.columns_named(GEO_COLUMN)[0]
     fields = {
-        header: [WHOLE.sub(r"\1", as_label(row[column])) for row in table.rows.values()]
+        header: [WHOLE_FLOAT.sub(r"\1", as_label(row[column])) for row in table.rows.values()]
         for column, header in enumerate(table.headers)
         if header not in ("", "geometry") and column != geo
     }

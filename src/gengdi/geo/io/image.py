@@ -2,38 +2,37 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import rasterio
 from numpy.typing import NDArray
-from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.errors import RasterioError
+from rasterio.rpc import RPC
 
 from gengdi.core.errors import InputError
 from gengdi.core.messages import listing
 from gengdi.geo.grid import Grid, same_grid, shape_of
-from gengdi.geo.io.raster import Raster, as_stored, blank, open_data_array, pick_band
-from gengdi.geo.io.raster_file import Dataset, find_dataset, grid_of, read_bands
+from gengdi.geo.io.raster import Raster, as_stored, blank, open_source, pick_band
 from gengdi.geo.settings import Layer
 from gengdi.runtime.tiles import Tile, map_jobs
 
 Bands = NDArray[np.float32]
-"""Band, row, column."""
+"""An array of band, row and column."""
 
-CLIPPED = (0, 255)  # a sensor's darkest and brightest, which one band may well reach
-WHITE = (32_767, 65_535)
+CLIPPED = (0, 255)  # One band may well reach these extremes of a sensor, so they may be data.
+SATURATED = (32_767, 65_535)
 MIN_BANDS_PER_DATE = 3
-GLIMPSE_SIDE, GLIMPSES = 256, 8  # along each side
+SAMPLE_TILE_SIDE, SAMPLE_TILES = 256, 8  # So many tiles lie along each side of the image.
 
 
 @dataclass(frozen=True)
 class Image:
+    """Several bands on one grid, read lazily."""
+
     name: str
     grid: Grid
     bands: tuple[str, ...]
-    """As the file describes them; blank if it does not."""
+    """The bands' descriptions, which may be blank."""
     read: Callable[[Tile], Bands]
     whole_numbers: bool = False
     """Whether its values are stored in 8 or 16 bits without a sign."""
@@ -45,13 +44,13 @@ class Image:
         return shape_of(self.grid)
 
     def around(self, tile: Tile) -> Bands:
-        """A tile that may pass the image's edges."""
-        found = tile.clipped(self.shape)
-        if found == tile:
+        """Reads a tile that may pass the image's edges, with NaN beyond them."""
+        inside = tile.clipped(self.shape)
+        if inside == tile:
             return self.read(tile)
         out = np.full((len(self.bands), *tile.shape), np.nan, np.float32)
-        if not found.is_empty:
-            out[:, *found.within(tile)] = self.read(found)
+        if not inside.is_empty:
+            out[:, *inside.within(tile)] = self.read(inside)
         return out
 
     def band(self, position: int) -> Raster:
@@ -60,24 +59,26 @@ class Image:
         )
 
     def mapped(self, change: Callable[[Bands], Bands]) -> "Image":
-        """With a function applied to each tile that is read."""
+        """This image with a function applied to each tile that is read."""
         return replace(self, read=lambda tile: change(self.read(tile)), whole_numbers=False)
 
 
 def stacked(images: Sequence[Image], name: str) -> Image:
     """The bands of several files on one grid."""
-    if others := [each.name for each in images if not same_grid(each.grid, images[0].grid)]:
-        raise InputError(f"{listing(others)} and {images[0].name} are on different grids")
+    if others := [image.name for image in images if not same_grid(image.grid, images[0].grid)]:
+        raise InputError("geo.io.different_grids", others=listing(others), first=images[0].name)
 
     def read(tile: Tile) -> Bands:
-        values = np.vstack([each.read(tile) for each in images])
+        values = np.vstack([image.read(tile) for image in images])
         np.copyto(values, np.nan, where=np.isnan(values).any(0))
         return values
 
-    return Image(name, images[0].grid, sum((each.bands for each in images), ()), read)
+    return Image(name, images[0].grid, sum((image.bands for image in images), ()), read)
 
 
-def glimpses(shape: tuple[int, int], side: int = GLIMPSE_SIDE, most: int = GLIMPSES) -> list[Tile]:
+def glimpses(
+    shape: tuple[int, int], side: int = SAMPLE_TILE_SIDE, most: int = SAMPLE_TILES
+) -> list[Tile]:
     """Evenly spread tiles, from which to take statistics. They cover a small image whole."""
     counts = [-(-length // side) for length in shape]
     tops, lefts = (
@@ -99,23 +100,23 @@ def some_pixels(image: Image) -> NDArray[np.float32]:
         return values[:, :: values.shape[1] // 4096 + 1].copy()
 
     # A scene may be nodata but for a strip.
-    for most in (GLIMPSES, 8 * GLIMPSES, 10**4):
-        if (found := np.hstack(map_jobs(pixels, glimpses(image.shape, most=most)))).size:
-            return found
-    raise InputError("holds nothing but nodata")
+    for per_side in (SAMPLE_TILES, 8 * SAMPLE_TILES, 10**4):
+        if (sample := np.hstack(map_jobs(pixels, glimpses(image.shape, most=per_side)))).size:
+            return sample
+    raise InputError("geo.io.only_nodata")
 
 
 def _blanked(values: Bands, nodata: Sequence[float | None], dtype: Any) -> Bands:
-    """`nodata` is each band's own. A pixel that lacks one band lacks all."""
+    """Sets nodata to NaN, in place. `nodata` is by band. A pixel that lacks one band lacks all."""
     # Scenes come with a black collar that they seldom declare.
-    common = (nodata[0] or 0) if len(set(nodata)) == 1 else None
-    is_doubtful = common in CLIPPED and (nodata[0] is None or np.dtype(dtype).kind == "u")
+    shared_nodata = (nodata[0] or 0) if len(set(nodata)) == 1 else None
+    may_be_data = shared_nodata in CLIPPED and (nodata[0] is None or np.dtype(dtype).kind == "u")
     for band, value in zip(values, nodata, strict=True):
-        blank(band, [] if is_doubtful else [as_stored(value, np.float32)])
+        blank(band, [] if may_be_data else [as_stored(value, np.float32)])
     missing = np.isnan(values).any(0)
-    if is_doubtful:
-        count, marked = len(values), values == common
-        missing |= np.any([(values == white).all(0) for white in WHITE], axis=0)
+    if may_be_data:
+        count, marked = len(values), values == shared_nodata
+        missing |= np.any([(values == white).all(0) for white in SATURATED], axis=0)
         # In a stack, a cloud is masked in all bands of its date.
         for size in {count, *(n for n in range(MIN_BANDS_PER_DATE, count) if count % n == 0)}:
             missing |= marked.reshape(-1, size, *missing.shape).all(1).any(0)
@@ -123,74 +124,32 @@ def _blanked(values: Bands, nodata: Sequence[float | None], dtype: Any) -> Bands
     return values
 
 
-def _from_array(layer: Layer, name: str) -> Image:
-    if not hasattr(layer.path, "dims"):
-        raise InputError("must be a raster")
-    first = open_data_array(layer.model_copy(update={"band": 1}), name)
-    array = layer.path.transpose(..., layer.path.rio.y_dim, layer.path.rio.x_dim)
-    array = array.expand_dims("band") if array.ndim == 2 else array
-    array = array[[pick_band(layer, len(array)) - 1]] if layer.band else array
-    nodata = [first.nodata] * len(array)
+def open_image(layer: Layer, name: str, expected: int | None = None) -> Image:
+    """Reads the header alone. An alpha band is a mask only if it is one more than `expected`."""
+    try:
+        source = open_source(layer)
+    except RasterioError:
+        raise InputError("geo.io.unreadable_image") from None
+    has_alpha = source.has_alpha and source.count - 1 == (1 if expected is None else expected)
+    first = pick_band(layer, source.count) if layer.band else 1
+    last = layer.band or source.count - has_alpha
+    chosen, masked = slice(first - 1, last), source.is_masked(1, has_alpha)
+    # With a mask, black is no undeclared collar.
+    nodata = [np.inf if masked and value is None else value for value in source.nodata[chosen]]
+    scales, offsets = np.array([source.scales, source.offsets], np.float32)[:, chosen, None, None]
 
     def read(tile: Tile) -> Bands:
-        values = _blanked(np.array(array[:, *tile.window], np.float32), nodata, array.dtype)
-        return values * np.float32(first.scale) + np.float32(first.offset)
-
-    whole_numbers = np.can_cast(array.dtype, np.uint16) and first.scale == 1
-    return Image(name, first.grid, ("",) * len(array), read, whole_numbers)
-
-
-@dataclass(frozen=True)
-class _Reader:
-    name: str
-    dataset: Dataset
-    bands: list[int]
-    masked: bool
-    nodata: list[float | None]
-    dtype: str
-    scales: Bands
-    offsets: Bands
-
-    def __call__(self, tile: Tile) -> Bands:
         try:
-            values = read_bands(self.dataset, self.bands, np.float32, self.masked, tile)
+            values = source.read(range(first, last + 1), np.float32, masked, tile)
         except InputError as error:
-            raise InputError(f"{self.name} {error}") from None
-        values = _blanked(values, self.nodata, self.dtype)
-        values *= self.scales[:, None, None]
-        values += self.offsets[:, None, None]
+            problem = error.messages[0]
+            raise InputError("geo.io.file_problem", name=layer.path.name, problem=problem) from None
+        values = _blanked(values, nodata, source.dtypes[0])
+        values *= scales
+        values += offsets
         return values
 
-
-def open_image(layer: Layer, name: str, expected: int | None = None) -> Image:
-    """Reads the header alone. A band tagged as alpha is a mask only if it is one too many."""
-    if not isinstance(layer.path, Path):
-        return _from_array(layer, name)
-    if not layer.path.exists():
-        raise InputError(f"no such file: {layer.path}")
-    try:
-        file = rasterio.open(dataset := find_dataset(layer))
-    except RasterioError:
-        raise InputError("cannot be read as an image; it may be damaged or incomplete") from None
-    with file:
-        alpha = file.colorinterp[-1] == ColorInterp.alpha
-        alpha &= file.count - 1 == expected or (expected is None and file.count == 2)
-        bands, flags = list(range(1, file.count + 1 - alpha)), file.mask_flag_enums[0]
-        bands = [pick_band(layer, file.count)] if layer.band else bands
-        masked = alpha if MaskFlags.alpha in flags else MaskFlags.per_dataset in flags
-        declared = file.nodatavals if layer.nodata is None else [layer.nodata] * file.count
-        nodata = [declared[band - 1] for band in bands]
-        nodata = [np.inf if masked and value is None else value for value in nodata]
-        scales, offsets = np.array([file.scales, file.offsets], np.float32)[
-            :, np.subtract(bands, 1)
-        ]
-        return Image(
-            name,
-            grid_of(file, layer),
-            tuple(file.descriptions[band - 1] or "" for band in bands),
-            _Reader(
-                layer.path.name, dataset, bands, masked, nodata, file.dtypes[0], scales, offsets
-            ),
-            all(np.can_cast(dtype, np.uint16) for dtype in file.dtypes) and set(file.scales) == {1},
-            file.rpcs,
-        )
+    is_whole = all(np.can_cast(dtype, np.uint16) for dtype in source.dtypes)
+    is_whole &= set(source.scales) == {1}
+    rpc = RPC.from_gdal(source.rpc_tags) if source.rpc_tags else None
+    return Image(name, source.grid, tuple(source.descriptions[chosen]), read, is_whole, rpc)

@@ -10,7 +10,7 @@ import pandas as pd
 import shapely
 
 from gengdi.core.errors import InputError
-from gengdi.core.messages import listing
+from gengdi.core.messages import Message, listing
 from gengdi.core.notes import Notes
 from gengdi.core.text import BLANKS, fold
 from gengdi.geo.align import READ_SHAPE, Coded, TileReader, aligned
@@ -20,7 +20,7 @@ from gengdi.geo.io.layers import Opened, files_of, open_layer
 from gengdi.geo.io.raster import Raster
 from gengdi.geo.io.tables.points import read_points
 from gengdi.geo.io.tables.table import SPREADSHEETS
-from gengdi.geo.io.vector_file import is_vector_table
+from gengdi.geo.io.vector_file import has_shapes, is_vector_table
 from gengdi.geo.legend import MAX_CLASSES
 from gengdi.geo.nodata.background import Naming, is_fill_code, nodata_codes, unnamed_code
 from gengdi.geo.nodata.placement import Overview
@@ -31,27 +31,27 @@ from gengdi.geo.vector import Vector, tile_burner
 from gengdi.runtime.tiles import Tile, map_tiles
 
 SHEET = 256
-TABLES = {".csv", ".txt", ".tsv", *SPREADSHEETS}
+TABLE_SUFFIXES = {".csv", ".txt", ".tsv", *SPREADSHEETS}
 DEFAULT_FIELDS = (
     *("class", "label", "crop", "class_name", "classname", "class_id", "classvalue"),
     *("类别", "作物", "作物类型", "地类", "类型"),
 )
-MOSTLY = 0.8
+MAX_ZERO_SHARE = 0.8  # If more of the pixels are 0, it may mean unlabelled.
 
 
 @dataclass(frozen=True)
 class Labels:
     read: TileReader
-    """Numbers that stand for labels; NaN where there is none."""
+    """Gives a number for each pixel's label, and NaN where there is none."""
     texts: dict[float, str]
     """The label behind each number that falls on the grid. Any other number is no label."""
     sheets: dict[Tile, Counter[float]]
-    """The pixels per number in each square of 256 that has any."""
+    """The pixels per number in each block of 256 by 256 that has any."""
     names: dict[str, str]
-    """What a raster's file calls its codes."""
+    """The class names in a raster's file, by code."""
 
     def by_name(self, known: Collection[str]) -> "Labels":
-        """With names in place of the codes, for classes that another file may code otherwise."""
+        """These labels with class names in place of codes, which may differ between files."""
         names = {code: name for code, name in self.names.items() if fold(name) in map(fold, known)}
         return replace(self, texts={n: names.get(text, text) for n, text in self.texts.items()})
 
@@ -60,13 +60,15 @@ def open_labels(layer: Layer, name: str, grid: Grid, notes: Notes) -> Opened:
     """A table with coordinates becomes a layer of points."""
     if layer.paths:
         first = files_of(layer)[0]
-        is_table = first.suffix.lower() in TABLES and not is_vector_table(first)
+        is_table = first.suffix.lower() in TABLE_SUFFIXES and not is_vector_table(first)
     else:
-        is_table = isinstance(layer.path, pd.DataFrame) and not hasattr(layer.path, "crs")
+        is_table = isinstance(layer.path, pd.DataFrame) and not has_shapes(layer.path)
     if not is_table:
         return open_layer(layer, name, notes, has_classes=True)
     points = read_points(layer, name, (None, None), None, DEFAULT_FIELDS)
-    points = locate(points, [Extent.of_grid("the image", grid)], notes, has_axis_keys=False)
+    points = locate(
+        points, [Extent.of_grid(Message("geo.io.the_image"), grid)], notes, has_axis_keys=False
+    )
     columns = {
         header: points.labels(column)
         for column, header in enumerate(points.table.headers)
@@ -74,10 +76,7 @@ def open_labels(layer: Layer, name: str, grid: Grid, notes: Notes) -> Opened:
     }
     shapes = gpd.GeoSeries(points.geometry, crs=points.crs)
     if missing := listing(points.rows[~points.placed]):
-        notes.add(
-            f"{name}: rows without coordinates are left out: {missing}.",
-            f"{name}：以下各行没有坐标，未使用：{missing}。",
-        )
+        notes.add("geo.io.rows_without_coordinates", name=name, rows=missing)
     return Vector(name, gpd.GeoDataFrame(columns, geometry=shapes)[points.placed])
 
 
@@ -86,8 +85,10 @@ def is_blank(label: object) -> bool:
 
 
 def label_field(fields: Collection[str], stated: str | None) -> str | None:
-    usual = [name for own in DEFAULT_FIELDS for name in fields if fold(name) == own] or list(fields)
-    return stated or (usual[0] if len(usual) == 1 else None)
+    candidates = [
+        name for default in DEFAULT_FIELDS for name in fields if fold(name) == default
+    ] or list(fields)
+    return stated or (candidates[0] if len(candidates) == 1 else None)
 
 
 def _from_vector(
@@ -96,15 +97,10 @@ def _from_vector(
     labels, shapes = vector.labels(label_field(vector.fields, field)), vector.shapes_on(grid)
     labels = labels.mask(labels.map(is_blank))
     outside = ~shapes.intersects(outline_of(grid))
-    for count, english, chinese in (
-        (labels.isna().sum(), "have no class", "没有类别"),
-        ((outside & labels.notna()).sum(), "lie outside the image", "位于影像之外"),
-    ):
-        if count:
-            notes.add(
-                f"{vector.name}: {count} of {len(labels)} shapes {english}, and are left out.",
-                f"{vector.name}：{len(labels)} 个图形中有 {count} 个{chinese}，未使用。",
-            )
+    if count := labels.isna().sum():
+        notes.add("geo.io.shapes_without_class", name=vector.name, count=count, total=len(labels))
+    if count := (outside & labels.notna()).sum():
+        notes.add("geo.io.shapes_outside", name=vector.name, count=count, total=len(labels))
     # The smaller of two shapes wins. One too small to hold a pixel's centre still gets a pixel.
     used = shapes[labels.notna() & ~outside]
     order = np.argsort(-np.tile(shapely.area(used.to_numpy()), 2), kind="stable")
@@ -113,31 +109,28 @@ def _from_vector(
     return tile_burner(used, numbers.astype(np.float64), grid, np.nan), list(texts)
 
 
-def count_sheets(
+def _count_blocks(
     read: TileReader, grid: Grid, name: str, overview: Overview
 ) -> dict[Tile, Counter[float]]:
-    def count(tile: Tile) -> list[tuple[Tile, Counter[float]]]:
-        values, found = read(tile), []
-        overview.take(tile, values)
-        for left in range(0, values.shape[1], SHEET):
-            own = values[:, left : left + SHEET]
-            numbers, counts = np.unique_counts(own[~np.isnan(own)])
-            if len(numbers) > MAX_CLASSES or (numbers != numbers.round()).any():
-                raise InputError(
-                    f"holds values such as {listing(numbers[1:4])}, and classes are up to "
-                    f"{MAX_CLASSES} whole numbers. It may be an image, or interpolated"
-                )
-            if len(numbers):
-                sheet = Tile(
-                    tile.top, tile.left + left, tile.bottom, tile.left + left + own.shape[1]
-                )
-                found.append(
-                    (sheet, Counter(dict(zip(numbers.tolist(), counts.tolist(), strict=True))))
-                )
-        return found
+    """The pixels per label in each block that has any. Fills `overview` in the same pass."""
 
-    found = map_tiles(count, shape_of(grid), label=f"Reading {name}", tile_shape=READ_SHAPE)
-    return {sheet: counts for own in found for sheet, counts in own}
+    def count(tile: Tile) -> dict[Tile, Counter[float]]:
+        values, blocks = read(tile), {}
+        overview.take(tile, values)
+        for left in range(tile.left, tile.right, SHEET):
+            block = tile & Tile(tile.top, left, tile.bottom, left + SHEET)
+            cells = values[block.within(tile)]
+            numbers, counts = np.unique_counts(cells[~np.isnan(cells)])
+            if len(numbers) > MAX_CLASSES or (numbers != numbers.round()).any():
+                shown = listing(numbers[1:4])
+                raise InputError("geo.io.labels_not_classes", values=shown, limit=MAX_CLASSES)
+            if len(numbers):
+                blocks[block] = Counter(dict(zip(numbers.tolist(), counts.tolist(), strict=True)))
+        return blocks
+
+    label = Message("geo.io.reading", name=name)
+    by_tile = map_tiles(count, shape_of(grid), label=label, tile_shape=READ_SHAPE)
+    return {block: counts for blocks in by_tile for block, counts in blocks.items()}
 
 
 def _unlabelled(
@@ -157,15 +150,9 @@ def _unlabelled(
     named = {*named, *(set(names) - rest)}
     blank |= set(nodata_codes([coded.without(blank)], Naming(named, rest)))
     unnamed = codes - blank - named
-    if (
-        "0" in unnamed
-        and raster.nodata is None
-        and (share := pixels["0"] / sum(pixels.values())) > MOSTLY
-    ):
-        raise InputError(
-            f"is {share:.0%} 0, which may mean unlabelled. If so, give it as "
-            "{ path = …, nodata = 0 }; if 0 is a class, name it in `classes`, or give nodata = nan"
-        )
+    share = pixels.get("0", 0) / sum(pixels.values())
+    if "0" in unnamed and raster.nodata is None and share > MAX_ZERO_SHARE:
+        raise InputError("geo.io.mostly_zero", share=share)
     if len(unnamed) == 1 and len(codes & named) > 1 and not unnamed <= rest:
         raise unnamed_code(list(unnamed), "`classes`")
     return blank
@@ -176,21 +163,21 @@ def read_labels(
 ) -> Labels:
     """`named` are the codes that the project calls classes."""
     if isinstance(opened, Raster):
-        read, found = aligned(opened, grid, True, notes), list[str]()
+        read, shape_labels = aligned(opened, grid, True, notes), list[str]()
     else:
-        read, found = _from_vector(opened, layer.field, grid, notes)
+        read, shape_labels = _from_vector(opened, layer.field, grid, notes)
     overview = Overview(shape_of(grid))
-    sheets, pixels = count_sheets(read, grid, opened.name, overview), Counter[float]()
-    for own in sheets.values():
-        pixels.update(own)
+    blocks, pixels = _count_blocks(read, grid, opened.name, overview), Counter[float]()
+    for counts in blocks.values():
+        pixels.update(counts)
     if not pixels:
-        raise InputError("has no label on the image. Check its extent and coordinate system")
+        raise InputError("geo.io.no_label_on_image")
     numbers = sorted(pixels)
     if not isinstance(opened, Raster):
-        return Labels(read, {number: found[int(number)] for number in numbers}, sheets, {})
+        return Labels(read, {number: shape_labels[int(number)] for number in numbers}, blocks, {})
     texts = dict(zip(numbers, opened.labels(numbers), strict=True))
     coded = overview.coded(numbers, list(texts.values()))
     blank = _unlabelled(opened, coded, {texts[n]: pixels[n] for n in numbers}, named)
     note_nodata(opened.name, [text for text in texts.values() if text in blank], "`classes`", notes)
     kept = {number: text for number, text in texts.items() if text not in blank}
-    return Labels(read, kept, sheets, opened.class_names)
+    return Labels(read, kept, blocks, opened.class_names)

@@ -15,10 +15,10 @@ from rasterio.errors import RasterioError
 from gengdi.core.errors import InputError, about
 from gengdi.core.messages import listing
 from gengdi.core.notes import Notes
-from gengdi.geo.io.raster import Raster, open_data_array, open_raster_file
-from gengdi.geo.io.raster_file import beside
+from gengdi.geo.io.raster import Raster, open_raster
+from gengdi.geo.io.raster_file import beside, require_file
 from gengdi.geo.io.sheets import lie_side_by_side, raster_mosaic, vector_mosaic
-from gengdi.geo.io.vector_file import VECTOR_FILES, read_vector_file, with_plain_fields
+from gengdi.geo.io.vector_file import VECTOR_FILES, read_shapes
 from gengdi.geo.settings import AreaLayer, DriverLayer, Layer
 from gengdi.geo.vector import Vector, clean_vector
 
@@ -33,7 +33,7 @@ SIDECARS = {
     *(".enp", ".sta", ".stx", ".rde", ".rpb", ".blw", ".jgw", ".pgw", ".tifw", ".wld"),
     *(".aprx", ".lyr", ".lyrx", ".mxd", ".qgs", ".qgz", ".gpkg-shm", ".gpkg-wal"),
 }
-WORKSPACE = {"info", "log"}  # what ArcGIS keeps beside its grids
+WORKSPACE = {"info", "log"}  # ArcGIS keeps these beside its grids.
 
 
 def layer_name(layer: Layer, key: str) -> str:
@@ -48,23 +48,23 @@ def layer_place(layer: Layer, key: str) -> str:
     return name if name == key else f"{name} ({key})"
 
 
-def _is_leftover(path: Path) -> bool:
+def _is_sidecar(path: Path) -> bool:
     name = path.name.lower()
     return path.suffix.lower() in SIDECARS or name in WORKSPACE or name.startswith("~$")
 
 
 def _matching(pattern: Path) -> list[Path]:
-    """In any letter case. A path without * or ? is its own only match."""
+    """The files that match, in any letter case. A path without * or ? matches itself."""
     text = str(pattern.relative_to(pattern.anchor))
     if ("*" not in text and "?" not in text) or os.path.exists(pattern):  # noqa: PTH110
         return [pattern]
     *folders, last = text.replace("[", "[[]").replace("\\", "/").split("/")
     last = "".join(f"[{c.lower()}{c.upper()}]" if c.isascii() and c.isalpha() else c for c in last)
-    found = glob.glob("/".join([*folders, last]), root_dir=pattern.anchor, recursive=True)  # noqa: PTH207
-    paths = [Path(pattern.anchor, each) for each in sorted(found, key=str.lower)]
-    paths = [path for path in paths if not _is_leftover(path)]
+    matches = glob.glob("/".join([*folders, last]), root_dir=pattern.anchor, recursive=True)  # noqa: PTH207
+    paths = [Path(pattern.anchor, match) for match in sorted(matches, key=str.lower)]
+    paths = [path for path in paths if not _is_sidecar(path)]
     if not paths:
-        raise InputError(f"no file matches {pattern}")
+        raise InputError("geo.io.no_match", pattern=pattern)
     return paths
 
 
@@ -81,26 +81,24 @@ def expand(layer: L) -> list[L]:
 
 
 def _open_file(layer: Layer, name: str, has_classes: bool, notes: Notes) -> Opened:
-    if not layer.path.exists():
-        raise InputError(f"no such file: {layer.path}")
+    require_file(layer.path)
     names_vector = layer.layer and layer.path.suffix.lower() in VECTOR_FILES
     has_table = has_classes and layer.field and beside(layer.path, ".vat.dbf")
     if has_table or not (layer.field or names_vector):
         try:
-            return open_raster_file(layer, name, has_classes)
+            return open_raster(layer, name, has_classes)
         except RasterioError:
             pass
     try:
-        return clean_vector(read_vector_file(layer), layer, name, notes)
+        return clean_vector(read_shapes(layer), layer, name, notes)
     except DataSourceError as error:
-        if layer.field:
-            fault = "`field` needs a vector layer, and this cannot be read as one"
-        else:
-            fault = "cannot be read as a raster or a vector layer; it may be damaged or incomplete"
-        raise InputError(f"{fault} ({str(error).split(';')[0]})") from None
+        key = "geo.io.field_needs_vector" if layer.field else "geo.io.unreadable_layer"
+        raise InputError(key, cause=str(error).split(";")[0]) from None
 
 
 def _open_sheets(layer: Layer, name: str, has_classes: bool, notes: Notes) -> Opened:
+    if not layer.paths:
+        return open_raster(layer, name, has_classes)
     if len(files := expand(layer)) == 1:
         return _open_file(files[0], name, has_classes, notes)
     sheets = []
@@ -110,28 +108,23 @@ def _open_sheets(layer: Layer, name: str, has_classes: bool, notes: Notes) -> Op
     rasters = [sheet for sheet in sheets if isinstance(sheet, Raster)]
     vectors = [sheet for sheet in sheets if isinstance(sheet, Vector)]
     if rasters and vectors:
-        raise InputError(f"{rasters[0].name} is a raster, and {vectors[0].name} a vector layer")
+        raise InputError("geo.io.mixed_sheets", raster=rasters[0].name, vector=vectors[0].name)
     is_quantity = isinstance(layer, DriverLayer) and not layer.categorical
     joined = (
         raster_mosaic(rasters, name, not is_quantity) if rasters else vector_mosaic(vectors, name)
     )
-    names = listing(sheet.name for sheet in sheets)
-    notes.add(f"These sheets are one mosaic: {names}.", f"以下各幅已拼接为一幅：{names}。")
+    notes.add("geo.io.mosaic", names=listing(sheet.name for sheet in sheets))
     return joined
 
 
 def open_layer(layer: Layer, name: str, notes: Notes, has_classes: bool = False) -> Opened:
-    """The raster of a land map, of zones, or with `has_classes` may have names or colours."""
+    """With `has_classes`, as for land maps and zones, a raster may have class names or colours."""
     if isinstance(layer.path, pd.DataFrame):
-        return clean_vector(with_plain_fields(layer.path), layer, name, notes)
+        return clean_vector(read_shapes(layer), layer, name, notes)
     has_classes |= layer.has_classes
-    if isinstance(layer, AreaLayer):  # a mask's `value` may be the name of a class
+    if isinstance(layer, AreaLayer):  # A mask's `value` may be the name of a class.
         has_classes |= pd.to_numeric(pd.Series(layer.value, dtype=object), "coerce").isna().any()
-    opened = (
-        _open_sheets(layer, name, has_classes, notes)
-        if layer.paths
-        else open_data_array(layer, name, has_classes)
-    )
+    opened = _open_sheets(layer, name, has_classes, notes)
     if isinstance(opened, Raster) and layer.nodata is not None and math.isnan(layer.nodata):
         return replace(opened, is_all_data=True)
     return opened
@@ -140,7 +133,7 @@ def open_layer(layer: Layer, name: str, notes: Notes, has_classes: bool = False)
 def are_sheets(layers: Sequence[Layer]) -> bool:
     """Whether these are rasters that lie side by side, and so one layer and not several."""
     try:
-        rasters = [open_raster_file(layer, layer.path.name) for layer in layers]
+        rasters = [open_raster(layer, layer.path.name) for layer in layers]
         return len(rasters) > 1 and lie_side_by_side(rasters)
-    except (RasterioError, InputError, OSError):  # each is then opened, and reported, by itself
+    except (RasterioError, InputError, OSError):  # Each file is then opened and reported alone.
         return False

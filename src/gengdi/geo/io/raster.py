@@ -1,53 +1,44 @@
 """Reading one band of a raster, by windows, with every kind of nodata turned into NaN."""
 
-import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import rasterio
 from numpy.typing import NDArray
-from rasterio.enums import ColorInterp, MaskFlags
-from rasterio.env import PROJDataFinder, set_proj_data_search_path
 
 from gengdi.core.errors import InputError
-from gengdi.geo.grid import Grid, parse_crs, shape_of, window_of
+from gengdi.geo.grid import Grid, shape_of, window_of
 from gengdi.geo.io.attribute_table import is_unclassified, read_class_names
-from gengdi.geo.io.raster_file import Dataset, cells_file, find_dataset, grid_of, read_bands
+from gengdi.geo.io.data_array import array_source
+from gengdi.geo.io.raster_file import RasterSource, cells_file, file_source
 from gengdi.geo.settings import Layer
 from gengdi.runtime.tiles import Tile, Window
 
-# PostGIS, ArcGIS and ENVI point PROJ_LIB at their own database, which rasterio's PROJ cannot use.
-if own_database := PROJDataFinder().search_wheel():
-    for variable in ("PROJ_LIB", "PROJ_DATA"):  # rasterio reads them anew for every file
-        os.environ.pop(variable, None)
-    set_proj_data_search_path(own_database)
-
 CLASS_TAG = "CLASS_"
-NEVER_DATA = (-9999, -99_999, -32768, -(2**31), 2**31 - 1)
-FLOAT_LIMIT = 1e19  # fill values such as 1e20 and 3.4e38 are rounded in many ways
-ROUNDING = 1e-3  # by which arithmetic on floats may miss a whole number, and a long one by more
-MIN_BRIGHTNESS = 128  # of some colour of a rendered map
+FILL_VALUES = (-9999, -99_999, -32768, -(2**31), 2**31 - 1)
+FLOAT_LIMIT = 1e19  # Fill values such as 1e20 and 3.4e38 are rounded in many ways.
+WHOLE_TOLERANCE = 1e-3  # Arithmetic on floats may miss a code by this, and a long code by more.
+MIN_BRIGHTNESS = 128  # Some colour of a rendered map is at least this bright.
 
 
 def blank(values: NDArray[Any], nodata: Iterable[float | None] = ()) -> None:
-    """Puts NaN for these values, and for those that are nodata in any layer."""
+    """Replaces with NaN, in place, these nodata values and the usual fill values."""
     lowest, highest = (
         extreme.reduce(values, None, initial=np.nan) for extreme in (np.fmin, np.fmax)
     )
     if max(-lowest, highest) > FLOAT_LIMIT:
         values[abs(values) > FLOAT_LIMIT] = np.nan
-    for value in (*NEVER_DATA, *nodata):
+    for value in (*FILL_VALUES, *nodata):
         if value is not None and abs(value) < FLOAT_LIMIT and lowest <= value <= highest:
             values[values == value] = np.nan
 
 
 @dataclass(frozen=True)
 class Raster:
+    """One band, read lazily. `stored` gives a tile before nodata, scale and offset are applied."""
+
     name: str
     grid: Grid
     nodata: float | None
@@ -55,11 +46,11 @@ class Raster:
     scale: float = 1
     offset: float = 0
     names: Mapping[int, str] = field(default_factory=dict)
-    """What the file calls its codes."""
+    """The class names in the file, by code."""
     is_rgb: bool = False
     """Whether its values are colours, as 0xRRGGBB."""
     is_all_data: bool = False
-    """Whether no background is left to find, or the project says so with nodata = nan."""
+    """Whether the search for undeclared nodata is done, or turned off with nodata = nan."""
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -78,15 +69,16 @@ class Raster:
     def read_codes(self, tile: Tile) -> NDArray[np.float64]:
         """As `read`, with floats that are within rounding of whole numbers made whole."""
         whole = np.round(values := self.read(tile))
-        is_whole = abs(values - whole) < ROUNDING + 2**-22 * abs(whole)
-        return np.where(is_whole, whole, values) + 0.0  # the sum turns -0 into 0
+        is_whole = abs(values - whole) < WHOLE_TOLERANCE + 2**-22 * abs(whole)
+        return np.where(is_whole, whole, values) + 0.0  # The sum turns -0 into 0.
 
     def labels(self, codes: Iterable[float]) -> list[str]:
+        """Each code as the project file writes it: a whole number, or a colour as #rrggbb."""
         numbers = [int(code) for code in codes]
         if not self.is_rgb:
             return [str(number) for number in numbers]
         if max(b"".join(number.to_bytes(3) for number in numbers), default=255) < MIN_BRIGHTNESS:
-            raise InputError("has 3 bands, which are no colours; name the one to use with `band`")
+            raise InputError("geo.io.no_colours")
         return [f"#{number:06x}" for number in numbers]
 
     @property
@@ -105,102 +97,68 @@ class Raster:
 
 
 def as_stored(nodata: float | None, dtype: Any) -> float | None:
+    """The nodata value as this type holds it, so that it compares equal to the cells."""
     if nodata is not None and np.dtype(dtype) == np.float32 and abs(nodata) < FLOAT_LIMIT:
         return float(np.float32(nodata))
     return nodata
 
 
-def pick_band(layer: Layer, bands: int) -> int:
-    if layer.band is None and bands != 1:
-        raise InputError(f"has {bands} bands; name the one to use with `band`")
-    if layer.band is not None and layer.band > bands:
-        raise InputError(f"has no band {layer.band}, only {bands}")
+def pick_band(layer: Layer, count: int) -> int:
+    if layer.band is None and count != 1:
+        raise InputError("geo.io.several_bands", count=count)
+    if layer.band is not None and layer.band > count:
+        raise InputError("geo.io.no_band", band=layer.band, count=count)
     return layer.band or 1
 
 
-def _read_band(dataset: Dataset, band: int, masked: bool, tile: Tile) -> NDArray[np.float64]:
-    return read_bands(dataset, [band], np.float64, masked, tile)[0]
+def open_source(layer: Layer) -> RasterSource:
+    """Raises `RasterioError` if a file is no raster."""
+    return file_source(layer) if layer.paths else array_source(layer)
 
 
-def _colours(
-    name: str, grid: Grid, nodata: float | None, read: Callable[[Tile], NDArray[np.float64]]
-) -> Raster:
-    def stored(tile: Tile) -> NDArray[np.float64]:
-        red, green, blue = read(tile)
+def open_raster(layer: Layer, name: str, has_classes: bool = False) -> Raster:
+    """One band of a file or a DataArray. With `has_classes`, three bands of bytes are colours."""
+    source = open_source(layer)
+    is_rgb = has_classes and not layer.band and source.count - source.has_alpha == 3
+    is_rgb &= set(source.dtypes) == {"uint8"}
+    # A fourth band tagged as alpha is usually near infrared.
+    has_alpha = source.has_alpha and (is_rgb or source.count == 2)
+    band = 1 if is_rgb else pick_band(layer, source.count - has_alpha)
+    masked, nodata = source.is_masked(band, has_alpha), source.nodata[band - 1]
+
+    def read_colours(tile: Tile) -> NDArray[np.float64]:
+        red, green, blue = source.read([1, 2, 3], np.float64, masked, tile)
         return 0x10000 * red + 0x100 * green + blue
 
-    colour = nodata * 0x010101 if nodata is not None and nodata < 256 else nodata
-    return Raster(name, grid, colour, stored, is_rgb=True)
+    if is_rgb:
+        colour = nodata * 0x010101 if nodata is not None and nodata < 256 else nodata
+        return Raster(name, source.grid, colour, read_colours, is_rgb=True)
+    names = {}
+    if has_classes and source.dataset:
+        names = read_class_names(cells_file(layer.path), source.dataset, band, layer.field)
+    return Raster(
+        name,
+        source.grid,
+        as_stored(nodata, source.dtypes[band - 1]),
+        lambda tile: source.read([band], np.float64, masked, tile)[0],
+        source.scales[band - 1],
+        source.offsets[band - 1],
+        names,
+    )
 
 
-def open_raster_file(layer: Layer, name: str, has_classes: bool = False) -> Raster:
-    """Reads the header alone. Raises `RasterioError` if the file is no raster."""
-    with rasterio.open(dataset := find_dataset(layer)) as file:
-        grid, has_alpha = grid_of(file, layer), file.colorinterp[-1] == ColorInterp.alpha
-        is_rgb = has_classes and not layer.band and file.count - has_alpha == 3
-        is_rgb &= set(file.dtypes) == {"uint8"}
-        # A fourth band tagged as alpha is usually near infrared.
-        has_alpha &= is_rgb or file.count == 2
-        band = 1 if is_rgb else pick_band(layer, file.count - has_alpha)
-        flags = file.mask_flag_enums[band - 1]
-        masked = has_alpha if MaskFlags.alpha in flags else MaskFlags.per_dataset in flags
-        nodata = file.nodatavals[band - 1] if layer.nodata is None else layer.nodata
-        if is_rgb:
-            read = partial(read_bands, dataset, [1, 2, 3], np.float64, masked)
-            return _colours(name, grid, nodata, read)
-        return Raster(
-            name,
-            grid,
-            as_stored(nodata, file.dtypes[band - 1]),
-            partial(_read_band, dataset, band, masked),
-            file.scales[band - 1],
-            file.offsets[band - 1],
-            read_class_names(cells_file(layer.path), dataset, band, layer.field)
-            if has_classes
-            else {},
-        )
+open_data_array = open_raster
 
 
 def class_titles(layer: Layer) -> dict[str, tuple[str, str]]:
     """For each code of a map that gengdi wrote, the class's label and name."""
-    if not isinstance(layer.path, Path) or not layer.path.exists():
+    if len(layer.paths) > 1 or not all(path.exists() for path in layer.paths):
         return {}
-    with rasterio.open(find_dataset(layer)) as file:
-        tags = file.tags(1)
-    titles = {key.removeprefix(CLASS_TAG): own for key, own in tags.items() if CLASS_TAG in key}
-    parts = {code: re.fullmatch(r"(\S+) \((.*)\)", own) for code, own in titles.items()}
-    return {
-        code: (found[1], found[2])
-        if found and found[1].lstrip("0") == code.lstrip("0")
-        else (titles[code],) * 2
-        for code, found in parts.items()
-    }
-
-
-def open_data_array(layer: Layer, name: str, has_classes: bool = False) -> Raster:
-    import rioxarray
-
-    try:
-        array = layer.path.transpose(..., layer.path.rio.y_dim, layer.path.rio.x_dim)
-    except rioxarray.exceptions.RioXarrayError:
-        raise InputError("needs dimensions named y and x") from None
-    if array.ndim > 3:
-        raise InputError(f"has {array.ndim} dimensions; select one map")
-    is_rgb = has_classes and not layer.band and array.shape[:-2] == (3,) and array.dtype == np.uint8
-    if array.ndim == 3 and not is_rgb:
-        array = array[pick_band(layer, len(array)) - 1]
-    crs = parse_crs(layer.crs or (array.rio.crs and array.rio.crs.to_wkt()))
-    nodata = array.rio.nodata if layer.nodata is None else layer.nodata
-    # Recalculated, as slicing with a step leaves the stored transform stale.
-    grid = Grid(array.shape[-2:], array.rio.transform(recalc=array.rio.x_dim in array.coords), crs)
-    if is_rgb:
-        return _colours(name, grid, nodata, lambda tile: np.array(array[:, *tile.window], float))
-    return Raster(
-        name,
-        grid,
-        as_stored(nodata, array.dtype),
-        lambda tile: np.array(array[tile.window], np.float64),
-        # An array that was opened with `mask_and_scale` no longer has these.
-        array.attrs.get("scale_factor", 1),
-        array.attrs.get("add_offset", 0),
-    )
+    titles = {}
+    for key, tag in open_source(layer).tags.items():
+        if key.startswith(CLASS_TAG):
+            code, title = key.removeprefix(CLASS_TAG), str(tag)
+            match = re.fullmatch(r"(\S+) \((.*)\)", title)
+            is_coded = match and match[1].lstrip("0") == code.lstrip("0")
+            titles[code] = (match[1], match[2]) if match and is_coded else (title, title)
+    return titles

@@ -14,7 +14,7 @@ import pyogrio
 from gengdi.core.errors import InputError, about
 from gengdi.core.text import decode
 
-SHAPEFILE = {".shp", ".shx", ".dbf", ".prj", ".cpg"}
+PART_SUFFIXES = {".shp", ".shx", ".dbf", ".prj", ".cpg"}
 AS_BYTES = "ISO-8859-1"
 # A shapefile cuts names and values at a number of bytes, even inside a character of UTF-8.
 CUT = re.compile("[\xe0-\xef][\x80-\xbf]{2}[\xe0-\xef][\x80-\xbf]?$")
@@ -26,16 +26,18 @@ def codec_name(stated: str) -> str:
 
 
 def shapefile_parts(path: Path, layer: str) -> dict[str, Path]:
-    """By extension; none if the path is no shapefile and no folder of them."""
-    if not path.is_dir() and path.suffix.lower() not in SHAPEFILE:
+    """The parts by suffix; none if the path is no shapefile and no folder of them."""
+    if not path.is_dir() and path.suffix.lower() not in PART_SUFFIXES:
         return {}
     files = (path if path.is_dir() else path.parent).iterdir()
     parts = {file.suffix.lower(): file for file in files if file.stem.lower() == layer.lower()}
-    return {suffix: parts[suffix] for suffix in SHAPEFILE & set(parts)} if ".shp" in parts else {}
+    return (
+        {suffix: parts[suffix] for suffix in PART_SUFFIXES & set(parts)} if ".shp" in parts else {}
+    )
 
 
 def _header(part: Path | None) -> tuple[bytes, int]:
-    """The first bytes, and the length."""
+    """A file's first bytes and its length."""
     if part is None:
         return b"", 0
     with part.open("rb") as file:
@@ -43,17 +45,17 @@ def _header(part: Path | None) -> tuple[bytes, int]:
 
 
 def _check_lengths(parts: dict[str, Path]) -> None:
-    """By those in the headers. GDAL would read the missing shapes as empty, or leave them out."""
+    """Compares the lengths with the headers', as GDAL would drop or empty the missing shapes."""
     (shp, shp_size), (dbf, dbf_size) = _header(parts[".shp"]), _header(parts.get(".dbf"))
     rows, header, width = (
         int.from_bytes(number, "little") for number in (dbf[4:8], dbf[8:10], dbf[10:12])
     )
     if shp_size < 2 * int.from_bytes(shp[24:28]) or dbf_size < header + rows * width:
-        raise InputError("is cut short; copy it again")
+        raise InputError("geo.io.cut_short")
 
 
 def _code_page(parts: dict[str, Path]) -> str | None:
-    """None if there is no .cpg, or it names the writer's setting, such as System."""
+    """The encoding in the .cpg; None if there is none, or it names a setting such as System."""
     with suppress(LookupError, ValueError):
         name = codec_name(parts[".cpg"].read_text("utf-8-sig"))
         return None if name in ("oem", "mbcs") else name
@@ -76,7 +78,7 @@ def decoded(frame: pd.DataFrame, encoding: str | None) -> pd.DataFrame:
     kinds = frame.dtypes.items()
     fields = [name for name, dtype in kinds if dtype.kind == "O" and dtype.name != "geometry"]
     values = {name: frame[name].dropna().unique() for name in fields}
-    texts = [*frame.columns, *(text for each in values.values() for text in each)]
+    texts = [*frame.columns, *(text for distinct in values.values() for text in distinct)]
     texts = [text for text in dict.fromkeys(texts) if isinstance(text, str) and not text.isascii()]
     if encoding is None:
         whole = "\n".join(text for text in texts if not CUT.search(text))

@@ -1,4 +1,4 @@
-"""Several sheets as one layer."""
+"""Several map sheets as one layer, a mosaic."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -25,8 +25,8 @@ from gengdi.geo.resample import resampled
 from gengdi.geo.vector import Vector
 from gengdi.runtime.tiles import Tile
 
-MAX_MARGIN, MAX_OVERLAP = 0.25, 0.5  # of the smaller of two sheets
-NO_VALUE = np.int8(6)  # more doubtful than a fill value that all four corners hold
+MAX_MARGIN, MAX_OVERLAP = 0.25, 0.5  # These are shares of the smaller of two sheets.
+NODATA_RANK = np.int8(6)  # It ranks behind a fill value that all four corners hold.
 
 Reader = Callable[[Tile], NDArray[Any]]
 
@@ -35,13 +35,13 @@ def mosaic_grid(grids: Sequence[Grid], names: Sequence[str]) -> Grid:
     """The cells of the finest sheet in the commonest CRS, extended over all sheets."""
     placed = [is_georeferenced(grid) and grid.crs is not None for grid in grids]
     if not all(map(is_georeferenced, grids)) or len(set(placed)) > 1:
-        lost = listing(name for name, known in zip(names, placed, strict=True) if not known)
-        raise InputError(f"{lost} has no georeferencing or no `crs`, so its place is unknown")
+        unplaced = listing(name for name, known in zip(names, placed, strict=True) if not known)
+        raise InputError("geo.io.sheet_without_place", names=unplaced)
     systems = [grid.crs for grid in grids]
     first = min(grids, key=lambda grid: (-systems.count(grid.crs), abs(grid.affine.determinant)))
     extents = [extent_on(grid, first) for grid in grids]
     tops, lefts, bottoms, rights = zip(
-        *((e.top, e.left, e.bottom, e.right) for e in extents), strict=True
+        *((extent.top, extent.left, extent.bottom, extent.right) for extent in extents), strict=True
     )
     return window_of(first, Tile(min(tops), min(lefts), max(bottoms), max(rights)))
 
@@ -55,7 +55,7 @@ def _is_filled(values: NDArray[Any]) -> NDArray[np.bool_]:
 def mosaic_reader(
     readers: Sequence[Reader], grids: Sequence[Grid], grid: Grid, bands: int, dtype: Any
 ) -> Reader:
-    """Band, row and column. Where sheets overlap, the first that has data wins."""
+    """Reads band, row and column. Where sheets overlap, the first that has data wins."""
     extents = [extent_on(sheet, grid) for sheet in grids]
 
     @cache
@@ -64,20 +64,23 @@ def mosaic_reader(
         cells = product((extent.top, extent.bottom - 1), (extent.left, extent.right - 1))
         return [readers[sheet](Tile(y, x, y + 1, x + 1)).flat[0] for y, x in cells]
 
-    def doubt(values: NDArray[Any], sheet: int) -> NDArray[np.int8]:
-        """A sheet's undeclared collar lies over its neighbour's data, which may be 0 or 128 too."""
+    def rank(values: NDArray[Any], sheet: int) -> NDArray[np.int8]:
+        """0 for data, and more the likelier a cell is nodata. The lowest rank wins.
+
+        A sheet's undeclared collar lies over its neighbour's data, which may be 0 or 128 too.
+        """
         if (filled := _is_filled(values).astype(np.int8)).any():
             filled *= 1 + sum(values[0] == corner for corner in corners(sheet))
-        return np.where(np.isnan(values[0]), NO_VALUE, filled)
+        return np.where(np.isnan(values[0]), NODATA_RANK, filled)
 
     def read(tile: Tile) -> NDArray[Any]:
-        out, least = np.full((bands, *tile.shape), np.nan, dtype), np.full(tile.shape, NO_VALUE)
+        out, best = np.full((bands, *tile.shape), np.nan, dtype), np.full(tile.shape, NODATA_RANK)
         parts = {i: part for i, e in enumerate(extents) if not (part := tile & e).is_empty}
         for sheet, part in parts.items():
             new, window = readers[sheet](part).reshape(-1, *part.shape), part.within(tile)
-            doubts = doubt(new, sheet) if len(parts) > 1 else 0
-            np.copyto(out[:, *window], new, where=doubts < least[window])
-            least[window] = np.minimum(least[window], doubts)
+            ranks = rank(new, sheet) if len(parts) > 1 else 0
+            np.copyto(out[:, *window], new, where=ranks < best[window])
+            best[window] = np.minimum(best[window], ranks)
         return out
 
     return read
@@ -105,25 +108,22 @@ def _named(sheet: Raster, read: Reader) -> Reader:
     return read_named
 
 
-def _require_other_ground(sheets: Sequence[Raster]) -> None:
-    """By their data, as a county's map may lie wholly within its neighbour's collar."""
+def _refuse_same_area(sheets: Sequence[Raster]) -> None:
+    """Compares their data, not extents, as a county may lie wholly in its neighbour's collar."""
     for one, other, grid in _overlaps(sheets, MAX_OVERLAP):
         tiles = glimpses(shape_of(grid), most=3)
         readers = [aligned(sheet, grid, True, Notes()) for sheet in (one, other)]
         values = [np.concatenate([read(tile).ravel() for tile in tiles]) for read in readers]
         data = [~np.isnan(cells) & ~_is_filled(cells[None]) for cells in values]
         if (data[0] & data[1]).sum() > MAX_OVERLAP * min(map(np.count_nonzero, data)):
-            raise InputError(
-                f"{one.name} and {other.name} cover the same ground, so they are no sheets of "
-                "one map. Narrow the pattern, or list the sheets"
-            )
+            raise InputError("geo.io.sheets_overlap", first=one.name, second=other.name)
 
 
 def raster_mosaic(sheets: Sequence[Raster], name: str, categorical: bool) -> Raster:
-    _require_other_ground(sheets)
+    _refuse_same_area(sheets)
     names = {code: text for sheet in sheets for code, text in sheet.names.items()}
     if differing := [sheet.name for sheet in sheets if sheet.names.items() - names.items()]:
-        raise InputError(f"{listing(differing)} names its codes otherwise than the other sheets")
+        raise InputError("geo.io.sheet_codes_differ", names=listing(differing))
     first, grids = sheets[0], [sheet.grid for sheet in sheets]
     grid = mosaic_grid(grids, [sheet.name for sheet in sheets])
     # Fill values are known by the numbers as stored, so a scale that all share is applied last.
@@ -137,9 +137,9 @@ def raster_mosaic(sheets: Sequence[Raster], name: str, categorical: bool) -> Ras
 
 def mosaicked(sheets: Sequence[Image], name: str) -> Image:
     first, grids = sheets[0], [sheet.grid for sheet in sheets]
-    _require_other_ground([sheet.band(0) for sheet in sheets])
+    _refuse_same_area([sheet.band(0) for sheet in sheets])
     if differing := [sheet.name for sheet in sheets if sheet.bands != first.bands]:
-        raise InputError(f"{listing(differing)} has other bands than {first.name}")
+        raise InputError("geo.io.sheet_bands_differ", names=listing(differing), first=first.name)
     grid = mosaic_grid(grids, [sheet.name for sheet in sheets])
     readers = [resampled(sheet, grid, Resampling.nearest).read for sheet in sheets]
     read = mosaic_reader(readers, grids, grid, len(first.bands), np.float32)
@@ -149,8 +149,8 @@ def mosaicked(sheets: Sequence[Image], name: str) -> Image:
 def vector_mosaic(sheets: Sequence[Vector], name: str) -> Vector:
     first = sheets[0]
     if len({sheet.frame.crs is None for sheet in sheets}) > 1:
-        lost = listing(sheet.name for sheet in sheets if sheet.frame.crs is None)
-        raise InputError(f"{lost} has no coordinate system, and the other sheets have one")
+        unplaced = listing(sheet.name for sheet in sheets if sheet.frame.crs is None)
+        raise InputError("geo.io.sheet_without_crs", names=unplaced)
     frames = []
     for sheet in sheets:
         frame = sheet.frame.to_crs(first.frame.crs) if first.frame.crs else sheet.frame

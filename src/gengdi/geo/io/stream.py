@@ -20,20 +20,24 @@ from numpy.typing import DTypeLike, NDArray
 from rasterio._err import CPLE_BaseError
 from rasterio.errors import RasterioError
 
+from gengdi.core.messages import Text
 from gengdi.geo.grid import Grid, shape_of, to_map
-from gengdi.geo.io.write import describe_classes, georeferencing, to_geo_frame
+from gengdi.geo.io.gdal import create_dataset, limited_cache, open_dataset
+from gengdi.geo.io.write import describe_classes, georeferencing, to_geo_frame, write_layer
 from gengdi.runtime import threads
 from gengdi.runtime.disk import draft_folder, move, writing_temporary
 from gengdi.runtime.tiles import Cells, Tile, map_tiles
 
 WRITE_SHAPE = (512, 2048)
-CACHE_BYTES = 200 * 2**20  # GDAL's own default grows with the machine's memory
+CACHE_BYTES = 200 * 2**20  # GDAL's default grows with the machine's memory.
 MAX_THREADS = 8
 STRIP_CELLS = 2**23
 
 
 @dataclass(frozen=True)
 class Layout:
+    """How a raster is stored: its type, its bands' names, and its classes' colours and names."""
+
     dtype: DTypeLike
     nodata: float
     bands: Sequence[str] = ("",)
@@ -44,15 +48,15 @@ class Layout:
 
 
 def _write_draft(
-    path: Path, read: Callable[[Tile], NDArray[Any]], grid: Grid, layout: Layout, label: str | None
+    path: Path, read: Callable[[Tile], NDArray[Any]], grid: Grid, layout: Layout, label: Text | None
 ) -> list[int]:
     """Returns each tile's checksum."""
     profile = {"count": len(layout.bands), "dtype": layout.dtype, "nodata": layout.nodata}
     storage = {"tiled": True, "blockxsize": 512, "blockysize": 512, "bigtiff": "yes"}
-    storage |= {"compress": "zstd", "zstd_level": 1, "photometric": "minisblack"}
-    if layout.colours:
-        del storage["photometric"]
-    with rasterio.open(path, "w", "GTiff", **georeferencing(grid), **profile, **storage) as file:
+    storage |= {"compress": "zstd", "zstd_level": 1}
+    if not layout.colours:
+        storage["photometric"] = "minisblack"
+    with create_dataset(path, "GTiff", **georeferencing(grid), **profile, **storage) as file:
         describe_classes(file, layout.colours, layout.names)
         file.descriptions, file.scales = layout.bands, [layout.scale] * file.count
         file.update_tags(**layout.tags)
@@ -74,48 +78,40 @@ def write_tiles(
     read: Callable[[Tile], NDArray[Any]],
     grid: Grid,
     layout: Layout,
-    label: str | None = None,
+    label: Text | None = None,
 ) -> None:
-    """A cloud-optimised GeoTIFF. It is read back, as GDAL may pass over a full disk in silence.
+    """A cloud-optimised GeoTIFF. It is read back, as GDAL may not report a full disk.
 
     A `label` marks long work, which is shown and may go to a cluster.
     """
 
     def checksum(tile: Tile) -> int:
-        with rasterio.open(whole) as file:
+        with open_dataset(finished) as file:
             return zlib.crc32(file.read(window=tile.ranges).data)
 
-    options = {
-        "compress": "deflate",
-        "level": 1,
-        "bigtiff": "if_safer",
-        "num_threads": threads.count(),
-    }
+    options = {"driver": "COG", "compress": "deflate", "level": 1, "bigtiff": "if_safer"}
     options |= {"overview_resampling": "nearest" if layout.names else "average"}
-    options |= {"predictor": "no" if layout.names else "yes"}
-    with (
-        draft_folder(path.parent) as folder,
-        rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES),
-    ):
-        draft, whole = Path(folder, "draft.tif"), Path(folder, "whole.tif")
+    options |= {"predictor": "no" if layout.names else "yes", "num_threads": threads.count()}
+    with draft_folder(path.parent) as folder, limited_cache(CACHE_BYTES):
+        draft, finished = Path(folder, "draft.tif"), Path(folder, "whole.tif")
         try:
             written = _write_draft(draft, read, grid, layout, label)
-            rasterio.shutil.copy(draft, whole, driver="COG", **options)
-            sound = written == map_tiles(checksum, shape_of(grid), tile_shape=WRITE_SHAPE)
+            rasterio.shutil.copy(draft, finished, **options)
+            is_intact = written == map_tiles(checksum, shape_of(grid), tile_shape=WRITE_SHAPE)
         except (RasterioError, CPLE_BaseError):
-            sound = False
-        if not sound:
+            is_intact = False
+        if not is_intact:
             raise OSError(f"{path.name} could not be written whole; the disk may be full")
-        move(whole, path)
+        move(finished, path)
 
 
 def _patches(cells: Cells, wanted: Sequence[int], strip: Tile) -> pd.DataFrame:
-    """In columns and rows, which are whole numbers and so join exactly."""
+    """A strip's patches, in columns and rows, which are whole numbers and so join exactly."""
     values = cells[strip.window]
-    found = rasterio.features.shapes(
+    shapes = rasterio.features.shapes(
         values, np.isin(values, wanted), transform=Affine.translation(0, strip.top)
     )
-    rows = [(int(value), shapely.geometry.shape(shape)) for shape, value in found]
+    rows = [(int(value), shapely.geometry.shape(shape)) for shape, value in shapes]
     return pd.DataFrame(rows, columns=["value", "shape"])
 
 
@@ -130,7 +126,7 @@ def write_patches(
 
     `describe` gives their attributes, from their values and their shapes in columns and rows.
     """
-    # Elsewhere at first, as pyogrio would cut the user's path at a "!".
+    # The file is built in a temporary folder, as pyogrio would cut the user's path at a "!".
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         for values, shapes in _whole_patches(cells, wanted, *shape_of(grid)):
             placed = shapely.transform(
@@ -145,16 +141,16 @@ def write_patches(
 def _whole_patches(
     cells: Cells, wanted: Sequence[int], height: int, width: int
 ) -> Iterator[tuple[NDArray[np.intp], NDArray[Any]]]:
-    """The values and shapes of those that end in each strip."""
+    """For each strip, the values and shapes of the patches that end in it."""
     unfinished: list[tuple[int, shapely.Geometry]] = []
     for top in range(0, height, step := max(STRIP_CELLS // width, 1)):
         strip = Tile(top, 0, top + step, width).clipped((height, width))
-        found = _patches(cells, wanted, strip)
-        continuing = shapely.bounds(found["shape"].to_numpy())[:, 1] == top
-        pieces = unfinished + list(found[continuing].itertuples(index=False, name=None))
-        patches = list(found[~continuing].itertuples(index=False, name=None))
+        in_strip = _patches(cells, wanted, strip)
+        continuing = shapely.bounds(in_strip["shape"].to_numpy())[:, 1] == top
+        pieces = unfinished + list(in_strip[continuing].itertuples(index=False, name=None))
+        patches = list(in_strip[~continuing].itertuples(index=False, name=None))
         for value in wanted:
-            joined = shapely.union_all([shape for own, shape in pieces if own == value])
+            joined = shapely.union_all([shape for code, shape in pieces if code == value])
             patches += [(value, part) for part in shapely.get_parts(joined)]
         ends = [strip.bottom == height or shape.bounds[3] < strip.bottom for _, shape in patches]
         unfinished = [patch for patch, ended in zip(patches, ends, strict=True) if not ended]
@@ -164,8 +160,7 @@ def _whole_patches(
 
 
 def _append(path: Path, frame: Any) -> None:
-    options = {"append": True} if path.exists() else {"dataset_options": {"VERSION": "1.2"}}
     try:
-        pyogrio.write_dataframe(frame, path, path.stem, geometry_type="Polygon", **options)
+        write_layer(path, frame, layer=path.stem, geometry_type="Polygon", append=path.exists())
     except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
         raise OSError(f"{path.name} could not be written ({error})") from None

@@ -24,6 +24,7 @@ from gengdi.geo.io.boundary_points import is_boundary_points, read_boundary_poin
 from gengdi.geo.io.cad import read_drawing
 from gengdi.geo.io.earth_engine import has_geo_column, read_geo_table
 from gengdi.geo.io.shapefile import codec_name, read_shapefile, shapefile_parts
+from gengdi.geo.io.tables.table import with_index_columns
 from gengdi.geo.settings import Layer
 
 KML, KMZ = {".kml", ".ovkml"}, {".kmz", ".ovkmz"}  # The second of each is Ovital's (奥维).
@@ -31,8 +32,8 @@ DATASETS = {".shp", ".gpkg", ".gdb", ".geojson", ".fgb", *KML, *KMZ, ".gml"}
 DATASETS |= {".tab", ".mif", ".sqlite"}
 VECTOR_FILES = {*DATASETS, ".zip", ".json", ".dxf", ".dwg"}
 # What to take from a zip file, in order of preference. The later ones often only come along.
-ZIPPED = (DATASETS, {".dxf"}, {".json"}, {".txt", ".csv"}, {".dwg"})
-UTF8_NAME = 0x800  # the flag of a zip file's member
+ZIP_PREFERENCE = (DATASETS, {".dxf"}, {".json"}, {".txt", ".csv"}, {".dwg"})
+UTF8_NAME = 0x800  # This flag of a zip file's member says that its name is in UTF-8.
 GEOJSON = {".geojson", ".json"}
 UTF8_TEXTS = {*KML, ".gml", *GEOJSON}
 DECLARATION = re.compile(rb"""<\?xml[^>]*encoding\s*=\s*["']([\w-]+)""")
@@ -45,45 +46,53 @@ def is_vector_table(path: Path) -> bool:
     return path.is_file() and (has_geo_column(path) or is_boundary_points(path))
 
 
+def has_shapes(source: object) -> bool:
+    """A GeoDataFrame without an active geometry is a plain table."""
+    return isinstance(source, gpd.GeoDataFrame) and source.active_geometry_name is not None
+
+
 def _pick_layer(names: Sequence[str], wanted: str | None) -> str:
-    if wanted is None and len(names) == 1:
-        return names[0]
-    for name in names:
-        if wanted is not None and fold(name) == fold(wanted):
-            return name
     if not names:
-        raise InputError("holds no shapes")
-    fault = "name one with `layer`" if wanted is None else f"none is {wanted!r}"
-    raise InputError(f"has the layers {listing(names, 30)}; {fault}")
+        raise InputError("geo.io.no_shapes")
+    if wanted is None and len(names) > 1:
+        raise InputError("geo.io.several_layers", names=listing(names, 30))
+    for name in names:
+        if wanted is None or fold(name) == fold(wanted):
+            return name
+    raise InputError("geo.io.no_layer", names=listing(names, 30), wanted=wanted)
 
 
 def _open_zip(path: Path) -> zipfile.ZipFile:
     """Windows writes the members' names in its own encoding, and does not say so."""
     if not zipfile.is_zipfile(path):
-        raise InputError("is no whole zip file; copy it again")
+        raise InputError("geo.io.broken_zip")
     with zipfile.ZipFile(path) as archive:
-        names = [each.filename for each in archive.infolist() if not each.flag_bits & UTF8_NAME]
+        names = [
+            member.filename for member in archive.infolist() if not member.flag_bits & UTF8_NAME
+        ]
     encoding = decode("\n".join(names).encode("cp437", "ignore")).encoding
     return zipfile.ZipFile(path, metadata_encoding=encoding)
 
 
 def _pick_dataset(names: Sequence[str], wanted: str | None) -> PurePosixPath | None:
-    """Among a zip file's members. A folder's shapefiles are the layers of one dataset."""
+    """The member of a zip file to read. A folder's shapefiles are the layers of one dataset."""
     paths = [PurePosixPath(name) for name in names]
     paths += [path.parent for path in paths if path.parent.suffix.lower() == ".gdb"]
     paths = sorted({path for path in paths if not path.name.startswith("._")})
-    kinds = ([path for path in paths if path.suffix.lower() in kind] for kind in ZIPPED)
-    if not (found := next(filter(None, kinds), None)):
+    kinds = ([path for path in paths if path.suffix.lower() in kind] for kind in ZIP_PREFERENCE)
+    if not (candidates := next(filter(None, kinds), None)):
         return None
-    datasets = sorted({path.parent if path.suffix.lower() == ".shp" else path for path in found})
+    datasets = sorted(
+        {path.parent if path.suffix.lower() == ".shp" else path for path in candidates}
+    )
     if len(datasets) > 1:
-        raise InputError(f"holds {listing(datasets)}; unzip it, and name the one to use")
-    layers = {path.stem: path for path in found}
-    return found[0] if len(found) == 1 else layers[_pick_layer(list(layers), wanted)]
+        raise InputError("geo.io.several_in_zip", names=listing(datasets))
+    layers = {path.stem: path for path in candidates}
+    return candidates[0] if len(candidates) == 1 else layers[_pick_layer(list(layers), wanted)]
 
 
 def _unzipped(path: Path, wanted: str | None, scratch: Path) -> Path:
-    """GDAL looks only at an archive's top, and people zip the folder."""
+    """Extracts the dataset, as GDAL looks only at an archive's top, and people zip the folder."""
     with _open_zip(path) as archive:
         members = [member for member in archive.infolist() if not member.is_dir()]
         for member in members:
@@ -99,12 +108,12 @@ def _unzipped(path: Path, wanted: str | None, scratch: Path) -> Path:
                 try:
                     archive.extract(member, folder)
                 except RuntimeError:
-                    raise InputError("has a password or a rare compression; unzip it") from None
+                    raise InputError("geo.io.zip_password") from None
     return folder / dataset.name
 
 
 def _in_utf8(path: Path, encoding: str | None, scratch: Path) -> Path:
-    """The file, or a copy. GDAL's XML parser knows no GBK, and may stop at it with no error."""
+    """The file, or a copy in UTF-8. GDAL's XML parser may stop at GBK with no error."""
     data = path.read_bytes()
     declared = DECLARATION.search(data[:200])
     if not encoding and declared and codec_name(declared[1].decode()) != "utf-8":
@@ -138,7 +147,7 @@ def _check_all_features(path: Path, count: int) -> None:
         with suppress(ValueError, LookupError, TypeError):
             lost = len(json.loads(data)["features"]) - count
         if lost > 0:
-            raise InputError(f'{lost} of its features lack "type": "Feature". Correct them')
+            raise InputError("geo.io.untyped_features", count=lost)
 
 
 def _read_dataset(path: Path, layer: Layer, scratch: Path, **options: Any) -> gpd.GeoDataFrame:
@@ -167,15 +176,15 @@ def _read(path: Path, layer: Layer, scratch: Path, flat: bool) -> gpd.GeoDataFra
         return read_geo_table(path, layer)
     if is_boundary_points(path):
         return read_boundary_points(path, layer)
-    if path.suffix.lower() != ".zip" and vsi_path(str(path)) != str(path):  # taken for a URL
-        raise InputError("has ! or ; in its path, where the reader would cut it; rename it")
+    if path.suffix.lower() != ".zip" and vsi_path(str(path)) != str(path):  # pyogrio sees a URL.
+        raise InputError("geo.io.path_marks")
     options = {"force_2d": flat, "on_invalid": "fix"}
     if path.suffix.lower() in (".dxf", ".dwg"):
         return read_drawing(path, layer, **options)
     return _read_dataset(path, layer, scratch, **options)
 
 
-def with_plain_fields(frame: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+def _with_plain_fields(frame: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     """Lists and dictionaries, which cannot be compared or grouped, become text."""
 
     def plain(value: Any) -> Any:
@@ -190,16 +199,16 @@ def with_plain_fields(frame: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     return frame
 
 
-def read_vector_file(layer: Layer, flat: bool = True) -> gpd.GeoDataFrame:
-    """Raises pyogrio's `DataSourceError` if the file is no vector layer."""
+def read_shapes(layer: Layer, flat: bool = True) -> gpd.GeoDataFrame:
+    """The rows of a file or a frame. Raises `DataSourceError` if the file is no vector layer."""
+    if not layer.paths:
+        return _with_plain_fields(with_index_columns(layer.path))
     try:
         with TemporaryDirectory(ignore_cleanup_errors=True) as scratch, warnings.catch_warnings():
-            # It is left as text, as for DataV's `adcode`, which is a number in all rows but one.
+            # Such a column stays text, like DataV's `adcode`, a number in all rows but one.
             warnings.filterwarnings("ignore", "Could not parse column .* as JSON")
-            return with_plain_fields(_read(layer.path, layer, Path(scratch), flat))
+            return _with_plain_fields(_read(layer.path, layer, Path(scratch), flat))
     except (UnicodeError, LookupError) as error:
-        raise InputError(
-            f'its text cannot be read ({error}); set `encoding`, as in encoding = "GBK"'
-        ) from None
+        raise InputError("geo.io.unreadable_text", cause=error) from None
     except (pyogrio.errors.DataLayerError, zipfile.BadZipFile, zlib.error, EOFError) as error:
-        raise InputError(f"is damaged ({error})") from None
+        raise InputError("geo.io.damaged_vector", cause=error) from None

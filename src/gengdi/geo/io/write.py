@@ -3,6 +3,7 @@
 import io
 import warnings
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -18,6 +19,7 @@ from rasterio.io import MemoryFile
 from gengdi.core.errors import InputError
 from gengdi.geo.colours import class_colours
 from gengdi.geo.grid import Grid, crs_of, is_georeferenced, to_map
+from gengdi.geo.io.gdal import create_dataset
 from gengdi.geo.io.raster import CLASS_TAG
 from gengdi.geo.legend import NO_CLASS, Legend
 from gengdi.runtime.tiles import Cells, Tile
@@ -25,14 +27,11 @@ from gengdi.runtime.tiles import Cells, Tile
 if TYPE_CHECKING:
     import xarray as xr
 
-STRIP = 256  # rows: a lazy raster is then held once, by GDAL
-
-# gengdi says itself when a project has no coordinate system.
-warnings.filterwarnings("ignore", "'crs' was not provided")
+STRIP_ROWS = 256  # Written in strips, a lazy raster is held only once, by GDAL.
 
 
 class Band(NamedTuple):
-    """What a raster says of its own values."""
+    """The metadata of a raster's band."""
 
     description: str
     unit: str | None
@@ -60,7 +59,8 @@ def georeferencing(grid: Grid) -> dict[str, Any]:
 def describe_classes(
     file: Any, colours: Mapping[int, str] | None, names: Mapping[int, str] | None
 ) -> None:
-    if colours and np.dtype(file.dtypes[0]).kind == "u":  # TIFF has no palette for other types
+    """Gives an open raster its colour table, and a tag with each class's name."""
+    if colours and np.dtype(file.dtypes[0]).kind == "u":  # Other types can have no palette.
         palette = {code: (*bytes.fromhex(rgb[1:]), 255) for code, rgb in colours.items()}
         file.write_colormap(1, palette)
     file.update_tags(1, **{f"{CLASS_TAG}{code}": name for code, name in (names or {}).items()})
@@ -75,27 +75,22 @@ def write_raster(
     names: Mapping[int, str] | None = None,
     band: Band | None = None,
 ) -> None:
-    # Through memory, as GDAL may pass over a full disk in silence. Unlike a COG that is opened for
-    # writing, a copy lets the other threads run.
+    # The file is built in memory, as GDAL may not report a full disk. Unlike a COG that is opened
+    # for writing, a copy releases the GIL.
     dtype = values[:1, :1].dtype
     profile = georeferencing(grid) | {"count": 1, "dtype": dtype, "nodata": nodata}
     with MemoryFile() as memory, rasterio.Env(COG_TMP_COMPRESSION="NONE"):
-        with rasterio.open(memory.name + "-plain", "w+", driver="MEM", **profile) as plain:
-            for top in range(0, grid.height, STRIP):
-                strip = Tile(top, 0, top + STRIP, grid.width).clipped(values.shape)
+        with create_dataset(memory.name + "-plain", "MEM", **profile) as plain:
+            for top in range(0, grid.height, STRIP_ROWS):
+                strip = Tile(top, 0, top + STRIP_ROWS, grid.width).clipped(values.shape)
                 plain.write(values[strip.window], 1, window=strip.ranges)
             describe_classes(plain, colours, names)
             if band:
                 plain.descriptions, plain.units = [band.description], [band.unit or ""]
                 plain.update_tags(**band.tags)
-            rasterio.shutil.copy(
-                plain,
-                memory.name,
-                driver="COG",
-                compress="deflate",
-                level=1,
-                overview_resampling="average" if dtype.kind == "f" else "nearest",
-            )
+            options = {"driver": "COG", "compress": "deflate", "level": 1}
+            resampling = "average" if dtype.kind == "f" else "nearest"
+            rasterio.shutil.copy(plain, memory.name, overview_resampling=resampling, **options)
         path.write_bytes(memory.getbuffer())
 
 
@@ -111,30 +106,31 @@ def write_classes(path: Path, classes: NDArray[np.uint8], grid: Grid, legend: Le
 
 
 def check_ascii_grid(grid: Grid) -> None:
-    at = grid.affine
-    if at.b or at.d or abs(abs(at.a) - abs(at.e)) * grid.height > 0.1 * abs(at.a):
-        raise InputError(
-            f"an ASCII grid needs square cells that are not rotated, and these are "
-            f"{abs(at.a):g} by {abs(at.e):g}"
-        )
+    affine = grid.affine
+    if (
+        affine.b
+        or affine.d
+        or abs(abs(affine.a) - abs(affine.e)) * grid.height > 0.1 * abs(affine.a)
+    ):
+        raise InputError("geo.io.ascii_cells", width=abs(affine.a), height=abs(affine.e))
 
 
 def write_ascii_grid(path: Path, classes: NDArray[np.uint8], grid: Grid, legend: Legend) -> None:
-    """As ArcGIS and MATLAB read it: whole numbers, north first."""
-    at, table = grid.affine, np.full(NO_CLASS + 1, b"-9999", "S20")
+    """An Esri ASCII grid as ArcGIS and MATLAB read it: whole numbers, north first."""
+    affine, table = grid.affine, np.full(NO_CLASS + 1, b"-9999", "S20")
     table[: len(legend)] = legend.codes
-    south_up = at.e > 0 and is_georeferenced(grid)
+    south_up = affine.e > 0 and is_georeferenced(grid)
     header = {
         "ncols": grid.width,
         "nrows": grid.height,
-        "xllcorner": min(at.c, at.c + at.a * grid.width),
-        "yllcorner": min(at.f, at.f + at.e * grid.height),
-        "cellsize": abs(at.a),
+        "xllcorner": min(affine.c, affine.c + affine.a * grid.width),
+        "yllcorner": min(affine.f, affine.f + affine.e * grid.height),
+        "cellsize": abs(affine.a),
         "NODATA_value": -9999,
     }
     with path.open("wb") as file:
         file.writelines(f"{key} {value}\n".encode() for key, value in header.items())
-        for row in classes[:: -1 if south_up else 1, :: 1 if at.a > 0 else -1]:
+        for row in classes[:: -1 if south_up else 1, :: 1 if affine.a > 0 else -1]:
             file.write(b" ".join(table[row].tolist()) + b"\n")
 
 
@@ -148,12 +144,16 @@ def to_geo_frame(table: pd.DataFrame, shapes: Sequence[Any], grid: Grid) -> gpd.
     return gpd.GeoDataFrame(table, geometry=list(shapes), crs=crs_of(grid))
 
 
+def write_layer(target: Path | io.BytesIO, frame: gpd.GeoDataFrame, **options: Any) -> None:
+    """Writes a layer of a GeoPackage, in version 1.2, which is the newest that ArcMap opens."""
+    with nullcontext() if frame.crs else warnings.catch_warnings():
+        if not frame.crs:  # gengdi's notes say that the project has no coordinate system.
+            warnings.filterwarnings("ignore", "'crs' was not provided")
+        pyogrio.write_dataframe(frame, target, driver="GPKG", VERSION="1.2", **options)
+
+
 def write_geopackage(path: Path, frame: gpd.GeoDataFrame) -> None:
-    memory = io.BytesIO()
-    # Version 1.2 is the newest that ArcMap opens.
-    pyogrio.write_dataframe(
-        frame, memory, layer=path.stem, driver="GPKG", promote_to_multi=True, VERSION="1.2"
-    )
+    write_layer(memory := io.BytesIO(), frame, layer=path.stem, promote_to_multi=True)
     path.write_bytes(memory.getbuffer())
 
 

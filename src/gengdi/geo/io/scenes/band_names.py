@@ -31,7 +31,7 @@ SENSORS = {
     r"s2[a-d]?|sentinel-?2[a-d]?|t\d\d[a-z]{3}": MSI,
 }
 NUMBER = r"(?:band[ _]?|b|波段)0*(\d{1,3}a?(?:_vcid_\d)?)"
-NO_BANDS = (
+QUALITY_LAYERS = (
     r"scl|tci|pvi|aot|wvp|cld|snw|msk|fmask|visual|thumb(nail)?|b?qa\d*|[sv][az]a|gm_b\d"
     r"|atmos_opacity|st_(atran|cdist|drad|emis|emsd|trad|urad)"
 )
@@ -45,29 +45,30 @@ def _words(pattern: str, text: str) -> list[re.Match[str]]:
 
 
 def band_name(text: str) -> str:
+    """The common name, such as nir, for any usual spelling of it; else the text in lower case."""
     plain = lower_case(text)
     return next(
-        (name for name, usual in DEFAULT_NAMES.items() if re.fullmatch(usual, plain)), plain
+        (name for name, pattern in DEFAULT_NAMES.items() if re.fullmatch(pattern, plain)), plain
     )
 
 
 def band_number(text: str) -> str:
     """b2 for B02, SR_B2 or T50RNV_20230501T025551_B02_10m; blank if the text holds no number."""
-    found = _words(NUMBER, text)
-    return f"b{found[-1][1]}" if found else ""
+    matches = _words(NUMBER, text)
+    return f"b{matches[-1][1]}" if matches else ""
 
 
 def band_key(name: str) -> str:
     """The same for B2, B02 and SR_B2. Any other name is its own key."""
-    found = re.fullmatch(rf"(?:sr_)?{NUMBER}(, central wavelength.*)?", name)
-    return f"b{found[1]}" if found else name
+    match = re.fullmatch(rf"(?:sr_)?{NUMBER}(, central wavelength.*)?", name)
+    return f"b{match[1]}" if match else name
 
 
 def name_in_file_name(stem: str) -> str:
     """The band that a file of one band is named after; blank if there is none."""
     names = {band_name(word) for word in re.split(r"[\W_]+", stem) if len(word.encode()) > 1}
-    usual = names & {*MSI.values(), "swir16", "swir22"} - {"cirrus", "coastal"}
-    return band_number(stem) or (usual.pop() if len(usual) == 1 and "edge" not in names else "")
+    common = names & {*MSI.values(), "swir16", "swir22"} - {"cirrus", "coastal"}
+    return band_number(stem) or (common.pop() if len(common) == 1 and "edge" not in names else "")
 
 
 def natural_key(text: str) -> list[int | str]:
@@ -77,7 +78,7 @@ def natural_key(text: str) -> list[int | str]:
 
 
 def is_quality_layer(stem: str) -> bool:
-    return bool(_words(NO_BANDS, stem))
+    return bool(_words(QUALITY_LAYERS, stem))
 
 
 def only_count(names: Sequence[str]) -> bool:
@@ -90,7 +91,7 @@ def sensor_of_file(stem: str) -> Sensor:
 
 
 def sensor_of_bands(names: Sequence[str]) -> Sensor:
-    """Only Sentinel-2 shows in its numbers: by B8A, or by B8 as the near infrared of B2 to B4."""
+    """Recognises Sentinel-2 by B8A, or by B8 as the near infrared of B2 to B4."""
     numbers = set(map(band_number, names))
     by_b8 = {"b2", "b3", "b4", "b8"} <= numbers and ("b5" not in numbers or "b12" in numbers)
     return MSI if "b8a" in numbers or (by_b8 and not only_count(names)) else {}

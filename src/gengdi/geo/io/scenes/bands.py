@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 
 import numpy as np
-import rasterio
 from rasterio.enums import Resampling
 from rasterio.errors import RasterioError
 
@@ -13,27 +12,20 @@ from gengdi.core.errors import InputError, about
 from gengdi.core.notes import Notes
 from gengdi.core.settings import lower_case
 from gengdi.geo.grid import Grid, extent_on, is_georeferenced, same_grid
+from gengdi.geo.io.gdal import open_dataset
 from gengdi.geo.io.image import Bands, Image, open_image, stacked
-from gengdi.geo.io.raster_file import find_dataset
-from gengdi.geo.io.scenes import sentinel2
-from gengdi.geo.io.scenes.band_files import BandFile, check_length, find_band_files, note_missing
-from gengdi.geo.io.scenes.band_names import (
-    MSI,
-    band_name,
-    band_number,
-    is_quality_layer,
-    name_in_file_name,
-    sensor_of_bands,
-    sensor_of_file,
-)
+from gengdi.geo.io.raster_file import check_tiff_length, find_dataset
+from gengdi.geo.io.scenes import band_names, sentinel2
+from gengdi.geo.io.scenes.band_files import BandFile, find_band_files, note_missing
+from gengdi.geo.io.scenes.band_names import MSI, band_name, band_number
 from gengdi.geo.io.scenes.jpeg2000 import open_band_file
 from gengdi.geo.io.sheets import mosaicked
 from gengdi.geo.resample import resampled, size_ratio
 from gengdi.geo.settings import Layer
 from gengdi.runtime.tiles import Tile
 
-ATMOSPHERE = {"b1", "b9", "b10"}  # Sentinel-2's bands of 60 m
-SAME_PLACE = 0.8  # of each extent; neighbouring scenes overlap less, and two dates of one more
+ATMOSPHERIC_BANDS = {"b1", "b9", "b10"}  # These are Sentinel-2's bands of 60 m.
+MIN_SAME_AREA = 0.8  # Two dates of a scene share more of their extents, and neighbours less.
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,15 +34,15 @@ class Band:
     """The file, or the mosaic of files, that holds it."""
     position: int
     label: str
-    """What its file calls it, in lower case; blank if nothing."""
+    """Its description in the file, or the file's name for it, in lower case; it may be blank."""
     name: str
-    """As the label, or the common name of a product's band."""
+    """The common name of a product's band, and else the label."""
     common_name: str = ""
-    """If its sensor is known."""
+    """Such as nir; blank if the sensor is unknown."""
     offset: float = 0
-    """What is added to it, as its product asks."""
+    """The radiometric offset that is added to the stored values."""
     offset_known: bool = False
-    """Whether its product tells of its offset, be it none."""
+    """Whether its product states the offset, even if that is 0."""
     metadata: sentinel2.Metadata | None = None
     by_default: bool = True
     """Whether it is used if `bands` names none."""
@@ -59,9 +51,9 @@ class Band:
 
 
 def _offsets_in_header(layer: Layer, count: int) -> list[float | None]:
-    """What is still to add to each band, as it is read; None if the header does not tell."""
-    with rasterio.open(find_dataset(layer)) as file:
-        check_length(file)
+    """The radiometric offset still to add to each band; None if the header states none."""
+    with open_dataset(find_dataset(layer)) as file:
+        check_tiff_length(file)
         offsets: list[float | None] = []
         for band in [layer.band] if layer.band else range(1, count + 1):
             tagged = sentinel2.offset_in_tags(file.tags() | file.tags(band))
@@ -71,7 +63,7 @@ def _offsets_in_header(layer: Layer, count: int) -> list[float | None]:
 
 
 def _calibrated(bands: list[Band], with_offsets: bool) -> list[Band]:
-    """A product's 0 is nodata in each band, and must not pass for a value of -1,000."""
+    """Adds the offsets. A product's 0 is nodata in each band, and must not become -1,000."""
     image = bands[0].image
     filled = [bool(band.offset or (band.common_name and image.whole_numbers)) for band in bands]
     if not any(filled):
@@ -91,23 +83,22 @@ def _calibrated(bands: list[Band], with_offsets: bool) -> list[Band]:
 def _as_stored(
     file: BandFile, layer: Layer, name: str, expected: int | None
 ) -> tuple[Image, list[float | None]]:
-    """And the offset that the header gives for each band."""
+    """The file's image, and the offset that its header gives for each band."""
     if file.in_zip:
-        return open_band_file(f"/vsizip/{{{file.in_zip}}}/{file.path.as_posix()}", layer.crs), [
-            None
-        ]
+        member = f"/vsizip/{{{file.in_zip}}}/{file.path.as_posix()}"
+        return open_band_file(member, layer.crs), [None]
     layer = layer.model_copy(update={"path": file.path})
     image = open_image(layer, name, expected)
     try:
         return image, _offsets_in_header(layer, len(image.bands))
     except RasterioError as error:
-        raise InputError(f"is damaged or cut short ({error})") from None
+        raise InputError("geo.io.damaged_because", cause=error) from None
 
 
 def _band_of(file: BandFile, stored: Band, layer: Layer) -> Band:
     """A file of one band, among others, with what its name and its product tell."""
     stem, image, metadata = file.path.stem, stored.image, file.metadata
-    number, sensor = band_number(stem), MSI if file.in_product else sensor_of_file(stem)
+    number, sensor = band_number(stem), MSI if file.in_product else band_names.sensor_of_file(stem)
     is_msi = number in MSI and image.whole_numbers and sensor in ({}, MSI)
     if is_msi and not file.in_zip:
         metadata = sentinel2.metadata_of(Path(file.path))
@@ -118,7 +109,9 @@ def _band_of(file: BandFile, stored: Band, layer: Layer) -> Band:
     if is_slow and not file.in_zip:
         image = replace(image, read=open_band_file(str(file.path), layer.crs).read)
     # Software calls the only band of any file Band 1.
-    label = name_in_file_name(stem) or ("" if band_number(stored.label) else stored.label)
+    label = band_names.name_in_file_name(stem) or (
+        "" if band_number(stored.label) else stored.label
+    )
     common_name = sensor.get(label, "")
     return replace(
         stored,
@@ -127,7 +120,7 @@ def _band_of(file: BandFile, stored: Band, layer: Layer) -> Band:
         name=common_name or label,
         common_name=common_name,
         offset_known=stored.offset_known or sensor not in ({}, MSI),
-        by_default=common_name != "pan" and not (file.in_product and label in ATMOSPHERE),
+        by_default=common_name != "pan" and not (file.in_product and label in ATMOSPHERIC_BANDS),
         is_slow=is_slow,
     )
 
@@ -137,13 +130,13 @@ def _open_file(file: BandFile, layer: Layer, name: str, expected: int | None) ->
     bands = []
     for position, (text, offset) in enumerate(zip(image.bands, offsets, strict=True)):
         label = band_name(text)
-        added = 0 if is_quality_layer(label) else offset or 0
+        added = 0 if band_names.is_quality_layer(label) else offset or 0
         bands.append(Band(image, position, label, label, "", added, offset is not None))
     return bands
 
 
-def _share_on(one: Grid, other: Grid) -> float:
-    """Of `other`, that `one` covers."""
+def _share_covered(one: Grid, other: Grid) -> float:
+    """The share of `other` that `one` covers."""
     covered = extent_on(one, other).clipped((other.height, other.width))
     return float(np.prod(covered.shape)) / (other.height * other.width)
 
@@ -153,7 +146,10 @@ def _is_beside(new: list[Band], sheets: list[list[Band]]) -> bool:
     if len(new) != len(sheets[0]) or (len(new) == 1 and new[0].name != sheets[0][0].name):
         return False
     grid, others = new[0].image.grid, [sheet[0].image.grid for sheet in sheets]
-    return all(min(_share_on(grid, other), _share_on(other, grid)) < SAME_PLACE for other in others)
+    return all(
+        min(_share_covered(grid, other), _share_covered(other, grid)) < MIN_SAME_AREA
+        for other in others
+    )
 
 
 def _joined(sheets: list[list[Band]], name: str) -> list[Band]:
@@ -163,7 +159,7 @@ def _joined(sheets: list[list[Band]], name: str) -> list[Band]:
     for sheet in sheets:
         image, labels = sheet[0].image, [band.label for band in sheet]
         if labels != first and sorted(labels) == sorted(first) and len(set(first)) == len(first):
-            image = _taken(image, [labels.index(label) for label in first])
+            image = _select_bands(image, [labels.index(label) for label in first])
             labels = first
         images.append(replace(image, bands=tuple(labels)))
     known = all(band.offset_known for sheet in sheets for band in sheet)
@@ -172,19 +168,11 @@ def _joined(sheets: list[list[Band]], name: str) -> list[Band]:
 
 
 def _under_file_name(bands: list[Band]) -> list[Band]:
-    """A file of one band that has no other name."""
+    """Names a file's only band after the file, if it has no other name."""
     if len(bands) > 1 or bands[0].label:
         return bands
     stem = lower_case(PurePath(bands[0].image.name).stem)
     return [replace(bands[0], label=stem, name=stem)]
-
-
-def _from_array(layer: Layer, name: str, expected: int | None) -> list[Band]:
-    image = open_image(layer, name, expected)
-    array = layer.path
-    axes = [array[dim].values.tolist() for dim in array.dims if array[dim].dtype.kind in "OU"]
-    labels = [band_name(str(text)) for text in axes[0]] if axes and not layer.band else image.bands
-    return [Band(image, position, label, label) for position, label in enumerate(labels)]
 
 
 def _from_files(
@@ -218,8 +206,10 @@ def open_bands(
     if layer.paths:
         bands = _from_files(layer, name, expected, with_offsets, notes)
     else:
-        bands = _from_array(layer, name, expected)
-    sensor = sensor_of_bands([band.label for band in bands])
+        image = open_image(layer, name, expected)
+        labels = enumerate(map(band_name, image.bands))
+        bands = [Band(image, position, label, label) for position, label in labels]
+    sensor = band_names.sensor_of_bands([band.label for band in bands])
     return [
         replace(band, common_name=band.common_name or sensor.get(band_number(band.label), ""))
         for band in bands
@@ -230,7 +220,7 @@ def in_several_files(bands: Sequence[Band]) -> bool:
     return any(band.image is not bands[0].image for band in bands)
 
 
-def _taken(image: Image, positions: list[int]) -> Image:
+def _select_bands(image: Image, positions: list[int]) -> Image:
     if positions == list(range(len(image.bands))):
         return image
     bands = tuple(image.bands[position] for position in positions)
@@ -241,19 +231,19 @@ def _onto(image: Image, finest: Image) -> Image:
     if same_grid(image.grid, finest.grid):
         return image
     if (image.grid.crs is None) != (finest.grid.crs is None):
-        raise InputError(f"only one of {image.name} and {finest.name} has a coordinate system")
+        raise InputError("geo.io.scenes.one_crs", first=image.name, second=finest.name)
     if not is_georeferenced(image.grid):
-        raise InputError(f"{image.name} has no georeferencing, and another size than {finest.name}")
-    if not _share_on(image.grid, finest.grid):
-        raise InputError(f"{image.name} and {finest.name} are bands of different places")
+        raise InputError("geo.io.scenes.other_size", name=image.name, finest=finest.name)
+    if not _share_covered(image.grid, finest.grid):
+        raise InputError("geo.io.scenes.other_places", first=image.name, second=finest.name)
     return resampled(image, finest.grid, Resampling.nearest)
 
 
 def image_of(bands: Sequence[Band], name: str) -> Image:
-    """Under their names, on the grid of the finest. Only their files are read."""
+    """These bands as one image, on the grid of the finest. Only their files are read."""
     images = list({id(band.image): band.image for band in bands}.values())
     for image in images:
-        # What a file that is cut short lacks is its last pixel.
+        # A file that is cut short fails at its last pixel.
         image.read(Tile(image.shape[0] - 1, image.shape[1] - 1, *image.shape))
     joined = images[0]
     if len(images) > 1:
@@ -265,5 +255,5 @@ def image_of(bands: Sequence[Band], name: str) -> Image:
         )
     counts = np.cumsum([0, *(len(image.bands) for image in images)]).tolist()
     starts = dict(zip(map(id, images), counts, strict=False))
-    joined = _taken(joined, [starts[id(band.image)] + band.position for band in bands])
+    joined = _select_bands(joined, [starts[id(band.image)] + band.position for band in bands])
     return replace(joined, name=name, bands=tuple(band.name for band in bands))

@@ -9,17 +9,17 @@ from pathlib import PurePath
 from uuid import UUID, uuid4
 
 import numpy as np
-import rasterio
 from numpy.typing import NDArray
 from rasterio.errors import RasterioError
 
 from gengdi.core.errors import InputError, about
 from gengdi.geo.grid import Grid, parse_crs
+from gengdi.geo.io.gdal import open_dataset
 from gengdi.geo.io.image import Bands, Image
 from gengdi.geo.io.raster_file import read_bands
 from gengdi.runtime.tiles import Shape, Tile
 
-MAX_BLOCKS = 128  # of 2 MB each: a row of blocks of ten bands
+MAX_BLOCKS = 128  # At 2 MB each, these hold one row of blocks of ten bands.
 MAX_BLOCK_SIDE = 1024
 
 
@@ -28,7 +28,7 @@ class _Reader:
     source: str
     shape: Shape
     block: Shape
-    opening: UUID = field(default_factory=uuid4)
+    cache_token: UUID = field(default_factory=uuid4)
     """Keeps the blocks of a file apart from those of its earlier versions."""
 
     def __call__(self, tile: Tile) -> Bands:
@@ -50,10 +50,10 @@ def _decoded(reader: _Reader, block: Tile) -> NDArray[np.uint16]:
 def open_band_file(source: str, crs: str | None) -> Image:
     """`source` is a path as GDAL takes it. The values are as stored, with 0 for nodata."""
     try:
-        with rasterio.open(source) as file:
+        with open_dataset(source) as file:
             grid = Grid(file.shape, file.transform, parse_crs(crs or (file.crs and file.crs.wkt)))
             height, width = (min(side, MAX_BLOCK_SIDE) for side in file.block_shapes[0])
             reader = _Reader(source, file.shape, (height, width))
     except RasterioError:
-        raise InputError("is damaged or cut short") from None
+        raise InputError("geo.io.damaged") from None
     return Image(PurePath(source).name, grid, ("",), reader, whole_numbers=True)

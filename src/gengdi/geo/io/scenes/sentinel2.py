@@ -19,7 +19,7 @@ METADATA = re.compile(r".*MTD_(MSI|SAF)L(1C|2A).*\.xml|product[_-]metadata\.xml"
 OFFSET_TAGS = ("BOA_ADD_OFFSET", "RADIO_ADD_OFFSET")
 PER_REFLECTANCE = 10_000
 ADDED, FIRST_BASELINE = 1000, 4
-"""Since January 2022, with this processing baseline, so much is added to reflectance x 10,000."""
+"""Since this processing baseline, of January 2022, this offset is added to the stored values."""
 MAX_DEPTH = 5  # GRANULE/<tile>/IMG_DATA/R10m/<file>
 
 
@@ -28,11 +28,11 @@ class Metadata:
     files: list[str]
     """The names of the band files, without a suffix."""
     offsets: dict[str, float]
-    """By the band's number; empty for a product of before 2022."""
+    """The offset for each band number; empty for a product from before 2022."""
     at_surface: bool
 
     def describes(self, stem: str) -> bool:
-        """Not a file whose name tells of another acquisition."""
+        """False for a file whose name tells of another acquisition."""
         time = re.search(r"\d{8}T\d{6}", stem)
         return not (time and self.files) or any(time[0] in name for name in self.files)
 
@@ -46,19 +46,19 @@ def _parse(name: str, text: bytes) -> Metadata:
             for node in root.iterfind(f".//{{*}}{tag}")
         }
     except (ElementTree.ParseError, LookupError, ValueError) as error:
-        raise InputError(f"{name} is damaged or cut short ({error})") from None
+        raise InputError("geo.io.scenes.damaged_metadata", name=name, cause=error) from None
     files = [PurePosixPath(node.text or "").name for node in root.iterfind(".//{*}IMAGE_FILE")]
     return Metadata(files, offsets, "2A" in root.tag)
 
 
 def metadata_of(file: Path) -> Metadata | None:
-    """Of a band file that lies beside its product's metadata, or still inside the product."""
+    """The metadata of the product that a band file lies beside, or still inside."""
     inside = "IMG_DATA" in file.parts[-3:]
     for folder in file.parents[: MAX_DEPTH if inside else 1]:
         for path in sorted(folder.glob("*.[xX][mM][lL]")):
-            found = METADATA.fullmatch(path.name) and _parse(path.name, path.read_bytes())
-            if found and found.describes(file.stem):
-                return found
+            metadata = METADATA.fullmatch(path.name) and _parse(path.name, path.read_bytes())
+            if metadata and metadata.describes(file.stem):
+                return metadata
     return None
 
 
@@ -79,20 +79,20 @@ def _is_band(name: str) -> bool:
 
 
 def bands_in_folder(folder: Path) -> list[Path]:
-    """Of a SAFE folder, of one that unpacking has put around it, or of one inside it."""
+    """The band files of a SAFE folder, of a folder around it, or of one inside it."""
     granules = [*folder.glob("GRANULE"), *folder.glob("*/GRANULE")]
     if "GRANULE" in folder.parts[-2:] or folder.name == "IMG_DATA":
         granules = [folder]
-    return [file for each in granules for file in each.rglob("*") if _is_band(file.as_posix())]
+    return [file for root in granules for file in root.rglob("*") if _is_band(file.as_posix())]
 
 
 def bands_in_zip(path: Path) -> tuple[list[str], Metadata | None]:
-    """The members that are band files."""
+    """The members that are band files, and the product's metadata."""
     try:
         with zipfile.ZipFile(path) as archive:
             names = archive.namelist()
-            found = [name for name in names if METADATA.fullmatch(PurePosixPath(name).name)]
-            metadata = _parse(found[0], archive.read(found[0])) if found else None
+            xmls = [name for name in names if METADATA.fullmatch(PurePosixPath(name).name)]
+            metadata = _parse(xmls[0], archive.read(xmls[0])) if xmls else None
     except (zipfile.BadZipFile, zlib.error):
-        raise InputError("is no zip file, or is cut short; copy or download it again") from None
+        raise InputError("geo.io.scenes.broken_zip") from None
     return list(filter(_is_band, names)), metadata

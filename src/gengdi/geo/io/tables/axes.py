@@ -32,8 +32,8 @@ AFFIXES = re.compile(rf"^({_SYSTEM})(坐标)?[ _-]?|[ _/-]?({_SYSTEM}|{_FORM})$|
 ONE_NUMBER = re.compile(r"\D*\d+(,\d{3})*([.,]\d*)?\D*")
 
 
-def _is_degrees(name: str, usual: Sequence[str]) -> bool:
-    return AFFIXES.sub("", without_unit(name)) in usual
+def _is_degrees(name: str, known_names: Sequence[str]) -> bool:
+    return AFFIXES.sub("", without_unit(name)) in known_names
 
 
 class AxisNames(tuple[str, ...]):
@@ -45,10 +45,10 @@ class AxisNames(tuple[str, ...]):
 
 
 def axis_keys(given: Sequence[str | None]) -> list[AxisNames]:
-    usual = ("x", *LONGITUDES, *EASTINGS), ("y", *LATITUDES, *NORTHINGS)
+    defaults = ("x", *LONGITUDES, *EASTINGS), ("y", *LATITUDES, *NORTHINGS)
     return [
         AxisNames([*([fold(name)] if name else []), *others])
-        for name, others in zip(given, usual, strict=True)
+        for name, others in zip(given, defaults, strict=True)
     ]
 
 
@@ -56,42 +56,42 @@ def is_longitude(table: Table, column: int) -> bool:
     return any(_is_degrees(name, LONGITUDES) for name in table.names_of(column))
 
 
-def _degree_columns(table: Table, usual: Sequence[str]) -> list[int]:
+def _degree_columns(table: Table, known_names: Sequence[str]) -> list[int]:
     columns = range(len(table.headers))
-    return [i for i in columns if any(_is_degrees(name, usual) for name in table.names_of(i))]
+    return [i for i in columns if any(_is_degrees(name, known_names) for name in table.names_of(i))]
 
 
 def with_angles_joined(table: Table) -> Table:
-    """With one column for each longitude and latitude that has three."""
+    """Joins the columns of degrees, minutes and seconds of each longitude and latitude."""
     for column in _degree_columns(table, LONGITUDES + LATITUDES)[::-1]:
         table = with_angle_joined(table, column)
     return table
 
 
 def _column(table: Table, names: Sequence[str]) -> int | None:
-    if (found := table.find(names)) is not None:
-        return found
+    if (column := table.find(names)) is not None:
+        return column
     degrees = [name for name in names if name in LONGITUDES + LATITUDES]
-    return table.only(each, degrees[0]) if (each := _degree_columns(table, degrees)) else None
+    return table.only(columns, degrees[0]) if (columns := _degree_columns(table, degrees)) else None
 
 
 def find_axes(table: Table, given: Sequence[str | None], degrees_first: bool) -> tuple[int, int]:
     """The named columns, or else the usual pair that fits the CRS and is filled in."""
     pairs = [(LONGITUDES, LATITUDES), (EASTINGS, NORTHINGS)][:: 1 if degrees_first else -1]
-    found = []
-    for usual in [*pairs, (LONGITUDES + EASTINGS, LATITUDES + NORTHINGS)]:
+    candidates = []
+    for defaults in [*pairs, (LONGITUDES + EASTINGS, LATITUDES + NORTHINGS)]:
         x, y = (
             _column(table, [*([fold(name)] if name else []), *others])
-            for name, others in zip(given, usual, strict=True)
+            for name, others in zip(given, defaults, strict=True)
         )
         if x is not None and y is not None:
-            found.append((x, y))
-    if not found:
-        raise InputError(f"has no columns of x and y among {listing(table.headers, 30)}")
-    filled = [sum(as_label(row[x]) != "" for row in table.rows.values()) for x, _ in found]
-    x, y = found[int(np.argmax(filled))]
+            candidates.append((x, y))
+    if not candidates:
+        raise InputError("geo.io.tables.no_axes", headers=listing(table.headers, 30))
+    filled = [sum(as_label(row[x]) != "" for row in table.rows.values()) for x, _ in candidates]
+    x, y = candidates[int(np.argmax(filled))]
     if x == y:
-        raise InputError(f"x and y are both the column {table.headers[x]!r}")
+        raise InputError("geo.io.tables.same_axis", column=table.headers[x])
     return x, y
 
 
@@ -107,9 +107,6 @@ def read_axis(table: Table, column: int, packed: int) -> Floats:
     is_packed = np.array([bool(ONE_NUMBER.fullmatch(cell)) for cell in cells]) & ~np.isnan(values)
     values = np.where(is_packed, unpack(values, packed), values)
     if (faulty := is_packed & np.isnan(values)).any():
-        raise InputError(
-            f"its header says that {table.headers[column]} holds degrees and minutes (度分秒), but "
-            f"rows {listing(np.fromiter(table.rows, int)[faulty])} would have over 60 minutes or "
-            "seconds. Correct them; or if they are decimal degrees, take that out of the header"
-        )
+        rows = listing(np.fromiter(table.rows, int)[faulty])
+        raise InputError("geo.io.tables.not_sexagesimal", column=table.headers[column], rows=rows)
     return values

@@ -12,11 +12,10 @@ from dataclasses import dataclass
 from itertools import islice, pairwise, takewhile
 from typing import Any
 
-from gengdi.core.text import BLANKS, UNIT, as_label, fold, without_unit
+from gengdi.core.text import BLANKS, MAX_HEADER_LENGTH, UNIT, as_label, fold, without_unit
 
 MAX_TITLE_ROWS = 100
-MAX_EXTRA_ROWS = 3  # above the row of names, and again below it
-MAX_NAME_LENGTH = 255  # Looking for a unit in a polygon's GeoJSON would take minutes.
+MAX_EXTRA_ROWS = 3  # So many may lie above the row of names, and again below it.
 MAX_GROUP_LENGTH = 20  # A longer text that stands alone in its row is a title, as is a …表.
 
 ONLY_UNIT = re.compile(
@@ -26,7 +25,7 @@ ONLY_UNIT = re.compile(
     r"|°? ?[en]|s|wgs.?84|cgcs.?2000|gcj.?02"
 )
 NO_UNIT = {*BLANKS, "无量纲", "无"}
-DEPENDENT = re.compile(
+GENERIC_NAME = re.compile(
     r"含量|等[级别]|分级|面积|(水田)?比例|占比|(测定|数)?值|content|grade|value"
     r"|\d{4}年?|\d+[-~]\d+ ?(cm)?"
 )
@@ -42,16 +41,16 @@ Texts = list[str]
 class Header:
     names: Texts
     aliases: list[Texts]
-    """For each column, what else it answers to: its cells in each row, and these joined."""
+    """Each column's other names: its cells in each row, and these joined."""
     key_column: int
     rows: list[int]
-    """Their numbers in the file."""
+    """The numbers of the header's rows in the file."""
     title: str
     """All text above the header."""
 
 
 def is_named(cell: object, names: Collection[str]) -> bool:
-    if not isinstance(cell, str) or len(cell) > MAX_NAME_LENGTH:
+    if not isinstance(cell, str) or len(cell) > MAX_HEADER_LENGTH:
         return False
     return fold(cell) in names or without_unit(cell) in names
 
@@ -81,7 +80,7 @@ def _continues(row: Texts, above: Texts, key_columns: Mapping[int, Collection[st
         for left in range(len(above) - 1)
         if above[left] and above[left + 1] in ("", above[left]) and row[left] and row[left + 1]
     ]
-    if numbers := [text for text in row if NUMERIC.fullmatch(fold(text))]:  # such as years
+    if numbers := [text for text in row if NUMERIC.fullmatch(fold(text))]:  # They may be years.
         return bool(subdivided and numbers[1:]) and not keys and all(map(str.isdecimal, numbers))
     holds_no_key = all(
         _is_unit(text) or fold(text) in NO_UNIT or (i in subdivided and not re.search(r"\d", text))
@@ -105,7 +104,7 @@ def _holds_groups(cells: Sequence[Any], below: Texts) -> bool:
     return bool(filled) and not is_cut
 
 
-def _spread(rows: list[Texts]) -> list[Texts]:
+def _unmerged(rows: list[Texts]) -> list[Texts]:
     """Each column's cells from top to bottom, with a merged cell in every column under it."""
     columns = [list(cells) for cells in zip(*rows, strict=True)]
     for level in range(len(rows) - 1):
@@ -137,11 +136,11 @@ def _names(rows: list[Texts], level: int, wanted: Keys) -> tuple[Texts, list[Tex
 
     A name in that row, or one that is `wanted`, is not joined if it tells its column by itself.
     """
-    columns = _spread(rows)
+    columns = _unmerged(rows)
     counts = Counter(name for cells in columns for name in set(map(without_unit, cells)))
 
     def suffices(text: str) -> bool:
-        return counts[name := without_unit(text)] == 1 and not DEPENDENT.fullmatch(name)
+        return counts[name := without_unit(text)] == 1 and not GENERIC_NAME.fullmatch(name)
 
     names, aliases = [], []
     for cells in columns:
@@ -152,7 +151,7 @@ def _names(rows: list[Texts], level: int, wanted: Keys) -> tuple[Texts, list[Tex
         if cells[level] in stems and suffices(cells[level]) and suffices(stems[-1]):
             names.append(_joined([cells[level], *units]))
         elif name := next(filter(suffices, asked), None):
-            stated = [found[0].strip() for text in stems if (found := UNIT.search(text))]
+            stated = [unit[0].strip() for text in stems if (unit := UNIT.search(text))]
             names.append(_joined([name, *stated, *units]))
         else:
             names.append(_joined(parts or [""]))
@@ -169,17 +168,20 @@ def find_header(
     Text that is split at spaces has no blank cells, so it can show no merged ones.
     """
     numbers = list(islice(filled, MAX_TITLE_ROWS + MAX_EXTRA_ROWS))
-    keyed = [
+    candidates = [
         number
         for number in numbers[:MAX_TITLE_ROWS]
         if all(any(is_named(cell, key) for cell in filled[number]) for key in keys)
     ]
-    if not keyed:
+    if not candidates:
         return None
-    top = max(keyed, key=lambda number: sum(bool(as_label(cell)) for cell in filled[number]))
-    at, names = numbers.index(top), [as_label(cell) for cell in filled[top]]
+    top = max(candidates, key=lambda number: sum(bool(as_label(cell)) for cell in filled[number]))
+    position, names = numbers.index(top), [as_label(cell) for cell in filled[top]]
     key_columns = {i: key for key in keys for i, name in enumerate(names) if is_named(name, key)}
-    before, after = numbers[:at][::-1][:MAX_EXTRA_ROWS], numbers[at + 1 :][:MAX_EXTRA_ROWS]
+    before, after = (
+        numbers[:position][::-1][:MAX_EXTRA_ROWS],
+        numbers[position + 1 :][:MAX_EXTRA_ROWS],
+    )
     above = list(takewhile(lambda n: has_blanks and _holds_groups(filled[n], names), before))[::-1]
     width = max(len(filled[number]) for number in (*above, top, *after))
     rows = [_texts(filled[number], width) for number in (*above, top)]
@@ -190,10 +192,10 @@ def find_header(
         if not lines_up or row in rows or not _continues(row, lowest, key_columns):
             break
         rows.append(row)
-    used = numbers[at - len(above) :][: len(rows)]
+    used = numbers[position - len(above) :][: len(rows)]
     aliases: list[Texts] = []
     if len(rows) > 1:
         width = max(len(filled[number]) for number in used)
         names, aliases = _names([row[:width] for row in rows], len(above), [*keys, wanted])
-    title = " ".join(as_label(cell) for n in numbers[: at - len(above)] for cell in filled[n])
+    title = " ".join(as_label(cell) for n in numbers[: position - len(above)] for cell in filled[n])
     return Header(names, aliases, next(iter(key_columns)), used, title)

@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pyproj
@@ -19,19 +18,12 @@ from pyogrio.errors import DataSourceError
 from gengdi.core.arrays import Floats
 from gengdi.core.errors import InputError
 from gengdi.core.messages import Message, listing
-from gengdi.core.notes import Note
 from gengdi.core.text import BLANKS, CELL_ERROR, MISSING_CODES, as_label, fold
-from gengdi.geo.crs.gcj02 import (
-    MENTION,
-    TRUE_DATUM,
-    ask_about_gcj02,
-    is_gcj02,
-    sign_of_gcj02,
-    to_wgs84,
-)
+from gengdi.geo.crs import gcj02
 from gengdi.geo.grid import LONGITUDE_LATITUDE, parse_crs
 from gengdi.geo.io.earth_engine import GEO_COLUMN, geo_shapes
-from gengdi.geo.io.tables.angles import packed_parts, parse_angle
+from gengdi.geo.io.raster_file import require_file
+from gengdi.geo.io.tables.angles import packed_parts
 from gengdi.geo.io.tables.axes import (
     axis_keys,
     find_axes,
@@ -39,27 +31,25 @@ from gengdi.geo.io.tables.axes import (
     read_axis,
     with_angles_joined,
 )
-from gengdi.geo.io.tables.table import MissingColumnError, Table, check_source, read_table, rows_of
-from gengdi.geo.io.vector_file import VECTOR_FILES, read_vector_file
+from gengdi.geo.io.tables.table import (
+    MissingColumnError,
+    Table,
+    check_source,
+    read_table,
+    rows_of,
+)
+from gengdi.geo.io.vector_file import VECTOR_FILES, has_shapes, read_shapes
 from gengdi.geo.settings import Layer
 
-__all__ = ["parse_angle"]
-
-SUMMARIES = {
+SUMMARY_ROWS = {
     *("total", "sum", "mean", "average", "median", "minimum", "maximum"),
     *("合计", "总计", "小计", "平均", "平均值", "均值", "中位数", "最小值", "最大值", "标准差"),
 }
 SAYS_GCJ02 = re.compile(r"gcj|amap|gaode|高德|火星|腾讯|国测局")
 SAYS_BD09 = re.compile(r"bd\W?09|baidu|百度")
 CRS_COLUMN = (
-    "坐标系",
-    "坐标系统",
-    "坐标类型",
-    "crs",
-    "coordsys",
-    "coord_sys",
-    "coord_type",
-    "datum",
+    *("坐标系", "坐标系统", "坐标类型"),
+    *("crs", "coordsys", "coord_sys", "coord_type", "datum"),
 )
 
 
@@ -68,7 +58,7 @@ class PointTable:
     name: str
     table: Table
     x: Floats
-    """One for each of the table's rows; NaN where it has no coordinates."""
+    """One coordinate for each of the table's rows; NaN where a row has none."""
     y: Floats
     crs: pyproj.CRS | None
     axes: tuple[int, int] | None = None
@@ -83,12 +73,12 @@ class PointTable:
     """The shape that each point stands for, if the file has shapes."""
     features: Mapping[int, int] = field(default_factory=dict)
     """The file's row for each of the table's, where a multipoint has become several."""
-    notes: tuple[Note, ...] = ()
-    """How it was read. `locate` passes them on."""
+    notes: tuple[Message, ...] = ()
+    """Notes on how it was read, which `locate` passes on."""
 
     @property
     def rows(self) -> NDArray[np.int64]:
-        """As the user sees them numbered."""
+        """The rows' numbers as the user sees them."""
         return np.array([self.features.get(row, row) for row in self.table.rows], np.int64)
 
     @property
@@ -102,22 +92,22 @@ class PointTable:
         return shapely.make_valid(self.shapes)
 
     def column(self, name: str) -> int:
-        found = self.table.find([fold(name)])
-        if found is None:
-            raise InputError(f"has no column {name!r}; its columns are {self.headers}")
-        return found
+        column = self.table.find([fold(name)])
+        if column is None:
+            raise InputError("geo.io.tables.no_column", name=name, headers=self.headers)
+        return column
 
     @property
     def headers(self) -> Message:
         return listing(filter(None, self.table.headers), 30)
 
     def labels(self, column: int) -> list[str]:
-        """Blank for a formula's error, which is no class."""
+        """A column as text, with blanks for formulas' errors, which are no classes."""
         labels = (as_label(row[column]) for row in self.table.rows.values())
         return ["" if CELL_ERROR.fullmatch(label) else label for label in labels]
 
     def numbers(self, column: int) -> Floats:
-        """NaN for blanks, text and the usual codes for a missing value."""
+        """A column as numbers, with NaN for blanks, text and the usual missing-value codes."""
         values = np.array([self.table.number(row, column) for row in self.table.rows], float)
         return np.where(np.isin(values, MISSING_CODES) | (values == self.nodata), np.nan, values)
 
@@ -133,8 +123,8 @@ class PointTable:
         if self.axes is None or self.converted:
             frame = pd.DataFrame(columns, range(len(self.x))).set_axis(names, axis=1)
             return frame.assign(point_x=self.x, point_y=self.y)
-        for column, own in zip(self.axes, (self.x, self.y), strict=True):
-            columns[column] = pd.Series(own).where(self.placed, columns[column])
+        for column, coordinates in zip(self.axes, (self.x, self.y), strict=True):
+            columns[column] = pd.Series(coordinates).where(self.placed, columns[column])
         return pd.DataFrame(columns).set_axis(names, axis=1)
 
 
@@ -142,14 +132,14 @@ def _is_whole(cell: Any) -> bool:
     return isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53
 
 
-def _sums_up(row: list[Any]) -> bool:
+def _is_summary_row(row: list[Any]) -> bool:
     """A row of means has coordinates among the others', and would pass for a sample."""
     first = next((text for cell in row if (text := as_label(cell))), "")
-    return fold(first).replace(" ", "").rstrip(":") in SUMMARIES
+    return fold(first).replace(" ", "").rstrip(":") in SUMMARY_ROWS
 
 
 def _in_degrees(x: Floats, y: Floats, named: bool) -> bool:
-    """Unnamed, a field's own metres could pass for degrees, but those start near their origin."""
+    """Whether x and y are degrees. Small local coordinates differ by starting near zero."""
     if np.mean(np.maximum(abs(x), abs(y)) <= 360) < 0.5:
         return False
     (west, east), (south, north) = np.quantile([x, y], [0.05, 0.95], axis=1).T
@@ -160,10 +150,9 @@ def _in_degrees(x: Floats, y: Floats, named: bool) -> bool:
 
 def _parts(shapes: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
     """The shapes with each multipoint as its points, and the position that each comes from."""
-    several = (shapely.get_dimensions(shapes) == 0) & (shapely.get_num_geometries(shapes) > 0)
-    origins = np.repeat(
-        np.arange(len(shapes)), np.where(several, shapely.get_num_geometries(shapes), 1)
-    )
+    counts = shapely.get_num_geometries(shapes)
+    several = (shapely.get_dimensions(shapes) == 0) & (counts > 0)
+    origins = np.repeat(np.arange(len(shapes)), np.where(several, counts, 1))
     parts = shapes[origins]
     parts[several[origins]] = shapely.get_parts(shapes[several])
     return parts, origins
@@ -180,25 +169,18 @@ def _from_shapes(
     features = dict(enumerate(points.rows[origins].tolist(), 1))
     rows = {number: table.rows[feature] for number, feature in features.items()}
     several = listing(points.rows[np.bincount(origins) > 1])
-    note = Note(
-        f"{name}: rows {several} are multipoints, and each of their points counts by itself. "
-        "Give a sample that was mixed from several spots as one point.",
-        f"{name}：第 {several} 行为多点要素，其中每个点单独计数。多点混合样请只给一个点。",
-    )
+    note = Message("geo.io.tables.multipoints", name=name, rows=several)
     return replace(points, table=replace(table, rows=rows), features=features, notes=(note,))
 
 
 def _from_vector(layer: Layer, name: str, crs: pyproj.CRS | None) -> PointTable:
     try:
-        frame = read_vector_file(layer) if isinstance(layer.path, Path) else layer.path
+        frame = read_shapes(layer)
     except DataSourceError as error:
-        raise InputError(f"cannot be read as a vector layer ({str(error).split(';')[0]})") from None
+        cause = str(error).split(";")[0]
+        raise InputError("geo.io.tables.unreadable_vector", cause=cause) from None
     headers, *rows = rows_of(pd.DataFrame(frame.drop(columns=frame.geometry.name)))
-    rows = [
-        [str(cell.tolist()) if isinstance(cell, np.ndarray) else cell for cell in row]
-        for row in rows
-    ]
-    table = Table([as_label(each) for each in headers], dict(enumerate(rows, 1)), ",")
+    table = Table([as_label(header) for header in headers], dict(enumerate(rows, 1)), ",")
     crs = parse_crs(layer.crs or frame.crs) or crs
     return _from_shapes(name, table, np.asarray(frame.geometry), crs)
 
@@ -208,28 +190,27 @@ def _from_geo_column(layer: Layer, name: str, table: Table) -> PointTable:
     shapes = geo_shapes(table, column)
     points = _from_shapes(name, table, np.asarray(shapes), parse_crs(layer.crs) or shapes.crs)
     if not points.placed.any():
-        raise InputError(f"has no shape in {GEO_COLUMN}. Export it with geometries: true")
+        raise InputError("geo.io.tables.empty_geo_column", column=GEO_COLUMN)
     return replace(points, axes=(column, column), converted=True)
+
+
+def _is_vector(layer: Layer) -> bool:
+    is_file = isinstance(layer.path, Path) and layer.path.suffix.lower() in VECTOR_FILES
+    return is_file or has_shapes(layer.path)
 
 
 def point_heights(layer: Layer) -> Floats:
     """The Z values of a vector layer's points; NaN if it has none, or is a table."""
-    frame = layer.path
-    if isinstance(frame, Path) and frame.suffix.lower() in VECTOR_FILES:
-        frame = read_vector_file(layer, flat=False)
-    if not isinstance(frame, gpd.GeoDataFrame):
+    if not _is_vector(layer):
         return np.full(1, np.nan)
-    return shapely.get_z(_parts(frame.geometry.to_numpy())[0])
+    return shapely.get_z(_parts(read_shapes(layer, flat=False).geometry.to_numpy())[0])
 
 
 def _placed(table: Table, x: Floats, y: Floats) -> NDArray[np.bool_]:
-    placed = ~np.isnan(x + y) & [not _sums_up(row) for row in table.rows.values()]
+    placed = ~np.isnan(x + y) & [not _is_summary_row(row) for row in table.rows.values()]
     if ragged := sorted(table.ragged.intersection(np.fromiter(table.rows, int)[placed].tolist())):
-        raise InputError(
-            f"rows {listing(ragged)} have more or fewer cells than the header, so their values may "
-            "be in the wrong columns. Name every column, and quote text that holds the separator"
-        )
-    # A GPS that had no fix writes zeros. In a field's own metres, 0, 0 is a corner.
+        raise InputError("geo.io.tables.ragged_rows", rows=listing(ragged))
+    # A GPS that had no fix writes zeros. In local coordinates, 0, 0 is a corner.
     unfixed = (x == 0) & (y == 0)
     rest = np.hypot(x, y)[placed & ~unfixed]
     return placed & ~unfixed if len(rest) and np.ptp(rest) < rest.min() else placed
@@ -252,8 +233,8 @@ def _from_columns(
     packed = packed_parts(_axis_names(table, columns), table.title if named else "")
     x, y = (read_axis(table, column, packed) for column in columns)
     if not (placed := _placed(table, x, y)).any():
-        headers = " and ".join(table.headers[column] for column in columns)
-        raise InputError(f"has no row with numbers in {headers}")
+        x_name, y_name = (table.headers[column] for column in columns)
+        raise InputError("geo.io.tables.no_coordinates", x=x_name, y=y_name)
     local = like and not (like.crs and like.crs.is_geographic) and np.nanmin(abs(like.x)) <= 360
     settled = (local and not named) or (crs and crs.is_geographic)
     if not settled and _in_degrees(x[placed], y[placed], named or bool(packed)):
@@ -262,36 +243,31 @@ def _from_columns(
     return PointTable(name, table, x, y, crs, columns, axes_named=all(axes), converted=bool(packed))
 
 
-def _words_on_gcj02(points: PointTable) -> str:
-    """The headers of its degrees and a column of systems, or else its title, if they name it."""
+def _gcj02_mentions(points: PointTable) -> str:
+    """The texts that name GCJ-02: the axes' headers and a column of systems, or else the title."""
     table = points.table
     words = _axis_names(table, points.axes or ())
     for column in (column for name in CRS_COLUMN for column in table.columns_named(name)):
         systems = {fold(label) for label in points.labels(column)} - BLANKS
         if len({bool(SAYS_GCJ02.search(system)) for system in systems}) > 1:
-            raise InputError(
-                f"has rows in {listing(sorted(systems))}, by {table.headers[column]}. Convert "
-                "them to one coordinate system; or if that was done, remove the column"
-            )
+            names, header = listing(sorted(systems)), table.headers[column]
+            raise InputError("geo.io.tables.several_systems", systems=names, column=header)
         words = " | ".join([words, *systems])
-    if SAYS_BD09.search(words) and not TRUE_DATUM.search(words):
-        parse_crs("BD-09")  # It is refused, with the reason.
+    if SAYS_BD09.search(words) and not gcj02.TRUE_DATUM.search(words):
+        parse_crs("BD-09")  # This raises, with the reason why BD-09 is refused.
     if SAYS_GCJ02.search(words):
         return words
-    return f"{title} | {words}" if MENTION.search(title := fold(table.title)) else ""
+    return f"{title} | {words}" if gcj02.MENTION.search(title := fold(table.title)) else ""
 
 
 def _from_gcj02(points: PointTable) -> PointTable:
     if np.any(np.maximum(abs(points.x), abs(points.y)) > 360):
-        raise InputError("has coordinates that are no degrees, as GCJ-02 is. State another `crs`")
-    x, y = to_wgs84(points.x, points.y)
-    note = Note(
-        f"{points.name} is converted from GCJ-02 to WGS 84.",
-        f"{points.name} 已由 GCJ-02 转换为 WGS 84。",
-    )
+        raise InputError("geo.io.tables.gcj02_not_degrees")
+    x, y = gcj02.to_wgs84(points.x, points.y)
+    note = Message("geo.io.tables.gcj02_converted", name=points.name)
     shapes = points.shapes
     if shapes is not None:
-        shapes = shapely.transform(shapes, to_wgs84, interleaved=False)
+        shapes = shapely.transform(shapes, gcj02.to_wgs84, interleaved=False)
     points = replace(points, x=x, y=y, shapes=shapes, notes=(*points.notes, note))
     return replace(points, converted=True, was_gcj02=True)
 
@@ -304,8 +280,7 @@ def _read(
     beside: Collection[str],
     like: PointTable | None,
 ) -> PointTable:
-    is_file = isinstance(layer.path, Path) and layer.path.suffix.lower() in VECTOR_FILES
-    if is_file or isinstance(layer.path, gpd.GeoDataFrame):
+    if _is_vector(layer):
         return _from_vector(layer, name, crs)
     wanted = [*beside, *([fold(layer.field)] if layer.field else [])]
     read = partial(
@@ -328,17 +303,17 @@ def read_points(
     beside: Collection[str] = (),
     like: PointTable | None = None,
 ) -> PointTable:
-    """`axes` name the columns of x and y, if the usual names do not; `crs` is for want of another.
+    """`axes` name the columns of x and y, if the usual names do not; `crs` is the fallback.
 
     Of a workbook's sheets, that with one of the columns `beside` is taken. Points `like` those of
-    a field's own metres are not taken for degrees, however few they are.
+    local coordinates are not taken for degrees, however few they are.
     """
     check_source(layer.path)
-    if isinstance(layer.path, Path) and not layer.path.exists():
-        raise InputError(f"no such file: {layer.path}")
+    if layer.paths:
+        require_file(layer.path)
     stated = layer.crs or crs
     # Files in GCJ-02 claim to be in WGS 84, so only a claim of metres overrules `crs`.
-    if shifted := isinstance(stated, str) and is_gcj02(stated):
+    if shifted := isinstance(stated, str) and gcj02.is_gcj02(stated):
         layer = layer.model_copy(update={"crs": layer.crs and "EPSG:4326"})
         crs = LONGITUDE_LATITUDE
     points = _read(layer, name, axes, None if layer.crs else parse_crs(crs), beside, like)
@@ -348,21 +323,17 @@ def read_points(
     if shifted:
         return _from_gcj02(points)
     given = parse_crs(stated)
-    # Such as "converted from GCJ-02 to WGS 84".
-    if TRUE_DATUM.search(words := _words_on_gcj02(points)):
+    # A header may say "converted from GCJ-02 to WGS 84".
+    if gcj02.TRUE_DATUM.search(words := _gcj02_mentions(points)):
         if not given:
-            raise ask_about_gcj02("names two coordinate systems, and may be wholly or partly in")
+            raise gcj02.ask_about_gcj02(Message("geo.io.tables.two_systems"))
     elif words:
         if given and given.is_geographic:
-            raise InputError(
-                f'its header says GCJ-02, and `crs` says {given.name}. Set crs = "GCJ-02", or '
-                "take that out of the header"
-            )
+            raise InputError("geo.io.tables.gcj02_contradicted", crs=given.name)
         return _from_gcj02(points)
-    if not given and (
-        sign := sign_of_gcj02(layer.path, () if points.axes else points.table.headers)
-    ):
-        raise ask_about_gcj02(sign)
+    fields = () if points.axes else points.table.headers
+    if not given and (sign := gcj02.sign_of_gcj02(layer.path, fields)):
+        raise gcj02.ask_about_gcj02(sign)
     if like and like.was_gcj02 and not given:
-        raise ask_about_gcj02(f"like {like.name}, it may be in")
+        raise gcj02.ask_about_gcj02(Message("geo.io.tables.like_gcj02", name=like.name))
     return points

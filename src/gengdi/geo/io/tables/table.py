@@ -9,13 +9,14 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import pandas as pd
 from python_calamine import CalamineError, CellError, load_workbook
 
 from gengdi.core.errors import InputError
-from gengdi.core.messages import listing
+from gengdi.core.messages import Joined, listing
 from gengdi.core.text import as_label, decode, fold, unescaped, without_unit
 from gengdi.geo.io.tables.headers import Keys, find_header, is_named, run_together
 
@@ -27,12 +28,11 @@ NUMBER = {
 }
 MAX_SHEET_ROWS = 1_048_576
 MAX_XLS_ROWS = 65_536
-TELLING_ROWS = 0.2  # so many must show a decimal mark for it to hold in other columns too
+MIN_DECIMAL_MARK_SHARE = 0.2  # A mark in this share of the rows holds for all columns.
 
 Rows = list[list[Any]]
 
-# One cell may hold a whole polygon.
-csv.field_size_limit(2**31 - 1)
+_FIELD_LIMIT_LOCK = Lock()
 
 
 class MissingColumnError(InputError):
@@ -40,7 +40,7 @@ class MissingColumnError(InputError):
 
 
 def _compact(cell: str) -> str:
-    """Without the spaces and apostrophes that group digits, and with plain digits and signs."""
+    """A cell without the spaces and apostrophes that group digits, and with ASCII signs."""
     return re.sub(r"[\s'’]", "", unicodedata.normalize("NFKC", cell)).replace("−", "-")
 
 
@@ -54,53 +54,52 @@ def _marks(cell: Any) -> str:
 class Table:
     headers: list[str]
     rows: dict[int, list[Any]]
-    """By the row numbers that the user sees in the file."""
+    """The cells, by the row numbers that the user sees in the file."""
     separator: str = ""
-    """Of a text file."""
+    """The separator of a text file; blank for any other source."""
     ragged: frozenset[int] = frozenset()
     """Rows whose cells may have slipped out of their columns."""
     aliases: Sequence[Sequence[str]] = ()
-    """What else each column answers to, under a header of several rows."""
+    """Each column's other names, under a header of several rows."""
     title: str = ""
 
     def names_of(self, column: int) -> list[str]:
         return [self.headers[column], *(self.aliases[column] if column < len(self.aliases) else ())]
 
     def columns_named(self, name: str) -> list[int]:
-        """All that a folded name fits: by their headers, or else by their aliases."""
+        """The columns that a folded name fits: by their headers, or else by their aliases."""
         for form in (fold, without_unit):
-            if found := [i for i, header in enumerate(self.headers) if form(header) == name]:
-                return found
+            if columns := [i for i, header in enumerate(self.headers) if form(header) == name]:
+                return columns
         spellings = (
             {run_together(form(alias)) for alias in aliases for form in (fold, without_unit)}
             for aliases in self.aliases
         )
-        return [i for i, each in enumerate(spellings) if run_together(name) in each]
+        return [i for i, spelled in enumerate(spellings) if run_together(name) in spelled]
 
     def only(self, columns: Sequence[int], name: str) -> int:
         """The one column that a name means. Copies of it do no harm."""
         if len({tuple(row[i] for row in self.rows.values()) for i in columns}) > 1:
             headers = [self.headers[i] for i in columns]
-            cure = "Name the one to use in full, or remove the others"
-            raise InputError(f"has several columns named {name}: {listing(headers)}. {cure}")
+            raise InputError("geo.io.tables.several_columns", name=name, headers=listing(headers))
         return columns[0]
 
     def find(self, names: Iterable[str]) -> int | None:
         """The column of the first of these names; a unit in brackets after it does not matter."""
         for name in names:
-            if found := self.columns_named(name):
-                return self.only(found, name)
+            if columns := self.columns_named(name):
+                return self.only(columns, name)
         return None
 
     @cached_property
     def _decimal_marks(self) -> list[str]:
-        """For each column, the marks that its own numbers leave possible, or else the others'."""
+        """Each column's possible decimal marks: by its numbers, or else by the other columns'."""
         shown = [[_marks(cell) for cell in row[: len(self.headers)]] for row in self.rows.values()]
-        least = TELLING_ROWS * len(shown)
-        usual = "".join(mark for mark in NUMBER if sum(mark in row for row in shown) >= least)
-        usual = usual or ("." if self.separator == "," else ".,")
-        columns = (set(NUMBER).intersection(own) for own in zip(*shown, strict=True))
-        return ["".join(own) or usual for own in columns]
+        min_rows = MIN_DECIMAL_MARK_SHARE * len(shown)
+        default = "".join(mark for mark in NUMBER if sum(mark in row for row in shown) >= min_rows)
+        default = default or ("." if self.separator == "," else ".,")
+        columns = (set(NUMBER).intersection(cells) for cells in zip(*shown, strict=True))
+        return ["".join(marks) or default for marks in columns]
 
     def number(self, row: int, column: int) -> float | None:
         """A cell's value; None if it is blank or no number."""
@@ -114,10 +113,9 @@ class Table:
             if NUMBER[mark].fullmatch(text)
         }
         if len(values) > 1:
-            raise InputError(
-                f"row {row}, column {self.headers[column]}: {cell} may be {min(values):g} or "
-                f"{max(values):g}. Save the table without thousands separators"
-            )
+            place = {"row": row, "column": self.headers[column], "cell": cell}
+            low, high = sorted(values)
+            raise InputError("geo.io.tables.ambiguous_number", **place, low=low, high=high)
         return next(filter(math.isfinite, values), None)
 
 
@@ -126,35 +124,53 @@ def rows_of(frame: pd.DataFrame) -> Rows:
     return [list(frame.columns), *frame.astype(object).where(frame.notna(), "").to_numpy().tolist()]
 
 
-def _text_of(path: Path, encoding: str | None) -> str:
-    if encoding is None:
+def with_index_columns(frame: pd.DataFrame) -> pd.DataFrame:
+    """The named levels of the index become columns, as they do when the frame is saved."""
+    levels = [name for name in frame.index.names if name and name not in frame.columns]
+    return frame.reset_index(levels) if levels else frame
+
+
+def read_text(path: Path, encoding: str | None) -> str:
+    """A file's text in the stated encoding, or else in the one that is detected."""
+    if not encoding:
         return str(decode(path.read_bytes()))
     try:
         return path.read_bytes().decode(encoding).removeprefix("\ufeff")
     except (ValueError, LookupError):
-        raise InputError(f"is not text in {encoding}; correct `encoding`, or remove it") from None
+        raise InputError("geo.io.tables.wrong_encoding", encoding=encoding) from None
 
 
-def _readings(
+def _split(text: str, separator: str) -> Rows:
+    """A cell may hold a whole polygon, so the process's limit on its length is lifted meanwhile."""
+    lines = io.StringIO(text, newline=None)
+    with _FIELD_LIMIT_LOCK:
+        limit = csv.field_size_limit(2**31 - 1)
+        try:
+            return list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+        finally:
+            csv.field_size_limit(limit)
+
+
+def _candidate_rows(
     source: Path | pd.DataFrame, sheet: str | None, encoding: str | None
 ) -> Iterable[tuple[Rows, str]]:
     """Each way to see the source as rows: its sheets, or its text split at each separator."""
     if isinstance(source, pd.DataFrame):
-        yield rows_of(source.reset_index() if source.index.name else source), ""
+        yield rows_of(with_index_columns(source)), ""
     elif source.suffix.lower() in SPREADSHEETS:
         with load_workbook(source) as book:
-            names = [each for each in book.sheet_names if not sheet or fold(each) == fold(sheet)]
+            names = [name for name in book.sheet_names if not sheet or fold(name) == fold(sheet)]
             if not names:
-                raise InputError(f"has the sheets {listing(book.sheet_names)}; none is {sheet!r}")
+                sheets = listing(book.sheet_names)
+                raise InputError("geo.io.tables.no_sheet", names=sheets, wanted=sheet)
             for name in names:
                 cells = book.get_sheet_by_name(name, load_merged_cells=False)
                 yield cells.to_python(skip_empty_area=False, preserve_errors=True), ""
     else:
-        text = _text_of(source, encoding)
-        for separator in (each for each in SEPARATORS if each in text or each == ","):
-            lines = io.StringIO(text, newline=None)
-            rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-            yield list(rows), separator
+        text = read_text(source, encoding)
+        yield from (
+            (_split(text, mark), mark) for mark in SEPARATORS if mark in text or mark == ","
+        )
 
 
 def _as_given(cell: Any) -> Any:
@@ -182,7 +198,7 @@ def _table_in(rows: Rows, keys: Keys, wanted: Collection[str], separator: str) -
         if not is_named(row[header.key_column], keys[0]) and filled[n] not in repeated
     }
     ragged = {n for n in body if any(map(as_label, filled[n][len(names) :]))}
-    if separator == " ":  # a blank cell leaves no trace
+    if separator == " ":  # A blank cell leaves no trace.
         ragged |= {n for n in body if sum(map(bool, filled[n])) < sum(map(bool, names))}
     return Table(names, body, separator, frozenset(ragged), header.aliases, header.title)
 
@@ -190,9 +206,9 @@ def _table_in(rows: Rows, keys: Keys, wanted: Collection[str], separator: str) -
 def check_source(source: object) -> None:
     """A table is one file, or a DataFrame."""
     if isinstance(source, tuple):
-        raise InputError(f"is a list of {len(source)} files; put their rows into one file")
+        raise InputError("geo.io.tables.several_files", count=len(source))
     if not isinstance(source, Path | pd.DataFrame):
-        raise InputError("must be a table or a layer of points")
+        raise InputError("geo.io.tables.no_table")
 
 
 def read_table(
@@ -208,32 +224,28 @@ def read_table(
     """
     check_source(source)
     if isinstance(source, Path) and not source.is_file():
-        raise InputError(f"no such file: {source}")
+        raise InputError("geo.io.no_file", path=source)
     suffix = source.suffix.lower() if isinstance(source, Path) else None
     try:
-        readings = _readings(source, sheet, encoding)
+        candidates = _candidate_rows(source, sheet, encoding)
         tables = [
-            table for rows, mark in readings if (table := _table_in(rows, keys, preferably, mark))
+            table for rows, mark in candidates if (table := _table_in(rows, keys, preferably, mark))
         ]
     except (CalamineError, csv.Error, OSError) as error:
-        raise InputError(f"cannot be read as a table ({error})") from None
+        raise InputError("geo.io.tables.unreadable", cause=error) from None
     if not tables:
-        wanted = ", beside one named ".join(str(listing(dict.fromkeys(key), 7)) for key in keys)
-        raise MissingColumnError(f"has no column named {wanted}")
+        names = (listing(dict.fromkeys(key), 7) for key in keys)
+        wanted = Joined("geo.io.tables.beside_separator", names)
+        raise MissingColumnError("geo.io.tables.no_key_column", names=wanted)
     tables = [table for table in tables if any(map(table.columns_named, preferably))] or tables
     if not (tables := [table for table in tables if table.rows]):
-        raise InputError("has no rows below its header")
+        raise InputError("geo.io.tables.no_rows")
     if suffix in SPREADSHEETS and len(tables) > 1:
-        raise InputError("has such a table on several sheets; save the one to use by itself")
-    table = max(tables, key=lambda table: (len(table.headers) > 1, *_fit(table)))
+        raise InputError("geo.io.tables.several_sheets")
+    table = max(tables, key=lambda table: (len(table.headers) > 1, *_separator_score(table)))
     _check_quotes(table)
-    if suffix and (last := max(table.rows)) == (
-        MAX_XLS_ROWS if suffix == ".xls" else MAX_SHEET_ROWS
-    ):
-        raise InputError(
-            f"ends in row {last:,}, where Excel cuts off a longer table. Give the CSV as it was "
-            "before Excel saved it"
-        )
+    if suffix and max(table.rows) == (MAX_XLS_ROWS if suffix == ".xls" else MAX_SHEET_ROWS):
+        raise InputError("geo.io.tables.cut_by_excel", row=max(table.rows))
     return table
 
 
@@ -242,12 +254,10 @@ def _check_quotes(table: Table) -> None:
     for number, row in table.rows.items() if table.separator else ():
         later = [line for cell in row if "\n" in cell for line in cell.split("\n")[1:]]
         if any(line.count(table.separator) >= max(len(table.headers) - 2, 2) for line in later):
-            raise InputError(
-                f"row {number} opens a quotation mark that takes in the rows after it. Remove it"
-            )
+            raise InputError("geo.io.tables.open_quote", row=number)
 
 
-def _fit(table: Table) -> tuple[int, int]:
+def _separator_score(table: Table) -> tuple[int, int]:
     """The right separator gives rows as long as the header, with the most cells filled."""
     width = len(table.headers)
     even = sum(len(row) == width and bool(as_label(row[-1])) for row in table.rows.values())

@@ -9,11 +9,11 @@ TOTALS = ("total", "sum", "all", "合计", "总计", "小计", "全市", "全县
 
 
 def zone_named(written: str, zones: Sequence[str]) -> str:
-    """A spreadsheet drops a code's leading zeros."""
+    """The zone that a cell means, also if a spreadsheet has dropped its code's leading zeros."""
     for form in (str, fold, lambda name: fold(name).replace(" ", "").lstrip("0")):
-        found = [name for name in zones if form(name) == form(written)]
-        if written and len(found) == 1:
-            return found[0]
+        matches = [name for name in zones if form(name) == form(written)]
+        if written and len(matches) == 1:
+            return matches[0]
     return written
 
 

@@ -34,7 +34,7 @@ def text(words, row, column):
 
 
 def drawing(folder, *entities, encoding="gbk"):
-    words = ["0", "SECTION", "2", "ENTITIES", *(word for each in entities for word in each)]
+    words = ["0", "SECTION", "2", "ENTITIES", *(word for entity in entities for word in entity)]
     (folder / "a.dxf").write_text(
         "\n".join(map(str, [*words, "0", "ENDSEC", "0", "EOF\n"])), encoding
     )

@@ -1,14 +1,26 @@
 """Synthetic soil samples, saved as users save them."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
+import pyogrio
 import pytest
 import shapely
-from made import raster, refusal, said, shapes, soil_project, soil_samples
-from numpy.testing import assert_allclose
+from made import (
+    raster,
+    refusal,
+    said,
+    shapes,
+    soil_project,
+    soil_samples,
+)
+from numpy.testing import assert_allclose, assert_array_equal
 
 import gengdi
-from gengdi.geo.io.tables.points import parse_angle
+from gengdi.geo.io.tables.angles import parse_angle
+from gengdi.geo.io.tables.points import read_points
+from gengdi.geo.settings import Layer
 
 SAMPLES, HEIGHTS = soil_samples(20)
 POINTS = shapes(shapely.points(SAMPLES.x, SAMPLES.y), 有机质=SAMPLES.om)
@@ -64,18 +76,20 @@ def keys(tmp_path):
 @pytest.mark.parametrize("name", SAVED)
 def test_every_spelling_gives_the_same_samples(tmp_path, keys, name):
     SAVED[name](tmp_path / name)
-    found = gengdi.check(soil_project(tmp_path / name, target="有机质", **keys)).soil.first.training
+    training = gengdi.check(
+        soil_project(tmp_path / name, target="有机质", **keys)
+    ).soil.first.training
     assert_allclose(
-        [found.locations.x, found.locations.y, found.values], SAMPLES.T, atol=1e-3, rtol=0
+        [training.locations.x, training.locations.y, training.values], SAMPLES.T, atol=1e-3, rtol=0
     )
     clean = gengdi.check(soil_project(SAMPLES, **keys)).soil.first.training
-    assert_allclose(found.locations.covariates, clean.locations.covariates)
+    assert_allclose(training.locations.covariates, clean.locations.covariates)
 
 
 def test_angles():
     texts = ["116°30′E", "东经116度30分36秒", "S 12°30'", "-0°30′", "116°75′", "near the road"]
-    found = [parse_angle(text) for text in texts]
-    assert_allclose(found, [116.5, 116.51, -12.5, -0.5, np.nan, np.nan])
+    angles = [parse_angle(text) for text in texts]
+    assert_allclose(angles, [116.5, 116.51, -12.5, -0.5, np.nan, np.nan])
 
 
 def saved(tmp_path, *rows, separator=","):
@@ -124,7 +138,7 @@ def test_rows_without_a_value_or_a_place_are_listed(tmp_path, keys):
     assert_allclose(inputs.soil.first.training.values, SAMPLES.om[6:19])
 
 
-def test_surveyors_axes_are_an_error_whose_cure_works(keys):
+def test_surveyors_axes_are_an_error_whose_remedy_works(keys):
     swapped = SAMPLES.rename(columns={"x": "Y", "y": "X"})
     assert 'swapping x and y fits. x is east and y is north: set x = "Y" and y = "X"' in refusal(
         soil_project(swapped, **keys)
@@ -151,8 +165,35 @@ def test_a_slipped_digit_is_an_error(tmp_path, keys):
     assert "rows 5 lie 1,00" in refusal(soil_project(tmp_path / "s.csv", **keys))
 
 
-def test_a_fields_own_metres_are_not_degrees():
+def test_local_coordinates_are_not_degrees():
     local = SAMPLES.assign(x=(SAMPLES.x - SAMPLES.x.min()) / 60, y=(SAMPLES.y - 3_396_000) / 60)
     assert_allclose(
         gengdi.check(soil_project(local, crs=None)).soil.first.training.locations.x, local.x
     )
+
+
+@pytest.mark.parametrize("heading", ["平均值", "合 计：", "Mean"])
+def test_a_row_of_means_is_no_sample(heading):
+    table = soil_samples()[0].rename_axis("编号").reset_index().astype({"编号": str})
+    table.loc[60] = [heading, *table[["x", "y", "om"]].mean()]
+    inputs = gengdi.check(soil_project(table))
+    assert_array_equal(inputs.soil.first.samples.locations.x, table.x[:60])
+    assert "62" in said(inputs)
+
+
+def test_workbooks_of_samples(tmp_path):
+    table = soil_samples()[0]
+    pyogrio.write_dataframe(table, tmp_path / "a.ods")
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        table[["x", "y"]][:20].to_excel(book, sheet_name="plan", index=False)
+        table.to_excel(book, sheet_name="lab", index=False)
+    for name, sheet, count in (("a.ods", None, 60), ("a.xlsx", None, 60), ("a.xlsx", "plan", 20)):
+        source = Layer(path=tmp_path / name, layer=sheet)
+        assert_allclose(read_points(source, "", (None, None), None, ["om"]).x, table.x[:count])
+
+
+def test_a_workbook_of_excel_97():
+    points = read_points(
+        Layer(path=Path(__file__).with_name("synthetic.xls")), "", (None, None), None, ["有机质"]
+    )
+    assert_allclose([points.x, points.y], [[114.25, 114.5], [30.5, 30.75]])

@@ -55,8 +55,8 @@ def save(request, tmp_path):
 )
 def test_header_rows_are_joined(save, title, header, target):
     inputs = gengdi.check(soil_project(save(*title, *header, *GRADED), target=target))
-    found = inputs.soil.first.training
-    assert_allclose([found.locations.x, found.locations.y, found.values], SAMPLES.T)
+    training = inputs.soil.first.training
+    assert_allclose([training.locations.x, training.locations.y, training.values], SAMPLES.T)
     assert inputs.soil.first.unit == "g/kg"
     assert inputs.soil.first.grades.thresholds == (6, 10, 20, 30, 40)
     assert inputs.soil.first.samples.table["row"][0] == len(title) + len(header) + 1
@@ -118,8 +118,8 @@ def targets(folder, table):
 )
 def test_zone_targets_under_two_rows(tmp_path, save, header):
     table = save(*header, ["东乡", 3000, 8, 0.25], ["西乡", 15000, 9, 0])
-    found = gengdi.check(targets(tmp_path, table)).balance.ledger.terms.per_zone
-    assert_allclose([*found.values()], [[200, 1000], [8, 9], [0.25, 0]])
+    per_zone = gengdi.check(targets(tmp_path, table)).balance.ledger.terms.per_zone
+    assert_allclose([*per_zone.values()], [[200, 1000], [8, 9], [0.25, 0]])
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,16 @@
+import json
+
+import numpy as np
 import pandas as pd
 import pytest
+from made import (
+    NAMES,
+    county,
+    project,
+    refusal,
+)
 
+import gengdi
 from gengdi import InputError
 from gengdi.geo.io.tables.table import read_table
 
@@ -67,3 +77,17 @@ def test_what_is_no_table(tmp_path):
     (tmp_path / "t.csv").write_text("")
     with pytest.raises(InputError, match="no column named year"):
         numbers(tmp_path / "t.csv")
+
+
+def test_a_demand_table_takes_an_encoding(tmp_path):
+    names = NAMES | {1: "耕地", 2: "草地", 3: "建設用地"}
+    cells = np.bincount(county()[0][2010].ravel())[1:] + np.array([-20, 0, 20])
+    table = pd.DataFrame([[2020, *cells]], columns=["year", *names.values()])
+    table.to_csv(path := tmp_path / "demand.csv", index=False, encoding="big5")
+    keys = project(tmp_path, classes=names)
+    keys["change"]["demand"] = path
+    assert "demand.csv" in refusal(keys)
+    keys["change"]["demand"] = {"path": path, "encoding": "big5"}
+    gengdi.run(keys, out=tmp_path / "out")
+    summary = json.loads((tmp_path / "out" / "summary.json").read_bytes())
+    assert list(summary["change"]["demand_cells"]["baseline"]["2020"].values()) == list(cells)

@@ -351,8 +351,8 @@ def test_gbk_in_a_header_is_read(tmp_path):
     (tmp_path / "i.dat.aux.xml").unlink(missing_ok=True)
     header = tmp_path / "i.hdr"
     header.write_bytes(header.read_text().replace("Band", "波段").encode("gbk"))
-    found = gengdi.check(crop_project(tmp_path, image)).crops.image
-    assert np.array_equal(found.read(Tile(0, 0, *found.shape)), scene()[0])
+    opened = gengdi.check(crop_project(tmp_path, image)).crops.image
+    assert np.array_equal(opened.read(Tile(0, 0, *opened.shape)), scene()[0])
 
 
 def test_a_vrt_whose_bands_differ_in_type_and_nodata(tmp_path):
@@ -372,8 +372,8 @@ def test_a_vrt_whose_bands_differ_in_type_and_nodata(tmp_path):
         f"<GeoTransform>{', '.join(map(str, TRANSFORM.to_gdal()))}</GeoTransform>"
         f"{bands}</VRTDataset>"
     )
-    found = gengdi.check(crop_project(tmp_path, vrt)).crops.image.read(Tile(0, 0, 96, 128))
-    assert np.array_equal(found, np.where((image < 10).any(0), np.nan, image), equal_nan=True)
+    pixels = gengdi.check(crop_project(tmp_path, vrt)).crops.image.read(Tile(0, 0, 96, 128))
+    assert np.array_equal(pixels, np.where((image < 10).any(0), np.nan, image), equal_nan=True)
 
 
 def test_hdf4_is_named_as_the_cause(tmp_path):
