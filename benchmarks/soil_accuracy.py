@@ -1,7 +1,7 @@
 """RMSE, coverage and the grades' shares on the ten folds that come with each soil set."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from cases import SOIL
@@ -9,8 +9,8 @@ from cases import SOIL
 import gengdi
 from gengdi.learn.splits import point_blocks
 from gengdi.soil.maps.grades import ORGANIC_MATTER_G_PER_KG, Grades
+from gengdi.soil.pipeline import fit_estimator
 from gengdi.soil.plan import SoilPlan
-from gengdi.soil.predictor import Predictor
 from gengdi.soil.validation import Validation, on_folds
 
 # The target, the covariates' columns, and the RMSE of a quick ordinary kriging script.
@@ -43,10 +43,10 @@ def plan_of(case: str, model: str, seed: int, covariates: str = "") -> SoilPlan:
 @cache
 def score(case: str, model: str, seed: int, covariates: str = "") -> Validation:
     plan = plan_of(case, model, seed, covariates)
-    return on_folds(plan.method, plan.training, plan.folds)
+    return on_folds(partial(fit_estimator, model, "keep"), plan.training, plan.folds)
 
 
-def spread(values: list[float], form: str = ".3f") -> str:
+def mean_and_range(values: list[float], form: str = ".3f") -> str:
     return f"{np.mean(values):{form}} ({min(values):{form}} to {max(values):{form}})"
 
 
@@ -55,17 +55,23 @@ def rows(model: str, seeds: range) -> Iterator[list[str]]:
     gains, inside, samples = [], 0, 0
     for case, (_, _, script) in CASES.items():
         tests = [score(case, model, seed) for seed in seeds]
-        mean, kriging = (own.rmse for own in tests[0].baselines.values())
-        errors, coverage = [own.scores.rmse for own in tests], [own.coverage for own in tests]
+        mean, kriging = (baseline.rmse for baseline in tests[0].baselines.values())
+        errors, coverage = [test.scores.rmse for test in tests], [test.coverage for test in tests]
         gains.append(1 - np.mean(errors) / np.array([script, kriging]))
         inside, samples = inside + np.mean(coverage) * tests[0].samples, samples + tests[0].samples
-        baselines = [f"{each:.3f}" for each in (mean, script, kriging)]
-        below = [f"{each:.1%}" for each in gains[-1]]
-        yield [f"`{case}`", *baselines, spread(errors), *below, spread(coverage, ".1%")]
+        baselines = [f"{rmse:.3f}" for rmse in (mean, script, kriging)]
+        below = [f"{gain:.1%}" for gain in gains[-1]]
+        yield [
+            f"`{case}`",
+            *baselines,
+            mean_and_range(errors),
+            *below,
+            mean_and_range(coverage, ".1%"),
+        ]
     yield [
         "all",
         *[""] * 4,
-        *(f"{own:.1%}" for own in np.mean(gains, 0)),
+        *(f"{gain:.1%}" for gain in np.mean(gains, 0)),
         f"{inside / samples:.1%}",
     ]
 
@@ -73,16 +79,18 @@ def rows(model: str, seeds: range) -> Iterator[list[str]]:
 def held_out_grades(plan: SoilPlan, grades: Grades) -> np.ndarray:
     """By sample and grade: the truth, the distribution, the cut mean, the other samples' shares."""
     training, one_hot = plan.training, np.eye(len(grades.ranges))
-    found = np.empty((4, len(training.values), len(one_hot)))
-    found[0] = one_hot[grades.of(training.values) - 1]
+    probabilities = np.empty((4, len(training.values), len(one_hot)))
+    probabilities[0] = one_hot[grades.of(training.values) - 1]
     for fold in np.unique(plan.folds):
         held = plan.folds == fold
-        predictor = Predictor(plan.method, training[~held])
-        mean, std, _, _ = predictor.predict(training.locations[held])
-        found[1, held] = predictor.errors.grade_probabilities(grades.thresholds, mean, std).T
-        found[2, held] = one_hot[grades.of(mean) - 1]
-        found[3, held] = found[0, ~held].mean(0)
-    return found
+        estimator = fit_estimator(plan.settings.model, "keep", training[~held])
+        mean, std = estimator.predict(training.locations[held].as_matrix(), return_std=True)
+        probabilities[1, held] = estimator.errors_.grade_probabilities(
+            grades.thresholds, mean, std
+        ).T
+        probabilities[2, held] = one_hot[grades.of(mean) - 1]
+        probabilities[3, held] = probabilities[0, ~held].mean(0)
+    return probabilities
 
 
 def grade_rows(model: str) -> Iterator[list[str]]:
@@ -92,10 +100,12 @@ def grade_rows(model: str) -> Iterator[list[str]]:
     for case, factor in ORGANIC_MATTER.items():
         plan = plan_of(case, model, 0)
         grades = Grades(tuple(threshold / factor for threshold in ORGANIC_MATTER_G_PER_KG))
-        found = held_out_grades(plan, grades)
+        probabilities = held_out_grades(plan, grades)
         quarters = point_blocks(plan.training.locations.x, plan.training.locations.y, 2)
-        for title, shares in zip(titles, found, strict=True):
-            errors = [(shares - found[0])[quarters == k].sum(0) for k in np.unique(quarters)]
+        for title, shares in zip(titles, probabilities, strict=True):
+            errors = [
+                (shares - probabilities[0])[quarters == k].sum(0) for k in np.unique(quarters)
+            ]
             wrong = np.array([abs(np.sum(errors, 0)).sum(), np.abs(errors).sum()]) / 2 / len(shares)
             cells = (f"{100 * value:.1f}" for value in (*shares.mean(0), *wrong))
             yield [f"`{case}`", title, *cells]
@@ -109,9 +119,12 @@ def paper_rows(seeds: range) -> Iterator[list[str]]:
     runs += [(model, "", ", all covariates") for model in (*NETWORKS[1:], "forest", "process")]
     for model, covariates, remark in runs:
         tests = [[score(case, model, seed, covariates) for seed in seeds] for case in CASES]
-        errors = [[each.scores.rmse for each in own] for own in tests]
-        yield [f"`{model}`{remark}", *(f"{np.mean(own):.3f} ± {np.std(own):.3f}" for own in errors)]
+        errors = [[test.scores.rmse for test in runs] for runs in tests]
+        yield [
+            f"`{model}`{remark}",
+            *(f"{np.mean(runs):.3f} ± {np.std(runs):.3f}" for runs in errors),
+        ]
         if covariates:
-            errors = [[each.parts["trend"].rmse for each in own] for own in tests]
-            cells = (f"{np.mean(own):.3f} ± {np.std(own):.3f}" for own in errors)
+            errors = [[test.parts["trend"].rmse for test in runs] for runs in tests]
+            cells = (f"{np.mean(runs):.3f} ± {np.std(runs):.3f}" for runs in errors)
             yield [f"`{model}` without residual kriging", *cells]

@@ -13,7 +13,7 @@ from cases import SOIL
 from speed import measure
 from threadpoolctl import threadpool_limits
 
-from gengdi.soil.kriging.ordinary import Kriging
+from gengdi.soil import OrdinaryKriging
 from gengdi.soil.kriging.variogram import Variogram
 
 SIDE_M, NEIGHBOURS, REPEATS = 10_000, 32, 3
@@ -43,30 +43,39 @@ def gstat(samples: Path, side: int) -> tuple[float, np.ndarray]:
 def cpu_seconds(work: Callable[[], Any]) -> tuple[float, Any]:
     with threadpool_limits(1):
         start = time.process_time()
-        found = work()
-        return time.process_time() - start, found
+        result = work()
+        return time.process_time() - start, result
 
 
 def side_by_side(samples: Path) -> list[str]:
-    from pykrige import OrdinaryKriging
+    import pykrige
 
     x, y, z = pd.read_csv(samples).to_numpy().T.copy()
     centres = (np.arange(500) + 0.5) * SIDE_M / 500
-    cells = [each.ravel() for each in np.meshgrid(centres, centres)]
-    own = [
-        cpu_seconds(lambda: Kriging(x, y, z, VARIOGRAM, NEIGHBOURS).predict(*cells))
+    cells = [axis.ravel() for axis in np.meshgrid(centres, centres)]
+    kriging = OrdinaryKriging(VARIOGRAM, neighbours=NEIGHBOURS)
+    X, targets = np.column_stack([x, y]), np.column_stack(cells)
+    gengdi_runs = [
+        cpu_seconds(lambda: kriging.fit(X, z).predict(targets, return_std=True))
         for _ in range(REPEATS + 1)
     ][1:]
-    theirs = [gstat(samples, 500) for _ in range(REPEATS)]
+    gstat_runs = [gstat(samples, 500) for _ in range(REPEATS)]
     parameters = {"psill": 0.59, "range": 900, "nugget": 0.05}
-    pykrige, _ = cpu_seconds(
-        lambda: OrdinaryKriging(x, y, z, "spherical", parameters).execute(
+    pykrige_seconds, _ = cpu_seconds(
+        lambda: pykrige.OrdinaryKriging(x, y, z, "spherical", parameters).execute(
             "points", *cells, backend="C", n_closest_points=NEIGHBOURS
         )
     )
-    ours, peer = (np.median([seconds for seconds, _ in runs]) for runs in (own, theirs))
-    gap = abs(np.array(own[0][1]) - theirs[0][1]).max()
-    return [f"{ours:.2f}", f"{peer:.1f}", f"{pykrige:.1f}", f"{peer / ours:.0f}", f"{gap:.0e}"]
+    ours, peer = (np.median([seconds for seconds, _ in runs]) for runs in (gengdi_runs, gstat_runs))
+    mean, std = gengdi_runs[0][1]
+    gap = abs(np.array([mean, std**2]) - gstat_runs[0][1]).max()
+    return [
+        f"{ours:.2f}",
+        f"{peer:.1f}",
+        f"{pykrige_seconds:.1f}",
+        f"{peer / ours:.0f}",
+        f"{gap:.0e}",
+    ]
 
 
 def kernel_rows() -> Iterator[list[str]]:
@@ -74,7 +83,10 @@ def kernel_rows() -> Iterator[list[str]]:
     with tempfile.TemporaryDirectory() as folder:
         for count, clustered in ((1000, False), (10_000, False), (10_000, True)):
             samples = write_samples(Path(folder), count, clustered)
-            yield [f"{count:,}{' in 20 clusters' * clustered}", *side_by_side(samples)]
+            yield [
+                f"{count:,} in 20 clusters" if clustered else f"{count:,}",
+                *side_by_side(samples),
+            ]
 
 
 def whole_run(samples: Path, *lines: str) -> list[str]:

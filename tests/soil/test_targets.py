@@ -60,7 +60,7 @@ def test_folders_are_safe_on_windows():
     [
         ({"unit": "%"}, f'{{ column = "{OM}", unit = ... }}'),
         ({"grades": []}, "`grades` belongs to one property"),
-        ({"covariates": "pH"}, "give the answers away"),
+        ({"covariates": "pH"}, "is the target"),
         ({"target": [OM, "有机质"]}, "twice"),
         ({"target": [OM, "N"]}, "no column 'N'"),
         ({"target": []}, "must name a column"),

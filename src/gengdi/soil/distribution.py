@@ -1,11 +1,11 @@
-"""The predictive distribution at a place: its prediction plus its standard error times an error.
+"""The predictive distribution: the prediction plus its standard error times a standardised error.
 
-The 90% limits and the areas of the grades are both read from it, so they agree.
+The 90% prediction interval and the areas of the grades are both read from it, so they agree.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,12 +18,21 @@ LEVELS = np.arange(1, 2000) / 2000
 MIN_SCORES_FOR_QUANTILES = 40
 
 
+class Prediction(NamedTuple):
+    """Predictions, with their standard errors and the bounds of their 90% prediction intervals."""
+
+    prediction: Floats
+    std: Floats
+    lower: Floats
+    upper: Floats
+
+
 @dataclass(frozen=True)
 class ErrorDistribution:
-    """Of the standardised error, (value - prediction) / standard error."""
+    """The distribution of the standardised error, (value - prediction) / standard error."""
 
     quantiles: Floats
-    """At `LEVELS`."""
+    """The quantiles at the probabilities in `LEVELS`."""
     floor: float = -np.inf
     """No value lies below it."""
 
@@ -33,21 +42,21 @@ class ErrorDistribution:
 
     @classmethod
     def of(cls, scores: Floats, floor: float = -np.inf) -> "ErrorDistribution":
-        """From the standardised errors of left-out samples.
+        """Estimates the distribution from standardised leave-one-out errors.
 
-        Taken from their ranks, as in conformal prediction, since skewed targets have skewed
-        errors. A few errors do not show their tails, and Student's t stands in.
+        The quantiles are empirical, as in conformal prediction, since skewed targets have skewed
+        errors. A small sample does not show the tails, so Student's t is used for it.
         """
         if len(scores) < MIN_SCORES_FOR_QUANTILES:
             return cls(stdtrit(len(scores) - 1, LEVELS) * np.sqrt(np.mean(scores**2)), floor)
         quantiles = np.quantile(scores, LEVELS, method="weibull")
-        # The limits must hold the prediction, even if nearly all errors have one sign.
+        # The interval must contain the prediction, even if nearly all errors have one sign.
         quantiles[(LEVELS <= TAIL) & (quantiles > 0)] = 0
         quantiles[(LEVELS >= 1 - TAIL) & (quantiles < 0)] = 0
         return cls(quantiles, floor)
 
-    def limits(self, prediction: Floats, std: Floats) -> tuple[Floats, Floats]:
-        """The values below and above which 5% of new samples fall."""
+    def interval(self, prediction: Floats, std: Floats) -> tuple[Floats, Floats]:
+        """The 90% prediction interval: 5% of new samples fall below it, and 5% above."""
         factors = np.interp([TAIL, 1 - TAIL], LEVELS, self.quantiles)
         lower, upper = (np.maximum(prediction + factor * std, self.floor) for factor in factors)
         return lower, upper

@@ -1,4 +1,4 @@
-"""A first look at values at the samples: their distribution and their variogram."""
+"""Exploratory analysis of samples: descriptive statistics, normality and the variogram."""
 
 from dataclasses import dataclass
 
@@ -24,7 +24,7 @@ class Statistics:
     """The coefficient of variation: std / mean."""
     skewness: float
     kurtosis: float
-    """In excess of a normal distribution's."""
+    """The excess kurtosis."""
     normality_distance: float
     """Kolmogorov-Smirnov's D."""
     normality_p: float
@@ -34,17 +34,17 @@ class Statistics:
 class Exploration:
     statistics: Statistics
     normal_quantiles: Floats
-    """What a normal distribution of the same mean and spread has in place of `quantiles`."""
+    """For a Q-Q plot: the quantiles of a normal distribution with the same mean and variance."""
     quantiles: Floats
     variogram: SampleVariogram
     fits: list[Variogram]
-    """The best first."""
+    """Each variogram model's fit, the best first."""
 
 
 def lilliefors_p(distance: float, samples: int) -> float:
-    """The chance of this Kolmogorov-Smirnov distance from a normal fitted to the same samples.
+    """The p-value of this Kolmogorov-Smirnov distance from a normal fitted to the same samples.
 
-    By Dallal and Wilkinson (1986), which holds up to 0.1; a larger chance is given as 0.1.
+    By Dallal and Wilkinson (1986), which holds up to 0.1; a larger p-value is given as 0.1.
     """
     if samples > 100:
         distance, samples = distance * (samples / 100) ** 0.49, 100

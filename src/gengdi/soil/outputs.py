@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from gengdi.core.errors import InputError
-from gengdi.core.messages import listing
+from gengdi.core.messages import Message, listing
 from gengdi.core.text import fold, without_unit
 from gengdi.geo.grid import crs_name
 from gengdi.geo.io.tables.write import write_csv
 from gengdi.geo.io.write import Band, write_raster
+from gengdi.soil.distribution import Prediction
 from gengdi.soil.kriging.variogram import Variogram
-from gengdi.soil.maps.mapping import SUPPORT_COLOURS, Support
+from gengdi.soil.maps.mapping import EXTRAPOLATION_COLOURS, Extrapolation
 from gengdi.soil.plan import SoilPlan
-from gengdi.soil.predictor import Prediction
 from gengdi.soil.result import SoilResult
 from gengdi.soil.settings import SoilSettings, depth_label
 from gengdi.soil.validation import Validation
@@ -32,22 +32,17 @@ def soil_outputs(plans: Mapping[str, SoilPlan]) -> dict[str, Writer[SoilResult]]
 
 
 def _property_outputs(name: str, plan: SoilPlan) -> dict[str, Writer[SoilResult]]:
+    depth = plan.settings.layer
+    texts = {"PROPERTY": plan.target, "UNIT": plan.unit, "DEPTH": depth and depth_label(depth)}
+    tags = {tag: text for tag, text in texts.items() if text}
+
     def table(part: str) -> Writer[SoilResult]:
-        # Not rounded: the target's unit is the user's, and may make its values tiny.
+        # Values are not rounded, as the target's unit may make them tiny.
         return lambda path, results: write_csv(path, getattr(results.properties[name], part), None)
 
     def raster(layer: str, key: Mapping[int, tuple[str, str]] = {}) -> Writer[SoilResult]:
         names, colours = ({code: entry[i] for code, entry in key.items()} for i in (0, 1))
-        tags = {
-            "PROPERTY": plan.target,
-            "UNIT": plan.unit,
-            "DEPTH": plan.depth and depth_label(plan.depth),
-        }
-        band = Band(
-            f"{plan.title}{plan.unit_suffix}: {layer}",
-            None if key else plan.unit,
-            {tag: text for tag, text in tags.items() if text},
-        )
+        band = Band(f"{plan.title}{plan.unit_suffix}: {layer}", None if key else plan.unit, tags)
 
         def write(path: Path, results: SoilResult) -> None:
             values, nodata = results.properties[name].cells(layer)
@@ -62,7 +57,7 @@ def _property_outputs(name: str, plan: SoilPlan) -> dict[str, Writer[SoilResult]
         return files
     files |= {f"{layer}.tif": raster(layer) for layer in Prediction._fields}
     if plan.covariates:
-        key = {int(each): (each.name.lower(), SUPPORT_COLOURS[each]) for each in Support}
+        key = {int(k): (k.name.lower(), EXTRAPOLATION_COLOURS[k]) for k in Extrapolation}
         files["extrapolation.tif"] = raster("extrapolation", key)
     if grades := plan.grades:
         key = dict(enumerate(zip(grades.ranges, grades.colours, strict=True), 1))
@@ -70,43 +65,33 @@ def _property_outputs(name: str, plan: SoilPlan) -> dict[str, Writer[SoilResult]
     return files | {"zones.csv": table("zones")}
 
 
-def _is_same_property(header: str, earlier: str, target: str) -> bool:
+def _is_among(header: str, earlier: str, targets: list[str]) -> bool:
     """`earlier` named the column `header` in the last run. Either name may lack the unit."""
     names = fold(header), without_unit(header), fold(earlier)
-    return fold(target) in names or without_unit(target) == fold(header)
+    return any(fold(target) in names or without_unit(target) == fold(header) for target in targets)
 
 
 def check_same_properties(settings: SoilSettings, folder: Path) -> None:
-    """Raises if this run would take the place of another property's or another layer's results."""
+    """Raises if this run would replace another property's or another layer's results."""
     try:
         soil = json.loads((folder / "summary.json").read_bytes())["soil"]
-        headers = [each["target"] for each in soil.get("targets", {"": soil}).values()]
+        headers = [entry["target"] for entry in soil.get("targets", {"": soil}).values()]
         depth, given = soil["settings"].get("depth"), soil["settings"]["target"]
-        earlier = [given] if isinstance(given, str) else [each["column"] for each in given]
+        earlier = [given] if isinstance(given, str) else [target["column"] for target in given]
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return
     if not any((folder / "soil").rglob("scores.csv")):
         return
     targets = [target.column for target in settings.targets]
-    lost = [
-        name
-        for header, name in zip(headers, earlier, strict=False)
-        if not any(_is_same_property(header, name, target) for target in targets)
-    ]
-    replace = f"To replace them, add --out {folder.name}"
+    pairs = zip(headers, earlier, strict=False)
+    lost = [name for header, name in pairs if not _is_among(header, name, targets)]
+    values = {"folder": folder, "name": folder.name}
     if fold(depth) != fold(settings.depth):
-        layer = f"the layer {depth_label(depth)}" if depth else "a run without `depth`"
-        raise InputError(
-            f"{folder}: holds the results of {listing(earlier)} for {layer}, which this run would "
-            f"replace. Give each depth its own folder with --out. {replace}"
-        )
+        layer = Message("soil.layer", at=depth_label(depth)) if depth else Message("soil.no_layer")
+        raise InputError("soil.other_depth", targets=listing(earlier), layer=layer, **values)
     if lost:
         both = " ".join(name if name.isalnum() else f'"{name}"' for name in lost + targets)
-        raise InputError(
-            f"{folder}: holds the results of {listing(lost)}, which this run would replace. "
-            f"Choose another folder with --out, or map the properties in one run: "
-            f"--target {both}. {replace}"
-        )
+        raise InputError("soil.other_property", targets=listing(lost), both=both, **values)
 
 
 def _variogram(variogram: Variogram) -> dict[str, Any]:
@@ -119,27 +104,26 @@ def _soil_test(test: Validation) -> dict[str, Any]:
         "samples": test.samples,
         "scores": test.scores._asdict(),
         "coverage": test.coverage,
-        "baselines": {name: own._asdict() for name, own in test.baselines.items()},
-        "parts": {name: own._asdict() for name, own in test.parts.items()},
+        "baselines": {name: errors._asdict() for name, errors in test.baselines.items()},
+        "parts": {name: errors._asdict() for name, errors in test.parts.items()},
     }
 
 
 def _property(soil: SoilResult) -> dict[str, Any]:
-    plan, rows = soil.plan, soil.plan.samples.table
-    remarks = rows[rows["remarks"] != ""].assign(remarks=lambda own: own["remarks"].str.split("; "))
+    plan = soil.plan
+    remarks = plan.samples.table.set_index("row")["remarks"].str.split("; ").explode()
+    by_remark = remarks.reset_index().groupby("remarks")["row"]
     return {
-        "model": plan.method.name,
+        "model": plan.model_name,
         "weights": soil.weights,
         "target": plan.target,
         "unit": plan.unit,
         "covariates": plan.covariate_names,
         "crs": crs_name(plan.area.grid),
         "statistics": asdict(soil.exploration.statistics),
-        "rows": {
-            k: own.tolist() for k, own in remarks.explode("remarks").groupby("remarks")["row"]
-        },
+        "rows": {remark: rows.tolist() for remark, rows in by_remark if remark},
         "variogram": _variogram(soil.variogram),
-        "fitted_variograms": [_variogram(each) for each in soil.exploration.fits],
+        "fitted_variograms": [_variogram(fit) for fit in soil.exploration.fits],
         "residual_variogram": soil.residuals and _variogram(soil.residuals.fits[0]),
         "grade_thresholds": plan.grades and plan.grades.thresholds,
         "validation": {"folds": _soil_test(soil.folds), "blocks": _soil_test(soil.blocks)},
@@ -147,5 +131,5 @@ def _property(soil: SoilResult) -> dict[str, Any]:
 
 
 def summary(result: SoilResult) -> dict[str, Any]:
-    found = {name: _property(each) for name, each in result.properties.items()}
-    return {"targets": found} if len(found) > 1 else _property(result)
+    targets = {name: _property(soil) for name, soil in result.properties.items()}
+    return {"targets": targets} if len(targets) > 1 else _property(result)

@@ -1,63 +1,75 @@
-"""The soil step: explore the samples, test a model on them, and map the property."""
+"""The work for one property: explore the samples, cross-validate the model, and map with it."""
 
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
+from gengdi.core import progress
+from gengdi.core.messages import Message
 from gengdi.geo.grid import identity_of
 from gengdi.runtime.cache import ResultCache, contents
-from gengdi.runtime.tiles import map_jobs
 from gengdi.soil.exploration import explore
-from gengdi.soil.maps.mapping import make_maps, support_of, zone_table
-from gengdi.soil.models.residual import ResidualKriging
-from gengdi.soil.models.stack import Stack
+from gengdi.soil.maps.mapping import extrapolation_of, make_maps, zone_table
+from gengdi.soil.models.training import TrainingSet
 from gengdi.soil.plan import SoilPlan
-from gengdi.soil.predictor import Predictor
 from gengdi.soil.result import SoilResult
 from gengdi.soil.validation import on_blocks, on_folds
 
+if TYPE_CHECKING:
+    from gengdi.soil.estimators import SoilRegressor
+
+
+def fit_estimator(model: Any, outliers: str, training: TrainingSet) -> "SoilRegressor":
+    # scikit-learn is slow to import, and a run whose results are cached does without it.
+    from gengdi.soil.estimators import OrdinaryKriging, SoilRegressor
+
+    estimator: SoilRegressor = OrdinaryKriging(outliers=outliers)
+    if model != "kriging":
+        columns = [column for column, is_code in enumerate(training.categorical, 2) if is_code]
+        estimator = SoilRegressor(model, categorical=columns, outliers=outliers, seed=training.seed)
+    estimator.set_params(variogram=training.fixed_variogram, neighbours=training.neighbours)
+    return estimator.fit(training.locations.as_matrix(), training.values)
+
 
 def _predict(plan: SoilPlan) -> dict[str, Any]:
-    """The fields of a `SoilResult` that take the fitted model. `at` is still without its table."""
-    # As a job, for its one BLAS thread: on several, sums are taken in another order.
-    (predictor,) = map_jobs(
-        lambda own: Predictor(plan.method, own), [plan.training], "Fitting the soil"
-    )
-    model, training = predictor.model, predictor.training
-    maps = at = residuals = None
+    """The fields of a `SoilResult` that need the fitted model. `at` holds only its new columns."""
+    with progress.task(Message("soil.fitting")):
+        estimator = fit_estimator(plan.settings.model, plan.settings.outliers, plan.training)
+    training, maps, at = estimator.training_, None, None
     if plan.covariates is not None:
-        maps = make_maps(predictor, plan.area, plan.covariates, plan.grades)
+        maps = make_maps(estimator, plan.area, plan.covariates, plan.grades)
     if plan.at:
-        at = map_jobs(predictor.predict, [plan.at.locations])[0]._asdict()
+        at = estimator.predict_with_interval(plan.at.locations)._asdict()
         if plan.covariate_names:
-            at["extrapolation"] = support_of(plan.at.locations, training)
-    if isinstance(model, ResidualKriging):
-        residuals = explore(training.locations, model.residuals)
+            at["extrapolation"] = extrapolation_of(plan.at.locations, training)
+    residuals = getattr(estimator.model_, "residuals", None)
     return {
         "exploration": explore(plan.training.locations, plan.training.values),
-        "variogram": training.variogram,
-        "residuals": residuals,
-        "weights": model.weights if isinstance(model, Stack) else {},
+        "variogram": estimator.variogram_,
+        "residuals": None if residuals is None else explore(training.locations, residuals),
+        "weights": getattr(estimator.model_, "weights", {}),
         "maps": maps,
         "at": at,
     }
 
 
 def map_soil(plan: SoilPlan, cache: ResultCache) -> SoilResult:
-    method, training, area = plan.method, plan.training, plan.area
-    model = method.name, method.drops_outliers, method.estimator, training
+    settings, training, area = plan.settings, plan.training, plan.area
+    fit = partial(fit_estimator, settings.model, settings.outliers)
+    model_key = settings.model, settings.outliers, training
 
-    def wanted() -> tuple[Any, ...]:
-        layers = [contents(own, area.mapped.shape) for own in plan.covariates or ()]
+    def map_key() -> tuple[Any, ...]:
+        layers = [contents(read, area.mapped.shape) for read in plan.covariates or ()]
         plane = area.plane.crs and area.plane.crs.to_wkt()
-        where = identity_of(area.grid), plane, area.mapped, plan.at and plan.at.locations
-        return model, plan.covariates is None, layers, where, plan.grades
+        targets = identity_of(area.grid), plane, area.mapped, plan.at and plan.at.locations
+        return model_key, plan.covariates is None, layers, targets, plan.grades
 
     folds, blocks = cache.result(
         "soil",
-        "soil tests",
-        lambda: (model, plan.folds),
-        lambda: (on_folds(method, training, plan.folds), on_blocks(method, training)),
+        Message("soil.cached_tests"),
+        lambda: (model_key, plan.folds),
+        lambda: (on_folds(fit, training, plan.folds), on_blocks(fit, training)),
     )
-    found = cache.result("soil", "soil map", wanted, lambda: _predict(plan))
-    found["at"] = plan.at and plan.at.with_columns(found["at"])
-    zones = found["maps"] and zone_table(found["maps"], area, plan.grades)
-    return SoilResult(plan=plan, folds=folds, blocks=blocks, zones=zones, **found)
+    fields = cache.result("soil", Message("soil.cached_map"), map_key, lambda: _predict(plan))
+    fields["at"] = plan.at and plan.at.with_columns(fields["at"])
+    zones = fields["maps"] and zone_table(fields["maps"], area, plan.grades)
+    return SoilResult(plan=plan, folds=folds, blocks=blocks, zones=zones, **fields)

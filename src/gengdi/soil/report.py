@@ -31,9 +31,9 @@ from gengdi.report.numbers import AreaFormat, decimals_for, number, percent
 from gengdi.report.presentation import Presentation
 from gengdi.report.scores import Score
 from gengdi.report.terminal import layer_names
-from gengdi.soil.exploration import Exploration
+from gengdi.soil.exploration import Exploration, Statistics
 from gengdi.soil.kriging.variogram import Variogram
-from gengdi.soil.maps.mapping import SUPPORT_COLOURS, Maps, Support
+from gengdi.soil.maps.mapping import EXTRAPOLATION_COLOURS, Extrapolation
 from gengdi.soil.plan import SoilPlan
 from gengdi.soil.result import SoilResult
 
@@ -46,12 +46,8 @@ VARIOGRAM_PARAMETERS = ("nugget", "partial_sill", "range_m", "effective_range_m"
 
 def describe(plan: SoilPlan) -> Iterator[Block]:
     values = plan.training.values
-    extremes = {"low": values.min(), "high": values.max()}
-    yield Paragraph(
-        Message(
-            "soil.planned", count=len(values), target=plan.title, model=plan.method.name, **extremes
-        )
-    )
+    samples = {"count": len(values), "low": values.min(), "high": values.max()}
+    yield Paragraph(Message("soil.planned", target=plan.title, model=plan.model_name, **samples))
     names = layer_names(zip(plan.covariate_names, plan.training.categorical, strict=True))
     yield Paragraph(Message("soil.planned_covariates", names=names or NONE))
     if plan.covariates is not None:
@@ -60,61 +56,49 @@ def describe(plan: SoilPlan) -> Iterator[Block]:
 
 def _grid(plan: SoilPlan) -> Message:
     grid, size = plan.area.grid, number(plan.area.metrics.cell_size_m[0], 1)
-    return Message(
-        "soil.grid", rows=grid.height, columns=grid.width, size=size, crs=crs_name(grid) or NONE
-    )
+    crs = crs_name(grid) or NONE
+    return Message("soil.grid", rows=grid.height, columns=grid.width, size=size, crs=crs)
 
 
 def _decimals(result: SoilResult) -> int:
     return decimals_for(result.exploration.statistics.std, 3.3, 12)
 
 
-def scores(first: SoilResult) -> list[Score]:
-    return [_score(result) for result in first.properties.values()]
-
-
-def _score(result: SoilResult) -> Score:
-    test = result.folds
-    return Score(
-        step=Message("soil.title", target=result.plan.title),
-        model=result.plan.method.name,
-        measure="RMSE",
-        held_out=Message("soil.in_folds"),
-        value=test.scores.rmse,
-        baselines={
-            Message("soil.by_kriging"): test.baselines["kriging"].rmse,
-            Message("soil.by_mean"): test.baselines["mean"].rmse,
-        },
-        naive=test.baselines["mean"].rmse,
-        lower_is_better=True,
-        decimals=_decimals(result),
-    )
-
-
-def console(first: SoilResult) -> list[Block]:
-    return [_further_scores(result) for result in first.properties.values()]
-
-
-def _further_scores(result: SoilResult) -> Paragraph:
-    rmse = number(result.blocks.scores.rmse, _decimals(result))
-    return Paragraph(
-        Message(
-            "soil.further_scores",
-            target=result.plan.title,
-            rmse=rmse,
-            coverage=result.folds.coverage,
+def scores(first: SoilResult) -> Iterator[Score]:
+    for result in first.properties.values():
+        baselines = {name: result.folds.baselines[name].rmse for name in ("kriging", "mean")}
+        yield Score(
+            step=Message("soil.title", target=result.plan.title),
+            model=result.plan.model_name,
+            measure="RMSE",
+            held_out=Message("soil.in_folds"),
+            value=result.folds.scores.rmse,
+            baselines={Message(f"soil.by_{name}"): rmse for name, rmse in baselines.items()},
+            naive=baselines["mean"],
+            lower_is_better=True,
+            decimals=_decimals(result),
         )
-    )
 
 
-def classed(values: NDArray[Any], ramp: Sequence[str]) -> tuple[NDArray[np.float64], Key]:
-    """Round limits between classes, and their key. The rare extremes share the end classes."""
+def console(first: SoilResult) -> Iterator[Block]:
+    for result in first.properties.values():
+        rmse, coverage = number(result.blocks.scores.rmse, _decimals(result)), result.folds.coverage
+        title = result.plan.title
+        yield Paragraph(Message("soil.further_scores", target=title, rmse=rmse, coverage=coverage))
+
+
+def class_breaks(values: NDArray[Any], ramp: Sequence[str]) -> tuple[NDArray[np.float64], Key]:
+    """Round class breaks, and their legend. The rare extremes share the end classes."""
     low, high = np.nanquantile(values, [0.02, 0.98])
-    limits = round_steps(low, high, CLASSES)
-    limits = limits[1:-1] if len(limits) > 2 else limits
-    texts = [f"{limit:z.7g}" for limit in limits]
+    breaks = round_steps(low, high, CLASSES)
+    breaks = breaks[1:-1] if len(breaks) > 2 else breaks
+    texts = [f"{value:z.7g}" for value in breaks]
     names = [f"< {texts[0]}", *(f"{a} – {b}" for a, b in pairwise(texts)), f"≥ {texts[-1]}"]
-    return limits, list(zip(names, shades(ramp, len(names)), strict=True))
+    return breaks, list(zip(names, shades(ramp, len(names)), strict=True))
+
+
+def _header(*names: str) -> list[Message]:
+    return [Message(f"soil.{name}") for name in names]
 
 
 def _variogram_row(model: Variogram, line: int, is_given: bool) -> Row:
@@ -157,22 +141,21 @@ class _Section:
 
     def exhibits(self) -> Iterator[Block]:
         if maps := self.result.maps:
-            caption = Message(
-                "soil.prediction_map", target=self.plan.title, unit=self.plan.unit_suffix
-            )
+            title, unit = self.plan.title, self.plan.unit_suffix
+            caption = Message("soil.prediction_map", target=title, unit=unit)
             std = Map(self._layer(maps.layers["std"], BLUES), Message("soil.std_map"))
             yield Columns([Map(self._layer(maps.layers["prediction"], BROWNS), caption), std])
 
     def _layer(self, cells: NDArray[Any], ramp: Sequence[str]) -> Picture:
         values = self.frame.sample(cells)
-        limits, key = classed(values if np.isfinite(values).any() else cells, ramp)
-        return self.frame.picture(np.digitize(values, limits), key)
+        breaks, key = class_breaks(values if np.isfinite(values).any() else cells, ramp)
+        return self.frame.picture(np.digitize(values, breaks), key)
 
     def _errors(self, title: Text, errors: Sequence[Errors], style: Style = "") -> Row:
-        cells = [
-            (self.value(e.rmse), self.value(e.mae), percent(e.mre), number(e.r2, 2)) for e in errors
-        ]
-        return Row([title, *(cell for four in cells for cell in four)], style)
+        cells = [title]
+        for rmse, mae, mre, r2 in errors:
+            cells += self.value(rmse), self.value(mae), percent(mre), number(r2, 2)
+        return Row(cells, style)
 
     def tests(self) -> Iterator[Block]:
         result, plan, folds, blocks = self.result, self.plan, self.result.folds, self.result.blocks
@@ -180,14 +163,14 @@ class _Section:
         rows = [
             self._errors(Message(f"soil.model_{name}"), [errors[name] for errors in others])
             for name in others[0]
-            if name != plan.method.name or name in folds.parts
+            if name != plan.model_name or name in folds.parts
         ]
-        rows.append(self._errors(plan.method.name, [folds.scores, blocks.scores], "strong"))
+        rows.append(self._errors(plan.model_name, [folds.scores, blocks.scores], "strong"))
         coverage = (Cell(percent(test.coverage), style="over", span=4) for test in (folds, blocks))
         rows.append(Row([Message("soil.coverage"), *coverage]))
         keys = "soil.on_folds" if plan.folds is None else "soil.on_given_folds", "soil.on_blocks"
         groups = [Cell(), *(Cell(Message(key), style="over", span=4) for key in keys)]
-        yield Heading(Message("soil.test_of", model=plan.method.name))
+        yield Heading(Message("soil.test_of", model=plan.model_name))
         yield Paragraph(Message("soil.tests", folds=folds.folds, samples=number(folds.samples)))
         yield Table(["", *["RMSE", "MAE", "MRE", "R²"] * 2], rows, Message("soil.scores"), groups)
         if result.weights:
@@ -197,110 +180,85 @@ class _Section:
         axes = Message("report.observed"), Message("report.predicted")
         figures: list[Block] = [Plot(points, Message("soil.held_out"), *axes)]
         if result.maps and plan.covariates:
-            key = [(Message(f"soil.support_{s.name.lower()}"), SUPPORT_COLOURS[s]) for s in Support]
-            picture = self.frame.picture(self.frame.sample(result.maps.support), key)
-            figures.append(Map(picture, Message("soil.support")))
+            names = (Message(f"soil.extrapolation_{code.name.lower()}") for code in Extrapolation)
+            codes = self.frame.sample(result.maps.layers["extrapolation"])
+            key = list(zip(names, EXTRAPOLATION_COLOURS, strict=True))
+            figures.append(Map(self.frame.picture(codes, key), Message("soil.extrapolation")))
         yield Columns(figures)
 
     def body(self, area_unit: str) -> Iterator[Block]:
         result = self.result
-        yield Columns([self._samples(), *(self._grades(result.maps) if result.maps else ())])
+        yield Columns([self._samples(), *self._grades()])
         yield from self._zones(area_unit)
         yield Heading(Message("soil.exploration"))
-        is_fitted = result.variogram == result.exploration.fits[0]
-        yield from self._exploration(
-            result.exploration, self.plan.title, None if is_fitted else result.variogram
-        )
+        given = None if result.variogram == result.exploration.fits[0] else result.variogram
+        yield from self._exploration(result.exploration, self.plan.title, given)
         if result.residuals:
             yield Heading(Message("soil.residuals_heading"))
             yield from self._exploration(result.residuals, Message("soil.residuals"))
 
     def _samples(self) -> Map:
         area, training = self.plan.area, self.plan.training
-        limits, key = classed(training.values, BROWNS)
+        breaks, key = class_breaks(training.values, BROWNS)
         shown, unit = thinned(len(training.values)), area.plane.unit_m
         x, y = training.locations.x[shown], training.locations.y[shown]
         lefts, tops = self.frame.pixels(*cells_at(area.grid, x / unit, y / unit, area.plane.crs))
-        colours = [key[position][1] for position in np.digitize(training.values[shown], limits)]
+        colours = [key[position][1] for position in np.digitize(training.values[shown], breaks)]
         base = self.frame.picture(self.frame.sample(~area.mapped), [("", BACKGROUND)])
         dots = list(zip(lefts, tops, colours, strict=True))
         return Map(replace(base, key=key, dots=dots), Message("soil.sample_map"))
 
-    def _grades(self, maps: Maps) -> Iterator[Map]:
-        if grades := self.plan.grades:
+    def _grades(self) -> Iterator[Map]:
+        if (maps := self.result.maps) and (grades := self.plan.grades):
             names = [f"{grade}: {span}" for grade, span in enumerate(grades.ranges, 1)]
             key = list(zip(names, grades.colours, strict=True))
-            yield Map(
-                self.frame.picture(self.frame.sample(maps.grades) - 1, key),
-                Message("soil.grade_map"),
-            )
+            picture = self.frame.picture(self.frame.sample(maps.layers["grade"]) - 1, key)
+            yield Map(picture, Message("soil.grade_map"))
 
     def _zones(self, area_unit: str) -> Iterator[Block]:
         if (zones := self.result.zones) is None:
             return
         area = AreaFormat(area_unit, zones["mapped_ha"].sum())
         grades = range(1, len(self.plan.grades.ranges) + 1) if self.plan.grades else ()
-        header = [*map(Message, ("report.zone", "soil.mean", "soil.mapped", "soil.mapped_share"))]
+        header = [Message("report.zone"), *_header("mean", "mapped", "mapped_share")]
         header += [Message("report.grade", grade=grade) for grade in grades]
         rows = [
-            [
-                *(row["zone"], self.value(row["mean"]), area(row["mapped_ha"])),
-                percent(row["mapped_share"], 0),
-                *(area(row[f"grade_{grade}_ha"]) for grade in grades),
-            ]
-            for row in zones.to_dict("records")
+            [zone, self.value(mean), area(mapped_ha), percent(share, 0), *map(area, grades_ha)]
+            for zone, mean, mapped_ha, share, *grades_ha in zones.itertuples(index=False)
         ]
         yield Heading(Message("soil.zones"))
         yield Table(header, rows, Message("soil.zones_how", unit=area.unit), sortable=True)
         if grades:
             yield Paragraph(Message("soil.grade_areas"), "quiet")
 
-    def _exploration(
-        self, explored: Exploration, of: Text, given: Variogram | None = None
-    ) -> Iterator[Block]:
-        statistics, empirical, p = (
-            explored.statistics,
-            explored.variogram,
-            explored.statistics.normality_p,
-        )
+    def _statistics(self, statistics: Statistics) -> Table:
+        p = statistics.normality_p
         normality = Message(
             "soil.normal_rejected" if p < 0.05 else "soil.normal_possible",
             distance=number(statistics.normality_distance, 3),
             p="< 0.001" if p < 0.001 else "> 0.1" if p >= 0.1 else f"= {number(p, 3)}",
         )
-        row = [
-            number(statistics.samples),
-            *(self.value(getattr(statistics, s)) for s in STATISTICS),
-        ]
-        row += [number(getattr(statistics, moment), 2) for moment in MOMENTS]
-        yield Table(
-            [Message(f"soil.{s}") for s in ("samples", *STATISTICS, *MOMENTS)], [row], normality
-        )
+        row = [number(statistics.samples)]
+        row += [self.value(getattr(statistics, name)) for name in STATISTICS]
+        row += [number(getattr(statistics, name), 2) for name in MOMENTS]
+        return Table(_header("samples", *STATISTICS, *MOMENTS), [row], normality)
 
-        models, lags = (
-            [*filter(None, [given]), *explored.fits],
-            np.linspace(0, empirical.distances_m[-1], 80),
-        )
+    def _exploration(
+        self, explored: Exploration, of: Text, given: Variogram | None = None
+    ) -> Iterator[Block]:
+        yield self._statistics(explored.statistics)
+        empirical, models = explored.variogram, [*filter(None, [given]), *explored.fits]
+        lags = np.linspace(0, empirical.distances_m[-1], 80)
         lines = [(lags, model(lags)) for model in models] + [(np.zeros(1), np.zeros(1))]
         quantiles = chart((explored.normal_quantiles, explored.quantiles), diagonal=True)
         variogram = chart((empirical.distances_m, empirical.semivariances), lines)
+        axes = Message("soil.normal_quantiles"), of
+        quantile_plot = Plot(quantiles, Message("soil.quantile_plot", of=of), *axes)
         axes = Message("soil.distance_m"), Message("soil.semivariance")
-        yield Columns(
-            [
-                Plot(
-                    quantiles,
-                    Message("soil.quantile_plot", of=of),
-                    Message("soil.normal_quantiles"),
-                    of,
-                ),
-                Plot(variogram, Message("soil.variogram", of=of), *axes),
-            ]
-        )
-        columns = "variogram_model", *VARIOGRAM_PARAMETERS, "nugget_ratio", "dependence"
+        yield Columns([quantile_plot, Plot(variogram, Message("soil.variogram", of=of), *axes)])
+        header = _header("variogram_model", *VARIOGRAM_PARAMETERS, "nugget_ratio", "dependence")
         rows = [_variogram_row(model, line, model is given) for line, model in enumerate(models, 1)]
-        yield Table(
-            [Message(f"soil.{name}") for name in columns], rows, Message("soil.variogram_how")
-        )
+        yield Table(header, rows, Message("soil.variogram_how"))
 
 
 def sections(first: SoilResult, presentation: Presentation) -> Iterator[Section]:

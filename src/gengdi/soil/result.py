@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gengdi.core.errors import InputError
+from gengdi.core.messages import listing
 from gengdi.geo.io.write import to_data_array
 from gengdi.land.exchange import SoilCover
 from gengdi.soil.exploration import Exploration
@@ -24,19 +26,28 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False)
 class SoilResult(Result):
+    """One soil property: its maps, its cross-validation and the analysis of its samples."""
+
     plan: SoilPlan
+    """The samples, covariates and grid that it was made from."""
     exploration: Exploration
+    """The samples' statistics, their empirical variogram and the models fitted to it."""
     variogram: Variogram
-    """Of the target, as plain kriging uses it."""
+    """The target's variogram, as plain kriging uses it."""
     residuals: Exploration | None
-    """Of a trend, before they are kriged."""
+    """The same analysis of a trend's residuals, if the model kriges them."""
     weights: dict[str, float]
-    """Of a stack's members."""
+    """The weights of the stack's members; empty for any model but `auto`."""
     folds: Validation
+    """Cross-validation on random or given folds, which shows the error between samples."""
     blocks: Validation
+    """Cross-validation on spatial blocks, which shows the error away from samples."""
     maps: Maps | None
+    """The arrays behind `map`. None if some covariates are known at points only."""
     zones: pd.DataFrame | None
+    """Each zone's mean, mapped area and area per grade, as in `zones.csv`."""
     at: pd.DataFrame | None
+    """The rows of `at` with their predictions, as in `at.csv`."""
     properties: dict[str, "SoilResult"] = field(default_factory=dict)
     """Each property's result, by the name of its folder. The step's result is the first."""
 
@@ -46,13 +57,8 @@ class SoilResult(Result):
         if not self.maps:
             return None
         plan, layers = self.plan, self.maps.layers
-        cover = SoilCover(
-            plan.area.grid,
-            plan.target,
-            plan.title + plan.unit_suffix,
-            layers["prediction"],
-            layers["std"],
-        )
+        title = plan.title + plan.unit_suffix
+        cover = SoilCover(plan.area.grid, plan.target, title, layers["prediction"], layers["std"])
         if not plan.grades:
             return cover
         probabilities = partial(self.maps.errors.grade_probabilities, plan.grades.thresholds)
@@ -60,36 +66,28 @@ class SoilResult(Result):
 
     @property
     def samples(self) -> pd.DataFrame:
-        """Every row of the samples, with what became of it and its held-out prediction."""
-        held_out = self.folds.held_out._asdict()
-        return self.plan.samples.with_columns({f"held_out_{k}": own for k, own in held_out.items()})
+        """Each row of the samples with its remarks and held-out prediction: `samples.csv`."""
+        columns = self.folds.held_out._asdict()
+        return self.plan.samples.with_columns({f"held_out_{key}": columns[key] for key in columns})
 
     @property
     def scores(self) -> pd.DataFrame:
-        rows = [
-            {"test": test, "model": name, "samples": own.samples} | errors._asdict()
-            for test, own in (("folds", self.folds), ("blocks", self.blocks))
-            for name, errors in (
-                own.baselines | own.parts | {self.plan.method.name: own.scores}
-            ).items()
-        ]
-        return pd.DataFrame(rows)
+        """The errors of the model, its parts and the baselines in both tests: `scores.csv`."""
+        rows, model = [], self.plan.model_name
+        for title, test in (("folds", self.folds), ("blocks", self.blocks)):
+            for name, errors in (test.baselines | test.parts | {model: test.scores}).items():
+                rows.append((title, name, test.samples, *errors))
+        return pd.DataFrame(rows, columns=["test", "model", "samples", *test.scores._fields])
 
     def map(self, layer: str = "prediction") -> "xr.DataArray":
-        """prediction, std, lower, upper, grade or extrapolation."""
+        """One of the maps: prediction, std, lower, upper, grade or extrapolation."""
         values, nodata = self.cells(layer)
         return to_data_array(values, self.plan.area.grid, nodata, layer)
 
     def cells(self, layer: str) -> tuple[NDArray[Any], float]:
-        """A map's values, and its nodata."""
+        """A map as a plain array, and its nodata value."""
         if self.maps is None:
-            raise ValueError("there is no map, as some covariates are only columns of the samples")
-        found: dict[str, tuple[Any, float]] = {
-            k: (own, np.nan) for k, own in self.maps.layers.items()
-        }
-        found["extrapolation"] = self.maps.support, UNMAPPED
-        if self.maps.grades is not None:
-            found["grade"] = self.maps.grades, NO_GRADE
-        if layer not in found:
-            raise ValueError(f"there is no map {layer!r}, only {', '.join(found)}")
-        return found[layer]
+            raise InputError("soil.no_maps")
+        if layer not in (layers := self.maps.layers):
+            raise InputError("soil.no_such_map", layer=layer, layers=listing(layers))
+        return layers[layer], {"extrapolation": UNMAPPED, "grade": NO_GRADE}.get(layer, np.nan)

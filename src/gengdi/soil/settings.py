@@ -2,14 +2,17 @@
 
 import math
 import re
+from dataclasses import astuple
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, TypeAdapter, field_validator, model_validator
+from pydantic import BeforeValidator, Field, TypeAdapter, WrapValidator, model_validator
 
+from gengdi.core.errors import InputError
 from gengdi.core.settings import Described, OneOrMore, Settings, lower_case, model_choice
 from gengdi.geo.settings import AreaLayer, DriverLayer, Layer
 from gengdi.soil.models import MODELS
 
+MAX_THRESHOLDS = 20
 Depth = tuple[float, float] | str
 """A layer's top and bottom in cm, or its name."""
 _DEPTH = r"(\d+(?:[.,]\d+)?) ?(?:[cm]?m|厘?米|公分)? ?"
@@ -27,11 +30,8 @@ class Covariate(DriverLayer):
     @classmethod
     def _from_path(cls, value: Any) -> Any:
         value = value if isinstance(value, dict | cls) else {"path": value}
-        if isinstance(value, dict) and isinstance(
-            text := value.get("path", value.get("column")), str
-        ):
-            return {"path": text, "column": text} | value
-        return value
+        text = value.get("path", value.get("column")) if isinstance(value, dict) else None
+        return {"path": text, "column": text} | value if isinstance(text, str) else value
 
 
 class FixedVariogram(Settings):
@@ -44,7 +44,7 @@ class FixedVariogram(Settings):
     @model_validator(mode="after")
     def _has_sill(self) -> Self:
         if not self.nugget + self.partial_sill:
-            raise ValueError("`nugget` and `partial_sill` are both 0")
+            raise InputError("soil.no_sill")
         return self
 
 
@@ -57,10 +57,10 @@ def spell_unit(text: Any) -> Any:
 
 
 def parse_range(text: str) -> tuple[float, float] | None:
-    """The limits in text such as 0-20, A (0~20 cm) or >60, in the text's own unit."""
+    """The top and bottom in text such as 0-20, A (0~20 cm) or >60, in the text's own unit."""
     text = lower_case(text)
-    if found := RANGE.search(text) or OPEN_RANGE.fullmatch(text):
-        top, *bottom = (float(part.replace(",", ".")) for part in found.groups() if part)
+    if match := RANGE.search(text) or OPEN_RANGE.fullmatch(text):
+        top, *bottom = (float(part.replace(",", ".")) for part in match.groups() if part)
         return top, (*bottom, math.inf)[0]
     return None
 
@@ -73,14 +73,39 @@ def _thresholds(value: Any) -> Any:
     if value is None or lower_case(value) in ("organic_matter", ["organic_matter"]):
         return value and "organic_matter"
     try:
-        numbers = {float(each) for each in (value if isinstance(value, list | tuple) else [value])}
+        numbers = {float(item) for item in (value if isinstance(value, list | tuple) else [value])}
     except (TypeError, ValueError):
-        raise ValueError('must be a list of thresholds, or "organic_matter"') from None
-    if len(numbers) > 20 or not all(abs(each) < float("inf") for each in numbers):
-        raise ValueError("takes at most 20 thresholds, all finite")
+        raise InputError("soil.not_thresholds") from None
+    if len(numbers) > MAX_THRESHOLDS or not all(map(math.isfinite, numbers)):
+        raise InputError("soil.many_thresholds", limit=MAX_THRESHOLDS)
     return sorted(numbers)
 
 
+def _count_or_all(value: Any, _: Any) -> Any:
+    text = lower_case(str(value))
+    if value is None or text == "all":
+        return value and text
+    if not text.isdecimal() or int(text) < 1:
+        raise InputError("soil.not_neighbours", value=repr(value))
+    return int(text)
+
+
+def _bounds_or_name(value: Any, _: Any) -> Any:
+    if value is None:
+        return None
+    parts = list(map(str, value if isinstance(value, list | tuple) else [value]))
+    text = lower_case(" ".join(parts))
+    match = re.fullmatch(r"\[?(\d+\.?\d*)(?:[-~–—, ]+)(\d+\.?\d*) ?(?:cm|厘米)?\]?", text)
+    if len(parts) == 1 and text and not match:
+        return parts[0].strip()
+    if not match or float(match[1]) >= float(match[2]) or float(match[2]) <= 1:
+        raise InputError("soil.not_depth", value=repr(value))
+    return [float(match[1]), float(match[2])]
+
+
+ModelChoice = Annotated[Any, model_choice(MODELS, "regressor"), Described]
+Neighbours = Annotated[int | Literal["all"] | None, WrapValidator(_count_or_all)]
+Outliers = Annotated[Literal["keep", "drop"], BeforeValidator(lower_case)]
 Unit = Annotated[str | None, BeforeValidator(spell_unit)]
 Thresholds = Annotated[Literal["organic_matter"] | list[float] | None, BeforeValidator(_thresholds)]
 
@@ -99,12 +124,37 @@ class Target(Settings):
         return value if isinstance(value, dict | cls) else {"column": value}
 
 
+def _one_or_more(value: Any, _: Any) -> Any:
+    targets = TypeAdapter(OneOrMore[Target]).validate_python(value)
+    if not targets:
+        raise InputError("soil.no_target")
+    is_plain = len(targets) == 1 and targets[0].model_fields_set == {"column"}
+    return targets[0].column if is_plain else targets
+
+
+def _variogram_keys(value: Any) -> Any:
+    """A fitted variogram has the fields of a fixed one, in the same order."""
+    if not hasattr(value, "range_m"):
+        return value
+    return dict(zip(FixedVariogram.model_fields, astuple(value), strict=True))
+
+
+class EstimatorSettings(Settings):
+    """The estimators' parameters, which are checked like the keys of the same names."""
+
+    model: ModelChoice
+    variogram: Annotated[FixedVariogram | None, BeforeValidator(_variogram_keys)]
+    neighbours: Neighbours
+    outliers: Outliers
+    seed: int = Field(ge=0, lt=2**30)
+
+
 class SoilSettings(Settings):
     points: Layer
     """The samples: a table with coordinates, or a layer of points."""
-    target: str | list[Target]
+    target: Annotated[str | list[Target], WrapValidator(_one_or_more)]
     """The column to map, or several."""
-    depth: list[float] | str | None = None
+    depth: Annotated[list[float] | str | None, WrapValidator(_bounds_or_name)] = None
     """The layer to map, if the samples have several: its top and bottom in cm, or its name."""
     depth_columns: Annotated[OneOrMore[str], Field(max_length=2)] | None = None
     """The column of depths, those of the top and the bottom, or none; by default found by name."""
@@ -118,17 +168,17 @@ class SoilSettings(Settings):
     """Layers, or columns of the samples, that may explain the target."""
     elevation: Covariate | None = None
     """Heights in metres: a covariate, and the source of slope. By default one named dem."""
-    model: Annotated[Any, model_choice(MODELS, "regressor"), Described] = "auto"
+    model: ModelChoice = "auto"
     """auto, kriging, forest, process, bpnn-g, bpnn-f or mea-bpnn-f."""
     at: Layer | None = None
     """Points at which to predict too."""
-    neighbours: int | Literal["all"] | None = None
+    neighbours: Neighbours = None
     """How many samples each kriging uses, or all. By default all of up to 200, else 32."""
     resolution: float | None = Field(None, ge=1e-6, le=100_000)
     """The map's cell size in metres; by default that of the covariates."""
     boundary: AreaLayer | None = None
     """The area to map; by default what the covariates cover."""
-    outliers: Annotated[Literal["keep", "drop"], BeforeValidator(lower_case)] = "keep"
+    outliers: Outliers = "keep"
     """keep, or drop the samples beyond three standard deviations from training."""
     variogram: FixedVariogram | None = None
     """A fixed variogram of the target, in place of a fitted one."""
@@ -139,50 +189,11 @@ class SoilSettings(Settings):
     folds: str | None = None
     """A column of the samples that gives the folds to score on, in place of random ones."""
 
-    @field_validator("neighbours", mode="plain")
-    @classmethod
-    def _count_or_all(cls, value: Any) -> Any:
-        text = lower_case(str(value))
-        if value is None or text == "all":
-            return value and text
-        if not text.isdecimal() or int(text) < 1:
-            raise ValueError(f'must be a count of 1 or more, or "all", and is {value!r}')
-        return int(text)
-
-    @field_validator("target", mode="wrap")
-    @classmethod
-    def _one_or_more(cls, value: Any, _: Any) -> Any:
-        targets = TypeAdapter(OneOrMore[Target]).validate_python(value)
-        if not targets:
-            raise ValueError("must name a column")
-        is_plain = len(targets) == 1 and targets[0].model_fields_set == {"column"}
-        return targets[0].column if is_plain else targets
-
-    @field_validator("depth", mode="wrap")
-    @classmethod
-    def _limits_or_name(cls, value: Any, _: Any) -> Any:
-        if value is None:
-            return None
-        parts = list(map(str, value if isinstance(value, list | tuple) else [value]))
-        text = lower_case(" ".join(parts))
-        found = re.fullmatch(r"\[?(\d+\.?\d*)(?:[-~–—, ]+)(\d+\.?\d*) ?(?:cm|厘米)?\]?", text)
-        if len(parts) == 1 and text and not found:
-            return parts[0].strip()
-        if not found or float(found[1]) >= float(found[2]) or float(found[2]) <= 1:
-            raise ValueError(
-                f"must be a top and a bottom in cm, as in [0, 20], or a layer's name, "
-                f"and is {value!r}"
-            )
-        return [float(found[1]), float(found[2])]
-
     @model_validator(mode="after")
-    def _properties_apart(self) -> Self:
-        for key in ("unit", "grades", "variogram") if len(self.targets) > 1 else ():
-            if getattr(self, key) is not None:
-                raise ValueError(
-                    f"`{key}` belongs to one property. With several, give it in the target: "
-                    f'{{ column = "{self.targets[0].column}", {key} = ... }}'
-                )
+    def _no_shared_property_keys(self) -> Self:
+        for key in ("unit", "grades", "variogram"):
+            if len(self.targets) > 1 and getattr(self, key) is not None:
+                raise InputError("soil.key_of_one_property", key=key, column=self.targets[0].column)
         return self
 
     @property

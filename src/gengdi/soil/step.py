@@ -14,10 +14,11 @@ from gengdi.step import Context, Resources, Step, Writer
 if TYPE_CHECKING:
     from gengdi.land.reader import Reader
     from gengdi.report.blocks import Block
-    from gengdi.soil.inputs import SoilInputs, SoilPlans
+    from gengdi.soil.inputs import SoilInputs
+    from gengdi.soil.plan import SoilPlans
     from gengdi.soil.result import SoilResult
 
-BYTES_PER_CELL = 41  # fitted to the peaks of whole runs
+BYTES_PER_CELL = 41  # This is fitted to the peak memory of whole runs.
 POINTS_HELP = "The samples: a table or a layer of points."
 
 
@@ -48,8 +49,8 @@ class SoilStep(Step[SoilSettings, "SoilPlans", "SoilResult"]):
         return [block for target in plan.values() for block in describe(target)]
 
     def resources(self, plan: SoilPlans) -> Resources:
-        sizes = [each.area.mapped.size for each in plan.values() if each.covariates is not None]
-        # The properties are mapped in turn, and the finished maps take half of one's peak.
+        sizes = [soil.area.mapped.size for soil in plan.values() if soil.covariates is not None]
+        # The properties are mapped in turn, and a finished map takes half of its peak memory.
         return Resources(other_bytes=(sum(sizes) + max(sizes, default=0)) // 2 * BYTES_PER_CELL)
 
     def run(self, plan: SoilPlans, context: Context) -> SoilResult:

@@ -1,91 +1,102 @@
 """Cross-validation on random folds and on spatial blocks, beside the mean and plain kriging."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gengdi.core.arrays import Floats
+from gengdi.core.messages import Message
 from gengdi.learn.scores import Errors, regression_errors
 from gengdi.learn.splits import group_folds, point_blocks
 from gengdi.runtime.tiles import map_jobs
+from gengdi.soil.distribution import Prediction
 from gengdi.soil.kriging.quadtree import Indices
-from gengdi.soil.models.ordinary import Ordinary
+from gengdi.soil.models.ordinary import KrigingModel
 from gengdi.soil.models.training import TrainingSet
-from gengdi.soil.predictor import Method, Prediction, Predictor
+
+if TYPE_CHECKING:
+    from gengdi.soil.estimators import SoilRegressor
 
 RANDOM_FOLDS = 10
 BLOCK_CUTS, BLOCK_FOLDS = 4, 8
 ENOUGH_SAMPLES, MIN_FOLDS = 3000, 2
 
+Fit = Callable[[TrainingSet], "SoilRegressor"]
+
 
 @dataclass(frozen=True)
 class Validation:
+    """The scores of one cross-validation."""
+
     folds: int
+    """The number of folds that were scored."""
     held_out: Prediction
-    """For each sample; NaN if its fold was not needed."""
+    """Each sample's out-of-fold prediction; NaN if its fold was not scored."""
     samples: int
+    """The number of samples that were scored."""
     scores: Errors
+    """The model's `rmse`, `mae`, `mre` and `r2`."""
     coverage: float
-    """The share of held-out samples within their 90% limits."""
+    """The share of held-out samples within their 90% prediction intervals."""
     baselines: dict[str, Errors]
+    """The scores of the training samples' "mean", and of plain "kriging"."""
     parts: dict[str, Errors]
-    """Of a stack's members, or of a trend without its kriged residuals."""
+    """The scores of a stack's members, or of a trend without its kriged residuals."""
 
     @property
     def beats_mean(self) -> bool:
+        """Whether the model's RMSE is below that of the mean."""
         return self.scores.rmse < self.baselines["mean"].rmse
 
 
-def _needed(folds: Indices) -> list[int]:
-    """All folds, unless a few of them already hold enough samples."""
-    names, sizes = np.unique_counts(folds)
-    return names[: max(MIN_FOLDS, np.searchsorted(sizes.cumsum(), ENOUGH_SAMPLES) + 1)].tolist()
-
-
 def cross_validate(
-    method: Method, training: TrainingSet, folds: Indices, needed: list[int], label: str
+    fit: Fit, training: TrainingSet, folds: Indices, label: Message, enough: float = ENOUGH_SAMPLES
 ) -> Validation:
+    """Scores the folds in order, until they hold `enough` samples."""
+
     def predict(fold: int) -> tuple[Prediction, dict[str, Floats]]:
         rest, locations = training[folds != fold], training.locations[folds == fold]
-        predictor = Predictor(method, rest)
-        baselines = {
-            "mean": np.full(len(locations), rest.values.mean()),
-            "kriging": Ordinary(rest).predict(locations).mean,
-        }
-        return predictor.predict(locations), predictor.parts(locations) | baselines
+        estimator = fit(rest)
+        parts = estimator.model_.parts(estimator.training_.fill_gaps(locations))
+        rivals = {name: np.maximum(part, estimator.errors_.floor) for name, part in parts.items()}
+        rivals["mean"] = np.full(len(locations), rest.values.mean())
+        rivals["kriging"] = KrigingModel(rest).predict(locations).mean
+        return estimator.predict_with_interval(locations), rivals
 
-    found = map_jobs(predict, needed, label, spread=True)
+    names, sizes = np.unique_counts(folds)
+    needed = names[: max(MIN_FOLDS, np.searchsorted(sizes.cumsum(), enough) + 1)].tolist()
+    predictions, rivals = zip(*map_jobs(predict, needed, label, spread=True), strict=True)
     scored = np.concatenate([np.flatnonzero(folds == fold) for fold in needed])
-    observed, own = training.values[scored], Prediction(*np.hstack([each for each, _ in found]))
-    held_out = np.full((len(own), len(folds)), np.nan)
-    held_out[:, scored] = own
-    others = {
-        name: regression_errors(observed, np.concatenate([each[name] for _, each in found]))
-        for name in found[0][1]
+    observed, predicted = training.values[scored], Prediction(*np.hstack(predictions))
+    held_out = np.full((len(predicted), len(folds)), np.nan)
+    held_out[:, scored] = predicted
+    errors = {
+        name: regression_errors(observed, np.concatenate([fold[name] for fold in rivals]))
+        for name in rivals[0]
     }
     return Validation(
         folds=len(needed),
         held_out=Prediction(*held_out),
         samples=len(scored),
-        scores=regression_errors(observed, own.prediction),
-        coverage=float(np.mean((own.lower <= observed) & (observed <= own.upper))),
-        baselines={name: others.pop(name) for name in ("mean", "kriging")},
-        parts=others,
+        scores=regression_errors(observed, predicted.prediction),
+        coverage=float(np.mean((predicted.lower <= observed) & (observed <= predicted.upper))),
+        baselines={name: errors.pop(name) for name in ("mean", "kriging")},
+        parts=errors,
     )
 
 
-def on_folds(method: Method, training: TrainingSet, given: Indices | None) -> Validation:
-    """Samples at one place share a random fold. The user's folds are all scored, as given."""
+def on_folds(fit: Fit, training: TrainingSet, given: Indices | None) -> Validation:
+    """Samples at one site share a random fold. The user's folds are all scored, as given."""
     if given is not None:
-        return cross_validate(
-            method, training, given, np.unique(given).tolist(), "Testing on folds"
-        )
+        return cross_validate(fit, training, given, Message("soil.testing_given"), np.inf)
     folds = group_folds(training.sites, RANDOM_FOLDS, training.seed)
-    return cross_validate(method, training, folds, _needed(folds), "Testing on random folds")
+    return cross_validate(fit, training, folds, Message("soil.testing_random"))
 
 
-def on_blocks(method: Method, training: TrainingSet) -> Validation:
+def on_blocks(fit: Fit, training: TrainingSet) -> Validation:
     _, first = np.unique(training.sites, return_index=True)
     blocks = point_blocks(training.locations.x[first], training.locations.y[first], BLOCK_CUTS)
     folds = group_folds(blocks[training.sites], BLOCK_FOLDS, training.seed)
-    return cross_validate(method, training, folds, _needed(folds), "Testing on blocks")
+    return cross_validate(fit, training, folds, Message("soil.testing_blocks"))

@@ -1,4 +1,4 @@
-"""The three variogram shapes, as correlations that compile to vector instructions."""
+"""The correlation functions of the three variogram models, written for SIMD."""
 
 import math
 
@@ -11,8 +11,8 @@ TAYLOR = tuple(1 / math.factorial(power) for power in range(11, -1, -1))
 
 
 @njit(cache=True, nogil=True, fastmath={"contract"}, inline="always")
-def decay(x: float) -> float:
-    """exp(-x) for x >= 0, to 1e-13. The C library's exp would take one number at a time."""
+def exp_negative(x: float) -> float:
+    """exp(-x) for x >= 0, accurate to 1e-13. The C library's exp does not vectorise."""
     small, value = min(x, 64.0) / -128, 0.0
     for coefficient in TAYLOR:
         value = value * small + coefficient
@@ -22,21 +22,21 @@ def decay(x: float) -> float:
 
 
 @njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")
-def correlate(shape: int, squares: Floats, count: int) -> None:
-    """Turns the first squared distances, in ranges, into correlations."""
-    if shape == SPHERICAL:
+def correlate(model: int, squares: Floats, count: int) -> None:
+    """Turns the first `count` values of (distance / range) ** 2 into correlations, in place."""
+    if model == SPHERICAL:
         for i in range(count):
             square = min(squares[i], 1.0)
             squares[i] = 1 - math.sqrt(square) * (1.5 - 0.5 * square)
-    elif shape == EXPONENTIAL:
+    elif model == EXPONENTIAL:
         for i in range(count):
-            squares[i] = decay(math.sqrt(squares[i]))
+            squares[i] = exp_negative(math.sqrt(squares[i]))
     else:
         for i in range(count):
-            squares[i] = decay(squares[i])
+            squares[i] = exp_negative(squares[i])
 
 
-def correlations(shape: int, squares: Floats) -> Floats:
+def correlations(model: int, squares: Floats) -> Floats:
     flat = squares.flatten()
-    correlate(shape, flat, len(flat))
+    correlate(model, flat, len(flat))
     return flat.reshape(squares.shape)

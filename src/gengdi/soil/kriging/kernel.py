@@ -17,43 +17,43 @@ from numba import njit
 from gengdi.core.arrays import Floats
 from gengdi.soil.kriging import quadtree, simd
 from gengdi.soil.kriging.covariance import correlate
-from gengdi.soil.kriging.quadtree import DEPTHS, Indices
+from gengdi.soil.kriging.quadtree import MAX_DEPTH, Indices
 from gengdi.soil.kriging.simd import LANES, U, inlined
 
-MAX_TARGETS = 256  # in one system, which then stays in the processor's cache
-MIN_PIVOT = 1e-13  # a sample that adds less only repeats others, and is passed over
-# What is kept of the node at each depth: where its undecided samples begin in the list of all
-# depths, their number, how many of them it needs, its first target, and where its system lies.
+MAX_TARGETS = 256  # A system with at most this many targets stays in the processor's cache.
+MIN_PIVOT = 1e-13  # A sample with a smaller pivot is redundant, and is skipped.
+# These are the columns of a node's record: the offset and the number of its undecided samples, how
+# many of them it needs, its first target, and the offset, row width and end of its system.
 FIRST, COUNT, NEED, START, CORNER, WIDTH, END = range(7)
 
 
 class System(NamedTuple):
-    """Samples at distinct places. Covariances are in units of the partial sill."""
+    """Samples at distinct sites. Covariances are in units of the partial sill."""
 
     x: Floats
     y: Floats
     values: Floats
     diagonal: Floats
-    shape: int
-    per_range: float
+    model: int
+    inverse_range: float
     neighbours: int
     exact: bool
-    """Whether a target at a sample's place is that sample, nugget and all."""
+    """Whether a target on a sample takes that sample's value, as an exact interpolator."""
 
 
 class Targets(NamedTuple):
-    """In the order of their keys."""
+    """The locations to predict, sorted by their Morton keys."""
 
     x: Floats
     y: Floats
     keys: Indices
-    without: Indices
-    """For each, a sample that it may not use; or empty."""
+    excluded: Indices
+    """For leave-one-out, the sample that each target may not use. Otherwise it is empty."""
 
 
 @inlined
 def _width(rows: int, cells: int) -> int:
-    return simd.needed(rows + 2 + cells) * LANES
+    return simd.vector_count(rows + 2 + cells) * LANES
 
 
 @njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")
@@ -61,7 +61,7 @@ def _build(
     system: System, ids: Indices, target_x: Floats, target_y: Floats, matrix: Floats
 ) -> None:
     rows, cells = len(ids), len(target_x)
-    width, scale = _width(rows, cells), system.per_range**2
+    width, scale = _width(rows, cells), system.inverse_range**2
     x, y = np.zeros(width), np.zeros(width)
     for i in range(rows):
         x[i], y[i] = system.x[ids[i]], system.y[ids[i]]
@@ -71,16 +71,16 @@ def _build(
         row, from_x, from_y = U(i * width), x[i], y[i]
         for j in range(U(width)):
             matrix[row + j] = ((x[j] - from_x) ** 2 + (y[j] - from_y) ** 2) * scale
-    correlate(system.shape, matrix, rows * width)
+    correlate(system.model, matrix, rows * width)
     west, east, south, north = target_x.min(), target_x.max(), target_y.min(), target_y.max()
     for i in range(rows):
-        own, diagonal = i * width, system.diagonal[ids[i]]
-        matrix[own + i] = diagonal
-        matrix[own + rows], matrix[own + rows + 1] = system.values[ids[i]], 1
+        offset, diagonal = i * width, system.diagonal[ids[i]]
+        matrix[offset + i] = diagonal
+        matrix[offset + rows], matrix[offset + rows + 1] = system.values[ids[i]], 1
         if system.exact and west <= x[i] <= east and south <= y[i] <= north:
             for t in range(rows + 2, rows + 2 + cells):
                 if x[t] == x[i] and y[t] == y[i]:
-                    matrix[own + t] = diagonal
+                    matrix[offset + t] = diagonal
 
 
 @inlined
@@ -96,7 +96,7 @@ def _inherit(
         row, parent = row + rows, parent + nodes[up, COUNT]
         matrix[U(row)], matrix[U(row + 1)] = matrix[U(parent)], matrix[U(parent + 1)]
         parent += start - nodes[up, START]
-        for t in range(simd.needed(cells)):
+        for t in range(simd.vector_count(cells)):
             simd.copy(matrix, row + 2 + t * LANES, parent + 2 + t * LANES)
 
 
@@ -131,19 +131,19 @@ def _eliminate(
 
 @njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")
 def krige(system: System, targets: Targets) -> tuple[Floats, Floats]:
-    """Predictions, and how much of the variance they remove. Of equally far samples, the first."""
+    """Predictions and their variance reductions. Of equidistant samples, the first is used."""
     sample_x, sample_y, x, y = system.x, system.y, targets.x, targets.y
-    samples, total, leaving = len(sample_x), len(x), len(targets.without) > 0
-    most_rows = min(samples, system.neighbours + 64)
-    matrix = np.empty(DEPTHS * most_rows * _width(most_rows, MAX_TARGETS) + LANES)
+    samples, total, leaves_out = len(sample_x), len(x), len(targets.excluded) > 0
+    max_rows = min(samples, system.neighbours + 64)
+    matrix = np.empty(MAX_DEPTH * max_rows * _width(max_rows, MAX_TARGETS) + LANES)
     low, high = np.empty(samples + LANES), np.empty(samples + LANES)
-    order, ids = np.empty(2 * samples + 1, np.int64), np.empty((DEPTHS + 1) * samples, np.int64)
+    order, ids = np.empty(2 * samples + 1, np.int64), np.empty((MAX_DEPTH + 1) * samples, np.int64)
     for i in range(samples):
         ids[i] = i
-    nodes, products = np.zeros((DEPTHS + 1, 7), np.int64), np.zeros((DEPTHS + 1, 2))
-    nodes[0, COUNT], nodes[0, NEED] = samples, system.neighbours + leaving
+    nodes, products = np.zeros((MAX_DEPTH + 1, 7), np.int64), np.zeros((MAX_DEPTH + 1, 2))
+    nodes[0, COUNT], nodes[0, NEED] = samples, system.neighbours + leaves_out
     sums = np.zeros((3, total))
-    stack, top = np.empty((4 * DEPTHS + total, 3), np.int64), 1
+    stack, top = np.empty((4 * MAX_DEPTH + total, 3), np.int64), 1
     stack[0, 0], stack[0, 1], stack[0, 2] = 0, total, 1
 
     while top:
@@ -151,31 +151,33 @@ def krige(system: System, targets: Targets) -> tuple[Floats, Floats]:
         start, stop, depth = stack[top, 0], stack[top, 1], stack[top, 2]
         up, cells = depth - 1, stop - start
         first, count, need = nodes[up, FIRST], nodes[up, COUNT], nodes[up, NEED]
-        box = quadtree.box_of(x, y, start, stop)
-        quadtree.bound(sample_x, sample_y, ids, first, count, box, low, high)
-        if leaving and cells == 1:
+        box = quadtree.bounding_box(x, y, start, stop)
+        quadtree.distance_bounds(sample_x, sample_y, ids, first, count, box, low, high)
+        if leaves_out and cells == 1:
             need -= 1
             for i in range(count):
-                if ids[first + i] == targets.without[start]:
+                if ids[first + i] == targets.excluded[start]:
                     low[i], high[i] = 1e300, np.inf
         inherits, certain, rows = nodes[up, WIDTH] > 0, 0, 0
-        solves = inherits or (cells == 1 and count <= 4 * most_rows)
+        solves = inherits or (cells == 1 and count <= 4 * max_rows)
         if not solves:
-            rows = quadtree.thin(low, high, count, need, order)
-            solves = cells == 1 or (rows <= most_rows and cells <= MAX_TARGETS and not leaving)
+            rows = quadtree.prune_candidates(low, high, count, need, order)
+            solves = cells == 1 or (rows <= max_rows and cells <= MAX_TARGETS and not leaves_out)
         if solves and (cells > 1 or rows != need):
-            certain, rows = quadtree.decide(low, high, count, need, order)
+            certain, rows = quadtree.classify_neighbours(low, high, count, need, order)
         if cells == 1:
             certain = rows = need
-        own = first + count
+        node_first = first + count
         for i in range(U(rows)):
-            ids[U(own) + i] = ids[U(first + order[i])]
+            ids[U(node_first) + i] = ids[U(first + order[i])]
 
         corner, width = nodes[up, END], _width(rows, cells) * solves
         if inherits:
             _inherit(matrix, nodes, up, order, rows, start, cells)
         elif solves:
-            _build(system, ids[own : own + rows], x[start:stop], y[start:stop], matrix)
+            _build(
+                system, ids[node_first : node_first + rows], x[start:stop], y[start:stop], matrix
+            )
         ones_ones, ones_values = _eliminate(matrix, corner, rows, certain, start, cells, sums)
         ones_ones, ones_values = ones_ones + products[up, 0], ones_values + products[up, 1]
         if certain == need:
@@ -184,7 +186,7 @@ def krige(system: System, targets: Targets) -> tuple[Floats, Floats]:
                 sums[0, t] += shortfall * ones_values / ones_ones
                 sums[2, t] -= shortfall * shortfall / ones_ones
             continue
-        nodes[depth, FIRST], nodes[depth, COUNT] = own + certain, rows - certain
+        nodes[depth, FIRST], nodes[depth, COUNT] = node_first + certain, rows - certain
         nodes[depth, NEED], nodes[depth, START] = need - certain, start
         nodes[depth, CORNER], nodes[depth, WIDTH] = corner + certain * (width + 1), width
         nodes[depth, END] = corner + rows * width

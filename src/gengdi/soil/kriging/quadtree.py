@@ -1,4 +1,4 @@
-"""Targets as a quadtree, and which samples are among the nearest for all targets of a node."""
+"""A quadtree of the targets, and the search for the neighbours that a node's targets share."""
 
 import numpy as np
 from numba import njit
@@ -12,12 +12,12 @@ Indices = NDArray[np.int64]
 Box = tuple[float, float, float, float]
 """A centre, and half a width and height."""
 
-BITS = 30  # of each coordinate in a key
-DEPTHS = BITS + 2
+BITS = 30  # A Morton key holds this many bits of each coordinate.
+MAX_DEPTH = BITS + 2
 
 
 @inlined
-def _spread(bits: int) -> int:
+def _spread_bits(bits: int) -> int:
     bits = (bits | bits << 16) & 0x0000FFFF0000FFFF
     bits = (bits | bits << 8) & 0x00FF00FF00FF00FF
     bits = (bits | bits << 4) & 0x0F0F0F0F0F0F0F0F
@@ -27,12 +27,15 @@ def _spread(bits: int) -> int:
 
 @njit(cache=True, nogil=True)
 def morton_keys(x: Floats, y: Floats) -> Indices:
-    """Sorted by these, the targets of each node are one stretch."""
+    """Z-order keys. When the targets are sorted by them, each node is a contiguous slice."""
     west, south = x.min(), y.min()
     scale = (2**BITS - 1) / max(x.max() - west, y.max() - south, 1e-30)
     keys = np.empty(len(x), np.int64)
     for i in range(len(x)):
-        keys[i] = _spread(int((x[i] - west) * scale)) | _spread(int((y[i] - south) * scale)) << 1
+        keys[i] = (
+            _spread_bits(int((x[i] - west) * scale))
+            | _spread_bits(int((y[i] - south) * scale)) << 1
+        )
     return keys
 
 
@@ -40,7 +43,7 @@ def morton_keys(x: Floats, y: Floats) -> Indices:
 def push_children(
     keys: Indices, start: int, stop: int, depth: int, stack: Indices, top: int
 ) -> int:
-    """The quadrants in which a node's targets first differ; for one place, single targets."""
+    """Pushes the quadrants at the first level where the keys differ; equal keys go one by one."""
     differing, shift = keys[start] ^ keys[stop - 1], 0
     while differing >> shift > 3:
         shift += 2
@@ -54,7 +57,7 @@ def push_children(
 
 
 @inlined
-def box_of(x: Floats, y: Floats, start: int, stop: int) -> Box:
+def bounding_box(x: Floats, y: Floats, start: int, stop: int) -> Box:
     west = east = x[start]
     south = north = y[start]
     for t in range(U(start + 1), U(stop)):
@@ -64,12 +67,12 @@ def box_of(x: Floats, y: Floats, start: int, stop: int) -> Box:
 
 
 @inlined
-def bound(
+def distance_bounds(
     x: Floats, y: Floats, ids: Indices, first: int, count: int, box: Box, low: Floats, high: Floats
 ) -> None:
-    """Limits on each sample's squared distance from a target in the box, less a shared term.
+    """Bounds on each sample's squared distance from a target in the box, less a shared term.
 
-    That term takes out the samples' common direction, so the limits stay tight for a far cluster.
+    That term takes out the samples' common direction, so the bounds stay tight for a far cluster.
     """
     centre_x, centre_y, half_width, half_height = box
     mean_x = mean_y = 0.0
@@ -81,19 +84,21 @@ def bound(
     for i in range(U(count)):
         square = low[i] * low[i] + high[i] * high[i]
         slack = 2 * (abs(low[i] - mean_x) * half_width + abs(high[i] - mean_y) * half_height)
-        # Never equal, so that equally far samples stay undecided.
+        # The two bounds are never equal, so that equidistant samples stay undecided.
         low[i], high[i] = square - slack, (square + slack) * (1 + 1e-13) + 1e-30
 
 
 @inlined
-def decide(low: Floats, high: Floats, count: int, need: int, order: Indices) -> tuple[int, int]:
-    """Lists the certain neighbours, then the undecided. Counts the certain, and both."""
+def classify_neighbours(
+    low: Floats, high: Floats, count: int, need: int, order: Indices
+) -> tuple[int, int]:
+    """Lists the certain neighbours, then the undecided. Returns their cumulative counts."""
     certain = undecided = 0
     for i in range(LANES):
         low[U(count + i)] = high[U(count + i)] = np.inf
     for i in range(U(count)):
         closer = rivals = 0
-        for j in range(simd.needed(count)):
+        for j in range(simd.vector_count(count)):
             closer += simd.count_below(high, j * LANES, low[i])
             rivals += simd.count_below(low, j * LANES, high[i])
         order[U(certain)] = order[U(count + undecided)] = i
@@ -105,7 +110,7 @@ def decide(low: Floats, high: Floats, count: int, need: int, order: Indices) -> 
 
 
 @njit(cache=True, nogil=True)
-def thin(low: Floats, high: Floats, count: int, need: int, order: Indices) -> int:
+def prune_candidates(low: Floats, high: Floats, count: int, need: int, order: Indices) -> int:
     """Lists the samples that may be neighbours, where there are too many to compare in pairs."""
     limit, kept = np.partition(high[:count], need - 1)[need - 1], 0
     for i in range(U(count)):

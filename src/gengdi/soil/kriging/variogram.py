@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from gengdi.core.arrays import Floats
 from gengdi.soil.kriging.covariance import correlations
 
-SHAPES = ("spherical", "exponential", "gaussian")
-REACH_PER_RANGE = {"spherical": 1, "exponential": 3, "gaussian": 3**0.5}
+VARIOGRAM_MODELS = ("spherical", "exponential", "gaussian")
+EFFECTIVE_PER_RANGE = {"spherical": 1, "exponential": 3, "gaussian": 3**0.5}
 BINS = 15
-DENSE = 3000  # beyond this many samples, as many are paired with the rest, over shorter lags
-STRONG, WEAK = 0.25, 0.75
-# A Gaussian model with less swings wildly between close samples.
+MAX_PAIRED = 3000  # Of more samples, about this many are paired with the rest, at shorter lags.
+MAX_STRONG_RATIO, MIN_WEAK_RATIO = 0.25, 0.75
+# With a smaller nugget, a Gaussian model makes kriging oscillate between close samples.
 MIN_NUGGET_SHARE = {"spherical": 0, "exponential": 0, "gaussian": 0.01}
 
 
@@ -39,54 +39,58 @@ class Variogram:
     def dependence(self) -> str:
         """The classes of Cambardella et al. (1994)."""
         ratio = self.nugget_ratio
-        return "strong" if ratio < STRONG else "weak" if ratio > WEAK else "moderate"
+        if ratio < MAX_STRONG_RATIO:
+            return "strong"
+        return "weak" if ratio > MIN_WEAK_RATIO else "moderate"
 
     @property
     def effective_range_m(self) -> float:
-        """Where the correlation ends, or has fallen to 5%."""
-        return self.range_m * REACH_PER_RANGE[self.model]
+        """The distance at which the correlation reaches 0, or for the asymptotic models 5%."""
+        return self.range_m * EFFECTIVE_PER_RANGE[self.model]
 
     def __call__(self, distances_m: Floats) -> Floats:
         squares = (distances_m / self.range_m) ** 2
-        return self.sill - self.partial_sill * correlations(SHAPES.index(self.model), squares)
+        return self.sill - self.partial_sill * correlations(
+            VARIOGRAM_MODELS.index(self.model), squares
+        )
 
 
 @dataclass(frozen=True)
 class SampleVariogram:
-    """Per bin that holds a pair of samples."""
+    """The empirical variogram, with an entry for each lag bin that holds a pair of samples."""
 
     pairs: NDArray[np.int64]
     distances_m: Floats
     semivariances: Floats
 
-    def misfit(self, model: Variogram) -> float:
+    def weighted_sse(self, model: Variogram) -> float:
         """The squared error with gstat's weights, pairs / distance squared."""
         errors = self.semivariances - model(self.distances_m)
         return float(self.pairs / self.distances_m**2 @ errors**2)
 
     def fits(self) -> list[Variogram]:
         """Each model's best fit, the best first."""
-        return sorted((self._fit(model) for model in SHAPES), key=self.misfit)
+        return sorted((self._fit(model) for model in VARIOGRAM_MODELS), key=self.weighted_sse)
 
     def _fit(self, model: str) -> Variogram:
-        """Nugget and sill are linear given the range, which a narrowing grid finds."""
+        """A grid search on the range; given it, nugget and sill are a linear least-squares fit."""
         weights = self.pairs / self.distances_m**2
         weights, observed = weights / weights.sum(), self.semivariances
         low, high = self.distances_m[0], 3 * self.distances_m[-1]
-        low, high = low / REACH_PER_RANGE[model], high / REACH_PER_RANGE[model]
+        low, high = low / EFFECTIVE_PER_RANGE[model], high / EFFECTIVE_PER_RANGE[model]
         share = MIN_NUGGET_SHARE[model]
         for _ in range(4):
             ranges = np.geomspace(low, high, 41)
             squares = (self.distances_m / ranges[:, None]) ** 2
-            rises = 1 + share - correlations(SHAPES.index(model), squares)
+            rises = 1 + share - correlations(VARIOGRAM_MODELS.index(model), squares)
             centred = rises - (rises @ weights)[:, None]
-            slopes = centred @ (weights * observed) / np.maximum(centred**2 @ weights, 1e-12)
+            sills = centred @ (weights * observed) / np.maximum(centred**2 @ weights, 1e-12)
             through_zero = rises @ (weights * observed) / (rises**2 @ weights)
-            slopes = np.clip(slopes, 0, through_zero if len(observed) > 1 else 0)
-            nuggets = np.maximum(observed @ weights - slopes * (rises @ weights), 0)
-            best = ((nuggets[:, None] + slopes[:, None] * rises - observed) ** 2 @ weights).argmin()
+            sills = np.clip(sills, 0, through_zero if len(observed) > 1 else 0)
+            nuggets = np.maximum(observed @ weights - sills * (rises @ weights), 0)
+            best = ((nuggets[:, None] + sills[:, None] * rises - observed) ** 2 @ weights).argmin()
             low, high = ranges[max(best - 1, 0)], ranges[min(best + 1, 40)]
-        nugget, partial_sill = nuggets[best] + share * slopes[best], slopes[best]
+        nugget, partial_sill = nuggets[best] + share * sills[best], sills[best]
         return Variogram(model, float(nugget), float(partial_sill), float(ranges[best]))
 
 
@@ -101,16 +105,16 @@ def _sum_pairs(x: Floats, y: Floats, values: Floats, cutoff: float, step: int) -
             square = (x[j] - x[i]) ** 2 + (y[j] - y[i]) ** 2
             if 0 < square <= cutoff**2:
                 distance = np.sqrt(square)
-                at = min(int(distance / cutoff * BINS), BINS - 1)
-                sums[0, at] += 1
-                sums[1, at] += distance
-                sums[2, at] += (values[j] - values[i]) ** 2
+                lag = min(int(distance / cutoff * BINS), BINS - 1)
+                sums[0, lag] += 1
+                sums[1, lag] += distance
+                sums[2, lag] += (values[j] - values[i]) ** 2
     return sums
 
 
 def sample_variogram(x: Floats, y: Floats, values: Floats) -> SampleVariogram:
     """As gstat's default: 15 bins up to a third of the samples' diagonal."""
-    order, thinning = np.lexsort((y, x)), max(len(x) / DENSE, 1)
+    order, thinning = np.lexsort((y, x)), max(len(x) / MAX_PAIRED, 1)
     diagonal = float(np.hypot(np.ptp(x), np.ptp(y)))
     # A handful of samples may have no pair so close.
     for cutoff in (0.33333 * diagonal / thinning**0.5, diagonal * 1.001):

@@ -16,25 +16,26 @@ from gengdi.geo.colours import BROWNS, shades
 from gengdi.soil.settings import SoilSettings, spell_unit
 
 NO_GRADE = 0
-# The second national soil survey's grades.
+# These are the thresholds of the second national soil survey.
 ORGANIC_MATTER_G_PER_KG = (6, 10, 20, 30, 40)
 G_PER_KG = {"g/kg": 1, "%": 10}
 ORGANIC_MATTER = re.compile(r"s?om|(soil[ _]?)?organic[ _]?matter|(土壤)?有[机機][质質](含量)?")
 DEPTH = re.compile(r"\d\s*(cm|厘米)")
-MIN_PERCENT = 0.1  # as a median; bare dune sand has more
-SURELY_G_PER_KG = 15  # as a median in percent, this would be peat
+MIN_PERCENT = 0.1  # Even bare dune sand has a higher median of organic matter.
+MAX_PERCENT = 15  # A median this high would be peat in percent, so it is taken for g/kg.
 
 
 @dataclass(frozen=True)
 class Grades:
     thresholds: tuple[float, ...]
-    """Rising."""
+    """In ascending order."""
 
     def of(self, values: NDArray[Any]) -> NDArray[np.uint8]:
         grades = np.ones(values.shape, np.uint8)
         for threshold in self.thresholds:
             grades += values <= threshold
-        return grades * ~np.isnan(values)
+        grades[np.isnan(values)] = NO_GRADE
+        return grades
 
     @property
     def colours(self) -> list[str]:
@@ -42,14 +43,14 @@ class Grades:
 
     @property
     def ranges(self) -> list[str]:
-        """Of grade 1, 2 and so on."""
+        """The range of values of grade 1, 2 and so on, as text."""
         middle = [f"{low:g}–{high:g}" for low, high in pairwise(self.thresholds)]
         return [f"> {self.thresholds[-1]:g}", *middle[::-1], f"≤ {self.thresholds[0]:g}"]
 
 
 def unit_in(header: str) -> str | None:
     parts = re.split(r"[()\[\]【】,]", fold(header).removeprefix(without_unit(header)))
-    stated = [own for part in parts if (own := part.strip("/ ")) and not DEPTH.search(own)]
+    stated = [unit for part in parts if (unit := part.strip("/ ")) and not DEPTH.search(unit)]
     return spell_unit(stated[-1]) if stated else None
 
 
@@ -61,24 +62,15 @@ def choose_grades(
         return Grades(tuple(settings.grades)) if settings.grades else None
     if not (settings.grades or ORGANIC_MATTER.fullmatch(without_unit(header))):
         return None
-    unit = settings.unit or unit_in(header)
-    if unit is None and np.median(values) >= SURELY_G_PER_KG:
+    unit, median = settings.unit or unit_in(header), np.median(values)
+    if unit is None and median >= MAX_PERCENT:
         unit = "g/kg"
-        notes.add(
-            f"{header} is too high for percent, and is graded as organic matter in g/kg.",
-            f"{header} 的数值过大，不可能是百分数，按有机质（g/kg）分级。",
-        )
-    if unit == "%" and np.median(values) < MIN_PERCENT:
-        raise InputError(
-            f"{header} is about {np.median(values):.2g}, too low for percent. A cell that Excel "
-            "shows as 3.4% holds 0.034: multiply the column by 100, or set `grades`"
-        )
+        notes.add("soil.maps.graded_in_g_per_kg", header=header)
+    if unit == "%" and median < MIN_PERCENT:
+        raise InputError("soil.maps.too_low_for_percent", header=header, median=median)
     if unit in G_PER_KG:
-        return Grades(tuple(each / G_PER_KG[unit] for each in ORGANIC_MATTER_G_PER_KG))
+        return Grades(tuple(threshold / G_PER_KG[unit] for threshold in ORGANIC_MATTER_G_PER_KG))
     if settings.grades:
-        raise InputError('the national grades need unit = "g/kg" or unit = "%"')
-    notes.add(
-        f'{header} is not graded: set unit = "g/kg" or unit = "%" for the national grades.',
-        f'{header} 未分级：设置 unit = "g/kg" 或 unit = "%" 后可按全国标准分级。',
-    )
+        raise InputError("soil.maps.grades_need_unit")
+    notes.add("soil.maps.not_graded", header=header)
     return None

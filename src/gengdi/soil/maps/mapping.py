@@ -2,31 +2,33 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from gengdi.core.arrays import Floats
+from gengdi.core.messages import Message
 from gengdi.geo.align import TileReader
-from gengdi.geo.cell_metrics import CellMetrics
-from gengdi.geo.crs.projected import ProjectedCRS
-from gengdi.geo.grid import Grid, to_map, window_of
-from gengdi.geo.zones import NO_ZONE, Zones
+from gengdi.geo.grid import to_map, window_of
+from gengdi.geo.zones import NO_ZONE
 from gengdi.runtime.tiles import Tile, map_tiles
-from gengdi.soil.distribution import ErrorDistribution
+from gengdi.soil.distribution import ErrorDistribution, Prediction
 from gengdi.soil.maps.grades import Grades
+from gengdi.soil.maps.study_area import StudyArea
 from gengdi.soil.models.training import Locations, TrainingSet
-from gengdi.soil.predictor import Prediction, Predictor
+
+if TYPE_CHECKING:
+    from gengdi.soil.estimators import SoilRegressor
 
 TILE_SHAPE = (256, 256)
 UNMAPPED = 255
-SUPPORT_COLOURS = ("#ebebeb", "#d55e00", "#0072b2")
+EXTRAPOLATION_COLOURS = ("#ebebeb", "#d55e00", "#0072b2")
 
 
-class Support(IntEnum):
-    """How a place's covariates stand to the samples'."""
+class Extrapolation(IntEnum):
+    """Where a location's covariates lie, compared with the range of the samples."""
 
     WITHIN = 0
     BEYOND = 1
@@ -34,79 +36,61 @@ class Support(IntEnum):
 
 
 @dataclass(frozen=True)
-class Area:
-    """The cells to map."""
-
-    grid: Grid
-    metrics: CellMetrics
-    plane: ProjectedCRS
-    mapped: NDArray[np.bool_]
-    zones: Zones
-
-
-@dataclass(frozen=True)
 class Maps:
-    layers: dict[str, NDArray[np.float32]]
-    """prediction, std, lower and upper; NaN outside the area."""
-    support: NDArray[np.uint8]
-    grades: NDArray[np.uint8] | None
-    """Of the prediction. Their areas are not counted here, but summed from `errors`."""
+    layers: dict[str, NDArray[Any]]
+    """prediction, std, lower and upper, with NaN outside the area; extrapolation; and any grade."""
     mean: float
-    """Weighted by the cells' true areas."""
+    """The mean prediction, weighted by the cells' true areas."""
     errors: ErrorDistribution
 
 
-def support_of(locations: Locations, training: TrainingSet) -> NDArray[np.uint8]:
-    support = np.full(len(locations), Support.WITHIN, np.uint8)
-    for own, sampled, categorical in zip(
-        locations.covariates, training.locations.covariates, training.categorical, strict=True
-    ):
-        if categorical:
-            support[~np.isin(own, sampled)] = Support.BEYOND
+def extrapolation_of(locations: Locations, training: TrainingSet) -> NDArray[np.uint8]:
+    codes = np.full(len(locations), Extrapolation.WITHIN, np.uint8)
+    for row, values in enumerate(locations.covariates):
+        sampled = training.locations.covariates[row]
+        if training.categorical[row]:
+            beyond = ~np.isin(values, sampled)
         else:
-            support[(own < np.nanmin(sampled)) | (own > np.nanmax(sampled))] = Support.BEYOND
-    support[np.isnan(locations.covariates).any(0)] = Support.MISSING
-    return support
+            beyond = (values < np.nanmin(sampled)) | (values > np.nanmax(sampled))
+        codes[beyond] = Extrapolation.BEYOND
+    codes[np.isnan(locations.covariates).any(0)] = Extrapolation.MISSING
+    return codes
 
 
 def make_maps(
-    predictor: Predictor, area: Area, covariates: list[TileReader], grades: Grades | None
+    estimator: "SoilRegressor", area: StudyArea, covariates: list[TileReader], grades: Grades | None
 ) -> Maps:
     shape = area.mapped.shape
-    layers = {name: np.full(shape, np.nan, np.float32) for name in Prediction._fields}
-    support = np.full(shape, UNMAPPED, np.uint8)
+    layers: dict[str, Any] = {key: np.full(shape, np.nan, np.float32) for key in Prediction._fields}
+    layers["extrapolation"] = np.full(shape, UNMAPPED, np.uint8)
 
     def predict(tile: Tile) -> tuple[Any, ...]:
+        """Each layer's values in the tile, and the sums for the area-weighted mean."""
         inside = area.mapped[tile.window]
         if not inside.any():
-            return np.empty((len(Prediction._fields), 0), np.float32), np.empty(0, np.uint8), 0, 0
+            return [], 0, 0
         rows, columns = np.nonzero(inside)
         x, y = to_map(window_of(area.grid, tile), rows + 0.5, columns + 0.5, area.plane.crs)
         values = np.reshape([read(tile)[inside] for read in covariates], (len(covariates), len(x)))
         locations = Locations(x * area.plane.unit_m, y * area.plane.unit_m, values)
-        found = np.array(predictor.predict(locations), np.float32)
-        sizes = area.metrics.areas_ha(tile)[inside]
-        return (
-            found,
-            support_of(locations, predictor.training),
-            (found[0] * sizes).sum(),
-            sizes.sum(),
-        )
+        predicted = np.array(estimator.predict_with_interval(locations), np.float32)
+        codes = extrapolation_of(locations, estimator.training_)
+        hectares = area.metrics.areas_ha(tile)[inside]
+        return [*predicted, codes], (predicted[0] * hectares).sum(), hectares.sum()
 
-    def take(tile: Tile, found: tuple[Any, ...]) -> tuple[Any, ...]:
-        inside = area.mapped[tile.window]
-        support[tile.window][inside] = found[1]
-        for layer, own in zip(layers.values(), found[0], strict=True):
-            layer[tile.window][inside] = own
-        return found[2:]
+    def store(tile: Tile, result: tuple[Any, ...]) -> tuple[Any, ...]:
+        for layer, values in zip(layers.values(), result[0], strict=False):
+            layer[tile.window][area.mapped[tile.window]] = values
+        return result[1:]
 
-    options = {"label": "Mapping the soil", "take": take, "spread": True}
-    total, size = np.sum(map_tiles(predict, shape, tile_shape=TILE_SHAPE, **options), 0)
-    graded = grades.of(layers["prediction"]) if grades else None
-    return Maps(layers, support, graded, float(total / size), predictor.errors)
+    options = {"label": Message("soil.maps.mapping"), "take": store, "spread": True}
+    total, total_ha = np.sum(map_tiles(predict, shape, tile_shape=TILE_SHAPE, **options), 0)
+    if grades:
+        layers["grade"] = grades.of(layers["prediction"])
+    return Maps(layers, float(total / total_ha), estimator.errors_)
 
 
-def zone_table(maps: Maps, area: Area, grades: Grades | None) -> pd.DataFrame:
+def zone_table(maps: Maps, area: StudyArea, grades: Grades | None) -> pd.DataFrame:
     """Means are weighted by the cells' true areas.
 
     A grade's area is the sum of each cell's area times its probability of that grade. Predictions
@@ -124,10 +108,10 @@ def zone_table(maps: Maps, area: Area, grades: Grades | None) -> pd.DataFrame:
         if grades:
             values.extend(maps.errors.grade_probabilities(grades.thresholds, prediction, std))
         present = np.flatnonzero(np.bincount(zone))
-        return present, np.array([np.bincount(zone, hectares * each)[present] for each in values])
+        return present, np.array([np.bincount(zone, hectares * row)[present] for row in values])
 
-    for present, found in map_tiles(measure, area.mapped.shape, tile_shape=TILE_SHAPE):
-        sums[:, present] += found
+    for present, tile_sums in map_tiles(measure, area.mapped.shape, tile_shape=TILE_SHAPE):
+        sums[:, present] += tile_sums
     mapped_ha, weighted, *grades_ha = sums
     to_ha = 1 if area.metrics.has_scale else np.nan
     columns = {

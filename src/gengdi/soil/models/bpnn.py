@@ -4,22 +4,25 @@ One hidden layer of tanh units, trained by Levenberg-Marquardt as in MATLAB's to
 one vector: the hidden units' weights and biases, the output weights, and the output bias.
 """
 
+from functools import partial
+
 import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.core.arrays import Floats
 from gengdi.soil.models.mind_evolution import evolve
 from gengdi.soil.models.quadrants import Quadrants
+from gengdi.soil.models.residual import ResidualKriging
 from gengdi.soil.models.training import Locations, TrainingSet
 
 HIDDEN = 8
-DECAY = 6.0
-STEPS = 40
+WEIGHT_DECAY = 6.0
+MAX_ITERATIONS = 40
 MAX_TRAINED, MAX_SCORED = 5000, 400
 
 
 def outputs(networks: NDArray[np.floating], inputs: NDArray[np.floating]) -> Floats:
-    """One row per network and one column per place. The last row of `inputs` is ones."""
+    """One row per network and one column per location. The last row of `inputs` is ones."""
     hidden = networks[:, : -HIDDEN - 1].reshape(-1, len(inputs)) @ inputs
     hidden = np.tanh(hidden, out=hidden).reshape(len(networks), HIDDEN, -1)
     return (networks[:, None, -HIDDEN - 1 : -1] @ hidden)[:, 0] + networks[:, -1:]
@@ -28,47 +31,49 @@ def outputs(networks: NDArray[np.floating], inputs: NDArray[np.floating]) -> Flo
 def jacobian(network: Floats, inputs: Floats) -> Floats:
     """The output's derivatives, one row per weight."""
     hidden = np.tanh(network[: -HIDDEN - 1].reshape(HIDDEN, -1) @ inputs)
-    back = network[-HIDDEN - 1 : -1, None] * (1 - hidden**2)
-    return np.vstack([(back[:, None] * inputs).reshape(-1, inputs.shape[1]), hidden, inputs[-1]])
+    deltas = network[-HIDDEN - 1 : -1, None] * (1 - hidden**2)
+    return np.vstack([(deltas[:, None] * inputs).reshape(-1, inputs.shape[1]), hidden, inputs[-1]])
 
 
 def train(network: Floats, inputs: Floats, values: Floats) -> Floats:
-    """Minimises the squared errors plus DECAY times the squared weights."""
+    """Minimises the squared errors plus WEIGHT_DECAY times the squared weights."""
 
     def loss(weights: Floats) -> tuple[float, Floats]:
         errors = outputs(weights[None], inputs)[0] - values
-        return errors @ errors + DECAY * weights @ weights, errors
+        return errors @ errors + WEIGHT_DECAY * weights @ weights, errors
 
-    (least, errors), damping = loss(network), 10.0
-    for _ in range(STEPS):
-        slopes = jacobian(network, inputs)
-        curvature, gradient = slopes @ slopes.T, slopes @ errors + DECAY * network
+    (best_loss, errors), damping = loss(network), 10.0
+    for _ in range(MAX_ITERATIONS):
+        derivatives = jacobian(network, inputs)
+        hessian = derivatives @ derivatives.T
+        gradient = derivatives @ errors + WEIGHT_DECAY * network
         while damping < 1e8:
-            ridge = (DECAY + damping) * np.eye(len(network))
-            trial = network - np.linalg.solve(curvature + ridge, gradient)
-            if (found := loss(trial))[0] < least:
+            ridge = (WEIGHT_DECAY + damping) * np.eye(len(network))
+            candidate = network - np.linalg.solve(hessian + ridge, gradient)
+            if (trial := loss(candidate))[0] < best_loss:
                 break
             damping *= 5
         else:
             break
-        network, (least, errors), damping = trial, found, damping / 5
+        network, (best_loss, errors), damping = candidate, trial, damping / 5
     return network
 
 
 class Network:
-    """On x and y alone; with `neighbours`, also on the covariates and the four quadrants."""
+    """The inputs are x and y; with `quadrants`, also the covariates and the four quadrants."""
 
     held_out = False
 
-    def __init__(self, training: TrainingSet, neighbours: bool, evolved: bool) -> None:
-        self._training, own = training, training.locations
-        self._mean, self._spread = training.values.mean(), training.values.std() or 1
-        values, self._quadrants = (training.values - self._mean) / self._spread, None
-        if neighbours:
-            self._quadrants = Quadrants(own.x, own.y, values, training.variogram.effective_range_m)
+    def __init__(self, training: TrainingSet, quadrants: bool, evolved: bool = False) -> None:
+        self._training, samples = training, training.locations
+        self._mean, self._std = training.values.mean(), training.values.std() or 1
+        values, self._quadrants = (training.values - self._mean) / self._std, None
+        if quadrants:
+            radius_m = training.variogram.effective_range_m
+            self._quadrants = Quadrants(samples.x, samples.y, values, radius_m)
         rng = np.random.default_rng(training.seed)
         used = rng.permutation(len(values))[:MAX_TRAINED]
-        inputs, values = self._inputs(own[used]), values[used]
+        inputs, values = self._inputs(samples[used]), values[used]
         size = (len(inputs) + 1) * HIDDEN + 1
         scored = inputs[:, :MAX_SCORED].astype(np.float32)
 
@@ -93,4 +98,9 @@ class Network:
         return self.predict(self._training.locations)
 
     def predict(self, locations: Locations) -> Floats:
-        return self._mean + self._spread * outputs(self._network[None], self._inputs(locations))[0]
+        return self._mean + self._std * outputs(self._network[None], self._inputs(locations))[0]
+
+
+fit_bpnn_g = partial(ResidualKriging, trend=partial(Network, quadrants=False))
+fit_bpnn_f = partial(ResidualKriging, trend=partial(Network, quadrants=True))
+fit_mea_bpnn_f = partial(ResidualKriging, trend=partial(Network, quadrants=True, evolved=True))

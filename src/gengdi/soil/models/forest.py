@@ -4,18 +4,21 @@ Position enters as coordinates along several directions (Møller et al. 2020), w
 the north-south and east-west edges that trees draw on x and y alone.
 """
 
+from functools import partial
+
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.tree import ExtraTreeRegressor
 
 from gengdi.core.arrays import Floats
+from gengdi.soil.models.residual import ResidualKriging
 from gengdi.soil.models.training import Locations, TrainingSet
 
 TREES = 150
 ANGLES = np.arange(6)[:, None] * np.pi / 6
 FEATURE_SHARE = 0.5
 MIN_LEAF = 3
-MAX_DRAWS = 5000  # per tree
+MAX_DRAWS = 5000  # A tree's bootstrap sample holds at most this many sites.
 
 
 class Forest:
@@ -27,7 +30,7 @@ class Forest:
         rng, count = np.random.default_rng(training.seed), sites.max() + 1
         self._sums, self._votes = np.zeros((2, len(sites)))
         for _ in range(TREES):
-            # Places are drawn, not samples: a sample's twin would give its value away.
+            # Sites are drawn, not samples, as a replicate would leak into the out-of-bag error.
             draws = rng.integers(count, size=min(count, MAX_DRAWS))
             weights = np.bincount(draws, minlength=count)[sites].astype(float)
             bag = weights > 0
@@ -47,7 +50,7 @@ class Forest:
         return np.ascontiguousarray(np.vstack([features[:-2], oblique]).T, np.float32)
 
     def at_samples(self) -> Floats:
-        """Out of bag."""
+        """The out-of-bag predictions."""
         return self._sums / self._votes
 
     def predict(self, locations: Locations) -> Floats:
@@ -55,3 +58,6 @@ class Forest:
         for tree in self._trees:
             total += tree.predict(inputs, check_input=False)
         return total / TREES
+
+
+fit_forest = partial(ResidualKriging, trend=Forest)

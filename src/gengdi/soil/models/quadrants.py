@@ -1,4 +1,4 @@
-"""The four-direction search: the value of the nearest sample in each quadrant around a place."""
+"""The four-direction search: the value of the nearest sample in each quadrant around a point."""
 
 import numpy as np
 from numba import njit
@@ -8,10 +8,10 @@ from gengdi.soil.kriging.ordinary import site_ids
 
 
 class Quadrants:
-    """North-east first, and on against the clock. Each quadrant holds the axis at its start.
+    """The quadrants run anticlockwise from north-east. Each includes the axis at its start.
 
-    A sample at the place itself is in none, so no sample is its own neighbour. Samples that share
-    a place count as their mean.
+    A sample at the point itself is in none, so no sample is its own neighbour. Samples that share
+    a site count as their mean.
     """
 
     def __init__(self, x: Floats, y: Floats, values: Floats, radius_m: float) -> None:

@@ -1,4 +1,4 @@
-"""A weighted mean of models, with weights learned from their left-out errors (Breiman 1996)."""
+"""Stacked regression: a mean of models, weighted by leave-one-out errors (Breiman 1996)."""
 
 from collections.abc import Mapping, Sequence
 
@@ -7,27 +7,30 @@ from scipy.optimize import nnls
 
 from gengdi.core.arrays import Floats
 from gengdi.soil.kriging.ordinary import Estimate
+from gengdi.soil.models.forest import fit_forest
+from gengdi.soil.models.gaussian_process import GaussianProcess
+from gengdi.soil.models.ordinary import KrigingModel
 from gengdi.soil.models.training import Locations, Model, TrainingSet
 
-PRIOR_SAMPLES = 60  # a few hundred errors tell good models apart only roughly
+PRIOR_SAMPLES = 60  # The prior weighs as much as this many samples, as their errors are noisy.
 SUM_TO_ONE = 1e4
 
 
 def stack_weights(errors: Floats, prior: Floats) -> Floats:
-    """Not negative, adding up to 1, of least squared error, and drawn towards the prior ones."""
+    """Non-negative least-squares weights that add up to 1, shrunk towards the prior weights."""
     errors = errors / (np.sqrt(np.mean((prior @ errors) ** 2)) or 1)
-    pull = PRIOR_SAMPLES**0.5
-    rows = np.vstack([errors.T, pull * np.eye(len(prior)), np.full(len(prior), SUM_TO_ONE)])
-    weights = nnls(rows, np.r_[np.zeros(errors.shape[1]), pull * prior, SUM_TO_ONE])[0]
+    shrinkage = PRIOR_SAMPLES**0.5
+    rows = np.vstack([errors.T, shrinkage * np.eye(len(prior)), np.full(len(prior), SUM_TO_ONE)])
+    weights = nnls(rows, np.r_[np.zeros(errors.shape[1]), shrinkage * prior, SUM_TO_ONE])[0]
     return weights / weights.sum()
 
 
-class Stack:
+class Stack(Model):
     def __init__(self, training: TrainingSet, members: Mapping[str, tuple[float, Model]]) -> None:
         """Each member comes with its prior weight."""
         self._members = {name: model for name, (_, model) in members.items()}
-        self._left_out = [model.left_out() for model in self._members.values()]
-        errors = np.array([own.mean for own in self._left_out]) - training.values
+        self._leave_one_out = [model.leave_one_out() for model in self._members.values()]
+        errors = np.array([estimate.mean for estimate in self._leave_one_out]) - training.values
         self._weights = stack_weights(errors, np.array([prior for prior, _ in members.values()]))
         self.weights = dict(zip(members, self._weights.tolist(), strict=True))
 
@@ -40,8 +43,17 @@ class Stack:
     def predict(self, locations: Locations) -> Estimate:
         return self._mix([model.predict(locations) for model in self._members.values()])
 
-    def left_out(self) -> Estimate:
-        return self._mix(self._left_out)
+    def leave_one_out(self) -> Estimate:
+        return self._mix(self._leave_one_out)
 
     def parts(self, locations: Locations) -> dict[str, Floats]:
         return {name: model.predict(locations).mean for name, model in self._members.items()}
+
+
+def fit_stack(training: TrainingSet) -> Stack:
+    members: dict[str, tuple[float, Model]] = {
+        "kriging": (0.15, KrigingModel(training, exact=False)),
+        "forest": (0.35, fit_forest(training)),
+        "process": (0.5, GaussianProcess(training)),
+    }
+    return Stack(training, members)

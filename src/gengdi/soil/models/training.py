@@ -1,4 +1,4 @@
-"""What a soil model is given, and what it gives back."""
+"""The training set of a soil model, and the protocol that every model follows."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -9,17 +9,21 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from gengdi.core.arrays import Floats
+from gengdi.core.arrays import Floats, Mask
+from gengdi.core.errors import InputError
 from gengdi.learn.encoding import Encoder
 from gengdi.learn.splits import group_folds
 from gengdi.soil.kriging.ordinary import Estimate, Kriging, site_ids
 from gengdi.soil.kriging.quadtree import Indices
 from gengdi.soil.kriging.variogram import Variogram, sample_variogram
+from gengdi.soil.settings import EstimatorSettings, SoilSettings
 
 INNER_FOLDS = 5
 GAP_NEIGHBOURS = 4
-# In standard deviations: how far a map may leave the samples' range, and the left-out error.
-MAX_OVERSHOOT, MAX_ERROR = 1.0, 1.5
+MAX_LOCAL, MAX_GLOBAL = 400, 6000  # These are the largest kriging neighbourhoods, in sites.
+# A map may leave the samples' range by this many standard deviations, and the leave-one-out RMSE
+# may be this many.
+MAX_OVERSHOOT, MAX_RMSE = 1.0, 1.5
 NUGGET_SHARES = np.array([1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3, 1, 3])
 PROBES_ACROSS = 32
 
@@ -38,10 +42,14 @@ class Locations:
     def __getitem__(self, which: NDArray[Any] | slice) -> "Locations":
         return Locations(self.x[which], self.y[which], self.covariates[:, which])
 
+    def as_matrix(self) -> Floats:
+        """The estimators' X: a row per location, of x, y and the covariates."""
+        return np.column_stack([self.x, self.y, self.covariates.T])
+
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """All that a model may learn from."""
+    """The samples that a model may learn from, with the settings that all models share."""
 
     locations: Locations
     values: Floats
@@ -53,6 +61,9 @@ class TrainingSet:
     def __getitem__(self, which: NDArray[Any]) -> "TrainingSet":
         return replace(self, locations=self.locations[which], values=self.values[which])
 
+    def without_outliers(self) -> "TrainingSet":
+        return self[~is_outlier(self.values)]
+
     @cached_property
     def sites(self) -> Indices:
         return site_ids(self.locations.x, self.locations.y)
@@ -62,18 +73,17 @@ class TrainingSet:
         return self.fixed_variogram or self.variogram_of(self.values)
 
     def variogram_of(self, values: Floats) -> Variogram:
-        """The best fit, with a larger nugget if kriging would swing around the samples."""
+        """The best-fitting model, stabilised on a grid of probes around the samples."""
         x, y = self.locations.x, self.locations.y
         fitted = sample_variogram(x, y, values).fits()[0]
         margin = min(fitted.range_m, max(np.ptp(x), np.ptp(y)) / 4)
         axes = (np.linspace(v.min() - margin, v.max() + margin, PROBES_ACROSS) for v in (x, y))
-        probe_x, probe_y = np.reshape(np.meshgrid(*axes), (2, -1))
-        return self.steadied(fitted, values, probe_x, probe_y)
+        return self.stabilised(fitted, values, *np.reshape(np.meshgrid(*axes), (2, -1)))
 
-    def steadied(self, given: Variogram, values: Floats, x: Floats, y: Floats) -> Variogram:
-        """A Gaussian model that swings at these places gets the least nugget that stops it.
+    def stabilised(self, given: Variogram, values: Floats, x: Floats, y: Floats) -> Variogram:
+        """Raises a Gaussian model's nugget just until kriging stops oscillating at the probes x, y.
 
-        The other models' weights are too nearly positive to swing.
+        The other models' kriging weights are nearly all positive, so they do not oscillate.
         """
         if given.model != "gaussian" or not values.std():
             return given
@@ -82,32 +92,29 @@ class TrainingSet:
             mean = self.kriging(values, variogram).predict(x, y).mean
             return max(values.min() - mean.min(), mean.max() - values.max()) / values.std()
 
-        def error(variogram: Variogram) -> float:
-            left_out = self.kriging(values, variogram).left_out().mean
-            return float(np.sqrt(np.mean((left_out - values) ** 2)) / values.std())
+        def rmse(variogram: Variogram) -> float:
+            predicted = self.kriging(values, variogram).leave_one_out().mean
+            return float(np.sqrt(np.mean((predicted - values) ** 2)) / values.std())
 
-        # With next to no nugget, the swings between close samples can be too narrow for probes.
-        is_bare = given.nugget_ratio < 0.009 and self.sites.max() >= 3
-        if overshoot(given) <= MAX_OVERSHOOT and not (is_bare and error(given) > MAX_ERROR):
+        # With almost no nugget, oscillations can fall between the probes, so errors are tested too.
+        lacks_nugget = given.nugget_ratio < 0.009 and self.sites.max() >= 3
+        if overshoot(given) <= MAX_OVERSHOOT and not (lacks_nugget and rmse(given) > MAX_RMSE):
             return given
-        nuggets = given.sill * NUGGET_SHARES
-        raised = [replace(given, nugget=float(each)) for each in nuggets if each > given.nugget]
-        if is_bare:
-            errors = np.array([error(each) for each in raised])
+        nuggets = (given.sill * NUGGET_SHARES).tolist()
+        raised = [replace(given, nugget=nugget) for nugget in nuggets if nugget > given.nugget]
+        if lacks_nugget:
+            errors = np.array([rmse(model) for model in raised])
             raised = raised[np.argmax(errors <= 1.1 * errors.min()) :]
-        return next((each for each in raised if overshoot(each) <= MAX_OVERSHOOT / 2), raised[-1])
+        stable = (model for model in raised if overshoot(model) <= MAX_OVERSHOOT / 2)
+        return next(stable, raised[-1])
 
-    def kriging(
-        self, values: Floats, variogram: Variogram | None = None, exact: bool = False
-    ) -> Kriging:
-        """Of any values at the samples' places."""
-        variogram = variogram or self.variogram_of(values)
-        return Kriging(
-            self.locations.x, self.locations.y, values, variogram, self.neighbours, exact
-        )
+    def kriging(self, values: Floats, variogram: Variogram, exact: bool = False) -> Kriging:
+        """Kriging of any values at the samples' locations, such as a trend's residuals."""
+        x, y = self.locations.x, self.locations.y
+        return Kriging(x, y, values, variogram, self.neighbours, exact)
 
     @cached_property
-    def spread_m(self) -> float:
+    def coordinate_std_m(self) -> float:
         return float(np.sqrt((self.locations.x.var() + self.locations.y.var()) / 2))
 
     @cached_property
@@ -115,10 +122,10 @@ class TrainingSet:
         return Encoder(list(self.locations.covariates), self.categorical)
 
     def features(self, locations: Locations) -> Floats:
-        """The covariates on one scale, and then x and y about the samples' centre."""
+        """A row per feature: the encoded covariates, and then the standardised x and y."""
         encoded = self._encoder.encode(locations.covariates, len(locations))
         x, y = locations.x - self.locations.x.mean(), locations.y - self.locations.y.mean()
-        return np.vstack([encoded, x / self.spread_m, y / self.spread_m])
+        return np.vstack([encoded, x / self.coordinate_std_m, y / self.coordinate_std_m])
 
     def fill_gaps(self, locations: Locations) -> Locations:
         """Imputes missing covariates from the nearest samples that have a value, or else as 0.
@@ -141,23 +148,47 @@ class TrainingSet:
                 covariates[row, gaps[row]] = (weights * known.covariates[row, nearest]).sum(1)
         return replace(locations, covariates=covariates)
 
-    def cross_predict(self, predict: Callable[["TrainingSet", Locations], Any]) -> Floats:
-        """What `predict` says of each sample, on the last axis, having learned without its fold."""
+    def cross_predict(self, fit: Callable[["TrainingSet"], Any]) -> Floats:
+        """Out-of-fold predictions by the model from `fit`, with the samples on the last axis."""
         folds = group_folds(self.sites, INNER_FOLDS, self.seed)
-        parts = [predict(self[folds != k], self.locations[folds == k]) for k in np.unique(folds)]
+        held_out = [folds == fold for fold in np.unique(folds)]
+        parts = [fit(self[~rows]).predict(self.locations[rows]) for rows in held_out]
         positions = np.argsort(np.argsort(folds, kind="stable"))
         return np.concatenate(parts, axis=-1)[..., positions]
 
 
+def is_outlier(values: Floats) -> Mask:
+    """The three-sigma rule."""
+    return abs(values - values.mean()) > 3 * values.std(ddof=1)
+
+
+def make_training(
+    locations: Locations,
+    values: Floats,
+    categorical: list[bool],
+    settings: SoilSettings | EstimatorSettings,
+    seed: int,
+) -> TrainingSet:
+    """Refuses a neighbourhood whose kriging system would be too large."""
+    count = len(values) if settings.neighbours == "all" else settings.neighbours
+    sites = site_ids(locations.x, locations.y).max() + 1
+    size = sites if settings.neighbours == "all" else count or 0
+    if size > MAX_LOCAL and (size < sites or sites > MAX_GLOBAL):
+        raise InputError("soil.many_neighbours", sites=sites, local=MAX_LOCAL, all=MAX_GLOBAL)
+    given = settings.variogram
+    fixed = Variogram(given.model, given.nugget, given.partial_sill, given.range) if given else None
+    return TrainingSet(locations, values, tuple(categorical), count, fixed, seed)
+
+
 class Model(Protocol):
-    """A fitted model. Its class is called with a `TrainingSet`, whose covariates have no gaps."""
+    """A fitted model. It is built from a `TrainingSet` whose covariates have no gaps."""
 
     def predict(self, locations: Locations) -> Estimate: ...
 
-    def left_out(self) -> Estimate:
-        """Each sample's prediction without it, from which blends and limits are learned."""
+    def leave_one_out(self) -> Estimate:
+        """Each sample's prediction without its site, for stacking and for calibration."""
         ...
 
     def parts(self, locations: Locations) -> dict[str, Floats]:
-        """The predictions of what it is made of, which are scored beside it."""
-        ...
+        """The predictions of the model's components, which are scored beside it."""
+        return {}

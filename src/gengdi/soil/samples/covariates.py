@@ -4,25 +4,23 @@ import re
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
+import pandas as pd
 
+from gengdi.core.arrays import Floats, Mask
 from gengdi.core.errors import InputError, Problems
 from gengdi.core.notes import Notes
-from gengdi.core.text import fold
+from gengdi.core.text import BLANKS, fold
 from gengdi.geo.align import TileReader, aligned
-from gengdi.geo.cell_metrics import CellMetrics
 from gengdi.geo.covariates import Sampled, sample_at
 from gengdi.geo.crs.projected import ProjectedCRS
-from gengdi.geo.grid import Grid, cells_at
-from gengdi.geo.io.layers import Opened
+from gengdi.geo.grid import Grid
 from gengdi.geo.io.raster import Raster
 from gengdi.geo.io.tables.points import PointTable
-from gengdi.geo.nodata.undeclared import without_background
 from gengdi.geo.terrain import check_heights, slope_degrees
-from gengdi.land.drivers import driver_name, vector_reader
 from gengdi.land.sources import identity, is_part, matches
+from gengdi.learn.encoding import count_categories, note_merged_categories
 from gengdi.soil.models.training import Locations
-from gengdi.soil.samples.table import Column, Samples
+from gengdi.soil.samples.table import Samples
 from gengdi.soil.settings import Covariate, SoilSettings
 
 ELEVATION = re.compile(r"(?<![a-z])(g?dem|dtm|srtm|elev|elevation|altitude)(?![a-z])|高程|海拔")
@@ -38,113 +36,109 @@ class LayerCovariate:
     """The entry of the settings that it comes from."""
     at_samples: Sampled
 
+    def values(self, points: PointTable) -> Floats:
+        return sample_at(self.raster, points.x, points.y, points.crs).values
 
-@dataclass(frozen=True)
+
+class ColumnCovariate:
+    """A column of the samples. One that holds mostly text is categorical."""
+
+    def __init__(self, points: PointTable, name: str, categorical: bool) -> None:
+        self.name = name
+        labels = self._labels(points)
+        numbers = np.count_nonzero(~np.isnan(points.numbers(points.column(name))))
+        self.categorical = categorical or bool(numbers < labels.count() / 2)
+        self._categories = pd.Index(sorted(set(labels.dropna())))
+
+    def _labels(self, points: PointTable) -> pd.Series:
+        labels = pd.Series(points.labels(points.column(self.name)), dtype=object).map(fold)
+        labels = labels.str.replace(r"^(\d+)[.,]0*$", r"\1", regex=True)
+        return labels.mask(labels.isin(BLANKS))
+
+    def values(self, points: PointTable) -> Floats:
+        """A category that the samples lack is -1."""
+        if not self.categorical:
+            return points.numbers(points.column(self.name))
+        labels = self._labels(points)
+        return np.where(labels.isna(), np.nan, self._categories.get_indexer(labels))
+
+
 class Covariates:
-    """What the model learns from, layers first."""
+    """The model's covariates, with the layers before the columns."""
 
-    layers: list[LayerCovariate]
-    columns: list[Column]
+    def __init__(self, layers: list[LayerCovariate], columns: list[ColumnCovariate]) -> None:
+        self.layers, self.columns = layers, columns
+        self._all: list[LayerCovariate | ColumnCovariate] = [*layers, *columns]
+        self.names = [covariate.name for covariate in self._all]
+        self.categorical = [covariate.categorical for covariate in self._all]
 
-    @property
-    def names(self) -> list[str]:
-        return [own.name for own in self.layers] + [own.name for own in self.columns]
-
-    @property
-    def categorical(self) -> list[bool]:
-        columns = [own.categories is not None for own in self.columns]
-        return [own.categorical for own in self.layers] + columns
-
-    def locations(
-        self, points: PointTable, plane: ProjectedCRS, used: NDArray[np.bool_]
-    ) -> Locations:
-        rows = [sample_at(own.raster, points.x, points.y, points.crs).values for own in self.layers]
-        rows += [own.values(points) for own in self.columns]
+    def at(self, points: PointTable, plane: ProjectedCRS, used: Mask) -> Locations:
+        rows = [covariate.values(points) for covariate in self._all]
         x, y = plane.metres(points.x[used], points.y[used], points.crs)
         return Locations(x, y, np.reshape(rows, (len(rows), len(used)))[:, used])
 
+    def at_samples(self, samples: Samples, plane: ProjectedCRS, notes: Notes) -> Locations:
+        """A column of quantities is averaged over the depth layer, as the target is."""
+        locations = self.at(samples.points, plane, samples.used)
+        for covariate, values in zip(self._all, locations.covariates, strict=True):
+            if covariate.categorical:
+                note_merged_categories(covariate.name, count_categories(values), notes)
+            elif samples.layer_mean and isinstance(covariate, ColumnCovariate):
+                values[:] = samples.layer_mean(covariate.values(samples.points))[samples.used]
+            if np.isnan(values).all():
+                raise InputError("soil.samples.blank_covariate", name=covariate.name)
+        return locations
+
     def readers(self, grid: Grid) -> list[TileReader] | None:
+        """None if some covariates are known at points only."""
         if self.columns:
             return None
-        return [aligned(own.raster, grid, own.categorical, Notes()) for own in self.layers]
+        return [aligned(layer.raster, grid, layer.categorical, Notes()) for layer in self.layers]
+
+    def with_slope(self, stated: Covariate | None, notes: Notes) -> "Covariates":
+        """Adds the slope of the elevation model, unless a covariate is named slope already."""
+        models = [covariate for covariate in self.layers if covariate.layer is stated]
+        quantities = (layer for layer in self.layers if not layer.categorical)
+        models += [layer for layer in quantities if ELEVATION.search(fold(layer.name))]
+        if any(SLOPE.search(fold(name)) for name in self.names) or not models:
+            return self
+        heights, dem = models[0].at_samples.values, models[0].raster
+        try:
+            check_heights(np.nanmin(heights), np.nanmax(heights))
+        except InputError as error:
+            if models[0].layer is not stated:
+                return self
+            fault = error.messages[0]
+            raise InputError("soil.samples.bad_elevation", name=dem.name, fault=fault) from None
+        notes.add("soil.samples.slope_derived", name=dem.name)
+        slope = replace(models[0], name="slope", raster=slope_degrees(dem))
+        return Covariates([*self.layers, slope], self.columns)
 
 
 def sort_covariates(
-    settings: SoilSettings, samples: Samples | None, problems: Problems
-) -> tuple[list[Column], list[Covariate]]:
+    settings: SoilSettings, by_target: list[Samples], problems: Problems
+) -> tuple[list[ColumnCovariate], list[Covariate]]:
     """The columns, and the layers with their patterns expanded. Each is listed once."""
-    columns: dict[int, Column] = {}
+    points = by_target[0].points if by_target else None
+    columns: dict[int, ColumnCovariate] = {}
     named: list[Covariate] = []
     matched: list[Covariate] = []
     for entry in filter(None, [settings.elevation, *settings.covariates]):
         with problems.collect("soil.covariates"):
-            if (column := _column(entry, samples)) is not None and samples:
-                header = samples.points.table.headers[column]
-                columns.setdefault(column, Column.of(samples.points, header, entry.categorical))
-            elif entry is not settings.elevation and (found := matches(entry)) is not None:
-                matched += found
+            column = points.table.find([fold(entry.column)]) if points and entry.column else None
+            if any(column == samples.target_column for samples in by_target):
+                raise InputError("soil.samples.target_as_covariate", column=entry.column)
+            if points and column is not None:
+                header = points.table.headers[column]
+                columns.setdefault(column, ColumnCovariate(points, header, entry.categorical))
+            elif entry is not settings.elevation and (files := matches(entry)) is not None:
+                matched += files
             elif not entry.column or entry.path.suffix or entry.path.exists():
                 named.append(entry)
-            elif samples:
-                raise InputError(
-                    f"{entry.column!r} is no file, and no column of {samples.points.name}, "
-                    f"which has {samples.points.headers}"
-                )
+            elif points:
+                table = {"table": points.name, "headers": points.headers}
+                raise InputError("soil.samples.no_such_covariate", name=entry.column, **table)
     layers: dict[object, Covariate] = {}
     for layer in named + [new for new in matched if not any(is_part(new, old) for old in named)]:
         layers.setdefault(identity(layer), layer)
     return list(columns.values()), list(layers.values())
-
-
-def _column(entry: Covariate, samples: Samples | None) -> int | None:
-    if not (entry.column and samples):
-        return None
-    column = samples.points.table.find([fold(entry.column)])
-    if column == samples.target_column:
-        raise InputError(f"{entry.column} is the target, and would give the answers away")
-    return column
-
-
-def as_covariate(
-    opened: Opened,
-    layer: Covariate,
-    grid: Grid,
-    metrics: CellMetrics,
-    samples: Samples,
-    notes: Notes,
-) -> LayerCovariate:
-    """A vector layer becomes a raster on the map's grid: its field, or the distance to it."""
-    raster, categorical, points = opened, layer.categorical, samples.points
-    if isinstance(raster, Raster):
-        locations = cells_at(grid, points.x[samples.used], points.y[samples.used], points.crs)
-        raster = without_background(raster, grid, locations, categorical, notes)
-    else:
-        read, categorical = vector_reader(raster, layer, grid, metrics)
-        raster = Raster(opened.name, grid, None, read)
-    sampled = sample_at(raster, points.x, points.y, points.crs)
-    if np.isnan(sampled.values[samples.used]).all():
-        raise InputError("has no value at any sample. Check its extent and coordinate system")
-    return LayerCovariate(driver_name(layer, opened.name), raster, categorical, layer, sampled)
-
-
-def with_slope(covariates: Covariates, settings: SoilSettings, notes: Notes) -> Covariates:
-    """From the elevation model, unless a covariate is named slope already."""
-    layers = covariates.layers
-    stated = [own for own in layers if own.layer is settings.elevation]
-    named = [own for own in layers if ELEVATION.search(fold(own.name)) and not own.categorical]
-    if any(SLOPE.search(fold(name)) for name in covariates.names) or not stated + named:
-        return covariates
-    elevation = (stated + named)[0]
-    heights, source = elevation.at_samples.values, elevation.raster
-    try:
-        check_heights(np.nanmin(heights), np.nanmax(heights))
-    except InputError as error:
-        if stated:
-            raise InputError(f"the elevation {source.name} {error}") from None
-        return covariates
-    notes.add(
-        f"Slope is derived from {source.name}, as a further covariate.",
-        f"坡度由 {source.name} 求得，并用作协变量。",
-    )
-    slope = replace(elevation, name="slope", raster=slope_degrees(source))
-    return replace(covariates, layers=[*layers, slope])

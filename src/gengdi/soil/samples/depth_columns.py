@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, product
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gengdi.core.arrays import Floats
+from gengdi.core.arrays import Floats, Mask
+from gengdi.core.messages import Message, Text
 from gengdi.core.text import BLANKS, as_label, fold, without_unit
 from gengdi.geo.io.tables.points import PointTable
 from gengdi.soil.kriging.ordinary import site_ids
@@ -18,7 +19,7 @@ from gengdi.soil.settings import parse_range
 
 MAX_DEPTH_CM, MAX_METRES = 5000, 3
 MIN_STEP_CM, MIN_PROFILE_SHARE = 10, 0.1
-TELLING_ROWS = 1000  # so many show what a column of an unknown name holds
+MAX_SNIFFED_ROWS = 1000  # This many rows show what a column of an unknown name holds.
 
 # Headers are matched in lower case, without cm or m, and with spaces between their words.
 DEPTH = re.compile(r"深度|深$|depth|\b(dept?|dpth|shendu|(cy|qy)sd|hzdep[tb]|[ul](dep|hdicm))\b")
@@ -29,7 +30,7 @@ _LAYER = (
 LAYER = re.compile(
     rf"{_LAYER} ?([编序代符]?号|名称?|代码|范围|name|id|no|num(ber)?|code|desi?gn\w*)?"
 )
-LIMIT = re.compile(
+BOUND = re.compile(
     rf"({_LAYER}|[采取][样土])? ?"
     r"([上下顶底]边?[界限部]?|top|bot(tom)?|upper|lower|from|to|z ?[12])( (bound|limit)\w*)?"
 )
@@ -50,6 +51,8 @@ LAYER_NAME = re.compile(
 )
 SUBSOIL = re.compile(r"犁底|心土|底[土层]|亚表|[中下深]层|sub ?soil|^[bc][a-z]?\d?层?$")
 CM_PER_UNIT = {r"cm|厘米|公分": 1, r"mm|毫米": 0.1, r"(?<![a-z])m(?![a-z])|米": 100}
+DAY_AND_MONTH = re.compile(r"\d\d?月\d\d?日|\d\d?-[a-z]{3}|[a-z]{3}-\d\d?")
+NUMBER_WITH_UNIT = r"^(\d*\.?\d+) ?(?:[cm]?m|厘?米|公分)$"
 MONTHS = "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"
 
 
@@ -58,44 +61,43 @@ class DepthColumn:
     """One column, or a pair for the top and the bottom."""
 
     columns: tuple[int, ...]
-    header: str
+    header: Text
     labels: NDArray[np.str_]
     """Each row's layer as the user would name it; empty if it has none."""
-    limits_cm: Floats | None = None
+    bounds_cm: Floats | None = None
     """Each row's top and bottom."""
     numbers_cm: Floats | None = None
     """Each row's depth, where that is one number."""
 
-    def tells_apart(self, sites: Indices, rows: NDArray[np.bool_]) -> bool:
-        """Whether some places have samples of several layers."""
+    def has_profiles(self, sites: Indices, rows: Mask) -> bool:
+        """Whether some sites have samples of several layers."""
         rows = rows & (self.labels != "")
         differing = pd.Series(self.labels[rows]).str.lower().groupby(sites[rows]).nunique() > 1
         if self.numbers_cm is None or differing.mean() > MIN_PROFILE_SHARE:
             return bool(differing.any())
-        # A few replicates that end a little deeper or higher than their twins are no profiles.
+        # A few replicates whose depths differ slightly do not make a table of profiles.
         depths = pd.Series(self.numbers_cm[rows]).groupby(sites[rows])
         return bool((depths.max() - depths.min() >= MIN_STEP_CM).any())
 
-    def is_layered(self, sites: Indices, rows: NDArray[np.bool_]) -> bool:
-        """Whether the samples are of several layers, at one place or from place to place."""
-        if self.tells_apart(sites, rows):
+    def is_layered(self, sites: Indices, rows: Mask) -> bool:
+        """Whether the samples are of several layers, within a site or between sites."""
+        if self.has_profiles(sites, rows):
             return True
-        # A plain `depth` with one number per place may be that of the soil, and not of the sample.
+        # A plain `depth` with one number per site may be the soil's depth, and not the sample's.
         if self.numbers_cm is not None and SAMPLED.search(fold(self.header)):
             depths = pd.Series(self.numbers_cm[rows])
             return bool(depths.max() - depths.min() >= 2 * MIN_STEP_CM)
-        if self.limits_cm is None:
+        if self.bounds_cm is None:
             return len({bool(SUBSOIL.search(fold(name))) for name in self.layers(rows)}) > 1
-        tops, bottoms = self.limits_cm[:, rows & ~np.isnan(self.limits_cm[0])]
+        tops, bottoms = self.bounds_cm[:, rows & ~np.isnan(self.bounds_cm[0])]
         return bool(tops.max(initial=-np.inf) >= bottoms.min(initial=np.inf))
 
-    def named(self, layer: str) -> NDArray[np.bool_]:
-        return np.isin(
-            self.labels, [name for name in set(self.labels) if fold(name) == fold(layer)]
-        )
+    def named(self, layer: str) -> Mask:
+        spellings = [name for name in set(self.labels) if fold(name) == fold(layer)]
+        return np.isin(self.labels, spellings)
 
-    def layers(self, rows: NDArray[np.bool_]) -> list[str]:
-        """The commonest first."""
+    def layers(self, rows: Mask) -> list[str]:
+        """The layers' labels in these rows, the commonest first."""
         counts = pd.Series(self.labels[rows & (self.labels != "")]).value_counts(sort=False)
         return list(counts.sort_values(ascending=False, kind="stable").index)
 
@@ -114,10 +116,7 @@ def _from_date(cell: str) -> tuple[int, int] | None:
         year, month, day = [*numbers, 1][:3]
     elif re.fullmatch(r"\d\d?/\d\d?/(19|20)\d\d", text):
         month, day, year = numbers
-    elif (
-        re.fullmatch(r"\d\d?月\d\d?日|\d\d?-[a-z]{3}|[a-z]{3}-\d\d?", text)
-        and len(months + numbers) == 2
-    ):
+    elif DAY_AND_MONTH.fullmatch(text) and len(months + numbers) == 2:
         return min(months + numbers), max(months + numbers)
     else:
         return None
@@ -126,7 +125,7 @@ def _from_date(cell: str) -> tuple[int, int] | None:
 
 
 def _in_cm(values: Floats, header: str, cells: list[str]) -> Floats:
-    """In the unit of the cell or of the header. Without one, small fractions are metres."""
+    """Converts from the unit in the cell or the header. Without one, small fractions are metres."""
 
     def scale(text: str) -> float | None:
         return next((cm for unit, cm in CM_PER_UNIT.items() if re.search(unit, fold(text))), None)
@@ -135,43 +134,39 @@ def _in_cm(values: Floats, header: str, cells: list[str]) -> Floats:
     in_metres = abs(known).max(initial=0) <= MAX_METRES and (known % 1).any()
     default = scale(header) or (100 if in_metres else 1)
     scales = {cell: scale(cell) or default for cell in set(cells)}
-    sign = -1 if known.max(initial=0) == 0 else 1  # some tables count downwards from zero
+    sign = -1 if known.max(initial=0) == 0 else 1  # Some tables give depths as negative numbers.
     return np.round(values * [sign * scales[cell] for cell in cells], 3) + 0.0
 
 
 def _numbers(points: PointTable, column: int) -> Floats:
-    """Also of cells that end in their unit."""
-    found = (
-        pd.Series(points.labels(column))
-        .map(fold)
-        .str.extract(r"^(\d*\.?\d+) ?(?:[cm]?m|厘?米|公分)$")
-    )
+    """A column's numbers, including those that are followed by their unit."""
+    with_unit = pd.Series(points.labels(column)).map(fold).str.extract(NUMBER_WITH_UNIT)
     numbers = points.numbers(column)
-    return np.where(np.isnan(numbers), found[0].astype(float), numbers)
+    return np.where(np.isnan(numbers), with_unit[0].astype(float), numbers)
 
 
-def _with_limits(columns: tuple[int, ...], header: str, limits: Floats) -> DepthColumn:
-    limits = np.where((limits[0] < limits[1]) & (limits[0] < MAX_DEPTH_CM), limits, np.nan)
-    labels = ["" if np.isnan(top) else f"{top:g}-{bottom:g}" for top, bottom in limits.T]
-    return DepthColumn(columns, header, np.array(labels), limits_cm=limits)
+def _with_bounds(columns: tuple[int, ...], header: Text, bounds: Floats) -> DepthColumn:
+    bounds = np.where((bounds[0] < bounds[1]) & (bounds[0] < MAX_DEPTH_CM), bounds, np.nan)
+    labels = ["" if np.isnan(top) else f"{top:g}-{bottom:g}" for top, bottom in bounds.T]
+    return DepthColumn(columns, header, np.array(labels), bounds_cm=bounds)
 
 
 def _read_pair(points: PointTable, columns: tuple[int, ...]) -> DepthColumn:
-    headers = " and ".join(points.table.headers[column] for column in columns)
+    top, bottom = (points.table.headers[column] for column in columns)
     values = np.array([_numbers(points, column) for column in columns])
-    return _with_limits(columns, headers, _in_cm(values, headers, points.labels(columns[1])))
+    bounds = _in_cm(values, f"{top} {bottom}", points.labels(columns[1]))
+    return _with_bounds(columns, Message("soil.samples.pair", top=top, bottom=bottom), bounds)
 
 
 def _read_column(points: PointTable, column: int) -> DepthColumn:
     header, cells = points.table.headers[column], points.labels(column)
     labels = np.array(["" if fold(cell) in BLANKS else cell for cell in cells])
     ranges = {cell: _from_date(cell) or parse_range(cell) for cell in set(cells)}
-    limits = np.array([ranges[cell] or (np.nan, np.nan) for cell in cells], float).T
+    bounds = np.array([ranges[cell] or (np.nan, np.nan) for cell in cells], float).T
     half = np.count_nonzero(labels != "") / 2
-    if np.count_nonzero(~np.isnan(limits[0])) > half:
-        found = _with_limits((column,), header, _in_cm(limits, header, cells))
-        labels = np.where(found.labels == "", labels, found.labels)
-        return DepthColumn((column,), header, labels, found.limits_cm)
+    if np.count_nonzero(~np.isnan(bounds[0])) > half:
+        ranged = _with_bounds((column,), header, _in_cm(bounds, header, cells))
+        return replace(ranged, labels=np.where(ranged.labels == "", labels, ranged.labels))
     numbers = _numbers(points, column)
     # In a column such as 层次, 1, 2 and 3 count the layers.
     counts_layers = np.isin(numbers, [0, 1, 2]).any() and not (numbers > MIN_STEP_CM).any()
@@ -184,55 +179,47 @@ def _read_column(points: PointTable, column: int) -> DepthColumn:
 def _holds_layers(cells: list[str]) -> bool:
     """Whether ranges from the surface, or layers' names, show a depth under any header."""
     distinct = set(map(fold, set(cells))) - BLANKS
-    starts = [found[0] for cell in distinct if (found := parse_range(cell))]
+    starts = [bounds[0] for cell in distinct if (bounds := parse_range(cell))]
     names = [cell for cell in distinct if LAYER_NAME.fullmatch(cell)]
-    return len(starts) * (0 in starts) + len(names) > len(distinct) / 2
+    return (len(starts) if 0 in starts else 0) + len(names) > len(distinct) / 2
+
+
+def _names_depth(header: str) -> bool:
+    words, bare = header_words(header), header_words(without_unit(header))
+    matches = DEPTH.search(words) or LAYER.fullmatch(bare) or BOUND.fullmatch(words)
+    return bool(matches) and not OTHER_PROPERTY.search(words)
 
 
 def _candidates(points: PointTable, skipped: Collection[int]) -> Iterator[DepthColumn]:
     headers = points.table.headers
     words = {i: header_words(header) for i, header in enumerate(headers) if i not in skipped}
-    named = [
-        i
-        for i, text in words.items()
-        if (
-            DEPTH.search(text)
-            or LAYER.fullmatch(header_words(without_unit(headers[i])))
-            or LIMIT.fullmatch(text)
-        )
-        and not OTHER_PROPERTY.search(text)
-    ]
+    named = [i for i in words if _names_depth(headers[i])]
     named.sort(key=lambda i: not SAMPLED.search(words[i]))
     tops, bottoms = ([i for i in named if side.search(words[i])] for side in (TOP, BOTTOM))
     # The lower limit of a range, 下限, may also be its smaller number.
     for pair in (*product(tops, bottoms), *product(bottoms, tops)):
-        found = _read_pair(points, pair)
+        candidate = _read_pair(points, pair)
         # A bare `from` or `upper` is a depth only if some layer starts at the surface.
-        at_surface = np.char.startswith(found.labels, "0-").any()
-        if at_surface or (DEPTH.search(words[pair[0]]) and (found.labels != "").any()):
-            yield found
+        at_surface = np.char.startswith(candidate.labels, "0-").any()
+        if at_surface or (DEPTH.search(words[pair[0]]) and (candidate.labels != "").any()):
+            yield candidate
             break
     alone = not (tops and bottoms)
     yield from (_read_column(points, i) for i in named if alone or i not in tops + bottoms)
     sites = site_ids(points.x, points.y)
     # Classes of slope or of thickness are ranges too, but are the same all down a profile.
-    head = list(islice(points.table.rows.values(), TELLING_ROWS))
-    others = (
-        i
-        for i in words
-        if i not in named
-        and (
-            fold(headers[i]) in ("cm", "厘米") or _holds_layers([as_label(row[i]) for row in head])
-        )
-    )
-    read = (_read_column(points, i) for i in others)
-    yield from (found for found in read if found.tells_apart(sites, points.placed))
+    head = list(islice(points.table.rows.values(), MAX_SNIFFED_ROWS))
+    for i in sorted(words.keys() - named):
+        if fold(headers[i]) in ("cm", "厘米") or _holds_layers([as_label(row[i]) for row in head]):
+            column = _read_column(points, i)
+            if column.has_profiles(sites, points.placed):
+                yield column
 
 
 def find_depth_columns(
     points: PointTable, named: list[str] | None, targets: Collection[int]
 ) -> list[DepthColumn]:
-    """The columns that may give each sample's depth, the likeliest first."""
+    """The columns that may give each sample's depth, the most plausible first."""
     if not points.placed.any():
         return []
     if named is not None:
@@ -243,9 +230,9 @@ def find_depth_columns(
     sites = site_ids(points.x, points.y)
     return sorted(
         _candidates(points, [*targets, *(points.axes or ())]),
-        key=lambda found: (
-            not found.is_layered(sites, points.placed),
-            found.limits_cm is None,
-            found.numbers_cm is None,
+        key=lambda candidate: (
+            not candidate.is_layered(sites, points.placed),
+            candidate.bounds_cm is None,
+            candidate.numbers_cm is None,
         ),
     )

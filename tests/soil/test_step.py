@@ -40,7 +40,7 @@ def dem(tmp_path):
     return raster(tmp_path / "dem.tif", soil_samples()[1])
 
 
-def survey(points, **soil):
+def map_soil(points, **soil):
     return gengdi.compute(soil_project(points, **soil)).soil
 
 
@@ -48,9 +48,11 @@ def test_a_project_reproduces_gstat(public_soil, tmp_path):
     points = pd.read_csv(public_soil / "meuse" / "points.csv").assign(om=lambda t: np.log(t.zinc))
     at = public_soil / "meuse" / "reference" / "ok_nmax32.csv"
     keys = soil_project(points, at=at, variogram=FIXED, neighbours=32, crs="EPSG:28992")
-    found = pd.read_csv(gengdi.run(keys, tmp_path).folder / "soil" / "at.csv")
-    assert_allclose([found.prediction, found["std"] ** 2], found[["pred", "var"]].T, atol=1e-9)
-    assert_allclose(found.upper - found.prediction, 1.6448536 * found["std"])
+    at_rows = pd.read_csv(gengdi.run(keys, tmp_path).folder / "soil" / "at.csv")
+    assert_allclose(
+        [at_rows.prediction, at_rows["std"] ** 2], at_rows[["pred", "var"]].T, atol=1e-9
+    )
+    assert_allclose(at_rows.upper - at_rows.prediction, 1.6448536 * at_rows["std"])
 
 
 def test_samples_outside_the_rasters_are_listed_and_used(public_soil):
@@ -67,15 +69,15 @@ def test_a_held_out_score_is_that_of_a_run_that_never_saw_the_fold(samples, dem,
     samples["fold"] = np.arange(60) % 3
     samples.loc[0, "om"] = 90
     keys = {"model": model, "covariates": dem, "outliers": "drop", "resolution": 1000}
-    tested = survey(samples, folds="fold", **keys).samples[samples.fold == 0]
-    fresh = survey(samples[samples.fold > 0], at=samples[samples.fold == 0], **keys).at
+    tested = map_soil(samples, folds="fold", **keys).samples[samples.fold == 0]
+    fresh = map_soil(samples[samples.fold > 0], at=samples[samples.fold == 0], **keys).at
     for column in ("prediction", "std", "lower", "upper"):
         assert_allclose(tested[f"held_out_{column}"], fresh[column], rtol=1e-9)
 
 
-def test_samples_at_one_place_are_held_out_together(samples):
-    found = survey(pd.concat([samples, samples])).folds.scores.rmse
-    assert found == pytest.approx(survey(samples).folds.scores.rmse, rel=0.05)
+def test_samples_at_one_site_are_held_out_together(samples):
+    rmse = map_soil(pd.concat([samples, samples])).folds.scores.rmse
+    assert rmse == pytest.approx(map_soil(samples).folds.scores.rmse, rel=0.05)
 
 
 def test_the_scores_are_those_of_the_held_out_predictions(demo):
@@ -93,7 +95,7 @@ def test_threads_change_nothing(samples, dem):
     maps = []
     for workers in (1, 4):
         with threads.limited(workers):
-            maps.append(survey(samples, model="auto", covariates=dem, resolution=15).map("upper"))
+            maps.append(map_soil(samples, model="auto", covariates=dem, resolution=15).map("upper"))
     assert maps[0].shape == (267, 334)
     assert np.array_equal(*maps, equal_nan=True)
 
@@ -103,16 +105,16 @@ def test_the_map_is_the_prediction_at_each_cells_centre(samples, dem, tmp_path):
     at = pd.DataFrame(dict(zip("xy", TRANSFORM @ (columns + 0.5, rows + 0.5), strict=True)))
     keys = soil_project(samples, model="forest", covariates=dem, at=at)
     folder = gengdi.run(keys, tmp_path / "out").folder / "soil"
-    found = pd.read_csv(folder / "at.csv")
+    at_rows = pd.read_csv(folder / "at.csv")
     for name in ("prediction", "std", "lower", "upper"):
-        assert_allclose(read(folder / f"{name}.tif")[rows, columns], found[name], rtol=1e-5)
+        assert_allclose(read(folder / f"{name}.tif")[rows, columns], at_rows[name], rtol=1e-5)
     with rasterio.open(folder / "prediction.tif") as file:
         assert (file.transform, file.crs.to_epsg()) == (TRANSFORM, 4547)
 
 
 def test_high_values_are_kept_unless_told(samples):
     samples.loc[7, "om"] = 200
-    kept, dropped = (survey(samples, at=samples[7:8], outliers=own) for own in ("keep", "drop"))
+    kept, dropped = (map_soil(samples, at=samples[7:8], outliers=rule) for rule in ("keep", "drop"))
     assert kept.at.prediction[0] == pytest.approx(200)
     assert dropped.at.prediction[0] < 40
     assert dropped.samples.remarks[7] == "three sigma, dropped"
@@ -121,35 +123,35 @@ def test_high_values_are_kept_unless_told(samples):
 
 def test_cells_beyond_the_sampled_covariates_are_marked(samples, tmp_path):
     wetness = soil_samples()[1]
-    found = survey(samples, model="forest", covariates=raster(tmp_path / "wet.tif", wetness))
+    soil = map_soil(samples, model="forest", covariates=raster(tmp_path / "wet.tif", wetness))
     rows, columns = rasterio.transform.rowcol(TRANSFORM, samples.x, samples.y)
     sampled = wetness[rows, columns]
     beyond = (wetness < sampled.min()) | (wetness > sampled.max())
     assert beyond.any()
-    assert np.array_equal(found.map("extrapolation"), beyond)
+    assert np.array_equal(soil.map("extrapolation"), beyond)
 
 
 def test_a_gap_in_one_covariate_leaves_no_hole(samples, dem, tmp_path):
     gappy = soil_samples()[1]
     gappy[10:20, 10:20] = np.nan
-    found = survey(samples, model="forest", covariates=[dem, raster(tmp_path / "wet.tif", gappy)])
-    assert np.isfinite(found.map()).all()
-    assert np.array_equal(found.map("extrapolation") == 2, np.isnan(gappy))
+    soil = map_soil(samples, model="forest", covariates=[dem, raster(tmp_path / "wet.tif", gappy)])
+    assert np.isfinite(soil.map()).all()
+    assert np.array_equal(soil.map("extrapolation") == 2, np.isnan(gappy))
 
 
 def test_a_boundary_beyond_the_covariates_is_mapped_whole(samples, dem):
-    found = survey(samples, model="forest", covariates=dem, boundary=shapes([box(-10, 5, 30, 70)]))
-    assert np.isfinite(found.map()).sum() == 40 * 65
-    assert (found.map("extrapolation") == 2).sum() == 40 * 65 - 30 * 45
+    soil = map_soil(samples, model="forest", covariates=dem, boundary=shapes([box(-10, 5, 30, 70)]))
+    assert np.isfinite(soil.map()).sum() == 40 * 65
+    assert (soil.map("extrapolation") == 2).sum() == 40 * 65 - 30 * 45
 
 
 def test_categories_are_never_interpolated(samples, tmp_path):
     kinds = np.random.default_rng(0).choice(np.array([1, 5, 9], np.uint8), (40, 50))
-    own = kinds[rasterio.transform.rowcol(TRANSFORM, samples.x, samples.y)]
+    sampled = kinds[rasterio.transform.rowcol(TRANSFORM, samples.x, samples.y)]
     layer = {"path": raster(tmp_path / "kind.tif", kinds), "categorical": True}
     keys = {"model": LinearRegression(), "covariates": layer, "resolution": 50}
-    found = survey(samples.assign(om=np.where(own == 5, 30, 10)), **keys).map()
-    assert_allclose(found, np.kron(np.where(kinds == 5, 30, 10), np.ones((2, 2))), atol=1e-3)
+    mapped = map_soil(samples.assign(om=np.where(sampled == 5, 30, 10)), **keys).map()
+    assert_allclose(mapped, np.kron(np.where(kinds == 5, 30, 10), np.ones((2, 2))), atol=1e-3)
 
 
 def test_covariates_that_are_columns_predict_at_points_only(samples, tmp_path):
@@ -166,27 +168,27 @@ def test_every_row_of_at_comes_back_in_order(samples, tmp_path):
     x, y = samples.loc[3, ["x", "y"]]
     text = f"site,x,y,prediction\n007,{x},{y},mine\nlost,,,\n平原,{x + 50},{y},\n"
     (tmp_path / "at.csv").write_text(text, "utf-8")
-    found = survey(samples, at=tmp_path / "at.csv").at
-    assert found.site.tolist() == ["007", "lost", "平原"]
-    assert found.prediction_given[0] == "mine"
-    assert found.prediction.isna().tolist() == [False, True, False]
-    assert found.prediction[0] == pytest.approx(samples.om[3])
+    at_rows = map_soil(samples, at=tmp_path / "at.csv").at
+    assert at_rows.site.tolist() == ["007", "lost", "平原"]
+    assert at_rows.prediction_given[0] == "mine"
+    assert at_rows.prediction.isna().tolist() == [False, True, False]
+    assert at_rows.prediction[0] == pytest.approx(samples.om[3])
 
 
 def test_zone_means_and_graded_areas(samples, dem):
     """With a fixed variogram, the predictive distribution is normal."""
     zones = shapes([box(0, 0, 40, 20), box(0, 20, 40, 45)], name=["西", "东"])
     keys = soil_project(samples, covariates=dem, grades=[22, 18], variogram=FIXED)
-    found = gengdi.compute(keys | {"zones": zones}).soil
-    table = found.zones.set_index("zone")
+    soil = gengdi.compute(keys | {"zones": zones}).soil
+    table = soil.zones.set_index("zone")
     for name, part in (("西", np.s_[:, :20]), ("东", np.s_[:, 20:45])):
-        mean, std = (found.map(layer).to_numpy()[part] for layer in ("prediction", "std"))
+        mean, std = (soil.map(layer).to_numpy()[part] for layer in ("prediction", "std"))
         rich, poor = stats.norm.sf(22, mean, std).sum(), stats.norm.cdf(18, mean, std).sum()
         assert_allclose(table.loc[name, ["mean", "mapped_ha"]], [mean.mean(), mean.size], rtol=1e-5)
-        wanted = [rich, mean.size - rich - poor, poor]
-        assert_allclose(table.loc[name].filter(like="grade"), wanted, atol=2e-4 * mean.size)
+        expected = [rich, mean.size - rich - poor, poor]
+        assert_allclose(table.loc[name].filter(like="grade"), expected, atol=2e-4 * mean.size)
     assert_allclose(table.filter(like="grade").sum(axis=1), table.mapped_ha)
-    assert np.array_equal(found.map("grade") == 1, found.map() > 22)
+    assert np.array_equal(soil.map("grade") == 1, soil.map() > 22)
 
 
 def test_the_report_explains_grade_areas_and_a_second_run_repeats_them(samples, dem, tmp_path):
@@ -223,23 +225,24 @@ def test_national_grades_need_organic_matter_in_a_known_unit(samples, header, sc
 def test_degrees_are_projected(samples):
     placed = shapes(shapely.points(samples.x, samples.y)).to_crs(4326).geometry
     degrees = pd.DataFrame({"经度": placed.x, "纬度": placed.y, "om": samples.om})
-    wanted, found = survey(samples), survey(degrees, crs=None)
-    assert found.map().rio.crs.to_epsg() == 32650
-    assert found.variogram.range_m == pytest.approx(wanted.variogram.range_m, rel=0.2)
+    expected, soil = map_soil(samples), map_soil(degrees, crs=None)
+    assert soil.map().rio.crs.to_epsg() == 32650
+    assert soil.variogram.range_m == pytest.approx(expected.variogram.range_m, rel=0.2)
     fixed = [
-        survey(own, crs=crs, variogram=FIXED) for own, crs in ((samples, CRS), (degrees, None))
+        map_soil(table, crs=crs, variogram=FIXED)
+        for table, crs in ((samples, CRS), (degrees, None))
     ]
-    assert_allclose(*(own.samples.held_out_prediction for own in fixed), rtol=1e-3)
+    assert_allclose(*(result.samples.held_out_prediction for result in fixed), rtol=1e-3)
 
 
 def test_without_rasters_the_grid_covers_the_samples(samples):
-    west, south, east, north = (found := survey(samples, resolution=40).map()).rio.bounds()
-    assert found.rio.resolution() == (40, -40)
+    west, south, east, north = (mapped := map_soil(samples, resolution=40).map()).rio.bounds()
+    assert mapped.rio.resolution() == (40, -40)
     margins = samples.x.min() - west, east - samples.x.max(), samples.y.min() - south
-    assert all(0 <= own < 40 for own in (*margins, north - samples.y.max()))
+    assert all(0 <= margin < 40 for margin in (*margins, north - samples.y.max()))
 
 
-def test_a_wild_gaussian_model_is_steadied(samples):
+def test_an_oscillating_gaussian_model_is_stabilised(samples):
     model = {"model": "Gaussian", "partial_sill": 20, "range": 3000}
     results = gengdi.compute(soil_project(samples, variogram=model))
     assert "its nugget is raised" in said(results.inputs)
@@ -250,29 +253,29 @@ def test_a_wild_gaussian_model_is_steadied(samples):
 def test_ten_samples_on_a_line_with_a_constant_covariate_run(samples, model, tmp_path):
     few = samples[:10].assign(y=samples.y[0], flat=1.0)
     keys = soil_project(few, model=model, covariates="flat", at=few.assign(x=few.x + 5))
-    found = gengdi.run(keys, tmp_path).soil.at
-    assert ((found.lower < found.prediction) & (found.prediction < found.upper)).all()
+    at_rows = gengdi.run(keys, tmp_path).soil.at
+    assert ((at_rows.lower < at_rows.prediction) & (at_rows.prediction < at_rows.upper)).all()
 
 
 @pytest.mark.parametrize(
     ("change", "keys", "words"),
     [
-        (lambda own: own[:5], {}, "samples at 5 places"),
-        (lambda own: own.assign(om=3), {}, "is 3 in every row"),
-        (lambda own: own.assign(om="high"), {}, "which holds high"),
-        (lambda own: own, {"target": "oc"}, "no column 'oc'"),
-        (lambda own: own, {"covariates": "om"}, "give the answers away"),
-        (lambda own: own, {"covariates": "clay"}, "is no file, and no column"),
-        (lambda own: own, {"resolution": 0.01}, "coarser `resolution`"),
-        (lambda own: own, {"neighbours": 0}, "a count of 1 or more"),
-        (lambda own: own.assign(fold=1), {"folds": "fold"}, "gives 1 folds"),
-        (lambda own: own.assign(om=own.om / 1000), {"unit": "%"}, "too low for percent"),
+        (lambda table: table[:5], {}, "samples at 5 places"),
+        (lambda table: table.assign(om=3), {}, "is 3 in every row"),
+        (lambda table: table.assign(om="high"), {}, "which holds high"),
+        (lambda table: table, {"target": "oc"}, "no column 'oc'"),
+        (lambda table: table, {"covariates": "om"}, "is the target"),
+        (lambda table: table, {"covariates": "clay"}, "is no file, and no column"),
+        (lambda table: table, {"resolution": 0.01}, "coarser `resolution`"),
+        (lambda table: table, {"neighbours": 0}, "a count of 1 or more"),
+        (lambda table: table.assign(fold=1), {"folds": "fold"}, "gives 1 folds"),
+        (lambda table: table.assign(om=table.om / 1000), {"unit": "%"}, "too low for percent"),
         (
-            lambda own: own,
+            lambda table: table,
             {"crs": None, "covariates": shapes([box(0, 0, 1, 1)])},
             "State it with `crs`",
         ),
-        (lambda own: own, {"target": "x"}, "one of the coordinates"),
+        (lambda table: table, {"target": "x"}, "one of the coordinates"),
     ],
 )
 def test_what_cannot_work_is_refused(samples, change, keys, words):

@@ -1,4 +1,4 @@
-"""Gaussian variograms that would make kriging swing. All data is synthetic."""
+"""Gaussian variograms that would make kriging oscillate. All data is synthetic."""
 
 import numpy as np
 import pytest
@@ -27,7 +27,7 @@ def test_a_fixed_model_gives_a_map_near_the_samples(range_m, nugget, neighbours)
     assert overshoot(results.soil.map(), SAMPLES.om) < 0.6
 
 
-def test_a_calm_model_without_a_nugget_stays_as_given():
+def test_a_stable_model_without_a_nugget_stays_as_given():
     model = {"model": "gaussian", "partial_sill": 16, "range": 100}
     assert (
         gengdi.check(soil_project(SAMPLES, variogram=model)).soil.first.training.variogram.nugget
@@ -35,13 +35,15 @@ def test_a_calm_model_without_a_nugget_stays_as_given():
     )
 
 
-def test_a_fitted_model_is_steadied_too():
+def test_a_fitted_model_is_stabilised_too():
     probes = np.reshape(np.meshgrid(*[np.linspace(0, 3000, 40)] * 2), (2, -1))
     before, after = [], []
     for seed in range(40):
         x, y = np.random.default_rng(seed).uniform(0, 3000, (2, 20))
         values = np.exp(2 * np.sin(x / 400) * np.cos(y / 500))
         training = TrainingSet(Locations(x, y, np.empty((0, 20))), values)
-        for found, model in ((before, sample_variogram(x, y, values).fits()[0]), (after, None)):
-            found.append(overshoot(training.kriging(values, model).predict(*probes).mean, values))
+        fitted = sample_variogram(x, y, values).fits()[0]
+        for overshoots, model in ((before, fitted), (after, training.variogram)):
+            mapped = training.kriging(values, model).predict(*probes).mean
+            overshoots.append(overshoot(mapped, values))
     assert max(after) < 1.1 < max(before)

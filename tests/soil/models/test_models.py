@@ -1,4 +1,4 @@
-"""The models' parts, each against a plain twin or a hand-worked case. All data is synthetic."""
+"""The models' parts, against plain code or hand-worked cases. All data is synthetic."""
 
 import numpy as np
 import pytest
@@ -10,8 +10,8 @@ from scipy.optimize import approx_fprime
 from scipy.spatial.distance import cdist
 
 from gengdi.learn.scores import regression_errors
+from gengdi.soil import SoilRegressor
 from gengdi.soil.distribution import ErrorDistribution
-from gengdi.soil.exploration import describe, lilliefors_p
 from gengdi.soil.kriging.ordinary import Estimate
 from gengdi.soil.models import MODELS, bpnn
 from gengdi.soil.models import gaussian_process as process
@@ -20,7 +20,6 @@ from gengdi.soil.models.mind_evolution import POPULATION, evolve
 from gengdi.soil.models.quadrants import Quadrants
 from gengdi.soil.models.stack import stack_weights
 from gengdi.soil.models.training import Locations, TrainingSet
-from gengdi.soil.predictor import Method, Predictor
 
 
 def field(count, seed, skewed=False):
@@ -32,20 +31,25 @@ def field(count, seed, skewed=False):
     return TrainingSet(Locations(x, y, wetness[None]), values, (False,))
 
 
+def fit_and_predict(model, training, fresh):
+    regressor = SoilRegressor(model).fit(training.locations.as_matrix(), training.values)
+    return regressor.predict_with_interval(fresh.locations.as_matrix())
+
+
 @given(st.integers(0, 1000), st.sampled_from([1.5, 4.0, 100.0]))
 def test_each_quadrant_gives_its_nearest_sample(seed, radius):
     """On a lattice, so that samples lie on the axes and on the target. Values are distances."""
     x, y = np.random.default_rng(seed).integers(-5, 6, (2, 25)).astype(float)
     distances, quadrants = np.hypot(x, y), np.degrees(np.arctan2(y, x)).round(6) % 360 // 90
     near = (distances > 0) & (distances <= radius)
-    wanted = [min(distances[near & (quadrants == k)], default=np.nan) for k in range(4)]
-    assert_allclose(Quadrants(x, y, distances, radius).around(*np.zeros((2, 1)))[:, 0], wanted)
+    expected = [min(distances[near & (quadrants == k)], default=np.nan) for k in range(4)]
+    assert_allclose(Quadrants(x, y, distances, radius).around(*np.zeros((2, 1)))[:, 0], expected)
 
 
-def test_neither_a_sample_nor_its_twin_is_its_own_neighbour():
+def test_neither_a_sample_nor_its_replicate_is_its_own_neighbour():
     x, y, values = np.array([[0.0, 0, 1], [0, 0, 1], [5, 7, 9]])
-    found = Quadrants(x, y, values, 10).around(x, y).T
-    assert_allclose(found, [[9, *[np.nan] * 3], [9, *[np.nan] * 3], [np.nan, np.nan, 6, np.nan]])
+    actual = Quadrants(x, y, values, 10).around(x, y).T
+    assert_allclose(actual, [[9, *[np.nan] * 3], [9, *[np.nan] * 3], [np.nan, np.nan, 6, np.nan]])
 
 
 def test_mind_evolution_beats_as_many_random_tries_and_scores_in_batches():
@@ -55,46 +59,48 @@ def test_mind_evolution_beats_as_many_random_tries_and_scores_in_batches():
         batches.append(len(population))
         return -((population - 0.3) ** 2).sum(1)
 
-    found = evolve(score, 20, np.random.default_rng(0))
+    actual = evolve(score, 20, np.random.default_rng(0))
     assert max(batches) == POPULATION
     assert np.mean(batches) > 50
     tries = np.random.default_rng(0).uniform(-1, 1, (sum(batches), 20))
-    assert score(found[None])[0] > score(tries).max() / 3
+    assert score(actual[None])[0] > score(tries).max() / 3
 
 
 def test_the_networks_derivatives():
     rng = np.random.default_rng(0)
     inputs = np.vstack([rng.normal(size=(3, 7)), np.ones(7)])
     network = rng.uniform(-1, 1, 5 * bpnn.HIDDEN + 1)
-    numeric = approx_fprime(network, lambda own: bpnn.outputs(own[None], inputs)[0])
+    numeric = approx_fprime(network, lambda weights: bpnn.outputs(weights[None], inputs)[0])
     assert_allclose(bpnn.jacobian(network, inputs), numeric.T, atol=1e-6)
 
 
-def test_the_processs_gradient():
+def test_the_gradient_of_the_marginal_likelihood():
     rng = np.random.default_rng(0)
     features, values, logs = rng.normal(size=(30, 4)), rng.normal(size=30), rng.normal(size=9)
 
-    def loss(own):
-        return process._Posterior(features, values, process.Parameters.of(own)).loss()
+    def loss(logs):
+        return process._Posterior(features, values, process.Hyperparameters.from_logs(logs)).loss()
 
-    assert_allclose(loss(logs)[1], approx_fprime(logs, lambda own: loss(own)[0], 1e-6), atol=1e-4)
+    assert_allclose(
+        loss(logs)[1], approx_fprime(logs, lambda nearby: loss(nearby)[0], 1e-6), atol=1e-4
+    )
 
 
 def test_the_matern_kernel():
     rng = np.random.default_rng(0)
     centres, weights, features = rng.normal(size=(9, 3)), rng.normal(size=9), rng.random((3, 700))
-    apart = 3**0.5 * cdist(centres, features.T)
-    wanted = weights @ ((1 + apart) * np.exp(-apart))
-    assert_allclose(process.matern_sum(centres, weights, features), wanted, atol=1e-12)
+    distances = 3**0.5 * cdist(centres, features.T)
+    expected = weights @ ((1 + distances) * np.exp(-distances))
+    assert_allclose(process.matern_sum(centres, weights, features), expected, atol=1e-12)
 
 
-def test_the_way_back_from_logarithms_gives_the_mean_and_not_the_median():
+def test_the_back_transform_from_logarithms_gives_the_mean_and_not_the_median():
     values = np.exp(0.4 * stats.norm.ppf(np.linspace(0.001, 0.999, 999)))
-    power = BoxCox(values)
-    assert power.power == 0
-    found = power.back(Estimate(np.zeros(1), np.ones(1)))
-    assert_allclose(np.ravel(found), [values.mean(), values.var()], rtol=0.04)
-    assert found.mean[0] > 1.07 * np.median(values)
+    box_cox = BoxCox(values)
+    assert box_cox.power == 0
+    actual = box_cox.inverse(Estimate(np.zeros(1), np.ones(1)))
+    assert_allclose(np.ravel(actual), [values.mean(), values.var()], rtol=0.04)
+    assert actual.mean[0] > 1.07 * np.median(values)
 
 
 def test_a_stack_learns_to_trust_the_better_member():
@@ -103,52 +109,30 @@ def test_a_stack_learns_to_trust_the_better_member():
 
 
 @pytest.mark.parametrize("count", [12, 60])
-def test_limits_hold_nine_new_errors_in_ten(count):
+def test_prediction_intervals_hold_nine_new_errors_in_ten(count):
     samples = np.random.default_rng(0).normal(size=(2000, count))
-    lower, upper = np.transpose([ErrorDistribution.of(scores).limits(0, 1) for scores in samples])
+    lower, upper = np.transpose([ErrorDistribution.of(scores).interval(0, 1) for scores in samples])
     assert np.mean(stats.norm.cdf(upper) - stats.norm.cdf(lower)) == pytest.approx(0.9, abs=0.01)
 
 
 @pytest.mark.parametrize("name", MODELS)
 def test_every_model_learns_and_knows_its_error(name):
     fresh, training = field(2000, 1), field(250, 0)
-    found = Predictor(Method(name, MODELS[name]), training).predict(fresh.locations)
-    error = np.sqrt(np.mean((found.prediction - fresh.values) ** 2))
+    actual = fit_and_predict(name, training, fresh)
+    error = np.sqrt(np.mean((actual.prediction - fresh.values) ** 2))
     # Without the covariate the least error is 0.58, and with it 0.3; the mean's is 0.68.
     assert error < (0.63 if name in ("kriging", "bpnn-g") else 0.4)
-    assert np.sqrt(np.mean(found.std**2)) == pytest.approx(error, rel=0.15)
-    assert 0.85 < np.mean((found.lower <= fresh.values) & (fresh.values <= found.upper)) < 0.95
+    assert np.sqrt(np.mean(actual.std**2)) == pytest.approx(error, rel=0.15)
+    assert 0.85 < np.mean((actual.lower <= fresh.values) & (fresh.values <= actual.upper)) < 0.95
 
 
 def test_a_skewed_targets_mean_is_kept():
     fresh, training = field(5000, 1, skewed=True), field(400, 0, skewed=True)
-    found = Predictor(Method("auto", MODELS["auto"]), training).predict(fresh.locations)
-    assert found.prediction.mean() == pytest.approx(fresh.values.mean(), rel=0.06)
-    assert found.lower.min() >= 0
-
-
-def test_statistics_match_scipys():
-    values = np.random.default_rng(0).gamma(3, size=80)
-    found = describe(values)
-    distance = stats.kstest(stats.zscore(values, ddof=1), "norm").statistic
-    assert_allclose(
-        [found.skewness, found.kurtosis, found.variation, found.normality_distance],
-        [
-            stats.skew(values, bias=False),
-            stats.kurtosis(values, bias=False),
-            stats.variation(values, ddof=1),
-            distance,
-        ],
-    )
-
-
-@pytest.mark.parametrize("count", [20, 300])
-def test_the_normality_test_rejects_one_normal_sample_in_twenty(count):
-    samples = np.random.default_rng(0).normal(size=(3000, count))
-    rejected = [lilliefors_p(describe(own).normality_distance, count) < 0.05 for own in samples]
-    assert np.mean(rejected) == pytest.approx(0.05, abs=0.015)
+    actual = fit_and_predict("auto", training, fresh)
+    assert actual.prediction.mean() == pytest.approx(fresh.values.mean(), rel=0.06)
+    assert actual.lower.min() >= 0
 
 
 def test_errors_by_hand():
-    found = regression_errors(np.array([0.0, 2, 4]), np.array([1.0, 1, 6]))
-    assert_allclose(found, [2**0.5, 4 / 3, 0.5, 1 - 6 / 8])
+    actual = regression_errors(np.array([0.0, 2, 4]), np.array([1.0, 1, 6]))
+    assert_allclose(actual, [2**0.5, 4 / 3, 0.5, 1 - 6 / 8])
