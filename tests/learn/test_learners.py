@@ -8,7 +8,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from gengdi.change.suitability.contributions import Contributions
 from gengdi.learn.calibration import platt_slope, shift_to_total
-from gengdi.learn.classifier import Estimator, log_softmax
+from gengdi.learn.classifier import SklearnClassifier, log_softmax
 from gengdi.learn.encoding import Encoder
 from gengdi.learn.importance import shuffled_scores
 from gengdi.learn.models.boosted import Boosted
@@ -43,7 +43,7 @@ def test_logistic_matches_scikit_learn():
     [
         Perceptron((16, 8), 0),
         Boosted(0, 60, feature_fraction=1),
-        Estimator(DecisionTreeClassifier(), 0),
+        SklearnClassifier(DecisionTreeClassifier(), 0),
     ],
     ids=lambda model: type(model).__name__,
 )
@@ -158,7 +158,7 @@ def test_an_estimator_that_is_sealed_once_fitted_can_be_used():
             assert not hasattr(self, "classes_")
             return super().set_params(**keys)
 
-    model = Estimator(Sealed(), 0)
+    model = SklearnClassifier(Sealed(), 0)
     model.fit(FEATURES, (FEATURES[1] > 0).astype(int), EVEN)
     assert (
         np.mean((model.decision_function(FEATURES, EVEN).argmax(axis=0) == 1) == (FEATURES[1] > 0))

@@ -37,8 +37,8 @@ def test_the_best_checkpoint_is_kept_and_training_goes_on_from_it():
     training, lesson, curve = trained(math.inf, 400)
     best = max(curve.points[:13], key=lambda point: point.watched_score)
     assert best.step == curve.kept_step < curve.points[12].step
-    assert lesson.closing_from == training.kept.weight.item() == pytest.approx(3, abs=0.35)
-    assert training.mean.weight > training.kept.weight
+    assert lesson.closing_from == training.best.weight.item() == pytest.approx(3, abs=0.35)
+    assert training.averaged.weight > training.best.weight
     assert curve.points[-1].step == 400
 
 

@@ -1,1 +1,1 @@
-"""Splits, scores, calibration and the learners that the steps share."""
+"""Splits, scores, calibration and the models that the steps share."""

@@ -1,4 +1,4 @@
-"""Where a step keeps its work: a long training's state, and results for the next run."""
+"""The checkpoints of long trainings, and the cache of results for the next run."""
 
 import hashlib
 import pickle
@@ -20,14 +20,14 @@ from gengdi.runtime.disk import move
 def checkpoint_name(step: str, settings: object, arrays: Iterable[NDArray[Any]]) -> str:
     """A hash of all that a training depends on, so that changed inputs start afresh."""
     digest = hashlib.sha256(repr((program(), settings)).encode())
-    for own in arrays:
-        digest.update(np.ascontiguousarray(own).data)
+    for array in arrays:
+        digest.update(np.ascontiguousarray(array).data)
     return f"{step}-{digest.hexdigest()[:20]}.pt"
 
 
 @dataclass(frozen=True)
 class Checkpoints:
-    """A folder of gengdi's own; without one, nothing is kept."""
+    """They are stored in a folder that only gengdi uses. Without one, nothing is saved."""
 
     folder: Path | None = None
     cache: ResultCache = field(default_factory=ResultCache)

@@ -1,10 +1,10 @@
-"""From a `model` setting, a name or a user's estimator, to something that can be trained."""
+"""A user's scikit-learn estimator as the value of a `model` setting."""
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from gengdi.learn.classifier import Classifier, Estimator
+from gengdi.learn.classifier import Classifier, SklearnClassifier
 
 Groups = Sequence[Hashable]
 """For each feature, the group that it belongs to."""
@@ -19,9 +19,10 @@ class ModelChoice:
     """Makes an untrained classifier from a seed and the features' groups."""
 
 
-def estimator_name(own: Any) -> str:
-    return " ".join(repr(own).split())
+def estimator_name(estimator: Any) -> str:
+    return " ".join(repr(estimator).split())
 
 
-def of_estimator(own: Any) -> ModelChoice:
-    return ModelChoice(estimator_name(own), lambda seed, _: Estimator(own, seed))
+def of_estimator(estimator: Any) -> ModelChoice:
+    name = estimator_name(estimator)
+    return ModelChoice(name, lambda seed, _: SklearnClassifier(estimator, seed))

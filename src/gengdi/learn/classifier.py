@@ -17,29 +17,29 @@ class Classifier(Protocol):
     """Learns what the features add to each cell's prior log-probabilities.
 
     The prior carries what differs between periods and what sampling did to the class shares, so
-    that one model learns from several periods and its evidence can meet new rates.
+    that one model learns from several periods and its logits can be added to new rates.
     """
 
     def fit(self, features: Matrix, labels: NDArray[Any], log_prior: Matrix) -> None: ...
 
     def decision_function(self, features: Matrix, log_prior: Matrix) -> Matrix:
-        """Log-odds to add to a prior. `log_prior` is what such cells had in training."""
+        """The logits to add to a prior. `log_prior` is the one that such cells had in training."""
 
 
-def log_softmax(scores: Matrix) -> Matrix:
-    shifted = scores - scores.max(axis=0)
+def log_softmax(logits: Matrix) -> Matrix:
+    shifted = logits - logits.max(axis=0)
     return shifted - np.log(np.exp(shifted).sum(axis=0))
 
 
 @stateful("blend", members="_members")
 class Blend:
-    """The weighted mean of several classifiers' evidence."""
+    """The weighted mean of several classifiers' logits."""
 
     def __init__(self, members: Sequence[tuple[float, Classifier]]) -> None:
         self._members = members
 
     def fit(self, features: Matrix, labels: NDArray[Any], log_prior: Matrix) -> None:
-        map_jobs(lambda each: each[1].fit(features, labels, log_prior), self._members)
+        map_jobs(lambda member: member[1].fit(features, labels, log_prior), self._members)
 
     def decision_function(self, features: Matrix, log_prior: Matrix) -> Matrix:
         total = np.zeros_like(log_prior)
@@ -50,13 +50,13 @@ class Blend:
 
 def set_everywhere(estimator: Any, parameter: str, value: int, only_unset: bool = False) -> None:
     """Sets a parameter of a scikit-learn estimator, and of those inside it."""
-    found = {
+    parameters = {
         name: value
         for name, old in estimator.get_params().items()
         if name.rpartition("__")[2] == parameter and (old is None) == only_unset
     }
-    if found:  # once fitted, CatBoost refuses even an empty change
-        estimator.set_params(**found)
+    if parameters:  # Once fitted, CatBoost refuses even an empty change.
+        estimator.set_params(**parameters)
 
 
 def seeded_copy(estimator: Any, seed: int) -> Any:
@@ -67,10 +67,10 @@ def seeded_copy(estimator: Any, seed: int) -> Any:
     return copy
 
 
-class Estimator:
+class SklearnClassifier:
     """Any scikit-learn classifier with `predict_proba`. The one passed in is left unfitted."""
 
-    FLOOR = 0.02  # of the prior, mixed in, as forests give probabilities of exactly 0
+    PRIOR_WEIGHT = 0.02  # Some of the prior is mixed in, as forests give probabilities of 0.
 
     def __init__(self, estimator: Any, seed: int) -> None:
         self._estimator = seeded_copy(estimator, seed)
@@ -79,11 +79,11 @@ class Estimator:
         self._classes, positions = np.unique(labels, return_inverse=True)
         if len(self._classes) > 1:
             self._estimator.fit(features.T, positions)
-            set_everywhere(self._estimator, "n_jobs", 1)  # prediction is spread over tiles already
+            set_everywhere(self._estimator, "n_jobs", 1)  # The tiles fill the threads already.
 
     def decision_function(self, features: Matrix, log_prior: Matrix) -> Matrix:
         if len(self._classes) < 2:
             return np.zeros_like(log_prior)
-        chances = self.FLOOR * np.exp(log_prior)
-        chances[self._classes] += self._estimator.predict_proba(features.T).T
-        return np.log(chances) - log_prior
+        probabilities = self.PRIOR_WEIGHT * np.exp(log_prior)
+        probabilities[self._classes] += self._estimator.predict_proba(features.T).T
+        return np.log(probabilities) - log_prior

@@ -13,7 +13,7 @@ def _ratio(part: Any, whole: Any) -> NDArray[np.float64]:
 
 @dataclass(frozen=True)
 class Confusion:
-    """A score is NaN where nothing was there to count."""
+    """A score is NaN where its denominator is 0."""
 
     matrix: NDArray[Any]
     """One row per true class, and one column per mapped class."""
@@ -32,8 +32,8 @@ class Confusion:
     @property
     def kappa(self) -> float:
         shares = _ratio(self.matrix, self.matrix.sum())
-        chance = shares.sum(0) @ shares.sum(1)
-        return float(_ratio(self.overall_accuracy - chance, 1 - chance))
+        chance_agreement = shares.sum(0) @ shares.sum(1)
+        return float(_ratio(self.overall_accuracy - chance_agreement, 1 - chance_agreement))
 
     @property
     def precision(self) -> NDArray[np.float64]:
@@ -51,6 +51,6 @@ class Confusion:
 
     @property
     def mean_f1(self) -> float:
-        """Over the classes that truly occur."""
+        """The macro average over the classes that truly occur."""
         present = self.matrix.sum(1) > 0
         return float(_ratio(self.f1[present].sum(), present.sum()))

@@ -14,10 +14,10 @@ class Draws:
     gain: Any = 1.0
     """Both are factors on what the map shows beyond the conversions that a plan requires."""
     unforeseen: Any = 0.0
-    """Where the map shows no such loss, the share of the rest that is lost all the same."""
+    """In a zone where the map shows no such loss, the share of its cropland that is lost."""
 
     def lost(self, mapped: Any, required: Any, stock: Any = None) -> Any:
-        """The loss, or a part of it in any unit, such as that of paddy."""
+        """The drawn loss, in any unit. It may be a part of the loss, such as that of paddy."""
         drawn = required + (mapped - required) * self.loss
         if stock is None:
             return drawn

@@ -1,4 +1,4 @@
-"""Raw columns to model inputs: on one scale, without gaps, with categories spread out."""
+"""Raw columns as model inputs: quantities are scaled and imputed, and categories are one-hot."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -15,17 +15,17 @@ MAX_CATEGORIES = 16
 T = TypeVar("T")
 
 
-@stateful("quantity", median="median", scale="spread")
+@stateful("quantity", median="median", scale="scale")
 @dataclass(frozen=True)
-class Quantity:
+class AsinhScaler:
     """asinh of the standardised value: linear near the median, logarithmic in the tails."""
 
     median: float
-    spread: float
+    scale: float
     width = 1
 
     @classmethod
-    def fit(cls, values: NDArray[Any]) -> "Quantity":
+    def fit(cls, values: NDArray[Any]) -> "AsinhScaler":
         known = values[~np.isnan(values)]
         if not known.size:
             return cls(0, np.inf)
@@ -33,19 +33,19 @@ class Quantity:
         return cls(float(median), float(high - low or known.std() or np.inf) / 2)
 
     def write(self, values: NDArray[Any], out: NDArray[np.float32]) -> None:
-        np.arcsinh((values - self.median) / self.spread, out=out[0])
+        np.arcsinh((values - self.median) / self.scale, out=out[0])
         out[0, np.isnan(values)] = 0
 
 
 @stateful("category", codes="codes")
 @dataclass(frozen=True)
-class Category:
-    """One indicator for each of the commonest codes."""
+class OneHot:
+    """One binary feature for each of the commonest codes."""
 
     codes: NDArray[Any]
 
     @classmethod
-    def fit(cls, values: NDArray[Any]) -> "Category":
+    def fit(cls, values: NDArray[Any]) -> "OneHot":
         codes, counts = np.unique(values[~np.isnan(values)], return_counts=True)
         return cls(codes[np.argsort(-counts, kind="stable")[:MAX_CATEGORIES]])
 
@@ -63,28 +63,23 @@ def count_categories(values: NDArray[Any]) -> int:
 
 def note_merged_categories(name: str, count: int, notes: Notes) -> None:
     if count > MAX_CATEGORIES:
-        notes.add(
-            f"{name} has more than {MAX_CATEGORIES} categories. The models tell the "
-            f"{MAX_CATEGORIES} commonest apart, and merge the rest into one.",
-            f"{name} 的类别超过 {MAX_CATEGORIES} 个，"
-            f"模型只区分最常见的 {MAX_CATEGORIES} 个，其余合并为一类。",
-        )
+        notes.add("learn.merged_categories", name=name, most=MAX_CATEGORIES)
 
 
-@stateful("encoder", columns="_parts", widths="widths")
+@stateful("encoder", columns="_columns", widths="widths")
 class Encoder:
-    """Fitted on training rows only. Its output has one row per feature and one column per cell."""
+    """It is fitted on training rows only. Its output has a row per feature, a column per cell."""
 
     def __init__(self, columns: Sequence[NDArray[Any]], categorical: Sequence[bool]) -> None:
-        self._parts = [
-            Category.fit(values) if is_code else Quantity.fit(values)
-            for values, is_code in zip(columns, categorical, strict=True)
+        self._columns = [
+            OneHot.fit(values) if is_categorical else AsinhScaler.fit(values)
+            for values, is_categorical in zip(columns, categorical, strict=True)
         ]
-        self.widths = [part.width for part in self._parts]
+        self.widths = [column.width for column in self._columns]
 
     def write(self, columns: Sequence[NDArray[Any]], out: NDArray[np.float32]) -> None:
-        for part, values, end in zip(self._parts, columns, np.cumsum(self.widths), strict=True):
-            part.write(values, out[end - part.width : end])
+        for column, values, end in zip(self._columns, columns, np.cumsum(self.widths), strict=True):
+            column.write(values, out[end - column.width : end])
 
     def encode(self, columns: Iterable[NDArray[Any]], cells: int) -> NDArray[np.float32]:
         self.write(list(columns), out := np.empty((sum(self.widths), cells), np.float32))
@@ -92,4 +87,4 @@ class Encoder:
 
     def per_feature(self, items: Iterable[T]) -> list[T]:
         """Each column's item, once for each of its features."""
-        return [own for own, width in zip(items, self.widths, strict=True) for _ in range(width)]
+        return [item for item, width in zip(items, self.widths, strict=True) for _ in range(width)]

@@ -1,4 +1,4 @@
-"""How much each group of features matters to a classifier."""
+"""Permutation importance: how much each group of features matters to a classifier."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, TypeVar
@@ -13,10 +13,11 @@ Group = TypeVar("Group", bound=Hashable)
 
 
 def as_shares(amounts: Mapping[Group, float]) -> dict[Group, float]:
-    """They add up to 1, largest first."""
-    kept = {group: max(float(amount), 0) for group, amount in amounts.items()}
-    total = sum(kept.values()) or 1
-    return {group: kept[group] / total for group in sorted(kept, key=lambda own: -kept[own])}
+    """The amounts as shares that add up to 1, largest first. A negative amount counts as 0."""
+    clipped = {group: max(float(amount), 0) for group, amount in amounts.items()}
+    total = sum(clipped.values()) or 1
+    ranking = sorted(clipped, key=lambda group: -clipped[group])
+    return {group: clipped[group] / total for group in ranking}
 
 
 def shuffled_scores(
@@ -33,18 +34,18 @@ def shuffled_scores(
     shuffling makes no cell that could not exist.
     """
 
-    def scores(values: Matrix) -> Matrix:
+    def log_probabilities(values: Matrix) -> Matrix:
         return log_softmax(model.decision_function(values, log_prior) + log_prior)
 
-    partners = np.empty(len(strata), np.intp)
+    permutation = np.empty(len(strata), np.intp)
     shuffle = np.random.default_rng(seed).random(len(strata))
-    partners[np.argsort(strata, kind="stable")] = np.lexsort((shuffle, strata))
-    found = {}
+    permutation[np.argsort(strata, kind="stable")] = np.lexsort((shuffle, strata))
+    permuted = {}
     with one_blas_thread():
         for group in dict.fromkeys(groups):
             if group is not None:
-                rows = np.array([each == group for each in groups])
+                rows = np.array([other == group for other in groups])
                 shuffled = features.copy()
-                shuffled[rows] = features[rows][:, partners]
-                found[group] = scores(shuffled)
-        return scores(features), found
+                shuffled[rows] = features[rows][:, permutation]
+                permuted[group] = log_probabilities(shuffled)
+        return log_probabilities(features), permuted

@@ -24,7 +24,7 @@ Arrays = dict[str, NDArray[Any]]
 
 def save_model(path: Path, step: str, description: Mapping[str, Any], arrays: Arrays) -> None:
     text = json.dumps({"format_version": FORMAT_VERSION, "step": step, **description})
-    # Not by `np.savez`, which before NumPy 2.2 always allows pickle.
+    # `np.savez` is not used, because before NumPy 2.2 it always allows pickle.
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, values in (arrays | {DESCRIPTION: np.array(text)}).items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
@@ -33,25 +33,25 @@ def save_model(path: Path, step: str, description: Mapping[str, Any], arrays: Ar
 
 @contextmanager
 def loading(path: Path, step: str) -> Iterator[tuple[dict[str, Any], Arrays]]:
-    """Yields the description and the arrays. Whatever then fails, the file is to blame."""
+    """Yields the description and the arrays. An error in the block is reported as damage."""
     if not path.is_file():
-        raise InputError(f"no such file: {path}")
+        raise InputError("learn.no_model_file", path=path)
     try:
         with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as file:
             # A model that was saved under NumPy 2.1 or older may hold this keyword as an array.
             arrays = {name: file[name] for name in file if name != "allow_pickle"}
         description = json.loads(str(arrays.pop(DESCRIPTION)))
         if (version := description["format_version"]) > FORMAT_VERSION:
-            raise InputError(f"was saved by a newer gengdi (format {version}); upgrade to use it")
+            raise InputError("learn.newer_model", version=version)
         if description["step"] != step:
-            raise InputError(f"is a model of {description['step']}, not of {step}")
+            raise InputError("learn.other_step", saved=description["step"], step=step)
         if version == 1:
             description["parameters"] = from_format_1(description["parameters"], step)
         yield description, arrays
     except (InputError, MemoryError):
         raise
     except Exception as error:
-        raise InputError("is no model that gengdi saved, or is damaged") from error
+        raise InputError("learn.damaged_model") from error
 
 
 def _describe(value: Any) -> tuple[str, State]:

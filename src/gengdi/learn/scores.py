@@ -13,24 +13,24 @@ def average_precision(labels: NDArray[np.bool_], scores: NDArray[Any]) -> float:
     return float(average_precision_score(labels, scores)) if labels.any() else float("nan")
 
 
-def calibration_error(labels: NDArray[np.bool_], chances: NDArray[Any]) -> float:
-    """The mean gap between predicted and observed frequency, over ten equal intervals."""
-    intervals = np.minimum(chances * 10, 9).astype(np.intp)
-    return float(abs(np.bincount(intervals, chances - labels)).sum() / len(labels))
+def calibration_error(labels: NDArray[np.bool_], probabilities: NDArray[Any]) -> float:
+    """The expected calibration error (ECE), over ten equal bins of probability."""
+    bins = np.minimum(probabilities * 10, 9).astype(np.intp)
+    return float(abs(np.bincount(bins, probabilities - labels)).sum() / len(labels))
 
 
 def top_precision(labels: NDArray[np.bool_], scores: NDArray[Any], share: float) -> float:
-    """Among the highest scores. Those that tie at the cut all count."""
+    """The precision among the highest `share` of the scores. Ties at the cut all count."""
     return float(labels[scores >= np.quantile(scores, 1 - share, method="higher")].mean())
 
 
-def f1_score(labels: NDArray[np.bool_], called: NDArray[np.bool_]) -> float:
-    both = labels.sum() + called.sum()
-    return float(2 * (labels & called).sum() / both) if both else float("nan")
+def f1_score(labels: NDArray[np.bool_], predicted: NDArray[np.bool_]) -> float:
+    total = labels.sum() + predicted.sum()
+    return float(2 * (labels & predicted).sum() / total) if total else float("nan")
 
 
 def best_f1_threshold(labels: NDArray[np.bool_], scores: NDArray[Any]) -> float:
-    """The lowest score to call positive; 0.5 without a positive."""
+    """The lowest score to classify as positive for the best F1; 0.5 without a positive."""
     if not labels.any():
         return 0.5
     order = np.argsort(-scores, kind="stable")
@@ -39,11 +39,17 @@ def best_f1_threshold(labels: NDArray[np.bool_], scores: NDArray[Any]) -> float:
     return float(scores[order][(f1 * is_cut).argmax()])
 
 
-def reliability(labels: NDArray[np.bool_], chances: NDArray[Any]) -> list[tuple[float, float, int]]:
-    """Per tenth of probability that holds any: the mean chance, the frequency, and the count."""
-    tenths = np.minimum(chances * 10, 9).astype(np.intp)
-    sums = zip(*(np.bincount(tenths, own) for own in (chances, labels, None)), strict=True)
-    return [(float(said / n), float(seen / n), int(n)) for said, seen, n in sums if n]
+def reliability(
+    labels: NDArray[np.bool_], probabilities: NDArray[Any]
+) -> list[tuple[float, float, int]]:
+    """For each of ten bins that is not empty: the mean probability, the frequency and the count."""
+    bins = np.minimum(probabilities * 10, 9).astype(np.intp)
+    sums = zip(
+        *(np.bincount(bins, weights) for weights in (probabilities, labels, None)), strict=True
+    )
+    return [
+        (float(predicted / n), float(observed / n), int(n)) for predicted, observed, n in sums if n
+    ]
 
 
 class Errors(NamedTuple):
@@ -67,7 +73,10 @@ def regression_errors(observed: NDArray[Any], predicted: NDArray[Any]) -> Errors
 
 
 def limits_of(draws: NDArray[Any], expected: Any) -> NDArray[np.float64]:
-    """5% and 95% over the first axis, widened to hold the expected value. A blank has none."""
+    """The 90% prediction interval over the first axis, widened to hold the expected value.
+
+    It is NaN where the expected value is.
+    """
     lower, upper = np.quantile(draws, (0.05, 0.95), axis=0, method="weibull")
     expected = np.asarray(expected, float)
     return np.array([np.minimum(lower, expected), np.maximum(upper, expected)])

@@ -1,4 +1,4 @@
-"""Folds of square blocks. Neighbouring cells are alike, so a random split would flatter."""
+"""Folds for spatial cross-validation. Neighbouring cells are alike, so random folds would leak."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,11 +7,11 @@ BLOCKS = 150
 
 
 def block_folds(
-    inside: NDArray[np.bool_], folds: int, seed: int, least_side: int = 1
+    inside: NDArray[np.bool_], folds: int, seed: int, min_side: int = 1
 ) -> NDArray[np.uint8]:
-    """A fold for each cell: about 150 blocks over `inside`, dealt out at random and evenly."""
+    """A fold for each cell: about 150 blocks over `inside`, assigned at random and evenly."""
     height, width = inside.shape
-    side = max(least_side, round((np.count_nonzero(inside) / BLOCKS) ** 0.5))
+    side = max(min_side, round((np.count_nonzero(inside) / BLOCKS) ** 0.5))
     used = np.logical_or.reduceat(inside, np.arange(0, height, side), axis=0)
     used = np.logical_or.reduceat(used, np.arange(0, width, side), axis=1)
     blocks = np.zeros(used.shape, np.uint8)
@@ -20,7 +20,7 @@ def block_folds(
 
 
 def group_folds(groups: NDArray[np.int64], folds: int, seed: int) -> NDArray[np.int64]:
-    """A fold for each member of the groups 0, 1, 2..., which are dealt out at random and evenly."""
+    """A fold for each member of the groups 0, 1, 2..., which are assigned at random and evenly."""
     return (np.random.default_rng(seed).permutation(groups.max() + 1) % folds)[groups]
 
 

@@ -13,9 +13,12 @@ from gengdi.runtime.state import stateful
 
 
 def train_trees(
-    features: Matrix, labels: NDArray[Any], start: Any, rounds: int, seed: int, **settings: Any
+    features: Matrix, labels: NDArray[Any], offset: Any, rounds: int, seed: int, **settings: Any
 ) -> Trees:
-    """Small, strongly regularised trees that come out the same on any number of threads."""
+    """Small, strongly regularised trees that come out the same on any number of threads.
+
+    `offset` holds the logits that boosting starts from.
+    """
     # On macOS, LightGBM and PyTorch each load an OpenMP runtime, and threads of the one that was
     # loaded second crash the process (https://github.com/pytorch/pytorch/issues/191933).
     if is_macos := sys.platform == "darwin":
@@ -36,9 +39,9 @@ def train_trees(
         "verbosity": -1,
         "num_threads": 1 if is_macos else threads.count(),
     } | settings
-    levels = Quantizer.fit(features)
-    cells = lightgbm.Dataset(levels.of(features).T.astype(np.float32), labels, init_score=start)
-    return Trees.of(lightgbm.train(settings, cells, rounds), levels)
+    quantizer = Quantizer.fit(features)
+    rows = lightgbm.Dataset(quantizer.of(features).T.astype(np.float32), labels, init_score=offset)
+    return Trees.of(lightgbm.train(settings, rows, rounds), quantizer)
 
 
 @stateful("boosted", trees="_trees")
@@ -49,15 +52,13 @@ class Boosted:
 
     def fit(self, features: Matrix, labels: NDArray[Any], log_prior: Matrix) -> None:
         if len(labels) > self._max_cells:
-            kept = np.linspace(0, len(labels) - 1, self._max_cells).astype(np.intp)
-            features, labels, log_prior = features.take(kept, 1), labels[kept], log_prior[:, kept]
-        task: dict[str, Any]
+            rows = np.linspace(0, len(labels) - 1, self._max_cells).astype(np.intp)
+            features, labels, log_prior = features.take(rows, 1), labels[rows], log_prior[:, rows]
+        offset, settings = log_prior.T, {"objective": "multiclass", "num_class": len(log_prior)}
         if len(log_prior) == 2:
-            start, task = log_prior[1] - log_prior[0], {"objective": "binary"}
-        else:
-            start, task = log_prior.T, {"objective": "multiclass", "num_class": len(log_prior)}
-        settings = task | self._settings
-        self._trees = train_trees(features, labels, start, self._rounds, self._seed, **settings)
+            offset, settings = log_prior[1] - log_prior[0], {"objective": "binary"}
+        settings |= self._settings
+        self._trees = train_trees(features, labels, offset, self._rounds, self._seed, **settings)
 
     def decision_function(self, features: Matrix, log_prior: Matrix) -> Matrix:
         scores = self._trees.scores(features)

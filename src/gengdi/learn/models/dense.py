@@ -3,6 +3,9 @@
 BLAS rounds a column differently according to its place in the matrix, which would make a map
 depend on how it was cut into tiles. Here each sum is taken in the order of the inputs, and a
 block of cells goes through all layers while it is in the processor's nearest cache.
+
+The inner product is written in LLVM's vector instructions, because numba's own loops keep no sums
+in registers. `benchmarks/dense_speed.py` compares it with such loops and with BLAS.
 """
 
 from collections.abc import Sequence
@@ -17,7 +20,7 @@ from numpy.typing import NDArray
 from gengdi.learn.classifier import Matrix
 from gengdi.learn.models.simd import address, instruction, repeated
 
-# So many sums are kept in the processor's vector registers.
+# OUTPUTS x CELLS sums fit in the processor's vector registers.
 OUTPUTS, CELLS = (8, 32) if binding.get_host_cpu_features().get("avx512f") else (4, 16)
 VECTOR = ir.VectorType(ir.FloatType(), CELLS)
 CACHE_LINE = 64
@@ -30,26 +33,26 @@ Packed = NDArray[np.float32]
 
 
 def pack(layers: Sequence[Layer], depth: int) -> tuple[Packed, ...]:
-    """For `depth` inputs. The kernels check no bounds, and the layers may come from a file."""
+    """Shapes are checked against `depth` inputs, as the kernels check no bounds themselves."""
     packed = []
     for weights, bias in layers:
         if weights.shape[1:] != (depth,) or bias.shape != (len(weights), 1):
             raise ValueError("the weights do not fit these inputs")
-        both = np.zeros((-(-len(weights) // OUTPUTS) * OUTPUTS, depth + 1), np.float32)
-        both[: len(weights), :-1], both[: len(weights), -1:] = weights, bias
-        packed.append(both.reshape(-1, OUTPUTS, depth + 1).transpose(0, 2, 1).copy())
+        padded = np.zeros((-(-len(weights) // OUTPUTS) * OUTPUTS, depth + 1), np.float32)
+        padded[: len(weights), :-1], padded[: len(weights), -1:] = weights, bias
+        packed.append(padded.reshape(-1, OUTPUTS, depth + 1).transpose(0, 2, 1).copy())
         depth = len(weights)
     return tuple(packed)
 
 
 @instruction
-def _copy(_: Any, target: Any, to: Any, source: Any, of: Any) -> Any:
-    """CELLS numbers, between flat positions."""
+def _copy(_: Any, target: Any, to: Any, source: Any, origin: Any) -> Any:
+    """Copies CELLS numbers between flat positions."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        into = address(context, builder, VECTOR, target, *values[:2])
-        out_of = address(context, builder, VECTOR, source, *values[2:])
-        builder.store(builder.load(out_of, align=4), into, align=4)
+        target_address = address(context, builder, VECTOR, target, *values[:2])
+        source_address = address(context, builder, VECTOR, source, *values[2:])
+        builder.store(builder.load(source_address, align=4), target_address, align=4)
 
     return types.void(target, types.int64, source, types.int64), emit
 
@@ -59,18 +62,18 @@ def _product(_: Any, packed: Any, block: Any, sums: Any, group: Any, depth: Any,
     """One group's rows of `sums` = max(weights @ block + bias, floor)."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        whole, weights = ir.IntType(64), context.make_array(packed)(context, builder, values[0])
-        top = builder.mul(values[3], builder.add(values[4], whole(1)))
+        integer, weights = ir.IntType(64), context.make_array(packed)(context, builder, values[0])
+        top = builder.mul(values[3], builder.add(values[4], integer(1)))
         fused = cgutils.get_or_insert_function(
             builder.module, ir.FunctionType(VECTOR, [VECTOR] * 3), f"llvm.fmuladd.v{CELLS}f32"
         )
 
         def weight(row: Any, output: int) -> Any:
-            at = builder.add(builder.mul(builder.add(top, row), whole(OUTPUTS)), whole(output))
+            at = builder.add(builder.mul(builder.add(top, row), integer(OUTPUTS)), integer(output))
             return repeated(builder, VECTOR, builder.load(builder.gep(weights.data, [at])))
 
         def line(kind: Any, array: Any, row: Any) -> Any:
-            return address(context, builder, VECTOR, kind, array, builder.mul(row, whole(CELLS)))
+            return address(context, builder, VECTOR, kind, array, builder.mul(row, integer(CELLS)))
 
         totals = [cgutils.alloca_once_value(builder, VECTOR(None)) for _ in range(OUTPUTS)]
         with cgutils.for_range(builder, values[4]) as loop:
@@ -78,27 +81,27 @@ def _product(_: Any, packed: Any, block: Any, sums: Any, group: Any, depth: Any,
             for output, total in enumerate(totals):
                 terms = weight(loop.index, output), inputs, builder.load(total)
                 builder.store(builder.call(fused, terms), total)
-        least = repeated(builder, VECTOR, values[5])
+        floors = repeated(builder, VECTOR, values[5])
         for output, total in enumerate(totals):
-            own = builder.fadd(builder.load(total), weight(values[4], output))
-            own = builder.select(builder.fcmp_ordered("<", own, least), least, own)
-            row = builder.add(builder.mul(values[3], whole(OUTPUTS)), whole(output))
-            builder.store(own, line(sums, values[2], row), align=4)
+            value = builder.fadd(builder.load(total), weight(values[4], output))
+            value = builder.select(builder.fcmp_ordered("<", value, floors), floors, value)
+            row = builder.add(builder.mul(values[3], integer(OUTPUTS)), integer(output))
+            builder.store(value, line(sums, values[2], row), align=4)
 
     return types.void(packed, block, sums, types.int64, types.int64, types.float32), emit
 
 
 @njit(inline="always")
 def new_block(rows: int) -> Matrix:
-    """For CELLS cells, with no vector across two cache lines."""
-    room = np.zeros(rows * CELLS + CACHE_LINE // 4, np.float32)
-    first = np.int64(-np.int64(room.ctypes.data) % CACHE_LINE // 4)
-    return room[first : first + rows * CELLS].reshape(rows, CELLS)
+    """A block for CELLS cells, aligned so that no vector spans two cache lines."""
+    buffer = np.zeros(rows * CELLS + CACHE_LINE // 4, np.float32)
+    first = np.int64(-np.int64(buffer.ctypes.data) % CACHE_LINE // 4)
+    return buffer[first : first + rows * CELLS].reshape(rows, CELLS)
 
 
 @njit(inline="always")
 def fetch(block: Matrix, to: int, source: Matrix, row: int, first: int) -> None:
-    """A row of a block, from the cells of a row that begin at `first`."""
+    """Fills a row of a block from the cells of a row that begin at `first`."""
     if first + CELLS <= source.shape[1]:
         _copy(block, to * CELLS, source, row * source.shape[1] + first)
     else:
@@ -107,12 +110,12 @@ def fetch(block: Matrix, to: int, source: Matrix, row: int, first: int) -> None:
 
 
 @njit(inline="always")
-def put(target: Matrix, row: int, first: int, block: Matrix, of: int) -> None:
+def put(target: Matrix, row: int, first: int, block: Matrix, origin: int) -> None:
     if first + CELLS <= target.shape[1]:
-        _copy(target, row * target.shape[1] + first, block, of * CELLS)
+        _copy(target, row * target.shape[1] + first, block, origin * CELLS)
     else:
         for cell in range(first, target.shape[1]):
-            target[row, cell] = block[of, cell - first]
+            target[row, cell] = block[origin, cell - first]
 
 
 @njit(inline="always")
@@ -142,6 +145,6 @@ def _forward(layers: tuple[Packed, ...], inputs: Matrix, outputs: int) -> Matrix
 
 
 def forward(layers: Sequence[Layer], inputs: Matrix) -> Matrix:
-    """Through each layer in turn, with a ReLU between them."""
+    """The forward pass through all layers, with a ReLU between them."""
     inputs = np.ascontiguousarray(inputs, np.float32)
     return _forward(pack(layers, len(inputs)), inputs, len(layers[-1][0]))

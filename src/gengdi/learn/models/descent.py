@@ -16,19 +16,19 @@ BATCH = 1024
 LEARNING_RATE = 0.008
 WARM_UP_STEPS = 30
 MIN_STEPS = 200
-MAX_PASSES = 25
-MIN_SPREAD = 0.15  # keeps standardisation from blowing up the indicator of a rare class
+MAX_EPOCHS = 25
+MIN_STD = 0.15  # Standardisation must not amplify the one-hot feature of a rare class.
 
 
 def mean_and_spread(features: Matrix) -> tuple[Matrix, Matrix]:
-    """Of each row, as columns."""
-    spread = np.maximum([[row.std()] for row in features], MIN_SPREAD, dtype=np.float32)
-    return features.mean(axis=1, keepdims=True), spread
+    """The mean and the standard deviation of each row, as column vectors."""
+    std = np.maximum([[row.std()] for row in features], MIN_STD, dtype=np.float32)
+    return features.mean(axis=1, keepdims=True), std
 
 
-def cross_entropy_slope(scores: Matrix, labels: NDArray[np.integer]) -> Matrix:
-    """The gradient of the mean cross-entropy with respect to the scores."""
-    error = np.exp(log_softmax(scores))
+def cross_entropy_slope(logits: Matrix, labels: NDArray[np.integer]) -> Matrix:
+    """The gradient of the mean cross-entropy with respect to the logits."""
+    error = np.exp(log_softmax(logits))
     error[labels, np.arange(len(labels))] -= 1
     error /= len(labels)
     return error
@@ -41,19 +41,19 @@ def descend(
     cells: int,
     steps: int,
     rng: np.random.Generator,
-    top_rate: float = LEARNING_RATE,
+    peak_rate: float = LEARNING_RATE,
 ) -> None:
-    """Trains `parameters` in place. `gradients` gives theirs for a batch of cells."""
-    moments = [(np.zeros_like(each), np.zeros_like(each)) for each in parameters]
-    steps = min(steps, max(MIN_STEPS, MAX_PASSES * cells // BATCH))
+    """Trains `parameters` in place. `gradients` gives their gradients for a batch of cells."""
+    moments = [(np.zeros_like(parameter), np.zeros_like(parameter)) for parameter in parameters]
+    steps = min(steps, max(MIN_STEPS, MAX_EPOCHS * cells // BATCH))
     with one_blas_thread():
         for step in range(1, steps + 1):
-            slopes = gradients(rng.integers(cells, size=min(BATCH, cells)))
-            rate = top_rate * min(step / WARM_UP_STEPS, 1) * (1 - step / steps)
-            for value, decay, slope, (first, second) in zip(
-                parameters, decays, slopes, moments, strict=True
+            batch_gradients = gradients(rng.integers(cells, size=min(BATCH, cells)))
+            rate = peak_rate * min(step / WARM_UP_STEPS, 1) * (1 - step / steps)
+            for parameter, decay, gradient, (first, second) in zip(
+                parameters, decays, batch_gradients, moments, strict=True
             ):
-                first += 0.1 * (slope - first)
-                second += 0.01 * (slope * slope - second)
-                value -= rate * first / (np.sqrt(second / (1 - 0.99**step)) + 1e-8)
-                value *= 1 - rate * decay
+                first += 0.1 * (gradient - first)
+                second += 0.01 * (gradient * gradient - second)
+                parameter -= rate * first / (np.sqrt(second / (1 - 0.99**step)) + 1e-8)
+                parameter *= 1 - rate * decay

@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from gengdi.learn.classifier import Estimator, Matrix
+from gengdi.learn.classifier import Matrix, SklearnClassifier
 from gengdi.runtime import threads
 from gengdi.runtime.state import stateful
 
@@ -28,34 +28,35 @@ class Forest(NamedTuple):
     threshold: NDArray[np.float32]
     children: NDArray[np.uint16]
     shares: NDArray[np.float32]
+    """The class probabilities at each node."""
     depth: NDArray[np.int64]
 
     @classmethod
     def of(cls, estimators: list[Any], classes: int) -> "Forest":
-        shape = len(estimators), max(each.tree_.node_count for each in estimators)
+        shape = len(estimators), max(estimator.tree_.node_count for estimator in estimators)
         assert shape[1] <= 2**16
-        own = cls(
+        forest = cls(
             np.zeros(shape, np.uint16),
             np.zeros(shape, np.float32),
             np.zeros((*shape, 2), np.uint16),
             np.zeros((*shape, classes), np.float32),
-            np.array([each.tree_.max_depth for each in estimators]),
+            np.array([estimator.tree_.max_depth for estimator in estimators]),
         )
-        for number, each in enumerate(estimators):
-            tree, nodes = each.tree_, np.arange(each.tree_.node_count)
-            own.feature[number, nodes] = np.maximum(tree.feature, 0)
-            # Rounded down, so that no value in single precision changes sides.
-            near = tree.threshold.astype(np.float32)
-            below = np.nextafter(near, np.float32(-np.inf))
-            own.threshold[number, nodes] = np.where(near > tree.threshold, below, near)
+        for number, estimator in enumerate(estimators):
+            tree, nodes = estimator.tree_, np.arange(estimator.tree_.node_count)
+            forest.feature[number, nodes] = np.maximum(tree.feature, 0)
+            # Thresholds are rounded down, so that no value in single precision changes sides.
+            rounded = tree.threshold.astype(np.float32)
+            below = np.nextafter(rounded, np.float32(-np.inf))
+            forest.threshold[number, nodes] = np.where(rounded > tree.threshold, below, rounded)
             children = [tree.children_left, tree.children_right]
-            own.children[number, nodes] = np.where(tree.feature < 0, nodes, children).T
-            own.shares[number, nodes[:, None], each.classes_.astype(int)] = tree.value[:, 0]
-        return own
+            forest.children[number, nodes] = np.where(tree.feature < 0, nodes, children).T
+            forest.shares[number, nodes[:, None], estimator.classes_.astype(int)] = tree.value[:, 0]
+        return forest
 
     def predict_proba(self, cells: Matrix) -> Matrix:
         """One row per cell, as in scikit-learn."""
-        # The kernel checks no bounds, and these arrays may come from a stranger's file.
+        # The kernel checks no bounds, and these arrays may come from an untrusted file.
         trees, nodes = self.feature.shape
         if not (
             self.threshold.shape == self.shares.shape[:2] == (trees, nodes)
@@ -71,7 +72,7 @@ class Forest(NamedTuple):
 
 @njit(cache=True, nogil=True)
 def _vote(forest: Forest, features: Matrix) -> Matrix:
-    """A block of pixels takes each step together, so that none waits for its own last one."""
+    """A block of pixels descends one level at a time, so that their memory reads overlap."""
     trees, _, classes = forest.shares.shape
     out, nodes = np.zeros((features.shape[1], classes), np.float32), np.empty(BLOCK, np.uint16)
     for tree in range(trees):
@@ -85,13 +86,13 @@ def _vote(forest: Forest, features: Matrix) -> Matrix:
                     above = features[feature[nodes[i]], start + i] > threshold[nodes[i]]
                     nodes[i] = children[nodes[i], np.uint8(above)]
             for i in range(size):
-                for own in range(np.uint64(classes)):
-                    out[start + i, own] += shares[nodes[i], own]
+                for label in range(np.uint64(classes)):
+                    out[start + i, label] += shares[nodes[i], label]
     return out / np.float32(trees)
 
 
 @stateful("random_forest", forest="_estimator", classes="_classes")
-class RandomForest(Estimator):
+class RandomForest(SklearnClassifier):
     def __init__(self, seed: int, trees: int, **settings: Any) -> None:
         from sklearn.ensemble import RandomForestClassifier
 
@@ -99,5 +100,5 @@ class RandomForest(Estimator):
 
     def fit(self, features: Matrix, labels: NDArray[Any], log_prior: Matrix) -> None:
         super().fit(features, labels, log_prior)
-        grown = getattr(self._estimator, "estimators_", None)
-        self._estimator = grown and Forest.of(grown, len(self._classes))
+        estimators = getattr(self._estimator, "estimators_", None)
+        self._estimator = estimators and Forest.of(estimators, len(self._classes))

@@ -31,16 +31,16 @@ class Perceptron:
         return values
 
     def gradients(self, features: Matrix, labels: NDArray[Any], log_prior: Matrix) -> list[Matrix]:
-        """Of the mean cross-entropy, for each layer's weights and then its bias."""
-        *inputs, scores = self._activations(features)
-        error = cross_entropy_slope(scores + log_prior, labels)
-        found: list[Matrix] = []
+        """The gradients of the mean cross-entropy, for each layer's weights and then its bias."""
+        *inputs, logits = self._activations(features)
+        error = cross_entropy_slope(logits + log_prior, labels)
+        gradients: list[Matrix] = []
         for depth in reversed(range(len(self._layers))):
-            found[:0] = [error @ inputs[depth].T, error.sum(axis=1, keepdims=True)]
+            gradients[:0] = [error @ inputs[depth].T, error.sum(axis=1, keepdims=True)]
             if depth:
                 error = self._layers[depth][0].T @ error
                 error *= inputs[depth] > 0
-        return found
+        return gradients
 
     def fit(self, features: Matrix, labels: NDArray[Any], log_prior: Matrix) -> None:
         rng = np.random.default_rng(self._seed)
@@ -49,12 +49,12 @@ class Perceptron:
             for m, n in pairwise([len(features), *self._hidden, len(log_prior)])
         ]
         self._layers[-1][0][:] *= 0.1
-        mean, spread = mean_and_spread(features)
+        mean, std = mean_and_spread(features)
         by_cell = transposed(features)
         by_cell -= mean.T
-        by_cell /= spread.T
+        by_cell /= std.T
         descend(
-            [each for layer in self._layers for each in layer],
+            [parameter for layer in self._layers for parameter in layer],
             [self._decay, 0] * len(self._layers),
             lambda batch: self.gradients(
                 by_cell.take(batch, 0).T, labels[batch], log_prior[:, batch]
@@ -62,10 +62,11 @@ class Perceptron:
             len(labels),
             self._steps,
             rng,
-            LEARNING_RATE * (1 if self._hidden else 3),  # a single layer has further to go
+            LEARNING_RATE * (1 if self._hidden else 3),  # One layer needs larger weights.
         )
+        # The standardisation is folded into the first layer.
         weights, bias = self._layers[0]
-        weights /= spread.T
+        weights /= std.T
         bias -= (weights * mean.T).sum(axis=1, keepdims=True)
 
     def decision_function(self, features: Matrix, log_prior: Matrix) -> Matrix:

@@ -5,11 +5,12 @@ from typing import Any
 from llvmlite import ir
 from numba.extending import intrinsic
 
-instruction: Any = intrinsic  # its functions take a first argument that callers do not pass
+# It is typed as Any, as its functions take a first argument that callers do not pass.
+instruction: Any = intrinsic
 
 
 def address(context: Any, builder: Any, vector: Any, kind: Any, array: Any, index: Any) -> Any:
-    """Of the vector that starts at a flat position in an array of numba's type `kind`."""
+    """The address of the vector that starts at a flat position in an array of numba's type `kind`."""
     data = context.make_array(kind)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [index]), vector.as_pointer())
 

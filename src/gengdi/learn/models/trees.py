@@ -26,15 +26,15 @@ class Quantizer(NamedTuple):
 
     @classmethod
     def fit(cls, features: Matrix) -> "Quantizer":
-        lowest, spread = features.min(axis=1), np.ptp(features, axis=1)
-        return cls(lowest, 255 / np.maximum(spread, 1e-6))
+        lowest, span = features.min(axis=1), np.ptp(features, axis=1)
+        return cls(lowest, 255 / np.maximum(span, 1e-6))
 
     def of(self, features: Matrix) -> NDArray[np.uint8]:
-        return _levels(self, np.ascontiguousarray(features))
+        return _quantize(self, np.ascontiguousarray(features))
 
 
 @njit(cache=True, nogil=True)
-def _levels(levels: Quantizer, features: Matrix) -> NDArray[np.uint8]:
+def _quantize(levels: Quantizer, features: Matrix) -> NDArray[np.uint8]:
     out = np.empty(features.shape, np.uint8)
     for row in range(len(features)):
         lowest, per_unit = levels.lowest[row], levels.per_unit[row]
@@ -62,7 +62,7 @@ class Trees(NamedTuple):
     threshold: NDArray[np.uint8]
     value: NDArray[np.float32]
     outputs: int
-    """The trees add to the outputs in turn."""
+    """The number of outputs, which the trees add to in turn."""
 
     @classmethod
     def of(cls, booster: Any, levels: Quantizer) -> "Trees":
@@ -72,17 +72,14 @@ class Trees(NamedTuple):
         leaf, feature = np.full(shape, 255, np.uint8), np.zeros(shape, np.int32)
         threshold, value = np.zeros(shape, np.uint8), np.zeros(shape, np.float32)
 
-        def read(tree: int, node: dict[str, Any], own: int) -> None:
+        def read(tree: int, node: dict[str, Any], leaf_number: int) -> None:
             if "leaf_value" in node:
-                value[tree, own] = node["leaf_value"]
+                value[tree, leaf_number] = node["leaf_value"]
                 return
             at = tree, node["split_index"]
-            leaf[at], feature[at], threshold[at] = (
-                own,
-                node["split_feature"],
-                int(node["threshold"]),
-            )
-            read(tree, node["left_child"], own)
+            leaf[at], feature[at] = leaf_number, node["split_feature"]
+            threshold[at] = int(node["threshold"])
+            read(tree, node["left_child"], leaf_number)
             read(tree, node["right_child"], node["split_index"] + 1)
 
         for number, tree in enumerate(model["tree_info"]):
@@ -91,7 +88,7 @@ class Trees(NamedTuple):
 
     def scores(self, features: Matrix) -> Matrix:
         """The summed leaf values. The features hold no NaN."""
-        # The kernels check no bounds, and these arrays may come from a stranger's file.
+        # The kernels check no bounds, and these arrays may come from an untrusted file.
         if not (
             self.leaf.shape == self.feature.shape == self.threshold.shape == self.value.shape
             and self.leaf.dtype == np.uint8

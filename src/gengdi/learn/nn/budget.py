@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-MINUTES = 10
+DEFAULT_MINUTES = 10
 
 Minutes = Annotated[float, Field(gt=0, le=100_000)]
 Epochs = Annotated[float, Field(gt=0, le=100_000)]
@@ -14,4 +14,4 @@ TilesPerEpoch = Annotated[int, Field(ge=1, le=1_000_000)]
 
 def budget_seconds(minutes: float | None, epochs: float | None) -> float:
     """With `epochs` alone, time sets no limit."""
-    return 60 * (minutes or (math.inf if epochs else MINUTES))
+    return 60 * (minutes or (math.inf if epochs else DEFAULT_MINUTES))

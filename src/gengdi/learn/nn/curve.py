@@ -1,4 +1,4 @@
-"""How a network's training went."""
+"""The learning curve of a network's training."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,15 +8,15 @@ class Point(NamedTuple):
     step: int
     seconds: float
     learned_score: float
-    """On the training batches since the last point."""
+    """The training score: the mean over the batches since the last point."""
     watched_score: float
-    """NaN once the watched labels are learned from."""
+    """The validation score. It is NaN once the validation labels join the training."""
 
 
 @dataclass(frozen=True)
 class Curve:
     points: list[Point]
     kept_step: int
-    """Of the best checkpoint."""
+    """The step of the best checkpoint."""
     resumed_step: int
     device: str

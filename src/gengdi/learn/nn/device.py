@@ -16,8 +16,8 @@ from gengdi.runtime import threads
 
 T = TypeVar("T")
 
-_copies: WeakKeyDictionary[torch.nn.Module, torch.nn.Module] = WeakKeyDictionary()
-_one_on_the_gpu = threading.Lock()
+_gpu_copies: WeakKeyDictionary[torch.nn.Module, torch.nn.Module] = WeakKeyDictionary()
+_gpu_lock = threading.Lock()
 
 
 @cache
@@ -35,13 +35,13 @@ def device_of(network: torch.nn.Module) -> torch.device:
 
 
 def predicting(network: torch.nn.Module, work: Callable[[Any], T]) -> T:
-    """`work` with a copy of the network on the GPU, or on the CPU if that has no room for it."""
+    """Runs `work` on a copy of the network on the GPU, or on the CPU if its memory runs out."""
     if (device := choose_device()).type != "cpu":
-        with _one_on_the_gpu, suppress(torch.OutOfMemoryError):
-            if network not in _copies:
-                _copies[network] = copy.deepcopy(network).to(device)
+        with _gpu_lock, suppress(torch.OutOfMemoryError):
+            if network not in _gpu_copies:
+                _gpu_copies[network] = copy.deepcopy(network).to(device)
             with torch.inference_mode():
-                return work(_copies[network])
+                return work(_gpu_copies[network])
     with torch.inference_mode(), torch_threads():
         return work(network)
 
@@ -65,17 +65,17 @@ def apply(network: torch.nn.Module, tiles: NDArray[np.float32]) -> torch.Tensor:
 
 
 def weights_of(network: torch.nn.Module) -> dict[str, NDArray[Any]]:
-    return {name: own.cpu().numpy() for name, own in network.state_dict().items()}
+    return {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()}
 
 
 def with_weights(network: torch.nn.Module, weights: Mapping[str, NDArray[Any]]) -> torch.nn.Module:
-    network.load_state_dict({name: torch.from_numpy(own) for name, own in weights.items()})
+    network.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
     return network
 
 
 @contextmanager
 def torch_threads() -> Iterator[None]:
-    """One inside a tile, where the result then does not depend on their number."""
+    """Sets PyTorch's threads. Inside a tile it has one, so that results do not depend on them."""
     before = torch.get_num_threads()
     torch.set_num_threads(threads.count())
     try:

@@ -8,7 +8,7 @@ from typing import Any
 from gengdi.core.messages import Message, sentences
 from gengdi.runtime.memory import require_memory, run_bytes
 
-# A training below both sizes takes at most a few hours and gigabytes, and is not tried first.
+# A training below both sizes takes at most a few hours and gigabytes, and is not measured.
 MIN_PIXELS, MIN_BATCH_PIXELS = 10**9, 2**19
 UNITS = {"learn.nn.days": 86_400, "learn.nn.hours": 3600, "learn.nn.minutes": 60}
 

@@ -1,8 +1,8 @@
 """The training loop of the PyTorch networks: on a budget, and able to resume.
 
-For the first part of the budget, some labels are only watched, and choose the best checkpoint of
-the weights' running mean. That checkpoint is the one to test. Training then goes on from it with
-all labels, so that none is lost to the final model.
+For the first part of the budget, some labels are held out for validation, and choose the best
+checkpoint of the weights' moving average. That checkpoint is the one to test. Training then goes on
+from it with all labels, so that the final model learns from every one.
 """
 
 import copy
@@ -24,7 +24,7 @@ from gengdi.learn.nn.curve import Curve, Point
 from gengdi.learn.nn.device import choose_device, device_of, torch_threads, training_dtype
 from gengdi.learn.nn.muon import Muon
 
-POINTS, WATCHED_POINTS = 20, 13
+POINTS, VALIDATED_POINTS = 20, 13
 WARM_UP_STEPS = 30
 SAVE_EVERY_SECONDS = 20
 MUON_DECAY, ADAM_DECAY = 0.1, 0.01
@@ -32,13 +32,13 @@ MUON_DECAY, ADAM_DECAY = 0.1, 0.01
 
 class TrainingTask(Protocol):
     def loss(
-        self, network: nn.Module, rng: np.random.Generator, everything: bool
+        self, network: nn.Module, rng: np.random.Generator, all_labels: bool
     ) -> tuple[Tensor, float]:
-        """Of a random batch, with its score. With `everything`, held-out labels take part too."""
+        """The loss and the score of a random batch. `all_labels` adds the validation labels."""
         ...
 
     def watch(self, network: nn.Module) -> float:
-        """The score on the watched labels, from 0 to 1; NaN if there are none."""
+        """The score on the validation labels, from 0 to 1; NaN if there are none."""
         ...
 
 
@@ -52,15 +52,16 @@ class Recipe:
     steps: float
     seed: int
     noise: float = 0.02
-    """Of the watched score: a later checkpoint wins unless it is more than this worse."""
+    """The noise of the validation score. A later checkpoint wins unless it is worse by more."""
 
     def optimizers(self, network: nn.Module) -> list[torch.optim.Optimizer]:
-        every, rate = list(network.parameters()), self.learning_rate
+        parameters, rate = list(network.parameters()), self.learning_rate
         if self.optimizer == "sgd":
-            return [torch.optim.SGD(every, rate, momentum=0.9, weight_decay=1e-4)]
+            return [torch.optim.SGD(parameters, rate, momentum=0.9, weight_decay=1e-4)]
         # The first and the last layer deal in bands and classes, which have no common scale.
-        inner = {id(own): own for own in [own for own in every if own.ndim > 1][1:-1]}
-        rest = [own for own in every if id(own) not in inner]
+        matrices = [parameter for parameter in parameters if parameter.ndim > 1]
+        inner = {id(matrix): matrix for matrix in matrices[1:-1]}
+        rest = [parameter for parameter in parameters if id(parameter) not in inner]
         adam = torch.optim.AdamW(rest, rate, weight_decay=ADAM_DECAY, fused=True)
         return [Muon(inner.values(), rate, MUON_DECAY), adam]
 
@@ -79,18 +80,18 @@ class _History:
 
 
 class Training:
-    def __init__(self, network: nn.Module, lesson: TrainingTask, recipe: Recipe) -> None:
-        self._network, self._lesson, self._recipe = network.train(), lesson, recipe
-        self.mean, self.kept = (copy.deepcopy(network).eval() for _ in range(2))
-        self._pairs = list(zip(_numbers(self.mean), _numbers(network), strict=True))
+    def __init__(self, network: nn.Module, task: TrainingTask, recipe: Recipe) -> None:
+        self._network, self._task, self._recipe = network.train(), task, recipe
+        self.averaged, self.best = (copy.deepcopy(network).eval() for _ in range(2))
+        self._pairs = list(zip(_float_tensors(self.averaged), _float_tensors(network), strict=True))
         self._device = device_of(network)
-        self._type = training_dtype(self._device)
-        self._scaler = torch.GradScaler(self._device.type, enabled=self._type == torch.float16)
+        self._dtype = training_dtype(self._device)
+        self._scaler = torch.GradScaler(self._device.type, enabled=self._dtype == torch.float16)
         self._optimizers, self._history = recipe.optimizers(network), _History()
 
     @property
     def _parts(self) -> list[Any]:
-        return [self._network, self.mean, self.kept, *self._optimizers]
+        return [self._network, self.averaged, self.best, *self._optimizers]
 
     @property
     def _spent(self) -> float:
@@ -100,9 +101,9 @@ class Training:
     def _step(self) -> float:
         history = self._history
         rng = np.random.default_rng([self._recipe.seed, history.step])
-        with torch.autocast(self._device.type, self._type, self._type != torch.float32):
-            loss, score = self._lesson.loss(
-                self._network, rng, len(history.points) >= WATCHED_POINTS
+        with torch.autocast(self._device.type, self._dtype, self._dtype != torch.float32):
+            loss, score = self._task.loss(
+                self._network, rng, len(history.points) >= VALIDATED_POINTS
             )
         if not loss.isfinite():
             raise InputError("learn.nn.diverged")
@@ -112,30 +113,32 @@ class Training:
             optimizer.param_groups[0]["lr"] = float(self._recipe.rate(history.step, self._spent))
             self._scaler.step(optimizer)
         self._scaler.update()
-        with torch.no_grad():  # a mean over about the last tenth of the steps
-            for mean, own in self._pairs:
-                mean.lerp_(own, 10 / (history.step + 10))
+        with torch.no_grad():  # The average covers about the last tenth of the steps.
+            for average, current in self._pairs:
+                average.lerp_(current, 10 / (history.step + 10))
         history.step += 1
         return score
 
-    def _mark(self, learned: float) -> None:
-        history, watched = self._history, np.nan
-        if len(history.points) < WATCHED_POINTS:
-            watched = self._lesson.watch(self.mean)
-            if not any(watched < point[-1] - self._recipe.noise for point in history.points):
-                self.kept.load_state_dict(self.mean.state_dict())
+    def _add_point(self, training_score: float) -> None:
+        history, validation_score = self._history, np.nan
+        if len(history.points) < VALIDATED_POINTS:
+            validation_score = self._task.watch(self.averaged)
+            if not any(
+                validation_score < point[-1] - self._recipe.noise for point in history.points
+            ):
+                self.best.load_state_dict(self.averaged.state_dict())
                 history.kept_step = history.step
-        history.points.append([history.step, history.seconds, learned, watched])
-        if len(history.points) == WATCHED_POINTS and history.kept_step < history.step:
-            for own in (self._network, self.mean):
-                own.load_state_dict(self.kept.state_dict())
+        history.points.append([history.step, history.seconds, training_score, validation_score])
+        if len(history.points) == VALIDATED_POINTS and history.kept_step < history.step:
+            for network in (self._network, self.averaged):
+                network.load_state_dict(self.best.state_dict())
 
     def run(self, checkpoints: Checkpoints, name: str, label: Text) -> Curve:
-        """Afterwards `kept` is the network to test, and `mean` the final one."""
+        """Afterwards `best` is the network to test, and `averaged` the final one."""
         if state := checkpoints.load(name):
             self._history = _History(**state["history"])
-            for part, own in zip(self._parts, state["parts"], strict=True):
-                part.load_state_dict(own)
+            for part, part_state in zip(self._parts, state["parts"], strict=True):
+                part.load_state_dict(part_state)
         history, scores = self._history, []
         resumed, saved = history.step, history.seconds
         start = time.perf_counter() - history.seconds
@@ -144,7 +147,7 @@ class Training:
                 scores.append(self._step())
                 history.seconds = time.perf_counter() - start
                 if self._spent >= (len(history.points) + 1) / POINTS:
-                    self._mark(float(np.mean(scores)))
+                    self._add_point(float(np.mean(scores)))
                     scores = []
                     advance()
                 if history.seconds - saved >= SAVE_EVERY_SECONDS or len(history.points) == POINTS:
@@ -165,7 +168,7 @@ class TrainedNetworks(NamedTuple):
 
 def train_network(
     build: Callable[[], nn.Module],
-    lesson: TrainingTask,
+    task: TrainingTask,
     recipe: Recipe,
     checkpoints: Checkpoints,
     name: str,
@@ -173,21 +176,21 @@ def train_network(
 ) -> TrainedNetworks:
     """If the GPU's memory runs out, training goes on from the last checkpoint on the CPU."""
 
-    def on(device: torch.device, label: Text) -> TrainedNetworks:
+    def train_on(device: torch.device, label: Text) -> TrainedNetworks:
         with torch.random.fork_rng([]):
             torch.manual_seed(recipe.seed)
             network = build()
-        training = Training(network.to(device), lesson, recipe)
+        training = Training(network.to(device), task, recipe)
         curve = training.run(checkpoints, name, label)
-        return TrainedNetworks(training.kept.cpu(), training.mean.cpu(), curve)
+        return TrainedNetworks(training.best.cpu(), training.averaged.cpu(), curve)
 
     if (device := choose_device()).type != "cpu":
         with suppress(torch.OutOfMemoryError):
-            return on(device, label)
+            return train_on(device, label)
         torch.cuda.empty_cache()
         label = Message("learn.nn.on_the_cpu", label=label)
-    return on(torch.device("cpu"), label)
+    return train_on(torch.device("cpu"), label)
 
 
-def _numbers(network: nn.Module) -> list[Tensor]:
-    return [*network.parameters(), *(own for own in network.buffers() if own.is_floating_point())]
+def _float_tensors(network: nn.Module) -> list[Tensor]:
+    return [*network.parameters(), *filter(torch.is_floating_point, network.buffers())]

@@ -1,7 +1,7 @@
 """Muon (Jordan et al. 2024): momentum whose steps are made orthogonal, for convolutions too.
 
-On a budget of minutes it gets further than AdamW. Steps are scaled so that both take the same rate
-(Liu et al. 2025).
+It converges faster than AdamW on a budget of minutes. Its steps are scaled so that both take the
+same learning rate (Liu et al. 2025).
 """
 
 from collections.abc import Iterable
@@ -15,14 +15,16 @@ MOMENTUM = 0.9
 
 
 def orthogonalised(matrix: Tensor) -> Tensor:
-    """With singular values near 1, by four Newton-Schulz steps."""
+    """The matrix with its singular values near 1, by four Newton-Schulz steps."""
     if matrix.shape[0] > matrix.shape[1]:
         return orthogonalised(matrix.T).T
-    x = (matrix / (matrix.norm() + 1e-7)).to(training_dtype(matrix.device))
+    ortho = (matrix / (matrix.norm() + 1e-7)).to(training_dtype(matrix.device))
     for _ in range(4):
-        gram = x @ x.T
-        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
-    return x.float()
+        gram = ortho @ ortho.T
+        ortho = torch.addmm(
+            ortho, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), ortho, beta=3.4445
+        )
+    return ortho.float()
 
 
 class Muon(torch.optim.Optimizer):
@@ -36,9 +38,9 @@ class Muon(torch.optim.Optimizer):
             if not self.state[weight]:
                 self.state[weight]["momentum"] = torch.zeros_like(weight)
             momentum = self.state[weight]["momentum"].lerp_(weight.grad, 1 - MOMENTUM)
-            # Inputs last, as convolutions are stored.
-            ahead = weight.grad.lerp(momentum, MOMENTUM).movedim(1, -1)
-            move = orthogonalised(ahead.flatten(1))
-            size = 0.2 * max(move.shape) ** 0.5
+            # The input channels go last, which is how convolutions are stored.
+            nesterov = weight.grad.lerp(momentum, MOMENTUM).movedim(1, -1)
+            update = orthogonalised(nesterov.flatten(1))
+            size = 0.2 * max(update.shape) ** 0.5
             weight.mul_(1 - group["lr"] * group["decay"])
-            weight.add_(move.reshape(ahead.shape).movedim(-1, 1), alpha=-group["lr"] * size)
+            weight.add_(update.reshape(nesterov.shape).movedim(-1, 1), alpha=-group["lr"] * size)
