@@ -30,7 +30,7 @@ def observed_inflow(
     with rasterio.open(map_path(case, start)) as file:
         to_units = pyproj.Transformer.from_crs(file.crs, probability.rio.crs, always_xy=True)
         places = to_units.transform(*(file.transform @ (columns + 0.5, rows + 0.5)))
-    columns, rows = (each.astype(int) for each in ~probability.rio.transform() @ places)
+    columns, rows = (index.astype(int) for index in ~probability.rio.transform() @ places)
     units, unit = np.unique(rows * probability.shape[1] + columns, return_inverse=True)
     is_open = before.data != cropland
     gained = np.bincount(unit, (is_open & (after.data == cropland))[at]) > 0
@@ -51,11 +51,11 @@ def rows(model: str, seeds: Sequence[int]) -> Iterator[list[str]]:
         for seed in seeds:
             project = {"seed": seed, "land": section, "reserve": settings | {"model": model}}
             reserve = gengdi.compute(project).reserve
-            chances = reserve.probability()
+            probabilities = reserve.probability()
             units, gained, beside = observed_inflow(
-                case, years[-1], test, section["cropland"], chances
+                case, years[-1], test, section["cropland"], probabilities
             )
-            precisions.append(average_precision_score(gained, chances.values.ravel()[units]))
+            precisions.append(average_precision_score(gained, probabilities.values.ravel()[units]))
             ratios.append(reserve.blocks.expected_ha / reserve.blocks.observed_ha)
         spread = f" ({min(precisions):.3f} to {max(precisions):.3f})" if len(seeds) > 1 else ""
         yield [

@@ -21,10 +21,9 @@ from gengdi.reserve.data.sample import draw_sample
 from gengdi.reserve.models.base import Factor, UnitFeatures
 from gengdi.reserve.models.safe.architecture import Architecture
 from gengdi.reserve.models.safe.columns import InputColumns
-from gengdi.reserve.models.safe.layout import UnitGrid
 from gengdi.reserve.models.safe.network import Safe
-from gengdi.reserve.models.safe.prediction import predict
-from gengdi.reserve.pipeline import Study
+from gengdi.reserve.models.safe.prediction import UnitGrid, predict
+from gengdi.reserve.training import Trainer
 from gengdi.runtime.threads import limited
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -74,28 +73,25 @@ def comparison_rows(case: str, models: Sequence[str] = tuple(MODELS)) -> Iterato
         "F1",
         "seconds",
     ]
-    sample = None
     for name in models:
         reserve = settings_of(name) | more | {"buffer": 32}
         plan = gengdi.check({"land": land(case, years), "reserve": reserve}).reserve
-        sample = sample or draw_sample(plan.subject, 0, whole=True)
-        tests = Study(plan, sample, 0).test(plan.models[0], Checkpoints())
-        splits, honest = tests.random_splits.values(), (tests.blocks, tests.next_period)
+        trainer = Trainer(plan.dataset, plan.settings, 0, Checkpoints())
+        trainer.sample = draw_sample(plan.dataset, 0, all_units=True)  # All models get the same.
+        tests = trainer.test(trainer.learners[0], plan.folds)
+        splits, held_out = tests.random_splits.values(), (tests.blocks, tests.next_period)
         yield [
             name,
-            *(
-                f"{own.mean:.3f} ± {own.upper - own.mean:.3f}".removesuffix(" ± nan")
-                for own in splits
-            ),
-            *(f"{score:.3f}" for own in honest for score in (own.average_precision, own.f1)),
+            *(f"{f1.mean:.3f} ± {f1.upper - f1.mean:.3f}".removesuffix(" ± nan") for f1 in splits),
+            *(f"{score:.3f}" for test in held_out for score in (test.average_precision, test.f1)),
             f"{tests.seconds:.0f}",
         ]
-    shares = [own.random_average_precision for own in honest]
+    shares = [test.random_average_precision for test in held_out]
     naive = [
-        *(own.all_positive for own in splits),
-        *(s for p in shares for s in (p, 2 * p / (1 + p))),
+        *(f1.all_positive for f1 in splits),
+        *(score for share in shares for score in (share, 2 * share / (1 + share))),
     ]
-    yield [f"no model (buffer {plan.blocks.buffer})", *(f"{own:.3f}" for own in naive), ""]
+    yield [f"no model (buffer {plan.folds.buffer})", *(f"{score:.3f}" for score in naive), ""]
 
 
 def run_rows(model: str = "safe") -> Iterator[list[str]]:
@@ -111,7 +107,7 @@ def run_rows(model: str = "safe") -> Iterator[list[str]]:
     yield ["model", "next-period AP", "expected / observed area on blocks", "seconds", "peak GB"]
     yield [
         f"`{model}`",
-        f"{average_precision_score(gained, reserve.chances.take(units)):.3f}",
+        f"{average_precision_score(gained, reserve.probabilities.take(units)):.3f}",
         f"{reserve.blocks.expected_ha / reserve.blocks.observed_ha:.3f}",
         f"{seconds:.0f}",
         f"{peak / 2**20:.2f}",
@@ -121,25 +117,25 @@ def run_rows(model: str = "safe") -> Iterator[list[str]]:
 def sharing_rows() -> Iterator[list[str]]:
     """On Wuhan's cells, with as many features as it has. The values do not affect the time."""
     plan = gengdi.check({"land": land("wuhan_plus", (2005, 2010)), "reserve": {}}).reserve
-    places = np.argwhere(plan.subject.units.mapped[None]).T
+    positions = np.argwhere(plan.dataset.units.mapped[None]).T
     factors = [UNIT_CLASSES] * 7 + [Factor("")] * 36 + [Factor("soil", categorical=True)] * 16
-    features = np.random.default_rng(0).random((len(factors), places.shape[1]), np.float32)
+    features = np.random.default_rng(0).random((len(factors), positions.shape[1]), np.float32)
     columns = InputColumns.fit(features, factors)
     network = Safe(*columns.sizes, Architecture(True, True, True)).eval()
-    layout, some = (
-        UnitGrid(UnitFeatures(features, places), columns),
+    grid, subset = (
+        UnitGrid(UnitFeatures(features, positions), columns),
         slice(10**5, 110_240),
     )
     with limited(1), torch_threads():
         began = time.process_time()
-        shared = predict(network, layout, np.ones(places.shape[1], bool))
+        shared = predict(network, grid, np.ones(positions.shape[1], bool))
         middle = time.process_time()
-        each = np.hstack(
-            [by_window(network, layout, own) for own in np.hsplit(places[:, some], 320)]
+        windowed = np.hstack(
+            [by_window(network, grid, batch) for batch in np.hsplit(positions[:, subset], 320)]
         )
-    quick, slow = middle - began, (time.process_time() - middle) * len(shared) / len(each)
+    quick, slow = middle - began, (time.process_time() - middle) * len(shared) / len(windowed)
     yield ["cells", "shared", "window by window", "times as fast", "largest difference"]
-    difference = abs(each - shared[some]).max()
+    difference = abs(windowed - shared[subset]).max()
     yield [
         f"{len(shared):,}",
         f"{quick:.1f} s",

@@ -8,6 +8,7 @@ import change_accuracy
 import change_papers
 import crop_accuracy
 import crop_speed
+import dense_speed
 import national
 import reserve_accuracy
 import reserve_paper
@@ -23,7 +24,7 @@ TABLES = (
     *("soil", "soil-models", "kriging-speed", "soil-speed", "change", "reserve", "speed"),
     *("scale", "change-models", "change-ablation", "ensemble", "pattern", "landscape"),
     *("safe", "safe-sharing", "safe-wuhan", "safe-cedar"),
-    *("soil-grades", "crop-zones", "national"),
+    *("soil-grades", "crop-zones", "national", "dense-speed"),
 )
 
 
@@ -64,6 +65,7 @@ def main() -> None:
         "speed": speed.rows(options.model),
         "scale": scale.rows(),
         "national": national.rows(),
+        "dense-speed": dense_speed.rows(),
         "kriging-speed": soil_speed.kernel_rows(),
         "soil-speed": soil_speed.run_rows(),
     }

@@ -6,11 +6,11 @@ from gengdi.reserve.models.safe.architecture import HALO, NEIGHBOURS, PATCH, WIN
 from gengdi.reserve.models.safe.network import CENTRE_NODE, CHANNELS
 
 
-def graph_log_odds(network, nodes):
+def graph_logits(network, nodes):
     nodes = nodes + network.positions.view(-1, CHANNELS)
     for layer in network.graph:
-        apart = torch.cdist(nodes, nodes) + torch.diag(torch.full([nodes.shape[1]], torch.inf))
-        nearest = apart.topk(NEIGHBOURS, largest=False).indices
+        distances = torch.cdist(nodes, nodes) + torch.diag(torch.full([nodes.shape[1]], torch.inf))
+        nearest = distances.topk(NEIGHBOURS, largest=False).indices
         others = nodes[torch.arange(len(nodes))[:, None, None], nearest]
         relative = (others - nodes[:, :, None]).amax(2)
         nodes = (nodes + layer.update(torch.cat([nodes, relative], 2))).relu()
@@ -18,22 +18,25 @@ def graph_log_odds(network, nodes):
 
 
 @torch.inference_mode()
-def by_window(network, layout, places):
-    """For the units at these periods, rows and columns."""
+def by_window(network, grid, positions):
+    """The logits of the units at these periods, rows and columns."""
 
     def planes(centres):
-        return layout.crops(
-            layout.units(centres - [[0], [HALO], [HALO]], WINDOW, 0), torch.device("cpu")
+        return grid.crops(
+            grid.units(centres - [[0], [HALO], [HALO]], WINDOW, 0), torch.device("cpu")
         )
 
-    own = planes(places)
-    joined, x = [network.backbone(own[:, HALO, HALO])], network.embed(own).permute(0, 3, 1, 2)
+    windows = planes(positions)
+    joined, hidden = (
+        [network.backbone(windows[:, HALO, HALO])],
+        network.embed(windows).permute(0, 3, 1, 2),
+    )
     for convolution in network.convolutions if network.architecture.cnn else ():
-        x = convolution(x).relu()
-        joined.append(x[:, :, x.shape[2] // 2, x.shape[3] // 2])
-    log_odds = network.head(torch.cat(joined, 1))[:, 0]
+        hidden = convolution(hidden).relu()
+        joined.append(hidden[:, :, hidden.shape[2] // 2, hidden.shape[3] // 2])
+    logits = network.head(torch.cat(joined, 1))[:, 0]
     if network.architecture.gnn:
-        snapped = planes(places - places % [[1], [PATCH], [PATCH]])
+        snapped = planes(positions - positions % [[1], [PATCH], [PATCH]])
         nodes = network.to_nodes(network.embed(snapped).permute(0, 3, 1, 2))
-        log_odds += graph_log_odds(network, nodes.flatten(2).transpose(1, 2))
-    return log_odds.numpy()
+        logits += graph_logits(network, nodes.flatten(2).transpose(1, 2))
+    return logits.numpy()

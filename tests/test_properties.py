@@ -65,7 +65,7 @@ def test_a_forecast_meets_its_demand_keeps_its_bans_and_ignores_tiles_and_thread
     assert np.array_equal(end[:8], maps[2010][:8])
     assert one.change.flows["area_ha"].sum() == pytest.approx(end.size, rel=1e-5)
     assert np.array_equal(other.change.map(2020), end)
-    assert np.array_equal(other.reserve.chances, one.reserve.chances, equal_nan=True)
+    assert np.array_equal(other.reserve.probabilities, one.reserve.probabilities, equal_nan=True)
     pd.testing.assert_frame_equal(one.balance.totals, other.balance.totals)
 
 

@@ -75,7 +75,7 @@ def test_results_depend_on_the_seed_and_not_on_tiles_or_threads(tmp_path, monkey
         learned = Suitability.learn(
             results.inputs.land, results.inputs.change.scenarios[0].model, seed
         )
-        return results.change.map(2020).values, results.reserve.chances, learned.costs()
+        return results.change.map(2020).values, results.reserve.probabilities, learned.costs()
 
     first, other_seed = run(0), run(1)
     monkeypatch.setattr(tiles, "TILE_SHAPE", (33, 47))

@@ -71,8 +71,8 @@ def as_expected(inputs, numbers):
     assert_allclose(whole(baseline.probabilities[2].values), ZONES)
     assert_array_equal(inputs.balance.ledger.terms.basic_farmland, AREA)
     assert_allclose(whole(inputs.balance.ledger.terms.grades[2010]), ZONES)
-    assert_allclose(inputs.reserve.subject.declared[0].values[20:30], numbers[20:30], 1e-5)
-    assert_allclose(inputs.reserve.subject.declared[1].values[5:30], AREA[5:30], atol=0.005)
+    assert_allclose(inputs.reserve.dataset.declared[0].values[20:30], numbers[20:30], 1e-5)
+    assert_allclose(inputs.reserve.dataset.declared[1].values[5:30], AREA[5:30], atol=0.005)
     failures = inputs.screen.failures
     for bit, rule in enumerate(inputs.screen.applied):
         if rule.name == "poor":

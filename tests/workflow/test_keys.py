@@ -63,7 +63,7 @@ def test_a_pattern_takes_no_layer_of_the_account(tmp_path):
     keys |= {"reserve": {"indicators": tmp_path / "*.tif"}, "balance": {"quality": grades}}
     inputs = gengdi.check(keys)
     assert [own.name for own in inputs.land.drivers] == ["pull"]
-    assert [own.name for own in inputs.reserve.subject.declared] == ["lu2000", "pull (3)"]
+    assert [own.name for own in inputs.reserve.dataset.declared] == ["lu2000", "pull (3)"]
 
 
 def test_nodata_holds_for_samples_and_fields(tmp_path):

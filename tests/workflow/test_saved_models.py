@@ -29,7 +29,7 @@ def keys(folder, step, trained=None, maps=None, **land):
 
 
 def chances(results):
-    return results.change.probability(3).values if results.change else results.reserve.chances
+    return results.change.probability(3).values if results.change else results.reserve.probabilities
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -68,7 +68,7 @@ def test_results_on_an_old_datum_have_the_maps_coordinates(tmp_path, crs):
     account = with_losses(inputs)
     sites = account.sites_on_map()
     assert len(sites) and shapely.contains_xy(sites.geometry, sites["x"], sites["y"]).all()
-    cells = inputs.reserve.subject.units.keys(np.arange(5))
+    cells = inputs.reserve.dataset.units.keys(np.arange(5))
     sample = gengdi.draw_sample(
         raster(tmp_path / "crops.tif", scene()[1] + 1, crs=crs), tmp_path / "sample.csv", 30
     )
@@ -84,7 +84,7 @@ def test_results_on_a_modern_datum_have_degrees_alone(tmp_path):
     inputs = checked(tmp_path)
     assert "unshifted" not in said(inputs)
     assert "x" not in with_losses(inputs).sites
-    assert "x" not in inputs.reserve.subject.units.keys(np.arange(5))
+    assert "x" not in inputs.reserve.dataset.units.keys(np.arange(5))
 
 
 def test_what_excel_has_no_room_for_goes_on_to_more_sheets(tmp_path, monkeypatch):

@@ -1,4 +1,4 @@
-"""Where cropland can be made up: the chance and the expected area of inflow."""
+"""Where cropland can be made up: the probability and the expected area of inflow."""
 
 import lazy_loader
 

@@ -1,1 +1,2 @@
+from .estimator import ReserveModel as ReserveModel
 from .result import ReserveResult as ReserveResult

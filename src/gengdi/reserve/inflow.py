@@ -1,20 +1,23 @@
-"""The calibrated chance that a unit gains cropland, and the area that it gains if it does."""
+"""The calibrated probability that a unit gains cropland, and the area that it gains if it does.
 
-from dataclasses import dataclass
-from typing import Any
+Only a part of such a unit becomes cropland, so the probability times the unit's area would
+overstate the inflow several times over.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
-from gengdi.core.arrays import Mask
+from gengdi.core.arrays import Floats, Mask
 from gengdi.learn.calibration import platt_slope, shift_to_total
 from gengdi.learn.classifier import Matrix
 from gengdi.learn.encoding import Encoder
+from gengdi.learn.models.boosted import train_trees
 from gengdi.learn.scores import best_f1_threshold
-from gengdi.reserve.area import AreaModel
-from gengdi.reserve.data.dataset import Subject
-from gengdi.reserve.data.indicators import EARLIER, Indicators, given_factors, map_factors
+from gengdi.reserve.data.dataset import InflowDataset
+from gengdi.reserve.data.indicators import EARLIER_MAP, Indicators, layer_factors, map_factors
 from gengdi.reserve.data.sample import Sample
 from gengdi.reserve.models.base import (
     Budget,
@@ -27,163 +30,190 @@ from gengdi.reserve.models.base import (
 )
 from gengdi.runtime.state import stateful
 
-# Cropland that was lately lost tends to come back. From three maps the model learns this. With
-# two it cannot, and the odds are multiplied by (1 + PIXELS x the share lately lost) ^ RETURN.
-RETURN = 0.7
-PIXELS = 25
-# Any one earlier map has its own errors, so the model is also asked with the one before that.
+# Cropland that was lately lost tends to come back. From three maps the model learns this. With two
+# it cannot, so the odds are multiplied by (1 + RETURN_SCALE x the share lost) ^ RETURN_EXPONENT.
+RETURN_SCALE, RETURN_EXPONENT = 25, 0.7
+# Any one earlier map has classification errors, so the logits are averaged with those that look
+# back to the map before it, which get this weight.
 OLDER_WEIGHT = 0.4
+MIN_ROWS_FOR_TREES = 100
 
 
-@dataclass(frozen=True)
-class Scores:
-    """A model's output for some units, which `chances` turns into probabilities."""
+class ModelOutput(NamedTuple):
+    """A model's output for some units, before it is turned into probabilities."""
 
-    log_odds: NDArray[np.float32]
-    return_log_odds: NDArray[np.floating]
+    logits: Logits
+    return_logits: NDArray[np.floating]
+    """The fixed term for lately lost cropland; 0 if the model has learned from an earlier map."""
     area_given_inflow_ha: NDArray[np.float32]
-    """0 where all is cropland already."""
+    """It is 0 where the whole unit is cropland already."""
 
-    def chances(self) -> NDArray[np.float64]:
-        """Former cropland moves up the ranking, but the expected number of units stays."""
-        possible = self.area_given_inflow_ha > 0
-        log_odds = self.log_odds[possible].astype(np.float64)
-        total = expit(log_odds).sum()
-        log_odds += self.return_log_odds[possible]
-        chances = np.zeros(len(possible))
-        chances[possible] = expit(log_odds + shift_to_total(log_odds, total))
-        return chances
+    def probabilities(self) -> Floats:
+        """Former cropland moves up the ranking, but the expected number of positives stays."""
+        has_open_land = self.area_given_inflow_ha > 0
+        logits = self.logits[has_open_land].astype(np.float64)
+        total = expit(logits).sum()
+        logits += self.return_logits[has_open_land]
+        probabilities = np.zeros(len(has_open_land))
+        probabilities[has_open_land] = expit(logits + shift_to_total(logits, total))
+        return probabilities
 
 
-def _log_odds(scorer: Predictor | None, field: UnitFeatures, wanted: Mask, prior: Logits) -> Logits:
-    return (
-        prior + scorer.decision_function(field, wanted, prior) if scorer and len(prior) else prior
-    )
+@stateful("reserve.area", intercept="_intercept", trees="_trees", scale="_scale")
+class AreaModel:
+    """Predicts the share of a positive unit's open land that becomes cropland.
+
+    It uses boosted trees, or the mean if there are few positive units.
+    """
+
+    def __init__(self, features: Matrix, shares: Floats, seed: int) -> None:
+        self._intercept = float(logit((shares.sum() + 0.5) / (len(shares) + 1)))
+        self._trees, self._scale = None, 1.0
+        if len(shares) >= MIN_ROWS_FOR_TREES:
+            offset = np.full(len(shares), self._intercept)
+            settings = {"objective": "cross_entropy", "learning_rate": 0.2}
+            self._trees = train_trees(features, np.minimum(shares, 1), offset, 50, seed, **settings)
+
+    def predict(self, features: Matrix) -> Floats:
+        logits = np.full(features.shape[1], self._intercept)
+        if self._trees is not None:
+            logits += self._trees.scores(features)[0]
+        return np.clip(expit(logits) * self._scale, 1e-6, 1)
+
+    def match_total(self, features: Matrix, weights_ha: Floats, observed_ha: float) -> None:
+        """Scales the shares so that their sum, weighted by probability x open land, is observed."""
+        if observed_ha > 0:
+            self._scale *= observed_ha / (weights_ha * self.predict(features)).sum()
+
+
+def _logits(model: Predictor | None, units: UnitFeatures, selected: Mask, prior: Logits) -> Logits:
+    if not (model and len(prior)):
+        return prior
+    return prior + model.decision_function(units, selected, prior)
 
 
 @stateful(
     "reserve.inflow",
-    grid_width="width",
-    uses_earlier_map="_sees_earlier",
+    grid_width="grid_width",
+    uses_earlier_map="_uses_earlier_map",
     needs_neighbours="_needs_neighbours",
     encoder="_encoder",
     factors="_factors",
-    typical_features="_typical",
-    prior_log_odds="_last_prior",
-    scorer="_scorer",
+    typical_features="_mean_features",
+    prior_log_odds="_prior",
+    scorer="_predictor",
     platt_slope="_slope",
     platt_shift="_shift",
     threshold="threshold",
     area_model="_area",
 )
 class InflowModel:
-    """Learns from the `taught` rows of a sample, and predicts at the level of their last period."""
+    """Learns from the `training` rows of a sample, and predicts at their last period's rate."""
 
     def __init__(
         self,
-        subject: Subject,
+        dataset: InflowDataset,
         sample: Sample,
-        taught: Mask,
-        for_calibration: Mask,
-        model: Learner,
+        training: Mask,
+        calibration: Mask,
+        learner: Learner,
         seed: int,
         budget: Budget,
     ) -> None:
-        """`for_calibration` marks the units of whole blocks, on which a trial fit is calibrated."""
-        self.width, last = subject.units.shape[1], sample.period[taught].max(initial=0)
-        self._sees_earlier, self._needs_neighbours = bool(last), bool(model.halo)
-        taught = taught & (sample.indicators.open_ha > 0)
-        kept = sample.period <= last if model.halo else taught
-        sample, taught = sample.take(kept), taught[kept]
-        gained, is_last = sample.gained & taught, (sample.period == last) & taught
-        given = given_factors(subject)
-        self._encoder = Encoder(
-            list(sample.indicators.of_drivers[:, taught]), [own.categorical for own in given]
-        )
-        changes = sample.indicators.since_previous
-        self._factors = map_factors(subject.land) + [EARLIER] * len(changes) * self._sees_earlier
-        self._factors += self._encoder.per_feature(given)
-        field = self._field(sample.indicators, changes, sample.unit, sample.period)
-        self._typical = field.features.sum(axis=1, where=taught) / np.float32(max(taught.sum(), 1))
-        # Each period's own share of units with inflow is the prior, so periods can be pooled.
-        positives, rows = (np.bincount(sample.period, own, last + 1) for own in (gained, taught))
-        rates = (positives + 0.5) / (rows + 1)
-        prior, self._last_prior = logit(rates[sample.period]).astype(np.float32), logit(rates[-1])
+        """`calibration` marks whole blocks of units, on which a fit to the others is calibrated."""
+        self.grid_width, last = dataset.units.shape[1], sample.period[training].max(initial=0)
+        self._uses_earlier_map, self._needs_neighbours = bool(last), bool(learner.halo)
+        training = training & (sample.indicators.open_ha > 0)
+        rows = sample.period <= last if learner.halo else training
+        sample, training = sample.take(rows), training[rows]
+        gained, is_last = sample.gained & training, (sample.period == last) & training
 
-        watched = taught & for_calibration.take(sample.unit)
-        task = TrainingSet(field, self._factors, gained, prior, taught, watched, seed, budget)
-        trial, self._scorer = model.train(task)
-        unseen = watched & is_last
-        log_odds = _log_odds(trial, field, unseen, prior[unseen])
-        self._slope = platt_slope(log_odds, gained[unseen])
-        log_odds = self._slope * log_odds
-        chances = expit(log_odds + shift_to_total(log_odds, gained[unseen].sum()))
-        self.threshold = best_f1_threshold(gained[unseen], chances)
-        """Of the best F1 among the training units."""
-        log_odds = self._slope * _log_odds(self._scorer, field, is_last, prior[is_last])
-        self._shift = shift_to_total(log_odds, gained[is_last].sum())
+        indicators, layers = sample.indicators, layer_factors(dataset)
+        is_categorical = [layer.categorical for layer in layers]
+        self._encoder = Encoder(list(indicators.of_drivers[:, training]), is_categorical)
+        changes = [EARLIER_MAP] * len(indicators.since_previous) if self._uses_earlier_map else []
+        self._factors = map_factors(dataset.land) + changes + self._encoder.per_feature(layers)
+        units = self._encode(indicators, indicators.since_previous, sample.unit, sample.period)
+        features, count = units.features, np.float32(max(training.sum(), 1))
+        self._mean_features = features.sum(axis=1, where=training) / count
+        # Each period's share of positive units is its prior, so that periods can be pooled.
+        positives, totals = (np.bincount(sample.period, of, last + 1) for of in (gained, training))
+        rates = (positives + 0.5) / (totals + 1)
+        prior, self._prior = logit(rates[sample.period]).astype(np.float32), logit(rates[-1])
 
-        features, open_ha, inflow_ha = field.features, sample.indicators.open_ha, sample.inflow_ha
-        self._area = AreaModel(
-            features.compress(gained, 1), inflow_ha[gained] / open_ha[gained], seed
-        )
-        likely_ha = expit(log_odds + self._shift) * open_ha[is_last]
-        self._area.match_total(features.compress(is_last, 1), likely_ha, inflow_ha[is_last].sum())
+        validation = training & calibration.take(sample.unit)
+        data = TrainingSet(units, self._factors, gained, prior, training, validation, seed, budget)
+        holdout, self._predictor = learner.train(data)
+        unseen = validation & is_last
+        logits = _logits(holdout, units, unseen, prior[unseen])
+        self._slope = platt_slope(logits, gained[unseen])
+        logits = self._slope * logits
+        probabilities = expit(logits + shift_to_total(logits, gained[unseen].sum()))
+        self.threshold = best_f1_threshold(gained[unseen], probabilities)
+        """The probability that gives the best F1 on the validation units."""
+        logits = self._slope * _logits(self._predictor, units, is_last, prior[is_last])
+        self._shift = shift_to_total(logits, gained[is_last].sum())
+
+        open_ha, inflow_ha = indicators.open_ha, sample.inflow_ha
+        shares = inflow_ha[gained] / open_ha[gained]
+        self._area = AreaModel(features.compress(gained, 1), shares, seed)
+        weights_ha = expit(logits + self._shift) * open_ha[is_last]
+        self._area.match_total(features.compress(is_last, 1), weights_ha, inflow_ha[is_last].sum())
 
     @property
     def factors(self) -> list[Factor]:
-        return list(dict.fromkeys([EARLIER, *self._factors]))
+        return list(dict.fromkeys([EARLIER_MAP, *self._factors]))
 
-    def _field(
-        self, of: Indicators, changes: Matrix, units: NDArray[Any], periods: Any = 0
+    def _encode(
+        self, indicators: Indicators, changes: Matrix, numbers: NDArray[Any], periods: Any = 0
     ) -> UnitFeatures:
-        """Roots spread out the many small shares."""
-        shares = np.sqrt(np.vstack([of.of_map, changes]) if self._sees_earlier else of.of_map)
-        drivers = self._encoder.encode(of.of_drivers, shares.shape[1])
-        places = np.array(np.broadcast_arrays(periods, *np.divmod(units, self.width)))
-        return UnitFeatures(np.vstack([shares, drivers]), places)
+        """Shares enter as square roots, which spread out the many small ones."""
+        state = indicators.of_map
+        shares = np.sqrt(np.vstack([state, changes]) if self._uses_earlier_map else state)
+        drivers = self._encoder.encode(indicators.of_drivers, shares.shape[1])
+        positions = np.array(np.broadcast_arrays(periods, *np.divmod(numbers, self.grid_width)))
+        return UnitFeatures(np.vstack([shares, drivers]), positions)
 
-    def _fields(
-        self, of: Indicators, units: NDArray[Any], wanted: Mask
+    def _variants(
+        self, indicators: Indicators, numbers: NDArray[Any], selected: Mask
     ) -> tuple[list[UnitFeatures], Mask]:
-        """Looking back to each of the earlier maps, and which of their units are wanted."""
+        """The features that look back to each earlier map, and the selected units in them."""
         if not self._needs_neighbours:
-            of, units, wanted = of.take(wanted), units[wanted], wanted[wanted]
-        differ = self._sees_earlier and not np.array_equal(of.since_previous, of.since_older)
-        return [
-            self._field(of, own, units) for own in [of.since_previous, *[of.since_older] * differ]
-        ], wanted
+            indicators, numbers = indicators.take(selected), numbers[selected]
+            selected = selected[selected]
+        changes = [indicators.since_previous]
+        if self._uses_earlier_map and not np.array_equal(changes[0], indicators.since_older):
+            changes.append(indicators.since_older)
+        return [self._encode(indicators, change, numbers) for change in changes], selected
 
-    def _calibrated(self, fields: list[UnitFeatures], wanted: Mask) -> Logits:
-        prior = np.full(wanted.sum(), self._last_prior, np.float32)
-        found = [_log_odds(self._scorer, own, wanted, prior) for own in fields]
-        log_odds = found[0] + OLDER_WEIGHT * (found[-1] - found[0])
-        return (self._slope * log_odds + self._shift).astype(np.float32)
+    def _calibrated_logits(self, variants: list[UnitFeatures], selected: Mask) -> Logits:
+        prior = np.full(selected.sum(), self._prior, np.float32)
+        by_variant = [_logits(self._predictor, units, selected, prior) for units in variants]
+        logits = by_variant[0] + OLDER_WEIGHT * (by_variant[-1] - by_variant[0])
+        return (self._slope * logits + self._shift).astype(np.float32)
 
-    def _return_log_odds(self, of: Indicators, wanted: Mask) -> Logits:
-        return np.float32(0 if self._sees_earlier else RETURN) * np.log1p(
-            PIXELS * of.lately_lost[wanted]
-        )
+    def _return_logits(self, indicators: Indicators, selected: Mask) -> Logits:
+        exponent = np.float32(0 if self._uses_earlier_map else RETURN_EXPONENT)
+        return exponent * np.log1p(RETURN_SCALE * indicators.lately_lost[selected])
 
-    def score(self, of: Indicators, units: NDArray[Any], wanted: Mask) -> Scores:
-        """Some of one period's units. The others are their neighbours."""
-        fields, among = self._fields(of, units, wanted)
-        areas = self._area.parts(fields[0].features.compress(among, 1)) * of.open_ha[wanted]
-        return Scores(
-            self._calibrated(fields, among),
-            self._return_log_odds(of, wanted),
-            areas.astype(np.float32),
-        )
+    def predict(self, indicators: Indicators, numbers: NDArray[Any], selected: Mask) -> ModelOutput:
+        """The output for the selected units of one period. The other units are their neighbours."""
+        variants, rows = self._variants(indicators, numbers, selected)
+        shares = self._area.predict(variants[0].features.compress(rows, 1))
+        areas = (shares * indicators.open_ha[selected]).astype(np.float32)
+        logits = self._calibrated_logits(variants, rows)
+        return ModelOutput(logits, self._return_logits(indicators, selected), areas)
 
-    def effects(self, of: Indicators, units: NDArray[Any], wanted: Mask) -> Matrix:
-        """What each of `factors` adds to the log-odds, beside its typical value in its place."""
-        fields, among = self._fields(of, units, wanted)
-        whole, found = self._calibrated(fields, among), {}
+    def effects(self, indicators: Indicators, numbers: NDArray[Any], selected: Mask) -> Matrix:
+        """For each of `factors`, how far the logits fall when its features take their means."""
+        variants, rows = self._variants(indicators, numbers, selected)
+        logits, means = self._calibrated_logits(variants, rows), self._mean_features[:, None]
+        effects = {EARLIER_MAP: self._return_logits(indicators, selected)}
         for factor in dict.fromkeys(self._factors):
-            rows = np.array([own == factor for own in self._factors])[:, None]
-            blind = [
-                own._replace(features=np.where(rows, self._typical[:, None], own.features))
-                for own in fields
+            is_occluded = np.array([other == factor for other in self._factors])[:, None]
+            occluded = [
+                UnitFeatures(np.where(is_occluded, means, features), positions)
+                for features, positions in variants
             ]
-            found[factor] = whole - self._calibrated(blind, among)
-        return np.array([*({EARLIER: self._return_log_odds(of, wanted)} | found).values()])
+            effects[factor] = logits - self._calibrated_logits(occluded, rows)
+        return np.array(list(effects.values()))

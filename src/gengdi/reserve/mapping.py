@@ -1,99 +1,92 @@
-"""A trained inflow model over all units, a tile at a time, with the reasons for some scores."""
+"""A trained inflow model's prediction for all units, a tile at a time, with its explanation."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gengdi.core.messages import Message
 from gengdi.learn.importance import as_shares
-from gengdi.reserve.data.dataset import Subject
-from gengdi.reserve.data.indicators import UnitTile, given_factors, map_unit_tiles
-from gengdi.reserve.inflow import InflowModel, Scores
+from gengdi.reserve.data.dataset import InflowDataset
+from gengdi.reserve.data.indicators import UnitTile, layer_factors, map_unit_tiles
+from gengdi.reserve.inflow import InflowModel, ModelOutput
 from gengdi.reserve.models.base import Factor
 from gengdi.runtime.rng import Purpose, make_key, uniforms
 from gengdi.runtime.tiles import Tile
 
-TOP, EXPLAINED = 20, 1000
-ProjectedCRS = NDArray[np.float32]
+TOP_UNITS = 20
+IMPORTANCE_UNITS = 1000  # About so many random units are explained, for the factors' importance.
 
 
 @dataclass(frozen=True)
-class Mapped:
-    chances: ProjectedCRS
-    """Per unit, that it gains any cropland; NaN outside the mapped area."""
-    expected_ha: ProjectedCRS
-    open_ha: ProjectedCRS
-    drivers: dict[str, NDArray[np.float64]]
-    """Each one's mean or mode, for the mapped units."""
+class Prediction:
+    probabilities: NDArray[np.float32]
+    """Each unit's probability of gaining any cropland; NaN outside the mapped area."""
+    expected_ha: NDArray[np.float32]
+    """At the level of the last training period."""
+    open_ha: NDArray[np.float32]
+    drivers: NDArray[np.float64]
+    """One row per driver, with its mean or mode in each mapped unit."""
     importance: dict[Factor, float]
-    """Shares of the mean effect on the log-odds, largest first."""
-    top: dict[int, dict[Factor, float]]
-    """For the likeliest units, by their numbers, what each factor adds to the log-odds."""
+    """Shares of the mean absolute effect on the logits, largest first."""
+    top_effects: dict[int, dict[Factor, float]]
+    """For the most probable units, by their numbers, what each factor adds to the logits."""
 
 
-def map_units(subject: Subject, model: InflowModel, reach: int, seed: int) -> Mapped:
-    units, year = subject.units, subject.land.years[-1]
-    mapped, factors = units.mapped, given_factors(subject)
-    rows = [factors.index(own) for own in dict.fromkeys(factors)][: len(subject.land.drivers)]
+def map_units(dataset: InflowDataset, model: InflowModel, halo: int, seed: int) -> Prediction:
+    land, units, mapped = dataset.land, dataset.units, dataset.units.mapped
+    factors = layer_factors(dataset)
+    rows = [factors.index(factor) for factor in dict.fromkeys(factors)][: len(land.drivers)]
+    # The planes are the three of a `ModelOutput`, and then the open land.
     planes, drivers = np.zeros((4, *units.shape), np.float32), np.zeros((len(rows), *units.shape))
-    drawn = EXPLAINED / mapped.sum()
+    key, sampled_share = make_key(seed, Purpose.EXPLAINING), IMPORTANCE_UNITS / mapped.sum()
+    effects: dict[int, dict[Factor, float]] = {}
+    sampled: list[int] = []
 
     def predict(tile: Tile) -> tuple[Any, ...] | None:
         if not mapped[tile.window].any():
             return None
-        around = tile.grown(reach).clipped(units.shape)
-        own, inner = UnitTile(subject, around), np.zeros(around.shape, bool)
+        around = tile.grown(halo).clipped(units.shape)
+        unit_tile, inner = UnitTile(dataset, around), np.zeros(around.shape, bool)
         inner[tile.within(around)] = True
-        indicators, wanted = own.indicators(year).take(own.mapped), inner.ravel()[own.mapped]
-        numbers = around.cell_numbers(units.shape[1]).ravel()[own.mapped]
-        scores = model.score(indicators, numbers, wanted)
-        found = np.array([*astuple(scores), indicators.open_ha[wanted]], np.float32)
+        indicators = unit_tile.indicators(land.years[-1]).take(unit_tile.mapped)
+        numbers = around.cell_numbers(units.shape[1]).ravel()[unit_tile.mapped]
+        selected = inner.ravel()[unit_tile.mapped]
+        output = model.predict(indicators, numbers, selected)
+        values = np.array([*output, indicators.open_ha[selected]], np.float32)
 
-        possible = wanted & (indicators.open_ha > 0)
-        at_random = possible & (uniforms(make_key(seed, Purpose.EXPLAINING), numbers) < drawn)
-        explained = at_random.copy()
-        explained[
-            np.flatnonzero(possible)[_ranked(found, np.flatnonzero(possible[wanted]))[:TOP]]
-        ] = True
-        effects = model.effects(indicators, numbers, explained)
-        reasons = [
-            (number, is_drawn, dict(zip(model.factors, own.tolist(), strict=True)))
-            for number, is_drawn, own in zip(
-                numbers[explained].tolist(), at_random[explained], effects.T, strict=True
-            )
-        ]
-        return numbers[wanted], found, indicators.of_drivers[rows][:, wanted], reasons
+        has_open_land = selected & (indicators.open_ha > 0)
+        is_sampled = has_open_land & (uniforms(key, numbers) < sampled_share)
+        top = _ranking(values, np.flatnonzero(has_open_land[selected]))[:TOP_UNITS]
+        explained = is_sampled.copy()
+        explained[np.flatnonzero(has_open_land)[top]] = True
+        explanation = numbers[explained], model.effects(indicators, numbers, explained).T
+        driver_values = indicators.of_drivers[rows][:, selected]
+        return numbers[selected], values, driver_values, numbers[is_sampled], *explanation
 
-    def take(_: Tile, found: tuple[Any, ...] | None) -> list[Any]:
-        if found is None:
-            return []
-        at = np.divmod(found[0], units.shape[1])
-        planes[:, *at], drivers[:, *at] = found[1:3]
-        return found[3]
+    def store(_: Tile, result: tuple[Any, ...] | None) -> None:
+        if result:
+            numbers, values, driver_values, sampled_numbers, explained, matrix = result
+            at = np.divmod(numbers, units.shape[1])
+            planes[:, *at], drivers[:, *at] = values, driver_values
+            sampled.extend(sampled_numbers.tolist())
+            for number, row in zip(explained.tolist(), matrix.tolist(), strict=True):
+                effects[number] = dict(zip(model.factors, row, strict=True))
 
-    reasons = map_unit_tiles(predict, subject, "Scoring units", take=take)
-    explained = sorted(each for own in reasons for each in own)
-    scores = Scores(*planes[:3, mapped])
-    chances, expected_ha = np.full((2, *units.shape), np.nan, np.float32)
-    chances[mapped] = scores.chances()
-    expected_ha[mapped] = chances[mapped] * scores.area_given_inflow_ha
-    sizes = {
-        f: sum(abs(own[f]) for _, is_drawn, own in explained if is_drawn) for f in model.factors
-    }
-    top = _ranked(planes, np.array([number for number, *_ in explained], np.intp))[:TOP]
-    return Mapped(
-        chances,
-        expected_ha,
-        planes[3].copy(),
-        {
-            own.name: values[mapped]
-            for own, values in zip(subject.land.drivers, drivers, strict=True)
-        },
-        as_shares(sizes),
-        {explained[i][0]: explained[i][2] for i in top},
-    )
+    map_unit_tiles(predict, dataset, Message("reserve.scoring"), take=store)
+    output = ModelOutput(*planes[:3, mapped])
+    probabilities, expected_ha = np.full((2, *units.shape), np.nan, np.float32)
+    probabilities[mapped] = output.probabilities()
+    expected_ha[mapped] = probabilities[mapped] * output.area_given_inflow_ha
+    # Units are taken in the order of their numbers, as the tiles end in any order.
+    sample, explained = [effects[unit] for unit in sorted(sampled)], np.array(sorted(effects), int)
+    totals = {factor: sum(abs(unit[factor]) for unit in sample) for factor in model.factors}
+    top = explained[_ranking(planes, explained)[:TOP_UNITS]].tolist()
+    arrays = probabilities, expected_ha, planes[3].copy(), drivers[:, mapped]
+    return Prediction(*arrays, as_shares(totals), {unit: effects[unit] for unit in top})
 
 
-def _ranked(planes: ProjectedCRS, numbers: NDArray[np.intp]) -> NDArray[np.intp]:
+def _ranking(planes: NDArray[np.float32], numbers: NDArray[np.intp]) -> NDArray[np.intp]:
+    """The order of these units from the most probable down."""
     return np.argsort(-planes[0].take(numbers) - planes[1].take(numbers), kind="stable")

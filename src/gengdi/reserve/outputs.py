@@ -10,7 +10,7 @@ import numpy as np
 from gengdi.geo.io.tables.write import write_csv
 from gengdi.geo.io.write import write_raster
 from gengdi.reserve.result import ReserveResult
-from gengdi.reserve.saved import save_learned
+from gengdi.reserve.saved import save_trained
 from gengdi.reserve.settings import ReserveSettings
 from gengdi.step import Writer
 
@@ -26,32 +26,32 @@ def _table(name: str, path: Path, result: ReserveResult) -> None:
 def reserve_outputs(settings: ReserveSettings) -> dict[str, Writer[ReserveResult]]:
     tables = "cells", "zones", "suitable_land_use", "top_cells"
     files: dict[str, Writer[ReserveResult]] = {
-        "probability.tif": partial(_raster, "chances"),
+        "probability.tif": partial(_raster, "probabilities"),
         "expected_inflow_ha.tif": partial(_raster, "expected_ha"),
         "probability_5_years.tif": partial(_raster, "score"),
-        # To digits, not decimals: the units are the user's, and may make the values tiny.
+        # These are rounded to significant digits, as the user's units may make them tiny.
         "indicators.csv": lambda path, result: write_csv(path, result.indicators, None, "%.10g"),
         **{f"{name}.csv": partial(_table, name) for name in tables},
     }
     if not settings.trained:
         files["scores.csv"] = partial(_table, "scores")
     if not settings.trained and isinstance(settings.model, str):
-        files["model.npz"] = lambda path, result: save_learned(path, result.learned, result.subject)
+        files["model.npz"] = lambda path, result: save_trained(path, result.trained, result.dataset)
     return files
 
 
 def summary(reserve: ReserveResult) -> dict[str, Any]:
-    unstored = "seconds", "next_period_chances"
+    unstored = "seconds", "next_period_probabilities"
     tests = {
-        name: {key: value for key, value in asdict(own).items() if key not in unstored}
-        for name, own in reserve.tests.items()
+        name: {key: value for key, value in asdict(test).items() if key not in unstored}
+        for name, test in reserve.tests.items()
     }
     return {
         "model": reserve.model,
         "units": reserve.units.kind,
         "expected_inflow_ha": reserve.total_expected_ha,
-        "expected_inflow_years": reserve.level.years,
-        "score_periods": reserve.level.score_periods,
+        "expected_inflow_years": reserve.scaling.years,
+        "score_periods": reserve.scaling.score_periods,
         "suitable_units": int(reserve.suitable.sum()),
         "histogram": reserve.histogram,
         "importance": [

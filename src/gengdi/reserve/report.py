@@ -28,13 +28,14 @@ from gengdi.report.numbers import AreaFormat, number, percent
 from gengdi.report.presentation import Presentation
 from gengdi.report.scores import Score
 from gengdi.report.terminal import layer_names
-from gengdi.reserve.data.dataset import Subject
+from gengdi.reserve.data.dataset import InflowDataset
+from gengdi.reserve.data.units import OnPixels
 from gengdi.reserve.models.base import Factor
 from gengdi.reserve.result import ReserveResult
 from gengdi.reserve.validation import InflowScores
 
-MIN_UNITS = 20  # behind a point of the reliability curve
-REASONS = 3
+MIN_UNITS = 20  # A point of the reliability curve stands for so many units at least.
+TOP_FACTORS = 3
 MEASURES = (
     *("average_precision", "edge_average_precision", "random_average_precision"),
     *("precision_top_1", "precision_top_5", "f1", "calibration_error"),
@@ -50,9 +51,9 @@ RULE_KEYS = {"slope": "land.elevation", "red_line": "balance.red_line"}
 TITLE = Message("reserve.title")
 
 
-def describe(subject: Subject) -> list[Block]:
-    units = subject.units
-    names = layer_names((layer.name, layer.categorical) for layer in subject.declared)
+def describe(dataset: InflowDataset) -> list[Block]:
+    units = dataset.units
+    names = layer_names((layer.name, layer.categorical) for layer in dataset.declared)
     return [
         Paragraph(Message("reserve.planned_units", count=units.mapped.sum(), kind=units.kind)),
         Paragraph(Message("reserve.indicators", names=names or Message("reserve.no_indicators"))),
@@ -61,14 +62,13 @@ def describe(subject: Subject) -> list[Block]:
 
 def scores(result: ReserveResult) -> Iterator[Score]:
     if result.tests:
-        test = result.strictest_test
+        test = result.next_period or result.blocks
+        held_out = "reserve.in_next_period" if result.next_period else "report.in_blocks"
         yield Score(
             step=TITLE,
             model=result.model,
             measure=Message("reserve.precision"),
-            held_out=Message(
-                "reserve.in_next_period" if result.next_period else "report.in_blocks"
-            ),
+            held_out=Message(held_out),
             value=test.average_precision,
             baselines={
                 Message("reserve.beside_cropland"): test.edge_average_precision,
@@ -79,21 +79,16 @@ def scores(result: ReserveResult) -> Iterator[Score]:
 
 
 def _answer(result: ReserveResult, area: AreaFormat) -> Message:
-    start, expected = result.subject.land.years[-1], area(result.total_expected_ha)
-    return Message(
-        "reserve.answer", years=result.level.years, start=start, area=expected, unit=area.unit
-    )
+    start, years = result.dataset.land.years[-1], result.scaling.years
+    expected = area(result.total_expected_ha)
+    return Message("reserve.answer", years=years, start=start, area=expected, unit=area.unit)
 
 
 def console(result: ReserveResult) -> Iterator[Block]:
     if not result.tests:
         yield Paragraph(Message("report.untested_model", step=TITLE, model=result.model))
-    yield Paragraph(
-        _answer(
-            result,
-            AreaFormat("ha", result.subject.land.class_areas[result.subject.land.years[-1]].sum()),
-        )
-    )
+    land = result.dataset.land
+    yield Paragraph(_answer(result, AreaFormat("ha", land.class_areas[land.years[-1]].sum())))
     if result.tests and (result.settings.repeats or result.settings.compare):
         yield _comparison(result)
 
@@ -107,24 +102,13 @@ def _comparison(result: ReserveResult) -> Table:
     tests, splits = _held_out(result), result.tests[result.model].random_splits
     header: list[Text] = ["", *(Message("reserve.ap_on", test=name) for name in tests)]
     header += [Message("reserve.f1_on", test=Message(f"reserve.split_{name}")) for name in splits]
-    rows = [
-        Row(
-            [
-                model,
-                *(
-                    number(test.average_precision, 3)
-                    for test in (of.blocks, of.next_period)
-                    if test
-                ),
-                *(
-                    f"{number(f1.mean, 3)} ± {number(f1.upper - f1.mean, 3)}"
-                    for f1 in of.random_splits.values()
-                ),
-                number(of.seconds),
-            ]
-        )
-        for model, of in result.tests.items()
-    ]
+    rows = []
+    for model, validation in result.tests.items():
+        held_out = filter(None, (validation.blocks, validation.next_period))
+        cells = [number(test.average_precision, 3) for test in held_out]
+        for f1 in validation.random_splits.values():
+            cells.append(f"{number(f1.mean, 3)} ± {number(f1.upper - f1.mean, 3)}")
+        rows.append(Row([model, *cells, number(validation.seconds)]))
     naive = [test.random_average_precision for test in tests.values()]
     naive += [f1.all_positive for f1 in splits.values()]
     rows.append(Row([Message("reserve.no_model"), *(number(v, 3) for v in naive), ""], "quiet"))
@@ -137,29 +121,24 @@ def _reliability(tests: dict[Message, InflowScores]) -> Plot:
     points = [bins[bins[:, 2] >= min(MIN_UNITS, bins[:, 2].max())].T for bins in curves]
     lines = [(ends, ends), *((predicted, observed) for predicted, observed, _ in points)]
     titles = map(Message, ("reserve.reliability", "report.predicted", "report.observed"))
-    caption, across, up = titles
-    return Plot(
-        chart((np.empty(0), np.empty(0)), lines), caption, across, up, dict(enumerate(tests, 2))
-    )
+    caption, x_title, y_title = titles
+    figure = chart((np.empty(0), np.empty(0)), lines)
+    return Plot(figure, caption, x_title, y_title, dict(enumerate(tests, 2)))
 
 
 def _tests(result: ReserveResult, area: AreaFormat) -> Iterator[Block]:
     if not result.tests:
         yield Paragraph(Message("report.untested"))
         return
-    tests, (start, end), rows = _held_out(result), result.subject.last_period, list[Row]()
+    tests, (start, end), rows = _held_out(result), result.dataset.last_period, list[Row]()
     for measure in MEASURES:
         values = (getattr(test, measure) for test in tests.values())
         cells = (area(value) if measure.endswith("_ha") else number(value, 3) for value in values)
         title = "F1" if measure == "f1" else Message(f"reserve.{measure}", unit=area.unit)
         rows.append(Row([title, *cells], "" if rows else "strong"))
     yield Heading(Message("reserve.test_of", model=result.model))
-    yield Paragraph(
-        sentences(
-            Message("reserve.tests", start=start, end=end),
-            Message("reserve.buffer", cells=result.buffer),
-        )
-    )
+    method = Message("reserve.tests", start=start, end=end)
+    yield Paragraph(sentences(method, Message("reserve.buffer", cells=result.buffer)))
     yield Columns([Table(["", *tests], rows), _reliability(tests)])
     if result.settings.repeats or len(result.tests) > 1:
         yield _comparison(result)
@@ -176,131 +155,96 @@ def _distribution(result: ReserveResult) -> Columns:
         for i, count in enumerate(counts)
     ]
     shares = [(_factor_name(f), percent(share), share) for f, share in result.importance.items()]
-    importance = Bars(shares, Message("reserve.importance_how"))
-    return Columns(
-        [
-            Group([Heading(Message("reserve.histogram")), Bars(tenths)]),
-            Group([Heading(Message("reserve.importance")), importance]),
-        ]
-    )
+    bars = Bars(shares, Message("reserve.importance_how"))
+    histogram = Group([Heading(Message("reserve.histogram")), Bars(tenths)])
+    return Columns([histogram, Group([Heading(Message("reserve.importance")), bars])])
 
 
 def _suitable(result: ReserveResult, maps: LandMaps) -> Iterator[Block]:
-    title, least = Message("reserve.suitable_cells"), result.settings.suitable
+    title, threshold = Message("reserve.suitable_cells"), result.settings.suitable
+    count = number(result.suitable.sum())
     yield Heading(title)
-    yield Paragraph(
-        Message("reserve.suitable_count", count=number(result.suitable.sum()), least=least)
-    )
+    yield Paragraph(Message("reserve.suitable_count", count=count, threshold=threshold))
     if result.suitable.any():
-        high = maps.frame.sample(result.on_pixels) >= least
-        uses = result.suitable_land_use.sort_values("area_ha", ascending=False).to_dict("records")
-        table = Table(
-            [Message("report.class"), maps.area.unit, "%"],
-            [
-                [r["class"], maps.area(r["area_ha"]), number(100 * r["share"], 1)]
-                for r in uses
-                if r["area_ha"]
-            ],
-            Message("reserve.suitable_land_use", year=result.subject.land.years[-1]),
-            sortable=True,
-        )
-        yield Columns(
-            [Map(maps.frame.picture(high.astype(np.uint8), key_of(SUITABLE)), title), table]
-        )
+        is_high = maps.frame.sample(OnPixels(result.units, result.probabilities)) >= threshold
+        uses = result.suitable_land_use.sort_values("area_ha", ascending=False)
+        rows = [
+            [name, maps.area(hectares), number(100 * share, 1)]
+            for _, name, hectares, share in uses.itertuples(index=False)
+            if hectares
+        ]
+        caption = Message("reserve.suitable_land_use", year=result.dataset.land.years[-1])
+        table = Table([Message("report.class"), maps.area.unit, "%"], rows, caption, sortable=True)
+        picture = maps.frame.picture(is_high.astype(np.uint8), key_of(SUITABLE))
+        yield Columns([Map(picture, title), table])
 
 
 def _top_cells(result: ReserveResult) -> Details:
-    """Each unit's name, its probability, and the factors that move its score the most."""
+    """Each unit's name, its probability, and the factors that move its logit the most."""
     rows: list[list[Text]] = []
-    for unit, effects in result.mapped.top.items():
+    for unit, effects in result.prediction.top_effects.items():
         keys = {key: values[0] for key, values in result.units.keys(np.array([unit])).items()}
         place = keys.get("geohash") or f"{keys['x']:.7g}, {keys['y']:.7g}"
-        rows.append([place, number(float(result.chances.take(unit)), 3)])
-        for factor in sorted(effects, key=lambda factor: -abs(effects[factor]))[:REASONS]:
-            effect = ("+" if effects[factor] >= 0.05 else "") + number(effects[factor], 1)
-            rows[-1].append(
-                Message("report.baseline_score", name=_factor_name(factor), value=effect)
-            )
+        rows.append([place, number(float(result.probabilities.take(unit)), 3)])
+        for factor in sorted(effects, key=lambda factor: -abs(effects[factor]))[:TOP_FACTORS]:
+            name, sign = _factor_name(factor), "+" if effects[factor] >= 0.05 else ""
+            effect = sign + number(effects[factor], 1)
+            rows[-1].append(Message("report.baseline_score", name=name, value=effect))
     table = Table((), rows, Message("reserve.top_cells_how"), is_text=True)
     return Details(Message("reserve.top_cells"), [table])
 
 
 def _zones(result: ReserveResult, maps: LandMaps) -> Iterator[Block]:
-    count, zones = result.settings.grades, result.zones
+    count, zones, area = result.settings.grades, result.zones, maps.area
     grades = np.full(NO_ZONE + 1, count)
     grades[: len(zones)] = zones["grade"] - 1
     shades = np.linspace(len(PROBABILITY_COLOURS) - 2, 0, count).round().astype(int)
-    key = [
-        (Message("report.grade", grade=i), PROBABILITY_COLOURS[s]) for i, s in enumerate(shades, 1)
-    ]
+    names = [Message("report.grade", grade=grade) for grade in range(1, count + 1)]
+    key = [(name, PROBABILITY_COLOURS[shade]) for name, shade in zip(names, shades, strict=True)]
     picture = maps.frame.picture(grades[maps.frame.sample(result.zoning.index)], key)
     rows = [
-        [
-            row.zone,
-            maps.area(row.expected_inflow_ha),
-            key[row.grade - 1][0],
-            maps.area(row.suitable_open_ha),
-        ]
+        [row.zone, area(row.expected_inflow_ha), names[row.grade - 1], area(row.suitable_open_ha)]
         for row in zones.sort_values("expected_inflow_ha", ascending=False).itertuples()
     ]
-    header: list[Text] = [
-        Message("report.zone"),
-        Message("reserve.expected_inflow"),
-        "",
-        Message("reserve.suitable_open"),
-    ]
+    inflow, suitable = Message("reserve.expected_inflow"), Message("reserve.suitable_open")
+    table = Table([Message("report.zone"), inflow, "", suitable], rows, area.caption, sortable=True)
     yield Heading(Message("reserve.zones"))
-    yield Columns(
-        [
-            Map(picture, Message("reserve.grades")),
-            Table(header, rows, maps.area.caption, sortable=True),
-        ]
-    )
+    yield Columns([Map(picture, Message("reserve.grades")), table])
 
 
 def _rules(result: ReserveResult, maps: LandMaps) -> Iterator[Block]:
     screen, area, rows = result.screen, maps.area, []
     for rule, row in zip(screen.applied, screen.table.itertuples(), strict=True):
         if rule.value is None:
-            advice = Message(
-                "reserve.not_applied", key=RULE_KEYS.get(rule.name, f"land.{rule.name}")
-            )
+            key = RULE_KEYS.get(rule.name, f"land.{rule.name}")
+            advice = Message("reserve.not_applied", key=key)
             rows.append(Row([rule.title, Cell(advice, style="bad", span=3)]))
         else:
-            rows.append(
-                Row([rule.title, rule.value or NONE, area(row.excluded_ha), area(row.alone_ha)])
-            )
-    rows.append(
-        Row([Message("reserve.eligible"), "", area(screen.areas_ha.get(0, 0)), ""], "strong")
-    )
+            areas = area(row.excluded_ha), area(row.alone_ha)
+            rows.append(Row([rule.title, rule.value or NONE, *areas]))
+    eligible = area(screen.areas_ha.get(0, 0))
+    rows.append(Row([Message("reserve.eligible"), "", eligible, ""], "strong"))
     header: list[Text] = ["", "", Message("reserve.excluded"), Message("reserve.excluded_alone")]
-    likely = maps.frame.sample(result.score_on_pixels) >= result.min_probability
-    picture = maps.frame.picture(
-        maps.frame.sample(screen.eligible) * (1 + likely), key_of(ELIGIBLE)
-    )
+    table = Table(header, rows, sentences(Message("reserve.rules_how"), area.caption))
+    is_likely = maps.frame.sample(OnPixels(result.units, result.score)) >= result.min_probability
+    classes = maps.frame.sample(screen.eligible) * (1 + is_likely)
+    caption = Message("reserve.eligible_map", year=screen.land.years[-1])
     yield Heading(Message("reserve.rules"))
-    yield Columns(
-        [
-            Map(picture, Message("reserve.eligible_map", year=screen.land.years[-1])),
-            Table(header, rows, sentences(Message("reserve.rules_how"), area.caption)),
-        ]
-    )
+    yield Columns([Map(maps.frame.picture(classes, key_of(ELIGIBLE)), caption), table])
 
 
 def sections(result: ReserveResult, presentation: Presentation) -> Iterator[Section]:
     maps = presentation.land_maps
     assert maps
-    start = result.subject.land.years[-1]
-    caption = Message(
-        "reserve.probability_map", years=result.learned.years, start=start, kind=result.units.kind
-    )
+    start, years = result.dataset.land.years[-1], result.trained.years
+    caption = Message("reserve.probability_map", years=years, start=start, kind=result.units.kind)
     yield Section(
         anchor="reserve",
         title=TITLE,
         label=Message("reserve.label"),
         rank=1,
         answer=[Paragraph(_answer(result, maps.area), "lead")],
-        exhibits=[Map(maps.graded(result.on_pixels), caption)],
+        exhibits=[Map(maps.graded(OnPixels(result.units, result.probabilities)), caption)],
         warnings=[] if result.tests else [Message("report.untested")],
         tests=list(_tests(result, maps.area)),
         body=[

@@ -4,27 +4,21 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from gengdi.core.errors import InputError
+from gengdi.core.messages import listing
 from gengdi.core.settings import Described, OneOrMore, Settings, Source, lower_case, model_choice
 from gengdi.geo.settings import SummaryLayer
 from gengdi.land.settings import Projects
 from gengdi.learn.nn.budget import Epochs, Minutes
 from gengdi.reserve.models import MODELS
 
-LEARNING = {
-    "model",
-    "compare",
-    "repeats",
-    "minutes",
-    "epochs",
-    "buffer",
-    "min_inflow_m2",
-    "persistent",
-}
+TEST_KEYS = {"compare", "repeats", "buffer"}
+TRAINING_KEYS = {"model", "minutes", "epochs", "min_inflow_m2", "persistent"} | TEST_KEYS
 Model = Annotated[Any, model_choice(MODELS), Described]
 
 
 class CellTable(Settings):
-    """Ready indicators, one row per Geohash cell."""
+    """Precomputed indicators, one row per Geohash cell."""
 
     path: Source
     layer: str | None = None
@@ -32,7 +26,7 @@ class CellTable(Settings):
     encoding: str | None = None
     """The encoding of a CSV."""
     columns: OneOrMore[str] | None = None
-    """By default all, but those named like a result."""
+    """The columns to use; by default all but those named like a key or an outcome."""
     categorical: OneOrMore[str] = Field(default_factory=list)
     """The columns whose numbers are codes. Text always is."""
 
@@ -46,7 +40,7 @@ class ReserveSettings(Settings):
     model: Model = "auto"
     """The inflow model: auto, boosted, logistic, mlp, tabtransformer or safe."""
     trained: Source | None = None
-    """A model.npz of an earlier run, to map with in place of learning."""
+    """A model.npz of an earlier run, to predict with in place of training."""
     geohash: int | None = Field(None, ge=4, le=9)
     """The Geohash precision; by default 7 (about 152 m), or coarser if the land maps are."""
     square_m: float | None = Field(None, gt=0, le=100_000)
@@ -54,7 +48,7 @@ class ReserveSettings(Settings):
     indicators: OneOrMore[SummaryLayer] = Field(default_factory=list)
     """Layers to summarise per cell, as { path = "canals.shp", by = "distance" }."""
     table: CellTable | None = None
-    """Ready indicators: a table with a column `geohash`."""
+    """Precomputed indicators: a table with a column `geohash`."""
     inflow: Projects | None = None
     """Past projects in place of the maps' change, as { path = "x.shp", years = [2018, 2023] }."""
     min_inflow_m2: float = Field(1, gt=0, le=10**10)
@@ -76,7 +70,7 @@ class ReserveSettings(Settings):
     minutes: Minutes | None = None
     """For all of a network's trainings together; by default 10."""
     epochs: Epochs | None = None
-    """Passes of each training, with no time limit unless `minutes` is set."""
+    """Epochs of each training, with no time limit unless `minutes` is set."""
     cnn: bool = True
     """SAFE's convolutions over the window."""
     gnn: bool = True
@@ -85,17 +79,15 @@ class ReserveSettings(Settings):
     """SAFE's contrastive loss."""
 
     @model_validator(mode="after")
-    def _fit_together(self) -> Self:
+    def _check_combinations(self) -> Self:
         if self.inflow and self.persistent:
-            raise ValueError("`persistent` needs a date after the period, which `inflow` lacks")
-        if self.trained and (idle := sorted(LEARNING & self.model_fields_set)):
-            raise ValueError(f"a `trained` model learns nothing, so remove {', '.join(idle)}")
-        named = {own for own in (self.model, *self.compare) if isinstance(own, str)}
-        idle = [key for key in ("cnn", "gnn", "contrastive") if not getattr(self, key)]
-        if idle and "safe" not in named:
-            raise ValueError(f'`{idle[0]}` is a part of model = "safe"')
+            raise InputError("reserve.persistent_with_inflow")
+        if self.trained and (unused := sorted(TRAINING_KEYS & self.model_fields_set)):
+            raise InputError("reserve.keys_with_trained", keys=listing(unused))
+        switched_off = [key for key in ("cnn", "gnn", "contrastive") if not getattr(self, key)]
+        if switched_off and "safe" not in (self.model, *self.compare):
+            raise InputError("reserve.part_of_safe", key=switched_off[0])
         if self.square_m and (self.geohash or self.table):
-            raise ValueError(
-                f"give `{'geohash' if self.geohash else 'table'}` or `square_m`, not both"
-            )
+            key = "geohash" if self.geohash else "table"
+            raise InputError("reserve.two_kinds_of_unit", key=key)
         return self

@@ -19,17 +19,14 @@ if TYPE_CHECKING:
     from gengdi.reserve.pipeline import ReservePlan
     from gengdi.reserve.result import ReserveResult
 
-BYTES_PER_CELL = 17  # fitted to the peaks of whole runs
+HELP = "Map where cropland can be made up, without a project file."
+BYTES_PER_CELL = 17  # This is fitted to the peak memory of whole runs.
 
 
 class ReserveStep(Step[ReserveSettings, "ReservePlan", "ReserveResult"]):
     name = "reserve"
     settings = ReserveSettings
-    command = Command(
-        "Map where cropland can be made up, without a project file.",
-        MAPS,
-        ("land", "balance", "reserve"),
-    )
+    command = Command(HELP, MAPS, ("land", "balance", "reserve"))
 
     def settings_in(self, project: CommonSettings) -> ReserveSettings | None:
         if (settings := super().settings_in(project)) and not project.land:
@@ -37,7 +34,7 @@ class ReserveStep(Step[ReserveSettings, "ReservePlan", "ReserveResult"]):
         return settings
 
     def unused_keys(self, settings: ReserveSettings, project: CommonSettings) -> Iterator[str]:
-        from gengdi.reserve.models.choice import choose_learners
+        from gengdi.reserve.training import choose_learners
 
         if not any(learner.uses_budget for learner in choose_learners(settings)):
             yield from ("minutes", "epochs")
@@ -50,15 +47,21 @@ class ReserveStep(Step[ReserveSettings, "ReservePlan", "ReserveResult"]):
     def describe(self, plan: ReservePlan) -> list[Block]:
         from gengdi.reserve.report import describe
 
-        return describe(plan.subject)
+        return describe(plan.dataset)
 
     def resources(self, plan: ReservePlan) -> Resources:
         return Resources(bytes_per_land_cell=BYTES_PER_CELL)
 
     def run(self, plan: ReservePlan, context: Context) -> ReserveResult:
+        from gengdi.land.exchange import Forecast, NetShares
+        from gengdi.land.screen.inputs import final_screen
         from gengdi.reserve.pipeline import predict_reserve
 
-        return predict_reserve(plan, context)
+        exchange, forecast = context.exchange, context.exchange.get(Forecast)
+        screen, net_shares = final_screen(exchange, context.notes), exchange.get(NetShares)
+        result = predict_reserve(plan, screen, context.checkpoints, forecast, net_shares)
+        exchange.put(result.for_account(forecast))
+        return result
 
     def outputs(self, plan: ReservePlan) -> Mapping[str, Writer[ReserveResult]]:
         from gengdi.reserve.outputs import reserve_outputs

@@ -1,14 +1,15 @@
 """Testing an inflow model on places, and on a period, that it has not seen."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy import ndimage, stats
 
-from gengdi.core.arrays import Mask
+from gengdi.core.arrays import Floats, Mask
 from gengdi.learn import scores
 from gengdi.learn.splits import block_folds
 from gengdi.reserve.data.sample import Sample
@@ -16,82 +17,133 @@ from gengdi.reserve.inflow import InflowModel
 
 FOLDS = 3
 BUFFERS_PER_BLOCK = 6
-MIN_SHARE, DEALS = 0.25, 8  # of the units, to learn from and to test; else the buffer narrows
-TESTED = 0.2
-Trainer = Callable[[Mask], InflowModel]
-"""From the rows of the sample that may be learned from."""
+# Each fold must train on this share of the units, and test as many. If none of so many random
+# assignments of the blocks does, the buffer narrows.
+MIN_SHARE, MAX_ATTEMPTS = 0.25, 8
+RANDOM_TEST_SHARE = 0.2
+Train = Callable[[Mask], InflowModel]
+"""Trains a model on these rows of the sample."""
 
 
 @dataclass(frozen=True)
 class InflowScores:
-    """For the last observed period, over all units."""
+    """The scores of one held-out test, for the last observed period and over all units."""
 
     average_precision: float
     random_average_precision: float
-    """The share of units with inflow."""
+    """That of a random ranking, which is the share of units with inflow."""
     edge_average_precision: float
-    """Ranking by how much open land lies beside cropland."""
+    """That of ranking the units by how much open land lies beside cropland."""
     precision_top_1: float
     precision_top_5: float
-    """Among the highest 1% and 5% of the probabilities."""
+    """The precision among the highest 1% and 5% of the probabilities."""
     f1: float
-    """At the threshold that was best among the training units."""
+    """At the threshold that was best on the validation blocks of the training units."""
     calibration_error: float
     reliability: list[tuple[float, float, int]]
     expected_ha: float
     observed_ha: float
     whole_unit_ha: float
-    """The naive estimate: the chance x all the unit's open land."""
+    """The naive estimate: the probability times all of the unit's open land."""
     units: int
 
     @property
     def naive_precision(self) -> float:
+        """The average precision of the better baseline."""
         return max(self.random_average_precision, self.edge_average_precision)
 
-    @property
-    def beats_baselines(self) -> bool:
-        return self.average_precision > self.naive_precision
+
+@dataclass(frozen=True)
+class RepeatedF1:
+    """F1 over several random splits, with the 95% confidence interval of its mean."""
+
+    mean: float
+    lower: float
+    upper: float
+    all_positive: float
+    """The F1 of classifying every unit as positive."""
+
+    @classmethod
+    def of(cls, runs: list[tuple[float, float]]) -> "RepeatedF1":
+        f1, naive = np.transpose(runs)
+        half = stats.t.ppf(0.975, len(f1) - 1) * stats.sem(f1) if len(f1) > 1 else np.nan
+        return cls(*map(float, (f1.mean(), f1.mean() - half, f1.mean() + half, naive.mean())))
 
 
-def _predict(model: InflowModel, test: Sample, wanted: Mask) -> NDArray[np.float64]:
-    """Three rows: the chance, the area given inflow, and whether the unit is called positive."""
-    found = model.score(test.indicators, test.unit, wanted)
-    chances = found.chances()
-    return np.array([chances, found.area_given_inflow_ha, chances >= model.threshold])
+@dataclass(frozen=True)
+class Validation:
+    """All held-out tests of one model."""
+
+    blocks: InflowScores
+    next_period: InflowScores | None
+    """This test needs three maps."""
+    random_splits: dict[str, RepeatedF1]
+    seconds: float
+    next_period_probabilities: NDArray[np.float32] | None = None
+    """Per unit, as that test predicted them; NaN for the units that it left out."""
+
+    def expecting(self, hectares: float | None) -> "Validation":
+        """With the next-period test's expected area set to what the forecast would have been."""
+        if not self.next_period or hectares is None:
+            return self
+        return replace(self, next_period=replace(self.next_period, expected_ha=hectares))
 
 
-def _score(test: Sample, predicted: NDArray[np.float64]) -> InflowScores:
-    (chances, areas, called), gained = predicted, test.gained
+def scores_table(tests: Mapping[str, Validation]) -> pd.DataFrame:
+    """One row per model and test."""
+    rows: list[dict[str, Any]] = []
+    for model, validation in tests.items():
+        for name in ("blocks", "next_period"):
+            if test := getattr(validation, name):
+                rows.append({"model": model, "test": name} | vars(test))
+        for name, f1 in validation.random_splits.items():
+            row = {"model": model, "test": f"random_{name}", "f1": f1.mean, "f1_lower": f1.lower}
+            rows.append(row | {"f1_upper": f1.upper, "all_positive_f1": f1.all_positive})
+    return pd.DataFrame(rows).drop(columns="reliability", errors="ignore")
+
+
+def _predict(model: InflowModel, test: Sample, selected: Mask) -> Floats:
+    """Three rows: the probability, the area given inflow, and the predicted label."""
+    output = model.predict(test.indicators, test.unit, selected)
+    probabilities = output.probabilities()
+    return np.array([probabilities, output.area_given_inflow_ha, probabilities >= model.threshold])
+
+
+def _score(test: Sample, predicted: Floats) -> InflowScores:
+    (probabilities, areas, labels), gained = predicted, test.gained
     return InflowScores(
-        average_precision=scores.average_precision(gained, chances),
+        average_precision=scores.average_precision(gained, probabilities),
         random_average_precision=float(gained.mean()),
         edge_average_precision=scores.average_precision(gained, test.indicators.edge),
-        precision_top_1=scores.top_precision(gained, chances, 0.01),
-        precision_top_5=scores.top_precision(gained, chances, 0.05),
-        f1=scores.f1_score(gained, called > 0),
-        calibration_error=scores.calibration_error(gained, chances),
-        reliability=scores.reliability(gained, chances),
-        expected_ha=float((chances * areas).sum() / test.share),
+        precision_top_1=scores.top_precision(gained, probabilities, 0.01),
+        precision_top_5=scores.top_precision(gained, probabilities, 0.05),
+        f1=scores.f1_score(gained, labels > 0),
+        calibration_error=scores.calibration_error(gained, probabilities),
+        reliability=scores.reliability(gained, probabilities),
+        expected_ha=float((probabilities * areas).sum() / test.share),
         observed_ha=float(test.inflow_ha.sum() / test.share),
-        whole_unit_ha=float((chances * test.indicators.open_ha).sum() / test.share),
-        units=len(chances),
+        whole_unit_ha=float((probabilities * test.indicators.open_ha).sum() / test.share),
+        units=len(probabilities),
     )
 
 
-class Blocks(NamedTuple):
-    folds: NDArray[np.uint8]
-    taught: list[Mask]
+class SpatialFolds(NamedTuple):
+    """Folds of square blocks, for a cross-validation with a buffer around the test blocks."""
+
+    of_unit: NDArray[np.uint8]
+    training: list[Mask]
     """Per fold, the units that lie more than `buffer` from it."""
     buffer: int
 
     @classmethod
-    def of(cls, mapped: Mask, buffer: int, seed: int) -> "Blocks":
-        for deal in range(DEALS):
-            folds = block_folds(mapped, FOLDS, seed + 1000 * deal, BUFFERS_PER_BLOCK * buffer or 1)
+    def of(cls, mapped: Mask, buffer: int, seed: int) -> "SpatialFolds":
+        for attempt in range(MAX_ATTEMPTS):
+            min_side = BUFFERS_PER_BLOCK * buffer or 1
+            folds = block_folds(mapped, FOLDS, seed + 1000 * attempt, min_side)
             tested = [mapped & (folds == fold) for fold in range(FOLDS)]
-            taught = [~ndimage.maximum_filter(own, 2 * buffer + 1) for own in tested]
-            if not buffer or min(own[mapped].mean() for own in taught + tested) >= MIN_SHARE:
-                return cls(folds, taught, buffer)
+            training = [~ndimage.maximum_filter(mask, 2 * buffer + 1) for mask in tested]
+            if not buffer or min(mask[mapped].mean() for mask in training + tested) >= MIN_SHARE:
+                return cls(folds, training, buffer)
         return cls.of(mapped, int(buffer * 0.9), seed)
 
 
@@ -99,74 +151,55 @@ def _last_period(sample: Sample) -> Sample:
     return sample.take(sample.period == sample.period.max())
 
 
-def on_blocks(sample: Sample, blocks: Blocks, train: Trainer) -> InflowScores:
-    """Each fold of blocks is predicted by a model that saw no outcome in it or near it."""
+def on_blocks(sample: Sample, folds: SpatialFolds, train: Train) -> InflowScores:
+    """Each fold of blocks is predicted by a model that saw no label in it or near it."""
     test = _last_period(sample)
     predicted = np.zeros((3, len(test.unit)))
-    for fold, taught in enumerate(blocks.taught):
-        held_out = blocks.folds.take(test.unit) == fold
-        predicted[:, held_out] = _predict(train(taught.take(sample.unit)), test, held_out)
+    for fold, training in enumerate(folds.training):
+        held_out = folds.of_unit.take(test.unit) == fold
+        predicted[:, held_out] = _predict(train(training.take(sample.unit)), test, held_out)
     return _score(test, predicted)
 
 
 def known_before(sample: Sample, persistent: bool) -> Mask:
-    """The rows whose outcome was known when the last period began."""
+    """The rows whose labels were known when the last period began."""
     return sample.period < sample.period.max() - persistent
 
 
 def on_next_period(
-    sample: Sample, known: Mask, train: Trainer, shape: tuple[int, int]
+    sample: Sample, known: Mask, train: Train, shape: tuple[int, int]
 ) -> tuple[InflowScores, NDArray[np.float32]]:
-    """The scores, and each unit's chance."""
-    test, chances = _last_period(sample), np.full(shape, np.nan, np.float32)
+    """The scores of a model that is trained on the `known` rows, and each unit's probability."""
+    test, probabilities = _last_period(sample), np.full(shape, np.nan, np.float32)
     predicted = _predict(train(known), test, np.ones(len(test.unit), bool))
-    chances.put(test.unit, predicted[0])
-    return _score(test, predicted), chances
-
-
-@dataclass(frozen=True)
-class Repeated:
-    """F1 over several random splits, with the 95% interval of its mean."""
-
-    mean: float
-    lower: float
-    upper: float
-    all_positive: float
-    """Of calling every unit positive."""
-
-    @classmethod
-    def of(cls, runs: list[tuple[float, float]]) -> "Repeated":
-        own, naive = np.transpose(runs)
-        half = stats.t.ppf(0.975, len(own) - 1) * stats.sem(own) if len(own) > 1 else np.nan
-        return cls(*map(float, (own.mean(), own.mean() - half, own.mean() + half, naive.mean())))
+    probabilities.put(test.unit, predicted[0])
+    return _score(test, predicted), probabilities
 
 
 def on_random_splits(
-    sample: Sample, repeats: int, train: Trainer, seed: int
-) -> dict[str, Repeated]:
-    """As in the SAFE paper. Neighbours fall on both sides, so this flatters."""
+    sample: Sample, repeats: int, train: Train, seed: int
+) -> dict[str, RepeatedF1]:
+    """The SAFE paper's test. Neighbours fall on both sides of a split, so it is optimistic."""
     test, is_last = _last_period(sample), sample.period == sample.period.max()
     runs: dict[str, list[tuple[float, float]]] = {"true": [], "balanced": []}
     for repeat in range(repeats):
         rng = np.random.default_rng([seed, repeat])
-        held_out = (rng.random(sample.unit.max() + 1) < TESTED)[sample.unit]
-        every, even = np.ones(len(held_out), bool), _balanced(sample, held_out, rng)
-        for name, rows in (("true", every), ("balanced", even)):
-            wanted = (rows & held_out)[is_last]
-            gained, called = test.gained[wanted], _predict(train(rows & ~held_out), test, wanted)[2]
-            runs[name].append(
-                (scores.f1_score(gained, called > 0), scores.f1_score(gained, called >= 0))
-            )
-    return {name: Repeated.of(own) for name, own in runs.items()} if repeats else {}
+        held_out = (rng.random(sample.unit.max() + 1) < RANDOM_TEST_SHARE)[sample.unit]
+        subsets = np.ones(len(held_out), bool), _balanced(sample, held_out, rng)
+        for f1_scores, rows in zip(runs.values(), subsets, strict=True):
+            selected = (rows & held_out)[is_last]
+            predicted = _predict(train(rows & ~held_out), test, selected)[2] > 0
+            gained = test.gained[selected]
+            naive = scores.f1_score(gained, np.ones_like(predicted))
+            f1_scores.append((scores.f1_score(gained, predicted), naive))
+    return {name: RepeatedF1.of(f1_scores) for name, f1_scores in runs.items() if f1_scores}
 
 
 def _balanced(sample: Sample, held_out: Mask, rng: np.random.Generator) -> Mask:
-    """As many rows with inflow as without, in each period and on each side."""
-    kept, groups = np.zeros(len(held_out), bool), 2 * sample.period + held_out
+    """As many rows with inflow as without, in each period and on each side of the split."""
+    chosen, groups = np.zeros(len(held_out), bool), 2 * sample.period + held_out
     for group in np.unique(groups):
-        sides = [
-            np.flatnonzero((groups == group) & (sample.gained == own)) for own in (False, True)
-        ]
-        for rows in sides:
-            kept[rng.choice(rows, min(map(len, sides)), replace=False)] = True
-    return kept
+        classes = [np.flatnonzero((groups == group) & (sample.gained == label)) for label in (0, 1)]
+        for rows in classes:
+            chosen[rng.choice(rows, min(map(len, classes)), replace=False)] = True
+    return chosen

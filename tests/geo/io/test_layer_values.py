@@ -28,7 +28,7 @@ def test_a_blank_in_a_field_of_numbers_is_no_value(tmp_path, column):
     driver = {"path": shapes(THIRDS, ph=column), "field": "ph"}
     keys = project(tmp_path, drivers=driver, cropland=1)
     inputs = gengdi.check(keys | {"reserve": {"square_m": 100, "indicators": driver}})
-    for values in (inputs.land.drivers[0].values, inputs.reserve.subject.declared[0].values):
+    for values in (inputs.land.drivers[0].values, inputs.reserve.dataset.declared[0].values):
         assert_allclose(whole(values)[5, [5, 15, 25]], [1.5, np.nan, 4])
 
 

@@ -10,7 +10,7 @@ instruction: Any = intrinsic
 
 
 def address(context: Any, builder: Any, vector: Any, kind: Any, array: Any, index: Any) -> Any:
-    """The address of the vector that starts at a flat position in an array of numba's type `kind`."""
+    """The address of the vector at a flat position in an array of numba's type `kind`."""
     data = context.make_array(kind)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [index]), vector.as_pointer())
 

@@ -1,4 +1,4 @@
-"""What the reserve step studies: the units, their indicators, and what counts as inflow."""
+"""What the reserve model learns from: the units, their indicators, and what counts as inflow."""
 
 from dataclasses import dataclass
 
@@ -15,27 +15,29 @@ Period = tuple[int, ...]
 
 
 @dataclass(frozen=True)
-class Subject:
+class InflowDataset:
     land: Land
     units: Units
     declared: tuple[Summary, ...]
-    least_ha: float
+    """The indicators that the user declared, as layers or as the columns of a table."""
+    min_inflow_ha: float
     persistent: bool
-    given_inflow_ha: NDArray[np.float64] | None = None
-    """Per unit, from project polygons, which can be finer than the land maps."""
-    given_years: tuple[int, int] | None = None
+    project_inflow_ha: NDArray[np.float64] | None = None
+    """Per unit, from the polygons of past projects, which can be finer than the land maps."""
+    project_years: tuple[int, int] | None = None
 
     @property
     def identity(self) -> dict[str, object]:
+        """All that a cached result depends on."""
         units = identity_of(self.units.grid), self.units.of_pixel
         return vars(self) | {"land": self.land.identity, "units": units}
 
     @property
     def last_period(self) -> Period:
-        """The start and the end of the last one that has a label."""
-        return self.given_years or self.periods[-1][:2]
+        """The start and the end of the last period that has labels."""
+        return self.project_years or self.periods[-1][:2]
 
     @property
     def periods(self) -> list[Period]:
-        years, dates = self.land.years, 2 + self.persistent
+        years, dates = self.land.years, 3 if self.persistent else 2
         return [tuple(years[first : first + dates]) for first in range(len(years) - dates + 1)]

@@ -11,11 +11,12 @@ from gengdi.core.errors import InputError
 from gengdi.geo.cell_metrics import METRES_PER_DEGREE
 from gengdi.geo.grid import LONGITUDE_LATITUDE, Grid, extent_on, to_map, window_of
 
+Indices = NDArray[np.intp]
 ALPHABET = "0123456789bcdefghjkmnpqrstuvwxyz"
 
 
 def world_grid(precision: int) -> Grid:
-    """Every cell of a precision. Its five bits per character alternate, longitude first."""
+    """All cells of a precision. A character's five bits alternate, longitude first."""
     rows, columns = 2 ** (5 * precision // 2), 2 ** math.ceil(5 * precision / 2)
     transform = Affine(360 / columns, 0, -180, 0, -180 / rows, 90)
     return Grid((rows, columns), transform, LONGITUDE_LATITUDE)
@@ -24,7 +25,7 @@ def world_grid(precision: int) -> Grid:
 def geohash_grid(over: Grid, precision: int) -> Grid:
     longitudes, _ = to_map(over, [[0], [over.height]], [0, over.width], LONGITUDE_LATITUDE)
     if np.ptp(longitudes) > 180:
-        raise InputError("Geohash cells cannot span the 180th meridian; set `square_m`")
+        raise InputError("reserve.data.antimeridian")
     world = world_grid(precision)
     return window_of(world, extent_on(over, world))
 
@@ -42,24 +43,20 @@ def _corner(grid: Grid, precision: int) -> tuple[int, int]:
     return column, world.height - 1 - row
 
 
-def encode(
-    grid: Grid, precision: int, rows: NDArray[np.intp], columns: NDArray[np.intp]
-) -> NDArray[np.str_]:
+def encode(grid: Grid, precision: int, rows: Indices, columns: Indices) -> NDArray[np.str_]:
     west, north = _corner(grid, precision)
-    along, bits = [west + columns, north - rows], 5 * precision
+    axes, bits = [west + columns, north - rows], 5 * precision
     digits = np.zeros((len(rows), precision), np.intp)
     for bit in range(bits):
-        digits[:, bit // 5] += (along[bit % 2] >> (bits - 1 - bit) // 2 & 1) << 4 - bit % 5
+        digits[:, bit // 5] += (axes[bit % 2] >> (bits - 1 - bit) // 2 & 1) << 4 - bit % 5
     return np.array(list(ALPHABET))[digits].view(f"U{precision}")[:, 0]
 
 
-def decode(
-    grid: Grid, precision: int, codes: Sequence[str]
-) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """Rows and columns, which may lie beyond the grid."""
+def decode(grid: Grid, precision: int, codes: Sequence[str]) -> tuple[Indices, Indices]:
+    """The cells' rows and columns, which may lie beyond the grid."""
     letters = np.array(codes, f"U{precision}").view("U1").reshape(-1, precision)
-    digits, along = np.searchsorted(list(ALPHABET), letters), np.zeros((2, len(codes)), np.intp)
+    digits, axes = np.searchsorted(list(ALPHABET), letters), np.zeros((2, len(codes)), np.intp)
     for bit in range(5 * precision):
-        along[bit % 2] = 2 * along[bit % 2] + (digits[:, bit // 5] >> 4 - bit % 5 & 1)
+        axes[bit % 2] = 2 * axes[bit % 2] + (digits[:, bit // 5] >> 4 - bit % 5 & 1)
     west, north = _corner(grid, precision)
-    return north - along[1], along[0] - west
+    return north - axes[1], axes[0] - west

@@ -6,77 +6,71 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import distance_transform_edt
 
+from gengdi.core.arrays import Mask
 from gengdi.core.errors import InputError
 from gengdi.core.notes import Notes
 from gengdi.geo.cell_metrics import CellMetrics
+from gengdi.geo.io.layers import Opened
+from gengdi.geo.masks import chosen_rows
+from gengdi.geo.summarise import covered_shares
+from gengdi.geo.vector import Vector, burn
 from gengdi.land.maps import ClassMap, Land
 from gengdi.land.settings import Projects
-from gengdi.reserve.data.units import Units
+from gengdi.reserve.data.dataset import InflowDataset
 from gengdi.runtime.tiles import Tile
 
 
 def with_projects(
-    land: Land,
-    units: Units,
-    settings: Projects,
-    inside: NDArray[np.bool_],
-    shares: NDArray[np.float64],
-    notes: Notes,
-) -> tuple[Land, NDArray[np.float64]]:
-    """The land before and after the projects, and each unit's inflow in hectares.
-
-    `inside` are the pixels in the projects, and `shares` the exact part of each unit.
-    """
-    (start, end), now, legend = settings.years, land.years[-1], land.legend
+    dataset: InflowDataset, source: Opened, settings: Projects, notes: Notes
+) -> InflowDataset:
+    """The dataset with the land before and after the projects, and their exact area per unit."""
+    land, units, legend = dataset.land, dataset.units, dataset.land.legend
+    if not isinstance(source, Vector) or settings.outside:
+        raise InputError("reserve.data.not_polygons")
+    polygons = chosen_rows(source, settings)
+    polygons.require_polygons()
+    if not (shares := covered_shares(polygons, units.grid))[units.mapped].any():
+        raise InputError("reserve.data.projects_outside")
+    (start, end), last_year = settings.years, land.years[-1]
     earlier, cropland = [year for year in land.years if year <= start], legend.having("cropland")
-    if not earlier and now < end:
-        raise InputError(
-            f"the land map of {now} falls within `years`, so it cannot tell which projects it "
-            "shows. Give those before it or those after it"
-        )
-    closed, inside = cropland | legend.having("built"), inside & land.mapped
+    if not earlier and last_year < end:
+        raise InputError("reserve.data.map_within_years", year=last_year)
+
+    closed = cropland | legend.having("built")
+    inside = (burn(polygons.shapes_on(land.grid), land.grid) > 0) & land.mapped
     inflow = shares * CellMetrics(units.grid).areas_ha(Tile(0, 0, *units.shape))
     if earlier:
         before = land.maps[earlier[-1]]
         gained = inside & ~closed[before]
 
-        def pixels(where: NDArray[np.bool_]) -> NDArray[np.intp]:
+        def pixels(where: Mask) -> NDArray[np.intp]:
             return np.bincount(units.of_pixel[where], None, inflow.size).reshape(inflow.shape)
 
         inflow *= 1 - pixels(inside & ~gained) / np.maximum(pixels(inside), 1)
     else:
         gained = inside & cropland[land.last]
-        before = _set_back(land, gained, closed, settings.source)
-        notes.add(
-            "No land map is from before the projects, so all cropland inside them is taken to be "
-            "new. If some is older, the inflow is overstated and the reserve's scores flatter.",
-            "缺少项目实施前的土地利用图，项目范围内的耕地全部按新增计。"
-            "若其中含原有耕地，流入面积和后备资源的检验得分都会偏高。",
-        )
+        before = _map_before(land, gained, closed, settings.source)
+        notes.add("reserve.data.no_map_before_projects")
     if not (inflow[units.mapped] > 0).any():
-        raise InputError(
-            "no project lies on open land of the map before it. If that map shows them as "
-            "cropland, `years` must end by its year"
-        )
+        raise InputError("reserve.data.no_project_on_open_land")
     after = land.last.copy()
-    if now < end:
+    if last_year < end:
         after[gained & ~closed[after]] = legend.roles["cropland"][0]
-    return replace(land, maps={start: before, max(now, end): after}), inflow
+    land = replace(land, maps={start: before, max(last_year, end): after})
+    return replace(dataset, land=land, project_inflow_ha=inflow, project_years=settings.years)
 
 
-def _set_back(
-    land: Land, gained: NDArray[np.bool_], closed: NDArray[np.bool_], source: str | None
-) -> ClassMap:
-    """Left as cropland, the projects would teach that inflow goes where cropland is."""
+def _map_before(land: Land, gained: Mask, closed: Mask, former_class: str | None) -> ClassMap:
+    """The last map with the projects undone. Left as cropland, they would leak the labels."""
     before = land.last.copy()
-    if source:
-        found = set(land.legend.find([source])) - set(land.legend.roles["cropland"])
-        if len(found) != 1:
-            raise InputError("`from` must name one class of the land map that is not cropland")
-        before[gained] = found.pop()
+    if former_class:
+        classes = set(land.legend.find([former_class])) - set(land.legend.roles["cropland"])
+        if len(classes) != 1:
+            raise InputError("reserve.data.bad_former_class")
+        before[gained] = classes.pop()
         return before
     if not (is_open := land.mapped & ~closed[land.last]).any():
-        raise InputError("the land map has no class that the projects' land could have had")
+        raise InputError("reserve.data.no_former_class")
     nearest = distance_transform_edt(~is_open, return_distances=False, return_indices=True)
     before[gained] = land.last[*nearest[:, gained]]
     return before

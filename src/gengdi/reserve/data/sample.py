@@ -1,4 +1,4 @@
-"""The units that the reserve model learns from and is tested on, with their inflow."""
+"""The sample of units that the reserve model is trained and tested on, with their inflow."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.reserve.data.dataset import Subject
+from gengdi.core.messages import Message
+from gengdi.reserve.data.dataset import InflowDataset
 from gengdi.reserve.data.indicators import Indicators, UnitTile, map_unit_tiles
 from gengdi.runtime.rng import Purpose, make_key, uniforms
 from gengdi.runtime.tiles import Tile
@@ -24,42 +25,36 @@ class Sample:
     period: NDArray[np.intp]
     inflow_ha: NDArray[np.float64]
     share: float
-    """Of all units. Less than 1 only for large regions or many dates."""
+    """The share of all units that was drawn. It is under 1 only for large regions or many dates."""
 
     @property
     def gained(self) -> NDArray[np.bool_]:
         return self.inflow_ha > 0
 
     def take(self, rows: NDArray[Any]) -> "Sample":
-        return Sample(
-            self.indicators.take(rows),
-            self.unit[rows],
-            self.period[rows],
-            self.inflow_ha[rows],
-            self.share,
-        )
+        indicators, inflow_ha = self.indicators.take(rows), self.inflow_ha[rows]
+        return Sample(indicators, self.unit[rows], self.period[rows], inflow_ha, self.share)
 
 
-def draw_sample(subject: Subject, seed: int, whole: bool = False) -> Sample:
-    """A model that looks at windows needs the `whole` map."""
-    land, units, periods = subject.land, subject.units, subject.periods
-    width = 5 * len(land.legend) + 4 * len(land.drivers) + 2 * len(subject.declared) + 16
-    most = min(MAX_ROWS, MAX_VALUES / width) / len(periods)
-    share = 1 if whole else min(1, most / int(units.mapped.sum()))
+def draw_sample(dataset: InflowDataset, seed: int, all_units: bool = False) -> Sample:
+    """A model that reads windows of units needs `all_units`."""
+    land, units, periods = dataset.land, dataset.units, dataset.periods
+    values_per_row = 5 * len(land.legend) + 4 * len(land.drivers) + 2 * len(dataset.declared) + 16
+    max_units = min(MAX_ROWS, MAX_VALUES / values_per_row) / len(periods)
+    share = 1 if all_units else min(1, max_units / int(units.mapped.sum()))
+    key = make_key(seed, Purpose.RESERVE_SAMPLE)
 
     def draw(tile: Tile) -> list[Sample]:
-        own, numbers = UnitTile(subject, tile), tile.cell_numbers(units.shape[1]).ravel()
-        drawn = own.mapped & (uniforms(make_key(seed, Purpose.RESERVE_SAMPLE), numbers) < share)
-        parts = []
+        unit_tile, numbers = UnitTile(dataset, tile), tile.cell_numbers(units.shape[1]).ravel()
+        drawn, parts = unit_tile.mapped & (uniforms(key, numbers) < share), []
         for period, years in enumerate(periods if drawn.any() else ()):
-            inflow = own.inflow_ha(years)
-            every = Sample(
-                own.indicators(years[0]), numbers, np.full(len(numbers), period), inflow, share
-            )
-            parts.append(every.take(drawn & ~np.isnan(inflow)))
+            inflow, indicators = unit_tile.inflow_ha(years), unit_tile.indicators(years[0])
+            whole = Sample(indicators, numbers, np.full(len(numbers), period), inflow, share)
+            parts.append(whole.take(drawn & ~np.isnan(inflow)))
         return parts
 
-    parts = [p for own in map_unit_tiles(draw, subject, "Summarising indicators") for p in own]
+    label = Message("reserve.data.summarising")
+    parts = [part for of_tile in map_unit_tiles(draw, dataset, label) for part in of_tile]
     sample = Sample(
         Indicators.join([part.indicators for part in parts]),
         np.concatenate([part.unit for part in parts]),

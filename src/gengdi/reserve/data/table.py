@@ -1,4 +1,4 @@
-"""Ready indicators from the user's table of Geohash cells."""
+"""Precomputed indicators from the user's table of Geohash cells."""
 
 import re
 from collections import Counter
@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from gengdi.core.arrays import Floats, Mask
 from gengdi.core.errors import InputError, Problems
-from gengdi.core.messages import listing
+from gengdi.core.messages import Message, listing
 from gengdi.core.notes import Notes
 from gengdi.core.text import BLANKS, CELL_ERROR, MISSING_CODES, as_label, fold, without_unit
 from gengdi.geo.io.tables.table import Table
@@ -19,83 +19,81 @@ from gengdi.reserve.data.geohash import ALPHABET, decode
 from gengdi.reserve.data.units import Units
 from gengdi.reserve.settings import CellTable
 
-KEY_COLUMN = (
-    "geohash",
-    "geo_hash",
-    "网格编码",
-    *(
-        f"geohash{joint}{end}"
-        for joint in ("", "_", " ")
-        for end in (*"456789", "code", "id", "编码")
-    ),
-)
-# An outcome among the indicators would give the answers away.
-NO_INDICATOR = re.compile(
+_ENDINGS = [joint + end for joint in ("", "_", " ") for end in (*"456789", "code", "id", "编码")]
+KEY_COLUMN = ("geohash", "geo_hash", "网格编码", *(f"geohash{ending}" for ending in _ENDINGS))
+# An outcome among the indicators would leak the labels into training.
+KEY_OR_OUTCOME = re.compile(
     r"|lon|lat|x|y|id|fid|oid|objectid.*|序号|unnamed: \d+|zone|label.*|target|suitable|fails"
     r"|标签|因变量|.*(inflow|probability|open_ha|eligible_ha|流入|新增耕地|概率).*"
 )
-ALIKE, MIN_GAINED = 0.95, 20
+# A column is taken for the labels if it predicts both classes with a higher F1, given so many
+# positive units.
+MAX_F1, MIN_POSITIVES = 0.95, 20
 
 
 def read_codes(table: Table) -> dict[int, str]:
-    """By row. All are valid, of one length, and different."""
+    """The Geohash code of each row. All are valid, of one length, and different."""
     column = table.find(KEY_COLUMN)
     assert column is not None
     codes = {row: fold(as_label(cells[column])) for row, cells in table.rows.items()}
     if table.ragged:
-        raise InputError(f"row {listing(sorted(table.ragged))} does not fit the header's columns")
+        raise InputError("reserve.data.ragged_rows", rows=listing(sorted(table.ragged)))
     length = Counter(map(len, codes.values())).most_common(1)[0][0]
-    valid = re.compile(f"[{ALPHABET}]{{{length}}}")
-    if odd := [
-        f"{code or 'a blank'} (row {n})" for n, code in codes.items() if not valid.fullmatch(code)
-    ]:
-        raise InputError(f"{listing(odd, 5)} is no Geohash code of {length} characters")
+    valid, blank = re.compile(f"[{ALPHABET}]{{{length}}}"), Message("reserve.data.a_blank")
+    invalid = {row: code or blank for row, code in codes.items() if not valid.fullmatch(code)}
+    if shown := [Message("reserve.data.in_row", code=invalid[row], row=row) for row in invalid]:
+        raise InputError("reserve.data.invalid_codes", codes=listing(shown, 5), length=length)
     if not 4 <= length <= 9:
-        raise InputError(f"its codes have {length} characters, and 4 to 9 are possible")
-    if twice := [code for code, count in Counter(codes.values()).items() if count > 1]:
-        raise InputError(f"has several rows for {listing(twice, 5)}")
+        raise InputError("reserve.data.code_length", length=length)
+    if repeated := [code for code, count in Counter(codes.values()).items() if count > 1]:
+        raise InputError("reserve.data.repeated_codes", codes=listing(repeated, 5))
     return codes
 
 
-def _columns(table: Table, names: list[str]) -> list[int]:
-    found = {name: table.find([fold(name)]) for name in names}
-    if missing := [name for name, column in found.items() if column is None]:
-        raise InputError(f"has no column {listing(missing)}; it has {listing(table.headers, 40)}")
-    return [column for column in found.values() if column is not None]
+def _find_columns(table: Table, names: list[str]) -> list[int]:
+    columns = {name: table.find([fold(name)]) for name in names}
+    if missing := listing(name for name, column in columns.items() if column is None):
+        headers = listing(table.headers, 40)
+        raise InputError("reserve.data.no_column", missing=missing, headers=headers)
+    return [column for column in columns.values() if column is not None]
 
 
-def _is_indicator(names: Sequence[str]) -> bool:
-    """By a column's header, and under a header of several rows by the lowest of its cells."""
-    return not any(NO_INDICATOR.fullmatch(without_unit(name)) for name in names[:2])
+def _default_columns(table: Table, name: str, notes: Notes) -> list[int]:
+    """All but those named like a key or an outcome, by their header or by its lowest cell."""
+    chosen, left_out = [], []
+    for column, header in enumerate(table.headers):
+        if column == table.find(KEY_COLUMN):
+            continue
+        if any(KEY_OR_OUTCOME.fullmatch(without_unit(text)) for text in table.names_of(column)[:2]):
+            left_out += [header] if header else []
+        else:
+            chosen.append(column)
+    if left_out:
+        notes.add("reserve.data.columns_left_out", name=name, columns=listing(left_out))
+    return chosen
 
 
-def _read_column(
-    table: Table, column: int, categorical: bool
-) -> tuple[list[float], tuple[str, ...]]:
+def _read_column(table: Table, column: int, categorical: bool) -> tuple[Floats, tuple[str, ...]]:
+    """Each row's number, or its position among the labels, which follow if there are any."""
     texts = {row: as_label(cells[column]) for row, cells in table.rows.items()}
     filled = [row for row, text in texts.items() if fold(text) not in BLANKS]
+
+    def fault(key: str, row: int) -> InputError:
+        return InputError(key, row=row, column=table.headers[column], text=texts[row])
+
     if failed := [row for row in filled if CELL_ERROR.fullmatch(texts[row])]:
-        raise InputError(
-            f"row {failed[0]}, column {table.headers[column]}: {texts[failed[0]]} is a formula's "
-            "error. Correct it, or empty the cell"
-        )
+        raise fault("reserve.data.formula_error", failed[0])
     if not categorical:
         numbers = {row: table.number(row, column) for row in filled}
-        words = [row for row, number in numbers.items() if number is None]
-        if not words:
+        if not (words := [row for row, number in numbers.items() if number is None]):
             values = np.array([numbers.get(row) for row in texts], np.float64)
-            return np.where(np.isin(values, MISSING_CODES), np.nan, values).tolist(), ()
+            return np.where(np.isin(values, MISSING_CODES), np.nan, values), ()
         if looks_numeric(len(words), [texts[row] for row in filled]):
-            raise InputError(
-                f"row {words[0]}, column {table.headers[column]}: {texts[words[0]]} is no number. "
-                "If the column holds codes, name it in `categorical`, or leave it out of `columns`"
-            )
+            raise fault("reserve.data.not_a_number", words[0])
     spellings = {fold(texts[row]): texts[row] for row in reversed(filled)}
     keys = pd.Index(sorted(spellings))
     positions = keys.get_indexer([fold(text) for text in texts.values()])
-    return np.where(positions < 0, np.nan, positions).tolist(), tuple(
-        spellings[key] for key in keys
-    )
+    return np.where(positions < 0, np.nan, positions), tuple(spellings[key] for key in keys)
 
 
 def read_indicators(
@@ -106,56 +104,34 @@ def read_indicators(
     inside = (rows >= 0) & (rows < units.shape[0]) & (columns >= 0) & (columns < units.shape[1])
     at = rows[inside], columns[inside]
     if (missing := 1 - units.mapped[at].sum() / units.mapped.sum()) == 1:
-        raise InputError("none of its cells lies in the mapped area")
+        raise InputError("reserve.data.table_outside")
     if missing >= 0.001:
-        notes.add(
-            f"{name} has no row for {missing:.1%} of the mapped cells; "
-            "the models take a typical value there.",
-            f"{name} 缺少 {missing:.1%} 的格网，模型在这些位置取典型值。",
-        )
-    chosen = _columns(table, settings.columns or [])
-    if settings.columns is None:
-        others = [i for i in range(len(table.headers)) if i != table.find(KEY_COLUMN)]
-        chosen = [i for i in others if _is_indicator(table.names_of(i))]
-        if left := listing(
-            table.headers[i] for i in others if i not in chosen and table.headers[i]
-        ):
-            notes.add(
-                f"{name}: left out, as they look like keys or outcomes: {left}. "
-                "`columns` says which to use.",
-                f"{name}：以下各列像是编号或结果，未用作指标：{left}。可用 columns 指定。",
-            )
+        notes.add("reserve.data.table_gaps", name=name, share=missing)
+    named = settings.columns
+    chosen = _default_columns(table, name, notes) if named is None else _find_columns(table, named)
     if not chosen:
-        raise InputError("has no column of indicators")
-    categorical, found, problems = _columns(table, settings.categorical), [], Problems()
+        raise InputError("reserve.data.no_indicator_columns")
+    categorical, indicators, problems = _find_columns(table, settings.categorical), [], Problems()
     for column in chosen:
         with problems.collect():
             numbers, labels = _read_column(table, column, column in categorical)
             values = np.full(units.shape, np.nan)
-            values[at] = np.array(numbers)[inside]
+            values[at] = numbers[inside]
             if np.isnan(values[units.mapped]).all():
-                notes.add(
-                    f"{name}: column {table.headers[column]} is empty, and is left out.",
-                    f"{name}：{table.headers[column]} 列为空，未用作指标。",
-                )
-                continue
-            found.append(Summary(table.headers[column], values, bool(labels), labels))
+                notes.add("reserve.data.empty_column", name=name, column=table.headers[column])
+            else:
+                indicators.append(Summary(table.headers[column], values, bool(labels), labels))
     problems.raise_any()
-    return found
+    return indicators
 
 
-def refuse_outcomes(
-    columns: Sequence[Summary], gained: NDArray[np.bool_], mapped: NDArray[np.bool_]
-) -> None:
-    """Whatever its name, a column may be the label of one of the periods."""
-    for own in columns:
-        known = mapped & ~np.isnan(own.values)
-        lowest = own.values[known] == own.values[known].min()
-        for label in gained[:, known]:
-            alike = min(f1_score(label, lowest), f1_score(~label, ~lowest))
-            opposite = min(f1_score(label, ~lowest), f1_score(~label, lowest))
-            if label.sum() >= MIN_GAINED and max(alike, opposite) > ALIKE:
-                raise InputError(
-                    f"column {own.name} tells which cells gained cropland, and would give the "
-                    "answers away. Name the columns to use in `columns`"
-                )
+def refuse_outcomes(columns: Sequence[Summary], gained: Mask, mapped: Mask) -> None:
+    """Whatever its name, a column may be the labels of one of the periods."""
+    for column in columns:
+        known = mapped & ~np.isnan(column.values)
+        is_lowest = column.values[known] == column.values[known].min()
+        for labels in gained[:, known]:
+            same = min(f1_score(labels, is_lowest), f1_score(~labels, ~is_lowest))
+            opposite = min(f1_score(labels, ~is_lowest), f1_score(~labels, is_lowest))
+            if labels.sum() >= MIN_POSITIVES and max(same, opposite) > MAX_F1:
+                raise InputError("reserve.data.leaking_column", column=column.name)

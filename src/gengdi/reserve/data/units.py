@@ -10,17 +10,17 @@ from affine import Affine
 from numpy.typing import NDArray
 
 from gengdi.core.errors import InputError
+from gengdi.core.messages import Message
 from gengdi.core.notes import Notes
 from gengdi.geo.crs.datums import note_unshifted, old_datum
 from gengdi.geo.grid import Grid, crs_of, shape_of, to_grid, to_map
 from gengdi.geo.io.tables.table import MAX_SHEET_ROWS
 from gengdi.land.maps import Land
 from gengdi.reserve.data.geohash import encode, geohash_grid, narrowest_side_m
-from gengdi.reserve.settings import ReserveSettings
 from gengdi.runtime.tiles import Tile, Window, map_tiles
 
-PRECISION = 7
-SQUARE_M = 150
+DEFAULT_PRECISION = 7
+DEFAULT_SQUARE_M = 150
 NO_UNIT = -1
 
 
@@ -34,7 +34,7 @@ class Units:
     of_pixel: NDArray[np.int32]
     """For each mapped pixel, the unit that holds its centre, counted along the rows."""
     old_crs: pyproj.CRS | None = None
-    """That of the land maps, if no exact longitudes and latitudes follow from it."""
+    """The land maps' CRS, if it has an old datum with no exact shift to longitude and latitude."""
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -43,9 +43,9 @@ class Units:
     @cached_property
     def mapped(self) -> NDArray[np.bool_]:
         """The units that hold a mapped pixel."""
-        found = np.zeros(self.shape, bool)
-        found.put(self.of_pixel[self.of_pixel != NO_UNIT], True)
-        return found
+        mapped = np.zeros(self.shape, bool)
+        mapped.put(self.of_pixel[self.of_pixel != NO_UNIT], True)
+        return mapped
 
     def keys(self, numbers: NDArray[np.intp]) -> dict[str, NDArray[Any]]:
         """Columns that name these units, and give their centres."""
@@ -75,54 +75,40 @@ class OnPixels:
         return np.where(numbers == NO_UNIT, np.float32(np.nan), self.values.ravel()[numbers])
 
 
-def lay_units(land: Land, settings: ReserveSettings, notes: Notes) -> Units:
-    units = _choose_units(land, settings, notes)
+def make_units(land: Land, geohash: int | None, square_m: float | None, notes: Notes) -> Units:
+    """Each unit is large enough to hold a pixel's centre."""
+    if geohash and land.grid.crs is None:
+        raise InputError("reserve.data.geohash_needs_crs")
+    if square_m or land.grid.crs is None:
+        if not square_m:
+            notes.add("reserve.data.squares_without_crs")
+        units = _squares(land, square_m or DEFAULT_SQUARE_M)
+    else:
+        units = _geohash_cells(land, geohash, notes)
     note_unshifted(land.grid, notes)
     if np.prod(units.shape) >= MAX_SHEET_ROWS and (count := units.mapped.sum()) >= MAX_SHEET_ROWS:
-        notes.add(
-            f"The reserve's cells.csv and indicators.csv have {count:,} rows, and Excel opens only "
-            f"the first {MAX_SHEET_ROWS:,}. Open them in a GIS.",
-            f"后备资源的 cells.csv 和 indicators.csv 有 {count:,} 行，Excel 只能打开前 "
-            f"{MAX_SHEET_ROWS:,} 行，请用 GIS 软件打开。",
-        )
+        notes.add("reserve.data.too_many_rows", count=count, most=MAX_SHEET_ROWS)
     return units
 
 
-def _choose_units(land: Land, settings: ReserveSettings, notes: Notes) -> Units:
-    """Each unit is large enough to hold a pixel's centre."""
+def _squares(land: Land, side_m: float) -> Units:
     width_m, height_m = land.metrics.cell_size_m
-    if settings.square_m or land.grid.crs is None:
-        if settings.geohash:
-            raise InputError("Geohash cells need a coordinate system: set `crs` under [land]")
-        if not settings.square_m:
-            notes.add(
-                "Without a coordinate system, the reserve uses squares in place of Geohash cells.",
-                "缺少坐标系，后备资源评价以正方形格网代替 Geohash 格网。",
-            )
-        side = settings.square_m or SQUARE_M
-        across, down = (max(1, round(side / size)) for size in (width_m, height_m))
-        shape = -(-land.shape[0] // down), -(-land.shape[1] // across)
-        grid = Grid(shape, land.grid.affine @ Affine.scale(across, down), crs_of(land.grid))
-        return _assign_pixels(
-            land, grid, f"{across * width_m:.0f} m x {down * height_m:.0f} m", None
-        )
+    across, down = (max(1, round(side_m / size)) for size in (width_m, height_m))
+    shape = -(-land.shape[0] // down), -(-land.shape[1] // across)
+    grid = Grid(shape, land.grid.affine @ Affine.scale(across, down), crs_of(land.grid))
+    return _assign_pixels(land, grid, f"{across * width_m:.0f} m x {down * height_m:.0f} m", None)
 
-    wanted = precision = settings.geohash or PRECISION
-    while precision > 1 and narrowest_side_m(land.grid, precision) < 1.05 * max(width_m, height_m):
+
+def _geohash_cells(land: Land, wanted: int | None, notes: Notes) -> Units:
+    precision, min_side_m = wanted or DEFAULT_PRECISION, 1.05 * max(land.metrics.cell_size_m)
+    while precision > 1 and narrowest_side_m(land.grid, precision) < min_side_m:
         precision -= 1
-    if precision < wanted:
-        if settings.geohash:
-            raise InputError(
-                f"Geohash-{wanted} cells are smaller than the land maps' cells; "
-                f"set geohash = {precision}"
-            )
-        notes.add(
-            f"The land maps are too coarse for Geohash 7, so the reserve uses Geohash {precision}.",
-            f"土地利用图分辨率不足以支持 Geohash 7，后备资源评价改用 Geohash {precision}。",
-        )
-    return _assign_pixels(
-        land, geohash_grid(land.grid, precision), f"Geohash {precision}", precision
-    )
+    if wanted and precision < wanted:
+        raise InputError("reserve.data.geohash_too_fine", wanted=wanted, precision=precision)
+    if not wanted and precision < DEFAULT_PRECISION:
+        notes.add("reserve.data.coarser_geohash", precision=precision)
+    grid = geohash_grid(land.grid, precision)
+    return _assign_pixels(land, grid, f"Geohash {precision}", precision)
 
 
 def _assign_pixels(land: Land, grid: Grid, kind: str, precision: int | None) -> Units:
@@ -135,6 +121,7 @@ def _assign_pixels(land: Land, grid: Grid, kind: str, precision: int | None) -> 
         return numbers
 
     of_pixel = np.empty(land.shape, np.int32)
-    map_tiles(locate, land.shape, into=of_pixel, label=f"Laying the {kind} grid")
+    label = Message("reserve.data.making_grid", kind=kind)
+    map_tiles(locate, land.shape, into=of_pixel, label=label)
     old_crs = crs if old_datum(crs := crs_of(land.grid)) else None
     return Units(grid, kind, precision, of_pixel, old_crs)

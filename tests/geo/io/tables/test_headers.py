@@ -148,7 +148,7 @@ def test_a_failed_formula_is_an_error_or_a_listed_row(tmp_path, save):
     assert "no number for om and are left out: 2." in said(inputs)
 
     keys = project(tmp_path, classes=NAMES, cropland=1)
-    codes = gengdi.check(keys | {"reserve": {"geohash": 6}}).reserve.subject.units
+    codes = gengdi.check(keys | {"reserve": {"geohash": 6}}).reserve.dataset.units
     codes = codes.keys(np.flatnonzero(codes.mapped))["geohash"].tolist()
     table = save("geohash|soil", [codes[0], "#VALUE!"], *([code, "loam"] for code in codes[1:]))
     assert "row 2, column soil: #VALUE!" in refusal(keys | {"reserve": {"table": table}})

@@ -33,8 +33,7 @@ class SafePredictor:
 
     def decision_function(self, units: UnitFeatures, selected: Mask, prior: Logits) -> Logits:
         from gengdi.learn.nn.device import predicting
-        from gengdi.reserve.models.safe.layout import UnitGrid
-        from gengdi.reserve.models.safe.prediction import predict
+        from gengdi.reserve.models.safe.prediction import UnitGrid, predict
 
         grid = UnitGrid(units, self.columns)
         return predicting(self.network, lambda network: predict(network, grid, selected))

@@ -37,9 +37,8 @@ class TabTransformer(nn.Module):
 
     def forward(self, rows: Tensor) -> Tensor:
         numeric, *codes = rows.split(self._sizes, 1)
-        tokens = torch.stack(
-            [embed(one_hot) for embed, one_hot in zip(self.embeddings, codes, strict=True)], 1
-        )
+        pairs = zip(self.embeddings, codes, strict=True)
+        tokens = torch.stack([embed(one_hot) for embed, one_hot in pairs], 1)
         return self.join(torch.cat([numeric, self.attention(tokens).flatten(1)], 1))
 
 
@@ -59,9 +58,8 @@ class GraphLayer(nn.Module):
             distances.diagonal(dim1=1, dim2=2).fill_(torch.inf)
             nearest = distances.topk(NEIGHBOURS, 2, largest=False, sorted=False).indices
             nearest += count * torch.arange(graphs, device=nodes.device)[:, None, None]
-        largest = nn.functional.embedding_bag(
-            nearest.flatten(0, 1), nodes.flatten(0, 1), mode="max"
-        )
+        flat = nodes.flatten(0, 1)
+        largest = nn.functional.embedding_bag(nearest.flatten(0, 1), flat, mode="max")
         return (nodes + self.update(torch.cat([nodes, largest.view_as(nodes) - nodes], 2))).relu()
 
 
@@ -80,7 +78,7 @@ class Safe(nn.Module):
             self.positions = nn.Parameter(0.1 * torch.randn(SIDE**2 * CHANNELS))
             self.graph = nn.Sequential(*(GraphLayer() for _ in range(GRAPH_LAYERS)))
             self.graph_head = _head(2 * CHANNELS)
-        self.head = _head(FEATURES + architecture.cnn * CHANNELS * len(DILATIONS))
+        self.head = _head(FEATURES + (CHANNELS * len(DILATIONS) if architecture.cnn else 0))
 
     def forward(self, crops: Tensor, selected: Tensor) -> tuple[Tensor, Tensor]:
         """The logits and the backbone's features of the selected units.
@@ -121,11 +119,8 @@ def _head(inputs: int) -> nn.Module:
 
 def _cells(planes: Tensor, crop: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
     side = planes.shape[2]
-    return (
-        planes.permute(0, 2, 3, 1)
-        .flatten(0, 2)
-        .index_select(0, (crop * side + rows) * side + columns)
-    )
+    by_cell = planes.permute(0, 2, 3, 1).flatten(0, 2)
+    return by_cell.index_select(0, (crop * side + rows) * side + columns)
 
 
 def contrastive_loss(features: Tensor, gained: Tensor, anchor: int, margin: float = 0.25) -> Tensor:

@@ -16,9 +16,8 @@ from gengdi.learn.scores import average_precision
 from gengdi.reserve.models.base import TrainingSet
 from gengdi.reserve.models.safe.architecture import Architecture
 from gengdi.reserve.models.safe.columns import InputColumns
-from gengdi.reserve.models.safe.layout import UnitGrid, without_halo
 from gengdi.reserve.models.safe.network import Safe, contrastive_loss
-from gengdi.reserve.models.safe.prediction import predict
+from gengdi.reserve.models.safe.prediction import UnitGrid, predict, without_halo
 
 CROPS, CROP_SIDE, BATCH_UNITS = 8, 24, 2048
 LEARNING_RATE = 0.005

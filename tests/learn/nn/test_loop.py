@@ -12,14 +12,14 @@ from gengdi.learn.nn.loop import Recipe, Training, train_network
 
 
 class Drifting:
-    """Pulls a weight from 0 towards 10, while the watched labels like it best at 3."""
+    """Pulls a weight from 0 towards 10, while the validation score is best at 3."""
 
     def __init__(self):
-        self.closing_from = None
+        self.final_phase_start = None
 
-    def loss(self, network, rng, everything):
-        if everything and self.closing_from is None:
-            self.closing_from = network.weight.item()
+    def loss(self, network, rng, all_labels):
+        if all_labels and self.final_phase_start is None:
+            self.final_phase_start = network.weight.item()
         return (network.weight - 10).abs().sum(), 0.5
 
     def watch(self, network):
@@ -27,17 +27,17 @@ class Drifting:
 
 
 def trained(seconds, steps):
-    network, lesson = torch.nn.Linear(1, 1, bias=False), Drifting()
+    network, task = torch.nn.Linear(1, 1, bias=False), Drifting()
     torch.nn.init.zeros_(network.weight)
-    training = Training(network, lesson, Recipe("sgd", 0.004, seconds, steps, 0))
-    return training, lesson, training.run(Checkpoints(), "", "")
+    training = Training(network, task, Recipe("sgd", 0.004, seconds, steps, 0))
+    return training, task, training.run(Checkpoints(), "", "")
 
 
 def test_the_best_checkpoint_is_kept_and_training_goes_on_from_it():
-    training, lesson, curve = trained(math.inf, 400)
+    training, task, curve = trained(math.inf, 400)
     best = max(curve.points[:13], key=lambda point: point.watched_score)
     assert best.step == curve.kept_step < curve.points[12].step
-    assert lesson.closing_from == training.best.weight.item() == pytest.approx(3, abs=0.35)
+    assert task.final_phase_start == training.best.weight.item() == pytest.approx(3, abs=0.35)
     assert training.averaged.weight > training.best.weight
     assert curve.points[-1].step == 400
 
@@ -49,7 +49,7 @@ def test_a_budget_of_seconds_ends_the_training(monkeypatch):
     assert last.step < 90
 
 
-class Hungry(torch.nn.Linear):
+class OutOfMemory(torch.nn.Linear):
     """Runs out of memory anywhere but on the CPU."""
 
     def forward(self, values):
@@ -59,7 +59,7 @@ class Hungry(torch.nn.Linear):
 
 
 class Tripling:
-    def loss(self, network, rng, everything):
+    def loss(self, network, rng, all_labels):
         return (network(torch.ones(1)) - 3).square().sum(), 0.5
 
     def watch(self, network):
@@ -68,19 +68,19 @@ class Tripling:
 
 def test_a_full_gpu_hands_over_to_the_cpu(monkeypatch):
     """PyTorch's device without storage stands in for the GPU."""
-    rest = Tripling(), Recipe("sgd", 0.01, math.inf, 200, 0), Checkpoints(), "", ""
+    arguments = Tripling(), Recipe("sgd", 0.01, math.inf, 200, 0), Checkpoints(), "", ""
     monkeypatch.setattr(torch, "autocast", lambda *_: torch.enable_grad())
-    plain = train_network(lambda: torch.nn.Linear(1, 1), *rest)
+    plain = train_network(lambda: torch.nn.Linear(1, 1), *arguments)
     for module in (loop, device):
         monkeypatch.setattr(module, "choose_device", lambda: torch.device("meta"))
-    taught, tried = train_network(lambda: Hungry(1, 1), *rest), []
-    assert (taught.curve.device, taught.final.weight) == ("cpu", plain.final.weight)
+    networks, tried = train_network(lambda: OutOfMemory(1, 1), *arguments), []
+    assert (networks.curve.device, networks.final.weight) == ("cpu", plain.final.weight)
 
     def work(network):
         tried.append(device.device_of(network).type)
         return network(torch.ones(1)).item()
 
-    assert device.predicting(taught.final, work) == pytest.approx(3, abs=0.01)
+    assert device.predicting(networks.final, work) == pytest.approx(3, abs=0.01)
     assert tried == ["meta", "cpu"]
 
 
@@ -88,15 +88,17 @@ def test_the_cpu_goes_on_from_the_last_checkpoint(tmp_path, monkeypatch):
     class Filling(Tripling):
         steps = itertools.count()
 
-        def loss(self, *rest):
+        def loss(self, *arguments):
             if next(self.steps) == 50:
                 raise torch.OutOfMemoryError
-            return super().loss(*rest)
+            return super().loss(*arguments)
 
-    rest = Recipe("sgd", 0.01, math.inf, 200, 0), Checkpoints(tmp_path), "line", ""
-    plain = train_network(lambda: torch.nn.Linear(1, 1), Tripling(), rest[0], Checkpoints(), "", "")
+    arguments = Recipe("sgd", 0.01, math.inf, 200, 0), Checkpoints(tmp_path), "line", ""
+    plain = train_network(
+        lambda: torch.nn.Linear(1, 1), Tripling(), arguments[0], Checkpoints(), "", ""
+    )
     monkeypatch.setattr(loop, "SAVE_EVERY_SECONDS", 0)
     monkeypatch.setattr(loop, "choose_device", lambda: torch.device("meta"))
     monkeypatch.setattr(torch.nn.Module, "to", lambda network, _: network)
-    taught = train_network(lambda: torch.nn.Linear(1, 1), Filling(), *rest)
-    assert (taught.curve.resumed_step, taught.final.weight) == (50, plain.final.weight)
+    networks = train_network(lambda: torch.nn.Linear(1, 1), Filling(), *arguments)
+    assert (networks.curve.resumed_step, networks.final.weight) == (50, plain.final.weight)

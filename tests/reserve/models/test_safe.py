@@ -15,16 +15,16 @@ from gengdi.reserve.mapping import map_units
 from gengdi.reserve.models.base import Budget, Factor, UnitFeatures
 from gengdi.reserve.models.safe.architecture import Architecture
 from gengdi.reserve.models.safe.columns import InputColumns
-from gengdi.reserve.models.safe.layout import UnitGrid
 from gengdi.reserve.models.safe.network import Safe, contrastive_loss
-from gengdi.reserve.models.safe.prediction import predict
+from gengdi.reserve.models.safe.prediction import UnitGrid, predict
+from gengdi.reserve.training import choose_learners
 from gengdi.reserve.validation import _predict
 from gengdi.runtime import tiles
 
 RNG = np.random.default_rng(0)
-PLACES = np.argwhere(RNG.random((2, 37, 45)) < 0.9).T + np.array([[0], [101], [6]])
+POSITIONS = np.argwhere(RNG.random((2, 37, 45)) < 0.9).T + np.array([[0], [101], [6]])
 FACTORS = [UNIT_CLASSES] * 3 + [Factor("height", True)] + [Factor("soil", True, True)] * 2
-FEATURES = RNG.random((6, PLACES.shape[1]), np.float32)
+FEATURES = RNG.random((6, POSITIONS.shape[1]), np.float32)
 
 
 @pytest.mark.parametrize(("cnn", "gnn"), [(True, True), (True, False), (False, True)])
@@ -35,13 +35,13 @@ def test_the_shared_form_gives_what_each_window_gives(cnn, gnn, share):
     network = Safe(*columns.sizes, Architecture(cnn, gnn, True)).eval().double()
     for weights in network.parameters():
         weights.data *= 2
-    layout = UnitGrid(UnitFeatures(FEATURES, PLACES), columns)
-    layout._rows = layout._rows.double()  # or near ties would pick other neighbours
-    wanted = np.random.default_rng(1).random(PLACES.shape[1]) < share
-    found, every = predict(network, layout, wanted), 17 if share == 1 else 1
-    assert found.std() > 0.01
+    grid = UnitGrid(UnitFeatures(FEATURES, POSITIONS), columns)
+    grid._rows = grid._rows.double()  # or near ties would pick other neighbours
+    selected = np.random.default_rng(1).random(POSITIONS.shape[1]) < share
+    logits, stride = predict(network, grid, selected), 17 if share == 1 else 1
+    assert logits.std() > 0.01
     assert np.allclose(
-        found[::every], by_window(network, layout, PLACES[:, wanted][:, ::every]), atol=1e-6
+        logits[::stride], by_window(network, grid, POSITIONS[:, selected][:, ::stride]), atol=1e-6
     )
 
 
@@ -59,7 +59,7 @@ def ringed(folder, **reserve):
         2000: np.full((90, 90), 2, np.uint8),
         2005: np.where(around > 1.7, np.uint8(1), np.uint8(2)),
     }
-    layers = {year: raster(folder / f"{year}.tif", own) for year, own in maps.items()}
+    layers = {year: raster(folder / f"{year}.tif", classes) for year, classes in maps.items()}
     more = {"square_m": 100, "indicators": raster(folder / "wet.tif", values)}
     return {"land": {"maps": layers, "cropland": 1}, "reserve": more | reserve}
 
@@ -68,21 +68,24 @@ def test_the_window_finds_what_a_table_cannot_and_tiles_do_not_matter(tmp_path, 
     plan = gengdi.check(
         ringed(tmp_path, model="safe", compare="tabtransformer", epochs=100, gnn=False)
     ).reserve
-    sample = draw_sample(plan.subject, 0, whole=True)
-    west, watched = sample.unit % 90 < 60, np.indices((90, 90))[0] < 15
+    learners = choose_learners(plan.settings)
+    sample = draw_sample(plan.dataset, 0, all_units=True)
+    west, calibration = sample.unit % 90 < 60, np.indices((90, 90))[0] < 15
     safe, table = (
-        InflowModel(plan.subject, sample, west, watched, own, 0, Budget(Checkpoints(), 1))
-        for own in plan.models
+        InflowModel(plan.dataset, sample, west, calibration, learner, 0, Budget(Checkpoints(), 1))
+        for learner in learners
     )
-    found = [
-        average_precision(sample.gained[~west], _predict(own, sample, ~west)[0])
-        for own in (safe, table)
+    precisions = [
+        average_precision(sample.gained[~west], _predict(model, sample, ~west)[0])
+        for model in (safe, table)
     ]
-    assert found[0] > 0.8 and found[1] < 0.3
-    whole = map_units(plan.subject, safe, plan.models[0].halo, 0)
+    assert precisions[0] > 0.8 and precisions[1] < 0.3
+    whole = map_units(plan.dataset, safe, learners[0].halo, 0)
     monkeypatch.setattr(tiles, "TILE_SHAPE", (70, 102))
     assert np.allclose(
-        map_units(plan.subject, safe, plan.models[0].halo, 0).chances, whole.chances, atol=1e-4
+        map_units(plan.dataset, safe, learners[0].halo, 0).probabilities,
+        whole.probabilities,
+        atol=1e-4,
     )
 
 

@@ -1,0 +1,155 @@
+"""Reading and checking the data that the reserve model learns from."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from gengdi.core.errors import InputError, about
+from gengdi.core.messages import Joined, Message
+from gengdi.geo.io.layers import layer_name
+from gengdi.geo.io.raster import Raster
+from gengdi.geo.io.tables.table import Table, read_table
+from gengdi.geo.nodata.undeclared import places_in, without_background
+from gengdi.geo.settings import Layer, SummaryLayer
+from gengdi.geo.summarise import Summary, summarise
+from gengdi.land.drivers import driver_name
+from gengdi.land.maps import Land
+from gengdi.land.reader import Reader
+from gengdi.land.sources import matches, same_data
+from gengdi.learn.encoding import count_categories, note_merged_categories
+from gengdi.reserve.data.dataset import InflowDataset
+from gengdi.reserve.data.indicators import units_with_inflow
+from gengdi.reserve.data.projects import with_projects
+from gengdi.reserve.data.table import KEY_COLUMN, read_codes, read_indicators, refuse_outcomes
+from gengdi.reserve.data.units import Units, make_units
+from gengdi.reserve.settings import ReserveSettings
+
+
+class DatasetReader:
+    """It is made before `read.open`, which takes its `named_layers`. Faults go to `read`."""
+
+    def __init__(self, settings: ReserveSettings, read: Reader) -> None:
+        assert read.project.land
+        self._settings, self._read, self._land = settings, read, read.project.land
+        self._notes, self._problems = read.notes, read.problems
+        if len(self._land.maps) < 2 and not settings.inflow:
+            read.problems.add("land.one_map")
+        read.needs.inflow = settings.inflow
+        self._table: tuple[Table, dict[int, str]] | None = None
+        if table := settings.table:
+            self._table_name = "reserve.table"
+            if isinstance(table.path, Path):
+                self._table_name = table.path.name
+                read.files.append(table.path)
+            with read.problems.collect(self._table_name):
+                path, encoding = table.path, table.encoding
+                rows = read_table(path, KEY_COLUMN, sheet=table.layer, encoding=encoding)
+                self._table = rows, read_codes(rows)
+
+    @cached_property
+    def _layers(self) -> list[SummaryLayer]:
+        """The indicators. A pattern matches no layer that shows the land after the first map."""
+        settings, maps, layers = self._settings, self._land.maps, []
+        first = settings.inflow.years[0] if settings.inflow else min(maps)
+        outcomes: list[Layer] = [layer for year, layer in maps.items() if year > first]
+        outcomes += [settings.inflow] if settings.inflow else []
+        for entry in settings.indicators:
+            with self._problems.collect("reserve.indicators"):
+                matched = matches(entry, [*outcomes, *self._read.needs.later_layers])
+                if matched is None and any(same_data(entry, layer) for layer in outcomes):
+                    name = layer_name(entry, "") or Message("reserve.data.an_indicator")
+                    raise InputError("reserve.data.leaking_layer", name=name, year=first)
+                layers += [entry] if matched is None else matched
+        return layers
+
+    def named_layers(self) -> Iterator[tuple[str, Layer]]:
+        yield from (("reserve.indicators", layer) for layer in self._layers)
+        if self._settings.inflow:
+            yield "reserve.inflow", self._settings.inflow
+
+    def usable_land(self) -> Land | None:
+        """The land maps, if they have cropland, a cell size and a period."""
+        land, settings = self._read.land, self._land
+        # If the maps could not be read, they may be parcels with the land survey's legend.
+        has_parcels = any(layer.field or layer.layer for layer in settings.maps.values())
+        may_have_cropland = settings.cropland or settings.legend or settings.survey or has_parcels
+        if not (has_cropland := "cropland" in land.legend.roles if land else may_have_cropland):
+            self._problems.add("reserve.needs_cropland")
+        if land and not land.metrics.has_scale:
+            self._problems.add("reserve.needs_cell_size")
+            return None
+        return land if land and has_cropland and (land.periods or self._settings.inflow) else None
+
+    def dataset(self, land: Land, needs_inflow: bool = True) -> InflowDataset | None:
+        """None after a fault. Without `needs_inflow`, maps with no inflow give None and a note."""
+        settings, store = self._settings, self._read.store
+        with self._problems.collect("reserve"):
+            units = make_units(land, self._geohash(), settings.square_m, self._notes)
+            declared, min_ha = self._declared(land, units), settings.min_inflow_m2 / 10_000
+            dataset = InflowDataset(land, units, declared, min_ha, settings.persistent)
+            if not settings.inflow:
+                return self._checked(dataset, needs_inflow)
+            if polygons := store.get(settings.inflow):
+                with store.reading(settings.inflow):
+                    dataset = with_projects(dataset, polygons, settings.inflow, self._notes)
+            return self._checked(dataset, needs_inflow) if dataset.project_years else None
+        return None
+
+    def _checked(self, dataset: InflowDataset, needs_inflow: bool) -> InflowDataset | None:
+        settings, gained = self._settings, units_with_inflow(dataset)
+        if not (gained.any() or settings.trained):
+            keys = sorted({"min_inflow_m2", "persistent"} & settings.model_fields_set)
+            if needs_inflow:
+                to_check = Joined("reserve.data.and", ["land.cropland", *keys])
+                raise InputError("reserve.data.no_inflow", keys=to_check)
+            note = "reserve.data.no_counted_inflow_note" if keys else "reserve.data.no_inflow_note"
+            self._notes.add(note, keys=Joined("reserve.data.and", keys))
+            return None
+        if settings.table and settings.table.columns is None:
+            with about(self._table_name):
+                refuse_outcomes(dataset.declared[len(self._layers) :], gained, dataset.units.mapped)
+        for driver in dataset.land.drivers:
+            note_merged_categories(driver.name, driver.categories, self._notes)
+        for indicator in dataset.declared:
+            count = count_categories(indicator.values) if indicator.categorical else 0
+            note_merged_categories(indicator.name, count, self._notes)
+        return dataset
+
+    def _geohash(self) -> int | None:
+        """The precision that is asked for. A table's codes set it by their length."""
+        geohash = self._settings.geohash
+        length = len(next(iter(self._table[1].values()))) if self._table else geohash
+        if geohash not in (None, length):
+            raise InputError("reserve.data.other_precision", geohash=geohash, length=length)
+        return length
+
+    def _summaries(self, units: Units) -> Iterator[Summary]:
+        for layer in self._layers:
+            if not (source := self._read.store.get(layer)):
+                continue
+            with self._read.store.reading(layer):
+                if isinstance(source, Raster) and not layer.value:
+                    places = places_in(units.mapped)
+                    is_coded = layer.categorical or layer.by == "mode"
+                    source = without_background(source, units.grid, places, is_coded, self._notes)
+                name = driver_name(layer, source.name)
+                summary = summarise(source, layer, name, units.grid, units.mapped)
+                if (gaps := np.isnan(summary.values[units.mapped]).mean()) >= 0.001:
+                    self._notes.add("reserve.data.indicator_gaps", name=summary.name, share=gaps)
+                yield summary
+
+    def _declared(self, land: Land, units: Units) -> tuple[Summary, ...]:
+        """The layers' summaries and then the table's columns, each under a name of its own."""
+        declared = list(self._summaries(units))
+        if self._table and (table := self._settings.table):
+            with self._problems.collect(name := self._table_name):
+                declared += read_indicators(*self._table, table, units, name, self._notes)
+        taken = {driver.name for driver in land.drivers}
+        for number, indicator in enumerate(declared):
+            if indicator.name in taken:
+                declared[number] = replace(indicator, name=f"{indicator.name} ({len(taken) + 1})")
+            taken.add(declared[number].name)
+        return tuple(declared)
