@@ -13,12 +13,17 @@ from gengdi.core.errors import InputError
 from gengdi.core.messages import Message, listing
 from gengdi.core.notes import Notes
 from gengdi.geo.cell_metrics import METRES_PER_DEGREE
+from gengdi.geo.crs.zone_numbers import (
+    FALSE_EASTING_M,
+    FIRST_ZONE,
+    LAST_ZONE,
+    ZONE_M,
+    central_meridian,
+)
 from gengdi.geo.grid import reproject
 from gengdi.geo.io.tables.points import PointTable
 
 CGCS2000 = pyproj.CRS.from_epsg(4490)
-ZONE_M, FALSE_EASTING_M = 1_000_000, 500_000
-FIRST_ZONE, FIRST_NARROW_ZONE, LAST_ZONE = 13, 24, 45  # China's 6° zones, and then its 3° zones
 MAX_OFFSET_M = 400_000  # An easting lies at most this far from the central meridian.
 MIN_NORTHING_M, MAX_NORTHING_M = 1_900_000, 6_000_000
 MAX_GAP_M = 50_000  # Two zones' points lie this near each other, unless they spread further.
@@ -52,7 +57,7 @@ def is_gauss_kruger(crs: pyproj.CRS) -> bool:
 
 def _zone_crs(zone: int, like: pyproj.CRS | None) -> pyproj.CRS:
     """A zone on the datum of `like`. From zone to zone, the datum matters a few metres at most."""
-    meridian = 3 * zone if zone >= FIRST_NARROW_ZONE else 6 * zone - 3
+    meridian = central_meridian(zone)
     conversion = TransverseMercatorConversion(0, meridian, zone * ZONE_M + FALSE_EASTING_M)
     return ProjectedCRS(conversion, geodetic_crs=(like or CGCS2000).geodetic_crs)
 

@@ -22,6 +22,7 @@ from gengdi.core.arrays import Floats
 from gengdi.core.errors import InputError, about
 from gengdi.core.messages import Message
 from gengdi.geo.crs.gcj02 import is_gcj02
+from gengdi.geo.crs.zone_numbers import FALSE_EASTING_M, ZONE_M, central_meridian
 from gengdi.geo.grid import parse_crs
 from gengdi.geo.io.tables.table import read_text
 from gengdi.geo.settings import Layer
@@ -38,9 +39,8 @@ DATUMS = {
     "80|西安": (4610, 2327, 2349),
     "54|北京": (4214, 21413, 2401),
 }
-# China's zones of the two widths have different numbers, so the number tells the width.
-MERIDIANS = {zone: 6 * zone - 3 for zone in range(13, 24)} | {z: 3 * z for z in range(25, 46)}
-ZONE_M = 1_000_000  # An easting's millions are its zone.
+# EPSG has codes for these zones.
+MERIDIANS = {zone: central_meridian(zone) for zone in (*range(13, 24), *range(25, 46))}
 MAX_PLOT_M = 300_000
 
 
@@ -126,7 +126,7 @@ def _eastings_in(crs: pyproj.CRS, eastings: Floats, prefix: int) -> Floats:
     terms = {term.name: term.value for term in projection.params} if projection else {}
     false_easting = float(terms.get("False easting", 0))
     meridian = terms.get("Longitude of natural origin")
-    if false_easting % ZONE_M != ZONE_M / 2 or (prefix and MERIDIANS.get(prefix) != meridian):
+    if false_easting % ZONE_M != FALSE_EASTING_M or (prefix and MERIDIANS.get(prefix) != meridian):
         return eastings
     return eastings + (false_easting // ZONE_M - prefix) * ZONE_M
 

@@ -20,7 +20,7 @@ from numpy.typing import DTypeLike, NDArray
 from rasterio._err import CPLE_BaseError
 from rasterio.errors import RasterioError
 
-from gengdi.core.messages import Text
+from gengdi.core.messages import Message, Text
 from gengdi.geo.grid import Grid, shape_of, to_map
 from gengdi.geo.io.gdal import create_dataset, limited_cache, open_dataset
 from gengdi.geo.io.write import describe_classes, georeferencing, to_geo_frame, write_layer
@@ -101,7 +101,7 @@ def write_tiles(
         except (RasterioError, CPLE_BaseError):
             is_intact = False
         if not is_intact:
-            raise OSError(f"{path.name} could not be written whole; the disk may be full")
+            raise OSError(Message("geo.io.written_in_part", name=path.name))
         move(finished, path)
 
 
@@ -163,4 +163,4 @@ def _append(path: Path, frame: Any) -> None:
     try:
         write_layer(path, frame, layer=path.stem, geometry_type="Polygon", append=path.exists())
     except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
-        raise OSError(f"{path.name} could not be written ({error})") from None
+        raise OSError(Message("geo.io.not_written", name=path.name, cause=error)) from None
