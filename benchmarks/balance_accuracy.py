@@ -58,7 +58,7 @@ def squares(case: Case) -> tuple[np.ndarray, Any]:
     frame = map_path(case.data, case.years[-1])
     if case.data == "wuhan_yearly":
         maps.append(read(frame := LAND / case.data / "Wuhan.tif"))
-    mapped = ~np.any([np.ma.getmaskarray(each) for each in maps], axis=0)
+    mapped = ~np.any([np.ma.getmaskarray(classes) for classes in maps], axis=0)
     rows, columns = np.indices(mapped.shape) // case.side
     zones = np.where(mapped, 1000 + rows * (columns.max() + 1) + columns, -1).astype(np.int32)
     layer = rioxarray.open_rasterio(frame).squeeze(drop=True).copy(data=zones)
@@ -75,7 +75,7 @@ def counted(case: Case, zones: np.ndarray, start: int, end: int) -> pd.DataFrame
 
 
 def interval_score(lower: pd.Series, upper: pd.Series, observed: pd.Series) -> float:
-    """Of 90% limits (Gneiting and Raftery, 2007); lower is better."""
+    """The score of a 90% prediction interval (Gneiting and Raftery, 2007); lower is better."""
     missed = (lower - observed).clip(lower=0) + (observed - upper).clip(lower=0)
     return float((upper - lower + 20 * missed).sum())
 
@@ -100,22 +100,22 @@ def score(case: Case, seed: int) -> dict[str, float]:
     rule["net"] = before["gained"] * periods - rule["lost"]
     observed["net"] = observed["gained"] - observed["lost"]
 
-    found = {"zones": len(account)}
+    scores = {"zones": len(account)}
     for part in ("lost", "gained"):
-        found[f"region_{part}"] = account[f"{part}_ha"].sum() / observed[part].sum() - 1
+        scores[f"region_{part}"] = account[f"{part}_ha"].sum() / observed[part].sum() - 1
     for part in ("lost", "net"):
         true, lower, upper = (
             observed[part],
             account[f"{part}_lower_ha"],
             account[f"{part}_upper_ha"],
         )
-        found[part] = abs(account[f"{part}_ha"] - true).sum() / abs(true).sum()
-        found[f"rule_{part}"] = abs(rule[part] - true).sum() / abs(true).sum()
+        scores[part] = abs(account[f"{part}_ha"] - true).sum() / abs(true).sum()
+        scores[f"rule_{part}"] = abs(rule[part] - true).sum() / abs(true).sum()
         slack = 0.01 * cell_ha  # The zones' cells differ a little in area.
-        found[f"held_{part}"] = true.between(lower - slack, upper + slack).sum()
-    limits = account["lost_lower_ha"], account["lost_upper_ha"], observed["lost"]
+        scores[f"covered_{part}"] = true.between(lower - slack, upper + slack).sum()
+    interval = account["lost_lower_ha"], account["lost_upper_ha"], observed["lost"]
     band = rule["lost"] / 3, rule["lost"] * 3, observed["lost"]
-    return found | {"interval": interval_score(*limits) / interval_score(*band)}
+    return scores | {"interval": interval_score(*interval) / interval_score(*band)}
 
 
 def rows(seeds: Sequence[int], cases: Sequence[Case] = CASES) -> Iterator[list[str]]:
@@ -138,7 +138,7 @@ def rows(seeds: Sequence[int], cases: Sequence[Case] = CASES) -> Iterator[list[s
             f"{case.cropland}, {case.side}",
             *(f"{mean[f'region_{part}']:+.0%}" for part in ("lost", "gained")),
             *(f"{value:.2f}" for value in errors),
-            *(f"{mean[f'held_{part}'] / mean['zones']:.0%}" for part in ("lost", "net")),
+            *(f"{mean[f'covered_{part}'] / mean['zones']:.0%}" for part in ("lost", "net")),
             f"{mean['interval']:.2f}",
         ]
     table = pd.DataFrame(scores)
@@ -147,10 +147,10 @@ def rows(seeds: Sequence[int], cases: Sequence[Case] = CASES) -> Iterator[list[s
         return f"{np.exp(np.log(values).mean()):.2f}"
 
     loss, net = (geometric_mean(table[part] / table[f"rule_{part}"]) for part in ("lost", "net"))
-    held = (table[f"held_{part}"].sum() / table["zones"].sum() for part in ("lost", "net"))
+    coverage = (table[f"covered_{part}"].sum() / table["zones"].sum() for part in ("lost", "net"))
     yield [
         *("geometric mean; limits pooled", "", "", "", "", "", loss, "", "", net),
-        *(f"{share:.0%}" for share in held),
+        *(f"{share:.0%}" for share in coverage),
         geometric_mean(table["interval"]),
     ]
 

@@ -10,8 +10,8 @@ from affine import Affine
 from scipy.ndimage import gaussian_filter
 
 import gengdi
-from gengdi.balance.account import Evidence, compute_balance
 from gengdi.balance.ledger import Ledger
+from gengdi.balance.pipeline import UpstreamResults, compute_balance
 from gengdi.land.exchange import ScenarioForecast
 from gengdi.learn.draws import Draws
 
@@ -117,15 +117,15 @@ def certain(zones):
     return lambda year: Draws(*np.ones((2, 1, len(zones.names))))
 
 
-def account_of(inputs, end, chances=None, closed=None, draws=None, later=None, **evidence):
+def account_of(inputs, end, scores=None, closed=None, draws=None, later=None, **overlays):
     """The account for a map of 2020 that is given as positions in the legend."""
-    chances = np.ones(end.shape) if chances is None else chances
+    scores = np.ones(end.shape) if scores is None else scores
     closed = np.zeros(end.shape, bool) if closed is None else closed
     maps = {2020: end} | ({} if later is None else {2030: later})
+    scenario = ScenarioForecast("plan", maps, closed, draws or certain(inputs.zones))
     return compute_balance(
-        Ledger(inputs.land, inputs.zones, inputs.balance.ledger.terms),
-        [ScenarioForecast("plan", maps, closed, draws or certain(inputs.zones))],
-        Evidence(inputs.screen, chances, **evidence),
+        Ledger(inputs.land, inputs.zones, inputs.balance.ledger.parameters),
+        UpstreamResults([scenario], inputs.screen, scores, **overlays),
     )
 
 

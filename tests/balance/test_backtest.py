@@ -1,3 +1,5 @@
+"""The backtest of the balance on the last observed period."""
+
 import json
 
 import numpy as np
@@ -12,11 +14,11 @@ HALVES = shapes([box(0, 0, 60, 40), box(0, 40, 60, 80)], name=["west", "east"])
 
 
 def keys(folder, maps=MAPS, **change):
-    found = project(
+    sections = project(
         folder, maps, classes=NAMES, cropland=1, drivers=raster(folder / "d.tif", DRIVER)
     )
-    found["change"] |= change
-    return found | {"zones": HALVES, "reserve": {"model": "logistic"}}
+    sections["change"] |= change
+    return sections | {"zones": HALVES, "reserve": {"model": "logistic"}}
 
 
 def by_zone(cells):
@@ -82,7 +84,7 @@ def test_nothing_of_the_last_map_reaches_the_backtests_forecast(tmp_path):
 
 
 @pytest.mark.parametrize("cause", ["two maps", "given probabilities"])
-def test_amounts_that_cannot_be_tested_are_said_to_be_so_and_keep_their_limits(tmp_path, cause):
+def test_amounts_that_cannot_be_tested_are_said_to_be_so_and_keep_their_intervals(tmp_path, cause):
     given = {"model": "auto", "probabilities": {"built": raster(tmp_path / "p.tif", abs(DRIVER))}}
     two = {year: MAPS[year] for year in (2010, 2015)}
     project_keys = keys(tmp_path, two) if cause == "two maps" else keys(tmp_path, **given)
@@ -100,7 +102,7 @@ def test_a_scenario_that_the_backtest_does_not_cover_says_so(tmp_path):
     assert [basis.untested for basis in account.bases.values()] == [None, "given_model"]
 
 
-def test_a_kept_backtest_follows_the_role_that_its_demand_reads(tmp_path):
+def test_a_cached_backtest_follows_the_role_that_its_demand_reads(tmp_path):
     first = keys(tmp_path)
     gengdi.run(first, tmp_path / "out")
     again = gengdi.run(first | {"land": first["land"] | {"built": []}}, tmp_path / "out")

@@ -1,3 +1,5 @@
+"""Candidate sites for new cropland, and cutting patches into them."""
+
 import numpy as np
 import pytest
 from made import account_of, box, project, raster
@@ -11,7 +13,7 @@ START = np.uint8(
     [[1] * 8, [4] * 8, [2, 2, 4, 2, 4, 4, 2, 2], [2, 4, 4, 4, 2, 4, 2, 5], [4, 4, 4, 4, 4, 4, 4, 3]]
 )
 CLASSES = {1: "cropland", 2: "grass", 3: "built", 4: "forest", 5: "bare"}
-CHANCES = np.tile(np.linspace(0.55, 0.9, 8), (5, 1))
+SCORES = np.tile(np.linspace(0.55, 0.9, 8), (5, 1))
 
 
 def checked(folder, **balance):
@@ -31,20 +33,20 @@ def losing(hectares):
 
 def test_sites_by_hand(tmp_path):
     inputs = checked(tmp_path, min_site_ha=2)
-    sites = account_of(inputs, losing(5), CHANCES).sites_on_map()
+    sites = account_of(inputs, losing(5), SCORES).sites_on_map()
     assert list(sites["rank"]) == [1, 2]
     assert list(sites["present_use"]) == ["grass", "grass"]
     columns = ["area_ha", "score", "present_use_share", "slope_degrees"]
     assert np.allclose(sites[columns], [[4, 0.875, 0.75, 10], [3, 1.7 / 3, 1, 10]], atol=1e-3)
     assert sites.geometry[0].equals(box(2, 6, 4, 8))
     assert sites["lon"][0] == pytest.approx(114.0073, abs=2e-4)
-    assert len(account_of(inputs, losing(3), CHANCES).sites) == 1
-    assert account_of(inputs, losing(0), CHANCES).sites.empty
+    assert len(account_of(inputs, losing(3), SCORES).sites) == 1
+    assert account_of(inputs, losing(0), SCORES).sites.empty
 
 
 def test_poorer_land_follows_the_reserve_as_a_fallback_until_the_need_is_met(tmp_path):
     inputs = checked(tmp_path, min_site_ha=2, min_probability=0.8)
-    account = account_of(inputs, losing(5), CHANCES)
+    account = account_of(inputs, losing(5), SCORES)
     assert account.sites["fallback"].tolist() == [False, True]
     row = account.table[["reserve_ha", "sites_ha", "fallback_ha"]].iloc[0]
     assert row.tolist() == pytest.approx([4, 7, 3], abs=1e-4)
@@ -52,14 +54,14 @@ def test_poorer_land_follows_the_reserve_as_a_fallback_until_the_need_is_met(tmp
 
 def test_a_piece_of_reserve_too_small_for_a_site_joins_the_land_beside_it(tmp_path):
     inputs = checked(tmp_path, min_site_ha=3, min_probability=0.88)
-    best = account_of(inputs, losing(1), CHANCES).sites
+    best = account_of(inputs, losing(1), SCORES).sites
     assert best[["area_ha", "score"]].iloc[0].tolist() == pytest.approx([4, 0.875], abs=1e-4)
 
 
 def test_no_site_lies_where_the_scenario_builds_later(tmp_path):
     later = losing(3)
     later[2:4, 6:] = 2
-    account = account_of(checked(tmp_path, min_site_ha=2), losing(3), CHANCES, later=later)
+    account = account_of(checked(tmp_path, min_site_ha=2), losing(3), SCORES, later=later)
     assert account.sites["area_ha"].tolist() == pytest.approx([3, 3])
 
 
@@ -73,5 +75,7 @@ def test_cutting_loses_no_patch_that_is_large_enough(seed):
     patch = label(wanted)[0].take(cells)
     assert np.array_equal(np.bincount(piece)[piece] >= 5, np.bincount(patch)[patch] >= 5)
     assert np.bincount(piece).max() <= 1.5 * 36 < np.bincount(patch).max()
-    for own in range(piece.max() + 1):
-        assert label(np.isin(np.arange(wanted.size), cells[piece == own]).reshape(40, 50))[1] == 1
+    for number in range(piece.max() + 1):
+        assert (
+            label(np.isin(np.arange(wanted.size), cells[piece == number]).reshape(40, 50))[1] == 1
+        )

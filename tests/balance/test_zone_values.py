@@ -1,3 +1,5 @@
+"""The figures that a project gives per zone, in its file or in a table."""
+
 import numpy as np
 import pytest
 from made import NAMES, box, project, refusal, said, shapes
@@ -11,8 +13,8 @@ def keys(folder, text=None, encoding="utf-8", **balance):
     if text:
         (folder / "targets.csv").write_bytes(text.encode(encoding))
         balance["zone_table"] = folder / "targets.csv"
-    found = project(folder, classes=NAMES, cropland=1)
-    return found | {"zones": ZONES, "reserve": {}, "balance": balance}
+    sections = project(folder, classes=NAMES, cropland=1)
+    return sections | {"zones": ZONES, "reserve": {}, "balance": balance}
 
 
 @pytest.mark.parametrize(
@@ -26,8 +28,8 @@ def keys(folder, text=None, encoding="utf-8", **balance):
     ],
 )
 def test_a_table_as_officials_write_it(tmp_path, text):
-    found = gengdi.check(keys(tmp_path, text, "gb18030")).balance.ledger.terms.per_zone
-    assert np.allclose([*found.values()], [[200, 1000], [8, 9], [0.25, 0]])
+    per_zone = gengdi.check(keys(tmp_path, text, "gb18030")).balance.ledger.parameters.per_zone
+    assert np.allclose([*per_zone.values()], [[200, 1000], [8, 9], [0.25, 0]])
 
 
 @pytest.mark.parametrize(
@@ -50,7 +52,7 @@ def test_what_is_ambiguous_is_refused(tmp_path, text, cause):
 
 def test_the_project_file_fills_a_tables_blanks(tmp_path):
     inputs = gengdi.check(keys(tmp_path, "zone,new_grade\n007,5", new_grade=9))
-    assert list(inputs.balance.ledger.terms.per_zone["new_grade"]) == [9, 5]
+    assert list(inputs.balance.ledger.parameters.per_zone["new_grade"]) == [9, 5]
     assert "has no row for 城关镇" in said(inputs)
     assert "needs a figure per zone" in refusal(keys(tmp_path, retention_ha=500))
     assert "east is no zone" in refusal(keys(tmp_path, new_grade={"east": 5}))

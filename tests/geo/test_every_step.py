@@ -69,8 +69,8 @@ def as_expected(inputs, numbers):
     assert_array_equal(baseline.rules.bans[0].area, AREA)
     assert_array_equal(plan.rules.plan.orders[0].area, AREA & (MAPS[2010] > 1))
     assert_allclose(whole(baseline.probabilities[2].values), ZONES)
-    assert_array_equal(inputs.balance.ledger.terms.basic_farmland, AREA)
-    assert_allclose(whole(inputs.balance.ledger.terms.grades[2010]), ZONES)
+    assert_array_equal(inputs.balance.ledger.parameters.basic_farmland, AREA)
+    assert_allclose(whole(inputs.balance.ledger.parameters.grades[2010]), ZONES)
     assert_allclose(inputs.reserve.dataset.declared[0].values[20:30], numbers[20:30], 1e-5)
     assert_allclose(inputs.reserve.dataset.declared[1].values[5:30], AREA[5:30], atol=0.005)
     failures = inputs.screen.failures

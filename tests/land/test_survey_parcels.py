@@ -71,7 +71,7 @@ def test_parcels_need_no_legend_and_count_net_areas_and_grades(tmp_path, form):
     ],
 )
 def test_other_spellings_of_ridges_and_grades(fields):
-    terms = gengdi.check(keys(start=parcels(START, THIRD, **fields))).balance.ledger.terms
+    terms = gengdi.check(keys(start=parcels(START, THIRD, **fields))).balance.ledger.parameters
     assert np.allclose(terms.net_shares[2019][::2, ::2], 1 - RIDGES)
     assert np.array_equal(np.nan_to_num(terms.grades[2019][::2, ::2]), GRADES)
 
@@ -81,7 +81,7 @@ def test_ridges_in_percent_are_refused_and_can_be_left_alone():
     assert "KCXS runs from 0 to 50" in refusal(project)
     assert not gengdi.check(
         project | {"balance": {"net_areas": False}}
-    ).balance.ledger.terms.net_shares
+    ).balance.ledger.parameters.net_shares
 
 
 def test_the_second_and_the_third_survey_meet_in_groups():
@@ -152,7 +152,7 @@ def test_custom_meanings_and_a_towns_code_are_not_overruled():
 
 def test_what_is_no_grade_counts_as_none():
     inputs = gengdi.check(keys(start=parcels(START, THIRD, GDDB=["6", "99", "高等", *"0" * 9])))
-    assert np.nansum(inputs.balance.ledger.terms.grades[2019][::2, ::2]) == 6
+    assert np.nansum(inputs.balance.ledger.parameters.grades[2019][::2, ::2]) == 6
     assert "GDDB is 99, 高等 count as having no grade" in said(inputs)
 
 
@@ -247,5 +247,5 @@ def test_a_mark_of_recoverable_opens_all_but_built_land():
 )
 def test_only_the_second_survey_prefers_its_net_area_to_its_coefficient(codes, expected):
     fields = {"TKXS": [0.1] * 4, "TBMJ": [1e4] * 4, "TBDLMJ": [8e3, 8e3, 8e3, np.nan]}
-    shares = survey_row(codes, fields).balance.ledger.terms.net_shares[2019][::2, ::2]
+    shares = survey_row(codes, fields).balance.ledger.parameters.net_shares[2019][::2, ::2]
     assert shares[0] == pytest.approx([expected] * 3 + [0.9])

@@ -17,6 +17,7 @@ from gengdi.balance import workbook
 from gengdi.geo.io.tables.table import read_table
 from gengdi.geo.io.tables.write import write_csv
 from gengdi.land.exchange import Basis
+from gengdi.land.settings import CommonSettings
 from gengdi.reserve.data import units
 
 XIAN, BEIJING = "EPSG:2383", "EPSG:2435"  # both around 114°E, as the tests' maps are
@@ -50,8 +51,7 @@ def with_losses(inputs):
 
 
 def written(path, account, notes=()):
-    keys = {"name": "county", "language": "en", "area_unit": "ha", "trust": [], "notes": notes}
-    workbook.write_workbook(path, account, **keys)
+    workbook.write_workbook(path, account, CommonSettings(name="county"), notes)
     return {page.title: list(page.values) for page in openpyxl.load_workbook(path)}
 
 

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gengdi.balance.ledger import Ledger, share
+from gengdi.balance.ledger import Ledger, Measures, ratio
 from gengdi.balance.sites import best_cells
-from gengdi.core.arrays import Floats
+from gengdi.core.arrays import Floats, Mask
 from gengdi.geo.legend import NO_CLASS
 from gengdi.land.screen.rules import Screen
 from gengdi.runtime.tiles import Cells, Tile
@@ -20,8 +20,8 @@ TOP_SHARE = 0.1  # This part of each zone's eligible land is tested as its top s
 
 
 def zone_rule(cropland_ha: Floats, before: pd.DataFrame, periods: float) -> tuple[Floats, Floats]:
-    """A planner's spreadsheet: each zone's last rate of loss, and its last gain, go on."""
-    rate = np.nan_to_num(share(before["lost_ha"], before["cropland_ha"]))
+    """The naive baseline: each zone's last rate of loss and its last gain continue."""
+    rate = np.nan_to_num(ratio(before["lost_ha"], before["cropland_ha"]))
     return cropland_ha * (1 - (1 - rate) ** periods), before["gained_ha"].to_numpy() * periods
 
 
@@ -35,15 +35,23 @@ class SiteTest(NamedTuple):
 
 @dataclass(frozen=True)
 class Backtest:
+    """The last observed period, as it would have been forecast from the maps before it.
+
+    A `source` is "forecast", "naive" or "observed", and a `part` is "lost", "gained" or "net".
+    """
+
     table: pd.DataFrame
-    """One row per zone."""
+    """One row per zone, with a column `{source}_{part}_ha` for each source and part."""
     sites: SiteTest | None
+    """How the top sites of that time fared; None if there were none."""
 
     @property
     def years(self) -> tuple[int, int]:
+        """The start and the end of the period."""
         return int(self.table["from_year"].iloc[0]), int(self.table["year"].iloc[0])
 
     def total_ha(self, source: str, part: str) -> float:
+        """The sum over zones."""
         return float(self.table[f"{source}_{part}_ha"].sum())
 
     def error_ha(self, source: str, part: str) -> float:
@@ -52,19 +60,21 @@ class Backtest:
         return float(abs(forecast - self.table[f"observed_{part}_ha"]).sum())
 
     def beats(self, source: str, part: str) -> bool:
+        """Whether the forecast's error is no larger than that of this baseline."""
         return self.error_ha("forecast", part) <= 1.001 * self.error_ha(source, part) + 1e-3
 
     def summary(self) -> dict[str, Any]:
+        """Its entry in `summary.json`."""
         measures = {
             "total_ha": (self.total_ha, (*FORECASTS, "observed")),
             "zone_error_ha": (self.error_ha, (*FORECASTS, "no_change")),
         }
-        found = {
+        figures = {
             name: {part: {source: measure(source, part) for source in sources} for part in PARTS}
             for name, (measure, sources) in measures.items()
         }
         years = dict(zip(("from_year", "year"), self.years, strict=True))
-        return years | found | {"sites": self.sites and self.sites._asdict()}
+        return years | figures | {"sites": self.sites and self.sites._asdict()}
 
 
 def backtest_table(
@@ -73,20 +83,21 @@ def backtest_table(
     """`flows` are the forecast's cells by zone, source and target. The rest are past periods."""
     land, zones = ledger.land, ledger.zones
     first, start, end = land.years[-3:]
-    cropland = land.legend.having("cropland")
-    inside, flows = cropland[: len(land.legend)], flows[: len(zones.names)]
+    is_cropland, flows = ledger.is_cropland[: len(land.legend)], flows[: len(zones.names)]
 
-    def open_land(tile: Tile) -> Any:
-        then = land.maps[start][tile.window]
-        return {"ha": ((then != NO_CLASS) & ~cropland[then], ledger.new_hectares(tile))}
+    def open_land(tile: Tile) -> Measures:
+        start_map = land.maps[start][tile.window]
+        is_open = (start_map != NO_CLASS) & ~ledger.is_cropland[start_map]
+        return {"ha": (is_open, ledger.new_hectares(tile))}
 
-    def rate(sources: NDArray[np.bool_]) -> Floats:
+    def rate(sources: Mask) -> Floats:
         of_sources = flows[:, sources].sum(axis=1)
-        return np.nan_to_num(share(of_sources @ ~sources, of_sources.sum(axis=1)))
+        return np.nan_to_num(ratio(of_sources @ ~sources, of_sources.sum(axis=1)))
 
     cropland_ha = observed["cropland_ha"].to_numpy()
+    open_ha = ledger.sums(open_land)["ha"]
     amounts = {
-        "forecast": (rate(inside) * cropland_ha, rate(~inside) * ledger.sums(open_land)["ha"]),
+        "forecast": (rate(is_cropland) * cropland_ha, rate(~is_cropland) * open_ha),
         "naive": zone_rule(cropland_ha, before, (end - start) / (start - first)),
         "observed": (observed["lost_ha"], observed["gained_ha"]),
     }
@@ -103,9 +114,9 @@ def backtest_table(
 def backtest_sites(ledger: Ledger, screen: Screen, scores: Cells) -> SiteTest | None:
     """`scores` are those of a reserve model that knew only the maps before the last period."""
     land = ledger.land
-    then = land.maps[land.years[-2]]
+    start_map = land.maps[land.years[-2]]
     cells = ledger.cells_where(
-        lambda tile: screen.eligible_on(then, tile) & ~np.isnan(scores[tile.window])
+        lambda tile: screen.eligible_on(start_map, tile) & ~np.isnan(scores[tile.window])
     )
     if not len(cells):
         return None
@@ -114,6 +125,6 @@ def backtest_sites(ledger: Ledger, screen: Screen, scores: Cells) -> SiteTest | 
     top = best_cells(ledger, cells, scores, wanted)
     if not top.any():
         return None
-    gained = land.legend.having("cropland")[land.last.take(cells)]
+    gained = ledger.is_cropland[land.last.take(cells)]
     shares = (float(np.average(gained[at], weights=hectares[at])) for at in (top, slice(None)))
     return SiteTest(float(hectares[top].sum()), *shares)

@@ -27,8 +27,8 @@ STATES = {
     "balance.state_uncertain_likely": "#fdbf84",
     "balance.state_unmapped": "#eeeeee",
 }
-GAP_CHANCES = (0.5, 0.8)
-GAP_SHARES = (0.05, 0.2)  # of a zone's cropland
+GAP_PROBABILITIES = (0.5, 0.8)
+GAP_SHARES = (0.05, 0.2)  # These are shares of a zone's cropland.
 SITES = {
     "report.other_land": "#f0f0f0",
     "report.all_cropland": "#f7f1d4",
@@ -38,13 +38,14 @@ SITES = {
 
 
 class BalanceFigures:
-    def __init__(self, account: BalanceResult, frame: Frame, fine: Frame) -> None:
-        self._account, self._frame, self._fine = account, frame, fine
+    def __init__(self, result: BalanceResult, frame: Frame, fine: Frame) -> None:
+        self._result, self._frame, self._fine = result, frame, fine
 
     def states(self, scenario: str, year: int) -> Picture:
-        account, table = self._account, self._account.table
+        """Each zone in the colour of its state. The numbers below are positions in `STATES`."""
+        result, table = self._result, self._result.table
         rows = table[(table["scenario"] == scenario) & (table["year"] == year)]
-        gaps = rows[[key for own in account.kinds if (key := own.column("gap")) in rows]]
+        gaps = rows.filter([account.column("gap") for account in result.accounts])
         size = np.digitize(rows["gap_ha"] / rows["cropland_ha"], GAP_SHARES)
         states = np.full(NO_ZONE + 1, len(STATES))
         states[: len(rows)] = np.select(
@@ -56,26 +57,25 @@ class BalanceFigures:
                 gaps.isna().any(axis=1),
                 rows["needed_ha"] > 0,
             ],
-            [10, 4 + size, 7 + np.digitize(rows["gap_chance"], GAP_CHANCES), 3, 2, 1],
+            [10, 4 + size, 7 + np.digitize(rows["gap_chance"], GAP_PROBABILITIES), 3, 2, 1],
         )
-        picture = self._frame.picture(
-            states[self._frame.sample(account.ledger.zones.index)], key_of(STATES)
-        )
-        return replace(picture, key=[own for i, own in enumerate(picture.key) if i in states])
+        zones = self._frame.sample(result.ledger.zones.index)
+        picture = self._frame.picture(states[zones], key_of(STATES))
+        return replace(picture, key=[entry for i, entry in enumerate(picture.key) if i in states])
 
     def listed(self, sites: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
         """Each zone's best, as many as a page can show."""
-        best = sorted(sites, key=lambda own: own["rank"])[:MAX_SITES]
-        return sorted(best, key=lambda own: own["site"])
+        best = sorted(sites, key=lambda site: site["rank"])[:MAX_SITES]
+        return sorted(best, key=lambda site: site["site"])
 
     def sites(self, scenario: str, year: int, listed: Sequence[dict[str, Any]]) -> Picture:
-        land, places = self._account.ledger.land, self._account.places[scenario, year]
+        land, selected = self._result.ledger.land, self._result.selected[scenario, year]
         values = land.legend.having("cropland").astype(np.uint8)[land.last]
-        values.put(places.reserve, 2)
-        values.put(places.sites, 3)
-        numbers = [own["site"] for own in listed]
-        inside = shapely.point_on_surface([self._account.site_shapes[own] for own in numbers])
+        values.put(selected.reserve, 2)
+        values.put(selected.sites, 3)
+        numbers = [site["site"] for site in listed]
+        inside = shapely.point_on_surface([self._result.site_shapes[n] for n in numbers])
         x, y = shapely.get_coordinates(inside).T
         lefts, tops = self._fine.percent(*cells_at(land.grid, x, y, None))
-        pins = [Label(str(own), *at) for own, *at in zip(numbers, lefts, tops, strict=True)]
+        pins = [Label(str(n), *at) for n, *at in zip(numbers, lefts, tops, strict=True)]
         return replace(self._fine.picture(self._fine.sample(values), key_of(SITES)), pins=pins)

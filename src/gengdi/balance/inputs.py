@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
+from gengdi.balance.accounts import AccountParameters
 from gengdi.balance.ledger import Ledger
 from gengdi.balance.settings import BalanceSettings
-from gengdi.balance.terms import Terms
 from gengdi.balance.zone_values import HEADERS, NAME_COLUMN, from_settings, from_table
-from gengdi.core.arrays import Floats
-from gengdi.core.errors import InputError, Problems
+from gengdi.core.arrays import Floats, Mask
+from gengdi.core.errors import InputError
 from gengdi.core.messages import Message, listing
 from gengdi.core.notes import Notes
 from gengdi.geo.align import READ_SHAPE, aligned
@@ -24,13 +23,15 @@ from gengdi.geo.overlay import grids_meet
 from gengdi.geo.settings import AreaLayer, Layer
 from gengdi.geo.zones import Zones
 from gengdi.land.exchange import NetShares, PlannedCropMap, PlannedForecast, PlannedSoilMap
-from gengdi.land.layer_store import LayerStore
 from gengdi.land.maps import ClassMap, Land
 from gengdi.land.parcels import GRADE_FIELDS, Parcels, parcels_by_year
 from gengdi.land.reader import Reader
 from gengdi.land.screen.inputs import ScreenPlan
+from gengdi.land.settings import CommonSettings
 from gengdi.runtime.scratch import ScratchRaster
 from gengdi.runtime.tiles import Cells, Tile, map_tiles
+
+ByYear = dict[int, Cells]
 
 
 def _read_grades(opened: Opened, layer: Layer, land: Land, notes: Notes) -> Cells:
@@ -39,7 +40,7 @@ def _read_grades(opened: Opened, layer: Layer, land: Land, notes: Notes) -> Cell
         read, cells = aligned(opened, land.grid, True, notes), ScratchRaster(land.shape, np.float32)
 
         def known(tile: Tile) -> Floats:
-            return np.where((own := read(tile)) == 0, np.nan, own)
+            return np.where((grades := read(tile)) == 0, np.nan, grades)
 
         map_tiles(known, land.shape, into=cells, tile_shape=READ_SHAPE)
         return cells
@@ -49,88 +50,17 @@ def _read_grades(opened: Opened, layer: Layer, land: Land, notes: Notes) -> Cell
 
 
 def _has_grades(grades: Cells, classes: ClassMap, land: Land, worst: int) -> bool:
-    """On any cropland. Raises if one is out of range."""
+    """Whether any cropland has a grade. Raises if one is out of range."""
     cropland = land.legend.having("cropland")
 
     def extremes(tile: Tile) -> tuple[float, float]:
-        own = grades[tile.window][cropland[classes[tile.window]]]
-        return np.nanmin(own, initial=np.inf), np.nanmax(own, initial=-np.inf)
+        values = grades[tile.window][cropland[classes[tile.window]]]
+        return np.nanmin(values, initial=np.inf), np.nanmax(values, initial=-np.inf)
 
     lows, highs = np.transpose(map_tiles(extremes, land.shape))
     if lows.min() < 1 or highs.max() > worst:
-        raise InputError(
-            f"its cropland has grades from {lows.min():g} to {highs.max():g}, and grades run from "
-            f"1 to {worst}, with 0 or a blank for none. If the extreme is nodata, set `nodata`"
-        )
+        raise InputError("balance.grade_range", low=lows.min(), high=highs.max(), worst=worst)
     return bool(lows.min() <= highs.max())
-
-
-def _per_zone(
-    settings: BalanceSettings, zones: Zones, notes: Notes, problems: Problems
-) -> dict[str, Floats]:
-    """The table's figures, and where it has none the project file's."""
-    found: dict[str, Floats] = {}
-    if layer := settings.zone_table:
-        with problems.collect(name := layer_name(layer, "balance.zone_table")):
-            table = read_table(layer.path, NAME_COLUMN, sheet=layer.layer, encoding=layer.encoding)
-            found = from_table(table, zones.names, settings, name, notes)
-    for key in (own for own in HEADERS if getattr(settings, own)):
-        with problems.collect(f"balance.{key}"):
-            values = from_settings(key, getattr(settings, key), zones.names)
-            found[key] = np.where(np.isnan(tabled := found.get(key, values)), values, tabled)
-    return found
-
-
-def _plan_terms(
-    land: Land,
-    zones: Zones,
-    settings: BalanceSettings,
-    parcels: Mapping[int, Parcels],
-    store: LayerStore,
-    notes: Notes,
-    problems: Problems,
-) -> Terms:
-    net_shares: dict[int, Cells] = {}
-    grades: dict[int, Cells] = {}
-    for year, own in parcels.items():
-        name = own.vector.name
-        with problems.collect(name):
-            if settings.net_areas and (shares := own.net_shares()):
-                net_shares[year] = shares
-                notes.add(
-                    f"{name}: in the account, cropland counts without its field ridges.",
-                    f"{name}：占补平衡中的耕地按扣除田坎后的净面积计算。",
-                )
-        if not (settings.quality and year == land.years[-1]):
-            with problems.collect(name):
-                found = own.surveyed_grades(settings.worst_grade, notes)
-                if found and _has_grades(found, land.maps[year], land, settings.worst_grade):
-                    grades[year] = found
-    if settings.quality and (opened := store.get(settings.quality)):
-        with store.reading(settings.quality):
-            settings.check_grades_name(settings.quality.field or "")
-            cells = _read_grades(opened, settings.quality, land, notes)
-            for year in land.maps.keys() - grades.keys():
-                if _has_grades(cells, land.maps[year], land, settings.worst_grade):
-                    grades[year] = cells
-            if land.years[-1] not in grades:
-                raise InputError("has no grade on any cropland. Check its coordinate system")
-    if settings.paddy_fields and (classes := land.legend.roles.get("paddy")):
-        titles = listing(map(land.legend.title, classes))
-        problems.add(
-            f"balance.paddy_fields: the land maps have paddy already, in {titles}. "
-            "To use the layer, set paddy = [] under [land]"
-        )
-    basic, paddy = (
-        _union(own, land, store) for own in (settings.basic_farmland, settings.paddy_fields)
-    )
-    per_zone = _per_zone(settings, zones, notes, problems)
-    return Terms(settings, per_zone, basic, paddy, net_shares, grades)
-
-
-def _union(layers: Sequence[AreaLayer], land: Land, store: LayerStore) -> Any:
-    masks = [own for layer in layers if (own := store.mask(layer, land)) is not None]
-    return np.any(masks, axis=0) if masks else None
 
 
 @dataclass(frozen=True)
@@ -140,6 +70,9 @@ class BalancePlan:
     uses_crops: bool
     soil: PlannedSoilMap | None
     """None if the account cannot use one."""
+    project: CommonSettings
+    notes: Notes
+    """The run's, which the workbook lists."""
 
 
 class BalanceInputs:
@@ -158,27 +91,27 @@ class BalanceInputs:
 
     def plan(self) -> BalancePlan | None:
         """None without `[change]`, as the section then only sets the screen."""
-        read, exchange = self._read, self._read.exchange
-        land, zones, settings = read.land, read.zones, read.project.land
-        if not (
-            land
-            and zones
-            and settings
-            and exchange.get(ScreenPlan)
-            and read.project.section("change")
-        ):
+        settings, read, exchange = self._settings, self._read, self._read.exchange
+        land, zones, land_settings = read.land, read.zones, read.project.land
+        has_upstream = exchange.get(ScreenPlan) and read.project.section("change")
+        if not (land and zones and land_settings and has_upstream):
             return None
-        parcels = parcels_by_year(settings, land, read.store)
-        terms = _plan_terms(
-            land, zones, self._settings, parcels, read.store, read.notes, read.problems
-        )
-        ledger, forecast = Ledger(land, zones, terms), exchange.get(PlannedForecast)
+        net_shares, grades = self._survey(land, parcels_by_year(land_settings, land, read.store))
+        self._add_quality(land, grades)
+        if settings.paddy_fields and (classes := land.legend.roles.get("paddy")):
+            titles = listing(map(land.legend.title, classes))
+            read.problems.add("balance.paddy_twice", classes=titles)
+        basic = self._union(settings.basic_farmland, land)
+        paddy = self._union(settings.paddy_fields, land)
+        per_zone = self._per_zone(zones)
+        parameters = AccountParameters(settings, per_zone, basic, paddy, net_shares, grades)
+        ledger, forecast = Ledger(land, zones, parameters), exchange.get(PlannedForecast)
         exchange.put(NetShares(lambda: ledger.new_shares))
 
         def meets(grid: Grid, key: str) -> bool:
-            if not (found := grids_meet(grid, land.grid)):
+            if not (overlaps := grids_meet(grid, land.grid)):
                 read.notes.add("balance.map_not_used", map=Message(key))
-            return found
+            return overlaps
 
         crops, soil = exchange.get(PlannedCropMap), exchange.get(PlannedSoilMap)
         return BalancePlan(
@@ -186,4 +119,58 @@ class BalanceInputs:
             has_backtest=bool(forecast and forecast.has_backtest),
             uses_crops=bool(crops and meets(crops.grid, "balance.crop_map")),
             soil=soil if soil and meets(soil.grid, "balance.soil_map") else None,
+            project=read.project,
+            notes=read.notes,
         )
+
+    def _survey(self, land: Land, by_year: Mapping[int, Parcels]) -> tuple[ByYear, ByYear]:
+        """The net shares and the grades that the survey's parcels hold."""
+        settings, notes, problems = self._settings, self._read.notes, self._read.problems
+        net_shares: ByYear = {}
+        grades: ByYear = {}
+        for year, parcels in by_year.items():
+            with problems.collect(name := parcels.vector.name):
+                if settings.net_areas and (shares := parcels.net_shares()):
+                    net_shares[year] = shares
+                    notes.add("balance.net_of_ridges", name=name)
+            if not (settings.quality and year == land.years[-1]):
+                with problems.collect(name):
+                    cells = parcels.surveyed_grades(settings.worst_grade, notes)
+                    if cells and _has_grades(cells, land.maps[year], land, settings.worst_grade):
+                        grades[year] = cells
+        return net_shares, grades
+
+    def _add_quality(self, land: Land, grades: ByYear) -> None:
+        """Gives the grades of `quality` to the dates that have none from the survey."""
+        settings, layer, store = self._settings, self._settings.quality, self._read.store
+        if layer and (opened := store.get(layer)):
+            with store.reading(layer):
+                settings.check_grades_name(layer.field or "")
+                cells = _read_grades(opened, layer, land, self._read.notes)
+                for year in land.maps.keys() - grades.keys():
+                    if _has_grades(cells, land.maps[year], land, settings.worst_grade):
+                        grades[year] = cells
+                if land.years[-1] not in grades:
+                    raise InputError("balance.no_graded_cropland")
+
+    def _union(self, layers: Sequence[AreaLayer], land: Land) -> Mask | None:
+        masks = [self._read.store.mask(layer, land) for layer in layers]
+        readable = [mask for mask in masks if mask is not None]
+        return np.logical_or.reduce(readable) if readable else None
+
+    def _per_zone(self, zones: Zones) -> dict[str, Floats]:
+        """The table's figures, and where it has none the project file's."""
+        settings, problems = self._settings, self._read.problems
+        figures: dict[str, Floats] = {}
+        if layer := settings.zone_table:
+            with problems.collect(name := layer_name(layer, "balance.zone_table")):
+                table = read_table(
+                    layer.path, NAME_COLUMN, sheet=layer.layer, encoding=layer.encoding
+                )
+                figures = from_table(table, zones.names, settings, name, self._read.notes)
+        for key in (key for key in HEADERS if getattr(settings, key)):
+            with problems.collect(f"balance.{key}"):
+                values = from_settings(key, getattr(settings, key), zones.names)
+                tabled = figures.get(key, values)
+                figures[key] = np.where(np.isnan(tabled), values, tabled)
+        return figures

@@ -1,15 +1,15 @@
-"""Each zone's three accounts between two maps."""
+"""Zonal sums of cropland, paddy and grain capacity, and of their changes between two maps."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gengdi.balance.terms import Terms
+from gengdi.balance.accounts import AccountParameters
 from gengdi.core.arrays import Floats, Mask
 from gengdi.geo.legend import NO_CLASS
 from gengdi.geo.tally import tally
@@ -19,24 +19,30 @@ from gengdi.runtime.tiles import Tile, map_tiles
 
 Measures = Mapping[str, tuple[Mask, Floats]]
 """For each sum, the cells of a tile that count, and what each cell of the tile would add."""
-WHOLE = 0.99  # of an area: the rest is slivers, where two layers' outlines differ
+FULL_COVERAGE = 0.99  # The rest of an area is slivers, where two layers' outlines differ.
 
 
-def share(part: Any, whole: Any) -> Any:
+def ratio(part: Any, whole: Any) -> Any:
+    """NaN where the whole is not positive."""
     return part / np.where(whole > 0, whole, np.nan)
-
-
-def _on_graded(kg: Floats, graded_ha: Floats, all_ha: Floats) -> Floats:
-    return np.where((graded_ha == 0) & (all_ha > 0), np.nan, kg)
 
 
 @dataclass(frozen=True)
 class Ledger:
+    """Counts hectares per zone, on one basis for loss and gain: both net of ridges, or gross."""
+
     land: Land
     zones: Zones
-    terms: Terms
+    parameters: AccountParameters
+
+    @cached_property
+    def is_cropland(self) -> Mask:
+        """A table to index with a land map."""
+        return self.land.legend.having("cropland")
 
     def sums(self, measure: Callable[[Tile], Measures]) -> dict[str, Floats]:
+        """Each measure's sum per zone, in one pass over the tiles."""
+
         def count(tile: Tile) -> dict[str, Any]:
             index = self.zones.index[tile.window]
             zoned = index != NO_ZONE
@@ -46,15 +52,13 @@ class Ledger:
             }
 
         parts = map_tiles(count, self.land.shape)
-        return {
-            name: np.sum([own[name] for own in parts], axis=0, dtype=float) for name in parts[0]
-        }
+        return {key: np.sum([part[key] for part in parts], axis=0, dtype=float) for key in parts[0]}
 
-    def cells_where(self, chosen: Callable[[Tile], Mask]) -> NDArray[np.intp]:
-        """Those inside the zones, counted along the rows."""
+    def cells_where(self, select: Callable[[Tile], Mask]) -> NDArray[np.intp]:
+        """The selected cells inside the zones, as sorted flat indices."""
 
         def find(tile: Tile) -> NDArray[np.int64]:
-            rows, columns = np.nonzero(chosen(tile) & (self.zones.index[tile.window] != NO_ZONE))
+            rows, columns = np.nonzero(select(tile) & (self.zones.index[tile.window] != NO_ZONE))
             return (rows + tile.top) * self.land.shape[1] + columns + tile.left
 
         return np.sort(np.concatenate(map_tiles(find, self.land.shape)))
@@ -65,16 +69,16 @@ class Ledger:
 
     @cached_property
     def new_shares(self) -> Floats:
-        """By zone's position, what ridges leave of new cropland: as of the zone's surveyed land."""
+        """The net share of new cropland by zone index: that of the zone's surveyed cropland."""
         shares = np.ones(NO_ZONE + 1)
-        if not self.terms.net_shares:
+        if not self.parameters.net_shares:
             return shares
-        land, year = self.land, max(self.terms.net_shares)
+        land, year = self.land, max(self.parameters.net_shares)
 
         def measure(tile: Tile) -> Measures:
-            cropland = land.legend.having("cropland")[land.maps[year][tile.window]]
+            cropland = self.is_cropland[land.maps[year][tile.window]]
             gross = land.metrics.areas_ha(tile)
-            net = gross * self.terms.net_shares[year][tile.window]
+            net = gross * self.parameters.net_shares[year][tile.window]
             return {"net": (cropland, net), "gross": (cropland, gross)}
 
         net, gross = self.sums(measure).values()
@@ -85,24 +89,25 @@ class Ledger:
     def new_hectares(self, tile: Tile) -> Floats:
         """Each cell's area as new cropland, so that gain and loss are on one basis."""
         gross = self.land.metrics.areas_ha(tile)
-        if not self.terms.net_shares:
+        if not self.parameters.net_shares:
             return gross
         return gross * self.new_shares[self.zones.index[tile.window]]
 
     def hectares(self, tile: Tile, year: int, end: ClassMap, end_year: int | None = None) -> Floats:
         """Each cell's area without ridges, as at the later date on which it is cropland."""
-        at, land, surveyed = tile.window, self.land, self.terms.net_shares
+        at, land, surveyed = tile.window, self.land, self.parameters.net_shares
         hectares = unsurveyed = self.new_hectares(tile)
         for date, classes in ((year, land.maps[year]), (end_year, end)):
             if surveyed and date is not None:
                 net = unsurveyed
                 if date in surveyed:
                     net = land.metrics.areas_ha(tile) * surveyed[date][at]
-                hectares = np.where(land.legend.having("cropland")[classes[at]], net, hectares)
+                hectares = np.where(self.is_cropland[classes[at]], net, hectares)
         return hectares
 
-    def moved(self, year: int, end: ClassMap, end_year: int | None = None) -> dict[str, Floats]:
-        land, terms = self.land, self.terms
+    def changes(self, year: int, end: ClassMap, end_year: int | None = None) -> dict[str, Floats]:
+        """Stocks, losses and gains per zone. `end_year` is None if the end map is simulated."""
+        land, parameters = self.land, self.parameters
         cropland, paddy, built = map(land.legend.having, ("cropland", "paddy", "built"))
 
         def measure(tile: Tile) -> Measures:
@@ -119,46 +124,50 @@ class Ledger:
             }
             if built.any():
                 cells["lost_to_built_ha"] = lost & built[after]
-            if terms.basic_farmland is not None:
-                inside = terms.basic_farmland[at]
+            if parameters.basic_farmland is not None:
+                inside = parameters.basic_farmland[at]
                 cells |= {"basic_ha": was & inside, "basic_lost_ha": lost & inside}
-            if paddy.any() or (terms.paddy_fields is not None and end_year is None):
-                wet, wetted = paddy[before] & both, paddy[after] & both
-                if terms.paddy_fields is not None:
-                    wet = was & terms.paddy_fields[at]
-                    wetted = wet & now
-                cells |= {"paddy_ha": wet, "paddy_lost_ha": wet & ~wetted}
-                # Of simulated new cropland, the user's share is paddy, whatever its class.
-                cells["paddy_gained_ha"] = wetted & ~wet & (was | (end_year is not None))
-            found = {name: (own, ha) for name, own in cells.items()}
-            if terms.net_shares:
-                found["with_ridges_ha"] = was, land.metrics.areas_ha(tile)
+            if paddy.any() or (parameters.paddy_fields is not None and end_year is None):
+                was_paddy, is_paddy = paddy[before] & both, paddy[after] & both
+                if parameters.paddy_fields is not None:
+                    was_paddy = was & parameters.paddy_fields[at]
+                    is_paddy = was_paddy & now
+                cells |= {"paddy_ha": was_paddy, "paddy_lost_ha": was_paddy & ~is_paddy}
+                # Simulated new cropland takes `new_paddy_share`, whatever its class.
+                cells["paddy_gained_ha"] = is_paddy & ~was_paddy & (was | (end_year is not None))
+            measures = {name: (mask, ha) for name, mask in cells.items()}
+            if parameters.net_shares:
+                measures["with_ridges_ha"] = was, land.metrics.areas_ha(tile)
             graded = ("", year, was), ("lost_", year, lost), ("gained_", end_year, gained)
-            for part, date, own in graded:
-                if date is not None and date in terms.grades:
-                    kg = terms.kg_per_ha(terms.grades[date][at]) * ha
-                    known = own & ~np.isnan(kg)
-                    found |= {f"capacity_{part}kg": (known, kg), f"{part}graded_ha": (known, ha)}
-            return found
+            for part, date, mask in graded:
+                if date is not None and date in parameters.grades:
+                    kg = parameters.kg_per_ha(parameters.grades[date][at]) * ha
+                    known = mask & ~np.isnan(kg)
+                    measures[f"capacity_{part}kg"] = known, kg
+                    measures[f"{part}graded_ha"] = known, ha
+            return measures
 
         sums = self.sums(measure)
         for part, whole in (("", "cropland_ha"), ("lost_", "lost_ha"), ("gained_", "gained_ha")):
             if (known := sums.pop(f"{part}graded_ha", None)) is not None:
                 kg = f"capacity_{part}kg"
-                sums[kg] = _on_graded(sums[kg], known, sums[whole])
-                sums[f"{part}graded_share"] = share(known, sums[whole])
+                sums[kg] = np.where((known == 0) & (sums[whole] > 0), np.nan, sums[kg])
+                sums[f"{part}graded_share"] = ratio(known, sums[whole])
                 if part:
-                    sums[f"{part}grade"] = terms.grade_of(share(sums[kg], known))
+                    sums[f"{part}grade"] = parameters.grade_of(ratio(sums[kg], known))
         return sums | {"net_ha": sums["gained_ha"] - sums["lost_ha"]}
 
     def past(self, year: int, end_year: int) -> pd.DataFrame:
-        rows = pd.DataFrame(self.moved(year, self.land.maps[end_year], end_year))
+        """The changes of an observed period, with a row per zone."""
+        rows = pd.DataFrame(self.changes(year, self.land.maps[end_year], end_year))
         if "paddy_ha" in rows:
             rows["paddy_net_ha"] = rows["paddy_gained_ha"] - rows["paddy_lost_ha"]
         if "capacity_lost_kg" in rows and "capacity_gained_kg" in rows:
-            partial = (rows[["lost_graded_share", "gained_graded_share"]] < WHOLE).any(axis=1)
+            is_partial = (rows[["lost_graded_share", "gained_graded_share"]] < FULL_COVERAGE).any(
+                axis=1
+            )
             net = rows["capacity_gained_kg"] - rows["capacity_lost_kg"]
-            rows["capacity_net_kg"] = net.mask(partial)
+            rows["capacity_net_kg"] = net.mask(is_partial)
         return rows
 
     def by_class(
@@ -174,17 +183,26 @@ class Ledger:
 
     def lost_to(self, year: int, end: ClassMap, end_year: int | None = None) -> Floats:
         """Per zone and class, the cropland that has that class at the end."""
-        cropland, start = self.land.legend.having("cropland"), self.land.maps[year]
+        cropland, start = self.is_cropland, self.land.maps[year]
         return self.by_class(
             lambda tile: keep(end[tile.window], cropland[start[tile.window]]),
             lambda tile: self.hectares(tile, year, end, end_year),
         )
 
-    def takers(self, lost_to: Floats) -> pd.DataFrame:
+    def lost_to_table(self, lost_to: Floats) -> pd.DataFrame:
         legend = self.land.legend
         rows = [
             (zone, legend.codes[k], legend.names[k], hectares[k])
-            for k in np.flatnonzero(~legend.having("cropland")[: len(legend)])
+            for k in np.flatnonzero(~self.is_cropland[: len(legend)])
             for zone, hectares in zip(self.zones.names, lost_to, strict=True)
         ]
         return pd.DataFrame(rows, columns=["zone", "to_code", "to_class", "lost_ha"])
+
+    def cropland_outside_zones_ha(self) -> float:
+        land, index = self.land, self.zones.index
+
+        def outside(tile: Tile) -> list[Mask]:
+            return [self.is_cropland[land.last[tile.window]] & (index[tile.window] == NO_ZONE)]
+
+        hectares = partial(self.hectares, year=land.years[-1], end=land.last)
+        return float(tally(outside, [2], land.shape, hectares)[1])

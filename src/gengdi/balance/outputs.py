@@ -7,7 +7,6 @@ from typing import Any
 from gengdi.balance.inputs import BalancePlan
 from gengdi.balance.result import BalanceResult
 from gengdi.balance.workbook import write_workbook
-from gengdi.core.messages import translate
 from gengdi.geo.io.tables.write import write_csv
 from gengdi.geo.io.write import write_geopackage
 from gengdi.step import Writer
@@ -22,21 +21,6 @@ def _backtest(path: Path, result: BalanceResult) -> None:
     write_csv(path, result.backtest.table)
 
 
-def _workbook(path: Path, result: BalanceResult) -> None:
-    context = result.context
-    assert context
-    project = context.project
-    write_workbook(
-        path,
-        result,
-        name=project.name,
-        language=project.language,
-        area_unit=project.area_unit,
-        trust=[translate(score.sentence, project.language) for score in context.scores],
-        notes=[note.text(project.language) for note in context.notes],
-    )
-
-
 def balance_outputs(plan: BalancePlan) -> dict[str, Writer[BalanceResult]]:
     tables = ["lost_to", "past", "past_lost_to", "transfers", "sites"]
     if plan.uses_crops:
@@ -46,7 +30,7 @@ def balance_outputs(plan: BalancePlan) -> dict[str, Writer[BalanceResult]]:
     files: dict[str, Writer[BalanceResult]] = {
         "balance.csv": partial(_table, "table"),
         "totals.csv": lambda path, result: write_csv(path, result.totals.reset_index()),
-        "balance.xlsx": _workbook,
+        "balance.xlsx": partial(write_workbook, project=plan.project, notes=plan.notes),
         "balance.gpkg": lambda path, result: write_geopackage(path, result.on_map()),
         "sites.gpkg": lambda path, result: write_geopackage(path, result.sites_on_map()),
         **{f"{name}.csv": partial(_table, name) for name in tables},
@@ -54,13 +38,13 @@ def balance_outputs(plan: BalancePlan) -> dict[str, Writer[BalanceResult]]:
     return files | ({"backtest.csv": _backtest} if plan.has_backtest else {})
 
 
-def summary(account: BalanceResult) -> dict[str, Any]:
+def summary(result: BalanceResult) -> dict[str, Any]:
     return {
-        "totals": account.totals.reset_index().to_dict("records"),
-        "past": account.past_totals.reset_index().to_dict("records"),
-        "backtest": account.backtest and account.backtest.summary(),
-        "not_backtested": account.not_backtested,
-        "left_out": account.left_out,
-        "rules": account.screen.rules,
-        "cropland_outside_zones_ha": account.cropland_outside_zones_ha,
+        "totals": result.totals.reset_index().to_dict("records"),
+        "past": result.past_totals.reset_index().to_dict("records"),
+        "backtest": result.backtest and result.backtest.summary(),
+        "not_backtested": result.not_backtested,
+        "left_out": result.left_out,
+        "rules": result.screen.rules,
+        "cropland_outside_zones_ha": result.cropland_outside_zones_ha,
     }

@@ -1,16 +1,15 @@
 """The account's section of the report, and what the commands print of it."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from gengdi.balance.closing import SIDES, limit_column
+from gengdi.balance.answer import Answer, backtest_paragraph
 from gengdi.balance.figures import BalanceFigures
 from gengdi.balance.ledger import Ledger
+from gengdi.balance.margins import interval_columns
 from gengdi.balance.result import BalanceResult
-from gengdi.balance.sheets import AccountSheets, Column, Sheet, load_words
-from gengdi.balance.verdict import backtest_sentences, verdict
+from gengdi.balance.sheets import BalanceSheets, Column, Record, Sheet, verdict_title
 from gengdi.core.messages import Message, Text, listing, sentences
 from gengdi.report.blocks import (
     Block,
@@ -31,43 +30,37 @@ from gengdi.report.numbers import number
 from gengdi.report.presentation import Presentation
 from gengdi.report.scores import Score
 
-Record = Mapping[str, Any]
-
 
 def _left_out(names: Sequence[str]) -> Iterator[Block]:
     if names:
-        parts = listing(name.replace("_", " ") for name in names)
+        parts = listing(Message(f"balance.missing_{name}") for name in names)
         yield Paragraph(Message("balance.left_out_parts", parts=parts))
 
 
 def describe(ledger: Ledger) -> Iterator[Block]:
-    for key, values in ledger.terms.per_zone.items():
+    for key, values in ledger.parameters.per_zone.items():
         pairs = zip(ledger.zones.names, values, strict=True)
         given = (
-            f"{zone} {value:,g}" if value == value else Message("balance.no_value", zone=zone)
+            Message("balance.no_value", zone=zone) if pd.isna(value) else f"{zone} {value:,g}"
             for zone, value in pairs
         )
         yield Paragraph(Message("core.at", where=key, problem=listing(given)))
-    yield from _left_out(ledger.terms.left_out(ledger.land))
+    yield from _left_out(ledger.parameters.left_out(ledger.land))
 
 
 def scores(result: BalanceResult) -> list[Score]:
-    """The account has no model of its own. Its backtest is part of its answer."""
+    """The balance trains no model. Its backtest is part of its answer."""
     return []
 
 
 def console(result: BalanceResult) -> Iterator[Block]:
     keys = ["lost_ha", "lost_to_built_ha", "gained_ha", "credited_ha", "net_ha", "reserve_ha"]
-    keys += [kind.column("gap") for kind in result.kinds]
+    keys += [account.column("gap") for account in result.accounts]
 
     def figure(row: pd.Series, key: str) -> Text:
-        lower, upper = (f"{row[limit_column(key, side)]:,.0f}" for side in SIDES)
-        amount = f"{row[key]:,.0f}"
-        return (
-            ""
-            if pd.isna(row[key])
-            else Message("balance.with_range", amount=amount, lower=lower, upper=upper)
-        )
+        amount, lower, upper = (f"{value:,.0f}" for value in row[[key, *interval_columns(key)]])
+        text = Message("balance.with_range", amount=amount, lower=lower, upper=upper)
+        return "" if pd.isna(row[key]) else text
 
     for year in sorted(set(result.totals.index.get_level_values("year"))):
         rows = result.totals.xs(year, level="year")
@@ -75,39 +68,36 @@ def console(result: BalanceResult) -> Iterator[Block]:
         lines += [
             [key, *(figure(row, key) for _, row in rows.iterrows())] for key in keys if key in rows
         ]
-        lines.append(["verdict", *rows["verdict"].fillna("none")])
+        lines.append(["verdict", *map(verdict_title, rows["verdict"])])
         lines.append(["sites", *(f"{count:,.0f}" for count in rows["sites"])])
         yield Table([Message("balance.year_with_limits", year=year), *rows.index], lines)
     if test := result.backtest:
         for part in ("lost", "net"):
-            yield Paragraph(
-                Message(
-                    "balance.backtest_line",
-                    start=test.years[0],
-                    end=test.years[1],
-                    part=Message(f"balance.backtest_of_{part}"),
-                    forecast=test.total_ha("forecast", part),
-                    observed=test.total_ha("observed", part),
-                    error=test.error_ha("forecast", part),
-                    naive=test.error_ha("naive", part),
-                    no_change=test.error_ha("no_change", part),
-                )
+            line = Message(
+                "balance.backtest_line",
+                start=test.years[0],
+                end=test.years[1],
+                part=Message(f"balance.backtest_of_{part}"),
+                forecast=test.total_ha("forecast", part),
+                observed=test.total_ha("observed", part),
+                error=test.error_ha("forecast", part),
+                naive=test.error_ha("naive", part),
+                no_change=test.error_ha("no_change", part),
             )
+            yield Paragraph(line)
     else:
         yield Paragraph(Message("balance.no_backtest"))
     yield from _left_out(result.left_out)
 
 
 def _cell(sheet: Sheet, column: Column, row: Record) -> Cell:
-    if (value := row.get(column.key)) is None or column.decimals is None:
-        return Cell("" if value is None else column.text(value), style="text")
-    key, limits = column.key, [row[limit.key] for limit in sheet.limits(column) if limit.key in row]
-    is_bad = (("gap_" in key or "basic_lost" in key) and value > 0) or (
-        "margin" in key and value < 0
-    )
-    has_range = limits and abs(value) + sum(map(abs, limits)) > 0
-    interval = "\N{NO-BREAK SPACE}~ ".join(map(column.text, limits)) if has_range else ""
-    return Cell(column.text(value), interval, "bad" if is_bad else "")
+    if (value := row.get(key := column.key)) is None or column.decimals is None:
+        return Cell("" if value is None else value, style="text")
+    bounds = [row[name] for name in interval_columns(key) if name in sheet.rows and name in row]
+    is_bad = value < 0 if "margin" in key else value > 0 and ("gap_" in key or "basic_lost" in key)
+    has_interval = bounds and abs(value) + sum(map(abs, bounds)) > 0
+    interval = "\N{NO-BREAK SPACE}~ ".join(map(column.figure, bounds)) if has_interval else ""
+    return Cell(column.figure(value), interval, "bad" if is_bad else "")
 
 
 def _cells(sheet: Sheet, row: Record) -> list[Cell]:
@@ -118,31 +108,30 @@ def _header(sheet: Sheet) -> list[Cell]:
     return [Cell(c.header, c.unit, "text" if c.decimals is None else "") for c in sheet.columns]
 
 
-def _table(sheet: Sheet, rows: Sequence[Record], total: Record | None, caption: Text = "") -> Table:
+def _table(sheet: Sheet, rows: Sequence[Record], total: Record | None = None) -> Table:
     return Table(
         _header(sheet),
         [Row([row["zone"], *_cells(sheet, row)], pin=str(row.get("site", ""))) for row in rows],
-        caption,
+        sheet.explanation,
         total=[Message("report.total"), *_cells(sheet, total)] if total else (),
         sortable=True,
-        scrolls=sheet.name == "sheet_sites",
+        scrolls="site" in sheet.rows,
     )
 
 
 class _Section:
-    def __init__(self, result: BalanceResult, maps: LandMaps, presentation: Presentation) -> None:
-        self.result, self.maps, self.words = result, maps, load_words(presentation.language)
-        self.sheets = AccountSheets(result, self.words, presentation.area_unit)
+    def __init__(self, result: BalanceResult, maps: LandMaps, area_unit: str) -> None:
+        self.result, self.maps = result, maps
+        self.sheets = BalanceSheets(result, area_unit)
         self.figures = BalanceFigures(result, maps.frame, maps.fine)
         self.views = [(name, year) for name, years in result.simulated.items() for year in years]
         self.has_zones = len(result.ledger.zones.names) > 1
 
     def answer(self) -> Iterator[Block]:
-        result, test = self.result, self.result.backtest
         for scenario, year in self.views:
-            lead, *rest = verdict(result, self.sheets, self.words, scenario, year)
+            lead, *rest = Answer(self.sheets, scenario, year).paragraphs()
             yield View(scenario, year, [Paragraph(lead, "lead"), *map(Paragraph, rest)])
-        text = sentences(*backtest_sentences(result, self.sheets, self.words))
+        test, text = self.result.backtest, backtest_paragraph(self.sheets)
         yield Paragraph(text, "tested" if test and test.beats("no_change", "net") else "warning")
 
     def warnings(self) -> Iterator[Text]:
@@ -153,9 +142,8 @@ class _Section:
 
     def exhibits(self) -> Iterator[Block]:
         for scenario, year in self.views:
-            maps = [
-                self.maps.cropland_change(self.result.simulated[scenario][year], scenario, year)
-            ]
+            classes = self.result.simulated[scenario][year]
+            maps = [self.maps.cropland_change(classes, scenario, year)]
             if self.has_zones:
                 caption = Message("balance.states", year=year, scenario=scenario_name(scenario))
                 maps.append(Map(self.figures.states(scenario, year), caption))
@@ -165,11 +153,7 @@ class _Section:
             [scenario_name(row["scenario"]), str(row["year"]), *_cells(sheet, row)]
             for row in sheet.rows.to_dict("records")
         ]
-        header: list[Cell | Text] = [
-            Message("report.scenario"),
-            Message("report.year"),
-            *_header(sheet),
-        ]
+        header = [Cell(Message("report.scenario")), Cell(Message("report.year")), *_header(sheet)]
         yield Table(header, rows, Message("balance.with_limits"), sortable=True)
         if left_out := self.result.left_out:
             yield Paragraph(Message("balance.left_out"), "quiet")
@@ -177,31 +161,24 @@ class _Section:
 
     def _by_view(self, *sheets: Sheet | None) -> Iterator[View]:
         for sheet in filter(None, sheets):
-            how = Message(f"balance.{sheet.name}_how", soil=self.result.soil_title)
             for scenario, year in self.views:
                 rows, total = sheet.block(scenario, year)
                 view = Message("balance.view", scenario=scenario_name(scenario), year=year)
-                table = (
-                    _table(sheet, rows, total, how)
-                    if rows
-                    else Paragraph(Message("balance.no_transfers"), "quiet")
-                )
-                yield View(
-                    scenario, year, [Heading(Message(f"balance.{sheet.name}"), 4, view), table]
-                )
+                empty = Paragraph(Message("balance.no_transfers"), "quiet")
+                table = _table(sheet, rows, total) if rows else empty
+                yield View(scenario, year, [Heading(sheet.title, 4, view), table])
 
-    def _closing(self) -> Iterator[Block]:
+    def _accounts(self) -> Iterator[Block]:
         result, sheets = self.result, self.sheets
-        probability = result.ledger.terms.settings.min_probability
-        terms = [Message("balance.terms", probability=probability), Message("balance.with_limits")]
+        probability = result.ledger.parameters.settings.min_probability
+        notes = [Message("balance.terms", probability=probability), Message("balance.with_limits")]
         if (outside := result.cropland_outside_zones_ha) > 0:
             column = sheets.column("cropland_ha")
-            terms.append(
-                Message("balance.outside_zones", area=column.text(outside), unit=column.unit)
-            )
+            area = column.figure(outside)
+            notes.append(Message("balance.outside_zones", area=area, unit=column.unit))
         yield Heading(Message("balance.question_closes"))
-        yield Paragraph(sentences(*terms))
-        yield from self._by_view(*map(sheets.kind, result.kinds), sheets.credit())
+        yield Paragraph(sentences(*notes))
+        yield from self._by_view(*map(sheets.account, result.accounts), sheets.credit())
         if self.has_zones and result.table.filter(regex="gap_(ha|kg)").gt(0).any(axis=None):
             yield from self._by_view(sheets.transfers())
 
@@ -212,39 +189,32 @@ class _Section:
             caption = Message("balance.sites_map", year=year, scenario=scenario_name(scenario))
             blocks: list[Block] = [Map(self.figures.sites(scenario, year, listed), caption)]
             if sites:
-                count = Message(
-                    "balance.sites_listed", listed=len(listed), count=number(len(sites))
-                )
+                counts = {"listed": len(listed), "count": number(len(sites))}
+                count = Message("balance.sites_listed", **counts)
                 blocks.append(Paragraph(count, "quiet", Message("balance.sites_click")))
-                blocks.append(_table(sheet, listed, None, Message("balance.sheet_sites_how")))
+                blocks.append(_table(sheet, listed))
             yield View(scenario, year, blocks)
 
     def _past(self) -> Iterator[Block]:
         if (test := self.result.backtest) and (sheet := self.sheets.backtest()):
-            yield Heading(
-                Message("balance.question_backtest", start=test.years[0], end=test.years[1])
-            )
-            yield _table(sheet, *sheet.block(*test.years), Message("balance.sheet_backtest_how"))
+            start, end = test.years
+            yield Heading(Message("balance.question_backtest", start=start, end=end))
+            yield _table(sheet, *sheet.block(start, end))
         yield Heading(Message("balance.question_past"))
         periods = self.result.ledger.land.periods
         for start, end in periods:
             blocks: list[Block] = []
             for sheet in self.sheets.past():
-                blocks += (
-                    Heading(Message(f"balance.{sheet.name}"), 4),
-                    _table(sheet, *sheet.block(start, end)),
-                )
-            yield Details(
-                Message("report.past", start=start, end=end), blocks, end == periods[-1][1]
-            )
+                blocks += Heading(sheet.title, 4), _table(sheet, *sheet.block(start, end))
+            title = Message("report.past", start=start, end=end)
+            yield Details(title, blocks, is_open=end == periods[-1][1])
 
     def body(self) -> Iterator[Block]:
         sheets = self.sheets
-        yield from self._closing()
+        yield from self._accounts()
         yield Heading(Message("balance.question_lost"))
-        yield from self._by_view(
-            sheets.lost_to(), sheets.protection(), sheets.crops(), sheets.soil()
-        )
+        yield from self._by_view(sheets.lost_to(), sheets.protection())
+        yield from self._by_view(sheets.crops(), sheets.soil())
         yield Heading(Message("balance.question_sites"))
         yield from self._by_view(sheets.needs())
         yield from self._sites()
@@ -255,7 +225,7 @@ class _Section:
 
 def sections(result: BalanceResult, presentation: Presentation) -> Iterator[Section]:
     assert presentation.land_maps
-    parts = _Section(result, presentation.land_maps, presentation)
+    parts = _Section(result, presentation.land_maps, presentation.area_unit)
     yield Section(
         anchor="balance",
         title=Message("balance.title"),

@@ -1,41 +1,28 @@
 """What the balance step returns."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gengdi.balance.accounts import ACCOUNTS, Account
 from gengdi.balance.backtest import Backtest
 from gengdi.balance.ledger import Ledger
-from gengdi.balance.terms import CAPACITY, KINDS, PADDY, PARTS, Kind
 from gengdi.geo.io.write import to_geo_frame
 from gengdi.land.exchange import Basis
 from gengdi.land.maps import ClassMap
 from gengdi.land.screen.rules import Screen
-from gengdi.step import Context, Result
+from gengdi.report.scores import Score
+from gengdi.step import Result
 
-ORDER = (
-    *("zone", "scenario", "from_year", "year", "cropland_ha", "lost_ha", "gained_ha", "net_ha"),
-    *("end_cropland_ha", "reserve_ha", "eligible_ha", "gap_ha", "surplus_ha", "lost_to_built_ha"),
-    *("credited_ha", "exchange_ha", "margin_ha", "verdict", "gap_chance"),
-    *("lost_lower_ha", "lost_upper_ha", "net_lower_ha", "net_upper_ha"),
-    *(own for kind in (PADDY, CAPACITY) for own in (kind.stock, *map(kind.column, PARTS))),
-)
+SCENARIO_KEYS, PERIOD_KEYS = ["scenario", "year"], ["from_year", "year"]
 
 
-def in_order(table: pd.DataFrame) -> pd.DataFrame:
-    if "lost_ha" not in table or "cropland_ha" not in table:
-        return table
-    return table[
-        [own for own in ORDER if own in table] + [own for own in table if own not in ORDER]
-    ]
-
-
-class Places(NamedTuple):
-    """Cells, counted along the rows."""
+class SelectedCells(NamedTuple):
+    """The cells of the reserve and of the candidate sites, as flat indices into the land maps."""
 
     reserve: NDArray[np.intp]
     sites: NDArray[np.intp]
@@ -43,45 +30,68 @@ class Places(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class BalanceResult(Result):
-    ledger: Ledger
-    screen: Screen
+    """The farmland balance (耕地占补平衡) of each zone, scenario and target year.
+
+    The tables have the columns of the CSV files in `balance/`. Areas are in hectares on the
+    ellipsoid, and columns with `lower` and `upper` are 90% prediction intervals. A figure whose
+    input is missing is NaN, never zero.
+    """
+
     table: pd.DataFrame
-    """One row per zone, scenario and year."""
+    """Loss, gain, reserve, gap and verdict, with one row per zone, scenario and year."""
     totals: pd.DataFrame
-    """Over all zones, by scenario and year."""
+    """The same for all zones together, indexed by scenario and year."""
     lost_to: pd.DataFrame
     """The loss, by the class that takes the land."""
     past: pd.DataFrame
-    """One row per zone and observed period."""
+    """The observed loss and gain, with one row per zone and period."""
     past_totals: pd.DataFrame
+    """The same for all zones together, indexed by `from_year` and `year`."""
     past_lost_to: pd.DataFrame
+    """The observed loss, by the class that took the land."""
     transfers: pd.DataFrame
+    """Which zone's surplus can cover which zone's gap."""
     sites: pd.DataFrame
-    site_shapes: list[Any]
-    places: dict[tuple[str, int], Places]
+    """The candidate sites for new cropland, ranked within each zone."""
     lost_crops: pd.DataFrame | None = None
+    """The loss by crop; None without a crop map."""
     soil_grades: pd.DataFrame | None = None
-    soil_title: str
-    left_out: list[str]
-    """The parts that lack their input."""
-    cropland_outside_zones_ha: float
-    bases: dict[str, Basis]
-    """By scenario."""
+    """The lost land and the reserve by soil grade; None without a graded soil map."""
     backtest: Backtest | None
+    """The forecast of the last observed period; None for the reason in `not_backtested`."""
+    left_out: list[str]
+    """The parts of the balance that lack their input, such as "paddy" or "soil"."""
     no_reserve: str | None
-    """Why the reserve is blank: "roles" or "inflow"."""
-    simulated: Mapping[str, Mapping[int, ClassMap]] = field(default_factory=dict)
-    context: Context | None = None
-    """The run that it belongs to, whose notes and scores the workbook states."""
+    """Why the reserve is blank: "roles" if no class is open, "inflow" if no land was gained."""
+    cropland_outside_zones_ha: float
+    """The cropland of the last map that lies in no zone, and so in no table."""
+
+    ledger: Ledger
+    """The land, the zones and the parameters that the figures come from."""
+    screen: Screen
+    """The eligibility screen, as it was applied."""
+    simulated: Mapping[str, Mapping[int, ClassMap]]
+    """The simulated maps by scenario and year, as positions in the legend."""
+    bases: dict[str, Basis]
+    """By scenario, the assumptions behind its figures."""
+    selected: dict[tuple[str, int], SelectedCells]
+    """By scenario and year, the cells of the reserve and of the sites."""
+    site_shapes: list[Any]
+    """The polygon of each row of `sites`."""
+    soil_title: str
+    """The soil property of the soil columns, with its unit; empty without a soil map."""
+    model_scores: Sequence[Score]
+    """The held-out scores of the models that the balance rests on."""
 
     @property
     def not_backtested(self) -> str | None:
-        """Why there is no backtest, which is the first scenario's."""
+        """Why the first scenario has no backtest, or None if it has one."""
         return next(iter(self.bases.values())).untested
 
     @property
-    def kinds(self) -> list[Kind]:
-        return [own for own in KINDS if own.stock in self.table]
+    def accounts(self) -> list[Account]:
+        """Those of area, paddy area and grain capacity that the inputs allow."""
+        return [account for account in ACCOUNTS if account.stock in self.table]
 
     def on_map(self) -> pd.DataFrame:
         """`table` as a GeoDataFrame, with each zone's polygons."""
@@ -90,5 +100,5 @@ class BalanceResult(Result):
         return to_geo_frame(self.table, [outlines[name] for name in self.table["zone"]], grid)
 
     def sites_on_map(self) -> pd.DataFrame:
-        """`sites` as a GeoDataFrame."""
+        """`sites` as a GeoDataFrame, with each site's polygon."""
         return to_geo_frame(self.sites, self.site_shapes, self.ledger.land.grid)

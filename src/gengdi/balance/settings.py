@@ -11,7 +11,7 @@ from gengdi.geo.settings import AreaLayer, Layer
 from gengdi.land.screen.settings import ScreenSettings
 
 EVERY_ZONE = "*"
-MAX_SITE_HA = 50
+DEFAULT_MAX_SITE_HA = 50
 
 T = TypeVar("T")
 
@@ -54,21 +54,18 @@ class BalanceSettings(ScreenSettings):
 
     @property
     def site_limit_ha(self) -> float:
-        return self.max_site_ha or max(MAX_SITE_HA, 4 * self.min_site_ha)
+        return self.max_site_ha or max(DEFAULT_MAX_SITE_HA, 4 * self.min_site_ha)
 
     def check_grades_name(self, name: str) -> None:
-        """The capacity formula is for the 15 等别. With a scale of their own, users may go on."""
-        is_own_scale = {"worst_grade", "grade_kg"} <= self.model_fields_set
-        if re.search("等级|gddj", name, re.IGNORECASE) and not is_own_scale:
-            raise InputError(
-                f"{name} names the 等级 of GB/T 33469, from 1 to 10, and grain capacity is worked "
-                "out from the 等别 of 1 to 15. Give those, or set both `worst_grade` and `grade_kg`"
-            )
+        """The capacity formula is for the 15 等别. Only a custom scale may use 等级."""
+        has_custom_scale = {"worst_grade", "grade_kg"} <= self.model_fields_set
+        if re.search("等级|gddj", name, re.IGNORECASE) and not has_custom_scale:
+            raise InputError("balance.other_grade_scale", name=name)
 
     @model_validator(mode="after")
     def _fit_together(self) -> Self:
         if self.min_site_ha > self.site_limit_ha:
-            raise ValueError("`min_site_ha` is more than `max_site_ha`")
+            raise InputError("balance.site_sizes_crossed")
         if max(self.new_grade.values(), default=1) > self.worst_grade:
-            raise ValueError(f"`new_grade` runs from 1 to {self.worst_grade}")
+            raise InputError("balance.new_grade_range", worst=self.worst_grade)
         return self

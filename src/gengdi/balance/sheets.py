@@ -1,304 +1,299 @@
-"""The account's tables as an official reads them, for both the page and the workbook."""
+"""The balance's tables as an official reads them, for both the report and the workbook."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from gengdi.balance.accounts import ACCOUNTS, AREA, CAPACITY, Account
 from gengdi.balance.backtest import FORECASTS, PARTS
-from gengdi.balance.closing import SIDES, VERDICTS, limit_column
-from gengdi.balance.ledger import WHOLE
-from gengdi.balance.result import BalanceResult
-from gengdi.balance.terms import AREA, CAPACITY, KINDS, Kind
-from gengdi.core.messages import Message, catalogue
-from gengdi.land.settings import BASELINE
+from gengdi.balance.ledger import FULL_COVERAGE
+from gengdi.balance.margins import SIDES, interval_columns
+from gengdi.balance.result import PERIOD_KEYS, SCENARIO_KEYS, BalanceResult
+from gengdi.core.messages import NONE, Message, Text, listing
 from gengdi.report.numbers import PER_HECTARE, decimals_for, number
 
-VIEW, PERIOD = ["scenario", "year"], ["from_year", "year"]
 MAX_CLASSES = 10
-WORDS = (
+TEXT_COLUMNS = (
     *("zone", "from_zone", "present_use", "account", "for_others", "land", "range", "unit"),
-    *("verdict", "fallback"),
+    *("verdict", "fallback", "scenario", "from_year", "year"),
 )
+# The other columns' headers are keyed without account and unit, so that the accounts share them.
+FULL_KEYS = ("cropland_ha", "paddy_ha", "capacity_kg", "fallback_ha", "for_others_ha", "sites_ha")
 DECIMALS = {"rank": 0, "sites": 0, "grade": 0, "score": 3, "lon": 5, "lat": 5, "x": 2, "y": 2}
+
+Record = dict[str, Any]
 
 
 class Column(NamedTuple):
     key: str
-    header: str
-    unit: str = ""
+    header: Text
+    unit: Text = ""
     scale: float = 1
     decimals: int | None = None
     """None for text."""
 
-    def text(self, value: Any) -> str:
-        if self.decimals is None:
-            return str(value)
-        shown = number(value * self.scale, self.decimals)
-        # A gap must not read as none.
+    def figure(self, value: float) -> str:
+        decimals = self.decimals or 0
+        shown = number(value * self.scale, decimals)
+        # A small gap must not read as zero.
         if value and not shown.strip("0.") and self.unit != "%":
-            return ("< " if value > 0 else "> −") + number(10.0**-self.decimals, self.decimals)
+            return ("< " if value > 0 else "> −") + number(10.0**-decimals, decimals)
         return shown
+
+    def amount(self, value: float) -> Message:
+        return Message("balance.amount", figure=self.figure(value), unit=self.unit)
 
 
 @dataclass(frozen=True)
 class Sheet:
-    name: str
-    """Its key among the words."""
+    title: Message
     keys: list[str]
     """The columns that tell one scenario and year, or one period, from the next."""
     columns: list[Column]
     rows: pd.DataFrame
+    """A text cell may be a message."""
     totals: pd.DataFrame | None = None
+    explanation: Text = ""
 
-    def block(self, *key: Any) -> tuple[list[dict[str, Any]], dict[str, Any] | None]:
-        """The rows of one scenario and year, and their total."""
-        rows = self.rows[(self.rows[self.keys] == list(key)).all(axis=1)]
-        has_total = self.totals is not None and len(rows) > 1
-        total = self.totals.loc[key].to_dict() if has_total and self.totals is not None else None
-        return rows.to_dict("records"), total
+    def block(self, *key: Any) -> tuple[list[Record], Record | None]:
+        """The rows of one scenario and year, and their total if there are several."""
+        rows = self.rows[(self.rows[self.keys] == list(key)).all(axis=1)].to_dict("records")
+        if self.totals is None or len(rows) < 2:
+            return rows, None
+        return rows, self.totals.loc[key].to_dict()
 
-    def limits(self, column: Column) -> list[Column]:
-        """The lower and the upper one, where it has them."""
-        keys = (limit_column(column.key, side) for side in SIDES)
+    def interval(self, column: Column) -> list[Column]:
+        """The lower and the upper bound of a column's prediction interval, if it has one."""
         return [
-            column._replace(key=key, header=f"{column.header} {share}")
-            for key, share in zip(keys, ("5%", "95%"), strict=True)
+            column._replace(key=key, header=Message(f"balance.bound_{side}", header=column.header))
+            for key, side in zip(interval_columns(column.key), SIDES, strict=True)
             if key in self.rows
         ]
 
 
-class AccountSheets:
-    def __init__(self, account: BalanceResult, words: Mapping[str, str], unit: str) -> None:
-        self._account, self._words, self._unit = account, words, unit
-        verdicts = {name: words[f"verdict_{name}"] for name in VERDICTS}
-        self._table, self._totals = (
-            rows.assign(verdict=rows["verdict"].map(verdicts).fillna(words["verdict_none"]))
-            for rows in (account.table, account.totals)
-        )
-        largest = account.totals.max(numeric_only=True)
+def _header(key: str) -> Message:
+    if key not in FULL_KEYS:
+        key = re.sub("^(paddy|capacity)_|_(kg|ha)$", "", key)
+    return Message(f"balance.column_{key}")
+
+
+def verdict_title(verdict: Any) -> Message:
+    return Message("balance.verdict_none" if pd.isna(verdict) else f"balance.verdict_{verdict}")
+
+
+class BalanceSheets:
+    """Makes each table of a result, in one unit of area and in no particular language."""
+
+    def __init__(self, result: BalanceResult, area_unit: str) -> None:
+        self.result, self._unit, self._scale = result, area_unit, PER_HECTARE[area_unit]
+        self._table = result.table.assign(verdict=[*map(verdict_title, result.table["verdict"])])
+        self._totals = result.totals.assign(verdict=[*map(verdict_title, result.totals["verdict"])])
+        largest = result.totals.max(numeric_only=True)
         moved = max(*largest[["lost_ha", "gained_ha", "reserve_ha"]], largest["cropland_ha"] / 100)
-        self._area_decimals = decimals_for(moved * PER_HECTARE[unit], 4.5, 2)
+        self._area_decimals = decimals_for(moved * self._scale, 4.5, 2)
         self._grain_decimals = decimals_for(largest.get("capacity_lost_kg", 0) / 1000, 4.5, 1)
-        soil = account.table.get("lost_soil", pd.Series([0])).abs().max()
+        soil = result.table.get("lost_soil", pd.Series([0])).abs().max()
         self._soil_decimals = decimals_for(soil, 3.99, 12)
 
-    def scenario(self, name: str) -> str:
-        return self._words[BASELINE] if name == BASELINE else name
-
-    def column(self, key: str, header: str | None = None) -> Column:
-        words, ending = self._words, key.rpartition("_")[2]
-        header = header or words.get(f"column_{key}") or words[f"column_{_part_of(key)}"]
-        if key in WORDS:
+    def column(self, key: str, header: Text = "") -> Column:
+        """A column's header and format, which follow from its name."""
+        header, ending = header or _header(key), key.rpartition("_")[2]
+        if key in TEXT_COLUMNS:
             return Column(key, header)
         if ending == "ha":
-            return Column(
-                key, header, words[self._unit], PER_HECTARE[self._unit], self._area_decimals
-            )
+            unit = Message(f"report.{self._unit}")
+            return Column(key, header, unit, self._scale, self._area_decimals)
         if ending == "kg":
-            return Column(key, header, words["tonnes"], 0.001, self._grain_decimals)
+            return Column(key, header, Message("balance.tonnes"), 0.001, self._grain_decimals)
         if ending in ("share", "chance"):
             return Column(key, header, "%", 100, 0)
         decimals = self._soil_decimals if ending == "soil" else DECIMALS.get(key, 1)
         return Column(key, header, decimals=decimals)
 
-    def _of_zones(self, name: str, keys: Sequence[str], past: bool = False) -> Sheet:
-        account = self._account
-        rows, totals = (account.past, account.past_totals) if past else (self._table, self._totals)
-        # A share of coverage is news only where it is not whole.
-        keys = [
-            own for own in keys if own in rows and ("_share" not in own or rows[own].min() < WHOLE)
-        ]
-        columns = [self.column(own) for own in ("zone", *keys)]
-        return Sheet(name, PERIOD if past else VIEW, columns, rows, totals)
+    def _sheet(
+        self, name: str, columns: list[Column], rows: pd.DataFrame, totals: Any = None
+    ) -> Sheet:
+        explanation = Message(f"balance.sheet_{name}_how", soil=self.result.soil_title)
+        title = Message(f"balance.sheet_{name}")
+        return Sheet(title, SCENARIO_KEYS, columns, rows, totals, explanation)
 
-    def kind(self, kind: Kind, past: bool = False) -> Sheet:
-        keys = [kind.stock, *map(kind.column, ("lost", "gained", "net", "credited", "reserve"))]
-        keys += [*map(kind.column, ("gap", "surplus")), kind.gap_chance]
-        if kind is CAPACITY:
-            keys += ["lost_grade", "gained_grade"]
-            keys += ["graded_share", "lost_graded_share", "gained_graded_share"]
-        if kind is AREA:
-            keys += ["lost_to_built_ha", "basic_lost_ha"] * past
-            keys = ["verdict", *keys, "mapped_share"]
-        return self._of_zones(f"{'past' if past else 'sheet'}_{kind.name}", keys, past)
+    def _zone_columns(self, keys: Sequence[str], rows: pd.DataFrame) -> list[Column]:
+        """Those that `rows` has. A share of coverage is shown only where it is not full."""
+        present = (key for key in keys if key in rows)
+        shown = (key for key in present if "_share" not in key or rows[key].min() < FULL_COVERAGE)
+        return [self.column(key) for key in ("zone", *shown)]
 
-    def past(self) -> list[Sheet]:
-        kinds = (own for own in KINDS if {own.stock, own.column("gained")} & {*self._account.past})
-        return [self.kind(own, past=True) for own in kinds]
+    def _by_zone(self, name: str, keys: Sequence[str]) -> Sheet:
+        return self._sheet(name, self._zone_columns(keys, self._table), self._table, self._totals)
+
+    def account(self, account: Account) -> Sheet:
+        return self._by_zone(account.name, _account_keys(account))
+
+    def intervals(self, account: Account) -> Sheet | None:
+        """An account's columns that have a prediction interval, each with its bounds."""
+        sheet, columns = self.account(account), [self.column("zone")]
+        for column in sheet.columns:
+            if bounds := sheet.interval(column):
+                columns += column, *bounds
+        title = Message(f"balance.sheet_{account.name}_limits")
+        return replace(sheet, title=title, columns=columns, explanation="") if columns[1:] else None
+
+    def past(self) -> Iterator[Sheet]:
+        rows, totals = self.result.past, self.result.past_totals
+        for account in ACCOUNTS:
+            if account.stock in rows or account.column("gained") in rows:
+                more = ["lost_to_built_ha", "basic_lost_ha"] if account is AREA else []
+                columns = self._zone_columns(_account_keys(account) + more, rows)
+                title = Message(f"balance.past_{account.name}")
+                yield Sheet(title, PERIOD_KEYS, columns, rows, totals)
 
     def overview(self) -> Sheet:
         keys = ["cropland_ha", "lost_ha", "lost_to_built_ha", "gained_ha", "net_ha"]
         keys += ["credited_ha", "reserve_ha", "gap_ha", "verdict"]
         columns = [self.column(key) for key in keys if key in self._totals]
-        columns += [
-            self.column(key, self._words[f"gap_of_{own.name}"])
-            for own in KINDS[1:]
-            if (key := own.column("gap")) in self._account.totals
-        ]
-        return Sheet("sheet_summary", VIEW, columns, self._totals.reset_index())
+        for account in ACCOUNTS[1:]:
+            if (key := account.column("gap")) in self._totals:
+                columns.append(self.column(key, Message(f"balance.gap_of_{account.name}")))
+        title = Message("balance.sheet_summary")
+        return Sheet(title, SCENARIO_KEYS, columns, self._totals.reset_index())
 
     def credit(self) -> Sheet:
         keys = ["lost_ha", "lost_to_built_ha", "gained_ha", "credited_ha", "exchange_ha"]
-        return self._of_zones("sheet_credit", [*keys, "eligible_ha", "reserve_ha", "margin_ha"])
+        return self._by_zone("credit", [*keys, "eligible_ha", "reserve_ha", "margin_ha"])
 
     def backtest(self) -> Sheet | None:
-        if not (test := self._account.backtest):
+        if not (test := self.result.backtest):
             return None
-        columns = [
-            self.column(
-                f"{source}_{part}_ha",
-                self._words["backtest_column"].format(
-                    part=self._words[f"column_{part}"], source=self._words[f"source_{source}"]
-                ),
-            )
-            for part in PARTS
-            for source in (*FORECASTS, "observed")
-        ]
-        totals = test.table.groupby(PERIOD).sum(numeric_only=True)
-        return Sheet("sheet_backtest", PERIOD, [self.column("zone"), *columns], test.table, totals)
+        columns = [self.column("zone")]
+        for part, source in product(PARTS, (*FORECASTS, "observed")):
+            header = Message(f"balance.backtest_column_{source}", part=_header(part))
+            columns.append(self.column(f"{source}_{part}_ha", header))
+        totals = test.table.groupby(PERIOD_KEYS).sum(numeric_only=True)
+        return replace(self._sheet("backtest", columns, test.table, totals), keys=PERIOD_KEYS)
 
     def protection(self) -> Sheet | None:
         keys = ["basic_ha", "basic_lost_ha"]
-        if "retention_ha" in self._account.table:
+        if "retention_ha" in self._table:
             keys += ["end_cropland_ha", "retention_ha", "retention_margin_ha"]
-        sheet = self._of_zones("sheet_protection", keys)
+        sheet = self._by_zone("protection", keys)
         return sheet if len(sheet.columns) > 1 else None
 
     def _by_class(self, name: str, long: pd.DataFrame, code: str, title: str, area: str) -> Sheet:
-        """One column for each of the largest classes."""
+        """Pivots a table with a row per class to one column for each of the largest classes."""
         sizes = long.groupby(code, sort=False)[area].sum().sort_values(ascending=False)
-        shown = sizes.index[sizes > 0][:MAX_CLASSES]
-        titles = long.groupby(code)[title].first()
-        columns = [self.column(f"class_{own}_ha", titles[own]) for own in shown]
-        columns += [self.column("class_other_ha")] * int((sizes > 0).sum() > len(shown))
-        keys = np.where(
-            long[code].isin(shown), "class_" + long[code].astype(str) + "_ha", "class_other_ha"
-        )
-        wide = long.groupby([*VIEW, "zone", keys])[area].sum(min_count=1).unstack()
-        table = self._account.table
-        rows = table.join(wide, on=[*VIEW, "zone"])
-        totals = self._account.totals.join(wide.groupby(level=VIEW).sum(min_count=1))
-        first = [self.column("zone"), self.column("lost_ha")]
-        return Sheet(
-            name,
-            VIEW,
-            first + columns,
-            rows.drop(columns=table.filter(regex="_(lower|upper)_")),
-            totals,
-        )
+        shown, titles = sizes.index[sizes > 0][:MAX_CLASSES], long.groupby(code)[title].first()
+        columns = [self.column("zone"), self.column("lost_ha")]
+        columns += [self.column(f"class_{value}_ha", titles[value]) for value in shown]
+        if (sizes > 0).sum() > len(shown):
+            columns.append(self.column("class_other_ha"))
+        keys = "class_" + long[code].astype(str).where(long[code].isin(shown), "other") + "_ha"
+        wide = long.groupby([*SCENARIO_KEYS, "zone", keys])[area].sum(min_count=1).unstack()
+        table = self.result.table.drop(columns=self.result.table.filter(regex="_(lower|upper)_"))
+        totals = self.result.totals.join(wide.groupby(level=SCENARIO_KEYS).sum(min_count=1))
+        return self._sheet(name, columns, table.join(wide, on=[*SCENARIO_KEYS, "zone"]), totals)
 
     def lost_to(self) -> Sheet:
-        lost = self._account.lost_to
-        return self._by_class("sheet_lost_to", lost, "to_code", "to_class", "lost_ha")
+        return self._by_class("lost_to", self.result.lost_to, "to_code", "to_class", "lost_ha")
 
     def crops(self) -> Sheet | None:
-        if (lost := self._account.lost_crops) is None:
+        if (lost := self.result.lost_crops) is None:
             return None
-        sheet = self._by_class("sheet_crops", lost, "code", "crop", "area_ha")
-        coverage = self._of_zones(sheet.name, ["lost_crops_share"]).columns[1:]
+        sheet = self._by_class("crops", lost, "code", "crop", "area_ha")
+        coverage = self._zone_columns(["lost_crops_share"], self._table)[1:]
         return replace(sheet, columns=sheet.columns + coverage)
 
     def soil(self) -> Sheet | None:
         keys = ["lost_soil", "reserve_soil", "lost_soil_share", "reserve_soil_share"]
-        return self._of_zones("sheet_soil", keys) if self._account.soil_title else None
+        return self._by_zone("soil", keys) if self.result.soil_title else None
 
     def soil_grades(self) -> Sheet | None:
-        if (grades := self._account.soil_grades) is None:
+        if (grades := self.result.soil_grades) is None:
             return None
-        rows = grades.assign(land=[self._words[f"land_{own}"] for own in grades["land"]])
-        keys = ("zone", "land", "grade", "range", "area_ha")
-        return Sheet("sheet_soil_grades", VIEW, [self.column(own) for own in keys], rows)
+        rows = grades.assign(land=[Message(f"balance.land_{land}") for land in grades["land"]])
+        columns = [self.column(key) for key in ("zone", "land", "grade", "range", "area_ha")]
+        return self._sheet("soil_grades", columns, rows)
 
     def transfers(self) -> Sheet:
-        rows, words = self._account.transfers, self._words
-        units = {own.name: self.column(own.column("gap")) for own in KINDS}
+        rows = self.result.transfers
+        gaps = {account.name: self.column(account.column("gap")) for account in ACCOUNTS}
         rows = rows.assign(
-            amount=rows["amount"] * [units[own].scale for own in rows["account"]],
-            unit=[units[own].unit for own in rows["account"]],
-            account=[words[f"sheet_{own}"] for own in rows["account"]],
+            amount=rows["amount"] * [gaps[name].scale for name in rows["account"]],
+            unit=[gaps[name].unit for name in rows["account"]],
+            account=[Message(f"balance.sheet_{name}") for name in rows["account"]],
         )
         keys = ("zone", "account", "from_zone", "amount", "unit", "distance_km")
-        columns = [self.column(own) for own in keys]
+        columns = [self.column(key) for key in keys]
         columns[3] = columns[3]._replace(decimals=max(self._area_decimals, 1))
-        return Sheet("sheet_transfers", VIEW, columns, rows)
+        return self._sheet("transfers", columns, rows)
 
     def needs(self) -> Sheet:
-        gives = ["for_others_ha"] * bool(self._account.table["for_others_ha"].any())
-        keys = ["needed_ha", *gives, "reserve_ha", "sites", "sites_ha", "fallback_ha"]
-        return self._of_zones("sheet_needs", keys)
+        keys = ["needed_ha", "for_others_ha", "reserve_ha", "sites", "sites_ha", "fallback_ha"]
+        if not self._table["for_others_ha"].any():
+            keys.remove("for_others_ha")
+        return self._by_zone("needs", keys)
 
     def sites(self) -> Sheet:
-        sites = self._account.sites
+        sites = self.result.sites
         keys = ["zone", "rank", "area_ha", "score", "present_use", "slope_degrees", "soil"]
         keys += [key for key in ("fallback", "for_others") if sites[key].any()] + ["lon", "lat"]
-        if "x" in sites and sites["x"].abs().max() > 360:  # A map in degrees adds nothing to them.
+        if "x" in sites and sites["x"].abs().max() > 360:  # In degrees, they repeat lon and lat.
             keys += ["x", "y"]
-        columns = [self.column(own) for own in keys if sites[own].notna().any() or sites.empty]
-        decimals = max(self._area_decimals, decimals_for(PER_HECTARE[self._unit], 2, 4))
+        columns = [self.column(key) for key in keys if sites[key].notna().any() or sites.empty]
+        decimals = max(self._area_decimals, decimals_for(self._scale, 2, 4))
         columns[2] = columns[2]._replace(decimals=decimals)
-        marks = [self._words["for_others" if own else "for_itself"] for own in sites["for_others"]]
-        kinds = [
-            self._words["fallback" if poor else "column_reserve"] for poor in sites["fallback"]
-        ]
-        rows = sites.assign(for_others=marks, fallback=kinds, site=sites.index)
-        return Sheet("sheet_sites", VIEW, columns, rows)
+        uses = {True: Message("balance.for_others"), False: Message("balance.for_itself")}
+        kinds = {True: Message("balance.fallback"), False: _header("reserve")}
+        rows = sites.assign(for_others=sites["for_others"].map(uses), site=sites.index)
+        return self._sheet("sites", columns, rows.assign(fallback=sites["fallback"].map(kinds)))
 
-    def all(self) -> Iterator[Sheet]:
-        yield from map(self.kind, self._account.kinds)
-        more = self.protection(), self.lost_to(), self.crops(), self.soil(), self.soil_grades()
-        yield from (sheet for sheet in (self.credit(), *more, self.backtest()) if sheet)
-        yield from (self.transfers(), self.needs(), self.sites(), *self.past())
-
-    def settings(self) -> list[tuple[str, str]]:
-        """The values that the account was kept with."""
-        account, words, terms = self._account, self._words, self._account.ledger.terms
-        settings, names, site = terms.settings, account.ledger.zones.names, self.column("area_ha")
-        limits = (
-            f"{own * site.scale:,g}" for own in (settings.min_site_ha, settings.site_limit_ha)
-        )
-        rows = [
-            (words["setting_probability"], f"{settings.min_probability:g}"),
-            (words["setting_mapped"], f"{100 * settings.min_mapped_share:g}%"),
-            (words["setting_sites"], f"{' – '.join(limits)} {site.unit}"),
-            (words["setting_areas"], words["areas_net" if terms.net_shares else "areas_gross"]),
+    def details(self) -> list[Sheet]:
+        """All sheets that have rows, apart from the overview, in the workbook's order."""
+        sheets = [
+            *map(self.account, self.result.accounts),
+            *(self.credit(), self.protection(), self.lost_to(), self.crops(), self.soil()),
+            *(self.soil_grades(), self.backtest(), self.transfers(), self.needs(), self.sites()),
+            *self.past(),
+            *map(self.intervals, self.result.accounts),
         ]
-        if CAPACITY in account.kinds:
-            formula = {"top": settings.worst_grade + 1, "kg": f"{settings.grade_kg:,g}"}
-            rows.append((words["sheet_capacity"], words["capacity_formula"].format(**formula)))
+        return [sheet for sheet in sheets if sheet and len(sheet.rows)]
+
+    def settings(self) -> list[tuple[Message, Text]]:
+        """The values that the balance was computed with."""
+        parameters, zones = self.result.ledger.parameters, self.result.ledger.zones.names
+        settings, unit = parameters.settings, self.column("area_ha").unit
+        low, high = settings.min_site_ha * self._scale, settings.site_limit_ha * self._scale
+        basis = "net" if parameters.net_shares else "gross"
+        values: dict[str, Text] = {
+            "probability": f"{settings.min_probability:g}",
+            "mapped": f"{100 * settings.min_mapped_share:g}%",
+            "sites": Message("balance.site_sizes", low=low, high=high, unit=unit),
+            "areas": Message(f"balance.areas_{basis}"),
+        }
+        if CAPACITY in self.result.accounts:
+            top, kg = settings.worst_grade + 1, f"{settings.grade_kg:,g}"
+            values["capacity"] = Message("balance.capacity_formula", top=top, kg=kg)
         for key in ("new_grade", "new_paddy_share"):
-            if (values := terms.per_zone.get(key)) is not None:
-                each = [f"{z} {own:g}" for z, own in zip(names, values, strict=True) if own == own]
-                text = f"{values[0]:g}" if np.ptp(values) == 0 else words["separator"].join(each)
-                rows.append((words[f"setting_{key}"], text))
-        for rule in account.screen.applied:
-            name = rule.name if rule.is_custom else words[f"rule_{rule.name}"]
-            value = (
-                words["rule_without_data"] if rule.value is None else rule.value or words["none"]
-            )
-            rows.append((words["setting_rule"].format(rule=name), value))
+            if (figures := parameters.per_zone.get(key)) is not None:
+                known = pd.Series(figures, zones).dropna().items()
+                by_zone = listing((f"{zone} {figure:g}" for zone, figure in known), None)
+                values[key] = f"{figures[0]:g}" if np.ptp(figures) == 0 else by_zone
+        rows = [(Message(f"balance.setting_{key}"), value) for key, value in values.items()]
+        for rule in self.result.screen.applied:
+            value = Message("balance.rule_without_data") if rule.value is None else rule.value
+            rows.append((Message("balance.setting_rule", rule=rule.title), value or NONE))
         return rows
 
 
-def _part_of(key: str) -> str:
-    """The three accounts' columns share their headers."""
-    return (
-        key.removeprefix("paddy_").removeprefix("capacity_").removesuffix("_kg").removesuffix("_ha")
-    )
-
-
-def load_words(language: str) -> dict[str, str]:
-    packages = "report", "land.screen", "balance"
-    texts = {
-        key.rpartition(".")[2]: text[language]
-        for name in packages
-        for key, text in catalogue(name).items()
-    }
-    joints = {
-        "separator": "core.list_separator",
-        "space": "core.sentence_separator",
-        "none": "core.none",
-    }
-    return texts | {name: Message(key).text(language).strip("|") for name, key in joints.items()}
+def _account_keys(account: Account) -> list[str]:
+    """The columns that an account's sheet may have."""
+    parts = ("lost", "gained", "net", "credited", "reserve", "gap", "surplus")
+    keys = [account.stock, *map(account.column, parts), account.gap_chance]
+    if account is CAPACITY:
+        keys += ["lost_grade", "gained_grade"]
+        keys += ["graded_share", "lost_graded_share", "gained_graded_share"]
+    return ["verdict", *keys, "mapped_share"] if account is AREA else keys

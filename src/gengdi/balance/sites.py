@@ -1,6 +1,5 @@
 """Candidate sites: each zone's best pieces of eligible land, until they cover what it needs."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,8 +7,8 @@ import pandas as pd
 import shapely
 from numpy.typing import NDArray
 
-from gengdi.balance.ledger import Ledger, share
-from gengdi.balance.patches import Numbers, cut_patches
+from gengdi.balance.ledger import Ledger, ratio
+from gengdi.balance.patches import Indices, cut_patches
 from gengdi.core.arrays import Floats, Mask
 from gengdi.geo.crs.datums import old_datum
 from gengdi.geo.grid import LONGITUDE_LATITUDE, crs_of, reproject
@@ -23,101 +22,89 @@ COLUMNS = (
 EMPTY_TYPES = {"area_ha": float, "cropland_ha": float, "fallback": bool}
 
 
-@dataclass(frozen=True)
-class Sites:
-    table: pd.DataFrame
-    """By zone and rank, with polygons in the column `geometry`."""
-    cells: Numbers
-    """Of all sites, counted along the rows."""
-
-
-def _mean(values: NDArray[Any], piece: Numbers, hectares: Floats) -> Floats:
+def _weighted_mean(values: NDArray[Any], piece: Indices, hectares: Floats) -> Floats:
     """`values` may have several rows, for points within each cell."""
     values = np.atleast_2d(values)
     known, total = (~np.isnan(values)).mean(axis=0), np.nan_to_num(values).mean(axis=0)
-    return share(np.bincount(piece, total * hectares), np.bincount(piece, known * hectares))
+    return ratio(np.bincount(piece, total * hectares), np.bincount(piece, known * hectares))
 
 
-def _pieces(
-    ledger: Ledger, cells: Numbers, scores: Floats, is_reserve: Mask
-) -> tuple[Numbers, pd.DataFrame]:
+def _pieces(ledger: Ledger, cells: Indices, scores: Floats) -> tuple[Indices, pd.DataFrame]:
     """Each cell's piece, and the pieces that are large enough for a site, ranked in each zone.
 
     The reserve is cut first, so that poorer land beside it does not dilute its sites.
     """
-    land, settings = ledger.land, ledger.terms.settings
+    land, settings = ledger.land, ledger.parameters.settings
     zone, hectares = ledger.zones.index.take(cells), ledger.gross_hectares_at(cells)
     limits = settings.min_site_ha, settings.site_limit_ha
-    across, down = (
-        max(int(100 * limits[1] ** 0.5 / size + 1e-3), 1) for size in land.metrics.cell_size_m
-    )
-    piece = np.zeros(len(cells), np.intp)
+    side_m = 100 * limits[1] ** 0.5
+    across, down = (max(int(side_m / size + 1e-3), 1) for size in land.metrics.cell_size_m)
+    block, piece = (down, across), np.zeros(len(cells), np.intp)
 
     def cut(at: Mask) -> None:
         if at.any():
-            found = cut_patches(
-                cells[at], zone[at], hectares[at], land.shape[1], (down, across), limits
-            )
-            piece[at] = piece.max() + 1 + found
+            pieces = cut_patches(cells[at], zone[at], hectares[at], land.shape[1], block, limits)
+            piece[at] = piece.max() + 1 + pieces
 
-    cut(is_reserve)
+    cut(is_reserve := scores >= settings.min_probability)
     cut(~is_reserve | (np.bincount(piece, hectares).round(6) < limits[0])[piece])
     areas = np.bincount(piece, hectares)
     zone_of = np.zeros(len(areas), np.intp)
     zone_of[piece] = zone
-    pieces = pd.DataFrame(
-        {"zone": zone_of, "area_ha": areas, "score": _mean(scores, piece, hectares).round(6)}
-    )
+    means = _weighted_mean(scores, piece, hectares).round(6)
+    pieces = pd.DataFrame({"zone": zone_of, "area_ha": areas, "score": means})
     ranked = pieces[(areas.round(6) >= limits[0]) & (areas > 0)].sort_values(
         ["zone", "score", "area_ha"], ascending=[True, False, False]
     )
     return piece, ranked
 
 
-def _taken_before(ranked: pd.DataFrame, area: str) -> pd.Series:
+def _cumulative_before(ranked: pd.DataFrame, area: str) -> pd.Series:
     return (ranked.groupby("zone")[area].cumsum() - ranked[area]).round(6)
 
 
-def best_cells(ledger: Ledger, cells: Numbers, scores: Any, wanted_ha: NDArray[Any]) -> Mask:
+def best_cells(ledger: Ledger, cells: Indices, scores: Any, wanted_ha: NDArray[Any]) -> Mask:
     """Which of these cells lie in the best sites that hold so much in each zone."""
     values = scores[np.divmod(cells, ledger.land.shape[1])]
-    piece, ranked = _pieces(ledger, cells, values, values >= ledger.terms.settings.min_probability)
-    before = _taken_before(ranked, "area_ha")
+    piece, ranked = _pieces(ledger, cells, values)
+    before = _cumulative_before(ranked, "area_ha")
     return np.isin(piece, ranked.index[before < wanted_ha[ranked["zone"]]])
 
 
 def find_sites(
     ledger: Ledger,
-    cells: Numbers,
+    cells: Indices,
     scores: Any,
     soil: Overlay | None,
     needed_ha: Floats,
     wanted_ha: Floats,
-) -> Sites:
-    """Among these eligible cells. A zone wants more than it needs where it gives to others."""
-    land, zones, least = ledger.land, ledger.zones, ledger.terms.settings.min_probability
+) -> tuple[pd.DataFrame, Indices]:
+    """The sites among these eligible cells, with polygons in `geometry`; and the sites' cells.
+
+    `wanted_ha` is `needed_ha` plus what a zone would give to others.
+    """
+    land, zones, settings = ledger.land, ledger.zones, ledger.parameters.settings
     cells = cells[wanted_ha[zones.index.take(cells)] > 0]
     names = [*COLUMNS, "x", "y"] if old_datum(crs_of(land.grid)) else list(COLUMNS)
-    none = Sites(pd.DataFrame(columns=names).astype(EMPTY_TYPES), cells[:0])
+    none = pd.DataFrame(columns=names).astype(EMPTY_TYPES), cells[:0]
     if not len(cells):
         return none
     rows, columns = np.divmod(cells, land.shape[1])
     hectares, values = ledger.gross_hectares_at(cells), scores[rows, columns]
-    piece, ranked = _pieces(ledger, cells, values, values >= least)
+    piece, ranked = _pieces(ledger, cells, values)
     ranked = ranked.assign(cropland_ha=ranked["area_ha"] * ledger.new_shares[ranked["zone"]])
-    before = _taken_before(ranked, "cropland_ha")
+    before = _cumulative_before(ranked, "cropland_ha")
     table = ranked.assign(
         rank=ranked.groupby("zone").cumcount() + 1,
         for_others=before >= needed_ha[ranked["zone"]],
-        fallback=ranked["score"] < least,
+        fallback=ranked["score"] < settings.min_probability,
     )[before < wanted_ha[ranked["zone"]]]
     if table.empty:
         return none
 
     site = table.index.get_indexer(piece)
-    cells, rows, columns, hectares, site = (
-        own[site >= 0] for own in (cells, rows, columns, hectares, site)
-    )
+    kept = site >= 0
+    cells, rows, columns, hectares, site = (a[kept] for a in (cells, rows, columns, hectares, site))
     classes = len(land.legend)
     uses = np.bincount(site * classes + land.last.take(cells), hectares, len(table) * classes)
     uses = uses.reshape(-1, classes)
@@ -131,12 +118,12 @@ def find_sites(
         zone=np.take(zones.names, table["zone"]),
         present_use=np.take(land.legend.names, uses.argmax(axis=1)),
         present_use_share=uses.max(axis=1) / uses.sum(axis=1),
-        slope_degrees=_mean(slope[rows, columns], site, hectares) if slope else np.nan,
-        soil=_mean(soil.at(rows, columns), site, hectares) if soil else np.nan,
+        slope_degrees=_weighted_mean(slope[rows, columns], site, hectares) if slope else np.nan,
+        soil=_weighted_mean(soil.at(rows, columns), site, hectares) if soil else np.nan,
         lon=lon,
         lat=lat,
         x=inside[0],
         y=inside[1],
         geometry=shapes,
     )
-    return Sites(table[names].reset_index(drop=True), cells)
+    return table[names].reset_index(drop=True), cells

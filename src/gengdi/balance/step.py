@@ -31,13 +31,12 @@ class BalanceStep(Step[BalanceSettings, "BalancePlan", "BalanceResult"]):
     runs_alone = False
 
     def settings_in(self, project: CommonSettings) -> BalanceSettings | None:
-        """A forecast and a reserve give an account, also without a section of its own."""
+        """A forecast and a reserve give an account, also without `[balance]`."""
         settings, has_reserve = super().settings_in(project), project.section("reserve")
         if settings and not has_reserve:
             raise InputError("balance.needs_reserve")
-        return settings or (
-            BalanceSettings() if has_reserve and project.section("change") else None
-        )
+        is_implied = has_reserve and project.section("change")
+        return settings or (BalanceSettings() if is_implied else None)
 
     def unused_keys(self, settings: BalanceSettings, project: CommonSettings) -> Iterable[str]:
         if project.section("change"):
@@ -55,9 +54,11 @@ class BalanceStep(Step[BalanceSettings, "BalancePlan", "BalanceResult"]):
         return list(describe(plan.ledger))
 
     def run(self, plan: BalancePlan, context: Context) -> BalanceResult:
-        from gengdi.balance.upstream import balance_of
+        from gengdi.balance.pipeline import UpstreamResults, compute_balance
 
-        return balance_of(plan.ledger, plan.uses_crops, plan.soil is not None, context)
+        grid, uses_soil = plan.ledger.land.grid, plan.soil is not None
+        upstream = UpstreamResults.of(context, grid, plan.uses_crops, uses_soil)
+        return compute_balance(plan.ledger, upstream)
 
     def outputs(self, plan: BalancePlan) -> Mapping[str, Writer[BalanceResult]]:
         from gengdi.balance.outputs import balance_outputs

@@ -3,32 +3,35 @@
 import io
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import xlsxwriter
 
+from gengdi.balance.answer import Answer, backtest_paragraph
 from gengdi.balance.result import BalanceResult
-from gengdi.balance.sheets import AccountSheets, Column, Sheet, load_words
-from gengdi.balance.verdict import backtest_sentences, verdict
+from gengdi.balance.sheets import BalanceSheets, Column, Record, Sheet
+from gengdi.core.messages import Message, Text, listing, sentences, translate
 from gengdi.geo.io.tables.table import MAX_SHEET_ROWS
+from gengdi.land.settings import CommonSettings
+from gengdi.report.land_maps import scenario_name
 
 HEADER = {"bold": True, "text_wrap": True, "align": "center", "valign": "vcenter"}
 HEADER |= {"bg_color": "#f3e9b8", "border": 1}
-TEXT_WIDTH, LINE_HEIGHT = 110, 15  # characters; points
-A4 = 9
+TEXT_WIDTH = 110  # characters
+LINE_HEIGHT = 15  # points
+A4_PAPER = 9
 MAX_CELL_LENGTH, MAX_NAME_LENGTH = 32_767, 31  # Excel's limits
 
 
 def _width(text: object) -> int:
-    return sum(1 + (unicodedata.east_asian_width(own) in "WF") for own in str(text))
+    return sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in str(text))
 
 
-def _pieces(items: Any, length: int) -> list[Any]:
-    """At least one, so that an empty table or text keeps its place."""
+def _chunks(items: Any, length: int) -> list[Any]:
+    """At least one chunk, so that an empty table or text keeps its place."""
     return [items[start : start + length] for start in range(0, len(items) or 1, length)]
 
 
@@ -38,22 +41,22 @@ def _numbered(name: str, part: int) -> str:
     return name[: MAX_NAME_LENGTH - len(ending)] + ending
 
 
-class _Book:
-    def __init__(
-        self, book: Any, account: BalanceResult, name: str, language: str, unit: str
-    ) -> None:
-        self._book, self._account, self._name = book, account, name
-        self._words = load_words(language)
-        self._sheets = AccountSheets(account, self._words, unit)
+class _WorkbookWriter:
+    """Writes the worksheets, which are called pages here to tell them from the `Sheet`s."""
+
+    def __init__(self, book: Any, result: BalanceResult, project: CommonSettings) -> None:
+        self._book, self._result, self._region = book, result, project.name
+        self._sheets = BalanceSheets(result, project.area_unit)
+        self._translate = partial(translate, language=project.language)
         self._style = cache(lambda **properties: book.add_format(properties))
 
-    def _page(self, name: str, part: int = 0, parts: int = 1) -> Any:
-        page = self._book.add_worksheet(_numbered(self._words[name], part))
-        title = self._words["sheet_title"].format(name=self._name, sheet=self._words[name])
+    def _page(self, name: Message, part: int = 0, parts: int = 1) -> Any:
+        page = self._book.add_worksheet(_numbered(self._translate(name), part))
+        title = Message("balance.sheet_title", name=self._region, sheet=name)
         if parts > 1:
-            title += self._words["sheet_part"].format(part=part + 1, parts=parts)
-        page.write_string(0, 0, title, self._style(bold=True, font_size=14))
-        page.set_paper(A4)
+            title = Message("balance.sheet_part", title=title, part=part + 1, parts=parts)
+        page.write_string(0, 0, self._translate(title), self._style(bold=True, font_size=14))
+        page.set_paper(A4_PAPER)
         page.set_landscape()
         page.fit_to_pages(1, 0)
         page.set_footer("&C&P / &N")
@@ -76,14 +79,14 @@ class _Book:
             page.write_string(number, 0, text, self._style(text_wrap=True, valign="top"))
             page.set_row(number, LINE_HEIGHT * (_width(text) // int(0.95 * width) + 1) + 4)
 
-    def data(self) -> list[str]:
-        """Returns a remark if it takes more than one sheet."""
-        tables = _pieces(self._account.table, MAX_SHEET_ROWS - 1)
+    def raw_table(self) -> list[Message]:
+        """Writes balance.csv's table. Returns a remark if it takes more than one page."""
+        tables = _chunks(self._result.table, MAX_SHEET_ROWS - 1)
         for part, table in enumerate(tables):
-            self._data_page(self._book.add_worksheet(_numbered("balance", part)), table)
-        return [self._words["balance_continues"].format(parts=len(tables))] if tables[1:] else []
+            self._raw_page(self._book.add_worksheet(_numbered("balance", part)), table)
+        return [Message("balance.balance_continues", parts=len(tables))] if tables[1:] else []
 
-    def _data_page(self, page: Any, table: pd.DataFrame) -> None:
+    def _raw_page(self, page: Any, table: pd.DataFrame) -> None:
         page.freeze_panes(1, 3)
         page.fit_to_pages(1, 0)
         for column, (header, values) in enumerate(table.items()):
@@ -93,23 +96,21 @@ class _Book:
             for row, value in enumerate(values.tolist(), 1):
                 self._cell(page, (row, column), value, form)
 
-    def table(self, sheet: Sheet, remarks: Sequence[str] = ()) -> Any:
+    def _table(self, sheet: Sheet, remarks: Sequence[Text] = ()) -> Any:
         """Returns its first page. Rows that Excel has no room for go on to further ones."""
-        words = self._words
-        columns = [Column(own, words[f"column_{own}"]) for own in sheet.keys]
-        columns += sheet.columns
+        columns = [*map(self._sheets.column, sheet.keys), *sheet.columns]
         lines = []
         for key in sheet.rows[sheet.keys].drop_duplicates().itertuples(index=False, name=None):
             rows, total = sheet.block(*key)
-            keys = dict(zip(sheet.keys, key, strict=True))
-            lines += [(own, False) for own in rows]
-            lines += [(total | keys | {"zone": words["total"]}, True)] if total else []
-        how = words.get(f"{sheet.name}_how", "").format(soil=self._account.soil_title)
-        texts = [*remarks, how] if how else remarks
-        texts = [piece for text in texts for piece in _pieces(text, MAX_CELL_LENGTH)]
-        parts, pages = _pieces(lines, MAX_SHEET_ROWS - 3 - len(texts)), []
+            lines += [(row, False) for row in rows]
+            if total:
+                total.update(zip(sheet.keys, key, strict=True), zone=Message("report.total"))
+                lines.append((total, True))
+        paragraphs = map(self._translate, filter(None, [*remarks, sheet.explanation]))
+        texts = [chunk for text in paragraphs for chunk in _chunks(text, MAX_CELL_LENGTH)]
+        parts, pages = _chunks(lines, MAX_SHEET_ROWS - 3 - len(texts)), []
         for part, shown in enumerate(parts):
-            pages.append(page := self._page(sheet.name, part, len(parts)))
+            pages.append(page := self._page(sheet.title, part, len(parts)))
             width = self._lines(page, columns, shown)
             if not remarks:
                 page.freeze_panes(2, 3)
@@ -118,22 +119,25 @@ class _Book:
         return pages[0]
 
     def _lines(
-        self, page: Any, columns: Sequence[Column], lines: Sequence[tuple[dict[str, Any], bool]]
+        self, page: Any, columns: Sequence[Column], lines: Sequence[tuple[Record, bool]]
     ) -> int:
         """Writes the header and the rows, and returns their width."""
-        words, widths = self._words, []
+        widths = []
         for position, column in enumerate(columns):
-            header = words["with_unit"].format(**column._asdict()) if column.unit else column.header
-            page.write_string(1, position, header, self._style(**HEADER))
-            decimals = 0 if column.unit == "%" else max(column.decimals or 0, 2 * bool(column.unit))
+            header, decimals = column.header, column.decimals or 0
+            if column.unit:
+                header = Message("balance.with_unit", header=header, unit=column.unit)
+                decimals = 0 if column.unit == "%" else max(decimals, 2)
+            page.write_string(1, position, self._translate(header), self._style(**HEADER))
             form = "0" if column.decimals is None else ("#,##0." + "0" * decimals).rstrip(".")
             longest = 0
             for row, (line, is_total) in enumerate(lines, 2):
                 value = line.get(column.key)
                 if column.key == "scenario":
-                    value = self._sheets.scenario(line["scenario"])
+                    value = scenario_name(line["scenario"])
                 elif column.decimals is not None and value is not None:
                     value *= column.scale
+                value = self._translate(value)
                 side = {"align": "center"} if column.key.endswith("year") else {}
                 self._cell(page, (row, position), value, form, border=1, bold=is_total, **side)
                 longest = max(longest, _width(value) if isinstance(value, str) else 0)
@@ -143,48 +147,40 @@ class _Book:
         page.repeat_rows(1)
         return sum(widths)
 
-    def for_people(self, trust: Sequence[str], notes: Sequence[str]) -> None:
-        account, sheets, words = self._account, self._sheets, self._words
-        answers = [
-            words["space"].join(verdict(account, sheets, words, *key))
-            for key in account.totals.index
-        ]
-        years = words["separator"].join(map(str, account.ledger.land.years))
-        left_out = [words[f"left_out_{own}"] for own in account.left_out]
-        tested = words["space"].join(backtest_sentences(account, sheets, words))
-        remarks = [*answers, tested, *trust, *left_out, words["subtitle"].format(years=years)]
-        self.table(sheets.overview(), remarks).activate()
-        filled = [own for own in sheets.all() if len(own.rows)]
-        for sheet in filled:
-            self.table(sheet)
-        for sheet in filled[: len(account.kinds)]:
-            ranges = [[own, *sheet.limits(own)] for own in sheet.columns if sheet.limits(own)]
-            if ranges:
-                columns = [sheet.columns[0], *(own for each in ranges for own in each)]
-                self.table(replace(sheet, name=f"{sheet.name}_limits", columns=columns))
-        page = self._page("sheet_settings")
+    def summary(self, remarks: Sequence[Message]) -> None:
+        result, sheets = self._result, self._sheets
+        texts = [sentences(*Answer(sheets, *key).paragraphs()) for key in result.totals.index]
+        texts.append(backtest_paragraph(sheets))
+        texts += [*(score.sentence for score in result.model_scores), *remarks]
+        texts += [Message(f"balance.left_out_{name}") for name in result.left_out]
+        texts.append(Message("report.subtitle", years=listing(result.ledger.land.years, None)))
+        self._table(sheets.overview(), texts).activate()
+
+    def details(self) -> None:
+        for sheet in self._sheets.details():
+            self._table(sheet)
+
+    def settings(self, notes: Sequence[Message]) -> None:
+        page = self._page(Message("balance.sheet_settings"))
         page.set_column(0, 0, 45)
         page.set_column(1, 1, TEXT_WIDTH)
-        pairs = [*sheets.settings(), *((words["note"], note) for note in notes)]
-        pairs = [(key, piece) for key, text in pairs for piece in _pieces(text, MAX_CELL_LENGTH)]
-        for row, pair in enumerate(pairs, 1):
-            for column, text in enumerate(pair):
+        rows = []
+        for name, text in self._sheets.settings() + [(Message("balance.note"), n) for n in notes]:
+            chunks = _chunks(self._translate(text), MAX_CELL_LENGTH)
+            rows += [(self._translate(name), chunk) for chunk in chunks]
+        for row, cells in enumerate(rows, 1):
+            for column, text in enumerate(cells):
                 self._cell(page, (row, column), text, "", border=1, text_wrap=True, valign="top")
 
 
 def write_workbook(
-    path: Path,
-    account: BalanceResult,
-    *,
-    name: str,
-    language: str,
-    area_unit: str,
-    trust: Sequence[str],
-    notes: Sequence[str],
+    path: Path, result: BalanceResult, project: CommonSettings, notes: Sequence[Message]
 ) -> None:
     memory = io.BytesIO()
-    with xlsxwriter.Workbook(memory, {"in_memory": True}) as file:
-        book = _Book(file, account, name, language, area_unit)
-        continued = book.data()
-        book.for_people([*trust, *continued], notes)
+    with xlsxwriter.Workbook(memory, {"in_memory": True}) as book:
+        writer = _WorkbookWriter(book, result, project)
+        remarks = writer.raw_table()
+        writer.summary(remarks)
+        writer.details()
+        writer.settings(notes)
     path.write_bytes(memory.getbuffer())

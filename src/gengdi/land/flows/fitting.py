@@ -19,8 +19,11 @@ SEED_SHARE = 1e-9
 FIXED_FLOW_COST = 10_000
 DEMAND_TOLERANCE = 0.001  # A demand within this share of the mapped cells is rescaled to them.
 
+Counts = NDArray[np.int64]
+"""Whole numbers of cells."""
 
-def check_feasible(permissions: Permissions, demand: NDArray[np.int64], legend: Legend) -> None:
+
+def check_feasible(permissions: Permissions, demand: Counts, legend: Legend) -> None:
     """Raises, naming the classes and the shortfall, if no allocation can meet the demand."""
     cells, permitted = permissions.cells, permissions.permitted
     most, least = cells @ permitted, cells @ (permitted & (permitted.sum(axis=1) == 1)[:, None])
@@ -74,11 +77,11 @@ def proportional_fit(prior: Floats, demand: NDArray[Any], permissions: Permissio
 def nearest_whole(
     target: NDArray[Any],
     origin: NDArray[np.intp],
-    cells: NDArray[np.int64],
+    cells: Counts,
     permitted: Mask,
-    totals: NDArray[np.int64],
+    totals: Counts,
     fixed: Mask | None = None,
-) -> NDArray[np.int64]:
+) -> Counts:
     """Assigns each group's cells to classes, so that the classes get exactly `totals`.
 
     Groups are pooled by `origin`, and the pools' flows stay as near to `target` as they can, the
@@ -111,18 +114,13 @@ def nearest_whole(
         integrality=1,
     )
     if not solution.success:
-        raise RuntimeError(
-            f"flows that were found feasible could not be assigned: {solution.message}"
-        )
+        raise RuntimeError(f"feasible flows could not be assigned: {solution.message}")
     return np.rint(solution.x[: permitted.size]).astype(np.int64).reshape(permitted.shape)
 
 
 def fit_flows(
-    prior: Floats,
-    demand: NDArray[np.int64],
-    permissions: Permissions,
-    fixed: Mask | None = None,
-) -> NDArray[np.int64]:
+    prior: Floats, demand: Counts, permissions: Permissions, fixed: Mask | None = None
+) -> Counts:
     """Whole, permitted flows that turn the start map's totals into a feasible demand.
 
     The `fixed` flows keep their prior values if that is at all possible.
@@ -134,7 +132,7 @@ def fit_flows(
     return permissions.by_source(nearest_whole(target, *groups, demand, fixed))
 
 
-def scale_flows(flows: NDArray[np.int64], factors: Floats, legend: Legend) -> NDArray[np.int64]:
+def scale_flows(flows: Counts, factors: Floats, legend: Legend) -> Counts:
     """Flows between classes times their factors. What no longer converts stays as it is."""
     scaled = np.rint(flows * factors).astype(np.int64)
     np.fill_diagonal(scaled, 0)
@@ -150,7 +148,7 @@ def adds_up(demand: Floats, mapped_cells: int) -> bool:
     return bool(abs(demand.sum() - mapped_cells) < DEMAND_TOLERANCE * mapped_cells)
 
 
-def whole_cells(cells: NDArray[Any], total: int) -> NDArray[np.int64]:
+def whole_cells(cells: NDArray[Any], total: int) -> Counts:
     """Whole numbers in the same proportions that add up to `total`, by largest remainder."""
     exact = cells * (total / cells.sum())
     rounded = np.floor(exact).astype(np.int64)
@@ -158,7 +156,7 @@ def whole_cells(cells: NDArray[Any], total: int) -> NDArray[np.int64]:
     return rounded
 
 
-def whole_flows(stock: NDArray[np.int64], totals: Floats, flows: Floats) -> NDArray[np.int64]:
+def whole_flows(stock: Counts, totals: Floats, flows: Floats) -> Counts:
     """Whole cells from class to class that reach these totals, where everything is allowed."""
     everything = np.ones((len(stock),) * 2, bool)
     anywhere = Permissions(np.empty(0, np.uint16), np.arange(len(stock)), stock, everything)

@@ -15,13 +15,12 @@ from gengdi.land.settings import ROLES, LandSettings
 FIRST_TEXT_CODE = 10_001
 
 KnownClass = SurveyClass | ProductClass
+Surveyed = Mapping[str, SurveyClass]
+"""The maps' survey classes, by code."""
 
 
 def make_legend(
-    labels: Collection[str],
-    settings: LandSettings,
-    surveyed: Mapping[str, SurveyClass],
-    language: str,
+    labels: Collection[str], settings: LandSettings, surveyed: Surveyed, language: str
 ) -> Legend:
     """`surveyed`, or the ready legend, names the codes that the project does not."""
     legend = named_legend(labels, settings.classes, FIRST_TEXT_CODE)
@@ -76,7 +75,7 @@ def _aliases(entry: KnownClass) -> set[str]:
     return aliases | {"04"} if entry.code == "0404" else aliases
 
 
-def _absent_from_survey(settings: LandSettings, surveyed: Mapping[str, SurveyClass]) -> set[str]:
+def _absent_from_survey(settings: LandSettings, surveyed: Surveyed) -> set[str]:
     """The survey classes that a project may name although the maps lack them.
 
     A class that is merged into its group is not one, as its role would be lost unnoticed.

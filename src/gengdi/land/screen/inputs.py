@@ -48,8 +48,10 @@ class ScreenPlan:
             return self.screen
         land, values = self.screen.land, to_data_array(soil.prediction, soil.grid, np.nan, "soil")
         read = aligned(open_data_array(Layer(path=values), "soil"), land.grid, False, Notes())
-        added = [rules.threshold_rule(r.name or "soil", soil.target, r, read) for r in self.on_soil]
-        return rules.apply_rules(land, [*self.screen.applied, *added], notes, self.screen.openings)
+        applied = list(self.screen.applied)
+        for layer in self.on_soil:
+            applied.append(rules.threshold_rule(layer.name or "soil", soil.target, layer, read))
+        return rules.apply_rules(land, applied, notes, self.screen.openings)
 
 
 def final_screen(exchange: Exchange, notes: Notes) -> Screen:
@@ -66,16 +68,15 @@ def _custom_rule(layer: Exclusion, land: Land, store: LayerStore) -> Rule | None
     name = layer.name or file
     if not layer.has_threshold:
         mask = store.mask(layer, land)
-        return None if mask is None else rules.area_rule(name, file, [mask], is_custom=True)
+        return None if mask is None else rules.area_rule(name, [(file, mask)], is_custom=True)
     if opened := store.get(layer):
         with store.reading(layer):
             driver = read_driver(opened, layer, land.grid, land.metrics, land.mapped, Notes())
             if driver.categorical:
                 raise InputError("land.screen.categories_have_no_threshold")
             measure = f"{file} (m)" if driver.is_distance else layer.field or file
-            return rules.threshold_rule(
-                name, measure, layer, lambda tile: driver.values[tile.window]
-            )
+            values = driver.values
+            return rules.threshold_rule(name, measure, layer, lambda tile: values[tile.window])
     return None
 
 
@@ -87,9 +88,7 @@ def plan_screen(
     notes: Notes,
     problems: Problems,
 ) -> ScreenPlan:
-    masks = [
-        (layer_name(layer, "red_line"), store.mask(layer, land)) for layer in settings.red_line
-    ]
+    masks = ((layer_name(area, "red_line"), store.mask(area, land)) for area in settings.red_line)
     red_lines = [(name, mask) for name, mask in masks if mask is not None]
     recoverable = []
     for area in settings.recoverable:
@@ -105,7 +104,7 @@ def plan_screen(
     with problems.collect("balance.closed_classes"):
         applied, open_classes = rules.class_rules(land, settings, recoverable)
         rules.note_open_classes(land, open_classes, notes)
-    applied += rules.site_rules(land, settings, red_lines)
+    applied += rules.slope_rule(land, settings.max_slope), rules.area_rule("red_line", red_lines)
     on_soil = [layer for layer in settings.exclude if layer.is_soil]
     custom = (_custom_rule(layer, land, store) for layer in settings.exclude if not layer.is_soil)
     applied += filter(None, custom)

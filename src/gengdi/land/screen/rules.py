@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,7 @@ from gengdi.runtime.tiles import Tile, map_tiles
 
 UNMAPPED = 2**31 - 1  # No cell fails all 31 rules, as cropland has no other role.
 NOT_RECLAIMABLE = "not_reclaimable"
+CLASS_RULES = (*CLOSED_ROLES, "closed_classes", NOT_RECLAIMABLE)
 WAIVABLE = ("forest", "water", NOT_RECLAIMABLE)
 """The rules that do not hold on recoverable land."""
 
@@ -31,7 +32,7 @@ Area = tuple[str, Mask]
 @dataclass(frozen=True)
 class Rule:
     name: str
-    value: str | None
+    value: str | None = None
     """As applied; None where the project gives nothing to apply it to."""
     fails: Callable[[Tile], NDArray[Any]] | None = None
     """1 or True where a cell fails, and NaN where that is unknown."""
@@ -42,11 +43,14 @@ class Rule:
         return self.name if self.is_custom else Message(f"land.screen.rule_{self.name}")
 
 
-def area_rule(name: str, value: str, masks: Sequence[Mask], is_custom: bool = False) -> Rule:
-    def fails(tile: Tile) -> NDArray[Any]:
-        return np.any([mask[tile.window] for mask in masks], axis=0)
+def area_rule(name: str, areas: Sequence[Area], is_custom: bool = False) -> Rule:
+    """Fails the land inside any of these areas. Without one, it is not applied."""
 
-    return Rule(name, value, fails, is_custom)
+    def fails(tile: Tile) -> NDArray[Any]:
+        return np.any([cells[tile.window] for _, cells in areas], axis=0)
+
+    layers = ", ".join(layer for layer, _ in areas)
+    return Rule(name, layers, fails, is_custom) if areas else Rule(name)
 
 
 def threshold_rule(name: str, measure: str, layer: Exclusion, read: TileReader) -> Rule:
@@ -62,31 +66,14 @@ def threshold_rule(name: str, measure: str, layer: Exclusion, read: TileReader) 
     return Rule(name, f"{measure} {', '.join(sides)}", fails, is_custom=True)
 
 
-@dataclass(frozen=True)
-class OpenClasses:
+class OpenClasses(NamedTuple):
     """The classes that can be reserve, by their positions in the legend."""
 
     everywhere: tuple[int, ...]
     where_recoverable: tuple[int, ...]
 
 
-def _closed_by_rule(land: Land, settings: ScreenSettings) -> dict[str, Sequence[int] | None]:
-    legend = land.legend
-    closed: dict[str, Sequence[int] | None] = {
-        role: legend.roles.get(role) for role in CLOSED_ROLES
-    }
-    if settings.closed_classes:
-        closed["closed_classes"] = legend.find(settings.closed_classes)
-    known = {k for role in (*CLOSED_ROLES, "reclaimable") for k in legend.roles.get(role, ())}
-    closed[NOT_RECLAIMABLE] = [k for k in range(len(legend)) if k not in known]
-    return closed
-
-
-def _class_rule(
-    land: Land, name: str, classes: Sequence[int] | None, exceptions: Sequence[Area]
-) -> Rule:
-    if classes is None:
-        return Rule(name, None)
+def _class_rule(land: Land, name: str, classes: Sequence[int], exceptions: Sequence[Area]) -> Rule:
     closed = np.isin(np.arange(256), classes)
 
     def fails(tile: Tile) -> NDArray[Any]:
@@ -107,7 +94,13 @@ def _class_rule(
 def class_rules(
     land: Land, settings: ScreenSettings, recoverable: Sequence[Area]
 ) -> tuple[list[Rule], OpenClasses]:
-    closed = _closed_by_rule(land, settings)
+    """The rules on the classes of the last map, and the classes that they leave open."""
+    legend, roles = land.legend, land.legend.roles
+    closed = {role: roles.get(role) for role in CLOSED_ROLES}
+    if settings.closed_classes:
+        closed["closed_classes"] = tuple(legend.find(settings.closed_classes))
+    known = {k for role in (*CLOSED_ROLES, "reclaimable") for k in roles.get(role, ())}
+    closed[NOT_RECLAIMABLE] = tuple(k for k in range(len(legend)) if k not in known)
 
     def closed_by(names: Collection[str]) -> set[int]:
         return {k for name in names for k in closed[name] or ()}
@@ -117,8 +110,10 @@ def class_rules(
     rules = []
     for name, classes in closed.items():
         are_waived = [waived.intersection(classes or ()) for waived in opened]
-        rules.append(_class_rule(land, name, classes, list(compress(recoverable, are_waived))))
-    everywhere = set(range(len(land.legend))) - closed_by(closed)
+        exceptions = list(compress(recoverable, are_waived))
+        rule = Rule(name) if classes is None else _class_rule(land, name, classes, exceptions)
+        rules.append(rule)
+    everywhere = set(range(len(legend))) - closed_by(closed)
     return rules, OpenClasses(tuple(sorted(everywhere)), tuple(sorted(set().union(*opened))))
 
 
@@ -131,19 +126,12 @@ def note_open_classes(land: Land, classes: OpenClasses, notes: Notes) -> None:
         notes.add("land.screen.no_open_class")
 
 
-def site_rules(land: Land, settings: ScreenSettings, red_lines: Sequence[Area]) -> list[Rule]:
-    """The rules that hold whatever the class: slope and the red line."""
-    slope = land.slope
-
+def slope_rule(land: Land, max_slope: float) -> Rule:
     def too_steep(tile: Tile) -> NDArray[Any]:
-        assert slope
-        return np.heaviside(slope.values[tile.window] - settings.max_slope, 1)
+        assert land.slope
+        return np.heaviside(land.slope.values[tile.window] - max_slope, 1)
 
-    names, masks = ", ".join(name for name, _ in red_lines), [cells for _, cells in red_lines]
-    return [
-        Rule("slope", f"≥ {settings.max_slope:g}°", too_steep) if slope else Rule("slope", None),
-        area_rule("red_line", names, masks) if names else Rule("red_line", None),
-    ]
+    return Rule("slope", f"≥ {max_slope:g}°", too_steep) if land.slope else Rule("slope")
 
 
 @dataclass(frozen=True)
@@ -160,8 +148,7 @@ class Screen:
     @property
     def has_open_class(self) -> bool:
         """Whether any class is open. If none is, the reserve is unknown, which is not zero."""
-        openings = self.openings
-        return openings is None or bool(openings.everywhere or openings.where_recoverable)
+        return self.openings is None or any(self.openings)
 
     @cached_property
     def eligible(self) -> Mask:
@@ -169,10 +156,7 @@ class Screen:
 
     def eligible_on(self, classes: ClassMap, tile: Tile) -> Mask:
         """The eligible cells on a map of another date, without the last map's recoverable land."""
-        by_class = (*CLOSED_ROLES, "closed_classes", NOT_RECLAIMABLE)
-        site_bits = sum(
-            2**bit for bit, rule in enumerate(self.applied) if rule.name not in by_class
-        )
+        site_bits = sum(2**n for n, rule in enumerate(self.applied) if rule.name not in CLASS_RULES)
         is_open = np.isin(np.arange(256), self.openings.everywhere if self.openings else ())
         return is_open[classes[tile.window]] & (self.failures[tile.window] & site_bits == 0)
 
@@ -243,9 +227,7 @@ def apply_rules(
 
     for rule, unknown in zip(rules, np.sum(map_tiles(test, land.shape), axis=0), strict=True):
         if unknown:
+            key = "land.screen.lacks_values" if rule.is_custom else "land.screen.lacks_elevation"
             share = unknown / np.count_nonzero(failures == 0)
-            if rule.is_custom:
-                notes.add("land.screen.lacks_values", rule=rule.name, count=unknown, share=share)
-            else:
-                notes.add("land.screen.lacks_elevation", count=unknown, share=share)
+            notes.add(key, rule=rule.name, count=unknown, share=share)
     return Screen(land, rules, failures, open_classes)

@@ -118,7 +118,7 @@ def targets(folder, table):
 )
 def test_zone_targets_under_two_rows(tmp_path, save, header):
     table = save(*header, ["东乡", 3000, 8, 0.25], ["西乡", 15000, 9, 0])
-    per_zone = gengdi.check(targets(tmp_path, table)).balance.ledger.terms.per_zone
+    per_zone = gengdi.check(targets(tmp_path, table)).balance.ledger.parameters.per_zone
     assert_allclose([*per_zone.values()], [[200, 1000], [8, 9], [0.25, 0]])
 
 

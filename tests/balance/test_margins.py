@@ -1,4 +1,4 @@
-"""Credited gain, limits and verdicts, on a county small enough to work by hand."""
+"""Credited gain, prediction intervals and verdicts, on a county small enough to work by hand."""
 
 import numpy as np
 import pandas as pd
@@ -6,8 +6,8 @@ import pytest
 from made import account_of, box, county, project, said, shapes
 
 import gengdi
-from gengdi.balance.sheets import AccountSheets, load_words
-from gengdi.balance.verdict import verdict
+from gengdi.balance.answer import Answer
+from gengdi.balance.sheets import BalanceSheets
 from gengdi.learn.draws import Draws
 
 CLASSES = {1: "cropland", 2: "grass", 3: "built", 4: "forest"}
@@ -30,7 +30,7 @@ def checked(folder, zones=ROWS, classes=CLASSES, **balance):
 
 
 def losses(*factors):
-    """Nineteen draws, of which the limits are the extremes. The gain is as on the map."""
+    """Nineteen draws, whose extremes are the interval's bounds. The gain is as on the map."""
     draws = np.ones((2, 19, 3))
     draws[0, : len(factors)] = np.reshape(factors, (-1, 1))
     return lambda year: Draws(*draws)
@@ -40,23 +40,23 @@ def test_gain_on_closed_land_offsets_only_the_loss_to_its_class(tmp_path):
     north = account_of(checked(tmp_path), END - 1).table.iloc[0]
     # It clears 3 ha of forest and loses 1 ha to forest, and it ploughs 1 ha of grass.
     columns = ["lost", "lost_to_built", "gained", "net", "exchange", "credited", "gap", "needed"]
-    found = north[[f"{name}_ha" for name in columns]].tolist()
-    assert found == pytest.approx([3, 2, 4, 1, 1, 2, 1, 1], abs=1e-4)
+    hectares = north[[f"{name}_ha" for name in columns]].tolist()
+    assert hectares == pytest.approx([3, 2, 4, 1, 1, 2, 1, 1], abs=1e-4)
     assert north["verdict"] == "gap"
 
 
-def test_the_three_verdicts_come_from_the_limits_of_the_margin(tmp_path):
+def test_the_three_verdicts_come_from_the_interval_of_the_margin(tmp_path):
     account = account_of(checked(tmp_path), END - 1, draws=losses(0.4, 0.4, 2))
     table = account.table
     # The north ploughs 1 ha and exchanges a third of its loss. The others have 5 and 1 ha of
     # reserve. None loses more than its 4, 2 and 6 ha.
     wanted = [[1.2, 4, -5 / 3, 0.2], [0.4, 2, 3, 4.6], [2, 6, -5, -1]]
-    limits = ["lost_lower_ha", "lost_upper_ha", "margin_lower_ha", "margin_upper_ha"]
-    assert np.allclose(table[limits], wanted, atol=1e-4)
+    bounds = ["lost_lower_ha", "lost_upper_ha", "margin_lower_ha", "margin_upper_ha"]
+    assert np.allclose(table[bounds], wanted, atol=1e-4)
     assert table["verdict"].tolist() == ["uncertain", "closes", "gap"]
     assert table["gap_chance"].tolist() == pytest.approx([17 / 19, 0, 1])
     region = account.totals.iloc[0]
-    assert region[limits].tolist() == pytest.approx([3.6, 12, -11 / 3, 3.8], abs=1e-4)
+    assert region[bounds].tolist() == pytest.approx([3.6, 12, -11 / 3, 3.8], abs=1e-4)
     assert (region["verdict"], region["gap_ha"]) == ("uncertain", pytest.approx(5, abs=1e-4))
 
 
@@ -89,15 +89,17 @@ def test_a_zone_that_the_maps_hardly_cover_gets_no_verdict_and_gives_nothing(tmp
 
 
 def test_the_answer_claims_no_target_of_a_zone_without_a_verdict(tmp_path):
-    def told(zones):
+    def answer_text(zones):
         inputs = checked(tmp_path, zones, retention_ha={"middle": 50, "south": 1})
-        account, words = account_of(inputs, END - 1), load_words("en")
-        return " ".join(verdict(account, AccountSheets(account, words, "ha"), words, "plan", 2020))
+        answer = Answer(BalanceSheets(account_of(inputs, END - 1), "ha"), "plan", 2020)
+        return " ".join(paragraph.en for paragraph in answer.paragraphs())
 
     wide = [box(row, 0, row + 1, 100) for row in range(3)]
-    assert "retention target is missed" in told(ROWS)
-    assert "zones that have a verdict are expected to meet" in told([ROWS[0], wide[1], ROWS[2]])
-    assert "retention" not in told(wide) and "too little of any zone" in told(wide)
+    assert "retention target is missed" in answer_text(ROWS)
+    assert "zones that have a verdict are expected to meet" in answer_text(
+        [ROWS[0], wide[1], ROWS[2]]
+    )
+    assert "retention" not in answer_text(wide) and "too little of any zone" in answer_text(wide)
 
 
 def test_unnamed_classes_leave_the_reserve_blank_and_the_answer_names_the_key(tmp_path):

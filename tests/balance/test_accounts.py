@@ -1,3 +1,5 @@
+"""The accounts of area, paddy and grain capacity, by hand and as properties of any maps."""
+
 import numpy as np
 import pandas as pd
 import pyproj
@@ -10,14 +12,15 @@ from hypothesis.extra.numpy import arrays
 from made import CRS, TRANSFORM, account_of, box, certain, project, raster, refusal, said, shapes
 
 import gengdi
-from gengdi.balance.account import Evidence, compute_balance
-from gengdi.balance.cover import Classes, Soil
+from gengdi.balance.accounts import ACCOUNTS, AccountParameters
+from gengdi.balance.answer import Answer
+from gengdi.balance.figures import BalanceFigures
 from gengdi.balance.ledger import Ledger
-from gengdi.balance.report import BalanceFigures
+from gengdi.balance.overlays import CropOverlay, SoilOverlay
+from gengdi.balance.pipeline import UpstreamResults, compute_balance
 from gengdi.balance.settings import BalanceSettings
-from gengdi.balance.sheets import AccountSheets, load_words
-from gengdi.balance.terms import KINDS, Terms
-from gengdi.balance.verdict import verdict
+from gengdi.balance.sheets import BalanceSheets
+from gengdi.core.messages import translate
 from gengdi.geo.cell_metrics import CellMetrics
 from gengdi.geo.grid import Grid, parse_crs
 from gengdi.geo.legend import Legend
@@ -37,40 +40,40 @@ ZONES = shapes([box(0, 0, 4, 3), box(0, 3, 4, 5)], name=["west", "east"])
 
 
 def keys(folder, balance=None, **land):
-    found = project(
+    sections = project(
         folder, {2005: BEFORE, 2010: START}, **{"classes": CLASSES, "cropland": 1} | land
     )
-    return found | {"zones": ZONES, "reserve": {}, "balance": balance or {}}
+    return sections | {"zones": ZONES, "reserve": {}, "balance": balance or {}}
 
 
 def test_a_small_county_by_hand(tmp_path):
     inputs = gengdi.check(keys(tmp_path, {"red_line": shapes([box(3, 4, 4, 6)])}))
-    chances, closed = np.full(START.shape, 0.5), np.zeros(START.shape, bool)
-    chances[3, 2], closed[2, 4] = 0.49, True
-    account = account_of(inputs, END - 1, chances, closed)
+    scores, closed = np.full(START.shape, 0.5), np.zeros(START.shape, bool)
+    scores[3, 2], closed[2, 4] = 0.49, True
+    result = account_of(inputs, END - 1, scores, closed)
 
     columns = ["cropland_ha", "lost_ha", "gained_ha", "net_ha", "end_cropland_ha"]
     reserve = ["reserve_ha", "eligible_ha", "gap_ha", "surplus_ha"]
-    assert list(account.table["zone"]) == ["west", "east"]
-    assert np.allclose(account.table[columns], [[4, 4, 1, -3, 1], [1, 0, 1, 1, 2]])
-    assert np.allclose(account.table[reserve], [[1, 2, 2, 0], [4, 4, 0, 5]])
-    assert np.allclose(account.past[columns], [[5, 2, 1, -1, 4], [1, 0, 0, 0, 1]])
-    west = account.lost_to.query("zone == 'west'").set_index("to_class")["lost_ha"]
+    assert list(result.table["zone"]) == ["west", "east"]
+    assert np.allclose(result.table[columns], [[4, 4, 1, -3, 1], [1, 0, 1, 1, 2]])
+    assert np.allclose(result.table[reserve], [[1, 2, 2, 0], [4, 4, 0, 5]])
+    assert np.allclose(result.past[columns], [[5, 2, 1, -1, 4], [1, 0, 0, 0, 1]])
+    west = result.lost_to.query("zone == 'west'").set_index("to_class")["lost_ha"]
     assert west.to_dict() == pytest.approx({"grass": 1, "built": 3, "mixed forest": 0, "water": 0})
-    assert account.cropland_outside_zones_ha == pytest.approx(1)
-    assert account.totals["gap_ha"].item() == pytest.approx(2)
-    assert account.transfers[["zone", "from_zone", "amount"]].to_numpy().tolist() == [
+    assert result.cropland_outside_zones_ha == pytest.approx(1)
+    assert result.totals["gap_ha"].item() == pytest.approx(2)
+    assert result.transfers[["zone", "from_zone", "amount"]].to_numpy().tolist() == [
         ["west", "east", pytest.approx(2)]
     ]
     # The east gives 2 ha, of which its net gain is one.
-    assert np.allclose(account.table[["needed_ha", "for_others_ha"]], [[3, 0], [0, 1]], atol=1e-5)
-    assert account.sites[["zone", "for_others", "fallback"]].to_numpy().tolist() == [
+    assert np.allclose(result.table[["needed_ha", "for_others_ha"]], [[3, 0], [0, 1]], atol=1e-5)
+    assert result.sites[["zone", "for_others", "fallback"]].to_numpy().tolist() == [
         ["west", False, False],
         ["west", False, True],
         ["east", True, False],
     ]
-    assert account.left_out == ["paddy", "capacity", "basic_farmland", "retention", "crops", "soil"]
-    assert not account.table.filter(regex="paddy|capacity|soil|retention").size
+    assert result.left_out == ["paddy", "capacity", "basic_farmland", "retention", "crops", "soil"]
+    assert not result.table.filter(regex="paddy|capacity|soil|retention").size
 
 
 def with_all_accounts(folder, grades, **balance):
@@ -88,7 +91,7 @@ GRADES = [[4, 6, 8, 0, 0, 1], [10, 0, 0, 0, 0, 0], [0] * 6, [0, 0, 0, 5, 0, 0]]
 
 
 def test_three_accounts_by_hand(tmp_path):
-    account = with_all_accounts(
+    result = with_all_accounts(
         tmp_path,
         GRADES,
         new_grade={"west": 6, "*": 14},
@@ -97,30 +100,32 @@ def test_three_accounts_by_hand(tmp_path):
     )
     # West loses 4 ha, gains 1 and has 2 in reserve. East loses none, gains 1 and has 6.
     parts = ("lost", "gained", "net", "reserve", "gap", "surplus")
-    paddy, capacity = (account.table[[own.stock, *map(own.column, parts)]] for own in KINDS[1:])
+    paddy, capacity = (
+        result.table[[account.stock, *map(account.column, parts)]] for account in ACCOUNTS[1:]
+    )
     assert np.allclose(paddy, [[2, 2, 0.5, -1.5, 1, 0.5, 0], [1, 0, 0, 0, 0, 0, 0]])
     steps = [[36, 36, 10, -26, 20, 6, 0], [11, 0, 2, 2, 12, 0, 14]]  # 12 + 10 + 8 + 6 = 36
     assert np.allclose(capacity, 1500 * np.array(steps))
-    assert np.allclose(account.table[["basic_ha", "basic_lost_ha"]], [[2, 2], [0, 0]])
-    assert np.allclose(account.table["retention_margin_ha"], [-1, np.nan], equal_nan=True)
+    assert np.allclose(result.table[["basic_ha", "basic_lost_ha"]], [[2, 2], [0, 0]])
+    assert np.allclose(result.table["retention_margin_ha"], [-1, np.nan], equal_nan=True)
     # The east's surplus of area covers no paddy.
-    assert list(account.transfers["account"]) == ["area", "capacity"]
+    assert list(result.transfers["account"]) == ["area", "capacity"]
     # Its net gain is 3,000 kg, so giving 9,000 kg takes 2 ha of grade 14.
-    assert np.allclose(account.table[["needed_ha", "for_others_ha"]], [[3, 0], [0, 2]], atol=1e-4)
-    assert account.left_out == ["crops", "soil"]
+    assert np.allclose(result.table[["needed_ha", "for_others_ha"]], [[3, 0], [0, 2]], atol=1e-4)
+    assert result.left_out == ["crops", "soil"]
 
 
 def test_without_figures_for_new_land_only_losses_are_given(tmp_path):
-    account = with_all_accounts(tmp_path, GRADES)
-    assert set(account.table.filter(regex="paddy|capacity")) == {
+    result = with_all_accounts(tmp_path, GRADES)
+    assert set(result.table.filter(regex="paddy|capacity")) == {
         *("paddy_ha", "paddy_lost_ha", "capacity_kg", "capacity_lost_kg"),
         *("paddy_lost_lower_ha", "paddy_lost_upper_ha"),
         *("capacity_lost_lower_kg", "capacity_lost_upper_kg"),
     }
-    assert {"paddy_gains", "capacity_gains"} <= set(account.left_out)
-    account = with_all_accounts(tmp_path, GRADES, new_grade={"east": 8})
-    assert account.table["capacity_gap_kg"].isna().tolist() == [True, False]
-    assert account.totals["capacity_gap_kg"].isna().all()
+    assert {"paddy_gains", "capacity_gains"} <= set(result.left_out)
+    result = with_all_accounts(tmp_path, GRADES, new_grade={"east": 8})
+    assert result.table["capacity_gap_kg"].isna().tolist() == [True, False]
+    assert result.totals["capacity_gap_kg"].isna().all()
 
 
 @pytest.mark.parametrize(("new_grade", "gap"), [(15, 27), (5, np.nan), (1, 0)])
@@ -139,28 +144,39 @@ def test_land_without_a_grade_is_a_share_and_closes_no_account(tmp_path, new_gra
 def test_a_zone_with_no_grades_has_no_capacity_and_not_zero(tmp_path):
     grades = np.array(GRADES)
     grades[:, :3] = 0
-    account = with_all_accounts(tmp_path, grades, new_grade=1)
-    west = account.table.iloc[0]
+    result = with_all_accounts(tmp_path, grades, new_grade=1)
+    west = result.table.iloc[0]
     assert west[["capacity_kg", "capacity_lost_kg", "capacity_gap_kg"]].isna().all()
-    assert account.totals["graded_share"].item() == pytest.approx(0.2)
+    assert result.totals["graded_share"].item() == pytest.approx(0.2)
 
 
 def test_the_answer_claims_only_what_is_known(tmp_path):
-    def told(grades=GRADES, **balance):
-        account, words = with_all_accounts(tmp_path, grades, **balance), load_words("en")
-        land, zones = account.ledger.land, account.ledger.zones
+    def answer_text(grades=GRADES, **balance):
+        result = with_all_accounts(tmp_path, grades, **balance)
+        land, zones = result.ledger.land, result.ledger.zones
         frame = Frame("land", land.grid, land.metrics, land.mapped, zones)
-        states = BalanceFigures(account, frame, frame).states("plan", 2020).key
-        sentences = verdict(account, AccountSheets(account, words, "ha"), words, "plan", 2020)
-        return " ".join([*sentences, *(name.en for name, _ in states)])
+        states = BalanceFigures(result, frame, frame).states("plan", 2020).key
+        paragraphs = Answer(BalanceSheets(result, "ha"), "plan", 2020).paragraphs()
+        return " ".join(text.en for text in [*paragraphs, *dict(states)])
 
-    assert "the loss (area);" in told()
-    assert "the loss (area, paddy, capacity);" in told(new_grade=6, new_paddy_share=0.5)
-    assert "the loss (area, capacity);" in told(new_grade=6, new_paddy_share=0)
-    assert "capacity is unknown" in told(np.array(GRADES) * (np.arange(6) > 2), new_grade=6)
-    assert "or its target" in told(retention_ha={"east": 9})
-    assert "not settled" in told(new_grade={"west": 6})
-    assert "mean grade is 7.0. The new land's is 6.0" in told(new_grade=6)
+    assert "the loss (area);" in answer_text()
+    assert "the loss (area, paddy, capacity);" in answer_text(new_grade=6, new_paddy_share=0.5)
+    assert "the loss (area, capacity);" in answer_text(new_grade=6, new_paddy_share=0)
+    assert "capacity is unknown" in answer_text(np.where(np.arange(6) > 2, GRADES, 0), new_grade=6)
+    assert "or its target" in answer_text(retention_ha={"east": 9})
+    assert "not settled" in answer_text(new_grade={"west": 6})
+    assert "mean grade is 7.0. The new land's is 6.0" in answer_text(new_grade=6)
+
+
+def test_one_answer_reads_in_both_languages(tmp_path):
+    result = with_all_accounts(tmp_path, GRADES, new_grade=6)
+    sheets = BalanceSheets(result, "mu")
+    building = Answer(sheets, "plan", 2020).paragraphs()[1]
+    assert building.en == "Lost to built land: 45.00\N{NO-BREAK SPACE}mu."
+    assert building.zh == "建设占用（非农化）：45.00\N{NO-BREAK SPACE}亩。"
+    for sheet in [sheets.overview(), *sheets.details()]:
+        headers = [translate(column.header, "zh") for column in sheet.columns]
+        assert not sheet.title.zh.isascii() and not all(map(str.isascii, headers))
 
 
 def test_grades_out_of_range_are_refused(tmp_path):
@@ -174,7 +190,7 @@ def test_the_ten_grades_of_another_standard_do_not_enter_the_capacity_formula(tm
     assert "GB/T 33469" in refusal(keys(tmp_path, {"quality": quality}))
     assert "GB/T 33469" in said(gengdi.check(keys(tmp_path, {"zone_table": table})))
     scale = {"quality": quality, "worst_grade": 10, "grade_kg": 1000}
-    assert gengdi.check(keys(tmp_path, scale)).balance.ledger.terms.kg_per_ha(4) == 7000
+    assert gengdi.check(keys(tmp_path, scale)).balance.ledger.parameters.kg_per_ha(4) == 7000
 
 
 def test_a_zone_below_its_retention_target_gives_nothing(tmp_path):
@@ -188,19 +204,19 @@ def test_crops_and_soil_on_other_grids_and_in_part(tmp_path):
     # Pixels of 50 m over the top row's first two cells: three of wheat, and five of rice.
     fine = Grid((2, 4), TRANSFORM @ Affine.scale(0.5), parse_crs(CRS))
     pixels = np.uint8([[0, 0, 0, 1], [1, 1, 1, 1]])
-    crops = Classes(Overlay(fine, pixels, 255, grid), pd.DataFrame({"crop": ["wheat", "rice"]}))
+    crops = CropOverlay(Overlay(fine, pixels, 255, grid), pd.DataFrame({"crop": ["wheat", "rice"]}))
     coarse = Grid((1, 2), TRANSFORM @ Affine.scale(2), parse_crs(CRS))
-    soil = Soil("om", Overlay(coarse, np.float32([[10, 30]]), np.nan, grid), None)
-    account = account_of(inputs, END - 1, crops=crops, soil=soil)
-    assert np.allclose(account.lost_crops["area_ha"], [0.75, 1.25, 0, 0])
-    assert np.allclose(account.table["lost_crops_share"], [0.5, np.nan], equal_nan=True)
+    soil = SoilOverlay("om", Overlay(coarse, np.float32([[10, 30]]), np.nan, grid), None)
+    result = account_of(inputs, END - 1, crops=crops, soil=soil)
+    assert np.allclose(result.lost_crops["area_ha"], [0.75, 1.25, 0, 0])
+    assert np.allclose(result.table["lost_crops_share"], [0.5, np.nan], equal_nan=True)
     columns = ["lost_soil", "lost_soil_share", "reserve_soil", "reserve_soil_share"]
     wanted = [[15, 1, np.nan, 0], [np.nan, np.nan, 30, 1 / 6]]
-    assert np.allclose(account.table[columns], wanted, equal_nan=True)
-    assert np.allclose(account.totals[columns], [[15, 1, 30, 1 / 8]])
+    assert np.allclose(result.table[columns], wanted, equal_nan=True)
+    assert np.allclose(result.totals[columns], [[15, 1, 30, 1 / 8]])
 
 
-def test_an_ensembles_limits_are_the_same_in_both_steps(demo):
+def test_an_ensembles_intervals_are_the_same_in_both_steps(demo):
     both = demo.balance.table.merge(demo.change.losses, on=["zone", "scenario", "year"])
     assert len(both) == 24
     assert np.allclose(both[["lost_lower_ha", "lost_upper_ha"]], both[["lower_ha", "upper_ha"]])
@@ -209,11 +225,11 @@ def test_an_ensembles_limits_are_the_same_in_both_steps(demo):
 def test_areas_on_a_grid_of_degrees_are_those_of_the_ellipsoid(tmp_path):
     at = Affine(0.25, 0, 124, 0, -0.25, 48)
     maps = {
-        year: raster(tmp_path / f"degrees{year}.tif", own, crs="EPSG:4490", transform=at)
-        for year, own in ((2005, BEFORE), (2010, START))
+        year: raster(tmp_path / f"degrees{year}.tif", classes, crs="EPSG:4490", transform=at)
+        for year, classes in ((2005, BEFORE), (2010, START))
     }
     inputs = gengdi.check(project(tmp_path, maps, classes=CLASSES, cropland=1) | {"reserve": {}})
-    account = account_of(inputs, END - 1)
+    result = account_of(inputs, END - 1)
 
     def true_ha(shape):
         return (
@@ -226,11 +242,11 @@ def test_areas_on_a_grid_of_degrees_are_those_of_the_ellipsoid(tmp_path):
             true_ha(shapely.box(*at @ (c, r + 1), *at @ (c + 1, r))) for r, c in np.argwhere(cells)
         )
 
-    row = account.table.iloc[0]
+    row = result.table.iloc[0]
     assert row["cropland_ha"] == pytest.approx(cells_ha(START == 1), rel=1e-5)
     assert row["lost_ha"] == pytest.approx(cells_ha((START == 1) & (END != 1)), rel=1e-5)
     assert row["reserve_ha"] == pytest.approx(cells_ha((START == 2) & (END == 2)), rel=1e-5)
-    sites = account.sites_on_map()
+    sites = result.sites_on_map()
     assert list(sites["area_ha"]) == pytest.approx([*map(true_ha, sites.geometry)], rel=1e-5)
     assert len(sites)
 
@@ -245,12 +261,12 @@ def cells_of(values):
 @given(
     maps=st.tuples(*[cells_of(np.uint8([0, 1, 2, 2, 2, 3, 255]))] * 3),
     zoning=st.tuples(st.integers(1, 6), st.integers(1, 8)),
-    chances=cells_of([0.2, 0.6, 0.7, 0.9]),
+    scores=cells_of([0.2, 0.6, 0.7, 0.9]),
     grades=cells_of([np.nan, 1.0, 8.0, 15.0]),
     shares=cells_of([1.0, 0.9]) | cells_of([1.0]),
-    least=st.sampled_from([0.5, 1.5, 2.5]),
+    min_site_ha=st.sampled_from([0.5, 1.5, 2.5]),
 )
-def test_sums_close_for_any_maps(maps, zoning, chances, grades, shares, least):
+def test_sums_close_for_any_maps(maps, zoning, scores, grades, shares, min_site_ha):
     before, start, end = maps
     end = np.where((end == 255) | (start == 255), start, end)
     grid = Grid(start.shape, TRANSFORM, parse_crs(CRS))
@@ -260,55 +276,59 @@ def test_sums_close_for_any_maps(maps, zoning, chances, grades, shares, least):
     rows, columns = np.indices(start.shape)
     index = np.uint16([[0, 1], [2, NO_ZONE]])[1 * (rows >= zoning[0]), 1 * (columns >= zoning[1])]
 
-    def account(zones):
+    def compute(zones):
         new = {"new_grade": 9.0, "new_paddy_share": 0.4}
-        terms = Terms(
-            BalanceSettings(min_site_ha=least, max_site_ha=4),
-            {key: np.full(len(zones.names), own) for key, own in new.items()},
+        parameters = AccountParameters(
+            BalanceSettings(min_site_ha=min_site_ha, max_site_ha=4),
+            {key: np.full(len(zones.names), value) for key, value in new.items()},
             net_shares={2000: shares[::-1], 2010: shares},
             grades={2010: grades},
         )
         screen = Screen(land, [], np.int32(start != 2))
-        outlook = ScenarioForecast("plan", {2020: end}, np.zeros(start.shape, bool), certain(zones))
-        return compute_balance(Ledger(land, zones, terms), [outlook], Evidence(screen, chances))
+        scenario = ScenarioForecast(
+            "plan", {2020: end}, np.zeros(start.shape, bool), certain(zones)
+        )
+        return compute_balance(
+            Ledger(land, zones, parameters), UpstreamResults([scenario], screen, scores)
+        )
 
-    found = account(Zones(index, ("a", "b", "c")))
-    region = account(Zones(np.where(index == NO_ZONE, index, 0), ("all",))).table.iloc[0]
-    table, sites = found.table.set_index("zone"), found.sites_on_map()
-    for own in (table, found.past):
-        assert np.allclose(own.eval("cropland_ha - lost_ha + gained_ha"), own["end_cropland_ha"])
+    result = compute(Zones(index, ("a", "b", "c")))
+    region = compute(Zones(np.where(index == NO_ZONE, index, 0), ("all",))).table.iloc[0]
+    table, sites = result.table.set_index("zone"), result.sites_on_map()
+    for rows in (table, result.past):
+        assert np.allclose(rows.eval("cropland_ha - lost_ha + gained_ha"), rows["end_cropland_ha"])
     assert table.eval("0 <= exchange_ha <= credited_ha + 1e-9 <= gained_ha + 2e-9").all()
     assert (table["exchange_ha"] <= table["lost_ha"] + 1e-9).all()
     # New land has its own zone's share of ridges, so with ridges only the old land adds up.
     new_land = ("gained_ha", "reserve_ha", "paddy_net_ha") if (shares == 1).all() else ()
     for key in ("cropland_ha", "lost_ha", "capacity_kg", *new_land):
-        assert np.nansum(found.totals[key]) == pytest.approx(np.nansum(region[key]), abs=1e-6)
-    assert np.allclose(found.lost_to.groupby("zone")["lost_ha"].sum(), table["lost_ha"])
-    whole = found.totals["cropland_ha"].item() + found.cropland_outside_zones_ha
+        assert np.nansum(result.totals[key]) == pytest.approx(np.nansum(region[key]), abs=1e-6)
+    assert np.allclose(result.lost_to.groupby("zone")["lost_ha"].sum(), table["lost_ha"])
+    whole = result.totals["cropland_ha"].item() + result.cropland_outside_zones_ha
     assert whole == pytest.approx(shares[start < 2].sum(), abs=1e-4)
     open_ha = ((start == 2) | (start == 3))[index != NO_ZONE].sum()
     assert (table["gained_ha"] + table["eligible_ha"]).sum() <= open_ha + 1e-4
 
-    for kind in KINDS:
-        given_ = found.transfers[found.transfers["account"] == kind.name]
-        gaps, surplus = (table[kind.column(own)].fillna(0) for own in ("gap", "surplus_lower"))
-        assert given_["amount"].sum() == pytest.approx(min(gaps.sum(), surplus.sum()), abs=1e-4)
-        for zone, amount in given_.groupby("from_zone")["amount"].sum().items():
+    for account in ACCOUNTS:
+        transfers = result.transfers[result.transfers["account"] == account.name]
+        gaps, surplus = (table[account.column(part)].fillna(0) for part in ("gap", "surplus_lower"))
+        assert transfers["amount"].sum() == pytest.approx(min(gaps.sum(), surplus.sum()), abs=1e-4)
+        for zone, amount in transfers.groupby("from_zone")["amount"].sum().items():
             assert amount <= surplus[zone] + 1e-5
 
-    at = found.places["plan", 2020].sites
+    at = result.selected["plan", 2020].sites
     assert ((start == 2) & (end == 2)).take(at).all()
     assert (sites["fallback"] == (sites["score"] < 0.5)).all()
     assert sites.union_all().area / 1e4 == pytest.approx(len(at))
     assert np.allclose(sites.area / 1e4, sites["area_ha"].astype(float), atol=1e-4)
     assert sites.is_valid.all()
     assert (sites.count_geometries() == 1).all()
-    assert (sites["area_ha"] >= least).all()
-    for zone, own in sites.groupby("zone"):
-        assert own["score"].is_monotonic_decreasing
+    assert (sites["area_ha"] >= min_site_ha).all()
+    for zone, ranked in sites.groupby("zone"):
+        assert ranked["score"].is_monotonic_decreasing
         wanted = table.loc[zone, ["needed_ha", "for_others_ha"]].sum()
-        assert own["cropland_ha"][:-1].sum() < wanted
-    if least < 1:  # then all eligible land can be a site
+        assert ranked["cropland_ha"][:-1].sum() < wanted
+    if min_site_ha < 1:  # Then all eligible land can be a site.
         enough = np.minimum(table["needed_ha"] + table["for_others_ha"], table["eligible_ha"])
         assert (table["sites_ha"] >= enough - 1e-4).all()
 
