@@ -1,7 +1,6 @@
 """The areas of a layer that also holds lines or points. CAD draws an area as a closed line."""
 
 from collections.abc import Collection
-from typing import Any, Protocol
 
 import geopandas as gpd
 import numpy as np
@@ -15,6 +14,7 @@ from gengdi.core.notes import Notes
 from gengdi.core.text import fold
 from gengdi.geo.io.cad import CAD_LAYER, is_text_field
 from gengdi.geo.settings import AreaLayer, DriverLayer, Layer
+from gengdi.geo.vector import Vector, single_parts
 
 Shapes = NDArray[np.object_]
 
@@ -25,30 +25,6 @@ MIN_INSIDE_SHARE = 0.99  # So much of a hole lies inside the ring around it, whi
 MAX_EDGE_SHARE = 0.05  # So much of a hole's outline may run along the ring around it.
 EDGE_TOLERANCE = 1e-5  # A ring within this share of the outline's length runs along it.
 MAX_UNUSED_SHARE = 0.01  # Open lines may enclose this share of the rings' area between them.
-
-
-class VectorLike(Protocol):
-    """What is used here of `geo.vector.Vector`, whose module imports this one."""
-
-    @property
-    def fields(self) -> list[str]: ...
-    def field_among(self, names: Collection[str]) -> str | None: ...
-    def column(self, field: str | None) -> pd.Series: ...
-    def labels(self, field: str | None) -> pd.Series: ...
-    def numbers(self, field: str | None) -> tuple[pd.Series, pd.Series]: ...
-    @property
-    def frame(self) -> gpd.GeoDataFrame: ...
-    @property
-    def name(self) -> str: ...
-
-
-def single_parts(shapes: Any) -> tuple[Shapes, NDArray[np.intp]]:
-    """The single points, lines and polygons, however deeply nested, and the row of each."""
-    parts, rows = shapely.get_parts(shapes, return_index=True)
-    while (shapely.get_type_id(parts) >= shapely.GeometryType.MULTIPOINT).any():
-        parts, inner = shapely.get_parts(parts, return_index=True)
-        rows = rows[inner]
-    return parts, rows
 
 
 def _gaps(lines: Shapes) -> NDArray[np.float64]:
@@ -145,7 +121,7 @@ def _texts_inside(polygons: pd.Series, texts: pd.Series) -> list[str]:
     return [" ".join(dict.fromkeys(names)) for names in inside]
 
 
-def _joined_labels(vector: VectorLike, fields: Collection[str | None]) -> pd.Series:
+def _joined_labels(vector: Vector, fields: Collection[str | None]) -> pd.Series:
     names = pd.Series("", vector.frame.index)
     for field in filter(None, fields):
         names += vector.labels(field).astype(object).fillna("").astype(str)
@@ -168,7 +144,7 @@ def _with_shapes(frame: gpd.GeoDataFrame, shapes: pd.Series) -> gpd.GeoDataFrame
     return frame
 
 
-def as_areas(vector: VectorLike, layer: Layer, notes: Notes) -> gpd.GeoDataFrame:
+def as_areas(vector: Vector, layer: Layer, notes: Notes) -> gpd.GeoDataFrame:
     """Closed lines become polygons, and the rest is left out. A layer with no area is unchanged."""
     frame = vector.frame
     dimensions = shapely.get_dimensions(frame.geometry.values)

@@ -15,12 +15,13 @@ from rasterio.errors import RasterioError
 from gengdi.core.errors import InputError, about
 from gengdi.core.messages import listing
 from gengdi.core.notes import Notes
+from gengdi.geo.io.clean_shapes import clean_vector
 from gengdi.geo.io.raster import Raster, open_raster
 from gengdi.geo.io.raster_file import beside, require_file
 from gengdi.geo.io.sheets import lie_side_by_side, raster_mosaic, vector_mosaic
 from gengdi.geo.io.vector_file import VECTOR_FILES, read_shapes
 from gengdi.geo.settings import AreaLayer, DriverLayer, Layer
-from gengdi.geo.vector import Vector, clean_vector
+from gengdi.geo.vector import Vector
 
 L = TypeVar("L", bound=Layer)
 Opened = Raster | Vector
