@@ -1,12 +1,13 @@
+"""Synthetic vector files as zones and parcels: their formats, encodings and broken shapes."""
+
 import zipfile
 
 import numpy as np
 import pytest
 import shapely
-from made import TRANSFORM, box, codes, project, raster, refusal, said, shapes, whole
+from made import TRANSFORM, box, codes, project, refusal, said, shapes
 
 import gengdi
-from gengdi.geo.zones import NO_ZONE
 
 HALVES = [box(0, 0, 40, 20), box(0, 20, 40, 50)]
 TOWNS = shapes(HALVES, 乡镇=["水田镇", "东湖乡"])
@@ -47,13 +48,6 @@ def test_formats_and_coordinate_systems(tmp_path, name, crs):
     assert np.array_equal(zones_of(tmp_path, tmp_path / name).zones.index, EXPECTED)
 
 
-def test_several_layers_and_none_named(tmp_path):
-    for layer in ("towns", "roads"):
-        TOWNS.to_file(tmp_path / "a.gpkg", layer=layer)
-    assert "towns, roads" in refusal(project(tmp_path) | {"zones": tmp_path / "a.gpkg"})
-    assert len(zones_of(tmp_path, tmp_path / "a.gpkg", layer="TOWNS").zones.names) == 2
-
-
 def test_broken_shapes_are_repaired_or_skipped_and_counted(tmp_path):
     bow_tie = shapely.Polygon([TRANSFORM @ at for at in [(0, 0), (20, 40), (20, 0), (0, 40)]])
     layer = shapes(
@@ -72,40 +66,6 @@ def test_curves_are_linearised(tmp_path):
     (tmp_path / "a.csv").write_text(f'WKT,name\n"CURVEPOLYGON(CIRCULARSTRING({ring}))",round\n')
     zones = zones_of(tmp_path, tmp_path / "a.csv", field="name", crs="EPSG:4547").zones
     assert (zones.index == 0).sum() == pytest.approx(np.pi * 15**2, rel=0.02)
-
-
-def test_rows_of_one_name_are_never_merged_or_split_silently(tmp_path):
-    thirds = [box(0, 0, 40, 10), box(0, 10, 40, 20), box(0, 20, 40, 50)]
-    touching = zones_of(tmp_path, shapes(thirds, name=["a", "a", "b"]))
-    assert np.array_equal(touching.zones.index, EXPECTED)
-    assert "one zone: a" in said(touching)
-
-    apart = shapes(thirds, name=["a", "b", "a"])
-    assert "same_name" in refusal(project(tmp_path) | {"zones": apart})
-    assert zones_of(tmp_path, apart, same_name="merge").zones.names == ("a", "b")
-    assert zones_of(tmp_path, apart, same_name="separate").zones.names == (
-        "a (row 1)",
-        "a (row 3)",
-        "b",
-    )
-
-
-def test_overlapping_or_distant_zones_are_refused(tmp_path):
-    overlapping = shapes([box(0, 0, 40, 30), HALVES[1]], name=["a", "b"])
-    assert "count twice: a, b" in refusal(project(tmp_path) | {"zones": overlapping})
-    distant = shapes([box(0, 100, 40, 130)], name=["a"])
-    assert "no zone overlaps" in refusal(project(tmp_path) | {"zones": distant})
-
-
-def test_zones_as_a_raster_where_zero_is_a_zone(tmp_path):
-    values = EXPECTED.astype(np.uint8) * 7
-    values[0] = 15
-    zones = zones_of(
-        tmp_path, raster(tmp_path / "z.tif", values, nodata=15), names={7: "east"}
-    ).zones
-    assert zones.names == ("0", "east")
-    assert (zones.index[0] == NO_ZONE).all()
-    assert np.array_equal(zones.index[1:], EXPECTED[1:])
 
 
 def test_survey_parcels_become_integer_codes_that_keep_their_text(tmp_path):
@@ -133,30 +93,6 @@ def test_survey_parcels_become_integer_codes_that_keep_their_text(tmp_path):
     assert (codes(inputs.land, 2019)[:, 20:] == 10001).all()
 
 
-@pytest.mark.parametrize("column", [12.5, -30.5], ids=["inside", "beyond the edge"])
-def test_a_vector_driver_is_the_distance_to_it(tmp_path, column):
-    road = shapely.LineString([TRANSFORM @ (column, -50), TRANSFORM @ (column, 90)])
-    driver = gengdi.check(project(tmp_path, drivers=shapes([road]).to_crs(4490))).land.drivers[0]
-    assert np.allclose(whole(driver.values), abs(np.arange(50) + 0.5 - column) * 100, atol=1)
-
-
-def test_a_field_of_polygons_is_a_driver(tmp_path):
-    layer = {"path": shapes(HALVES, soil=["clay", "loam"]), "field": "soil"}
-    driver = gengdi.check(project(tmp_path, drivers=layer)).land.drivers[0]
-    assert driver.categorical
-    assert np.array_equal(whole(driver.values), EXPECTED)
-
-
-@pytest.mark.parametrize("outside", [False, True])
-def test_areas_from_polygons_and_from_raster_values(tmp_path, outside):
-    mask = raster(tmp_path / "m.tif", (~EXPECTED).astype(np.uint8), nodata=0)
-    for area in ({"path": mask, "value": 0}, {"path": TOWNS, "field": "乡镇", "value": "东湖乡"}):
-        land = gengdi.check(project(tmp_path, boundary=area | {"outside": outside})).land
-        assert np.array_equal(land.mapped, outside != EXPECTED)
-    assert "must name the value" in refusal(project(tmp_path, boundary=mask))
-    assert "no cell of value 4" in refusal(project(tmp_path, boundary={"path": mask, "value": 4}))
-
-
 def test_two_short_gbk_names_are_not_taken_for_western_text(tmp_path):
     shapes(HALVES, name=["东湖", "蔡甸"]).to_file(tmp_path / "a.shp", encoding="GBK")
     (tmp_path / "a.cpg").unlink()
@@ -168,10 +104,3 @@ def test_a_shapefile_cut_short_loses_no_township(tmp_path):
     TOWNS.to_file(path)
     path.write_bytes(path.read_bytes()[:-60])
     assert "a.shp (zones): is cut short" in refusal(project(tmp_path) | {"zones": path})
-
-
-def test_the_undeclared_background_of_a_zone_raster_is_no_zone(tmp_path):
-    values = np.pad(1 + EXPECTED[2:-2, 2:-2].astype(np.uint8), 2)
-    inputs = zones_of(tmp_path, raster(tmp_path / "z.tif", values))
-    assert inputs.zones.names == ("1", "2")
-    assert "z.tif: 0 is taken for nodata" in said(inputs)

@@ -66,7 +66,7 @@ def test_a_collar_is_no_class_though_the_outlines_differ(tmp_path, fill, is_besi
     assert np.array_equal(codes(land, 2010), clipped(MAPS[2010], -1, smaller))
 
 
-def test_each_date_may_have_its_own_collar_and_one_side_is_enough(tmp_path):
+def test_each_date_may_have_another_collar_and_one_side_is_enough(tmp_path):
     maps = {y: clipped(MAPS[y], fill) for y, fill in zip(MAPS, (0, 255, 128), strict=True)}
     assert np.array_equal(land_of(tmp_path, maps).mapped, INSIDE)
     maps = {year: clipped(cells, 0, ROWS > 4) for year, cells in MAPS.items()}
@@ -161,9 +161,9 @@ def test_a_zone_of_a_numbered_run_or_with_a_name_is_one(tmp_path, code):
 def test_a_collar_is_no_height_and_the_same_height_inside_is_one(tmp_path, fill):
     heights = np.round(140 + 25 * DRIVER)
     heights[20, 25] = 128
-    found = driver_of(tmp_path, clipped(heights, fill))
-    assert np.array_equal(np.isnan(found)[heights != fill], ~INSIDE[heights != fill])
-    assert found[20, 25] == 128
+    as_read = driver_of(tmp_path, clipped(heights, fill))
+    assert np.array_equal(np.isnan(as_read)[heights != fill], ~INSIDE[heights != fill])
+    assert as_read[20, 25] == 128
 
 
 def test_slopes_do_not_see_the_collar(tmp_path):
@@ -200,8 +200,8 @@ def test_nodata_nan_turns_the_rule_off(tmp_path):
 
 
 def test_a_categorical_driver_has_no_category_for_its_collar(tmp_path):
-    found = driver_of(tmp_path, clipped(MAPS[2000] * 10, 128), categorical=True)
-    assert np.array_equal(np.isnan(found), ~INSIDE)
+    as_read = driver_of(tmp_path, clipped(MAPS[2000] * 10, 128), categorical=True)
+    assert np.array_equal(np.isnan(as_read), ~INSIDE)
 
 
 @pytest.mark.parametrize("fill", [0, 128, -99999])
@@ -297,8 +297,8 @@ def test_a_collar_on_one_side_of_a_single_map_is_no_class(tmp_path):
 def test_a_cloud_masked_with_32767_is_nodata(tmp_path):
     values = IMAGE.astype(np.int16)
     values[:, 30:40, 20:50] = 32767
-    found = pixels_of(crop_project(tmp_path, raster(tmp_path / "i.tif", values)))
-    assert np.array_equal(np.isnan(found[0]), values[0] == 32767)
+    as_read = pixels_of(crop_project(tmp_path, raster(tmp_path / "i.tif", values)))
+    assert np.array_equal(np.isnan(as_read[0]), values[0] == 32767)
 
 
 @pytest.mark.parametrize("is_array", [False, True])

@@ -24,7 +24,7 @@ from gengdi.runtime.tiles import Tile
 ROWS, COLUMNS = np.indices((40, 50))
 GRID = Grid((40, 50), TRANSFORM, parse_crs(CRS))
 ALL = Tile(0, 0, 40, 50)
-MAPS = {year: np.where(ROWS + COLUMNS < 4, np.nan, own) for year, own in county()[0].items()}
+MAPS = {year: np.where(ROWS + COLUMNS < 4, np.nan, cells) for year, cells in county()[0].items()}
 STUDIED = (ROWS + COLUMNS >= 4) & (ROWS < 38)
 HEIGHTS = np.where((ROWS == 9) & (COLUMNS == 9), np.nan, 100.0 + 3 * COLUMNS + 4 * ROWS)
 AREA = (ROWS >= 5) & (ROWS < 15) & (COLUMNS >= 10) & (COLUMNS < 40)
@@ -58,9 +58,9 @@ def every_key(maps, image, number, elevation, area, boundary, zones, grades, lab
 
 def as_expected(inputs, numbers):
     land, soil, crops = inputs.land, inputs.soil.first, inputs.crops
-    for year, own in MAPS.items():
-        assert_array_equal(codes(land, year), np.where(STUDIED, own, -1))
-    drivers = {own.name: whole(own.values) for own in land.drivers}
+    for year, cells in MAPS.items():
+        assert_array_equal(codes(land, year), np.where(STUDIED, cells, -1))
+    drivers = {driver.name: whole(driver.values) for driver in land.drivers}
     assert_allclose(drivers["number"][12:-2, 2:-2], numbers[12:-2, 2:-2], 1e-5)
     assert_array_equal(np.isnan(drivers["number"]), np.isnan(numbers))
     assert_allclose(whole(land.slope.values)[20:30, 1:-1], np.degrees(np.arctan(0.05)), 1e-3)
@@ -98,7 +98,7 @@ def test_rasters_in_every_key(tmp_path, way):
         return {"path": RASTERS[way](tmp_path / name, values * 1.0)} | keys
 
     regridded = way in REGRIDDED
-    maps = {year: saved(f"lu{year}", own) for year, own in MAPS.items()}
+    maps = {year: saved(f"lu{year}", cells) for year, cells in MAPS.items()}
     if regridded:  # the two plain maps set the grid
         maps |= {year: tiff(tmp_path / f"plain{year}", MAPS[year]) for year in (2000, 2005)}
     keys = every_key(
@@ -126,10 +126,10 @@ def test_vectors_in_every_key(tmp_path, way):
     squares = [(top, left) for top in range(0, 40, 10) for left in range(0, 50, 10)]
     fields = shapes(
         [box(top, left, top + 10, left + 10) for top, left in squares],
-        作物=[["水稻", "小麦", "玉米"][FIELDS[own]] for own in squares],
+        作物=[["水稻", "小麦", "玉米"][FIELDS[square]] for square in squares],
     )
     keys = every_key(
-        {year: tiff(tmp_path / f"lu{year}", own) for year, own in MAPS.items()},
+        {year: tiff(tmp_path / f"lu{year}", cells) for year, cells in MAPS.items()},
         tiff(tmp_path / "image", IMAGE),
         saved("number", TOWNS, field="等别"),
         tiff(tmp_path / "dem", HEIGHTS),
