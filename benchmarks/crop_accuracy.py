@@ -13,10 +13,9 @@ from scipy.spatial import KDTree
 from soil_accuracy import spread
 
 import gengdi
-from gengdi.crops.areas.estimation import Checked, adjust, allot
+from gengdi.crops.areas.estimation import StratifiedSample, adjust, allocate_sample
 from gengdi.crops.areas.small_area import adjust_zones
-from gengdi.crops.prepare.gram_schmidt import sharpened
-from gengdi.crops.prepare.quality import quality, reduced
+from gengdi.crops.prepare.pansharpening import quality, reduced, sharpened
 from gengdi.geo.io.image import open_image
 from gengdi.geo.resample import nested, resampled
 from gengdi.geo.settings import Layer
@@ -46,17 +45,17 @@ def crop_map(case: str, seed: int, **keys: Any) -> np.ndarray:
     return gengdi.compute({"seed": seed, "crops": section(case, **keys)}).crops.map().to_numpy()
 
 
-def labelled(case: str, found: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def labelled(case: str, classified: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     truth = read(CROPS / case / "test_labels.tif")
-    return truth.compressed(), found[~truth.mask]
+    return truth.compressed(), classified[~truth.mask]
 
 
-def scores(case: str, found: np.ndarray) -> tuple[float, float, float]:
+def scores(case: str, classified: np.ndarray) -> tuple[float, float, float]:
     """Overall accuracy, and the main class's F1 and relative error in area."""
-    true, mapped = labelled(case, found)
-    is_so, mapped_so = true == CASES[case][0], mapped == CASES[case][0]
-    f1 = 2 * (is_so & mapped_so).sum() / (is_so.sum() + mapped_so.sum())
-    return np.mean(true == mapped), f1, mapped_so.sum() / is_so.sum() - 1
+    true, mapped = labelled(case, classified)
+    is_main, mapped_as_main = true == CASES[case][0], mapped == CASES[case][0]
+    f1 = 2 * (is_main & mapped_as_main).sum() / (is_main.sum() + mapped_as_main.sum())
+    return np.mean(true == mapped), f1, mapped_as_main.sum() / is_main.sum() - 1
 
 
 def rows(seeds: range) -> Iterator[list[str]]:
@@ -65,8 +64,8 @@ def rows(seeds: range) -> Iterator[list[str]]:
         commonest = np.bincount(read(CROPS / case / "train_labels.tif").compressed()).argmax()
         cells = [f"{np.mean(read(CROPS / case / 'test_labels.tif').compressed() == commonest):.3f}"]
         for model in ("forest", "boosted", "upernet"):
-            found = np.mean([scores(case, crop_map(case, seed, model=model)) for seed in seeds], 0)
-            cells.append(f"{found[0]:.3f} / {found[1]:.3f}")
+            means = np.mean([scores(case, crop_map(case, seed, model=model)) for seed in seeds], 0)
+            cells.append(f"{means[0]:.3f} / {means[1]:.3f}")
         yield [f"`{case}`, {name}", *cells]
 
 
@@ -80,8 +79,8 @@ def ablation_rows(seeds: range) -> Iterator[list[str]]:
         "random forest": {"model": "forest"},
     }
     for title, keys in models.items():
-        found = np.transpose([scores(WHEAT, crop_map(WHEAT, seed, **keys)) for seed in seeds])
-        yield [title, spread(found[0]), spread(found[1]), spread(found[2], "+.1%")]
+        by_measure = np.transpose([scores(WHEAT, crop_map(WHEAT, seed, **keys)) for seed in seeds])
+        yield [title, spread(by_measure[0]), spread(by_measure[1]), spread(by_measure[2], "+.1%")]
 
 
 def area_rows() -> Iterator[list[str]]:
@@ -89,21 +88,26 @@ def area_rows() -> Iterator[list[str]]:
     yield ["map of", "counted", "adjusted", "interval", "coverage", "least coverage of any class"]
     for case, (main, name) in CASES.items():
         true, mapped = labelled(case, crop_map(case, 0, model="boosted"))
-        true, mapped = (own[mapped != 255].astype(np.intp) for own in (true, mapped))
-        wanted = np.bincount(true)
-        counted, rng = np.bincount(mapped, minlength=len(wanted)) * 1.0, np.random.default_rng(0)
-        pools, found = [np.flatnonzero(mapped == own) for own in range(len(wanted))], []
+        true, mapped = (classes[mapped != 255].astype(np.intp) for classes in (true, mapped))
+        true_area = np.bincount(true)
+        counted, rng = np.bincount(mapped, minlength=len(true_area)) * 1.0, np.random.default_rng(0)
+        pools, estimates = [np.flatnonzero(mapped == k) for k in range(len(true_area))], []
         for _ in range(SAMPLES):
-            sizes = zip(pools, allot(counted, POINTS), strict=True)
-            at = np.concatenate([rng.choice(pool, size) for pool, size in sizes])
-            found.append(
-                adjust(counted, Checked(mapped[at], counted[mapped[at]], true[at], mapped[at]))
+            sizes = zip(pools, allocate_sample(counted, POINTS), strict=True)
+            drawn = np.concatenate([rng.choice(pool, size) for pool, size in sizes])
+            estimates.append(
+                adjust(
+                    counted,
+                    StratifiedSample(
+                        mapped[drawn], counted[mapped[drawn]], true[drawn], mapped[drawn]
+                    ),
+                )
             )
-        area, _, lower, upper = np.swapaxes(found, 0, 1) / wanted
+        area, _, lower, upper = np.swapaxes(estimates, 0, 1) / true_area
         coverage, half = ((lower <= 1) & (upper >= 1)).mean(0), (upper - lower)[:, main].mean() / 2
-        errors = counted[main] / wanted[main] - 1, area[:, main].mean() - 1
+        errors = counted[main] / true_area[main] - 1, area[:, main].mean() - 1
         shares = f"±{half:.0%}", f"{coverage[main]:.1%}", f"{coverage.min():.1%}"
-        yield [f"`{case}`, {name}", *(f"{own:+.1%}" for own in errors), *shares]
+        yield [f"`{case}`, {name}", *(f"{error:+.1%}" for error in errors), *shares]
 
 
 def maps_with_truth() -> Iterator[tuple[str, int, np.ndarray, np.ndarray]]:
@@ -119,29 +123,29 @@ def maps_with_truth() -> Iterator[tuple[str, int, np.ndarray, np.ndarray]]:
 def zone_estimates(pixels: np.ndarray, points: int, rng: np.random.Generator) -> np.ndarray:
     """Draws one sample from the pixels by zone, mapped class and true class.
 
-    Returns the truth, the count, the direct estimate, and the small-area one with its limits.
+    Returns the truth, the count, the direct estimate, and the small-area one with its interval.
     """
     counted, drawn = pixels.sum(2) * 1.0, np.zeros_like(pixels)
-    for stratum, size in enumerate(allot(counted.sum(0), points)):
+    for stratum, size in enumerate(allocate_sample(counted.sum(0), points)):
         if size:
             pool = pixels[:, stratum]
             drawn[:, stratum] = rng.multinomial(size, pool.ravel() / pool.sum()).reshape(pool.shape)
     zone_of, mapped, true = np.repeat(np.nonzero(drawn), drawn[drawn > 0], axis=1)
-    checked = Checked(mapped, counted.sum(0)[mapped], true, mapped)
-    direct = [adjust(row, checked, zone_of == k).adjusted_ha for k, row in enumerate(counted)]
-    area, _, lower, upper = adjust_zones(counted, checked, zone_of)
+    sample = StratifiedSample(mapped, counted.sum(0)[mapped], true, mapped)
+    direct = [adjust(row, sample, zone_of == k).adjusted_ha for k, row in enumerate(counted)]
+    area, _, lower, upper = adjust_zones(counted, sample, zone_of)
     return np.array([pixels.sum(1), counted, direct, area, lower, upper])
 
 
 def zone_rows() -> Iterator[list[str]]:
     """Zones are the Voronoi cells of random pixels. Each cell gives all classes / the main one."""
     yield ["map of", "zones", "points", "counted", "direct", "adjusted", "interval", "coverage"]
-    for title, main, found, truth in maps_with_truth():
-        known, rng = (found != 255) & (truth != 255), np.random.default_rng(0)
-        codes, pairs = np.unique([found[known], truth[known]], return_inverse=True)
+    for title, main, classified, truth in maps_with_truth():
+        known, rng = (classified != 255) & (truth != 255), np.random.default_rng(0)
+        codes, pairs = np.unique([classified[known], truth[known]], return_inverse=True)
         places, classes, pixels = np.argwhere(known), len(codes), {}
         for zones, points in ZONES_AND_POINTS:
-            for _ in range(ZONINGS * (zones not in pixels)):
+            for _ in range(0 if zones in pixels else ZONINGS):
                 index = KDTree(rng.choice(places, zones, replace=False)).query(places)[1]
                 shape = zones, classes, classes
                 cells = np.ravel_multi_index((index, *pairs.reshape(2, -1)), shape)
@@ -192,15 +196,15 @@ def sharpening_rows() -> Iterator[list[str]]:
     image = nested(image, pan.grid)
     small, small_pan = reduced(image, pan)
 
-    def whole(own: Any) -> np.ndarray:
-        return own.read(Tile(0, 0, *own.shape))
+    def whole(source: Any) -> np.ndarray:
+        return source.read(Tile(0, 0, *source.shape))
 
     with tempfile.TemporaryDirectory() as folder:
-        ways = {
+        methods = {
             "Gram-Schmidt": whole(sharpened(small, small_pan)),
             "GDAL's Brovey": brovey(Path(folder), whole(small), whole(small_pan)),
             "bicubic": whole(resampled(small, image.grid)),
         }
-    for name, found in ways.items():
-        ergas, angle = quality(found.reshape(4, -1), whole(image).reshape(4, -1), 4)
+    for name, sharp in methods.items():
+        ergas, angle = quality(sharp.reshape(4, -1), whole(image).reshape(4, -1), 4)
         yield [name, f"{ergas:.2f}", f"{angle:.2f}°"]

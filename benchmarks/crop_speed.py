@@ -16,7 +16,7 @@ from speed import measure
 
 import gengdi
 from gengdi.crops.mapping.prediction import map_image
-from gengdi.crops.mapping.trained_model import Mapper
+from gengdi.crops.mapping.trained_model import TrainedModel
 from gengdi.geo.io.image import open_image
 from gengdi.geo.settings import Layer
 
@@ -24,26 +24,29 @@ WINDOW, BATCH, SIDE = 256, 4, 10_240
 GAOFEN = CROPS / "gaofen_metadata" / "GF2_PMS2_E120.2_S0.0_20181002_L1A0003492622"
 
 
-def sliding_window(mapper: Mapper, path: Path) -> np.ndarray:
-    """Windows of 256 pixels that overlap by half, with their chances summed."""
+def sliding_window(trained: TrainedModel, path: Path) -> np.ndarray:
+    """Windows of 256 pixels that overlap by half, with their probabilities summed."""
     with rasterio.open(path) as file:
         bands = file.read(masked=True).astype(np.float32).filled(np.nan)
-    image, network = torch.from_numpy(mapper.channels.of(bands)), mapper.model.network.eval()
+    image, network = (
+        torch.from_numpy(trained.channels.transform(bands)),
+        trained.model.network.eval(),
+    )
     starts = (range(0, length - WINDOW + 1, WINDOW // 2) for length in image.shape[1:])
     tops, lefts = starts
     windows = [np.s_[:, top : top + WINDOW, left : left + WINDOW] for top in tops for left in lefts]
-    total = torch.zeros(len(mapper.legend), *image.shape[1:])
+    total = torch.zeros(len(trained.legend), *image.shape[1:])
     with torch.inference_mode():
         for first in range(0, len(windows), BATCH):
             batch = windows[first : first + BATCH]
-            chances = network(torch.stack([image[own] for own in batch])).softmax(1)
-            for own, found in zip(batch, chances, strict=True):
-                total[own] += found
+            probabilities = network(torch.stack([image[window] for window in batch])).softmax(1)
+            for window, part in zip(batch, probabilities, strict=True):
+                total[window] += part
     return total.argmax(0).numpy()
 
 
-def in_tiles(mapper: Mapper, path: Path) -> np.ndarray:
-    return map_image(mapper, open_image(Layer(path=path), ""), None).classes[:, :]
+def in_tiles(trained: TrainedModel, path: Path) -> np.ndarray:
+    return map_image(trained, open_image(Layer(path=path), ""), None)[0][:, :]
 
 
 def repeated(path: Path, values: np.ndarray, side: int, **profile: object) -> Path:
@@ -74,17 +77,19 @@ def quick_model(folder: Path) -> Path:
 def prediction_rows() -> Iterator[list[str]]:
     yield ["image", "gengdi", "sliding window", "times as fast", "accuracy of each"]
     with tempfile.TemporaryDirectory() as name:
-        mapper, test = Mapper.load(quick_model(Path(name))), CROPS / WHEAT / "test_image.tif"
+        trained, test = TrainedModel.load(quick_model(Path(name))), CROPS / WHEAT / "test_image.tif"
         images = {"the wheat set's test image": test}
         images["2,048 x 2,048 pixels, no nodata"] = full_scene(Path(name) / "full.tif", 2048)
         for title, path in images.items():
             seconds, maps = np.zeros((3, 2)), []
             for run, way in np.ndindex(3, 2):
                 start = time.perf_counter()
-                maps.append((in_tiles, sliding_window)[way](mapper, path))
+                maps.append((in_tiles, sliding_window)[way](trained, path))
                 seconds[run, way] = time.perf_counter() - start
             ours, plain = np.median(seconds, 0)
-            right = " and ".join(f"{scores(WHEAT, own)[0]:.4f}" for own in maps[:2] if path == test)
+            right = " and ".join(
+                f"{scores(WHEAT, classes)[0]:.4f}" for classes in maps[:2] if path == test
+            )
             yield [title, f"{ours:.2f} s", f"{plain:.2f} s", f"{plain / ours:.1f}", right]
 
 

@@ -18,12 +18,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 import gengdi
+from gengdi.crops import CropClassifier
 from gengdi.crops.mapping.prediction import map_image
 from gengdi.crops.mapping.sieve import sieve, sieved
-from gengdi.crops.mapping.trained_model import Mapper
-from gengdi.crops.models import part_of
-from gengdi.crops.models.forest import ForestPixels
-from gengdi.crops.training.holdout import Role
+from gengdi.crops.models import MODELS
+from gengdi.crops.models.forest import ForestModel
+from gengdi.crops.training.holdout import Split
 from gengdi.geo.io import stream
 from gengdi.learn.checkpoints import Checkpoints
 from gengdi.learn.models.forest import Forest
@@ -38,7 +38,7 @@ STORED = Path(__file__).parent / "stored"
 
 @pytest.fixture(scope="module", params=["upernet", "boosted", "forest"])
 def trained(request, tmp_path_factory):
-    """Learned on one scene, and tested on another with a hole."""
+    """Trained on one scene, and tested on another with a hole."""
     folder, image = tmp_path_factory.mktemp("crops"), OTHER.copy()
     image[:, 100:130, 200:] = 0
     other = {"predict": raster(folder / "other.tif", image, crs=None)}
@@ -48,17 +48,17 @@ def trained(request, tmp_path_factory):
 
 
 def test_another_scene_is_mapped_and_scored_as_written(trained):
-    found = read(trained.folder / "crops" / "map.tif")
-    assert found.mask.sum() == found.mask[100:130, 200:].sum() == 30 * 101
-    true, mapped = OTHER_CLASSES[~found.mask], found.compressed()
+    crop_map = read(trained.folder / "crops" / "map.tif")
+    assert crop_map.mask.sum() == crop_map.mask[100:130, 200:].sum() == 30 * 101
+    true, mapped = OTHER_CLASSES[~crop_map.mask], crop_map.compressed()
     test = json.loads((trained.folder / "summary.json").read_text("utf-8"))["crops"]["validation"]
     assert test["scores"]["overall_accuracy"] == pytest.approx(np.mean(true == mapped))
     assert test["scores"]["overall_accuracy"] > 0.93
     assert test["scores"]["kappa"] == pytest.approx(metrics.cohen_kappa_score(true, mapped))
     assert test["baselines"]["commonest_class"]["overall_accuracy"] < 0.4
     table = pd.read_csv(trained.folder / "crops" / "scores.csv")
-    wanted = metrics.precision_recall_fscore_support(true, mapped)
-    assert_allclose(table[["precision", "recall", "f1", "pixels"]].T, wanted, atol=1e-6)
+    expected = metrics.precision_recall_fscore_support(true, mapped)
+    assert_allclose(table[["precision", "recall", "f1", "pixels"]].T, expected, atol=1e-6)
     assert_allclose(
         pd.read_csv(trained.folder / "crops" / "areas.csv").area_ha, np.bincount(mapped)
     )
@@ -80,30 +80,40 @@ def test_a_saved_model_gives_the_same_map_with_bands_in_any_order(trained, tmp_p
 
 def test_tiles_leave_no_seams(trained, monkeypatch):
     crops = trained.crops
-    model = crops.mapper.model
-    monkeypatch.setattr(type(model), "reach", model.reach._replace(side=48))
-    tiled = map_image(crops.mapper, crops.plan.image, None)
-    whole = crops.rasters
-    assert np.mean(tiled.classes[:, :] != whole.classes[:, :]) < 1e-4
-    assert abs(tiled.confidence[:, :].astype(int) - whole.confidence[:, :]).max() <= 3
+    model = crops.classifier.model_.model
+    monkeypatch.setattr(type(model), "tiling", model.tiling._replace(side=48))
+    classes, confidence, _ = map_image(crops.classifier.model_, crops.plan.image, None)
+    whole = crops.prediction
+    assert np.mean(classes[:, :] != whole.classes.cells[:, :]) < 1e-4
+    assert abs(confidence[:, :].astype(int) - whole.confidence[:, :]).max() <= 3
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (5, 300)])
 def test_images_smaller_than_a_tile(trained, tmp_path, shape):
     image = raster(tmp_path / "i.tif", OTHER[:, : shape[0], : shape[1]])
     keys = {"crops": {"image": image, "trained": trained.folder / "crops" / "model.npz"}}
-    found = gengdi.run(keys, tmp_path / "out").crops.map()
-    assert found.shape == shape
-    assert found.max() <= 2
+    crop_map = gengdi.run(keys, tmp_path / "out").crops.map()
+    assert crop_map.shape == shape
+    assert crop_map.max() <= 2
 
 
 @pytest.mark.parametrize("name", ["upernet", "boosted", "forest"])
 def test_models_of_format_1_open(name):
-    """The files were learned from `scene()`, and must never be written again."""
-    mapper = Mapper.load(STORED / f"{name}-1.npz")
-    classes, _ = mapper.classify(OTHER[:, :96, :128].astype(np.float32))
-    assert np.mean(classes == OTHER_CLASSES[:96, :128]) > 0.93
-    assert (mapper.legend.names, mapper.channels.bands) == (("小麦", "1", "2"), BANDS)
+    """The files were trained on `scene()`, and must never be written again."""
+    classifier = CropClassifier.load(STORED / f"{name}-1.npz")
+    assert np.mean(classifier.predict(OTHER[:, :96, :128]) == OTHER_CLASSES[:96, :128]) > 0.93
+    assert classifier.classes_ == {0: "小麦", 1: "1", 2: "2"}
+    assert classifier.model_.channels.bands == BANDS
+
+
+@pytest.mark.parametrize("name", ["upernet", "boosted", "forest"])
+def test_a_model_file_keeps_the_keys_and_arrays_of_format_1(tmp_path, name):
+    CropClassifier.load(STORED / f"{name}-1.npz").save(tmp_path / "model.npz")
+    with np.load(STORED / f"{name}-1.npz") as old, np.load(tmp_path / "model.npz") as new:
+        assert set(new) == set(old)
+        assert all(np.array_equal(old[key], new[key]) for key in old if key != "description")
+        before, after = (json.loads(str(file["description"])) for file in (old, new))
+    assert [key for key in before if before[key] != after[key]] == ["format_version"]
 
 
 def test_what_is_no_model(tmp_path):
@@ -140,10 +150,10 @@ def test_the_forest_kernel_matches_scikit_learn():
         DecisionTreeClassifier(max_leaf_nodes=n).fit(pixels[:rows], labels[:rows])
         for n, rows in ((9, 300), (60, 500))
     ]
-    wanted = np.mean([own.predict_proba(pixels) for own in trees], 0)
+    expected = np.mean([tree.predict_proba(pixels) for tree in trees], 0)
     assert_allclose(
-        ForestPixels(Forest.of(trees, 3)).chances(features)[[0, 2]].reshape(2, -1).T,
-        wanted,
+        ForestModel(Forest.of(trees, 3)).predict_proba(features)[[0, 2]].reshape(2, -1).T,
+        expected,
         atol=1e-6,
     )
 
@@ -151,20 +161,20 @@ def test_the_forest_kernel_matches_scikit_learn():
 @pytest.mark.parametrize("model", ["upernet", "boosted"])
 def test_test_blocks_reach_nothing_that_is_tested(tmp_path, model):
     """Other labels in those blocks change the final model, and not the tested one."""
-    learning = gengdi.check(
+    plan = gengdi.check(
         crop_project(tmp_path, **QUICK | {"model": model, "epochs": 14})
     ).crops.model
-    examples, fits = learning.examples, []
-    held = examples.parts[Role.TEST] != 255
-    wrong = np.where(held, (examples.mosaic.classes + 1) % 3, examples.mosaic.classes)
-    for own in (examples, replace(examples, mosaic=replace(examples.mosaic, classes=wrong))):
-        fits.append(part_of(model, "fit")(own, learning.options, Checkpoints()))
-    channels = examples.channels.of(IMAGE.astype(np.float32))
-    assert np.array_equal(*(own.tested.chances(channels) for own in fits))
-    assert not np.array_equal(*(own.final.chances(channels) for own in fits))
+    data, fits = plan.data, []
+    held = data.splits[Split.TEST] != 255
+    wrong = np.where(held, (data.mosaic.classes + 1) % 3, data.mosaic.classes)
+    for labelled in (data, replace(data, mosaic=replace(data.mosaic, classes=wrong))):
+        fits.append(MODELS[model].fit(labelled, plan.options, Checkpoints()))
+    channels = data.channels.transform(IMAGE.astype(np.float32))
+    assert np.array_equal(*(fit.tested.predict_proba(channels) for fit in fits))
+    assert not np.array_equal(*(fit.final.predict_proba(channels) for fit in fits))
 
 
-def test_test_labels_that_are_learned_from_are_not_scored(tmp_path):
+def test_test_labels_that_are_used_for_training_are_not_scored(tmp_path):
     north = np.where(np.arange(96)[:, None] < 60, CLASSES, 255).astype(np.uint8)
     results = gengdi.compute(
         crop_project(tmp_path, labels=north, test_labels=raster(tmp_path / "t.tif", CLASSES))
@@ -188,7 +198,7 @@ def test_an_interrupted_training_goes_on_to_the_same_model(tmp_path, monkeypatch
     with pytest.raises(KeyboardInterrupt):
         gengdi.run(keys, tmp_path / "out")
     resumed = gengdi.run(keys, tmp_path / "out").crops
-    assert (resumed.curve.resumed_step, len(taken)) == (12, 31)
+    assert (resumed.classifier.curve_.resumed_step, len(taken)) == (12, 31)
     assert np.array_equal(resumed.confidence(), unbroken.confidence())
     assert not list((tmp_path / "out").rglob("*.pt"))
 
@@ -202,19 +212,19 @@ def test_a_users_classifier_maps_and_is_not_saved(tmp_path):
 def test_specks_go_to_the_patch_around_them():
     classes = np.zeros((7, 9), np.uint8)
     classes[:, 5:], classes[0] = 1, 255
-    wanted = classes.copy()
+    expected = classes.copy()
     classes[2, 1] = classes[3, 2] = classes[5, 7] = 2
-    assert np.array_equal(sieve(classes, 3), wanted)
+    assert np.array_equal(sieve(classes, 3), expected)
     assert (sieve(classes, 2) == 2).sum() == 2
 
 
 def test_the_minimum_patch_holds_across_tiles():
     field = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(1100, 1100)), 1.2)
     classes = np.digitize(field, [-0.1, 0.1]).astype(np.uint8)
-    found = sieved(classes, 20)[:, :]
-    assert np.array_equal(found, sieve(classes, 20))
-    for own in range(3):
-        sizes = np.bincount(ndimage.label(found == own, np.ones((3, 3)))[0].ravel())
+    crop_map = sieved(classes, 20)[:, :]
+    assert np.array_equal(crop_map, sieve(classes, 20))
+    for label in range(3):
+        sizes = np.bincount(ndimage.label(crop_map == label, np.ones((3, 3)))[0].ravel())
         assert sizes[sizes < 20].sum() < 1e-4 * classes.size
 
 
@@ -224,22 +234,22 @@ def test_boundary_zones_patches_and_fields(tmp_path, monkeypatch):
     keys = crop_project(tmp_path, classes={0: "wheat"}, official_ha={"wheat": 3000}, **more)
     keys["zones"] = shapes([box(0, 0, 96, 50), box(0, 50, 96, 120)], name=["<b>西", "=1+1"])
     folder = gengdi.run(keys | {"language": "zh"}, tmp_path / "out").folder
-    found = read(folder / "crops" / "map.tif")
-    assert np.array_equal(found.mask.all(1), np.arange(96) >= 80)
-    assert np.mean(found[:80] == CLASSES[:80]) > 0.995
+    crop_map = read(folder / "crops" / "map.tif")
+    assert np.array_equal(crop_map.mask.all(1), np.arange(96) >= 80)
+    assert np.mean(crop_map[:80] == CLASSES[:80]) > 0.995
     zones = pd.read_csv(folder / "crops" / "zones.csv")
-    wanted = [np.bincount(found[:80, own].ravel()) for own in (np.s_[:50], np.s_[50:120])]
-    assert_allclose(zones.area_ha, np.ravel(wanted), rtol=1e-5)
+    expected = [np.bincount(crop_map[:80, zone].ravel()) for zone in (np.s_[:50], np.s_[50:120])]
+    assert_allclose(zones.area_ha, np.ravel(expected), rtol=1e-5)
     wheat = pd.read_csv(folder / "crops" / "areas.csv").iloc[0]
-    assert wheat.relative_difference == pytest.approx((found == 0).sum() / 3000 - 1, abs=1e-5)
+    assert wheat.relative_difference == pytest.approx((crop_map == 0).sum() / 3000 - 1, abs=1e-5)
 
     fields = gpd.read_file(folder / "crops" / "fields.gpkg")
-    assert len(fields) == sum(ndimage.label(found.filled(9) == own)[1] for own in (0, 2))
+    assert len(fields) == sum(ndimage.label(crop_map.filled(9) == label)[1] for label in (0, 2))
     assert fields.is_valid.all()
     assert_allclose(fields.area_ha, fields.area / 1e4, rtol=1e-5)
     pairs = zip(fields.geometry, fields["class"], strict=True)
-    burnt = rasterio.features.rasterize(pairs, found.shape, 1, transform=TRANSFORM)
-    assert np.array_equal(burnt, found.filled(1))
+    burnt = rasterio.features.rasterize(pairs, crop_map.shape, 1, transform=TRANSFORM)
+    assert np.array_equal(burnt, crop_map.filled(1))
     page = (folder / "report.html").read_text("utf-8")
     assert "&lt;b&gt;西" in page
     assert "<b>" not in page

@@ -43,7 +43,7 @@ def test_far_zones_are_left_out_unprojected(tmp_path, projected, same_name):
 
 def test_far_zones_in_the_other_steps(tmp_path):
     crops = gengdi.check(crop_project(tmp_path) | {"zones": WORLD}).crops
-    assert crops.zoning.names == ("西乡", "东乡")
+    assert crops.area.zoning.names == ("西乡", "东乡")
     soil = gengdi.check(soil_project(soil_samples()[0]) | {"zones": WORLD}).soil.first
     assert soil.area.zones.names == ("西乡", "东乡")
 

@@ -1,1 +1,2 @@
+from .classifier import CropClassifier as CropClassifier
 from .result import CropResult as CropResult

@@ -19,14 +19,10 @@ def prepare(**keys: Any) -> list[Block]:
     prepared = prepare(**keys)
     blocks, grid = note_blocks(prepared.notes), prepared.grid
     if shift := prepared.shift:
-        misses = Message(
-            "crops.prepare.shift",
-            points=shift.points,
-            before=shift.rms_before,
-            after=shift.rms_after,
-        )
-        left_out = Message("crops.prepare.shift_left_out", miss=shift.rms_left_out)
-        blocks.append(Paragraph(sentences(misses, left_out if shift.points > 1 else None)))
+        rms = {"before": shift.rms_before, "after": shift.rms_after}
+        residuals = Message("crops.prepare.shift", points=shift.points, **rms)
+        left_out = Message("crops.prepare.shift_left_out", residual=shift.rms_left_out)
+        blocks.append(Paragraph(sentences(residuals, left_out if shift.points > 1 else None)))
     if prepared.quality:
         header = Message("crops.prepare.reduced"), "ERGAS", Message("crops.prepare.spectral_angle")
         rows = [

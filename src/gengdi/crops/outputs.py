@@ -10,43 +10,43 @@ import shapely
 from numpy.typing import NDArray
 
 from gengdi.crops.models import MODELS
-from gengdi.crops.plan import CropPlan, Learning
+from gengdi.crops.plan import CropPlan
 from gengdi.crops.result import CropResult
-from gengdi.crops.training.holdout import Role
+from gengdi.crops.training.holdout import Split
 from gengdi.geo.io.stream import Layout, write_patches, write_tiles
 from gengdi.geo.io.tables.write import write_csv
 from gengdi.geo.io.write import class_key, with_codes
 from gengdi.geo.legend import NO_CLASS
 from gengdi.learn.confusion import Confusion
+from gengdi.learn.nn.curve import Curve
 from gengdi.step import Writer
 
 
 def write_map(path: Path, result: CropResult) -> None:
-    legend, cells = result.mapper.legend, result.rasters.classes
+    legend, cells = result.plan.model.legend, result.prediction.classes.cells
     table, nodata = with_codes(np.arange(NO_CLASS + 1).astype(np.uint8), legend)
     colours, names = class_key(legend)
     layout = Layout(table.dtype, nodata, ["class"], colours=colours, names=names)
-    write_tiles(path, lambda tile: table[cells[tile.window]], result.classes.grid, layout)
+    write_tiles(path, lambda tile: table[cells[tile.window]], result.plan.image.grid, layout)
 
 
 def write_confidence(path: Path, result: CropResult) -> None:
-    cells, layout = result.rasters.confidence, Layout(np.uint8, NO_CLASS, ["confidence (%)"])
-    write_tiles(path, lambda tile: cells[tile.window], result.classes.grid, layout)
+    cells, layout = result.prediction.confidence, Layout(np.uint8, NO_CLASS, ["confidence (%)"])
+    write_tiles(path, lambda tile: cells[tile.window], result.plan.image.grid, layout)
 
 
 def write_fields(path: Path, result: CropResult) -> None:
-    found, legend = result.classes, result.mapper.legend
+    crop_map, legend = result.prediction.classes, result.plan.model.legend
 
     def describe(classes: NDArray[np.intp], shapes: NDArray[Any]) -> pd.DataFrame:
         columns, rows = shapely.get_coordinates(shapely.centroid(shapes)).T
-        hectares = shapely.area(shapes) * found.metrics.area_ha_at(rows, columns)
+        hectares = shapely.area(shapes) * crop_map.metrics.area_ha_at(rows, columns)
         names = pd.array(np.take(legend.names, classes), "string")
-        size = hectares if found.metrics.has_scale else hectares * np.nan
-        return pd.DataFrame(
-            {"class": np.take(legend.codes, classes), "name": names, "area_ha": size}
-        )
+        size = hectares if crop_map.metrics.has_scale else np.nan
+        codes = np.take(legend.codes, classes)
+        return pd.DataFrame({"class": codes, "name": names, "area_ha": size})
 
-    write_patches(path, found.cells, found.grid, result.plan.outlined, describe)
+    write_patches(path, crop_map.cells, crop_map.grid, result.plan.outlined, describe)
 
 
 def crop_outputs(plan: CropPlan) -> dict[str, Writer[CropResult]]:
@@ -56,38 +56,42 @@ def crop_outputs(plan: CropPlan) -> dict[str, Writer[CropResult]]:
         "areas.csv": lambda path, result: write_csv(path, result.areas.by_class),
         "zones.csv": lambda path, result: write_csv(path, result.areas.by_zone),
     }
-    learning = plan.model if isinstance(plan.model, Learning) else None
-    if plan.test or (learning and learning.examples.has(Role.TEST)):
+    if plan.test or (plan.training and plan.training.data.has(Split.TEST)):
         files["scores.csv"] = lambda path, result: write_csv(path, result.scores)
-    if learning and learning.module in MODELS:
-        files["model.npz"] = lambda path, result: result.mapper.save(path)
+    if plan.training and plan.training.name in MODELS:
+        files["model.npz"] = lambda path, result: result.classifier.save(path)
     return files | ({"fields.gpkg": write_fields} if plan.outlined else {})
 
 
-def _confusion(own: Confusion) -> dict[str, Any]:
-    whole = {name: getattr(own, name) for name in ("overall_accuracy", "kappa", "mean_f1")}
-    return whole | {
-        name: getattr(own, name).tolist() for name in ("precision", "recall", "f1", "matrix")
-    }
+def _scores(confusion: Confusion) -> dict[str, Any]:
+    names = "overall_accuracy", "kappa", "mean_f1", "precision", "recall", "f1", "matrix"
+    return {name: np.asarray(getattr(confusion, name)).tolist() for name in names}
 
 
-def summary(crops: CropResult) -> dict[str, Any]:
-    mapper, test, curve, areas = crops.mapper, crops.test, crops.curve, crops.areas
+def _curve(curve: Curve) -> dict[str, Any]:
+    keys = "step", "seconds", "learned_score", "watched_score"
+    points = [dict(zip(keys, point, strict=True)) for point in curve.points]
+    steps = {"kept_step": curve.kept_step, "resumed_step": curve.resumed_step}
+    return {"points": points, **steps, "device": curve.device}
+
+
+def summary(result: CropResult) -> dict[str, Any]:
+    classifier, test, areas = result.classifier, result.test, result.areas
     return {
-        "model": mapper.name,
-        "channels": mapper.channels.names,
-        "classes": dict(zip(mapper.legend.codes, mapper.legend.names, strict=True)),
+        "model": classifier.model_.name,
+        "channels": classifier.model_.channels.names,
+        "classes": classifier.classes_,
         "validation": test
         and {
             "held_out": test.held_out,
-            "scores": _confusion(test.scores),
-            "baselines": {name: _confusion(own) for name, own in test.baselines.items()},
+            "scores": _scores(test.scores),
+            "baselines": {name: _scores(scores) for name, scores in test.baselines.items()},
             "beats_baselines": test.beats_baselines,
         },
-        "training": curve and asdict(curve) | {"points": [own._asdict() for own in curve.points]},
-        "reference": areas.checked
+        "training": classifier.curve_ and _curve(classifier.curve_),
+        "reference": areas.confusion
         and {"points": areas.points, "probability_sample": areas.adjusted}
-        | _confusion(areas.checked),
+        | _scores(areas.confusion),
         "areas": areas.by_class.to_dict("records"),
         "unmapped": {"area_ha": areas.unmapped.area_ha} | asdict(areas.unmapped),
     }

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from math import isfinite
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gengdi.core.messages import NONE, Message, Text, listing, sentences
 from gengdi.crops.areas.tables import Areas
-from gengdi.crops.plan import CropPlan, Learning
+from gengdi.crops.plan import CropPlan
 from gengdi.crops.result import CropResult
+from gengdi.crops.training.plan import TrainingPlan
 from gengdi.geo.cell_metrics import CellMetrics
 from gengdi.geo.colours import BLUES, class_colours, shades
 from gengdi.geo.grid import crs_name, overview_of
@@ -36,30 +38,29 @@ from gengdi.report.presentation import Presentation
 from gengdi.report.scores import Score
 from gengdi.report.terminal import note_blocks
 
-CONFIDENCE_LIMITS = (50, 60, 70, 80, 90)
-GAMMA = 0.7  # lifts the greens, which are far darker than roofs
+CONFIDENCE_BREAKS = (50, 60, 70, 80, 90)
+GAMMA = 0.7  # It lifts the greens, which are far darker than roofs.
 TRUE_COLOUR = ("red", "green", "blue")
 TITLE = Message("crops.title")
 
 
 def describe(plan: CropPlan) -> Iterator[Block]:
     image, model = plan.image, plan.model
-    yield Paragraph(
-        Message(
-            "crops.planned",
-            image=image.name,
-            rows=image.shape[0],
-            columns=image.shape[1],
-            bands=listing(image.bands),
-            crs=crs_name(image.grid) or Message("report.no_crs"),
-            model=model.name,
-        )
+    planned = Message(
+        "crops.planned",
+        image=image.name,
+        rows=image.shape[0],
+        columns=image.shape[1],
+        bands=listing(image.bands),
+        crs=crs_name(image.grid) or Message("report.no_crs"),
+        model=model.name,
     )
-    if isinstance(model, Learning):
-        parts = model.examples.parts
-        header = [Message(f"crops.to_{role.name.lower()}") for role in parts]
+    yield Paragraph(planned)
+    if isinstance(model, TrainingPlan):
+        splits = model.data.splits
+        header = [Message(f"crops.split_{split.name.lower()}") for split in splits]
         rows = [
-            [model.legend.title(k), *(f"{(part == k).sum():,}" for part in parts.values())]
+            [model.legend.title(k), *(f"{(classes == k).sum():,}" for classes in splits.values())]
             for k in range(len(model.legend))
         ]
         yield Table([Message("crops.labelled_pixels"), *header], rows)
@@ -69,13 +70,13 @@ def scores(result: CropResult) -> Iterator[Score]:
     if test := result.test:
         yield Score(
             step=TITLE,
-            model=result.mapper.name,
+            model=result.plan.model.name,
             measure=Message("crops.accuracy"),
             held_out=Message("report.in_blocks" if test.held_out == "blocks" else "crops.in_area"),
             value=test.scores.overall_accuracy,
             baselines={
-                Message(f"crops.by_{name}"): other.overall_accuracy
-                for name, other in test.baselines.items()
+                Message(f"crops.by_{name}"): baseline.overall_accuracy
+                for name, baseline in test.baselines.items()
             },
             naive=test.naive_accuracy,
         )
@@ -83,15 +84,13 @@ def scores(result: CropResult) -> Iterator[Score]:
 
 def _plain_table(rows: pd.DataFrame) -> Table:
     rows = rows.dropna(axis=1, how="all")
-    forms = {name: ",.1f" for name in rows if name.endswith("_ha")}
-    forms |= {"pixels": ",", "relative_difference": "+.1%"}
-    cells = [
-        [
-            "" if pd.isna(value) else format(value, forms.get(name, ""))
-            for name, value in row.items()
-        ]
-        for row in rows.to_dict("records")
-    ]
+    formats = {name: ",.1f" for name in rows if name.endswith("_ha")}
+    formats |= {"pixels": ",", "relative_difference": "+.1%"}
+
+    def cell(name: str, value: Any) -> str:
+        return "" if pd.isna(value) else format(value, formats.get(name, ""))
+
+    cells = [list(map(cell, row, row.values())) for row in rows.to_dict("records")]
     return Table(list(rows), cells)
 
 
@@ -99,23 +98,19 @@ def area_blocks(areas: Areas, with_zones: bool = False) -> Iterator[Block]:
     yield _plain_table(areas.by_class)
     if with_zones:
         yield _plain_table(areas.by_zone)
-    if (gap := areas.unmapped).share:
-        if isfinite(gap.area_ha):
-            yield Paragraph(Message("crops.unmapped_ha", area=gap.area_ha, share=gap.share))
-        else:
-            yield Paragraph(Message("crops.unmapped_pixels", count=gap.pixels, share=gap.share))
-    if areas.checked:
-        yield Paragraph(
-            Message(
-                "crops.field_accuracy", points=areas.points, accuracy=areas.checked.overall_accuracy
-            )
-        )
+    if (unmapped := areas.unmapped).share:
+        key = "crops.unmapped_ha" if isfinite(unmapped.area_ha) else "crops.unmapped_pixels"
+        sizes = {"area": unmapped.area_ha, "count": unmapped.pixels}
+        yield Paragraph(Message(key, share=unmapped.share, **sizes))
+    if areas.confusion:
+        accuracy = areas.confusion.overall_accuracy
+        yield Paragraph(Message("crops.field_accuracy", points=areas.points, accuracy=accuracy))
     if not areas.adjusted:
         yield Paragraph(Message("crops.not_adjusted"))
 
 
 def console(result: CropResult) -> Iterator[Block]:
-    if result.curve and (step := result.curve.resumed_step):
+    if (curve := result.classifier.curve_) and (step := curve.resumed_step):
         yield from note_blocks([Message("crops.resumed", step=step)])
     yield from area_blocks(result.areas)
 
@@ -136,22 +131,21 @@ def _learning_curve(curve: Curve) -> Plot:
 
 class _Section:
     def __init__(self, result: CropResult, area_unit: str) -> None:
-        self.result, self.areas, self.names = result, result.areas, result.mapper.legend.names
-        grid, factor = overview_of(result.classes.grid)
+        self.result, self.areas, self.names = result, result.areas, result.plan.model.legend.names
+        grid, factor = overview_of(result.plan.image.grid)
         self.thinned = np.s_[::factor, ::factor]
-        self.classes = result.rasters.classes[self.thinned]
-        mapped, zones = self.classes != NO_CLASS, result.plan.zoning.overview
+        self.classes = result.prediction.classes.cells[self.thinned]
+        mapped, zones = self.classes != NO_CLASS, result.plan.area.zoning.overview
         self.frame = Frame("crops", grid, CellMetrics(grid), mapped | ~mapped.any(), zones)
-        self.colours = class_colours(result.mapper.legend)
-        self.has_scale = result.classes.metrics.has_scale
-        self.area = AreaFormat(
-            area_unit if self.has_scale else None, self.areas.by_class["area_ha"].sum()
-        )
+        self.colours = class_colours(result.plan.model.legend)
+        self.has_scale = result.prediction.classes.metrics.has_scale
+        total_ha = self.areas.by_class["area_ha"].sum()
+        self.area = AreaFormat(area_unit if self.has_scale else None, total_ha)
         self.counted = "area_ha" if self.has_scale else "pixels"
         self.best = "adjusted_ha" if self.areas.adjusted else self.counted
 
     def answer(self) -> Iterator[Block]:
-        table, area, gap = self.areas.by_class, self.area, self.areas.unmapped
+        table, area, unmapped = self.areas.by_class, self.area, self.areas.unmapped
         total, largest = table[self.best].sum(), table.nlargest(1, self.best).iloc[0]
         lead = Message(
             "crops.answer",
@@ -162,15 +156,13 @@ class _Section:
             share=number(100 * largest[self.best] / (total or 1)),
         )
         yield Paragraph(lead, "lead")
-        if gap.share:
-            size, share = area(getattr(gap, self.counted)), number(100 * gap.share, 1)
+        if unmapped.share:
+            size, share = area(getattr(unmapped, self.counted)), number(100 * unmapped.share, 1)
             text = Message("crops.answer_unmapped", area=size, unit=area.unit, share=share)
-            if gap.beyond_image_ha > 0:
-                text = sentences(
-                    text,
-                    Message("crops.answer_beyond", area=area(gap.beyond_image_ha), unit=area.unit),
-                )
-            yield Paragraph(text, "warning" if gap.share >= 0.01 else "")
+            if unmapped.beyond_image_ha > 0:
+                size = area(unmapped.beyond_image_ha)
+                text = sentences(text, Message("crops.answer_beyond", area=size, unit=area.unit))
+            yield Paragraph(text, "warning" if unmapped.share >= 0.01 else "")
         if test := self.result.test:
             accuracies = [
                 Message(f"crops.answer_{name}", accuracy=number(100 * scored.overall_accuracy, 1))
@@ -178,18 +170,17 @@ class _Section:
             ]
             advice = None if test.beats_baselines else Message("crops.not_better")
             yield Paragraph(sentences(*accuracies, advice))
-        elif not self.areas.checked:
+        elif not self.areas.confusion:
             yield Paragraph(Message("crops.untested"), "warning")
 
     def _image(self) -> Map:
-        image, overview = self.result.plan.image, self.result.rasters.overview
+        image, overview = self.result.plan.image, self.result.prediction.overview
         bands = TRUE_COLOUR if set(TRUE_COLOUR) <= set(image.bands) else (3 * image.bands)[:3]
         shown = np.dstack([self.frame.sample(overview[image.bands.index(band)]) for band in bands])
         known = shown[~np.isnan(shown[..., 0])]
         low, high = np.percentile(known, [1, 99], axis=0) if len(known) else (0, 1)
-        picture = self.frame.photograph(
-            np.clip((shown - low) / (high - low + 1e-30), 0, 1) ** GAMMA
-        )
+        stretched = np.clip((shown - low) / (high - low + 1e-30), 0, 1)
+        picture = self.frame.photograph(stretched**GAMMA)
         return Map(picture, Message("crops.image", name=image.name, bands=", ".join(bands)))
 
     def _interval(self, row: dict[str, float]) -> str:
@@ -197,9 +188,8 @@ class _Section:
 
     def exhibits(self) -> Iterator[Block]:
         key, area = list(zip(self.names, self.colours, strict=True)), self.area
-        yield Columns(
-            [self._image(), Map(self.frame.picture(self.frame.sample(self.classes), key), TITLE)]
-        )
+        picture = self.frame.picture(self.frame.sample(self.classes), key)
+        yield Columns([self._image(), Map(picture, TITLE)])
         columns: dict[str, Callable[[dict[str, float]], str]] = {
             "crops.counted": lambda row: area(row[self.counted])
         }
@@ -209,11 +199,10 @@ class _Section:
         if "official_ha" in self.areas.by_class:
             columns["crops.official"] = lambda row: area(row["official_ha"])
             columns["crops.difference"] = lambda row: percent(row["relative_difference"])
+        records = self.areas.by_class.to_dict("records")
         rows: list[list[Cell | Text]] = [
             [Cell(row["name"], swatch=colour), *(cell(row) for cell in columns.values())]
-            for row, colour in zip(
-                self.areas.by_class.to_dict("records"), self.colours, strict=True
-            )
+            for row, colour in zip(records, self.colours, strict=True)
         ]
         yield Table([Message("crops.class"), *map(Message, columns)], rows, sortable=True)
         how = Message("crops.counted_how", unit=area.unit)
@@ -228,10 +217,8 @@ class _Section:
         for i, (name, counts) in enumerate(zip(self.names, scores.matrix, strict=True)):
             rows.append([name])
             for j, count in enumerate(counts):
-                rgb, opacity = (
-                    "0 158 115" if i == j else "213 94 0",
-                    0.55 * count / (counts.sum() or 1),
-                )
+                rgb = "0 158 115" if i == j else "213 94 0"
+                opacity = 0.55 * count / (counts.sum() or 1)
                 rows[i].append(Cell(write(count), fill=f"rgb({rgb} / {opacity:.2f})"))
             rows[i] += number(scores.recall[i], 3), number(scores.f1[i], 3)
         rows.append([Message("crops.precision"), *(number(value, 3) for value in scores.precision)])
@@ -239,35 +226,29 @@ class _Section:
 
     def tests(self) -> Iterator[Block]:
         result, areas, measures = self.result, self.areas, ("overall_accuracy", "kappa", "mean_f1")
-        yield Heading(Message("crops.test_of", model=result.mapper.name))
+        yield Heading(Message("crops.test_of", model=result.plan.model.name))
         if test := result.test:
 
             def row(name: Text, scores: Confusion, style: Style = "") -> Row:
                 return Row([name, *(number(getattr(scores, m), 3) for m in measures)], style)
 
-            rows = [
-                row(Message(f"crops.model_{name}"), other) for name, other in test.baselines.items()
-            ]
-            rows.append(row(result.mapper.name, test.scores, "strong"))
+            naive = test.baselines
+            rows = [row(Message(f"crops.model_{name}"), naive[name]) for name in naive]
+            rows.append(row(result.plan.model.name, test.scores, "strong"))
             yield Paragraph(Message(f"crops.test_{test.held_out}"))
             yield Table(["", *(Message(f"crops.{measure}") for measure in measures)], rows)
             yield self._confusion(test.scores, Message("crops.confusion"))
-        if checked := areas.checked:
-            key, accuracy = (
-                "crops.sample" if areas.adjusted else "crops.points",
-                number(100 * checked.overall_accuracy, 1),
-            )
+        if confusion := areas.confusion:
+            key = "crops.sample" if areas.adjusted else "crops.points"
+            accuracy = number(100 * confusion.overall_accuracy, 1)
             yield Paragraph(Message(key, points=number(areas.points), accuracy=accuracy))
             caption = Message(f"{key}_confusion", unit=self.area.unit)
-            yield self._confusion(checked, caption, self.area if areas.adjusted else number)
-        levels = np.digitize(
-            self.frame.sample(result.rasters.confidence[self.thinned]), CONFIDENCE_LIMITS
-        )
-        names = [f"< {CONFIDENCE_LIMITS[0]}%", *(f"≥ {limit}%" for limit in CONFIDENCE_LIMITS)]
-        picture = self.frame.picture(
-            levels, list(zip(names, shades(BLUES, len(names))[::-1], strict=True))
-        )
-        curves = [_learning_curve(result.curve)] if result.curve else []
+            yield self._confusion(confusion, caption, self.area if areas.adjusted else number)
+        confidence = self.frame.sample(result.prediction.confidence[self.thinned])
+        names = [f"< {CONFIDENCE_BREAKS[0]}%", *(f"≥ {limit}%" for limit in CONFIDENCE_BREAKS)]
+        legend = list(zip(names, shades(BLUES, len(names))[::-1], strict=True))
+        picture = self.frame.picture(np.digitize(confidence, CONFIDENCE_BREAKS), legend)
+        curves = [_learning_curve(curve)] if (curve := result.classifier.curve_) else []
         yield Columns([Map(picture, Message("crops.confidence")), *curves])
 
     def zones(self) -> Iterator[Block]:
@@ -286,16 +267,15 @@ class _Section:
                 size = area(first["zone_unmapped_ha"]) if self.has_scale else ""
                 cells.append(Cell(size, percent(shares[first["zone"]])))
             rows.append([first["zone"], *cells])
-        caption = (
-            Message("crops.zones_adjusted", unit=area.unit) if areas.adjusted else area.caption
-        )
+        adjusted = Message("crops.zones_adjusted", unit=area.unit)
         yield Heading(Message("crops.zones"))
-        yield Table(header, rows, caption, sortable=True)
+        yield Table(header, rows, adjusted if areas.adjusted else area.caption, sortable=True)
 
 
 def sections(result: CropResult, presentation: Presentation) -> Iterator[Section]:
-    parts, grid = _Section(result, presentation.area_unit), result.classes.grid
-    channels, crs = listing(result.mapper.channels.names, None), crs_name(grid) or NONE
+    parts, grid = _Section(result, presentation.area_unit), result.plan.image.grid
+    channels, crs = listing(result.plan.model.channels.names, None), crs_name(grid) or NONE
+    size = Message("crops.grid", rows=grid.height, columns=grid.width, crs=crs, channels=channels)
     yield Section(
         anchor="crops",
         title=TITLE,
@@ -303,8 +283,6 @@ def sections(result: CropResult, presentation: Presentation) -> Iterator[Section
         answer=list(parts.answer()),
         exhibits=list(parts.exhibits()),
         tests=list(parts.tests()),
-        body=list(parts.zones()) if len(result.plan.zoning.names) > 1 else [],
-        inputs=[
-            Message("crops.grid", rows=grid.height, columns=grid.width, crs=crs, channels=channels)
-        ],
+        body=list(parts.zones()) if len(result.plan.area.zoning.names) > 1 else [],
+        inputs=[size],
     )

@@ -7,15 +7,11 @@ import numpy as np
 import pandas as pd
 
 from gengdi.crops.areas.tables import Areas
-from gengdi.crops.class_map import CropMap
-from gengdi.crops.mapping.prediction import Rasters
-from gengdi.crops.mapping.scoring import Validation
-from gengdi.crops.mapping.trained_model import Mapper
+from gengdi.crops.classifier import CropClassifier
+from gengdi.crops.mapping.prediction import Prediction
+from gengdi.crops.mapping.scoring import HeldOutTest
 from gengdi.crops.plan import CropPlan
-from gengdi.geo.io.write import to_data_array, with_codes
-from gengdi.geo.legend import NO_CLASS
 from gengdi.learn.confusion import Confusion
-from gengdi.learn.nn.curve import Curve
 from gengdi.step import Result
 
 if TYPE_CHECKING:
@@ -24,33 +20,38 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False)
 class CropResult(Result):
+    """The crop map of a run, with its test and its areas.
+
+    Attributes
+    ----------
+    classifier : CropClassifier
+        The trained or loaded classifier, which can map further images.
+    test : HeldOutTest or None
+        The scores on held-out blocks or on `test_labels`, beside the baselines.
+    areas : Areas
+        The planted areas: `areas.by_class` and `areas.by_zone` are DataFrames.
+    """
+
     plan: CropPlan
-    mapper: Mapper
-    curve: Curve | None
-    test: Validation | None
-    rasters: Rasters
-    classes: CropMap
+    classifier: CropClassifier
+    test: HeldOutTest | None
+    prediction: Prediction
     areas: Areas
 
     @property
     def scores(self) -> pd.DataFrame:
-        """Per class, on held-out labels."""
-        legend = self.mapper.legend
-        own = self.test.scores if self.test else Confusion(np.zeros((len(legend),) * 2, int))
-        scores = {name: getattr(own, name) for name in ("precision", "recall", "f1")}
-        columns = {"class": legend.codes, "name": legend.names, "pixels": own.matrix.sum(1)}
-        mapped = {
-            f"mapped_as_{code}": row for code, row in zip(legend.codes, own.matrix.T, strict=True)
-        }
+        """Precision, recall, F1 and the confusion matrix on held-out labels, a row per class."""
+        legend = self.plan.model.legend
+        test = self.test.scores if self.test else Confusion(np.zeros((len(legend),) * 2, int))
+        columns = {"class": legend.codes, "name": legend.names, "pixels": test.matrix.sum(1)}
+        scores = {"precision": test.precision, "recall": test.recall, "f1": test.f1}
+        mapped = {f"mapped_as_{code}": test.matrix[:, k] for k, code in enumerate(legend.codes)}
         return pd.DataFrame(columns | scores | mapped)
 
     def map(self) -> "xr.DataArray":
-        """The class codes. This holds the whole map in memory, as a run does not."""
-        codes, nodata = with_codes(self.rasters.classes[:, :], self.mapper.legend)
-        return to_data_array(codes, self.classes.grid, nodata, "class")
+        """The class codes, as in map.tif. This holds the whole map in memory, as a run does not."""
+        return self.prediction.classes.to_data_array()
 
     def confidence(self) -> "xr.DataArray":
-        """In percent."""
-        return to_data_array(
-            self.rasters.confidence[:, :], self.classes.grid, NO_CLASS, "confidence"
-        )
+        """The model's probability for each pixel's class in percent, as in confidence.tif."""
+        return self.prediction.confidence_array()

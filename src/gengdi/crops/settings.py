@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
-from gengdi.core.messages import listing
+from gengdi.core.errors import InputError
+from gengdi.core.messages import Message, listing
 from gengdi.core.settings import (
     Described,
     OneOrMore,
@@ -21,7 +22,7 @@ from gengdi.geo.io.scenes.band_names import band_name
 from gengdi.geo.settings import AreaLayer, Layer
 from gengdi.learn.nn.budget import Epochs, Minutes, TilesPerEpoch
 
-PAPER = {
+PAPER_PRESET = {
     "backbone": "resnet101",
     "weights": "imagenet",
     "tile": 256,
@@ -31,23 +32,29 @@ PAPER = {
     "epochs": 300,
     "tiles_per_epoch": 3200,
 }
-SWITCHES = ("simam", "mish", "pyramid_pooling", "feature_pyramid", "duc")
-NETWORK = {"minutes", "preset", "stride", *PAPER, *SWITCHES}
-LEARNING = {"labels", "classes", "model", "indices", *NETWORK}
+COMPONENTS = ("simam", "mish", "pyramid_pooling", "feature_pyramid", "duc")
+NETWORK_KEYS = {"minutes", "preset", "stride", *PAPER_PRESET, *COMPONENTS}
+TRAINING_KEYS = {"labels", "classes", "model", "indices", *NETWORK_KEYS}
 
 
 def split_commas(value: Any) -> Any:
-    """So that a flag takes a list in one word too."""
+    """Lets a flag take a list as one word, such as red,nir."""
+    if hasattr(value, "ndim"):  # A Python user may pass an array, such as an image's coordinate.
+        value = getattr(value, "values", value).tolist()
     parts = value if isinstance(value, list | tuple) else [value]
     if not all(isinstance(part, str) for part in parts):
         return parts
     return [word for part in parts for word in re.split("[,，、]", part) if word.strip()]
 
 
+def _repeated(names: list[str]) -> Message:
+    return listing(sorted({name for name in names if names.count(name) > 1}))
+
+
 def _distinct_bands(names: list[str]) -> list[str]:
     names = [band_name(name) for name in names]
-    if repeated := {name for name in names if names.count(name) > 1}:
-        raise ValueError(f"names {listing(sorted(repeated))} twice; for a second date, write nir2")
+    if repeated := _repeated(names):
+        raise InputError("crops.repeated_band", names=repeated)
     return names
 
 
@@ -76,37 +83,50 @@ class ImageLayer(Layer):
     """Is added after that, in place of a Sentinel-2 product's own offset."""
 
 
-class CropSettings(Settings):
+class _StepKeys(Settings):
     image: ImageLayer
     """The image to learn from; with `trained`, the one to map."""
     labels: Layer | None = None
     """Known classes on it: a raster, or polygons or points with a class field."""
-    bands: BandNames | None = None
-    """The image's bands in file order, such as blue green red nir; of a product, those to use."""
-    classes: dict[str, str] = Field(default_factory=dict)
-    """A name for each class code."""
     predict: ImageLayer | None = None
-    """The image to map; by default the one learned from."""
+    """The image to map; by default the training image."""
     test_labels: Layer | None = None
     """Labels of a separate area of the mapped image, to score on in place of held-out blocks."""
     trained: Source | None = None
     """A model.npz of an earlier run, to map with in place of learning."""
-    model: Annotated[Any, model_choice(MODELS), Described] = "upernet"
-    """upernet, boosted or forest."""
-    minutes: Minutes | None = None
-    """The network's training budget; 10, unless epochs is given."""
-    epochs: Epochs | None = None
-    """A budget in passes over the labelled area."""
     boundary: AreaLayer | None = None
     """The area to map and count; by default the whole image."""
-    min_patch_m2: float = Field(0, ge=0)
-    """Smaller patches take the class of the nearest larger one."""
     fields: OneOrMore[str] = Field(default_factory=list)
     """The classes to outline as polygons, or all."""
     reference: Layer | None = None
     """Points that were checked in the field, as drawn by `gengdi crops sample`."""
     official_ha: dict[str, Annotated[float, Field(gt=0)]] = Field(default_factory=dict)
     """An official area per class, to compare with."""
+
+    @model_validator(mode="after")
+    def _has_labels_or_a_model(self) -> Self:
+        if self.trained is None and self.labels is None:
+            raise InputError("crops.needs_labels")
+        if self.trained is not None and (unused := self.model_fields_set & TRAINING_KEYS):
+            raise InputError("crops.trained_already", keys=listing(sorted(unused)))
+        return self
+
+
+class ClassifierSettings(Settings):
+    """The keys that are also parameters of `CropClassifier`."""
+
+    bands: BandNames | None = None
+    """The image's bands in file order, such as blue green red nir; of a product, those to use."""
+    classes: dict[str, str] = Field(default_factory=dict)
+    """A name for each class code."""
+    model: Annotated[Any, model_choice(MODELS), Described] = "upernet"
+    """upernet, boosted or forest."""
+    minutes: Minutes | None = None
+    """The network's training budget; 10, unless epochs is given."""
+    epochs: Epochs | None = None
+    """A budget in passes over the labelled area."""
+    min_patch_m2: float = Field(0, ge=0)
+    """Smaller patches take the class of the nearest larger one."""
     indices: bool = True
     """Add NDVI, RVI and ARI2, as far as the bands allow."""
     preset: Annotated[Literal["paper"] | None, Lower] = None
@@ -126,7 +146,7 @@ class CropSettings(Settings):
     optimizer: Annotated[Literal["muon", "sgd"], Lower] = "muon"
     """muon, or sgd with the paper's momentum, decay and schedule."""
     learning_rate: float | None = Field(None, gt=0, le=1)
-    """At its height."""
+    """The peak learning rate."""
     simam: bool = True
     """SimAM attention in the backbone."""
     mish: bool = True
@@ -141,27 +161,23 @@ class CropSettings(Settings):
     @model_validator(mode="before")
     @classmethod
     def _with_preset(cls, keys: Any) -> Any:
-        if not isinstance(keys, dict) or lower_case(keys.get("preset")) != "paper":
-            return keys
-        return PAPER | keys
+        is_paper = isinstance(keys, dict) and lower_case(keys.get("preset")) == "paper"
+        return PAPER_PRESET | keys if is_paper else keys
+
+    @property
+    def first_stride(self) -> int:
+        return self.stride or (2 if self.backbone == "compact" else 4)
 
     @model_validator(mode="after")
-    def _learns_or_is_trained(self) -> Self:
-        if self.trained is None and self.labels is None:
-            raise ValueError("needs `labels` to learn from, or a `trained` model")
-        unused = self.model_fields_set & LEARNING
-        if self.trained is not None and unused:
-            raise ValueError(
-                f"a `trained` model learns nothing, so remove {listing(sorted(unused))}. To score "
-                "it, give `test_labels`"
-            )
-        if self.tile == 32 and (
-            self.stride == 4 or (not self.stride and self.backbone != "compact")
-        ):
-            raise ValueError("a `stride` of 4 needs a `tile` of 64 or more")
-        names = [lower_case(name) for name in self.classes.values()]
-        if repeated := sorted({name for name in names if names.count(name) > 1}):
-            raise ValueError(f"`classes` gives several codes the name {listing(repeated)}")
+    def _fit_together(self) -> Self:
+        if self.tile == 32 and self.first_stride == 4:
+            raise InputError("crops.tile_too_small")
+        if repeated := _repeated([lower_case(name) for name in self.classes.values()]):
+            raise InputError("crops.repeated_class_name", names=repeated)
         if self.weights and self.backbone == "compact":
-            raise ValueError("pretrained `weights` need a `backbone` such as resnet18")
+            raise InputError("crops.weights_need_backbone")
         return self
+
+
+class CropSettings(ClassifierSettings, _StepKeys):
+    """The `[crops]` section: the layers and what to report, then the classifier's keys."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from gengdi.core.commands import Argument, Command, one_layer
 from gengdi.crops.commands import TOOLS
-from gengdi.crops.settings import NETWORK, CropSettings
+from gengdi.crops.settings import NETWORK_KEYS, CropSettings
 from gengdi.land.settings import CommonSettings
 from gengdi.step import Context, Resources, Step, Writer
 
@@ -33,7 +33,7 @@ class CropStep(Step[CropSettings, "CropPlan", "CropResult"]):
     writes_in_turn = True
 
     def unused_keys(self, settings: CropSettings, project: CommonSettings) -> Iterable[str]:
-        return () if settings.model == "upernet" else NETWORK
+        return () if settings.model == "upernet" else NETWORK_KEYS
 
     def open(self, settings: CropSettings, read: Reader) -> CropInputs:
         from gengdi.crops.inputs import CropInputs
@@ -46,15 +46,17 @@ class CropStep(Step[CropSettings, "CropPlan", "CropResult"]):
         return list(describe(plan))
 
     def resources(self, plan: CropPlan) -> Resources:
-        return plan.resources
+        height, width = plan.image.shape
+        sizes = plan.training.sizes if plan.training else ()
+        return Resources(temporary_bytes=3 * height * width, trainings=sizes)
 
     def run(self, plan: CropPlan, context: Context) -> CropResult:
         from gengdi.crops.pipeline import map_crops
         from gengdi.land.exchange import CropCover
 
         result = map_crops(plan, context.checkpoints, context.notes)
-        found = result.classes
-        context.exchange.put(CropCover(found.grid, result.mapper.legend, found.cells))
+        cells = result.prediction.classes.cells
+        context.exchange.put(CropCover(plan.image.grid, plan.model.legend, cells))
         return result
 
     def outputs(self, plan: CropPlan) -> Mapping[str, Writer[CropResult]]:

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import gengdi
 from gengdi.cli import main
-from gengdi.crops import pipeline as census
+from gengdi.crops import CropClassifier
 from gengdi.geo.io import raster_file
 
 IMAGE, CLASSES = scene()
@@ -35,13 +35,15 @@ def test_a_cloud_in_one_date_is_stated_in_all_and_per_zone(tmp_path):
     keys = crop_project(tmp_path, CLOUDY, bands=DATES) | {"zones": ZONES}
     assert "About 31% of the study area" in said(gengdi.check(keys))
     results = gengdi.run(keys, tmp_path / "out")
-    wanted = {"北": 16 * 140, "西": 8 * 64, "东": 8 * 64 + 80 * 12}
-    assert unmapped_by_zone(results.crops.areas) == pytest.approx(wanted, rel=1e-4)
+    expected = {"北": 16 * 140, "西": 8 * 64, "东": 8 * 64 + 80 * 12}
+    assert unmapped_by_zone(results.crops.areas) == pytest.approx(expected, rel=1e-4)
     table = pd.read_csv(results.folder / "crops" / "zones.csv")
     assert table["area_ha"].sum() == pytest.approx(72 * 128, rel=1e-4)
     summary = json.loads((results.folder / "summary.json").read_text("utf-8"))
-    found = [summary["crops"]["unmapped"][key] for key in ("nodata_ha", "beyond_image_ha", "share")]
-    assert_allclose(found, [24 * 128, 96 * 12, 4224 / (96 * 140)], rtol=1e-4)
+    stated = [
+        summary["crops"]["unmapped"][key] for key in ("nodata_ha", "beyond_image_ha", "share")
+    ]
+    assert_allclose(stated, [24 * 128, 96 * 12, 4224 / (96 * 140)], rtol=1e-4)
     assert "About 31%" not in said(results.inputs)
     assert "By zone: 北 100.0%, 东 24.2%, 西 10.0%" in said(results.inputs)
     page = (results.folder / "report.html").read_text("utf-8")
@@ -107,17 +109,19 @@ def test_a_check_reads_a_small_part_of_a_scene(large, tmp_path, pixels_read):
 
 def test_a_county_is_cut_from_a_large_scene(large, tmp_path, pixels_read):
     boundary = {"boundary": shapes([box(0, 0, 96, 128)])}
-    found = gengdi.run(crop_project(tmp_path, large, **boundary) | {"zones": ZONES}, tmp_path / "a")
+    results = gengdi.run(
+        crop_project(tmp_path, large, **boundary) | {"zones": ZONES}, tmp_path / "a"
+    )
     assert sum(pixels_read) < 4800 * 6400 / 20
-    with rasterio.open(found.folder / "crops" / "map.tif") as file:
+    with rasterio.open(results.folder / "crops" / "map.tif") as file:
         assert (file.shape, file.transform) == ((96, 128), TRANSFORM)
-    assert np.mean(read(found.folder / "crops" / "map.tif") == CLASSES) > 0.99
-    assert found.crops.areas.unmapped.share == 0
+    assert np.mean(read(results.folder / "crops" / "map.tif") == CLASSES) > 0.99
+    assert results.crops.areas.unmapped.share == 0
 
 
 def test_a_small_image_keeps_its_grid(tmp_path):
-    found = gengdi.compute(crop_project(tmp_path, boundary=shapes([box(8, 8, 24, 24)]))).crops
-    assert_array_equal(found.map().shape, CLASSES.shape)
+    results = gengdi.compute(crop_project(tmp_path, boundary=shapes([box(8, 8, 24, 24)]))).crops
+    assert_array_equal(results.map().shape, CLASSES.shape)
 
 
 @pytest.mark.parametrize("as_vrt", [False, True])
@@ -135,7 +139,7 @@ def test_damage_that_a_check_passes_over_shows_before_training(large, tmp_path, 
     data = bytearray(large.read_bytes())
     data[start : start + 8] = bytes(8)
     (path := tmp_path / "damaged.tif").write_bytes(data)
-    monkeypatch.setattr(census, "_learn", None)
+    monkeypatch.setattr(CropClassifier, "train", None)
     with pytest.raises(gengdi.InputError, match=r"damaged\.tif is damaged"):
         gengdi.compute(crop_project(tmp_path, path))
 

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 import gengdi
 from gengdi.cli import main
 from gengdi.core.notes import Notes
-from gengdi.crops.areas.estimation import Checked, adjust, allot
+from gengdi.crops.areas.estimation import StratifiedSample, adjust, allocate_sample
 
 TRUTH = scene((200, 300))[1]
 MAPPED = np.where(np.random.default_rng(0).random(TRUTH.shape) < 0.25, 0, TRUTH).astype(np.uint8)
@@ -39,12 +39,12 @@ def test_the_worked_example_of_olofsson_and_others():
     counts = np.array([[66, 0, 5, 4], [0, 55, 8, 12], [1, 0, 153, 11], [2, 1, 9, 313]])
     counted_ha = np.array([200_000, 150_000, 3_200_000, 6_450_000]) * 0.09
     mapped, true = np.divmod(np.repeat(np.arange(16), counts.ravel()), 4)
-    checked = Checked(mapped, counted_ha[mapped], true, mapped)
-    found = adjust(counted_ha, checked)
-    assert_allclose(found.adjusted_ha, [21_158, 11_686, 285_770, 581_386], atol=1)
-    assert_allclose(1.96 * found.std_error_ha, [6158, 3756, 15_510, 16_282], atol=2)
-    assert checked.confusion(4).overall_accuracy == pytest.approx(0.95, abs=0.005)
-    assert_allclose(checked.confusion(4).recall, [0.75, 0.85, 0.93, 0.96], atol=0.005)
+    sample = StratifiedSample(mapped, counted_ha[mapped], true, mapped)
+    estimate = adjust(counted_ha, sample)
+    assert_allclose(estimate.adjusted_ha, [21_158, 11_686, 285_770, 581_386], atol=1)
+    assert_allclose(1.96 * estimate.std_error_ha, [6158, 3756, 15_510, 16_282], atol=2)
+    assert sample.confusion(4).overall_accuracy == pytest.approx(0.95, abs=0.005)
+    assert_allclose(sample.confusion(4).recall, [0.75, 0.85, 0.93, 0.96], atol=0.005)
 
 
 @pytest.mark.parametrize("later_map", [False, True])
@@ -56,15 +56,17 @@ def test_intervals_cover_also_a_rare_class_a_zone_and_a_later_map(later_map):
         for _ in "ab"
     )
     mapped, area = later if later_map else strata, np.bincount(strata).astype(float)
-    pools, covered, estimates = [np.flatnonzero(strata == own) for own in range(3)], [], []
+    pools, covered, estimates = [np.flatnonzero(strata == k) for k in range(3)], [], []
     for _ in range(400):
-        at = np.concatenate([rng.choice(*own) for own in zip(pools, allot(area, 300), strict=True)])
-        checked = Checked(strata[at], area[strata[at]], true[at], mapped[at])
+        drawn = np.concatenate(
+            [rng.choice(*draw) for draw in zip(pools, allocate_sample(area, 300), strict=True)]
+        )
+        sample = StratifiedSample(strata[drawn], area[strata[drawn]], true[drawn], mapped[drawn])
         for zone in (50_000, 10_000):
-            found = adjust(np.bincount(mapped[:zone]).astype(float), checked, at < zone)
-            wanted = np.bincount(true[:zone])
-            covered.append((found.lower_ha <= wanted) & (wanted <= found.upper_ha))
-            estimates.append(found.adjusted_ha / wanted)
+            estimate = adjust(np.bincount(mapped[:zone]).astype(float), sample, drawn < zone)
+            expected = np.bincount(true[:zone])
+            covered.append((estimate.lower_ha <= expected) & (expected <= estimate.upper_ha))
+            estimates.append(estimate.adjusted_ha / expected)
     assert np.reshape(covered, (400, 6)).mean(0).min() > 0.92
     assert_allclose(np.mean(estimates[::2], 0), 1, atol=0.04)
 
@@ -77,7 +79,7 @@ def test_the_sample_is_stratified_and_lies_where_it_says(sample):
     assert strata.size().equals(strata.stratum_points.first())
 
 
-def test_each_hectare_has_the_same_chance_in_degrees_too(tmp_path):
+def test_each_hectare_is_equally_likely_in_degrees_too(tmp_path):
     classes = np.indices((600, 4))[1].astype(np.uint8) % 2 + 1
     path = raster(tmp_path / "m.tif", classes, crs=4326, transform=Affine(0.1, 0, 100, 0, -0.1, 60))
     north = gengdi.draw_sample(path, tmp_path / "s.csv", 8000).lat > 30
@@ -117,18 +119,21 @@ def test_land_outside_the_zones_takes_its_part_of_the_correction(crop_map, sampl
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        (lambda own: own[["lon", "lat", "reference"]], "was not drawn by"),
-        (lambda own: own[own.lat > own.lat.median()], "were checked"),
-        (lambda own: own.assign(reference=own.reference.where(own.id < 150)), "were checked"),
-        (lambda own: own.assign(stratum_ha=own.stratum_ha * 2), "from another area"),
-        (lambda own: own[own.stratum != 1], "lacks a stratum"),
+        (lambda table: table[["lon", "lat", "reference"]], "was not drawn by"),
+        (lambda table: table[table.lat > table.lat.median()], "were checked"),
+        (
+            lambda table: table.assign(reference=table.reference.where(table.id < 150)),
+            "were checked",
+        ),
+        (lambda table: table.assign(stratum_ha=table.stratum_ha * 2), "from another area"),
+        (lambda table: table[table.stratum != 1], "lacks a stratum"),
     ],
 )
 def test_no_interval_without_a_probability_sample(crop_map, sample, change, words):
     areas = gengdi.estimate_areas(crop_map, change(sample), notes=(notes := Notes()))
     assert list(areas.by_class) == ["class", "name", "pixels", "area_ha"]
     assert words in notes[0].en
-    assert 0.7 < areas.checked.overall_accuracy < 0.95
+    assert 0.7 < areas.confusion.overall_accuracy < 0.95
 
 
 def test_a_mistyped_coordinate_costs_its_point_alone(crop_map, sample):
@@ -140,8 +145,8 @@ def test_a_mistyped_coordinate_costs_its_point_alone(crop_map, sample):
 
 def test_points_that_were_added_by_hand_are_left_out(crop_map, sample):
     more = pd.concat([sample, sample[["lon", "lat"]][:40].assign(reference=2)])
-    found, wanted = (gengdi.estimate_areas(crop_map, own).by_class for own in (more, sample))
-    pd.testing.assert_frame_equal(found, wanted)
+    actual, expected = (gengdi.estimate_areas(crop_map, table).by_class for table in (more, sample))
+    pd.testing.assert_frame_equal(actual, expected)
 
 
 def test_a_mistyped_class_is_an_error_and_field_work_is_never_overwritten(
@@ -160,9 +165,9 @@ def test_a_projects_sample_comes_back_by_class_name(tmp_path):
     folder = gengdi.run(keys, tmp_path / "out").folder
     sample = visited(gengdi.draw_sample(folder, tmp_path / "s.csv", 60), names[truth])
     keys["crops"]["reference"] = sample
-    found = gengdi.run(keys, folder).crops.areas.by_class
-    pd.testing.assert_frame_equal(found, gengdi.estimate_areas(folder, sample).by_class)
-    assert (abs(found.adjusted_ha / np.bincount(truth.ravel()) - 1) < 0.1).all()
+    actual = gengdi.run(keys, folder).crops.areas.by_class
+    pd.testing.assert_frame_equal(actual, gengdi.estimate_areas(folder, sample).by_class)
+    assert (abs(actual.adjusted_ha / np.bincount(truth.ravel()) - 1) < 0.1).all()
     assert "95% interval" in (folder / "report.html").read_text("utf-8")
     keys["crops"]["labels"] = {"path": sample, "field": "reference"}
     assert "60 of its 60 points are among the labels" in refusal(keys)

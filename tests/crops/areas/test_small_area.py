@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from gengdi.crops.areas.estimation import Checked, adjust, allot
+from gengdi.crops.areas.estimation import StratifiedSample, adjust, allocate_sample
 from gengdi.crops.areas.small_area import adjust_zones
 
 
@@ -12,7 +12,7 @@ def sample_of(points, counted_ha):
     """`points` are counts by zone, mapped class and true class. The mapped classes are strata."""
     points = np.asarray(points)
     zone_of, mapped, true = np.repeat(np.nonzero(points), points[points > 0], axis=1)
-    return Checked(mapped, counted_ha.sum(0)[mapped], true, mapped), zone_of
+    return StratifiedSample(mapped, counted_ha.sum(0)[mapped], true, mapped), zone_of
 
 
 def estimate(points, counted_ha):
@@ -22,26 +22,26 @@ def estimate(points, counted_ha):
 
 def test_a_single_zone_is_the_region():
     counted_ha = np.array([[600.0, 300, 100]])
-    checked, zone_of = sample_of([[[40, 8, 2], [3, 27, 0], [5, 0, 15]]], counted_ha)
-    found = np.array(adjust_zones(counted_ha, checked, zone_of))[:, 0]
-    assert_allclose(found[0], [535, 366, 99])
-    assert_allclose(found, adjust(counted_ha[0], checked), rtol=1e-6)
+    sample, zone_of = sample_of([[[40, 8, 2], [3, 27, 0], [5, 0, 15]]], counted_ha)
+    areas = np.array(adjust_zones(counted_ha, sample, zone_of))[:, 0]
+    assert_allclose(areas[0], [535, 366, 99])
+    assert_allclose(areas, adjust(counted_ha[0], sample), rtol=1e-6)
 
 
 def test_a_zone_without_points_takes_the_regions_error_matrix():
-    found = estimate([[[40, 10], [5, 45]], [[0, 0], [0, 0]]], [[600, 400], [60, 40]])
+    areas = estimate([[[40, 10], [5, 45]], [[0, 0], [0, 0]]], [[600, 400], [60, 40]])
     # Of 60 ha a fifth is wrong, and of 40 ha a tenth.
-    assert_allclose(found.adjusted_ha, [[520, 480], [52, 48]], rtol=1e-4)
-    widths = (found.upper_ha - found.lower_ha) / found.adjusted_ha
+    assert_allclose(areas.adjusted_ha, [[520, 480], [52, 48]], rtol=1e-4)
+    widths = (areas.upper_ha - areas.lower_ha) / areas.adjusted_ha
     assert (widths[1] > widths[0]).all()
 
 
 def test_a_sample_without_errors_leaves_the_counts_but_no_certainty():
     counted_ha = np.array([[900, 100], [0, 500], [0, 0]])
-    found = estimate([[[50, 0], [0, 8]], [[0, 0], [0, 42]], [[0, 0], [0, 0]]], counted_ha)
-    assert_allclose(found.adjusted_ha, counted_ha, atol=0.01)
-    assert found.upper_ha[1, 0] > 10
-    assert not np.array(found)[:, 2].any()
+    areas = estimate([[[50, 0], [0, 8]], [[0, 0], [0, 42]], [[0, 0], [0, 0]]], counted_ha)
+    assert_allclose(areas.adjusted_ha, counted_ha, atol=0.01)
+    assert areas.upper_ha[1, 0] > 10
+    assert not np.array(areas)[:, 2].any()
 
 
 @pytest.mark.parametrize(("scale", "low", "high"), [(1, 130, 160), (1000, 179.5, 180)])
@@ -59,11 +59,13 @@ def test_zones_add_up_and_keep_their_areas_with_sparse_classes(seed):
     counted_ha[0, 0] += 1
     points = np.zeros((zones, classes, classes), int)
     for mapped in np.flatnonzero(counted_ha.sum(0)):
-        chances = np.outer(counted_ha[:, mapped], rng.dirichlet([0.3] * classes))
-        points[:, mapped] = rng.multinomial(5, chances.ravel() / chances.sum()).reshape(zones, -1)
-    checked, zone_of = sample_of(points, counted_ha)
-    area, std, lower, upper = adjust_zones(counted_ha, checked, zone_of)
-    region = adjust(counted_ha.sum(0), checked).adjusted_ha
+        probabilities = np.outer(counted_ha[:, mapped], rng.dirichlet([0.3] * classes))
+        points[:, mapped] = rng.multinomial(5, probabilities.ravel() / probabilities.sum()).reshape(
+            zones, -1
+        )
+    sample, zone_of = sample_of(points, counted_ha)
+    area, std, lower, upper = adjust_zones(counted_ha, sample, zone_of)
+    region = adjust(counted_ha.sum(0), sample).adjusted_ha
     assert_allclose(area.sum(0), region, atol=1e-5 * counted_ha.sum())
     assert_allclose(area.sum(1), counted_ha.sum(1))
     assert ((lower >= 0) & (lower <= area) & (area <= upper) & (std >= 0)).all()
@@ -81,16 +83,21 @@ def test_with_thirty_points_a_zone_it_beats_the_count_and_covers(later_map):
         for _ in range(2)
     )
     mapped, strata_ha = later if later_map else strata, np.bincount(strata) * 1.0
-    wanted, counted = (np.bincount(3 * zone_of + k).reshape(-1, 3) * 1.0 for k in (true, mapped))
-    pools, sizes = [np.flatnonzero(strata == k) for k in range(3)], allot(strata_ha, 30 * zones)
+    expected, counted = (np.bincount(3 * zone_of + k).reshape(-1, 3) * 1.0 for k in (true, mapped))
+    pools, sizes = (
+        [np.flatnonzero(strata == k) for k in range(3)],
+        allocate_sample(strata_ha, 30 * zones),
+    )
     errors, covered = [], []
     for _ in range(100):
-        at = np.concatenate([rng.choice(*each) for each in zip(pools, sizes, strict=True)])
-        checked = Checked(strata[at], strata_ha[strata[at]], true[at], mapped[at])
-        found = adjust_zones(counted, checked, zone_of[at])
-        direct = [adjust(counted[k], checked, zone_of[at] == k).adjusted_ha for k in range(zones)]
-        errors.append([abs(area - wanted).sum() for area in (found.adjusted_ha, counted, direct)])
-        covered.append((found.lower_ha <= wanted) & (wanted <= found.upper_ha))
+        drawn = np.concatenate([rng.choice(*draw) for draw in zip(pools, sizes, strict=True)])
+        sample = StratifiedSample(
+            strata[drawn], strata_ha[strata[drawn]], true[drawn], mapped[drawn]
+        )
+        areas = adjust_zones(counted, sample, zone_of[drawn])
+        direct = [adjust(counted[k], sample, zone_of[drawn] == k).adjusted_ha for k in range(zones)]
+        errors.append([abs(area - expected).sum() for area in (areas.adjusted_ha, counted, direct)])
+        covered.append((areas.lower_ha <= expected) & (expected <= areas.upper_ha))
     small_area, *others = np.mean(errors, 0)
     assert small_area < 0.8 * min(others)
     assert np.mean(covered, (0, 1)).min() > 0.93

@@ -166,7 +166,9 @@ def test_files_that_are_named_after_their_bands_are_not_taken_by_the_alphabet(tm
 
 
 def test_two_dates_are_a_stack_that_needs_names(tmp_path):
-    files = [described(tmp_path / f"d{n}.tif", own, TEN_M) for n, own in enumerate([IMAGE, OTHER])]
+    files = [
+        described(tmp_path / f"d{n}.tif", image, TEN_M) for n, image in enumerate([IMAGE, OTHER])
+    ]
     assert "needs `bands`" in refusal(crop_project(tmp_path, files, bands=None))
     keys = crop_project(tmp_path, files, bands=BANDS + [f"{name}2" for name in BANDS])
     assert_array_equal(opened(keys)[1], [*IMAGE, *OTHER])
@@ -208,7 +210,7 @@ def test_a_shell_may_expand_the_pattern(product, tmp_path, capsys):
 
 
 @pytest.mark.parametrize(
-    ("learned", "given", "order"),
+    ("training", "given", "order"),
     [
         (["B2", "B3", "B4", "B8"], ["B4", "B3", "B2", "B8"], [2, 1, 0, 3]),
         (["B2", "B3", "B4", "B8"], ["B08", "B11", "B04", "B03", "B02"], [3, 0, 2, 1, 0]),
@@ -226,8 +228,8 @@ def test_a_shell_may_expand_the_pattern(product, tmp_path, capsys):
         (["Band 1", "Band 2", "Band 3", "Band 4"], [""] * 4, [0, 1, 2, 3]),
     ],
 )
-def test_bands_are_matched_by_the_names_in_the_files(tmp_path, learned, given, order):
-    first = described(tmp_path / "first.tif", IMAGE, learned)
+def test_bands_are_matched_by_the_names_in_the_files(tmp_path, training, given, order):
+    first = described(tmp_path / "first.tif", IMAGE, training)
     second = described(tmp_path / "second.tif", OTHER[order], given)
     assert_array_equal(opened(crop_project(tmp_path, first, predict=second))[1], OTHER)
 
@@ -320,7 +322,7 @@ def test_a_model_of_format_1_maps_a_product(product):
     assert_array_equal(opened(keys)[1], IMAGE)
 
 
-def test_a_model_that_learned_the_stored_values_still_gets_them(tmp_path):
+def test_a_model_that_was_trained_on_the_stored_values_still_gets_them(tmp_path):
     """Its file is as it was saved before model files told of the training image."""
     saved = gengdi.run(crop_project(tmp_path, IMAGE + 1000), tmp_path / "out").folder
     with np.load(saved / "crops" / "model.npz") as file:

@@ -10,14 +10,13 @@ from torch.nn import functional
 from torch.testing import assert_close
 
 from gengdi import InputError
-from gengdi.crops.network.design import Design
-from gengdi.crops.network.duc import dense_upsampling
-from gengdi.crops.network.mish import Mish
+from gengdi.crops.network.architecture import Architecture
+from gengdi.crops.network.layers import Mish
 from gengdi.crops.network.pretrained import find_weights, read_weights, start_from, widened
 from gengdi.crops.network.resnet import ResNet
 from gengdi.crops.network.simam import SimAM
-from gengdi.crops.network.upernet import UPerNet
-from gengdi.crops.settings import SWITCHES
+from gengdi.crops.network.upernet import UPerNet, dense_upsampling
+from gengdi.crops.settings import COMPONENTS
 from gengdi.learn.nn.folding import folded
 from gengdi.learn.nn.muon import orthogonalised
 
@@ -27,11 +26,11 @@ def seeded():
     torch.manual_seed(0)
 
 
-def test_mish_and_its_slope_match_pytorchs():
+def test_mish_and_its_gradient_match_pytorchs():
     x = torch.linspace(-30, 100, 1301, requires_grad=True)
-    found, wanted = Mish()(x), functional.mish(x)
-    assert_close(found, wanted)
-    assert_close(*(torch.autograd.grad(own.sum(), x)[0] for own in (found, wanted)))
+    actual, expected = Mish()(x), functional.mish(x)
+    assert_close(actual, expected)
+    assert_close(*(torch.autograd.grad(y.sum(), x)[0] for y in (actual, expected)))
 
 
 def test_simam_weighs_by_the_papers_energy():
@@ -48,7 +47,7 @@ def test_simam_in_prediction_looks_a_tile_far():
     assert_close(SimAM(16, 4).eval()(image)[..., :16], SimAM(16, 4)(tile), atol=1e-4, rtol=1e-4)
 
 
-def test_duc_starts_without_a_chequered_pattern_and_can_learn_one():
+def test_duc_starts_without_a_checkerboard_pattern_and_can_learn_one():
     layer, x = dense_upsampling(5, 3, 2), torch.randn(1, 5, 4, 4)
     out = layer(x)
     assert torch.equal(out[..., ::2, ::2], out[..., 1::2, 1::2])
@@ -56,13 +55,13 @@ def test_duc_starts_without_a_chequered_pattern_and_can_learn_one():
     assert layer[0].bias.grad.tolist() == [1, 0, 0, 0] * 3
 
 
-@pytest.mark.parametrize("switch", SWITCHES)
+@pytest.mark.parametrize("switch", COMPONENTS)
 def test_each_part_can_be_switched_off(switch):
     x, networks = torch.randn(2, 7, 32, 64), []
-    for design in (Design(), replace(Design(), **{switch: False})):
+    for architecture in (Architecture(), replace(Architecture(), **{switch: False})):
         torch.manual_seed(0)
-        networks.append(UPerNet(7, 4, design))
-    full, without = (own(x) for own in networks)
+        networks.append(UPerNet(7, 4, architecture))
+    full, without = (network(x) for network in networks)
     assert full.shape == without.shape == (2, 4, 32, 64)
     assert not torch.allclose(full, without, atol=1e-3)
 
@@ -73,36 +72,43 @@ def test_each_part_can_be_switched_off(switch):
 )
 def test_the_resnets_have_the_published_number_of_weights(backbone, published):
     with torch.device("meta"):
-        network = ResNet(3, Design(backbone, 4, 256))
+        network = ResNet(3, Architecture(backbone, 4, 256))
     classifier = (network.widths[-1] + 1) * 1000
-    assert sum(own.numel() for own in network.parameters()) + classifier == published
+    assert sum(tensor.numel() for tensor in network.parameters()) + classifier == published
 
 
-@pytest.mark.parametrize("design", [Design(), Design(stride=1), Design("resnet50", 4, 64)])
-def test_folding_changes_no_prediction(design):
-    network, x = UPerNet(4, 3, design), torch.randn(2, 4, 64, 64)
+@pytest.mark.parametrize(
+    "architecture", [Architecture(), Architecture(stride=1), Architecture("resnet50", 4, 64)]
+)
+def test_folding_changes_no_prediction(architecture):
+    network, x = UPerNet(4, 3, architecture), torch.randn(2, 4, 64, 64)
     network(3 * x + 1)  # gives the normalisations something to fold
     with torch.no_grad():
         assert_close(folded(network)(x), network.eval()(x), atol=1e-3, rtol=1e-3)
-    assert not any(isinstance(own, torch.nn.BatchNorm2d) for own in folded(network).modules())
+    assert not any(isinstance(module, torch.nn.BatchNorm2d) for module in folded(network).modules())
 
 
 def test_widened_weights_see_the_colours_where_they_are():
     first, image = torch.randn(8, 3, 7, 7), torch.randn(1, 3, 9, 9)
-    wanted = functional.conv2d(image, first)
-    assert_close(functional.conv2d(image.flip(1), widened(first, ["blue", "green", "red"])), wanted)
+    expected = functional.conv2d(image, first)
+    assert_close(
+        functional.conv2d(image.flip(1), widened(first, ["blue", "green", "red"])), expected
+    )
     wide = widened(first, ["blue", "green", "red", "nir", "ndvi"])
     grey = image[:, :1]
     assert_close(
-        *(functional.conv2d(grey.expand(1, own.shape[1], 9, 9), own) for own in (wide, first)),
+        *(
+            functional.conv2d(grey.expand(1, kernel.shape[1], 9, 9), kernel)
+            for kernel in (wide, first)
+        ),
         atol=1e-4,
         rtol=1e-4,
     )
 
 
 def test_weights_come_from_a_folder_and_must_fit_the_backbone(tmp_path):
-    design = Design("resnet18", 4, 64)
-    source, target = ResNet(3, design), ResNet(5, design)
+    architecture = Architecture("resnet18", 4, 64)
+    source, target = ResNet(3, architecture), ResNet(5, architecture)
     save_file(source.state_dict() | {"fc.bias": torch.zeros(1000)}, tmp_path / "model.safetensors")
     path = find_weights(tmp_path, "resnet18")
     start_from(target, read_weights(path, "resnet18"), ["red", "green", "blue", "nir", "ndvi"])

@@ -1,13 +1,14 @@
 """What an image cannot map of the study area: clouds, other nodata, and land beyond its edge."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.core.messages import listing
-from gengdi.core.notes import Note
-from gengdi.crops.class_map import CropMap
+from gengdi.core.arrays import Mask
+from gengdi.core.messages import Message, listing, sentences
+from gengdi.crops.classes import CropMap
 from gengdi.geo.cell_metrics import CellMetrics
 from gengdi.geo.grid import Grid
 from gengdi.geo.io.image import Image, glimpses
@@ -19,17 +20,13 @@ from gengdi.geo.zones import NO_ZONE
 from gengdi.geo.zoning import Zoning
 from gengdi.runtime.tiles import Tile, map_jobs, map_tiles
 
-MIN_ESTIMATED = 0.005  # of the study area
+MIN_NOTED_SHARE = 0.005  # of the study area
 MAX_SLOW_PIXELS = 2048**2
 
 
 def _has_collar(is_missing: MaskReader, shape: tuple[int, int]) -> bool:
-    corners = (
-        Tile(row, column, row + 1, column + 1)
-        for row in (0, shape[0] - 1)
-        for column in (0, shape[1] - 1)
-    )
-    return sum(is_missing(corner).item() for corner in corners) >= 3
+    corners = product((0, shape[0] - 1), (0, shape[1] - 1))
+    return sum(is_missing(Tile(0, 0, 1, 1).moved(*corner)).item() for corner in corners) >= 3
 
 
 @dataclass(frozen=True)
@@ -39,16 +36,15 @@ class StudyArea:
     zoning: Zoning
     boundary: MaskReader | None
     overhang: Overhang
-    is_drawn: bool
+    is_outlined: bool
     """Whether a boundary or zones outline it."""
 
-    def inside_collar(self, found: CropMap) -> "StudyArea":
-        if self.is_drawn or not _has_collar(
-            lambda tile: found.cells[tile.window] == NO_CLASS, found.shape
-        ):
+    def inside_collar(self, crop_map: CropMap) -> "StudyArea":
+        cells, shape = crop_map.cells, crop_map.shape
+        if self.is_outlined or not _has_collar(lambda tile: cells[tile.window] == NO_CLASS, shape):
             return self
-        overview = Overview(found.shape)
-        map_tiles(lambda tile: overview.take(tile, found.cells[tile.window]), found.shape)
+        overview = Overview(shape)
+        map_tiles(lambda tile: overview.take(tile, cells[tile.window]), shape)
         collar = overview.spread(reaching_edge(overview.values == NO_CLASS))
         return replace(self, boundary=lambda tile: ~collar(tile))
 
@@ -72,54 +68,50 @@ def study_area(
 
 @dataclass(frozen=True)
 class Unmapped:
-    """Hectares are NaN for an image without a pixel size."""
+    """Hectares are NaN for an image without a pixel size. The fields are keys of summary.json."""
 
     pixels: int
     nodata_ha: float
     beyond_image_ha: float
     share: float
-    """Of the mapped and the unmapped area together."""
+    """Its share of the mapped and the unmapped area together."""
     zone_shares: dict[str, float]
 
     @property
     def area_ha(self) -> float:
         return self.nodata_ha + self.beyond_image_ha
 
-    def note(self) -> Note:
+    def note(self) -> Message:
+        key = "crops.areas.unmapped_beyond" if self.beyond_image_ha else "crops.areas.unmapped_ha"
+        if not np.isfinite(self.nodata_ha):
+            key = "crops.areas.unmapped"
+        total = Message(key, share=self.share, nodata=self.nodata_ha, beyond=self.beyond_image_ha)
         shares = sorted(self.zone_shares.items(), key=lambda pair: -pair[1])
         zones = listing((f"{name} {share:.1%}" for name, share in shares if share > 0), 6)
-        en = f"{self.share:.1%} of the study area could not be mapped, and is in no crop's area"
-        zh = f"研究区的 {self.share:.1%} 未能制图，未计入任何作物面积"
-        if np.isfinite(self.nodata_ha):
-            en += f": {self.nodata_ha:,.1f} ha where a band has no data"
-            zh += f"：{self.nodata_ha:,.1f} 公顷有波段缺失数据"
-            if self.beyond_image_ha:
-                en += f", and {self.beyond_image_ha:,.1f} ha beyond the image"
-                zh += f"，{self.beyond_image_ha:,.1f} 公顷在影像范围之外"
         if len(shares) > 1 and zones:
-            return Note(f"{en}. By zone: {zones}.", f"{zh}。各分区：{zones}。")
-        return Note(f"{en}.", f"{zh}。")
+            return sentences(total, Message("crops.areas.unmapped_zones", zones=zones))
+        return total
 
 
-def estimate_unmapped(image: Image, area: StudyArea, is_slow: bool) -> Note | None:
-    """From evenly spread tiles, so that a check does not read the whole scene."""
+def estimate_unmapped(image: Image, area: StudyArea, is_slow: bool) -> Message | None:
+    """Estimates from evenly spread tiles, so that a check does not read the whole scene."""
     if is_slow and np.prod(image.shape) > MAX_SLOW_PIXELS:
         return None
-    if not area.is_drawn and _has_collar(lambda tile: np.isnan(image.read(tile)[0]), image.shape):
-        return None  # only the whole map tells the collar from the gaps
+
+    def is_missing(tile: Tile) -> Mask:
+        return np.isnan(image.read(tile)[0])
+
+    if not area.is_outlined and _has_collar(is_missing, image.shape):
+        return None  # Only the whole map tells the collar from the gaps.
     metrics, tiles = CellMetrics(image.grid), glimpses(image.shape)
 
     def hectares(tile: Tile) -> list[float]:
         sizes = metrics.areas_ha(tile) * area.cells(tile)
-        return [sizes.sum(), sizes[np.isnan(image.read(tile)[0])].sum() if sizes.any() else 0]
+        return [sizes.sum(), sizes[is_missing(tile)].sum() if sizes.any() else 0]
 
-    seen = sum(np.prod(tile.shape) for tile in tiles) / np.prod(image.shape)
-    inside, missing = np.sum(map_jobs(hectares, tiles), 0) / seen
+    sampled_share = sum(np.prod(tile.shape) for tile in tiles) / np.prod(image.shape)
+    inside, missing = np.sum(map_jobs(hectares, tiles), 0) / sampled_share
     beyond = area.overhang.total_ha
-    if (share := (missing + beyond) / (inside + beyond or 1)) < MIN_ESTIMATED:
+    if (share := (missing + beyond) / (inside + beyond or 1)) < MIN_NOTED_SHARE:
         return None
-    return Note(
-        f"About {share:.0%} of the study area cannot be mapped: there {image.name} lacks data in "
-        "at least one band, or does not reach.",
-        f"研究区约 {share:.0%} 无法制图：{image.name} 在该处至少有一个波段缺失数据，或未覆盖该处。",
-    )
+    return Message("crops.areas.unmapped_estimate", share=share, image=image.name)

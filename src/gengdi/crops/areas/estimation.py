@@ -11,33 +11,33 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.core.arrays import Floats
+from gengdi.core.arrays import Floats, Mask
 from gengdi.learn.confusion import Confusion
 
-Z = 1.959964
-Positions = NDArray[np.intp]
+Z_95 = 1.959964
+Indices = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
-class Checked:
+class StratifiedSample:
     """One value per point. Each stratum has two points or more."""
 
-    strata: Positions
+    strata: Indices
     stratum_ha: Floats
-    true: Positions
-    mapped: Positions
+    true: Indices
+    mapped: Indices
 
     @property
     def weights_ha(self) -> Floats:
         return self.stratum_ha / np.bincount(self.strata)[self.strata]
 
     def confusion(self, classes: int) -> Confusion:
-        """In hectares."""
+        """The estimated error matrix, in hectares."""
         pairs = self.true * classes + self.mapped
         return Confusion(np.bincount(pairs, self.weights_ha, classes**2).reshape(classes, -1))
 
 
-class Adjusted(NamedTuple):
+class AdjustedAreas(NamedTuple):
     adjusted_ha: Floats
     std_error_ha: Floats
     lower_ha: Floats
@@ -45,30 +45,30 @@ class Adjusted(NamedTuple):
 
 
 def adjust(
-    counted_ha: Floats, checked: Checked, inside: NDArray[np.bool_] | bool = True
-) -> Adjusted:
-    """For each class, within the zone that the points `inside` lie in.
+    counted_ha: Floats, sample: StratifiedSample, inside: Mask | bool = True
+) -> AdjustedAreas:
+    """Each class's adjusted area, within the zone that the points `inside` lie in.
 
     This direct estimate is too noisy for a zone with few points; see `small_area.adjust_zones`.
 
     A few hundred points often miss a rare error, and then show too small a variance. So the 95%
-    limits allow for one error more than was seen.
+    confidence interval allows for one error more than was seen.
     """
-    classes, weights = np.arange(len(counted_ha))[:, None], checked.weights_ha
-    moved = ((checked.true == classes) * 1 - (checked.mapped == classes)) * weights * inside
+    classes, weights = np.arange(len(counted_ha))[:, None], sample.weights_ha
+    moved_ha = ((sample.true == classes) * 1 - (sample.mapped == classes)) * weights * inside
     variance = np.zeros(len(counted_ha))
-    for stratum in np.unique(checked.strata):
-        own = moved[:, checked.strata == stratum]
-        variance += own.shape[1] * own.var(axis=1, ddof=1)
-    area, mapped_so = counted_ha + moved.sum(1), checked.mapped == classes
-    unseen_loss = np.where(mapped_so.any(1), (weights * mapped_so).max(1), weights.max())
-    unseen_gain = (weights * ~mapped_so).max(1)
-    lower, upper = (Z * np.sqrt(variance + own**2) for own in (unseen_loss, unseen_gain))
+    for stratum in np.unique(sample.strata):
+        errors = moved_ha[:, sample.strata == stratum]
+        variance += errors.shape[1] * errors.var(axis=1, ddof=1)
+    area, is_mapped = counted_ha + moved_ha.sum(1), sample.mapped == classes
+    unseen_loss = np.where(is_mapped.any(1), (weights * is_mapped).max(1), weights.max())
+    unseen_gain = (weights * ~is_mapped).max(1)
+    lower, upper = (Z_95 * np.sqrt(variance + unseen**2) for unseen in (unseen_loss, unseen_gain))
     area, lower, upper = np.clip([area, area - lower, area + upper], 0, counted_ha.sum())
-    return Adjusted(area, np.sqrt(variance), lower, upper)
+    return AdjustedAreas(area, np.sqrt(variance), lower, upper)
 
 
-def allot(area_ha: Floats, size: int) -> Positions:
+def allocate_sample(area_ha: Floats, size: int) -> Indices:
     """Points per stratum: half by area and half evenly, so that rare classes get enough."""
     present = area_ha > 0
     shares = (area_ha / area_ha.sum() + present / present.sum()) / 2

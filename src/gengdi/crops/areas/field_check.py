@@ -11,19 +11,20 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import Field
 
+from gengdi.core.arrays import Floats
 from gengdi.core.errors import InputError, about
+from gengdi.core.messages import Message
 from gengdi.core.notes import Notes
 from gengdi.core.settings import Settings
 from gengdi.core.validation import validate
 from gengdi.crops.areas.coverage import study_area
+from gengdi.crops.areas.estimation import allocate_sample
 from gengdi.crops.areas.reference import read_reference
-from gengdi.crops.areas.sampling import draw
-from gengdi.crops.areas.tables import Areas, measure
-from gengdi.crops.class_map import CropMap
-from gengdi.crops.legend import crop_legend, positions_of
-from gengdi.crops.training.gather import ClassReader, class_reader
+from gengdi.crops.areas.tables import Areas, measure_areas
+from gengdi.crops.classes import ClassReader, CropMap, by_position, class_reader, crop_legend
+from gengdi.geo.crs.datums import old_datum
 from gengdi.geo.crs.georeference import Georeferencer
-from gengdi.geo.grid import is_georeferenced
+from gengdi.geo.grid import LONGITUDE_LATITUDE, crs_of, is_georeferenced, to_map
 from gengdi.geo.io.labels import read_labels
 from gengdi.geo.io.layers import layer_name, open_layer
 from gengdi.geo.io.raster import Raster, class_titles
@@ -32,9 +33,60 @@ from gengdi.geo.legend import NO_CLASS
 from gengdi.geo.settings import Layer, ZoneLayer
 from gengdi.geo.zoning import read_zoning, whole_region
 from gengdi.runtime.files import new_file
-from gengdi.runtime.tiles import Tile, Window
+from gengdi.runtime.tiles import Tile, Window, map_jobs, map_tiles
 
+MIN_PER_CLASS, MAX_POINTS = 5, 100_000
 PathLike = str | os.PathLike[str]
+
+
+def _draw_points(crop_map: CropMap, size: int, seed: int) -> pd.DataFrame:
+    """Within a class, every square metre is equally likely. The rows come in random order."""
+    count, rng = len(crop_map.legend), np.random.default_rng(seed)
+
+    def pixels_of(tile: Tile) -> tuple[NDArray[Any], Floats]:
+        return crop_map.cells[tile.window].ravel(), crop_map.metrics.areas_ha(tile).ravel()
+
+    def measure(tile: Tile) -> tuple[Tile, NDArray[Any]]:
+        return tile, np.bincount(*pixels_of(tile), count)[:count]
+
+    label = Message("crops.areas.measuring")
+    tiles, areas = zip(*map_tiles(measure, crop_map.shape, label=label), strict=True)
+    cumulative_ha = np.cumsum(areas, 0)
+    if not (min_size := MIN_PER_CLASS * np.count_nonzero(cumulative_ha[-1])) <= size <= MAX_POINTS:
+        raise InputError("crops.areas.sample_size", minimum=min_size, maximum=MAX_POINTS)
+    strata = rng.permutation(np.repeat(np.arange(count), allocate_sample(cumulative_ha[-1], size)))
+    offsets_ha = rng.random(size) * cumulative_ha[-1, strata]
+    pairs = zip(strata, offsets_ha, strict=True)
+    tile_of = np.array([np.searchsorted(cumulative_ha[:, k], ha, "right") for k, ha in pairs])
+    within, places = rng.random(size), np.empty((2, size))
+
+    def place(index: int) -> None:
+        tile = tiles[index]
+        classes, sizes = pixels_of(tile)
+        for stratum in np.unique(strata[tile_of == index]):
+            points = (tile_of == index) & (strata == stratum)
+            pixels = np.flatnonzero(classes == stratum)
+            sums = np.cumsum(sizes[pixels])
+            picked = pixels[np.searchsorted(sums, within[points] * sums[-1])]
+            places[:, points] = np.add(np.divmod(picked, tile.shape[1]), [[tile.top], [tile.left]])
+
+    map_jobs(place, np.unique(tile_of).tolist())
+    rows, columns = places + 0.5
+    x, y = to_map(crop_map.grid, rows, columns, None)
+    axes = {"x": x, "y": y}
+    if crop_map.grid.crs:
+        lon, lat = np.round(to_map(crop_map.grid, rows, columns, LONGITUDE_LATITUDE), 8)
+        axes = {"lon": lon, "lat": lat}
+    design = {
+        "stratum": np.take(crop_map.legend.codes, strata),
+        "stratum_ha": cumulative_ha[-1, strata],
+        "stratum_points": np.bincount(strata)[strata],
+    }
+    table = pd.DataFrame({"id": np.arange(1, size + 1), **axes, "reference": "", **design})
+    if datum := old_datum(crs_of(crop_map.grid)):
+        # The file goes to the field by itself, so it carries the warning.
+        table = table.assign(x=x, y=y, lon_lat=f"unshifted from {datum}")
+    return table
 
 
 class _Keys(Settings):
@@ -46,7 +98,7 @@ class _Keys(Settings):
 
 
 @dataclass(frozen=True)
-class _Positions:
+class _LazyCells:
     shape: tuple[int, int]
     read: ClassReader
 
@@ -60,40 +112,47 @@ def _open_map(layer: Layer, notes: Notes) -> tuple[Raster, CropMap]:
         layer = layer.model_copy(update={"path": inside})
     with about(name := layer_name(layer, "map")):
         if not isinstance(opened := open_layer(layer, name, notes, True), Raster):
-            raise InputError("must be a raster of classes")
+            raise InputError("crops.areas.not_a_class_map")
         titles = class_titles(layer)
         labels = read_labels(opened, layer, opened.grid, titles, notes)
-        titles = {
-            code: (code, labels.names[code])
-            for code in labels.texts.values()
-            if code in labels.names
-        } | titles
+        named = [code for code in labels.texts.values() if code in labels.names]
+        titles = {code: (code, labels.names[code]) for code in named} | titles
         if len({*labels.texts.values(), *titles}) < 2:
-            raise InputError(
-                "has one class only, so a sample could not find what it misses. "
-                "Give the rest of the mapped land a code too, in place of nodata"
-            )
-        legend = crop_legend(
-            [*labels.texts.values(), *titles], {k: v[1] for k, v in titles.items()}
-        )
+            raise InputError("crops.areas.one_class")
+        names = {code: class_name for code, (_, class_name) in titles.items()}
+        legend = crop_legend([*labels.texts.values(), *titles], names)
         known = [
             titles.get(str(code), (label,))[0]
             for code, label in zip(legend.codes, legend.labels, strict=True)
         ]
-        cells = _Positions(opened.shape, class_reader(labels, legend))
-        found = CropMap(opened.grid, replace(legend, labels=tuple(known)), cells)
-        if not (found.metrics.has_scale and is_georeferenced(found.grid)):
-            raise InputError("has no georeferencing or no `crs`, so its areas are unknown")
-    return opened, found
+        cells = _LazyCells(opened.shape, class_reader(labels, legend))
+        class_map = CropMap(opened.grid, replace(legend, labels=tuple(known)), cells)
+        if not (class_map.metrics.has_scale and is_georeferenced(class_map.grid)):
+            raise InputError("crops.areas.not_georeferenced")
+    return opened, class_map
 
 
 def draw_sample(
     crop_map: Any, out: PathLike = "sample.csv", size: int = 500, seed: int = 0
 ) -> pd.DataFrame:
-    """Writes a stratified random sample of a map's pixels, to check in the field."""
+    """Writes a stratified random sample of a map's pixels, to check in the field.
+
+    Half of the points go to the mapped classes by area, and half evenly.
+
+    Parameters
+    ----------
+    crop_map : path or DataArray
+        A raster of classes, or the results folder that holds one.
+    out : path
+        The new CSV file. An existing file is never replaced.
+    size : int
+        The number of points.
+    seed : int
+        The same seed gives the same points.
+    """
     keys = validate(_Keys, {"crop_map": crop_map, "seed": seed})
     with new_file(out, ".csv") as path:
-        table = draw(_open_map(keys.crop_map, Notes())[1], size, keys.seed)
+        table = _draw_points(_open_map(keys.crop_map, Notes())[1], size, keys.seed)
         write_csv(path, table, None)
     return table
 
@@ -106,30 +165,44 @@ def estimate_areas(
     out: PathLike | None = None,
     notes: Notes | None = None,
 ) -> Areas:
-    """A finished map's areas. `out` gets those per class, or per zone if there are any."""
+    """Counts a map's areas, and adjusts them by a field sample (Olofsson et al. 2014).
+
+    Parameters
+    ----------
+    crop_map : path or DataArray
+        A raster of classes, or the results folder that holds one.
+    reference : path or DataFrame, optional
+        The sample of `draw_sample`, with each point's true class in the column `reference`.
+    zones : path, GeoDataFrame or DataArray, optional
+        The townships or other zones to give areas for.
+    official_ha : dict, optional
+        Official areas by class, to compare with.
+    out : path, optional
+        A new CSV file for the areas per class, or per zone if there are zones.
+    notes : list, optional
+        A `Notes` list that receives what was assumed about the inputs.
+    """
     given = {"reference": reference, "zones": zones, "official_ha": official_ha or {}}
-    keys, notes = (
-        validate(_Keys, {"crop_map": crop_map} | given),
-        Notes() if notes is None else notes,
-    )
-    raster, found = _open_map(keys.crop_map, notes)
-    zoning, zones, points = whole_region("all", found.grid), None, None
+    keys = validate(_Keys, {"crop_map": crop_map} | given)
+    notes = Notes() if notes is None else notes
+    raster, class_map = _open_map(keys.crop_map, notes)
+    zoning, zones, points = whole_region("all", class_map.grid), None, None
     if keys.zones:
         with about(name := layer_name(keys.zones, "zones")):
             opened = open_layer(keys.zones, name, notes)
             opened = Georeferencer([raster, opened], None, notes).place(opened)
-            zoning, zones = read_zoning(opened, keys.zones, found.grid, notes), (opened, keys.zones)
+            zoning = read_zoning(opened, keys.zones, class_map.grid, notes)
+            zones = opened, keys.zones
     # Without zones, nothing tells a finished map's gaps from the land around it.
-    inside = None if zones else lambda tile: found.cells[tile.window] != NO_CLASS
-    area = study_area(found.grid, zoning, inside, zones, None)
+    inside = None if zones else lambda tile: class_map.cells[tile.window] != NO_CLASS
+    area = study_area(class_map.grid, zoning, inside, zones, None)
     if keys.reference:
         with about(name := layer_name(keys.reference, "reference")):
-            points = read_reference(keys.reference, name, found.grid, found.legend, notes)
+            points = read_reference(keys.reference, name, class_map.grid, class_map.legend, notes)
     with about("official_ha"):
-        positions = positions_of(found.legend, keys.official_ha)
-    official = dict(zip(positions, keys.official_ha.values(), strict=True))
+        official = by_position(class_map.legend, keys.official_ha)
     with new_file(out, ".csv") if out else nullcontext() as path:
-        areas = measure(found, area, points, official, notes)
+        areas = measure_areas(class_map, area, points, official, notes)
         if path:
             write_csv(path, areas.by_zone if keys.zones else areas.by_class)
     return areas

@@ -20,7 +20,7 @@ import numpy as np
 from scipy.special import betaincinv, betaln, gammaln, softmax
 
 from gengdi.core.arrays import Floats
-from gengdi.crops.areas.estimation import Adjusted, Checked, Positions, adjust
+from gengdi.crops.areas.estimation import AdjustedAreas, Indices, StratifiedSample, adjust
 
 # Without the tilt, all zones are drawn towards the region's mix of classes.
 TILT, MIN_TILT_SHARE = 0.6, 0.01
@@ -44,20 +44,22 @@ def _rake(shares: Floats, counted_ha: Floats, region_ha: Floats) -> Floats:
     rows, row_ha = shares.reshape(-1, len(region_ha)), counted_ha.ravel()
     factors = 1.0 * (region_ha > 0)
     for _ in range(MAX_RAKING_STEPS):
-        found_ha = factors * (row_ha / np.maximum(rows @ factors, TINY**2) @ rows)
-        if abs(found_ha - region_ha).max() <= RAKING_TOLERANCE * region_ha.sum():
+        fitted_ha = factors * (row_ha / np.maximum(rows @ factors, TINY**2) @ rows)
+        if abs(fitted_ha - region_ha).max() <= RAKING_TOLERANCE * region_ha.sum():
             break
-        factors *= region_ha / np.where(found_ha > 0, found_ha, 1)
+        factors *= region_ha / np.where(fitted_ha > 0, fitted_ha, 1)
         factors /= factors.max()
     return _shares(shares * factors)
 
 
-def _effective_points(checked: Checked, zone_of: Positions, zones: int, classes: int) -> Floats:
+def _effective_points(
+    sample: StratifiedSample, zone_of: Indices, zones: int, classes: int
+) -> Floats:
     """Plain counts if the strata are the mapped classes; else weighted, to Kish's sample size."""
-    weights, mapped = checked.weights_ha, checked.mapped
+    weights, mapped = sample.weights_ha, sample.mapped
     sums, squares = (np.bincount(mapped, weights**power)[mapped] for power in (1, 2))
     points = np.zeros((zones, classes, classes))
-    np.add.at(points, (zone_of, mapped, checked.true), weights * sums / squares)
+    np.add.at(points, (zone_of, mapped, sample.true), weights * sums / squares)
     return points
 
 
@@ -102,58 +104,56 @@ def _prior_points(points: Floats, prior: Floats) -> Floats:
 
 
 def _jeffreys_margins(share: Floats, sample_size: Floats) -> tuple[Floats, Floats]:
-    """How far the limits lie below and above a share. They are lopsided near 0 and 1."""
+    """How far the Jeffreys interval reaches below and above a share. It is skewed near 0 and 1."""
     hits, misses = share * sample_size, (1 - share) * sample_size
     lower = betaincinv(hits + TINY, misses + 0.5, TAIL)
     upper = betaincinv(hits + 0.5, misses + TINY, 1 - TAIL)
     return np.maximum(share - lower, 0), np.maximum(upper - share, 0)
 
 
-def _with_limits(
-    shares: Floats, counted_ha: Floats, points: Floats, prior_points: Floats, region: Adjusted
-) -> Adjusted:
+def _with_intervals(
+    shares: Floats, counted_ha: Floats, points: Floats, prior_points: Floats, region: AdjustedAreas
+) -> AdjustedAreas:
     """A zone's error is its part of the region's, plus its departure from the other zones."""
     row_ha, zone_ha = counted_ha[..., None], counted_ha.sum(1, keepdims=True)
     area_ha = (row_ha * shares).sum(1)
-    # As for the region, the limits allow for one point more than was seen, of any class.
+    # As for the region, the interval allows for one point more than was seen, of any class.
     unseen = 1 / (points.sum((0, 2))[:, None] + 1)
     smoothed = (1 - unseen) * shares + unseen / shares.shape[2]
-    spread = smoothed * (1 - smoothed)
+    unit_variance = smoothed * (1 - smoothed)
     # This is the part of a change in the region's area that raking passes to the zone.
-    part = _shares((row_ha * spread).sum(1), axis=0)
+    part = _shares((row_ha * unit_variance).sum(1), axis=0)
     sample_sizes = prior_points + points.sum(2, keepdims=True) + 1
-    unraked = VARIANCE_INFLATION * (row_ha**2 * spread / sample_sizes).sum(1)
+    unraked = VARIANCE_INFLATION * (row_ha**2 * unit_variance / sample_sizes).sum(1)
     variance = (1 - part) ** 2 * unraked + part**2 * (unraked.sum(0) - unraked)
 
     expected_ha = (row_ha * smoothed).sum(1)
     binomial = expected_ha * (zone_ha - expected_ha)
     effective_size = binomial / np.maximum(variance, TINY * zone_ha**2)
     below, above = _jeffreys_margins(np.clip(area_ha / zone_ha, 0, 1), effective_size)
-    below = np.hypot(
-        below * zone_ha * (variance > 0), part * (region.adjusted_ha - region.lower_ha)
-    )
-    above = np.hypot(
-        above * zone_ha * (variance > 0), part * (region.upper_ha - region.adjusted_ha)
-    )
+    scale_ha = zone_ha * (variance > 0)
+    below = np.hypot(below * scale_ha, part * (region.adjusted_ha - region.lower_ha))
+    above = np.hypot(above * scale_ha, part * (region.upper_ha - region.adjusted_ha))
     area_ha, lower, upper = np.clip([area_ha, area_ha - below, area_ha + above], 0, zone_ha)
-    return Adjusted(area_ha, np.sqrt(variance + (part * region.std_error_ha) ** 2), lower, upper)
+    std_error = np.sqrt(variance + (part * region.std_error_ha) ** 2)
+    return AdjustedAreas(area_ha, std_error, lower, upper)
 
 
-def adjust_zones(counted_ha: Floats, checked: Checked, zone_of: Positions) -> Adjusted:
-    """Areas with 95% limits, with a row per zone and a column per class, as `counted_ha` has.
+def adjust_zones(counted_ha: Floats, sample: StratifiedSample, zone_of: Indices) -> AdjustedAreas:
+    """Areas with 95% confidence intervals: a row per zone and a column per class, as counted.
 
     The zones make up the whole sampled area, and `zone_of` gives each point's.
     """
-    found = np.zeros((len(Adjusted._fields), *counted_ha.shape))
+    estimates = np.zeros((len(AdjustedAreas._fields), *counted_ha.shape))
     mapped = counted_ha.any(1)
-    points = _effective_points(checked, zone_of, *counted_ha.shape)[mapped]
+    points = _effective_points(sample, zone_of, *counted_ha.shape)[mapped]
     counted_ha = counted_ha[mapped]
-    region = adjust(counted_ha.sum(0), checked)
+    region = adjust(counted_ha.sum(0), sample)
     # The region's areas exceed the map's where a negative estimate was raised to zero.
     region_ha = _shares(region.adjusted_ha) * counted_ha.sum()
     prior = _rake(_synthetic(points, counted_ha), counted_ha, region_ha)
     prior_points = _prior_points(points, prior)
     updated = (points + prior_points * prior) / (points.sum(2, keepdims=True) + prior_points)
     shares = _rake(_shares(updated), counted_ha, region_ha)
-    found[:, mapped] = _with_limits(shares, counted_ha, points, prior_points, region)
-    return Adjusted(*found)
+    estimates[:, mapped] = _with_intervals(shares, counted_ha, points, prior_points, region)
+    return AdjustedAreas(*estimates)

@@ -1,4 +1,4 @@
-"""Which of an image's bands are used, under which names, and which is which of a model's."""
+"""Choosing and naming an image's bands, and matching them to those of a trained model."""
 
 import re
 from collections import Counter
@@ -18,11 +18,11 @@ from gengdi.geo.io.scenes.band_names import (
 from gengdi.geo.io.scenes.bands import Band, in_several_files
 
 
-def _positions(wanted: Sequence[str], found: Sequence[str]) -> list[int] | None:
-    """Of each wanted name. One that repeats, as in a stack of dates, is matched in its order."""
-    if not (wanted and all(wanted)) or any(found.count(n) != wanted.count(n) for n in wanted):
+def _positions(wanted: Sequence[str], available: Sequence[str]) -> list[int] | None:
+    """Each wanted name's position. A repeated one, as in a stack of dates, goes in order."""
+    if not (wanted and all(wanted)) or any(available.count(n) != wanted.count(n) for n in wanted):
         return None
-    places = {name: [at for at, other in enumerate(found) if other == name] for name in wanted}
+    places = {name: [i for i, other in enumerate(available) if other == name] for name in wanted}
     return [places[name].pop(0) for name in wanted]
 
 
@@ -54,24 +54,22 @@ def _described(bands: Sequence[Band]) -> Message:
 
 
 def _in_order(bands: Sequence[Band], names: Sequence[str]) -> list[Band]:
+    lists = {"bands": _described(bands), "names": listing(names)}
     if len(names) != len(bands):
-        fault = f"has {len(bands)} bands, and {len(names)} are expected: {listing(names)}"
-        known = {key for band in bands for key in (band.label, band.common_name)}
+        key = "crops.imagery.band_count"
+        known = {name for band in bands for name in (band.label, band.common_name)}
+        unknown = listing(name for name in names if band_key(name) not in known)
         if in_several_files(bands):
-            fault += f". Its bands are {_described(bands)}"
-            if unknown := listing(name for name in names if band_key(name) not in known):
-                fault += f", and none is {unknown}"
-        raise InputError(fault)
+            key = "crops.imagery.unknown_bands" if unknown else "crops.imagery.band_file_count"
+        counts = {"count": len(bands), "expected": len(names)}
+        raise InputError(key, **counts, **lists, unknown=unknown)
     if _contradict(bands, names):
-        raise InputError(
-            f"calls its bands {_described(bands)}, and {listing(names)} are expected. Give their "
-            "order in the file as { path = …, bands = […] }"
-        )
+        raise InputError("crops.imagery.other_bands", **lists)
     return _renamed(bands, names)
 
 
 def _picked(bands: Sequence[Band], names: Sequence[str]) -> list[Band] | None:
-    """From several files, by number or common name. In a stack, nir2 is the second date's."""
+    """Picks bands from several files by number or common name. nir2 is a second date's nir."""
 
     def called(name: str) -> list[Band]:
         return [band for band in bands if band_key(name) in (band.label, band.common_name)]
@@ -79,76 +77,75 @@ def _picked(bands: Sequence[Band], names: Sequence[str]) -> list[Band] | None:
     picked, dates = [], set()
     for name in names:
         later = None if called(name) else re.fullmatch(r"(.+?)_?(\d)", name)
-        found, date = (called(later[1]), int(later[2])) if later else (called(name), 1)
-        if not 0 < date <= len(found):
+        versions, date = (called(later[1]), int(later[2])) if later else (called(name), 1)
+        if not 0 < date <= len(versions):
             return None
-        dates.add((date, len(found)))
+        dates.add((date, len(versions)))
         # A number gives way to the common name, from which the indices follow.
-        band = found[date - 1]
+        band = versions[date - 1]
         picked.append(band if band_number(name) and not later else replace(band, name=name))
     uses_every_date = max(date for date, _ in dates) == max(count for _, count in dates)
     return picked if uses_every_date and len({band.name for band in picked}) == len(names) else None
 
 
-def named(bands: Sequence[Band], stated: Sequence[str] | None) -> list[Band]:
-    """Under the stated names, which may not contradict the files' own."""
+def name_bands(bands: Sequence[Band], stated: Sequence[str] | None) -> list[Band]:
+    """The bands to use, under the stated names, which may not contradict those in the files."""
     several = in_several_files(bands)
     if stated and several and (picked := _picked(bands, stated)):
         return picked
-    usual = [band for band in bands if band.by_default] or bands
+    defaults = [band for band in bands if band.by_default] or bands
     if stated:
-        return _in_order(usual if len(usual) == len(stated) else bands, stated)
-    bands = usual
+        return _in_order(defaults if len(defaults) == len(stated) else bands, stated)
+    bands = defaults
     if "" in (names := Counter(band.name for band in bands)) or max(names.values()) > 1:
-        order = f"this order: {_described(bands)}. Name a second date like nir2"
-        raise InputError(
-            f"needs `bands`: the names of its {len(bands)} bands in "
-            + (order if several else "file order, such as blue, green, red, nir")
-        )
+        key = "crops.imagery.name_band_files" if several else "crops.imagery.name_bands"
+        raise InputError(key, count=len(bands), bands=_described(bands))
     return list(bands)
 
 
-def _learned_labels(channels: Channels) -> list[str]:
+def _training_labels(channels: Channels) -> list[str]:
     return channels.labels if any(channels.labels) else channels.bands
 
 
 def _by_name(bands: Sequence[Band], channels: Channels) -> list[Band] | None:
-    """By the model's own names, else by what the training image's file called the bands."""
-    labels, learned = [band.label for band in bands], _learned_labels(channels)
+    """Matches by the model's band names, or else by the labels in the training image's file."""
+    labels, trained_on = [band.label for band in bands], _training_labels(channels)
     keys = list(map(band_key, channels.bands))
-    tries = [
+    attempts = [
         (keys, [band_key(band.name) for band in bands]),
         (keys, [band.label if band.label in keys else band.common_name for band in bands]),
     ]
-    if len(labels) == len(learned):
-        tries.append((learned, labels))
-    if len(labels) == len(learned) or not (only_count(labels) or only_count(learned)):
-        tries.append((list(map(band_number, learned)), list(map(band_number, labels))))
-    for wanted, found in tries:
-        if positions := _positions(wanted, found):
+    if len(labels) == len(trained_on):
+        attempts.append((trained_on, labels))
+    if len(labels) == len(trained_on) or not (only_count(labels) or only_count(trained_on)):
+        attempts.append((list(map(band_number, trained_on)), list(map(band_number, labels))))
+    for wanted, available in attempts:
+        if positions := _positions(wanted, available):
             chosen = [bands[position] for position in positions]
             if not any(map(_is_other_colour, chosen, channels.bands)):
                 return _renamed(chosen, channels.bands)
     return None
 
 
-def matched(bands: Sequence[Band], stated: Sequence[str] | None, channels: Channels) -> list[Band]:
-    """The model's bands, in its order. Bands that have no telling names are taken as they come."""
-    bands = named(bands, stated) if stated else bands
+def match_bands(
+    bands: Sequence[Band], stated: Sequence[str] | None, channels: Channels
+) -> list[Band]:
+    """The model's bands, in its order. Bands without a meaningful name keep their order."""
+    bands, names = name_bands(bands, stated) if stated else bands, listing(channels.bands)
     counted = only_count([band.name for band in bands]) and only_count(channels.bands)
-    if (stated or not counted) and (found := _by_name(bands, channels)):
-        return found
+    if (stated or not counted) and (matches := _by_name(bands, channels)):
+        return matches
     if stated:
         keys = [band_key(band.name) for band in bands]
         missing = listing(name for name in channels.bands if band_key(name) not in keys)
-        raise InputError(f"lacks {missing}; the model learned from {listing(channels.bands)}")
+        raise InputError("crops.imagery.lacks_bands", missing=missing, names=names)
     ordered = _in_order(bands, channels.bands)
-    here = [band_key(band.label) for band in bands]
-    there = list(map(band_key, _learned_labels(channels)))
-    moved = [label for label, other in zip(here, there, strict=True) if label != other]
-    if set(filter(None, moved)) & set(there) and not (only_count(here) or only_count(there)):
-        raise InputError(
-            f"calls its bands {listing(here)}, and the training image {listing(there)}. Say which "
-            f"is which of {listing(channels.bands)} as {{ path = …, bands = […] }}"
-        )
+    labels = [band_key(band.label) for band in bands]
+    trained_on = list(map(band_key, _training_labels(channels)))
+    moved = [label for label, other in zip(labels, trained_on, strict=True) if label != other]
+    if set(filter(None, moved)) & set(trained_on) and not (
+        only_count(labels) or only_count(trained_on)
+    ):
+        lists = {"bands": listing(labels), "training": listing(trained_on)}
+        raise InputError("crops.imagery.ambiguous_bands", names=names, **lists)
     return ordered

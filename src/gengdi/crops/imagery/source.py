@@ -1,30 +1,30 @@
-"""An image as the project gives it, with its bands chosen and its values scaled."""
+"""An image as the user gives it, with its bands chosen and its values scaled."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from gengdi.core.errors import InputError
 from gengdi.core.notes import Notes
-from gengdi.crops.imagery.band_choice import matched, named
+from gengdi.crops.imagery import compatibility
+from gengdi.crops.imagery.band_choice import match_bands, name_bands
 from gengdi.crops.imagery.channels import Channels
-from gengdi.crops.imagery.compatibility import (
-    check_offset_was_there,
-    check_scale,
-    offset_between,
-    offset_error,
-    percentiles_of,
-)
+from gengdi.crops.imagery.compatibility import band_percentiles, offset_between
 from gengdi.crops.settings import ImageLayer
+from gengdi.geo.cell_metrics import CellMetrics
 from gengdi.geo.io.image import Image
 from gengdi.geo.io.scenes.bands import Band, image_of, open_bands
 from gengdi.geo.nodata.undeclared import without_collar
+
+MAX_SIZE_RATIO = 1.5  # of the pixels, to those of the training image
 
 
 @dataclass(frozen=True)
 class ImageSource:
     layer: ImageLayer
-    name: str
     bands: list[Band]
+    image: Image
 
     @classmethod
     def open(
@@ -35,24 +35,25 @@ class ImageSource:
         channels: Channels | None,
         notes: Notes,
     ) -> "ImageSource":
-        """With `channels`, it has the bands of that model, in their order."""
-        expected = stated or (channels.bands if channels else None)
-        count = len(expected) if expected else None
-        found = open_bands(layer, name, notes, count, with_offsets=layer.offset is None)
-        bands = matched(found, stated, channels) if channels else named(found, stated)
-        source = cls(layer, name, bands)
-        if channels and source.is_offset and source._learned_with_offset(channels):
-            return cls.open(layer.model_copy(update={"offset": 0}), name, stated, channels, notes)
-        if source.is_offset:
+        """`stated` are band names, unless the layer has its own. `channels` are a trained model's,
+        whose bands the image then has, in their order."""
+        stated = layer.bands or stated
+        count = len(stated or (channels.bands if channels else ())) or None
+        stored = open_bands(layer, name, notes, count, with_offsets=layer.offset is None)
+        bands = match_bands(stored, stated, channels) if channels else name_bands(stored, stated)
+        source = cls(layer, bands, image_of(bands, name))
+        if source.has_offset:
+            if channels and source._was_trained_with_offset(channels):
+                as_stored = layer.model_copy(update={"offset": 0})
+                return cls.open(as_stored, name, stated, channels, notes)
             offset = min(band.offset for band in bands)
-            notes.add(
-                f"{name}: the product's offset of {offset:g} is applied.",
-                f"{name}：已按产品元数据加上偏移量 {offset:g}。",
-            )
+            notes.add("crops.imagery.offset_applied", name=name, offset=offset)
+        source = replace(source, image=source._cleaned(notes))
+        pixel_size_m(source.image)  # This refuses a grid that does not fit its coordinate system.
         return source
 
     @property
-    def labels(self) -> list[str]:
+    def band_labels(self) -> list[str]:
         return [band.label for band in self.bands]
 
     @property
@@ -60,39 +61,45 @@ class ImageSource:
         return self.layer.offset is not None or all(band.offset_known for band in self.bands)
 
     @property
-    def is_offset(self) -> bool:
-        """Whether a product's own offset is applied."""
+    def has_offset(self) -> bool:
+        """Whether the offset in a product's metadata is applied."""
         return any(band.offset for band in self.bands)
 
     @property
     def is_slow(self) -> bool:
         return all(band.is_slow for band in self.bands)
 
-    def _learned_with_offset(self, channels: Channels) -> bool:
-        """A model whose file tells nothing of its image learned from the values as stored."""
-        return (
-            not channels.labels
-            and offset_between(percentiles_of(self.image(Notes()), self.is_slow), channels) > 0
-        )
+    def _was_trained_with_offset(self, channels: Channels) -> bool:
+        """A model whose file has no band labels was trained on the values as stored."""
+        if channels.labels:
+            return False
+        return offset_between(band_percentiles(self._cleaned(Notes()), self.is_slow), channels) > 0
 
-    def image(self, notes: Notes) -> Image:
-        image = image_of(self.bands, self.name)
+    def _cleaned(self, notes: Notes) -> Image:
+        image, scale, offset = self.image, self.layer.scale, self.layer.offset or 0
         if image.rpc and not image.grid.crs:
-            raise InputError("is a raw scene; put it on the map with `gengdi crops prepare`")
-        # A product's own JPEG 2000 files have no collar but 0, and are as their metadata says.
+            raise InputError("crops.imagery.raw_scene")
+        # A product's JPEG 2000 files have no collar but 0, and are as their metadata says.
         if not self.is_slow:
             image = without_collar(image, notes)
-        if self.is_offset and not self.is_slow:
-            check_offset_was_there(percentiles_of(image, few=True))
-        scale, offset = self.layer.scale, self.layer.offset or 0
+            if self.has_offset:
+                compatibility.check_offset_applied_once(band_percentiles(image, quick=True))
         if (scale, offset) == (1, 0):
             return image
         return image.mapped(lambda values: values * scale + offset)
 
-    def check_like_training(self, image: Image, channels: Channels, notes: Notes) -> None:
-        """`image` is the part to map."""
-        here = percentiles_of(image, few=self.is_slow)
-        offset = offset_between(here, channels) if self.layer.offset is None else 0
+    def check_compatible(self, channels: Channels, training_m: float | None, notes: Notes) -> None:
+        """Compares the image with the training image, whose pixel size is `training_m`."""
+        name, percentiles = self.image.name, band_percentiles(self.image, quick=self.is_slow)
+        offset = offset_between(percentiles, channels) if self.layer.offset is None else 0
         if offset > 0 or (offset < 0 and not self.offset_known):
-            raise offset_error(offset, self.is_offset)
-        check_scale(image.name, here, channels, notes)
+            raise compatibility.offset_error(offset, self.has_offset)
+        compatibility.check_scale(name, percentiles, channels, notes)
+        size_m = pixel_size_m(self.image)
+        if size_m and training_m and not 1 / MAX_SIZE_RATIO < size_m / training_m < MAX_SIZE_RATIO:
+            notes.add("crops.imagery.pixel_size", name=name, size=size_m, training=training_m)
+
+
+def pixel_size_m(image: Image) -> float | None:
+    metrics = CellMetrics(image.grid)
+    return float(np.sqrt(np.prod(metrics.cell_size_m))) if metrics.has_scale else None

@@ -2,110 +2,112 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gengdi.core.arrays import Mask
+from gengdi.core.messages import Message
+from gengdi.crops.classes import CropMap
 from gengdi.crops.imagery.channels import Bands
-from gengdi.crops.mapping.trained_model import Mapper
-from gengdi.crops.training.data import Reach
+from gengdi.crops.mapping.trained_model import TrainedModel
+from gengdi.crops.models.protocol import Tiling
 from gengdi.geo.grid import overview_of, shape_of
 from gengdi.geo.io.image import Image
+from gengdi.geo.io.write import to_data_array
 from gengdi.geo.legend import NO_CLASS
 from gengdi.geo.masks import MaskReader
 from gengdi.runtime.scratch import ScratchRaster
 from gengdi.runtime.tiles import Shape, Tile, map_tiles
 
 MAX_BYTES = 1.5 * 2**30  # for all threads together
-MAX_TILES_ACROSS = 5  # read at once, as most files are stored in rows
-
-Classified = tuple[NDArray[np.uint8], NDArray[np.uint8]]
+MAX_TILES_ACROSS = 5  # Several are read at once, as most files are stored in rows.
 
 
 @dataclass(frozen=True)
-class Rasters:
-    classes: ScratchRaster
-    """Positions in the legend."""
+class Prediction:
+    classes: CropMap
     confidence: ScratchRaster
-    """In percent."""
+    """The probability of each pixel's class, in percent."""
     overview: Bands
-    """Of the image."""
+    """The image at a size for the report."""
+
+    def confidence_array(self) -> Any:
+        return to_data_array(self.confidence[:, :], self.classes.grid, NO_CLASS, "confidence")
 
 
-def frame_of(tile: Tile, reach: Reach, shape: Shape) -> Tile:
+def _with_context(tile: Tile, tiling: Tiling, shape: Shape) -> Tile:
     """What a model must see for a tile. Nothing lies beyond the image, as in training."""
-    wide = tile.grown(reach.halo).clipped(shape)
-    top, left = (edge // reach.step * reach.step for edge in (wide.top, wide.left))
-    bottom, right = (-(-edge // reach.step) * reach.step for edge in (wide.bottom, wide.right))
+    wide, step = tile.grown(tiling.halo).clipped(shape), tiling.step
+    top, left = (edge // step * step for edge in (wide.top, wide.left))
+    bottom, right = (-(-edge // step) * step for edge in (wide.bottom, wide.right))
     return Tile(top, left, bottom, right)
 
 
-def classify_where(
-    mapper: Mapper,
-    around: Callable[[Tile], Bands],
-    shape: Shape,
-    tile: Tile,
-    wanted: NDArray[np.bool_],
-) -> Classified:
-    """The wanted pixels of a tile. No time goes to its empty margins."""
-    classes, percent = np.full((2, *tile.shape), NO_CLASS, np.uint8)
+def classify_tile(
+    trained: TrainedModel, read: Callable[[Tile], Bands], shape: Shape, tile: Tile, wanted: Mask
+) -> NDArray[np.uint8]:
+    """The wanted pixels' classes, stacked on their confidence. Empty margins are skipped."""
+    result = np.full((2, *tile.shape), NO_CLASS, np.uint8)
     if wanted.any():
-        rows, columns = (np.flatnonzero(wanted.any(axis)) for axis in (1, 0))
-        top, left = tile.top + int(rows[0]), tile.left + int(columns[0])
-        box = Tile(top, left, tile.top + int(rows[-1]) + 1, tile.left + int(columns[-1]) + 1)
-        frame = frame_of(box, mapper.model.reach, shape)
-        for out, found in zip((classes, percent), mapper.classify(around(frame)), strict=True):
-            out[box.within(tile)] = found[box.within(frame)]
-            out[~wanted] = NO_CLASS
-    return classes, percent
+        rows, columns = (np.flatnonzero(wanted.any(axis)).tolist() for axis in (1, 0))
+        box = Tile(rows[0], columns[0], rows[-1] + 1, columns[-1] + 1).moved(tile.top, tile.left)
+        context = _with_context(box, trained.model.tiling, shape)
+        values, inner = read(context), box.within(context)
+        probabilities = trained.predict_proba(values)[:, *inner]
+        classes, missing = probabilities.argmax(0), np.isnan(values[0][inner])
+        percent = np.rint(100 * np.take_along_axis(probabilities, classes[None], 0)[0])
+        classes[missing] = percent[missing] = NO_CLASS
+        result[0][box.within(tile)], result[1][box.within(tile)] = classes, percent
+        np.copyto(result, NO_CLASS, where=~wanted)
+    return result
 
 
-def even_side(length: int, reach: Reach) -> int:
-    """So that no sliver is left over, whose halo would be most of its work."""
-    return -(-length // (-(-length // reach.side) * reach.step)) * reach.step
+def _even_side(length: int, tiling: Tiling) -> int:
+    """A tile side that leaves no sliver over, whose halo would be most of its work."""
+    return -(-length // (-(-length // tiling.side) * tiling.step)) * tiling.step
 
 
-def threads_for(reach: Reach) -> int:
-    return max(int(MAX_BYTES / reach.bytes_per_pixel / (reach.side + 2 * reach.halo) ** 2), 1)
+def threads_for(tiling: Tiling) -> int:
+    return max(int(MAX_BYTES / tiling.bytes_per_pixel / (tiling.side + 2 * tiling.halo) ** 2), 1)
 
 
-def map_image(mapper: Mapper, image: Image, inside: MaskReader | None) -> Rasters:
-    reach, shape = mapper.model.reach, image.shape
+def map_image(
+    trained: TrainedModel, image: Image, inside: MaskReader | None
+) -> tuple[ScratchRaster, ScratchRaster, Bands]:
+    """The classes as positions in the legend, their confidence, and an overview of the image."""
+    tiling, shape = trained.model.tiling, image.shape
     coarse, factor = overview_of(image.grid)
     overview = np.full((len(image.bands), *shape_of(coarse)), np.nan, np.float32)
-    rasters = Rasters(ScratchRaster(shape, np.uint8), ScratchRaster(shape, np.uint8), overview)
-    height, width = (even_side(length, reach) for length in shape)
+    classes, confidence = ScratchRaster(shape, np.uint8), ScratchRaster(shape, np.uint8)
+    height, width = (_even_side(length, tiling) for length in shape)
 
     def work(strip: Tile) -> tuple[NDArray[np.uint8], Bands | None]:
-        wanted, found = inside(strip) if inside else np.ones(strip.shape, bool), []
-        frame, glimpse = frame_of(strip, reach, shape), None
+        wanted, parts = inside(strip) if inside else np.ones(strip.shape, bool), []
+        context, thumbnail = _with_context(strip, tiling, shape), None
         if wanted.any():
-            values = image.around(frame)
-            own = values[:, *strip.within(frame)]
-            wanted &= ~np.isnan(own[0])
-            glimpse = own[:, *strip.thinned(factor)[1]].copy()
+            values = image.around(context)
+            pixels = values[:, *strip.within(context)]
+            wanted &= ~np.isnan(pixels[0])
+            thumbnail = pixels[:, *strip.thinned(factor)[1]].copy()
+
+        def read(window: Tile) -> Bands:
+            return values[:, *window.within(context)]
+
         for left in range(strip.left, strip.right, width):
             tile = Tile(strip.top, left, strip.bottom, left + width).clipped(shape)
-            part = wanted[tile.within(strip)]
-            found.append(
-                classify_where(mapper, lambda at: values[:, *at.within(frame)], shape, tile, part)
-            )
-        return np.concatenate(found, 2), glimpse
+            parts.append(classify_tile(trained, read, shape, tile, wanted[tile.within(strip)]))
+        return np.concatenate(parts, 2), thumbnail
 
-    def take(strip: Tile, found: tuple[NDArray[np.uint8], Bands | None]) -> None:
-        rasters.classes[strip.window], rasters.confidence[strip.window] = found[0]
-        if found[1] is not None:
-            overview[:, *strip.thinned(factor)[0].window] = found[1]
+    def take(strip: Tile, result: tuple[NDArray[np.uint8], Bands | None]) -> None:
+        (classes[strip.window], confidence[strip.window]), thumbnail = result
+        if thumbnail is not None:
+            overview[:, *strip.thinned(factor)[0].window] = thumbnail
 
-    across = int(np.clip(shape[1] // width // 4, 1, MAX_TILES_ACROSS))
-    strips, threads = (height, across * width), threads_for(reach)
+    strips = height, width * int(np.clip(shape[1] // width // 4, 1, MAX_TILES_ACROSS))
+    label, threads = Message("crops.mapping.mapping"), threads_for(tiling)
     map_tiles(
-        work,
-        shape,
-        label="Mapping the crops",
-        tile_shape=strips,
-        max_threads=threads,
-        take=take,
-        spread=True,
+        work, shape, label=label, tile_shape=strips, max_threads=threads, take=take, spread=True
     )
-    return rasters
+    return classes, confidence, overview

@@ -1,59 +1,66 @@
-"""A trained model with all that it takes to map another image: its channels and its legend."""
+"""A trained model with all that it takes to map another image, and its file."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gengdi.core.errors import InputError
+from gengdi.crops.classes import with_roles
 from gengdi.crops.imagery.channels import Bands, Channels
-from gengdi.crops.legend import legend_of
-from gengdi.crops.models import MODELS, part_of
-from gengdi.crops.training.data import Model
-from gengdi.geo.legend import NO_CLASS, Legend
+from gengdi.crops.models import MODELS
+from gengdi.geo.legend import Legend
 from gengdi.learn.model_file import loading, save_model
 
-STEP = "crops"
+# The keys of a model file, in the order of the fields of `Channels`. Those of the image stand
+# apart, as the first readers of format 1 refuse new keys among the channels.
+CHANNEL_KEYS = "bands", "indices", "typical", "centres", "spreads"
+IMAGE_KEYS = "labels", "offset_known"
 
 
 @dataclass(frozen=True)
-class Mapper:
+class TrainedModel:
     name: str
-    model: Model
+    model: Any
+    """A `CropModel`."""
     channels: Channels
     legend: Legend
     pixel_m: float | None
-    """Of the training image."""
+    """The training image's pixel size."""
 
-    def classify(self, values: Bands) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
-        """Each pixel's position in the legend, and the chance of that class in percent."""
-        chances, missing = self.model.chances(self.channels.of(values)), np.isnan(values[0])
-        classes = chances.argmax(0)
-        percent = np.rint(100 * np.take_along_axis(chances, classes[None], 0)[0])
-        classes[missing] = percent[missing] = NO_CLASS
-        return classes.astype(np.uint8), percent.astype(np.uint8)
+    def predict_proba(self, bands: Bands) -> Bands:
+        return self.model.predict_proba(self.channels.transform(bands))
 
     def save(self, path: Path) -> None:
-        own, arrays = self.model.saved()
-        legend = {key: getattr(self.legend, key) for key in ("codes", "labels", "names")}
-        channels = asdict(self.channels)
-        # Apart from the channels, where the first readers of format 1 would refuse new keys.
-        image = {key: channels.pop(key) for key in ("labels", "offset_known")}
-        description = {"model": self.name, "channels": channels, "image": image, "legend": legend}
-        save_model(path, STEP, description | {"pixel_m": self.pixel_m, "parameters": own}, arrays)
+        if self.name not in MODELS:
+            raise InputError("crops.mapping.cannot_save", model=self.name)
+        state, legend = self.model.to_state(), self.legend
+        arrays = {key: value for key, value in state.items() if isinstance(value, np.ndarray)}
+        values = dict(zip(CHANNEL_KEYS + IMAGE_KEYS, astuple(self.channels), strict=True))
+        description = {
+            "model": self.name,
+            "channels": {key: values[key] for key in CHANNEL_KEYS},
+            "image": {key: values[key] for key in IMAGE_KEYS},
+            "legend": {"codes": legend.codes, "labels": legend.labels, "names": legend.names},
+            "pixel_m": self.pixel_m,
+            "parameters": {key: value for key, value in state.items() if key not in arrays},
+        }
+        save_model(path, "crops", description, arrays)
 
     @classmethod
-    def load(cls, path: Path) -> "Mapper":
-        with loading(path, STEP) as (found, arrays):
-            if found["model"] not in MODELS:
-                raise InputError(f"holds a model {found['model']}, which only a newer gengdi knows")
-            model = part_of(found["model"], "load")(found["parameters"], arrays)
-            channels = Channels(**found["channels"], **found.get("image", {}))
-            legend = legend_of(**found["legend"])
-            side = model.reach.step
-            tried = model.chances(channels.of(np.ones((len(channels.bands), side, side), "f4")))
-            if len(tried) != len(legend) or not np.isfinite(tried).all():
-                raise ValueError(tried)
-            pixel_m = found["pixel_m"] and float(found["pixel_m"])
-            return cls(found["model"], model, channels, legend, pixel_m)
+    def load(cls, path: Path) -> Self:
+        with loading(path, "crops") as (saved, arrays):
+            if (name := saved["model"]) not in MODELS:
+                raise InputError("crops.mapping.unknown_model", model=name)
+            model = MODELS[name].from_state(saved["parameters"] | arrays)
+            values = saved["channels"] | saved.get("image", {"labels": [], "offset_known": False})
+            channels = Channels(*(values[key] for key in CHANNEL_KEYS + IMAGE_KEYS))
+            columns: list[Any] = [tuple(saved["legend"][k]) for k in ("codes", "labels", "names")]
+            legend, side = with_roles(Legend(*columns)), model.tiling.step
+            # A trial prediction shows whether the parts of the file fit together.
+            trial = np.ones((len(channels.bands), side, side), np.float32)
+            probabilities = model.predict_proba(channels.transform(trial))
+            if len(probabilities) != len(legend) or not np.isfinite(probabilities).all():
+                raise ValueError(probabilities)
+            return cls(name, model, channels, legend, saved["pixel_m"] and float(saved["pixel_m"]))

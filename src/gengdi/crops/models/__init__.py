@@ -1,13 +1,12 @@
-"""The crop models. To add one, write its module and list it in MODELS."""
+"""The crop models. To add one, write a `CropModel` in a new file here, and list it below."""
 
-from collections.abc import Callable
-from importlib import import_module
 from typing import Any
 
-# The settings import this list, so each model's module is imported when it is used.
-MODELS = ("upernet", "boosted", "forest")
+from gengdi.learn.registry import Registry
 
-
-def part_of(model: str, name: str) -> Callable[..., Any]:
-    """A model's module has `fit(examples, options, checkpoints)` and `load(parameters, arrays)`."""
-    return getattr(import_module(f"{__name__}.{model}"), name)
+_CLASSES = {
+    "upernet": "upernet:UPerNetModel",
+    "boosted": "boosted:BoostedModel",
+    "forest": "forest:ForestModel",
+}
+MODELS: Registry[Any] = Registry(__name__, _CLASSES)

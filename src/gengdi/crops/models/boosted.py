@@ -1,53 +1,49 @@
 """Gradient-boosted trees on each pixel's channels and those of the windows around it."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.core import progress
+from gengdi.core.messages import Message
 from gengdi.crops.imagery.channels import Bands
-from gengdi.crops.models.pixels import HALO, fit_twice, pick, window_features, windows_at
-from gengdi.crops.training.data import Examples, Fitted, Reach
+from gengdi.crops.models.pixels import PixelModel, window_features, windows_at
+from gengdi.crops.training.data import TrainingData, sample_pixels
 from gengdi.learn.classifier import log_softmax
-from gengdi.learn.model_file import Arrays
 from gengdi.learn.models.boosted import train_trees
 from gengdi.learn.models.trees import Quantizer, Trees
+from gengdi.runtime.state import State
 
 ROUNDS, MAX_PIXELS = 100, 200_000
 SETTINGS = {"objective": "multiclass", "num_leaves": 31, "max_bin": 127, "lambda_l2": 5}
+TREE_KEYS = "leaf", "feature", "threshold", "value"  # in a model file, in the order of `Trees`
 
 
 @dataclass(frozen=True)
-class BoostedPixels:
+class BoostedModel(PixelModel):
     trees: Trees
-    reach = Reach(HALO)
 
-    def chances(self, channels: Bands) -> NDArray[np.float32]:
+    @classmethod
+    def fit_pixels(cls, data: TrainingData, classes: NDArray[np.uint8], options: Any) -> Self:
+        positions = sample_pixels(classes, MAX_PIXELS, data.seed)
+        features, labels = windows_at(data, positions), classes.take(positions)
+        settings = SETTINGS | {"num_class": data.class_count}
+        with progress.task(Message("crops.models.boosting")):
+            return cls(train_trees(features, labels, None, ROUNDS, data.seed, **settings))
+
+    def predict_proba(self, channels: Bands) -> NDArray[np.float32]:
         features = window_features(channels)
-        scores = self.trees.scores(features.reshape(len(features), -1))
-        return np.exp(log_softmax(scores)).reshape(-1, *channels.shape[1:])
+        logits = self.trees.scores(features.reshape(len(features), -1))
+        return np.exp(log_softmax(logits)).reshape(-1, *channels.shape[1:])
 
-    def saved(self) -> tuple[dict[str, Any], Arrays]:
-        arrays = self.trees._asdict()
-        return {"outputs": arrays.pop("outputs")}, arrays.pop("levels")._asdict() | arrays
+    def to_state(self) -> State:
+        (lowest, per_unit), *splits, outputs = self.trees
+        arrays = dict(zip(TREE_KEYS, splits, strict=True))
+        return {"lowest": lowest, "per_unit": per_unit, **arrays, "outputs": outputs}
 
-
-def fit(examples: Examples, *_: Any) -> Fitted:
-    def train(classes: NDArray[np.uint8]) -> BoostedPixels:
-        positions = pick(classes, examples.classes, MAX_PIXELS, examples.seed)
-        features, labels = windows_at(examples, positions), classes.take(positions)
-        settings = SETTINGS | {"num_class": examples.classes}
-        with progress.task("Boosting the trees"):
-            return BoostedPixels(
-                train_trees(features, labels, None, ROUNDS, examples.seed, **settings)
-            )
-
-    return fit_twice(examples, train)
-
-
-def load(description: dict[str, Any], arrays: Arrays) -> BoostedPixels:
-    levels = Quantizer(*(arrays[name] for name in Quantizer._fields))
-    parts = {name: arrays[name] for name in ("leaf", "feature", "threshold", "value")}
-    return BoostedPixels(Trees(levels, outputs=description["outputs"], **parts))
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        quantizer = Quantizer(state["lowest"], state["per_unit"])
+        return cls(Trees._make([quantizer, *(state[key] for key in TREE_KEYS), state["outputs"]]))

@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from gengdi.core.errors import InputError
-from gengdi.crops.network.design import Design
+from gengdi.crops.network.architecture import Architecture
 from gengdi.crops.network.resnet import ResNet
 
 FILE = "model.safetensors"
@@ -25,12 +25,9 @@ def _download(name: str) -> Path:
 
     try:
         return Path(hf_hub_download(name, FILE))
-    except Exception as error:  # the hub's, its HTTP library's or the system's
-        raise InputError(
-            f"{name} is no folder here, and could not be downloaded ({type(error).__name__}). On a "
-            f"machine with internet, save https://huggingface.co/{name}/resolve/main/{FILE} into a "
-            'folder, and give that as `weights`. Or set weights = "none"'
-        ) from None
+    except Exception as error:  # The hub, its HTTP library and the system each raise their own.
+        cause = type(error).__name__
+        raise InputError("crops.network.no_download", name=name, cause=cause, file=FILE) from None
 
 
 def find_weights(source: str | Path, backbone: str) -> Path:
@@ -40,38 +37,37 @@ def find_weights(source: str | Path, backbone: str) -> Path:
         return source
     if files := [path for suffix in SUFFIXES for path in sorted(source.glob(f"*{suffix}"))]:
         return files[0]
-    raise InputError(f"{source} is no file, and no folder with a {FILE}")
+    raise InputError("crops.network.no_file", path=source, file=FILE)
 
 
 def read_weights(path: Path, backbone: str) -> Weights:
-    """As timm and torchvision name them."""
+    """The backbone's weights, under the names that timm and torchvision give them."""
     try:
         if path.suffix == ".safetensors":
-            found = load_file(path)
+            stored = load_file(path)
         else:
-            found = torch.load(path, map_location="cpu", weights_only=True)
+            stored = torch.load(path, map_location="cpu", weights_only=True)
     except (SafetensorError, RuntimeError, EOFError, pickle.UnpicklingError):
-        raise InputError(f"{path.name} holds no weights, or is damaged") from None
+        raise InputError("crops.network.damaged", name=path.name) from None
     with torch.device("meta"):
-        wanted = ResNet(len(COLOURS), Design(backbone, 4, 256)).state_dict()
-    shapes = {name: own.shape for name, own in wanted.items() if own.ndim}
-    stages = {name: own.shape for name, own in found.items() if name in shapes or "layer" in name}
+        expected = ResNet(len(COLOURS), Architecture(backbone, 4, 256)).state_dict()
+    shapes = {name: tensor.shape for name, tensor in expected.items() if tensor.ndim}
+    stages = {name: stored[name].shape for name in stored if name in shapes or "layer" in name}
     if {name: shape for name, shape in stages.items() if shape} != shapes:
-        raise InputError(
-            f"{path.name} holds no {backbone}; set `backbone` to the one that it holds"
-        )
-    return {name: found[name] for name in shapes}
+        raise InputError("crops.network.other_backbone", name=path.name, backbone=backbone)
+    return {name: stored[name] for name in shapes}
 
 
-def widened(first: Tensor, channels: Sequence[str]) -> Tensor:
+def widened(first_layer: Tensor, channels: Sequence[str]) -> Tensor:
     """Red, green and blue keep their filters, and each other channel takes their mean.
 
     All are then scaled, so that an image that is the same in every channel gives what it did.
     """
-    own = [first[:, COLOURS.index(name)] if name in COLOURS else first.mean(1) for name in channels]
-    return torch.stack(own, 1) * len(COLOURS) / len(channels)
+    colours, mean = dict(zip(COLOURS, first_layer.unbind(1), strict=True)), first_layer.mean(1)
+    filters = [colours.get(name, mean) for name in channels]
+    return torch.stack(filters, 1) * len(COLOURS) / len(channels)
 
 
 def start_from(backbone: ResNet, weights: Weights, channels: Sequence[str]) -> None:
-    first = {"conv1.weight": widened(weights["conv1.weight"], channels)}
-    backbone.load_state_dict(backbone.state_dict() | weights | first)
+    first_layer = {"conv1.weight": widened(weights["conv1.weight"], channels)}
+    backbone.load_state_dict(backbone.state_dict() | weights | first_layer)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from gengdi.crops.network.design import BACKBONES, Design
-from gengdi.crops.network.layers import enlarged, unit
+from gengdi.crops.network.architecture import Architecture
+from gengdi.crops.network.layers import conv_block, upsampled
 
 BINS = (1, 2, 3, 6)
 
@@ -17,39 +17,40 @@ class PyramidPooling(nn.Module):
     The windows slide. Fixed bins would tie the result to where an image is cut into tiles.
     """
 
-    def __init__(self, inputs: int, design: Design) -> None:
+    def __init__(self, inputs: int, architecture: Architecture) -> None:
         super().__init__()
-        width, side = BACKBONES[design.backbone].pyramid_width, design.tile // (8 * design.stride)
+        width = architecture.pyramid_width
+        side = architecture.tile // (8 * architecture.stride)
         self.branches = nn.ModuleList(
             nn.Sequential(
                 nn.AvgPool2d(size, 1, size // 2, count_include_pad=False),
-                unit(inputs, width, 1, design),
+                conv_block(inputs, width, 1, architecture),
             )
             for size in (side // bins | 1 for bins in BINS)
         )
-        self.join = unit(inputs + len(BINS) * width, width, 3, design)
+        self.join = conv_block(inputs + len(BINS) * width, width, 3, architecture)
 
     def forward(self, x: Tensor) -> Tensor:
         # On CUDA, padded pooling has had wrong gradients for channels-last input.
-        plain = x.contiguous() if x.is_cuda else x
-        return self.join(torch.cat([x, *(branch(plain) for branch in self.branches)], 1))
+        contiguous = x.contiguous() if x.is_cuda else x
+        return self.join(torch.cat([x, *(branch(contiguous) for branch in self.branches)], 1))
 
 
 class FeaturePyramid(nn.Module):
     """Hands coarse features down to each finer stage, and fuses all at the finest."""
 
-    def __init__(self, widths: Sequence[int], design: Design) -> None:
+    def __init__(self, widths: Sequence[int], architecture: Architecture) -> None:
         super().__init__()
-        width = BACKBONES[design.backbone].pyramid_width
-        self.lateral = nn.ModuleList(unit(own, width, 1, design) for own in widths)
-        self.smooth = nn.ModuleList(unit(width, width, 3, design) for _ in widths)
+        width = architecture.pyramid_width
+        self.lateral = nn.ModuleList(conv_block(finer, width, 1, architecture) for finer in widths)
+        self.smooth = nn.ModuleList(conv_block(width, width, 3, architecture) for _ in widths)
         # Fusing by 3 x 3 would take as long as all the rest of the compact network.
-        size = 1 if design.backbone == "compact" else 3
-        self.fuse = unit((len(widths) + 1) * width, width, size, design)
+        size = 1 if architecture.backbone == "compact" else 3
+        self.fuse = conv_block((len(widths) + 1) * width, width, size, architecture)
 
     def forward(self, stages: Sequence[Tensor], top: Tensor) -> Tensor:
         levels = [top]
         for position in reversed(range(len(stages))):
-            top = self.lateral[position](stages[position]) + enlarged(top, stages[position])
+            top = self.lateral[position](stages[position]) + upsampled(top, stages[position])
             levels.append(self.smooth[position](top))
-        return self.fuse(torch.cat([enlarged(level, top) for level in levels], 1))
+        return self.fuse(torch.cat([upsampled(level, top) for level in levels], 1))

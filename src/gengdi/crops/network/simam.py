@@ -1,4 +1,4 @@
-"""SimAM (Yang et al. 2021): attention without weights, to what stands out in its channel."""
+"""SimAM (Yang et al. 2021): parameter-free attention to what stands out in its channel."""
 
 import torch
 from torch import Tensor, nn
@@ -19,7 +19,8 @@ class SimAM(nn.Module):
         super().__init__()
         self._step, self._window = step, (tile // step - 1) | 1
 
-    def _around(self, cells: Tensor) -> Tensor:
+    def _local_mean(self, x: Tensor) -> Tensor:
+        cells = functional.avg_pool2d(x, self._step).float()
         return functional.avg_pool2d(cells, self._window, 1, self._window // 2, False, False)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -27,12 +28,10 @@ class SimAM(nn.Module):
             squares = (x - x.mean((2, 3), keepdim=True)).square()
             scale = 0.25 / (squares.mean((2, 3), keepdim=True) + REGULARISER)
             return x * torch.sigmoid(squares * scale + 0.5)
-        mean, square = (
-            self._around(functional.avg_pool2d(own, self._step).float()) for own in (x, x.square())
-        )
+        mean, square = self._local_mean(x), self._local_mean(x.square())
         scale = 0.25 / ((square - mean.square()).clamp(min=0) + REGULARISER)
         mean, scale = (
-            functional.interpolate(own.to(x.dtype), x.shape[2:], mode="bilinear")
-            for own in (mean, scale)
+            functional.interpolate(coarse.to(x.dtype), x.shape[2:], mode="bilinear")
+            for coarse in (mean, scale)
         )
         return mean.sub_(x).square_().mul_(scale).add_(0.5).sigmoid_().mul_(x)

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from gengdi.core.errors import InputError
 from gengdi.core.text import decode
-from gengdi.crops.prepare.reflectance import Calibration, from_radiance, sunlight
+from gengdi.crops.prepare.reflectance import Calibration, from_radiance, sun_sine
 
-MAPPER = {1: "blue", 2: "green", 3: "red", 4: "nir", 5: "swir1", 7: "swir2"}
-IMAGER = {2: "blue", 3: "green", 4: "red", 5: "nir", 6: "swir1", 7: "swir2"}
-BANDS = {"TM": MAPPER, "ETM": MAPPER, "OLI": IMAGER, "OLI_TIRS": IMAGER}
+TM_BANDS = {1: "blue", 2: "green", 3: "red", 4: "nir", 5: "swir1", 7: "swir2"}
+OLI_BANDS = {2: "blue", 3: "green", 4: "red", 5: "nir", 6: "swir1", 7: "swir2"}
+BANDS = {"TM": TM_BANDS, "ETM": TM_BANDS, "OLI": OLI_BANDS, "OLI_TIRS": OLI_BANDS}
 # Chander, Markham and Helder (2009), for the products that give radiance only.
 IRRADIANCE = {
     "LANDSAT_4": (1983, 1795, 1539, 1028, 219.8, 83.49),
@@ -23,10 +23,10 @@ IRRADIANCE = {
 @dataclass(frozen=True)
 class Landsat:
     files: dict[str, Path]
-    """By the band's name."""
+    """Each band's file, by the band's name."""
     calibration: Calibration
     at_surface: bool
-    """Whether the atmosphere has been taken out already."""
+    """Whether the product is atmospherically corrected."""
 
 
 def is_mtl(path: object) -> bool:
@@ -35,39 +35,34 @@ def is_mtl(path: object) -> bool:
 
 def read_landsat(path: Path, irradiance: list[float] | None) -> Landsat:
     if not path.is_file():
-        raise InputError(f"no such file: {path}")
+        raise InputError("crops.no_file", path=path)
     text = str(decode(path.read_bytes()))
     # A Level-2 file repeats keys for the Level-1 product that it was made from; its own come first.
     keys = dict(reversed(re.findall(r'(\w+)[ \t]*=[ \t]*"?([^"\s]+)', text)))
     try:
         if (bands := BANDS.get(keys["SENSOR_ID"])) is None:
-            raise InputError(f"is of the sensor {keys['SENSOR_ID']}; TM, ETM+ and OLI are known")
+            raise InputError("crops.prepare.unknown_sensor", sensor=keys["SENSOR_ID"])
 
-        def line(kind: str) -> Calibration:
-            parts = (
-                [float(keys[f"{kind}_{own}_BAND_{n}"]) for n in bands] for own in ("MULT", "ADD")
-            )
-            return Calibration.of(*parts)
+        def rescaling(kind: str) -> Calibration:
+            gains = [float(keys[f"{kind}_MULT_BAND_{n}"]) for n in bands]
+            return Calibration.of(gains, [float(keys[f"{kind}_ADD_BAND_{n}"]) for n in bands])
 
         at_surface = keys.get("PROCESSING_LEVEL", "").startswith("L2")
         elevation = float(keys["SUN_ELEVATION"])
         if "REFLECTANCE_MULT_BAND_2" in keys:
-            calibration = line("REFLECTANCE").times(1 if at_surface else 1 / sunlight(elevation))
+            sun_correction = 1 if at_surface else 1 / sun_sine(elevation)
+            calibration = rescaling("REFLECTANCE").times(sun_correction)
         else:
-            day, known = (
-                date.fromisoformat(keys["DATE_ACQUIRED"]),
-                IRRADIANCE[keys["SPACECRAFT_ID"]],
-            )
+            day = date.fromisoformat(keys["DATE_ACQUIRED"])
+            known = IRRADIANCE[keys["SPACECRAFT_ID"]]
             if len(irradiance or known) != len(bands):
-                raise InputError(f"needs {len(bands)} values of `irradiance`")
-            calibration = from_radiance(line("RADIANCE"), irradiance or known, day, elevation)
+                raise InputError("crops.prepare.irradiance_count", count=len(bands))
+            calibration = from_radiance(rescaling("RADIANCE"), irradiance or known, day, elevation)
         files = {name: path.parent / keys[f"FILE_NAME_BAND_{n}"] for n, name in bands.items()}
     except KeyError as error:
-        raise InputError(
-            f"has no {error.args[0]}, so it is no Landsat MTL file of 2012 or later"
-        ) from None
+        raise InputError("crops.prepare.not_mtl", key=error.args[0]) from None
     except InputError:
         raise
     except ValueError as error:
-        raise InputError(f"holds a value that cannot be read ({error})") from None
+        raise InputError("crops.prepare.bad_value", error=error) from None
     return Landsat(files, calibration, at_surface)

@@ -5,48 +5,46 @@ from dataclasses import dataclass
 from datetime import date
 
 import numpy as np
-from numpy.typing import NDArray
 
+from gengdi.core.arrays import Floats
 from gengdi.core.errors import InputError
 from gengdi.core.messages import listing
 from gengdi.geo.io.image import Image, some_pixels
 
-LOWEST_SUN_DEGREES = 3
+MIN_SUN_DEGREES = 3
 DARK_SHARE, DARK_REFLECTANCE = 0.0002, 0.01
 CLEAR_BANDS = {"swir1", "swir2"}
-PLAUSIBLE = 0.005, 1.2  # as a band's median
+PLAUSIBLE_MEDIAN = 0.005, 1.2
 
 
 @dataclass(frozen=True)
 class Calibration:
     """reflectance = gain x digital number + offset, per band."""
 
-    gains: NDArray[np.float64]
-    offsets: NDArray[np.float64]
+    gains: Floats
+    offsets: Floats
 
     @classmethod
     def of(cls, gains: Sequence[float], offsets: Sequence[float]) -> "Calibration":
         return cls(np.array(gains, float), np.array(offsets, float))
 
-    def times(self, factors: NDArray[np.float64] | float) -> "Calibration":
+    def times(self, factors: Floats | float) -> "Calibration":
         return Calibration(self.gains * factors, self.offsets * factors)
 
     def applied_to(self, image: Image) -> Image:
-        gains, offsets = (
-            own.astype(np.float32)[:, None, None] for own in (self.gains, self.offsets)
-        )
+        gains, offsets = np.array([self.gains, self.offsets], np.float32)[..., None, None]
         return image.mapped(lambda values: values * gains + offsets)
 
 
 def sun_distance_au(day: date) -> float:
-    """By the Astronomical Almanac's approximation."""
+    """The Earth's distance from the sun, by the Astronomical Almanac's approximation."""
     anomaly = np.radians(357.529 + 0.98560028 * (day - date(2000, 1, 1)).days)
     return float(1.00014 - 0.01671 * np.cos(anomaly) - 0.00014 * np.cos(2 * anomaly))
 
 
-def sunlight(elevation_degrees: float) -> float:
-    if not LOWEST_SUN_DEGREES <= elevation_degrees <= 90:
-        raise InputError(f"the sun stands at {elevation_degrees:g}°, which gives no reflectance")
+def sun_sine(elevation_degrees: float) -> float:
+    if not MIN_SUN_DEGREES <= elevation_degrees <= 90:
+        raise InputError("crops.prepare.low_sun", elevation=elevation_degrees)
     return float(np.sin(np.radians(elevation_degrees)))
 
 
@@ -54,18 +52,16 @@ def from_radiance(
     radiance: Calibration, irradiance: Sequence[float], day: date, elevation_degrees: float
 ) -> Calibration:
     """pi x radiance x distance² / (irradiance x the sine of the sun's elevation)."""
-    per_irradiance = np.pi * sun_distance_au(day) ** 2 / sunlight(elevation_degrees)
+    per_irradiance = np.pi * sun_distance_au(day) ** 2 / sun_sine(elevation_degrees)
     return radiance.times(per_irradiance / np.array(irradiance))
 
 
-def haze_of(reflectance: Image, remove: bool) -> NDArray[np.float64]:
+def haze_of(reflectance: Image, remove: bool) -> Floats:
     """What each band's darkest objects reflect beyond 1% (Chavez 1996). Checks the gains too."""
     pixels = some_pixels(reflectance)
-    usual = np.median(pixels, axis=1)
-    if not PLAUSIBLE[0] < usual.max() < PLAUSIBLE[1]:
-        raise InputError(
-            f"its usual reflectance would be {listing(usual.round(4))}. Check that it holds raw "
-            "digital numbers, and that the gains are radiance per number, in W/m2/sr/µm"
-        )
+    medians = np.median(pixels, axis=1)
+    if not PLAUSIBLE_MEDIAN[0] < medians.max() < PLAUSIBLE_MEDIAN[1]:
+        raise InputError("crops.prepare.implausible", medians=listing(medians.round(4)))
     hazy = np.array([remove and name not in CLEAR_BANDS for name in reflectance.bands])
-    return np.maximum(np.quantile(pixels, DARK_SHARE, axis=1) - DARK_REFLECTANCE, 0) * hazy
+    haze = np.maximum(np.quantile(pixels, DARK_SHARE, axis=1) - DARK_REFLECTANCE, 0)
+    return np.where(hazy, haze, 0)

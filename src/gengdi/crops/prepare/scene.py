@@ -8,7 +8,7 @@ import numpy as np
 from gengdi.core.errors import InputError, about
 from gengdi.core.messages import listing
 from gengdi.core.notes import Notes
-from gengdi.crops.imagery.band_choice import named
+from gengdi.crops.imagery.band_choice import name_bands
 from gengdi.crops.prepare import gaofen, landsat
 from gengdi.crops.prepare.reflectance import Calibration, haze_of
 from gengdi.crops.prepare.settings import PrepareSettings
@@ -23,16 +23,16 @@ from gengdi.geo.settings import Layer
 class Scene:
     image: Image
     calibration: Calibration | None
-    """To reflectance, if it is known and wanted."""
+    """The conversion to reflectance, if it is known and wanted."""
     at_surface: bool = False
     is_joined: bool = False
     """Whether it is put together from several files."""
 
 
-def _landsat(settings: PrepareSettings) -> Scene:
+def _open_landsat(settings: PrepareSettings) -> Scene:
     product = landsat.read_landsat(settings.image.path, settings.irradiance)
     if settings.gains or settings.offsets:
-        raise InputError("holds its own calibration, so remove `gains` and `offsets`")
+        raise InputError("crops.prepare.calibrated_already")
     bands = [open_image(Layer(path=path), path.name) for path in product.files.values()]
     # Landsat's fill is 0, whatever a file declares.
     image = stacked(bands, settings.image.path.name)
@@ -51,57 +51,53 @@ def _metadata(settings: PrepareSettings) -> Path | None:
 def _sentinel2(image: Image, settings: PrepareSettings) -> Calibration:
     """The product's offset is applied as its bands are read."""
     if settings.gains or settings.offsets:
-        raise InputError("holds its own calibration, so remove `gains` and `offsets`")
+        raise InputError("crops.prepare.calibrated_already")
     return Calibration.of([1 / PER_REFLECTANCE] * len(image.bands), [0] * len(image.bands))
 
 
-def _other(settings: PrepareSettings, notes: Notes) -> Scene:
+def _open_other(settings: PrepareSettings, notes: Notes) -> Scene:
     with about(name := layer_name(settings.image, "image")):
         bands = open_bands(settings.image, name, notes, len(settings.bands or ()) or None)
         if in_several_files(bands) and (settings.bands or all(band.name for band in bands)):
-            bands = named(bands, settings.bands)
-        image = image_of(bands, name)
+            bands = name_bands(bands, settings.bands)
+        image, count = image_of(bands, name), len(bands)
         is_joined = in_several_files(bands) or len(files_of(settings.image)) > 1
         if all(band.metadata for band in bands):
             at_surface = any(band.metadata and band.metadata.at_surface for band in bands)
             return Scene(image, _sentinel2(image, settings), at_surface, is_joined)
         for key in ("gains", "offsets", "irradiance"):
-            if (own := getattr(settings, key)) and len(own) != len(image.bands):
-                raise InputError(f"has {len(image.bands)} bands, and `{key}` has {len(own)} values")
+            if (values := getattr(settings, key)) and len(values) != count:
+                raise InputError("crops.prepare.value_count", bands=count, key=key, n=len(values))
         if (path := _metadata(settings)) is None:
             if settings.gains or settings.reflectance:
-                raise InputError("needs its XML file for reflectance; give it as `metadata`")
+                raise InputError("crops.prepare.needs_metadata")
             return Scene(image, None, is_joined=is_joined)
     with about(path.name):
         product = gaofen.read_gaofen(path)
-        if product.bands != len(image.bands):
-            raise InputError(f"describes {product.bands} bands, and {name} has {len(image.bands)}")
+        if product.bands != count:
+            raise InputError("crops.prepare.other_xml", n=product.bands, name=name, bands=count)
         image = replace(image, bands=gaofen.BANDS) if product.bands == 4 else image
         raw = settings.reflectance is False
         return Scene(image, None if raw else product.calibration(settings, notes))
 
 
 def open_scene(settings: PrepareSettings, notes: Notes) -> Scene:
-    """With its calibration applied, and the haze taken out."""
+    """The scene with its calibration applied, after dark-object subtraction."""
     if landsat.is_mtl(settings.image.path):
         with about(settings.image.path.name):
-            scene = _landsat(settings)
+            scene = _open_landsat(settings)
     else:
-        scene = _other(settings, notes)
+        scene = _open_other(settings, notes)
     image, calibration = scene.image, scene.calibration
     with about(image.name):
-        if settings.bands and len(settings.bands) != len(image.bands):
-            raise InputError(
-                f"has {len(image.bands)} bands, and `bands` names {len(settings.bands)}"
-            )
-        renamed = replace(image, bands=tuple(settings.bands or image.bands))
+        names = tuple(settings.bands or image.bands)
+        if len(names) != len(image.bands):
+            raise InputError("crops.prepare.name_count", bands=len(image.bands), names=len(names))
+        renamed = replace(image, bands=names)
         if calibration is None or settings.reflectance is False:
             return replace(scene, image=renamed, calibration=None)
         haze = haze_of(calibration.applied_to(image), settings.dark_object and not scene.at_surface)
     if haze.any():
-        notes.add(
-            f"Haze taken from each band's reflectance: {listing(f'{own:.4f}' for own in haze)}.",
-            f"各波段反射率扣除的程辐射：{listing(f'{own:.4f}' for own in haze)}。",
-        )
+        notes.add("crops.prepare.haze", haze=listing(f"{value:.4f}" for value in haze))
     clear = Calibration(calibration.gains, calibration.offsets - haze)
     return replace(scene, image=clear.applied_to(renamed))

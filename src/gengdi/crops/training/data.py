@@ -1,63 +1,43 @@
-"""What a crop model is given, and what it gives back."""
+"""What a crop model is trained on."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.crops.imagery.channels import Bands, Channels
-from gengdi.crops.training.holdout import Role
-from gengdi.crops.training.mosaic import Mosaic
-from gengdi.learn.model_file import Arrays
-from gengdi.learn.nn.curve import Curve
+from gengdi.crops.imagery.channels import Channels
+from gengdi.crops.training.holdout import Split
+from gengdi.crops.training.mosaic import UNLABELLED, Mosaic, Positions
 
 
 @dataclass(frozen=True)
-class Examples:
+class TrainingData:
     mosaic: Mosaic
-    parts: dict[Role, NDArray[np.uint8]]
-    """The mosaic's classes in each role."""
+    splits: dict[Split, NDArray[np.uint8]]
+    """For each split, the mosaic's classes with the labels of the other splits removed."""
     channels: Channels
-    """Scaled on the labels that are learned from."""
-    classes: int
+    """Their scaling is fitted on the training split alone."""
+    class_count: int
     seed: int
 
     @property
-    def untested(self) -> NDArray[np.uint8]:
-        return np.minimum(self.parts[Role.LEARN], self.parts[Role.WATCH])
+    def without_test(self) -> NDArray[np.uint8]:
+        return np.minimum(self.splits[Split.TRAINING], self.splits[Split.VALIDATION])
 
-    def has(self, role: Role) -> bool:
-        return bool((self.parts[role] < self.classes).any())
-
-
-class Reach(NamedTuple):
-    """How a model wants an image cut into tiles, in pixels."""
-
-    halo: int
-    """What it needs to see around a tile."""
-    step: int = 1
-    """Tiles start and end at multiples of this."""
-    side: int = 512
-    bytes_per_pixel: int = 500
-
-
-class Model(Protocol):
     @property
-    def reach(self) -> Reach: ...
+    def majority_class(self) -> int:
+        return int(np.bincount(self.without_test.ravel())[: self.class_count].argmax())
 
-    def chances(self, channels: Bands) -> NDArray[np.float32]:
-        """Class, row, column."""
-        ...
-
-    def saved(self) -> tuple[dict[str, Any], Arrays]:
-        """What its module's `load` takes."""
-        ...
+    def has(self, split: Split) -> bool:
+        return bool((self.splits[split] < self.class_count).any())
 
 
-class Fitted(NamedTuple):
-    final: Model
-    """Has learned from all labels."""
-    tested: Model
-    """Has seen no label of the test blocks."""
-    curve: Curve | None = None
+def sample_pixels(classes: NDArray[np.uint8], size: int, seed: int) -> Positions:
+    """The positions, in order, of about `size` random labelled pixels."""
+    labelled = np.flatnonzero(classes != UNLABELLED)
+    if len(labelled) <= size:
+        return labelled
+    # A rare class keeps some pixels, however many the others have.
+    labels = classes.take(labelled)
+    probabilities = np.maximum(size / len(labelled), size / 100 / np.bincount(labels)[labels])
+    return labelled[np.random.default_rng(seed).random(len(labelled)) < probabilities]

@@ -1,14 +1,14 @@
 """Reading the labelled parts of an image into a mosaic."""
 
 from collections import Counter
-from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import maximum_filter
 
+from gengdi.core.messages import Message
 from gengdi.core.notes import Notes
-from gengdi.crops.legend import position_of
+from gengdi.crops.classes import class_reader
 from gengdi.crops.training.mosaic import SIDE, UNLABELLED, Mosaic
 from gengdi.geo.align import READ_SHAPE
 from gengdi.geo.io.image import Image
@@ -18,25 +18,9 @@ from gengdi.runtime.tiles import Tile, map_tiles
 
 MAX_BYTES, MAX_LABELLED_PIXELS = 700 * 2**20, 8_000_000
 
-ClassReader = Callable[[Tile], NDArray[np.uint8]]
 
-
-def class_reader(labels: Labels, legend: Legend) -> ClassReader:
-    """Positions in the legend."""
-    found = {number: position_of(legend, text) for number, text in labels.texts.items()}
-
-    def read(tile: Tile) -> NDArray[np.uint8]:
-        numbers, classes = labels.read(tile), np.full(tile.shape, UNLABELLED, np.uint8)
-        for number, position in found.items():
-            if position is not None:
-                classes[numbers == number] = position
-        return classes
-
-    return read
-
-
-def _in_turn(labels: Labels, seed: int) -> list[Tile]:
-    """At random, but taking the classes in turn, so that any first few hold every class."""
+def _shuffled_sheets(labels: Labels, seed: int) -> list[Tile]:
+    """In random order, but with the classes in turn, so that the first few hold every class."""
     sheets, seen, ranks = list(labels.sheets), Counter[float](), {}
     for position in np.random.default_rng(seed).permutation(len(sheets)):
         if numbers := labels.sheets[sheets[position]].keys() & labels.texts.keys():
@@ -52,30 +36,28 @@ def _squares(values: NDArray[np.generic]) -> NDArray[np.generic]:
 
 
 def gather(
-    image: Image, labels: Labels, legend: Legend, reach: int, seed: int, notes: Notes
+    image: Image, labels: Labels, legend: Legend, halo: int, seed: int, notes: Notes
 ) -> Mosaic:
-    """With `reach` pixels around each label. Of too many labels, a random part is taken."""
-    read, rings = class_reader(labels, legend), -(-reach // SIDE)
+    """Reads `halo` pixels around each label. Of too many labels, it takes a random part."""
+    read, rings = class_reader(labels, legend), -(-halo // SIDE)
     needed = np.zeros([-(-length // SIDE) for length in image.shape], bool)
     labelled: dict[tuple[int, int], NDArray[np.generic]] = {}
-    sheets, held = _in_turn(labels, seed), 0
+    sheets, square_count = _shuffled_sheets(labels, seed), 0
     for taken, sheet in enumerate(sheets):
-        size = held * len(image.bands) * SIDE**2 * 4
+        size = square_count * len(image.bands) * SIDE**2 * 4
         if size > MAX_BYTES or len(labelled) * SIDE**2 > MAX_LABELLED_PIXELS:
-            notes.add(
-                f"The labels are more than training holds, and it uses {taken / len(sheets):.0%}.",
-                f"标注数量超过训练所能容纳的上限，随机使用其中的 {taken / len(sheets):.0%}。",
-            )
+            notes.add("crops.training.too_many_labels", share=taken / len(sheets))
             break
         margins = [(0, -length % SIDE) for length in sheet.shape]
         squares = _squares(np.pad(read(sheet), margins, constant_values=UNLABELLED))
-        some, top, left = (squares != UNLABELLED).any((2, 3)), sheet.top // SIDE, sheet.left // SIDE
-        for row, column in np.argwhere(some).tolist():
+        has_labels = (squares != UNLABELLED).any((2, 3))
+        top, left = sheet.top // SIDE, sheet.left // SIDE
+        for row, column in np.argwhere(has_labels).tolist():
             labelled[top + row, left + column] = squares[row, column].copy()
-        around = Tile(top, left, top + len(some), left + some.shape[1]).grown(rings)
+        around = Tile(0, 0, *has_labels.shape).moved(top, left).grown(rings)
         inside = around.clipped(needed.shape)
-        near = maximum_filter(np.pad(some, rings), 2 * rings + 1)[inside.within(around)]
-        held += int(np.count_nonzero(near & ~needed[inside.window]))
+        near = maximum_filter(np.pad(has_labels, rings), 2 * rings + 1)[inside.within(around)]
+        square_count += int(np.count_nonzero(near & ~needed[inside.window]))
         needed[inside.window] |= near
 
     unlabelled = needed.copy()
@@ -87,7 +69,7 @@ def gather(
     classes = np.stack([np.full((SIDE, SIDE), UNLABELLED, np.uint8), *labelled.values()])
     classes[np.isnan(values[0, : len(classes)])] = UNLABELLED
     corners = np.vstack([[0, 0], places * SIDE]).astype(np.int32)
-    return Mosaic(np.pad(index, 1), corners, values, classes)
+    return Mosaic(image.shape, np.pad(index, 1), corners, values, classes)
 
 
 def _read_squares(image: Image, index: NDArray[np.int32]) -> NDArray[np.float32]:
@@ -102,5 +84,6 @@ def _read_squares(image: Image, index: NDArray[np.int32]) -> NDArray[np.float32]
             values[:, index[rows, columns]] = squares[:, rows - edges[0], columns - edges[1]]
 
     shape = READ_SHAPE[0] // SIDE, READ_SHAPE[1] // SIDE
-    map_tiles(read, index.shape, label=f"Reading {image.name}", tile_shape=shape)
+    label = Message("crops.training.reading", image=image.name)
+    map_tiles(read, index.shape, label=label, tile_shape=shape)
     return values

@@ -1,4 +1,4 @@
-"""Which labels are learned from, which choose the checkpoint, and which are kept for the test."""
+"""Splitting the labels into spatial blocks for training, validation and the test."""
 
 from enum import IntEnum
 
@@ -11,24 +11,25 @@ from scipy.sparse.csgraph import connected_components
 from gengdi.crops.training.mosaic import SIDE, UNLABELLED, Mosaic, Positions, classes_at
 
 BLOCKS = 48
-VAST = 50_000  # pixels; such a patch is cut, if it also spans several blocks
-MIN_LEARNED = 0.5  # of each class
-FLAT = np.pad(np.ones((1, 3, 3), bool), [(1, 1), (0, 0), (0, 0)])
+MAX_PATCH_PIXELS = 50_000  # A larger patch is cut, if it also spans several blocks.
+MIN_TRAINING_SHARE = 0.5  # of each class
+WITHIN_SQUARE = np.pad(np.ones((1, 3, 3), bool), [(1, 1), (0, 0), (0, 0)])
 
 
-class Role(IntEnum):
-    LEARN = 0
-    WATCH = 1
+class Split(IntEnum):
+    TRAINING = 0
+    VALIDATION = 1
+    """These blocks choose a network's best checkpoint."""
     TEST = 2
 
 
 def patches_of(mosaic: Mosaic, labelled: Positions) -> NDArray[np.int32]:
     """A number for each connected patch of one class, such as a drawn field."""
     pieces, count = np.zeros(mosaic.classes.shape, np.int32), 0
-    for own in np.unique(mosaic.classes.take(labelled)):
-        found, more = ndimage.label(mosaic.classes == own, FLAT)
-        pieces[found > 0] = found[found > 0] + count
-        count += more
+    for label in np.unique(mosaic.classes.take(labelled)):
+        numbers, added = ndimage.label(mosaic.classes == label, WITHIN_SQUARE)
+        pieces[numbers > 0] = numbers[numbers > 0] + count
+        count += added
     ends = []
     for down, across in ((1, 0), (0, 1)):
         edge = labelled[(labelled // SIDE**down) % SIDE == SIDE - 1]
@@ -42,53 +43,64 @@ def patches_of(mosaic: Mosaic, labelled: Positions) -> NDArray[np.int32]:
 
 
 def blocks_of(mosaic: Mosaic, labelled: Positions) -> Positions:
-    """About 48 squares that hold labels. A patch goes whole to its centre's, unless it is vast.
+    """Each pixel's block, of about 48. A patch goes whole to the block of its centre.
 
-    A field that lay on both sides would be recognised, not predicted.
+    A field that lay in two splits would leak the test labels into training.
     """
-    patches, places, spans = patches_of(mosaic, labelled), mosaic.places(labelled), []
-    for along in places:
-        first, last = np.full(patches.max() + 1, along.max()), np.zeros(patches.max() + 1, np.intp)
-        np.minimum.at(first, patches, along)
-        np.maximum.at(last, patches, along)
-        spans.append(((first + last) // 2, (last - first + 1) / (np.ptp(along) + 1)))
-    whole = ((spans[0][1] * spans[1][1] < 2 / BLOCKS) | (np.bincount(patches) < VAST))[patches]
-    for along, (centres, _) in zip(places, spans, strict=True):
-        along[whole] = centres[patches[whole]]
-        along -= along.min()
+    patches, places = patches_of(mosaic, labelled), mosaic.places(labelled)
+    sizes, spans = np.bincount(patches), []
+    for coordinate in places:
+        first, last = np.full(len(sizes), coordinate.max()), np.zeros(len(sizes), np.intp)
+        np.minimum.at(first, patches, coordinate)
+        np.maximum.at(last, patches, coordinate)
+        spans.append(((first + last) // 2, (last - first + 1) / (np.ptp(coordinate) + 1)))
+    whole = ((spans[0][1] * spans[1][1] < 2 / BLOCKS) | (sizes < MAX_PATCH_PIXELS))[patches]
+    for coordinate, (centres, _) in zip(places, spans, strict=True):
+        coordinate[whole] = centres[patches[whole]]
+        coordinate -= coordinate.min()
     rows, columns = places
-    side, some = int(max(rows.max(), columns.max())) + 1, slice(None, None, len(rows) // 10**5 + 1)
-    while side > 8 and len(np.unique(rows[some] // side << 32 | columns[some] // side)) < BLOCKS:
+
+    def block_keys(side: int, step: int = 1) -> Positions:
+        return rows[::step] // side << 32 | columns[::step] // side
+
+    side = int(max(rows.max(), columns.max())) + 1
+    while side > 8 and len(np.unique(block_keys(side, len(rows) // 10**5 + 1))) < BLOCKS:
         side = int(side * 0.85)
-    keys = rows // side << 32 | columns // side
+    keys = block_keys(side)
     return np.searchsorted(np.unique(keys), keys)
 
 
-def deal(counts: NDArray[np.int64], shares: dict[Role, float], seed: int) -> NDArray[np.uint8]:
-    """A role for each block, from its pixels per class. Each class gets into each if it can."""
-    roles, totals = np.full(len(counts), Role.LEARN, np.uint8), counts.sum(0)
+def assign_blocks(
+    counts: NDArray[np.int64], shares: dict[Split, float], seed: int
+) -> NDArray[np.uint8]:
+    """Each block's split, from its pixels per class. Every split gets every class if it can."""
+    splits, totals = np.full(len(counts), Split.TRAINING, np.uint8), counts.sum(0)
     order = np.random.default_rng(seed).permutation(len(counts))
-    for role, share in shares.items():
-        for wanted in [*np.argsort(totals), None]:
+    for split, share in shares.items():
+        for target in [*np.argsort(totals), None]:
             for block in order:
-                held = counts[roles == role].sum(0)
-                if wanted is None and held.sum() >= share * totals.sum():
+                held = counts[splits == split].sum(0)
+                if target is None and held.sum() >= share * totals.sum():
                     break
-                if wanted is not None and held[wanted] >= share / 4 * totals[wanted]:
+                if target is not None and held[target] >= share / 4 * totals[target]:
                     break
-                left = counts[roles == Role.LEARN].sum(0) - counts[block]
-                useful = wanted is None or counts[block, wanted] >= totals[wanted] / len(counts) / 2
-                if roles[block] == Role.LEARN and useful and (left >= MIN_LEARNED * totals).all():
-                    roles[block] = role
-    return roles
+                left = counts[splits == Split.TRAINING].sum(0) - counts[block]
+                useful = target is None or counts[block, target] >= totals[target] / len(counts) / 2
+                can_spare = (left >= MIN_TRAINING_SHARE * totals).all()
+                if splits[block] == Split.TRAINING and useful and can_spare:
+                    splits[block] = split
+    return splits
 
 
-def split(mosaic: Mosaic, shares: dict[Role, float], seed: int) -> dict[Role, NDArray[np.uint8]]:
-    """The mosaic's classes once per role, unlabelled where they have another."""
+def split_labels(
+    mosaic: Mosaic, shares: dict[Split, float], seed: int
+) -> dict[Split, NDArray[np.uint8]]:
+    """For each split, the mosaic's classes with the labels of the other splits removed."""
     labelled = np.flatnonzero(mosaic.classes != UNLABELLED)
     blocks, classes = blocks_of(mosaic, labelled), mosaic.classes.take(labelled)
     counts = np.zeros((blocks.max() + 1, int(classes.max()) + 1), np.int64)
     np.add.at(counts, (blocks, classes), 1)
-    roles = np.zeros_like(mosaic.classes)
-    roles.put(labelled, deal(counts, shares, seed)[blocks])
-    return {role: np.where(roles == role, mosaic.classes, np.uint8(UNLABELLED)) for role in Role}
+    splits = np.zeros_like(mosaic.classes)
+    splits.put(labelled, assign_blocks(counts, shares, seed)[blocks])
+    blank = np.uint8(UNLABELLED)
+    return {split: np.where(splits == split, mosaic.classes, blank) for split in Split}

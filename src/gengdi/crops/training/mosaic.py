@@ -27,23 +27,25 @@ class Mosaic:
     Square 0 is blank and stands for all that is not held. The labelled squares come next.
     """
 
+    shape: tuple[int, int]
+    """The image's rows and columns."""
     index: NDArray[np.int32]
     """The square at each place of the image, with a border of blank ones."""
     corners: NDArray[np.int32]
     """Each square's top row and left column."""
     values: Bands
     classes: NDArray[np.uint8]
-    """Of the blank square and the labelled ones."""
+    """The labels of the blank square and the labelled ones, as positions in the legend."""
 
     def find(self, rows: NDArray[Any], columns: NDArray[Any]) -> Positions:
-        """The positions of pixels among those held."""
+        """The flat positions in the mosaic of these pixels of the image."""
         down = np.clip((rows >> BITS) + 1, 0, len(self.index) - 1)
         across = np.clip((columns >> BITS) + 1, 0, self.index.shape[1] - 1)
         inside = (rows & SIDE - 1) << BITS | columns & SIDE - 1
         return self.index[down, across].astype(np.intp) << 2 * BITS | inside
 
     def places(self, positions: Positions) -> tuple[Positions, Positions]:
-        """Their rows and columns in the image."""
+        """The rows and columns in the image of these positions."""
         top, left = self.corners[positions >> 2 * BITS].T
         return top + (positions >> BITS & SIDE - 1), left + (positions & SIDE - 1)
 
@@ -51,14 +53,12 @@ class Mosaic:
         return self.values.reshape(len(self.values), -1).take(positions, axis=1)
 
     def positions_in(self, tile: Tile) -> Positions:
-        return self.find(
-            np.arange(tile.top, tile.bottom)[:, None], np.arange(tile.left, tile.right)
-        )
+        return self.find(*np.ogrid[tile.window])
 
     def around(self, tile: Tile) -> Bands:
         return self.bands_at(self.positions_in(tile))
 
 
 def classes_at(classes: NDArray[np.uint8], positions: Positions) -> NDArray[np.uint8]:
-    """From a mosaic's classes, or a part of them."""
+    """Looks up a mosaic's classes or a split of them. Other squares are unlabelled."""
     return classes.take(positions * (positions < classes.size))

@@ -1,23 +1,26 @@
 """The network and its training, with the defaults that the settings leave open."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
-from gengdi.crops.network.design import Design
-from gengdi.crops.settings import SWITCHES, CropSettings
+from gengdi.core.messages import Message
+from gengdi.crops.network.architecture import Architecture
+from gengdi.crops.settings import COMPONENTS, ClassifierSettings
 from gengdi.learn.nn.budget import budget_seconds
+from gengdi.learn.nn.estimate import TrainingSize
 
 BATCH_PIXELS = 2**15
-# Within a budget of minutes. Beyond this, few labels are only learned by heart.
-STEPS_FOR_ANY, MAX_PASSES = 300, 200
-RATES = {"muon": 0.018, "sgd": 0.01}
-PRETRAINED_RATE = 0.1  # of the usual one, so that the weights are tuned and not replaced
+# These cap the steps within a budget of minutes, as more would only overfit a few labels.
+BASE_STEPS, MAX_EPOCHS = 300, 200
+DEFAULT_RATES = {"muon": 0.018, "sgd": 0.01}
+PRETRAINED_RATE = 0.1  # of the default rate, so that the weights are tuned and not replaced
 
 
 @dataclass(frozen=True)
 class Schedule:
-    design: Design
+    architecture: Architecture
     weights: Path | None
     optimizer: str
     learning_rate: float
@@ -25,20 +28,54 @@ class Schedule:
     seconds: float
     steps: float
 
+    def size(self, channels: int, classes: int, is_preset: bool) -> TrainingSize:
+        side = min(self.architecture.tile, 64 * self.architecture.stride)
 
-def design_of(settings: CropSettings) -> Design:
-    stride = settings.stride or (2 if settings.backbone == "compact" else 4)
+        def build() -> Any:
+            from gengdi.crops.network.upernet import UPerNet
+
+            return UPerNet(channels, classes, replace(self.architecture, tile=side))
+
+        return TrainingSize(
+            section="crops",
+            is_preset=is_preset,
+            build=build,
+            channels=channels,
+            trial_side=side,
+            batch_pixels=self.batch * self.architecture.tile**2,
+            steps=self.steps,
+            budget_s=self.seconds,
+            memory_remedy=Message("crops.smaller_batch"),
+        )
+
+
+def pretrained_weights(settings: ClassifierSettings) -> Path | None:
+    """Finds or downloads the backbone's weights, and checks that they fit it."""
+    if not (settings.weights and settings.model == "upernet"):
+        return None
+    from gengdi.crops.network.pretrained import find_weights, read_weights
+
+    read_weights(path := find_weights(settings.weights, settings.backbone), settings.backbone)
+    return path
+
+
+def architecture_of(settings: ClassifierSettings) -> Architecture:
+    stride = settings.first_stride
     tile = settings.tile or (32 if settings.backbone == "compact" and stride < 4 else 32 * stride)
-    return Design(settings.backbone, stride, tile, *(getattr(settings, key) for key in SWITCHES))
+    components = {key: getattr(settings, key) for key in COMPONENTS}
+    return Architecture(settings.backbone, stride, tile, **components)
 
 
-def schedule_of(settings: CropSettings, weights: Path | None, labelled: int, area: int) -> Schedule:
-    """For so many labelled pixels, in squares that have this `area` in pixels."""
-    design = design_of(settings)
-    batch = settings.batch or max(BATCH_PIXELS // design.tile**2, 4)
-    per_epoch = (settings.tiles_per_epoch or area / design.tile**2) / batch
+def schedule_of(
+    settings: ClassifierSettings, weights: Path | None, labelled: int, area: int
+) -> Schedule:
+    """`labelled` counts the labelled pixels, and `area` all pixels of the squares with labels."""
+    architecture = architecture_of(settings)
+    batch = settings.batch or max(BATCH_PIXELS // architecture.tile**2, 4)
+    per_epoch = (settings.tiles_per_epoch or area / architecture.tile**2) / batch
     seconds = budget_seconds(settings.minutes, settings.epochs)
-    rate = settings.learning_rate or RATES[settings.optimizer] * (PRETRAINED_RATE if weights else 1)
-    enough = STEPS_FOR_ANY + MAX_PASSES * labelled / batch / design.tile**2
-    steps = math.ceil(per_epoch * settings.epochs if settings.epochs else enough)
-    return Schedule(design, weights, settings.optimizer, rate, batch, seconds, steps)
+    default_rate = DEFAULT_RATES[settings.optimizer] * (PRETRAINED_RATE if weights else 1)
+    rate = settings.learning_rate or default_rate
+    max_steps = BASE_STEPS + MAX_EPOCHS * labelled / batch / architecture.tile**2
+    steps = math.ceil(per_epoch * settings.epochs if settings.epochs else max_steps)
+    return Schedule(architecture, weights, settings.optimizer, rate, batch, seconds, steps)

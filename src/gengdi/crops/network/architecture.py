@@ -20,7 +20,7 @@ BACKBONES = {
 
 
 @dataclass(frozen=True)
-class Design:
+class Architecture:
     backbone: str = "compact"
     stride: int = 2
     """Pixels per feature in the first of the four stages. Each later one doubles it."""
@@ -33,11 +33,15 @@ class Design:
     duc: bool = True
 
     @property
+    def pyramid_width(self) -> int:
+        return BACKBONES[self.backbone].pyramid_width
+
+    @property
     def halo(self) -> int:
-        """How far around a pixel the image matters for it, in practice."""
+        """The radius of the effective receptive field, in pixels."""
         return max(24 * self.stride, self.tile // 2)
 
     @property
     def step(self) -> int:
-        """An image moved by a multiple of this gives the same result, moved."""
+        """The network is equivariant to shifts by a multiple of this."""
         return max(8 * self.stride, self.tile // 4)
