@@ -87,7 +87,8 @@ def test_every_step_gives_the_same_files_also_when_a_worker_is_killed(
     assert len(found) > 30
     assert [name for name in found if found[name] != wanted[name]] == []
     steps = "change.sample change.suitability change.forecast change.ensemble"
-    steps += " reserve.data.sample reserve.mapping soil.validation soil.maps.mapping crops.mapping"
+    steps += " reserve.data.sample reserve.mapping soil.validation soil.maps.mapping"
+    steps += " crops.mapping.prediction"
     assert {f"gengdi.{own}" for own in steps.split()} <= set(shipped)
     assert not (spread.folder / ".gengdi" / "results" / "cluster").exists()
 
