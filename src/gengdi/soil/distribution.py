@@ -55,11 +55,10 @@ class ErrorDistribution:
         quantiles[(LEVELS >= 1 - TAIL) & (quantiles < 0)] = 0
         return cls(quantiles, floor)
 
-    def interval(self, prediction: Floats, std: Floats) -> tuple[Floats, Floats]:
+    def interval(self, prediction: Floats, std: Floats) -> list[Floats]:
         """The 90% prediction interval: 5% of new samples fall below it, and 5% above."""
         factors = np.interp([TAIL, 1 - TAIL], LEVELS, self.quantiles)
-        lower, upper = (np.maximum(prediction + factor * std, self.floor) for factor in factors)
-        return lower, upper
+        return [np.maximum(prediction + factor * std, self.floor) for factor in factors]
 
     def cdf(self, value: float, prediction: NDArray[Any], std: NDArray[Any]) -> Floats:
         """The probability that a new sample is at most `value`. NaN where the prediction is."""

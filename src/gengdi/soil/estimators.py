@@ -15,6 +15,7 @@ from gengdi.core.messages import listing
 from gengdi.core.validation import validate
 from gengdi.runtime.tiles import map_jobs
 from gengdi.soil.distribution import ErrorDistribution, Prediction
+from gengdi.soil.kriging.quadtree import morton_keys
 from gengdi.soil.kriging.variogram import Variogram
 from gengdi.soil.models import MODELS, WITHOUT_COVARIATES
 from gengdi.soil.models.residual import fit_regressor
@@ -139,14 +140,18 @@ class SoilRegressor(RegressorMixin, BaseEstimator):
         validation.check_is_fitted(self, "model_")
         locations = X if isinstance(X, Locations) else self._locate(self._as_table(X, reset=False))
         predicted = np.empty((len(Prediction._fields), len(locations)))
+        batches: Any = [slice(i, i + BATCH_SIZE) for i in range(0, len(locations), BATCH_SIZE)]
+        if len(batches) > 1 and not isinstance(X, Locations):
+            # Nearby targets share their kriging systems, so a batch is made compact, like a tile.
+            order = np.argsort(morton_keys(locations.x, locations.y), kind="stable")
+            batches = [order[batch] for batch in batches]
 
-        def predict_batch(start: int) -> None:
-            batch = slice(start, start + BATCH_SIZE)
+        def predict_batch(batch: Any) -> None:
             mean, variance = self.model_.predict(self.training_.fill_gaps(locations[batch]))
             mean, std = np.maximum(mean, self.errors_.floor), np.sqrt(variance) * self._std_scale
             predicted[:, batch] = mean, std, *self.errors_.interval(mean, std)
 
-        map_jobs(predict_batch, range(0, len(locations), BATCH_SIZE))
+        map_jobs(predict_batch, batches)
         return Prediction(*predicted)
 
     @property

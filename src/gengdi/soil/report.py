@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from gengdi.core.arrays import Floats
 from gengdi.core.messages import NONE, Message, Text, listing
 from gengdi.geo.colours import BLUES, BROWNS, shades
 from gengdi.geo.grid import cells_at, crs_name
@@ -26,7 +25,7 @@ from gengdi.report.blocks import (
     Table,
 )
 from gengdi.report.charts import chart, round_steps, thinned
-from gengdi.report.maps import Frame, Key, Picture
+from gengdi.report.maps import Frame, Key
 from gengdi.report.numbers import AreaFormat, decimals_for, number, percent
 from gengdi.report.presentation import Presentation
 from gengdi.report.scores import Score
@@ -87,7 +86,7 @@ def console(first: SoilResult) -> Iterator[Block]:
         yield Paragraph(Message("soil.further_scores", target=title, rmse=rmse, coverage=coverage))
 
 
-def class_breaks(values: NDArray[Any], ramp: Sequence[str]) -> tuple[NDArray[np.float64], Key]:
+def class_breaks(values: Floats, ramp: Sequence[str]) -> tuple[Floats, Key]:
     """Round class breaks, and their legend. The rare extremes share the end classes."""
     low, high = np.nanquantile(values, [0.02, 0.98])
     breaks = round_steps(low, high, CLASSES)
@@ -140,16 +139,16 @@ class _Section:
             yield Paragraph(Message("soil.not_far"), "warning")
 
     def exhibits(self) -> Iterator[Block]:
-        if maps := self.result.maps:
+        if self.result.maps:
             title, unit = self.plan.title, self.plan.unit_suffix
             caption = Message("soil.prediction_map", target=title, unit=unit)
-            std = Map(self._layer(maps.layers["std"], BLUES), Message("soil.std_map"))
-            yield Columns([Map(self._layer(maps.layers["prediction"], BROWNS), caption), std])
+            std = self._map("std", BLUES, Message("soil.std_map"))
+            yield Columns([self._map("prediction", BROWNS, caption), std])
 
-    def _layer(self, cells: NDArray[Any], ramp: Sequence[str]) -> Picture:
-        values = self.frame.sample(cells)
+    def _map(self, layer: str, ramp: Sequence[str], caption: Message) -> Map:
+        values = self.frame.sample(cells := self.result.cells(layer)[0])
         breaks, key = class_breaks(values if np.isfinite(values).any() else cells, ramp)
-        return self.frame.picture(np.digitize(values, breaks), key)
+        return Map(self.frame.picture(np.digitize(values, breaks), key), caption)
 
     def _errors(self, title: Text, errors: Sequence[Errors], style: Style = "") -> Row:
         cells = [title]

@@ -79,7 +79,7 @@ def test_the_gradient_of_the_marginal_likelihood():
     features, values, logs = rng.normal(size=(30, 4)), rng.normal(size=30), rng.normal(size=9)
 
     def loss(logs):
-        return process._Posterior(features, values, process.Hyperparameters.from_logs(logs)).loss()
+        return process._Posterior(features, values, process.from_logs(logs)).loss()
 
     assert_allclose(
         loss(logs)[1], approx_fprime(logs, lambda nearby: loss(nearby)[0], 1e-6), atol=1e-4

@@ -38,9 +38,9 @@ class Hyperparameters(NamedTuple):
     range: float
     lengths: Floats
 
-    @classmethod
-    def from_logs(cls, logs: Floats) -> "Hyperparameters":
-        return cls._make([*np.exp(logs[:5]), np.exp(logs[5:])])
+
+def from_logs(logs: Floats) -> Hyperparameters:
+    return Hyperparameters._make([*np.exp(logs[:5]), np.exp(logs[5:])])
 
 
 class _Posterior:
@@ -95,14 +95,14 @@ def fit_hyperparameters(features: Floats, values: Floats) -> Hyperparameters:
     stds = np.array([PRIOR_LOG_STD] * len(PRIOR_MEDIANS) + [LENGTH_PRIOR_LOG_STD] * count)
 
     def loss(logs: Floats) -> tuple[float, Floats]:
-        value, gradient = _Posterior(features, values, Hyperparameters.from_logs(logs)).loss()
+        value, gradient = _Posterior(features, values, from_logs(logs)).loss()
         z_scores = (logs - prior) / stds
         return value + z_scores @ z_scores / 2, gradient + z_scores / stds
 
     bounds = np.column_stack([prior - 9, prior + 6])
     options = {"maxiter": MAX_ITERATIONS, "ftol": 1e-4}
     best = minimize(loss, prior, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
-    return Hyperparameters.from_logs(best.x)
+    return from_logs(best.x)
 
 
 @njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")

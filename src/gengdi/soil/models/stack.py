@@ -51,7 +51,7 @@ class Stack(Model):
 
 
 def fit_stack(training: TrainingSet) -> Stack:
-    members: dict[str, tuple[float, Model]] = {
+    members = {
         "kriging": (0.15, KrigingModel(training, exact=False)),
         "forest": (0.35, fit_forest(training)),
         "process": (0.5, GaussianProcess(training)),

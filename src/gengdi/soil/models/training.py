@@ -187,7 +187,6 @@ class Model(Protocol):
 
     def leave_one_out(self) -> Estimate:
         """Each sample's prediction without its site, for stacking and for calibration."""
-        ...
 
     def parts(self, locations: Locations) -> dict[str, Floats]:
         """The predictions of the model's components, which are scored beside it."""
