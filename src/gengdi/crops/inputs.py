@@ -27,10 +27,9 @@ from gengdi.geo.io.image import Image
 from gengdi.geo.io.layers import Opened, files_of, layer_name, layer_place, open_layer
 from gengdi.geo.legend import Legend
 from gengdi.geo.masks import MaskReader, mask_reader, window_of_area
-from gengdi.geo.overhang import Boundary
 from gengdi.geo.resample import cut
 from gengdi.geo.settings import Layer
-from gengdi.geo.zoning import read_zoning, whole_region
+from gengdi.geo.zoning import Boundary, read_zoning, whole_region
 from gengdi.land.exchange import PlannedCropMap
 from gengdi.land.reader import Reader
 from gengdi.runtime.tiles import Tile
@@ -112,12 +111,12 @@ class CropInputs:
 
     def _study_area(self, scene: Image) -> tuple[Image, StudyArea]:
         image, inside, boundary = self._boundary(scene)
-        zoning, zones = whole_region(self._project.name, image.grid), None
+        zoning = whole_region(self._project.name, image.grid)
         if layer := self._project.zones:
             with self._reading(layer, "zones") as name:
                 opened = self._open_layer(layer, name, scene)
-                zoning, zones = read_zoning(opened, layer, image.grid, self._notes), (opened, layer)
-        return image, study_area(image.grid, zoning, inside, zones, boundary)
+                zoning = read_zoning(opened, layer, image.grid, self._notes)
+        return image, study_area(image.grid, zoning, inside, boundary)
 
     def plan(self) -> CropPlan | None:
         """None if there are faults, which go to the problems."""

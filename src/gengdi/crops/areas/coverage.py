@@ -15,9 +15,8 @@ from gengdi.geo.io.image import Image, glimpses
 from gengdi.geo.legend import NO_CLASS
 from gengdi.geo.masks import MaskReader
 from gengdi.geo.nodata.placement import Overview, reaching_edge
-from gengdi.geo.overhang import Boundary, Overhang, ZoneSource, overhang_of
 from gengdi.geo.zones import NO_ZONE
-from gengdi.geo.zoning import Zoning
+from gengdi.geo.zoning import Boundary, Overhang, Zoning, overhang_of
 from gengdi.runtime.tiles import Tile, map_jobs, map_tiles
 
 MIN_NOTED_SHARE = 0.005  # of the study area
@@ -53,17 +52,13 @@ class StudyArea:
 
 
 def study_area(
-    grid: Grid,
-    zoning: Zoning,
-    inside: MaskReader | None,
-    zones: ZoneSource | None,
-    boundary: Boundary | None,
+    grid: Grid, zoning: Zoning, inside: MaskReader | None, boundary: Boundary | None
 ) -> StudyArea:
     """`zoning` and `inside` are those layers on the grid."""
-    overhang = overhang_of(grid, zones, boundary)
-    if zones is None:
+    overhang = overhang_of(grid, zoning, boundary)
+    if zoning.outlines is None:
         overhang = replace(overhang, zones_ha={zoning.names[0]: overhang.total_ha})
-    return StudyArea(zoning, inside, overhang, bool(inside or zones))
+    return StudyArea(zoning, inside, overhang, bool(inside or zoning.outlines))
 
 
 @dataclass(frozen=True)

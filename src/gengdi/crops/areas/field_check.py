@@ -186,16 +186,15 @@ def estimate_areas(
     keys = validate(_Keys, {"crop_map": crop_map} | given)
     notes = Notes() if notes is None else notes
     raster, class_map = _open_map(keys.crop_map, notes)
-    zoning, zones, points = whole_region("all", class_map.grid), None, None
+    zoning, points = whole_region("all", class_map.grid), None
     if keys.zones:
         with about(name := layer_name(keys.zones, "zones")):
             opened = open_layer(keys.zones, name, notes)
             opened = Georeferencer([raster, opened], None, notes).place(opened)
             zoning = read_zoning(opened, keys.zones, class_map.grid, notes)
-            zones = opened, keys.zones
     # Without zones, nothing tells a finished map's gaps from the land around it.
-    inside = None if zones else lambda tile: class_map.cells[tile.window] != NO_CLASS
-    area = study_area(class_map.grid, zoning, inside, zones, None)
+    inside = None if keys.zones else lambda tile: class_map.cells[tile.window] != NO_CLASS
+    area = study_area(class_map.grid, zoning, inside, None)
     if keys.reference:
         with about(name := layer_name(keys.reference, "reference")):
             points = read_reference(keys.reference, name, class_map.grid, class_map.legend, notes)

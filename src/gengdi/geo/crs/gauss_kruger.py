@@ -13,29 +13,15 @@ from gengdi.core.errors import InputError
 from gengdi.core.messages import Message, listing
 from gengdi.core.notes import Notes
 from gengdi.geo.cell_metrics import METRES_PER_DEGREE
-from gengdi.geo.crs.zone_numbers import (
-    FALSE_EASTING_M,
-    FIRST_ZONE,
-    LAST_ZONE,
-    ZONE_M,
-    central_meridian,
-)
+from gengdi.geo.crs.zone_numbers import FALSE_EASTING_M, ZONE_M, central_meridian, zone_of
 from gengdi.geo.grid import reproject
 from gengdi.geo.io.tables.points import PointTable
 
 CGCS2000 = pyproj.CRS.from_epsg(4490)
-MAX_OFFSET_M = 400_000  # An easting lies at most this far from the central meridian.
 MIN_NORTHING_M, MAX_NORTHING_M = 1_900_000, 6_000_000
 MAX_GAP_M = 50_000  # Two zones' points lie this near each other, unless they spread further.
 MAX_FROM_EDGE_M = 15_000
 SCALE, FALSE_EASTING = "8805", "8806"  # EPSG's codes for these parameters
-
-
-def zone_of(eastings: Floats | float) -> Floats:
-    """0 for an easting without the zone's number, and NaN for a number that is no easting."""
-    zones, rest = np.divmod(eastings, ZONE_M)
-    known = (zones == 0) | ((zones >= FIRST_ZONE) & (zones <= LAST_ZONE))
-    return np.where(known & (abs(rest - FALSE_EASTING_M) < MAX_OFFSET_M), zones, np.nan)
 
 
 def is_northing(values: Floats) -> bool:

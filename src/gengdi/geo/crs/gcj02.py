@@ -45,12 +45,6 @@ def is_bd09(crs: str | None) -> bool:
     return _consists_of(BAIDU_NAMES, crs)
 
 
-def is_from_amap(fields: Iterable[str]) -> bool:
-    """Whether a layer has the fields of Amap's boundaries, which DataV hands on."""
-    names = {fold(name)[:10] for name in fields}
-    return bool(names & DATAV_FIELDS or ("adcode" in names and names & BESIDE_ADCODE))
-
-
 def ask_about_gcj02(sign: Text, otherwise: int | str = 4326) -> InputError:
     """`sign` is the start of a sentence that goes on with the word GCJ-02."""
     return InputError("geo.crs.may_be_gcj02", sign=sign, epsg=otherwise)
@@ -58,7 +52,8 @@ def ask_about_gcj02(sign: Text, otherwise: int | str = 4326) -> InputError:
 
 def sign_of_gcj02(source: object, fields: Iterable[str] = ()) -> Message | None:
     """What shows that a file may be in GCJ-02, for `ask_about_gcj02`."""
-    if is_from_amap(fields):
+    names = {fold(name)[:10] for name in fields}
+    if names & DATAV_FIELDS or ("adcode" in names and names & BESIDE_ADCODE):
         return Message("geo.crs.gcj02_by_fields")
     if not (isinstance(source, Path) and source.is_file()):
         return None

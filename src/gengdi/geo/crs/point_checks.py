@@ -11,7 +11,8 @@ from gengdi.core.errors import InputError
 from gengdi.core.messages import Message, Text, listing
 from gengdi.core.notes import Notes
 from gengdi.geo.cell_metrics import METRES_PER_DEGREE
-from gengdi.geo.crs.gauss_kruger import in_one_zone, is_gauss_kruger, is_northing, zone_of
+from gengdi.geo.crs.gauss_kruger import in_one_zone, is_gauss_kruger, is_northing
+from gengdi.geo.crs.zone_numbers import zone_of
 from gengdi.geo.grid import LONGITUDE_LATITUDE, Grid, crs_of, reproject, to_map
 from gengdi.geo.io.layers import Opened
 from gengdi.geo.io.raster import Raster
