@@ -27,23 +27,23 @@ def map_path(case: str, year: int) -> Path:
 def land(case: str, years: tuple[int, ...]) -> dict[str, Any]:
     """The `[land]` section. No water mask is used: Wuhan's describes the test date."""
 
-    def at(*names: str) -> list[Any]:
+    def paths(*names: str) -> list[Any]:
         return [str(LAND / case / name) for name in names]
 
-    soil = {"path": at("wh_soiltype.tif")[0], "categorical": True}
-    rest = {
-        "wuhan_plus": {"drivers": [*at("wh_df_dem.tif", "wh_Pop.tif"), soil], "cropland": 3},
+    soil = {"path": paths("wh_soiltype.tif")[0], "categorical": True}
+    settings = {
+        "wuhan_plus": {"drivers": [*paths("wh_df_dem.tif", "wh_Pop.tif"), soil], "cropland": 3},
         "wuhan_yearly": {
-            "drivers": at("dem.tif"),
-            "boundary": {"path": at("Wuhan.tif")[0], "value": list(range(13))},
+            "drivers": paths("dem.tif"),
+            "boundary": {"path": paths("Wuhan.tif")[0], "value": list(range(13))},
         },
-        "plum_island": {"drivers": at("ef_*.tif")},
+        "plum_island": {"drivers": paths("ef_*.tif")},
         "dongguan_flus": {
-            "drivers": at("dem_dg.tif", "slope.tif", "Aspect.tif", "tocity_dg.tif", "disto*.tif")
+            "drivers": paths("dem_dg.tif", "slope.tif", "Aspect.tif", "tocity_dg.tif", "disto*.tif")
         },
         "cedar_creek_nlcd": {"cropland": 82},
     }
-    return {"maps": {year: str(map_path(case, year)) for year in years}} | rest[case]
+    return {"maps": {year: str(map_path(case, year)) for year in years}} | settings[case]
 
 
 def read(path: Path) -> np.ma.MaskedArray:

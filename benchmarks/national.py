@@ -39,22 +39,19 @@ def write_project(folder: Path, side: int) -> Path:
     return folder / "project.toml"
 
 
+def measure_commands(project: Path) -> tuple[float, float, float]:
+    """The seconds of `check` and of `run`, and the peak memory of `run` in GB."""
+    check_seconds, _ = measure("-m", "gengdi", "check", project)
+    return check_seconds, *measure("-m", "gengdi", "run", project, "--fresh")
+
+
 def rows() -> Iterator[list[str]]:
     yield ["million cells in each file", "`check`, seconds", "`run`, seconds", "peak GB"]
     with tempfile.TemporaryDirectory() as folder:
         projects = [write_project(Path(folder) / str(side), side) for side in (1, SIDE)]
-        measure("-m", "gengdi", "run", projects[0])  # compiles the kernels
-        found = [
-            [
-                (
-                    measure("-m", "gengdi", "check", p)[0],
-                    *measure("-m", "gengdi", "run", p, "--fresh"),
-                )
-                for p in projects
-            ]
-            for _ in range(REPEATS)
-        ]
-        for project, (check, run, peak) in zip(projects, np.median(found, 0), strict=True):
+        measure("-m", "gengdi", "run", projects[0])  # This compiles the kernels.
+        repeats = [[measure_commands(project) for project in projects] for _ in range(REPEATS)]
+        for project, (check, run, peak) in zip(projects, np.median(repeats, 0), strict=True):
             with rasterio.open(project.with_name("driver.tif")) as file:
                 cells = file.height * file.width / 1e6
             yield [f"{cells:.1f}", f"{check:.1f}", f"{run:.1f}", f"{peak:.2f}"]

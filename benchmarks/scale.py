@@ -19,8 +19,8 @@ def write_region(folder: Path, down: int, across: int) -> Path:
     for path in [*(map_path("wuhan_plus", year) for year in YEARS), *source.glob("wh_*.tif")]:
         with rasterio.open(path) as file:
             values, profile = file.read(1), file.profile
-        more = np.multiply(values.shape, (down - 1, across - 1))
-        values = np.pad(values, [(0, own) for own in more], "symmetric")
+        padding = np.multiply(values.shape, (down - 1, across - 1))
+        values = np.pad(values, [(0, cells) for cells in padding], "symmetric")
         size = dict(zip(("height", "width"), values.shape, strict=True))
         with rasterio.open(folder / path.name, "w", **profile | size) as file:
             file.write(values, 1)
@@ -36,7 +36,7 @@ def rows() -> Iterator[list[str]]:
         for down, across in ((1, 1), (DOWN, ACROSS)):
             project = write_region(Path(folder) / f"{down}x{across}", down, across)
             if down == across:
-                measure("-m", "gengdi", "run", project)  # compiles the kernels
+                measure("-m", "gengdi", "run", project)  # This compiles the kernels.
             seconds, peak = measure("-m", "gengdi", "run", project, "--fresh")
-            cells = (f"{own * down * across / 1e6:.1f}" for own in (last.count(), last.size))
+            cells = (f"{count * down * across / 1e6:.1f}" for count in (last.count(), last.size))
             yield [*cells, f"{seconds:.0f}", f"{peak:.2f}"]

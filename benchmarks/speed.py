@@ -22,7 +22,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import numpy_cars
 
 YEARS, TEST, REPEATS = (2003, 2005, 2010), 2013, 3
-# A small process in between, as a child's peak memory starts from that of its parent.
+# A small process starts the command, as a child's peak memory starts from that of its parent.
 MEASURE = (
     "import resource, subprocess, sys;"
     "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
@@ -83,7 +83,7 @@ def rows(model: str) -> Iterator[list[str]]:
                 Path(folder) / "out.tif",
                 *drivers,
             ]
-        compiled, in_numpy = allocation_seconds(project)  # also leaves the kernels compiled
+        compiled, in_numpy = allocation_seconds(project)  # This also compiles the kernels.
         runs = [[measure(*command) for command in commands.values()] for _ in range(REPEATS)]
         for title, (seconds, peak) in zip(commands, np.median(runs, axis=0), strict=True):
             yield [title, f"{seconds:.1f}", f"{peak:.2f}"]

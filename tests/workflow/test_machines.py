@@ -15,6 +15,7 @@ import numpy as np
 import psutil
 import pytest
 import torch
+from denied import deny
 from made import NAMES, county, crop_project, project, raster, refusal, soil_project, soil_samples
 
 import gengdi
@@ -63,35 +64,6 @@ def hold(monkeypatch, name, is_held):
         replace(source, target)
 
     monkeypatch.setattr(os, "replace", as_on_windows)
-
-
-def deny(monkeypatch, folder):
-    """An access list denies new files and folders, while `os.access` reports that all is well."""
-    tries = []
-
-    def denying(make):
-        def attempt(path, *rest, **options):
-            if folder in Path(path).absolute().parents and not Path(path).exists():
-                tries.append(path)
-                raise PermissionError(errno.EACCES, "Access is denied", str(path))
-            return make(path, *rest, **options)
-
-        return attempt
-
-    for name in ("mkdir", "open"):
-        monkeypatch.setattr(os, name, denying(getattr(os, name)))
-    for name in ("mkdtemp", "mkstemp", "TemporaryFile"):
-        monkeypatch.setattr(tempfile, name, outside(folder, getattr(tempfile, name)))
-    return tries
-
-
-def outside(folder, make):
-    def attempt(*arguments, **options):
-        for value in (*arguments, options.get("dir")):
-            assert not str(value).startswith(str(folder)), "tempfile was used in the user's folder"
-        return make(*arguments, **options)
-
-    return attempt
 
 
 def test_a_result_that_qgis_has_open_is_found_before_training(home, monkeypatch, capsys):

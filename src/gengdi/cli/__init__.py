@@ -16,9 +16,7 @@ from gengdi.core.messages import Message
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 # PyTorch, LightGBM and GDAL report a failed allocation with exceptions of their own.
-FAILED_ALLOCATION = re.compile(
-    r"DefaultCPUAllocator|bad.alloc|out of memory|cannot allocate", re.IGNORECASE
-)
+FAILED_ALLOCATION = re.compile(r"DefaultCPUAllocator|bad.alloc|out of memory|cannot allocate", re.I)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -27,10 +25,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     from cyclopts import CycloptsError, UnusedCliTokensError
 
     from gengdi.cli import console
-    from gengdi.cli.commands import app
+    from gengdi.cli.commands import build_app
 
+    words = sys.argv[1:] if arguments is None else arguments
     try:
-        command, bound, _ = app.parse_args(arguments, exit_on_error=False)
+        command, bound, _ = build_app(words).parse_args(words, exit_on_error=False)
         command(*bound.args, **bound.kwargs)
     except CycloptsError as error:
         if isinstance(error, UnusedCliTokensError):

@@ -1,6 +1,6 @@
 """The commands. Each calls the library, which imports its heavy parts on first use."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,7 +9,7 @@ from cyclopts import App, Parameter
 
 import gengdi
 from gengdi.cli import console
-from gengdi.cli.flags import Fresh, Scheduler, Section, Threads, step_command
+from gengdi.cli.flags import Fresh, Scheduler, Threads, step_command
 from gengdi.core.commands import Command, FileCommand
 from gengdi.core.messages import Message
 from gengdi.land.settings import General, LandSettings
@@ -20,7 +20,6 @@ from gengdi.workflow.steps import STEPS
 Out = Annotated[
     Path | None, Parameter(help="The folder for the results. Default: results, beside the project.")
 ]
-app = App(name="gengdi", help=gengdi.__doc__, version=gengdi.__version__, help_format="plaintext")
 
 
 def _printing(command: Callable[..., Iterable[Block]]) -> Callable[..., None]:
@@ -35,31 +34,26 @@ def _printing(command: Callable[..., Iterable[Block]]) -> Callable[..., None]:
     return run_and_print
 
 
-def _described(results: Any) -> Iterable[Block]:
-    from gengdi.workflow.overview import describe_results
-
-    return describe_results(results)
-
-
 @_printing
 def _run(project: ProjectLike, out: Path | None, **running: Any) -> Iterable[Block]:
-    return _described(gengdi.run(project, out, **running))
+    from gengdi.workflow.overview import describe_results
+
+    return describe_results(gengdi.run(project, out, **running))
 
 
-@app.command(sort_key=0)
 @_printing
 def demo(folder: Path = Path("demo"), /) -> Iterable[Block]:
     """Write a small synthetic county with every layer, and run it."""
-    return _described(gengdi.demo(folder))
+    from gengdi.workflow.overview import describe_results
+
+    return describe_results(gengdi.demo(folder))
 
 
-@app.command(sort_key=1)
 def init(folder: Path = Path(), /) -> None:
     """Write a commented project file."""
     console.show([Paragraph(Message("cli.wrote_project", path=gengdi.init(folder)))])
 
 
-@app.command(sort_key=2)
 @_printing
 def check(
     project: Path = Path(PROJECT_FILE), /, *, out: Out = None, threads: Threads = None
@@ -71,7 +65,6 @@ def check(
     return describe_inputs(gengdi.check(project, out, threads=threads))
 
 
-@app.command(sort_key=3)
 def run(
     project: Path = Path(PROJECT_FILE),
     /,
@@ -87,32 +80,34 @@ def run(
 
 def _of_sections(command: Command) -> Callable[..., None]:
     settings = {"land": LandSettings} | {step.name: step.settings for step in STEPS}
-    sections: list[Section] = [
-        ("", General),
-        *((name, settings[name]) for name in command.sections),
-    ]
+    sections = {"": General} | {name: settings[name] for name in command.sections}
     return step_command(command.argument, sections, _run, None, command.check_default_folder)
 
 
 def _of_file(command: FileCommand) -> Callable[..., None]:
-    section = command.argument.section
+    argument, section = command.argument, command.argument.section
 
     @_printing
     def write(keys: dict[str, Any], out: Path, **running: Any) -> Iterable[Block]:
         return command.run(out=out, **running, **keys[section])
 
-    return step_command(
-        command.argument, [(section, command.settings)], write, command.default_file
-    )
+    return step_command(argument, {section: command.settings}, write, command.default_file)
 
 
-for position, step in enumerate(STEPS, 4):
-    if declared := step.command:
-        app.command(_of_sections(declared), name=step.name, help=declared.help, sort_key=position)
-    for words, tool in step.tools.items():
-        *group, name = words.split()
-        parent = app[group[0]] if group else app
-        if isinstance(tool, FileCommand):
-            parent.command(_of_file(tool), name=name, help=tool.help)
-        else:
-            parent.command(_printing(tool), name=name, sort_key=None if group else 99)
+def build_app(words: Sequence[str]) -> App:
+    """Making flags takes time, so a step's command gets them only if it is among the `words`."""
+    app = App("gengdi", help=gengdi.__doc__, version=gengdi.__version__, help_format="plaintext")
+    for position, general in enumerate([demo, init, check, run]):
+        app.command(general, sort_key=position)
+    for position, step in enumerate(STEPS, 4):
+        if command := step.command:
+            function = _of_sections(command) if step.name in words else lambda: None
+            app.command(function, name=step.name, help=command.help, sort_key=position)
+        for path, tool in step.tools.items():
+            *group, name = path.split()
+            parent = app[group[0]] if group else app
+            if not isinstance(tool, FileCommand):
+                parent.command(_printing(tool), name=name, sort_key=None if group else 99)
+            elif not group or group[0] in words:
+                parent.command(_of_file(tool), name=name, help=tool.help)
+    return app

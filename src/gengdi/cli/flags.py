@@ -1,7 +1,7 @@
 """Flags made from the settings classes, so that commands and the project file cannot differ."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin
 
@@ -13,8 +13,6 @@ from gengdi.core.errors import InputError
 from gengdi.core.settings import Settings
 from gengdi.workflow.project import load_project
 
-Section = tuple[str, type[Settings]]
-"""A section's name in the project file ("" for the top), and its settings class."""
 Threads = Annotated[
     int | None, Parameter(help="How many to use on this machine. Default: all.", group="Running")
 ]
@@ -36,9 +34,7 @@ def _is_list(annotation: Any) -> bool:
 
 def _flag(name: str, field: FieldInfo, group: str) -> inspect.Parameter:
     several = _is_list(field.annotation)
-    has_default = (
-        field.default is not None and not field.is_required() and not field.default_factory
-    )
+    has_default = not (field.default is None or field.is_required() or field.default_factory)
     text = f"{field.description} Default: {field.default}." if has_default else field.description
     names = [f"--{name}".replace("_", "-"), *ALIASES.get(name, ())]
     flag = Parameter(
@@ -54,33 +50,34 @@ def _flag(name: str, field: FieldInfo, group: str) -> inspect.Parameter:
 
 def step_command(
     first: Argument,
-    sections: list[Section],
+    sections: Mapping[str, type[Settings]],
     run: Callable[..., None],
     file: Path | None = None,
     check_default: Callable[[Any, Path], None] | None = None,
 ) -> Callable[..., None]:
     """A command with one flag per key of the sections, which runs the project that they spell.
 
-    It writes a folder, or else a `file` with this default name. `check_default` may refuse
-    that place, which the user has not chosen.
+    `sections` are by their names in the project file, with "" for its top. The command writes a
+    folder, or else a `file` with this default name. `check_default` may refuse the default folder.
     """
     places: dict[str, tuple[str, str]] = {}
     flags = []
-    for section, settings in sections:
+    for section, settings in sections.items():
         for key, field in settings.model_fields.items():
             if key != first.key:
                 name = f"{section}_{key}" if key in places else key
                 places[name] = section, key
                 flags.append(_flag(name, field, section.capitalize() or "General"))
 
-    default = file or Path(f"{sections[-1][0]}-results")
+    *_, last_section = sections
+    default = file or Path(f"{last_section}-results")
 
     def command(given: Any = None, /, *, out: Path = default, **values: Any) -> None:
         if given is None and first.after:
             if len(values[first.after]) < 2 or not Path(values[first.after][-1]).suffix:
                 raise InputError("cli.required", name=first.key.upper(), help=first.help)
             given = values[first.after].pop()
-        project: dict[str, Any] = {section: {} for section, _ in sections if section}
+        project: dict[str, Any] = {section: {} for section in sections if section}
         project[first.section][first.key] = first.parse(given)
         running = {name: values.pop(name) for name in RUNNING if name in values}
         for name, value in values.items():
@@ -88,7 +85,7 @@ def step_command(
             if value is not None:
                 (project[section] if section else project)[key] = parse_value(value)
         if check_default and out is default and out.exists():
-            check_default(load_project(project).section(sections[-1][0]), out)
+            check_default(load_project(project).section(last_section), out)
         run(project, out, **running)
 
     out_help = "The new file." if file else "The folder for the results."

@@ -3,12 +3,14 @@
 import math
 import re
 import unicodedata
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import charset_normalizer
 import pydantic_core
 
 from gengdi.core.errors import InputError
+
+if TYPE_CHECKING:
+    from charset_normalizer import CharsetMatch
 
 ENCODINGS = ["utf_8", "gb18030", "cp1252", "utf_16"]
 BLANKS = {"", "na", "n/a", "nan", "null", "none", "-", "--", "—", "/", "#n/a", "<null>"}
@@ -24,10 +26,12 @@ FORMULA = re.compile(r"(?![+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\Z)'*\s*[-=+@－�
 RESERVED_NAME = re.compile(r"(con|conin\$|conout\$|prn|aux|nul|(com|lpt)[0-9¹²³]) *(\.|$)", re.I)
 
 
-def decode(data: bytes) -> charset_normalizer.CharsetMatch:
+def decode(data: bytes) -> "CharsetMatch":
     """Detects the encoding: `str()` of the result is the text, and `.encoding` its encoding."""
+    from charset_normalizer import from_bytes
+
     # A table that is full of symbols would count as too messy for any encoding.
-    readings = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf)
+    readings = from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf)
     if not readings:
         raise InputError("core.not_text")
     # The order of ENCODINGS decides, as the library's best guess takes short Chinese for French.

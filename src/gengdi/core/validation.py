@@ -27,10 +27,9 @@ def validate(
     With `problems`, faulty keys are reported there and left out, so that the files get checked too.
     `top_keys` are those that stand above the file's first section.
     """
+    context = {"folder": file.parent if file else Path.cwd()}
     try:
-        return kind.model_validate(
-            dict(keys), context={"folder": file.parent if file else Path.cwd()}
-        )
+        return kind.model_validate(dict(keys), context=context)
     except ValidationError as error:
         causes = [cause for fault in error.errors() for cause in _explain(kind, fault, top_keys)]
         faults = located(file.name if file else "", causes)

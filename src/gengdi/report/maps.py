@@ -78,12 +78,11 @@ class Frame:
     def _set_resolution(self, longer_side: int) -> None:
         ends = (self._top, self._bottom), (self._left, self._right)
         counts = np.maximum(np.rint(self._proportions * longer_side), 1)
-        self._pixel_cells = np.ix_(
-            *(
-                (first + (np.arange(count) + 0.5) * (last - first) / count).astype(np.intp)
-                for (first, last), count in zip(ends, counts, strict=True)
-            )
+        rows, columns = (
+            (first + (np.arange(count) + 0.5) * (last - first) / count).astype(np.intp)
+            for (first, last), count in zip(ends, counts, strict=True)
         )
+        self._pixel_cells = np.ix_(rows, columns)
         self._mapped = self.sample(self._mapped_cells)
 
     def resized(self, longer_side: int) -> "Frame":
@@ -134,18 +133,16 @@ class Frame:
         """`values` are sampled positions in `key`. Any other value is left blank."""
         # With few colours, a pixel takes few bits.
         blank = len(key)
-        image = Image.fromarray(
-            np.where(self._mapped & (values < blank), values, blank).astype(np.uint8)
-        )
+        pixels = np.where(self._mapped & (values < blank), values, blank)
+        image = Image.fromarray(pixels.astype(np.uint8))
         image.putpalette(b"".join(bytes.fromhex(colour[1:]) for _, colour in key) + b"\xff" * 3)
         return Picture(_uri(image, "png", transparency=blank), key, self)
 
     def photograph(self, colours: NDArray[Any]) -> Picture:
         """`colours` are sampled red, green and blue between 0 and 1, on the last axis."""
         colours = np.where(self._mapped[..., None], np.nan_to_num(colours, nan=1), 1)
-        return Picture(
-            _uri(Image.fromarray((255 * colours).astype(np.uint8)), "jpeg", quality=85), (), self
-        )
+        image = Image.fromarray((255 * colours).astype(np.uint8))
+        return Picture(_uri(image, "jpeg", quality=85), (), self)
 
 
 def _uri(image: Image.Image, form: str, **options: Any) -> str:

@@ -12,8 +12,5 @@ def note_blocks(notes: Iterable[Message]) -> list[Block]:
 
 def layer_names(layers: Iterable[tuple[str, bool]]) -> Message:
     """From each layer's name, and whether it holds categories."""
-    names = (
-        Message("report.categorical", name=name) if categorical else name
-        for name, categorical in layers
-    )
+    names = (Message("report.categorical", name=name) if coded else name for name, coded in layers)
     return listing(names, 40)

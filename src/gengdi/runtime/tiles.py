@@ -5,6 +5,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
+from math import ceil
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -79,13 +80,9 @@ class Tile:
 
     def thinned(self, factor: int) -> tuple["Tile", Window]:
         """Its tile in an overview of every `factor`th row and column, and those cells in itself."""
-        overview = Tile(
-            *(-(-edge // factor) for edge in (self.top, self.left, self.bottom, self.right))
-        )
-        return overview, (
-            slice(-self.top % factor, None, factor),
-            slice(-self.left % factor, None, factor),
-        )
+        edges = self.top, self.left, self.bottom, self.right
+        rows, columns = (slice(-start % factor, None, factor) for start in (self.top, self.left))
+        return Tile(*(ceil(edge / factor) for edge in edges)), (rows, columns)
 
     def read(self, cells: Cells, halo: int = 0, fill: float = 0) -> NDArray[Any]:
         """This tile of a raster with `halo` cells around it, and `fill` beyond the edges."""

@@ -20,8 +20,7 @@ from gengdi.workflow.project import PROJECT_FILE
 from gengdi.workflow.results import Results
 from gengdi.workflow.runner import run
 
-SAMPLES, IMAGE, FIELDS = "soil_samples.csv", "image.tif", "fields.gpkg"
-TARGETS = "targets.csv"
+SAMPLES, TARGETS, IMAGE, FIELDS = "soil_samples.csv", "targets.csv", "image.tif", "fields.gpkg"
 SHAPE = (300, 400)
 GRID = Grid(SHAPE, Affine(30, 0, 520_000, 0, -30, 3_390_000), parse_crs("EPSG:4547"))
 CROPLAND, FOREST, GRASS, WATER, BUILT = 1, 2, 3, 4, 5
@@ -71,9 +70,8 @@ def demo(folder: str | os.PathLike[str] = "demo") -> Results:
 def write_county(folder: Path) -> Path:
     """Writes the layers and the project file, and returns the path of the latter."""
     rasters, vectors = _rasters(), _vectors()
-    with SharedFolder(folder, "demo").replacing(
-        [*rasters, *vectors, SAMPLES, TARGETS, IMAGE, FIELDS, PROJECT_FILE]
-    ) as staging:
+    names = [*rasters, *vectors, SAMPLES, TARGETS, IMAGE, FIELDS, PROJECT_FILE]
+    with SharedFolder(folder, "demo").replacing(names) as staging:
         for name, values in rasters.items():
             write_raster(staging / name, values, GRID, 255 if values.dtype == np.uint8 else -9999)
         for name, shapes in vectors.items():
@@ -81,7 +79,7 @@ def write_county(folder: Path) -> Path:
             write_geopackage(staging / name, to_geo_frame(table, list(shapes.values()), GRID))
         _samples(rasters).to_csv(staging / SAMPLES, index=False, lineterminator="\n")
         _targets(rasters).to_csv(staging / TARGETS, index=False, lineterminator="\n")
-        image, fields = spring_image(rasters["land_2020.tif"], GRID)
+        image, fields = _spring_image(rasters["land_2020.tif"])
         layout = Layout(np.uint16, 0, ("blue", "green", "red", "nir"))
         write_tiles(staging / IMAGE, lambda tile: image[:, *tile.window], GRID, layout)
         write_geopackage(staging / FIELDS, fields)
@@ -131,13 +129,10 @@ def _targets(rasters: dict[str, NDArray[Any]]) -> pd.DataFrame:
     nearest = np.argmin([np.hypot(rows - r, columns - c) for r, c in TOWNS.values()], axis=0)
     cropland_ha = 0.09 * np.bincount(nearest[rasters["land_2020.tif"] == CROPLAND])
     in_hills = np.array([row < SHAPE[0] / 2 for row, _ in TOWNS.values()])
-    return pd.DataFrame(
-        {
-            "zone": list(TOWNS),
-            "retention_ha": (0.9 * cropland_ha).round(-1),
-            "new_grade": np.where(in_hills, 9, 7),
-            "new_paddy_share": np.where(in_hills, 0.1, 0.5),
-        }
+    return pd.DataFrame({"zone": list(TOWNS)}).assign(
+        retention_ha=(0.9 * cropland_ha).round(-1),
+        new_grade=np.where(in_hills, 9, 7),
+        new_paddy_share=np.where(in_hills, 0.1, 0.5),
     )
 
 
@@ -188,7 +183,7 @@ def _rasters() -> dict[str, NDArray[Any]]:
     return rasters
 
 
-def spring_image(land: NDArray[np.uint8], grid: Grid) -> tuple[NDArray[np.uint16], Any]:
+def _spring_image(land: NDArray[np.uint8]) -> tuple[NDArray[np.uint16], Any]:
     """A satellite image of the county in May, and a GeoDataFrame of fields with their `crop`."""
     rng, (height, width) = np.random.default_rng(2), FIELD_SHAPE
     rows, columns = np.indices(land.shape)
@@ -202,6 +197,6 @@ def spring_image(land: NDArray[np.uint8], grid: Grid) -> tuple[NDArray[np.uint16
     pure = pd.Series(cover.ravel()).groupby(fields.ravel()).agg(["min", "max"]).query("min == max")
     drawn = pure.sample(frac=1, random_state=rng).groupby("min").head(LABELS_PER_CLASS)
     tops, lefts = np.multiply(np.divmod(drawn.index.to_numpy(), land.shape[1]), [[height], [width]])
-    corners = to_map(grid, tops + height, lefts, None), to_map(grid, tops, lefts + width, None)
+    corners = to_map(GRID, tops + height, lefts, None), to_map(GRID, tops, lefts + width, None)
     table = pd.DataFrame({"crop": np.take(list(SPECTRA), drawn["min"])})
-    return bands.astype(np.uint16), to_geo_frame(table, shapely.box(*corners[0], *corners[1]), grid)
+    return bands.astype(np.uint16), to_geo_frame(table, shapely.box(*corners[0], *corners[1]), GRID)

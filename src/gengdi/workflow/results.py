@@ -39,9 +39,8 @@ class Results:
         return entry_of(vars(self).get("steps", {}), name)
 
     def __repr__(self) -> str:
-        return "\n".join(
-            [f"<Results of {self.inputs.project.name}>", *map(repr, self.steps.values())]
-        )
+        title = f"<Results of {self.inputs.project.name}>"
+        return "\n".join([title, *map(repr, self.steps.values())])
 
     @property
     def reused(self) -> tuple[str, ...]:

@@ -25,9 +25,8 @@ PathLike = str | os.PathLike[str]
 
 def results_folder(project: ProjectLike, out: PathLike | None) -> SharedFolder:
     parent = project_path(project).parent if isinstance(project, str | os.PathLike) else Path.cwd()
-    return SharedFolder(
-        Path(parent / "results" if out is None else out).expanduser().absolute(), RESULTS
-    )
+    folder = Path(parent / "results" if out is None else out)
+    return SharedFolder(folder.expanduser().absolute(), RESULTS)
 
 
 def check(
