@@ -58,9 +58,11 @@ def county(shape=(40, 50), dates=3):
     maps = {}
     for date in range(dates):
         maps[2000 + 5 * date] = land.copy()
-        pulls = {(1, 3): driver, (2, 1): 4 * gaussian_filter((land == 1) * 1.0, 1)}
-        for (source, target), pull in pulls.items():
-            score = np.where(land == source, pull + 0.15 * noise(shape, 0, 10 + date), -np.inf)
+        suitabilities = {(1, 3): driver, (2, 1): 4 * gaussian_filter((land == 1) * 1.0, 1)}
+        for (source, target), suitability in suitabilities.items():
+            score = np.where(
+                land == source, suitability + 0.15 * noise(shape, 0, 10 + date), -np.inf
+            )
             land.ravel()[np.argsort(-score, axis=None)[: land.size // 25]] = target
     return maps, driver.astype(np.float32)
 
@@ -69,8 +71,8 @@ def project(folder, maps=None, **land):
     """A project of the county, or of these maps (arrays or layers), that runs `change` quickly."""
     maps = county()[0] if maps is None else maps
     layers = {
-        year: raster(folder / f"lu{year}.tif", own) if isinstance(own, np.ndarray) else own
-        for year, own in maps.items()
+        year: raster(folder / f"lu{year}.tif", layer) if isinstance(layer, np.ndarray) else layer
+        for year, layer in maps.items()
     }
     return {"land": {"maps": layers} | land, "change": {"years": 2020, "model": "logistic"}}
 
@@ -80,8 +82,8 @@ def soil_samples(count=60, seed=0):
     rng, heights = np.random.default_rng(seed), 100 + 20 * noise((40, 50), 2, 3)
     rows, columns = rng.uniform(0, [[40], [50]], (2, count))
     x, y = np.round(TRANSFORM @ (columns, rows), 2)
-    own = heights[rows.astype(int), columns.astype(int)]
-    om = np.round(own / 5 + columns / 10 + rng.normal(0, 0.5, count), 2)
+    sampled = heights[rows.astype(int), columns.astype(int)]
+    om = np.round(sampled / 5 + columns / 10 + rng.normal(0, 0.5, count), 2)
     return pd.DataFrame({"x": x, "y": y, "om": om}), heights.astype(np.float32)
 
 
@@ -104,11 +106,11 @@ def scene(shape=(96, 128), seed=0):
 def crop_project(folder, image=None, labels=None, **crops):
     """Of the scene, or of these arrays or layers, with the forest."""
     layers = {"image": image, "labels": labels}
-    for (name, own), usual in zip(layers.items(), scene(), strict=True):
-        own = usual if own is None else own
-        if isinstance(own, np.ndarray):
-            own = raster(folder / f"{name}.tif", own, nodata=255 if name == "labels" else None)
-        layers[name] = own
+    for (name, layer), default in zip(layers.items(), scene(), strict=True):
+        layer = default if layer is None else layer
+        if isinstance(layer, np.ndarray):
+            layer = raster(folder / f"{name}.tif", layer, nodata=255 if name == "labels" else None)
+        layers[name] = layer
     return {"crops": layers | {"bands": BANDS, "model": "forest"} | crops}
 
 
@@ -132,8 +134,8 @@ def account_of(inputs, end, scores=None, closed=None, draws=None, later=None, **
 def parcels(classes, codes, **fields):
     """A land survey's layer with one parcel per cell. `codes` is each class's DLBM."""
     cells = [box(row, column, row + 1, column + 1) for row, column in np.ndindex(classes.shape)]
-    columns = {name: np.ravel(own) for name, own in fields.items()}
-    return shapes(cells, DLBM=[codes[own] for own in classes.ravel()], **columns)
+    columns = {name: np.ravel(values) for name, values in fields.items()}
+    return shapes(cells, DLBM=[codes[index] for index in classes.ravel()], **columns)
 
 
 def codes(land, year):

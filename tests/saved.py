@@ -117,7 +117,7 @@ RASTERS = {
 def layer(stem, frame, suffix=".gpkg", crs=CRS, change=None, **keys):
     frame = frame.to_crs(crs)
     if change:
-        frame = frame.set_geometry([change(own) for own in frame.geometry], crs=crs)
+        frame = frame.set_geometry([change(shape) for shape in frame.geometry], crs=crs)
     frame.to_file(stem.with_suffix(suffix), **keys)
     return stem.with_suffix(suffix)
 
@@ -178,7 +178,7 @@ def _with_a_spike(shape):
 
 def _as_text(stem, frame):
     fields = frame.columns.drop("geometry")
-    return layer(stem, frame.assign(**{own: frame[own].astype(str) + " " for own in fields}))
+    return layer(stem, frame.assign(**{name: frame[name].astype(str) + " " for name in fields}))
 
 
 geodatabase = partial(

@@ -34,7 +34,7 @@ def test_a_forecast_meets_its_demand_keeps_its_bans_and_ignores_tiles_and_thread
 ):
     shape, rng = (24, 31), np.random.default_rng(seed)
     grid = Grid(shape, TRANSFORM, parse_crs(CRS))
-    fields = np.array([noise(shape, 2, seed + own) for own in range(classes)])
+    fields = np.array([noise(shape, 2, seed + index) for index in range(classes)])
     maps = {
         year: (fields + 0.4 * rng.standard_normal(fields.shape)).argmax(0).astype(np.uint8) + 1
         for year in (2000, 2005, 2010)
@@ -46,7 +46,7 @@ def test_a_forecast_meets_its_demand_keeps_its_bans_and_ignores_tiles_and_thread
     demand = pd.DataFrame([[2020, *totals]], columns=["year", *range(1, classes + 1)])
     keys = {
         "land": {
-            "maps": {y: to_data_array(own, grid, 255, "") for y, own in maps.items()},
+            "maps": {y: to_data_array(cells, grid, 255, "") for y, cells in maps.items()},
             "cropland": 1,
         },
         "change": {
@@ -78,7 +78,7 @@ def test_the_classes_areas_add_up_to_the_maps_area_on_the_ellipsoid(
     at = GRIDS[crs] @ Affine.rotation(degrees) @ Affine.scale(1, -1 if mirrored else 1)
     grid, classes = Grid(shape, at, parse_crs(crs)), (noise(shape, 2, degrees) > 0) * 1
     with patch.object(tiles, "TILE_SHAPE", tile), threads.limited(count):
-        areas = tally(lambda own: [classes[own.window]], [2], shape, CellMetrics(grid).areas_ha)
+        areas = tally(lambda part: [classes[part.window]], [2], shape, CellMetrics(grid).areas_ha)
     columns, rows = shapely.box(0, 0, *shape[::-1]).segmentize(0.5).exterior.xy
     true = pyproj.Geod(ellps="WGS84").polygon_area_perimeter(
         *to_map(grid, rows, columns, LONGITUDE_LATITUDE)

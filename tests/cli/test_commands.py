@@ -17,7 +17,7 @@ HEAVY = {"numpy", "pandas", "rasterio", "numba", "dask", "sklearn", "lightgbm", 
 @pytest.fixture
 def maps(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    return [raster(f"lu{year}.tif", own) for year, own in county()[0].items()]
+    return [raster(f"lu{year}.tif", cells) for year, cells in county()[0].items()]
 
 
 def imported_by(code):

@@ -56,8 +56,8 @@ on_unix = pytest.mark.skipif(sys.platform == "win32", reason="needs Unix signals
 
 
 def files(folder):
-    found = (path for path in folder.rglob("*") if path.is_file() and ".gengdi" not in path.parts)
-    return {path.relative_to(folder): path.read_bytes() for path in found}
+    paths = (path for path in folder.rglob("*") if path.is_file() and ".gengdi" not in path.parts)
+    return {path.relative_to(folder): path.read_bytes() for path in paths}
 
 
 @pytest.fixture(scope="module")
@@ -137,14 +137,14 @@ def test_a_second_run_is_turned_away_and_ctrl_c_ends_the_first(home, capsys):
 @pytest.mark.parametrize("opened_after", [0, 1], ids=["before the run", "during the run"])
 def test_a_workbook_that_excel_holds_open(home, monkeypatch, capsys, opened_after):
     (home / "results" / "balance" / "~$balance.xlsx").write_text("owner")
-    before, tries, usual = files(home), [], Path.open
+    before, tries, original = files(home), [], Path.open
 
     def as_on_windows(path, mode="r", *rest, **options):
         if path.name == "balance.xlsx" and "+" in mode:
             tries.append(path)
             if len(tries) > opened_after:
                 raise PermissionError(13, "used by another process")
-        return usual(path, mode, *rest, **options)
+        return original(path, mode, *rest, **options)
 
     with monkeypatch.context() as patch:
         patch.setattr(Path, "open", as_on_windows)
@@ -162,7 +162,9 @@ def test_results_among_the_inputs(tmp_path):
     (tmp_path / "change" / "notes.txt").write_text("mine")
     before = files(tmp_path)
     for _ in range(2):
-        assert [own.name for own in gengdi.run(keys, tmp_path).inputs.land.drivers] == ["pull"]
+        assert [driver.name for driver in gengdi.run(keys, tmp_path).inputs.land.drivers] == [
+            "pull"
+        ]
         assert before.items() <= files(tmp_path).items()
 
 
@@ -171,7 +173,7 @@ def test_check_names_every_fault_at_once(tmp_path):
     keys["change"] |= {"restrcted": "x.shp", "demand": tmp_path / "gone.csv"}
     keys |= soil_project(soil_samples()[0], target="ph") | crop_project(tmp_path, bands=["a", "b"])
     keys |= {"language": "fr", "reserve": {}, "balance": {"new_grade": {"nowhere": 5}}}
-    found = refusal(keys)
+    error = refusal(keys)
     for cause in (
         "did you mean `restricted`",
         "language",
@@ -181,19 +183,20 @@ def test_check_names_every_fault_at_once(tmp_path):
         "has 4 bands",
         "nowhere",
     ):
-        assert cause in found
+        assert cause in error
 
 
 def test_limits_give_a_refusal_with_the_remedy(tmp_path, monkeypatch):
-    maps, pull = county()
-    assert "continuous layer" in refusal(project(tmp_path, {2000: maps[2000], 2005: pull}))
+    maps, driver = county()
+    assert "continuous layer" in refusal(project(tmp_path, {2000: maps[2000], 2005: driver}))
     many = np.arange(2000, dtype=np.int16).reshape(40, 50)
     assert "continuous layer" in refusal(project(tmp_path, {2000: maps[2000], 2005: many}))
     assert "Merge some with `reclass`" in refusal(
         project(tmp_path, {2000: maps[2000], 2005: many % 101 + 1})
     )
     surveys = {
-        year: parcels(own[:5, :5], {1: "0101", 2: "0404", 3: "0701"}) for year, own in maps.items()
+        year: parcels(cells[:5, :5], {1: "0101", 2: "0404", 3: "0701"})
+        for year, cells in maps.items()
     }
     assert "`resolution`" in refusal(project(tmp_path, surveys, resolution=0.0005))
     assert "coarser `resolution`" in refusal(soil_project(soil_samples()[0], resolution=0.003))

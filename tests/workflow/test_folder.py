@@ -20,8 +20,8 @@ def publish(path, files, inputs=()):
 
 
 def contents(path):
-    files = (each for each in path.rglob("*") if each.is_file() and ".gengdi" not in each.parts)
-    return {each.relative_to(path).as_posix(): each.read_text() for each in files}
+    files = (file for file in path.rglob("*") if file.is_file() and ".gengdi" not in file.parts)
+    return {file.relative_to(path).as_posix(): file.read_text() for file in files}
 
 
 def test_stale_results_go_and_the_users_files_stay(tmp_path):

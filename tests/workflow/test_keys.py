@@ -1,4 +1,4 @@
-"""Keys that would give the answers away, or that would pass for having an effect."""
+"""Keys that would leak the test period into training, or that have no effect."""
 
 import numpy as np
 import pytest
@@ -23,8 +23,8 @@ CODES = {1: "0101", 2: "0404", 3: "0701"}
 
 
 def test_no_field_of_a_later_survey_is_a_driver_before_its_year(tmp_path):
-    maps = {year: own[:12, :12] for year, own in county()[0].items()}
-    layers = {year: parcels(own, CODES, GDDB=8 * (own == 1)) for year, own in maps.items()}
+    maps = {year: cells[:12, :12] for year, cells in county()[0].items()}
+    layers = {year: parcels(cells, CODES, GDDB=8 * (cells == 1)) for year, cells in maps.items()}
 
     def keys(*drivers):
         drivers = [{"path": layers[year], "field": "GDDB"} | more for year, more in drivers]
@@ -33,7 +33,7 @@ def test_no_field_of_a_later_survey_is_a_driver_before_its_year(tmp_path):
     assert "leak the outcome" in refusal(keys((2010, {})))
     assert "leak the outcome" in refusal(keys((2000, {}), (2010, {"year": 2005})))
     assert "same name for 2000" in refusal(keys((2005, {"year": 2005})))
-    named = {year: {"path": own, "field": "DLBM"} for year, own in layers.items()}
+    named = {year: {"path": layer, "field": "DLBM"} for year, layer in layers.items()}
     same = keys((2000, {"field": "dlbm"}))
     same["land"]["maps"] = named
     assert "is one of the land maps" in refusal(same)
@@ -62,8 +62,8 @@ def test_a_pattern_takes_no_layer_of_the_account(tmp_path):
     keys = project(tmp_path, cropland=1, drivers=tmp_path / "*.tif")
     keys |= {"reserve": {"indicators": tmp_path / "*.tif"}, "balance": {"quality": grades}}
     inputs = gengdi.check(keys)
-    assert [own.name for own in inputs.land.drivers] == ["pull"]
-    assert [own.name for own in inputs.reserve.dataset.declared] == ["lu2000", "pull (3)"]
+    assert [layer.name for layer in inputs.land.drivers] == ["pull"]
+    assert [layer.name for layer in inputs.reserve.dataset.declared] == ["lu2000", "pull (3)"]
 
 
 def test_nodata_holds_for_samples_and_fields(tmp_path):

@@ -23,12 +23,12 @@ def keys(folder, step, trained=None, maps=None, **land):
         raster(folder / "pull.tif", county()[1]),
         {"path": raster(folder / "kind.tif", np.uint8(county()[1] > 0)), "categorical": True},
     ]
-    found = project(folder, maps, **{"classes": NAMES, "cropland": 1, "drivers": drivers} | land)
+    base = project(folder, maps, **{"classes": NAMES, "cropland": 1, "drivers": drivers} | land)
     section = {"years": 2020} if step == "change" else {"square_m": 100}
-    return {"land": found["land"], step: section | ({"trained": trained} if trained else {})}
+    return {"land": base["land"], step: section | ({"trained": trained} if trained else {})}
 
 
-def chances(results):
+def probabilities(results):
     return results.change.probability(3).values if results.change else results.reserve.probabilities
 
 
@@ -37,7 +37,7 @@ def test_models_of_format_1_give_what_they_gave(tmp_path, name):
     """These files must never be written again."""
     results = gengdi.compute(keys(tmp_path, name.split("-")[0], STORED / f"{name}.npz"))
     assert np.allclose(
-        chances(results)[::4, ::4], np.load(STORED / "expected.npz")[name], atol=3e-3
+        probabilities(results)[::4, ::4], np.load(STORED / "expected.npz")[name], atol=3e-3
     )
 
 
@@ -45,8 +45,8 @@ def test_every_kind_of_model_is_stored():
     from gengdi.change.models import MODELS as of_change
     from gengdi.reserve.models import MODELS as of_reserve
 
-    assert set(MODELS) == {f"change-{own}-1" for own in of_change} | {
-        f"reserve-{own}-1" for own in of_reserve
+    assert set(MODELS) == {f"change-{name}-1" for name in of_change} | {
+        f"reserve-{name}-1" for name in of_reserve
     }
 
 
@@ -58,7 +58,7 @@ def test_a_saved_model_trains_nothing_and_is_said_to_be_untested(tmp_path, monke
     second = gengdi.run(
         keys(tmp_path, step, first.folder / step / "model.npz"), tmp_path / "second"
     )
-    assert np.array_equal(chances(first), chances(second))
+    assert np.array_equal(probabilities(first), probabilities(second))
     assert "gengdi cannot test" in (second.folder / "report.html").read_text("utf-8")
     assert json.loads((second.folder / "summary.json").read_bytes())[step]["validation"] is None
 
@@ -72,13 +72,16 @@ def test_a_model_of_other_classes_drivers_or_cells_is_refused(tmp_path, step):
     assert "classes 1, 2, 3, and the project has 1, 2, 7" in cause(reclass={3: 7})
     assert "pull, kind, and the project has none" in cause(drivers=[])
     scaled = {"path": raster(tmp_path / "mm.tif", 1000 * pull), "name": "pull"}
-    found = cause(drivers=[scaled, tmp_path / "kind.tif"])
-    assert "pull between" in found
-    assert "kind as coded categories, and the project has numbers" in found
+    error = cause(drivers=[scaled, tmp_path / "kind.tif"])
+    assert "pull between" in error
+    assert "kind as coded categories, and the project has numbers" in error
 
     def scaled_by(factor):
         cells = TRANSFORM @ TRANSFORM.scale(factor)
-        return {y: raster(tmp_path / f"f{y}.tif", own, transform=cells) for y, own in maps.items()}
+        return {
+            y: raster(tmp_path / f"f{y}.tif", classes, transform=cells)
+            for y, classes in maps.items()
+        }
 
     assert "cells of 100 m, and the project has 77 m" in cause(maps=scaled_by(0.77))
     assert "cells of 100 m, and the project has 130 m" in cause(maps=scaled_by(1.3))
@@ -117,9 +120,11 @@ def test_a_damaged_or_hostile_file_runs_nothing_and_is_refused(tmp_path, source)
     )
     assert "damaged" in cause(description=np.array([trap], object))
     assert "damaged" in cause(description=text.replace('"parameters"', '"other"'))
-    halves = {name: own[:1] for name, own in arrays.items() if own.ndim == 2 or own.ndim == 4}
+    halves = {
+        name: array[:1] for name, array in arrays.items() if array.ndim == 2 or array.ndim == 4
+    }
     assert "damaged" in cause(**dict(list(halves.items())[::2]))
-    beyond = {name: own + 30_000 for name, own in arrays.items() if own.dtype in ("u2", "i4")}
+    beyond = {name: array + 30_000 for name, array in arrays.items() if array.dtype in ("u2", "i4")}
     assert not beyond or "damaged" in cause(**beyond)
     if step != "crops":
         assert "damaged" in cause(
@@ -137,5 +142,5 @@ def test_stored_project_files_open(demo, tmp_path, name):
         demo.folder.parent, tmp_path / "county", ignore=shutil.ignore_patterns("results")
     )
     inputs = gengdi.check(shutil.copy(STORED / name, folder))
-    assert [own.name for own in inputs.change.scenarios] == ["baseline", "protect"]
+    assert [scenario.name for scenario in inputs.change.scenarios] == ["baseline", "protect"]
     assert inputs.screen.not_applied == []

@@ -12,12 +12,12 @@ QUIET = ("quic", "background-networking", "component-update", "sync")
 
 @pytest.fixture(scope="module")
 def browser():
-    found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
-    if not (program := next(found, None)):
+    programs = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
+    if not (program := next(programs, None)):
         (pytest.fail if os.environ.get("GENGDI_REQUIRE_DATA") else pytest.skip)("needs Chromium")
     with sync_playwright() as driver:
         yield driver.chromium.launch(
-            executable_path=program, args=[f"--disable-{own}" for own in QUIET]
+            executable_path=program, args=[f"--disable-{feature}" for feature in QUIET]
         )
 
 
@@ -25,7 +25,10 @@ def browser():
 def page(browser, demo):
     page, faults = browser.new_page(offline=True, viewport={"width": 1200, "height": 900}), []
     page.on("pageerror", lambda error: faults.append(error))
-    page.on("request", lambda own: own.url.startswith(("file:", "data:")) or faults.append(own.url))
+    page.on(
+        "request",
+        lambda request: request.url.startswith(("file:", "data:")) or faults.append(request.url),
+    )
     page.goto((demo.folder / "report.html").as_uri())
     yield page
     page.close()
@@ -51,8 +54,8 @@ def test_it_opens_with_the_answer_and_every_map_is_whole(page, demo):
     assert maps > 15
     for part in (".map img", ".map use", ".scale", ".key"):
         assert page.locator(f"figure:has(.map):has({part})").count() == maps
-    assert page.evaluate("[...document.images].every(own => own.naturalWidth > 0)")
-    assert page.evaluate("all('use').every(own => all(own.href.baseVal).length === 1)")
+    assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+    assert page.evaluate("all('use').every(use => all(use.href.baseVal).length === 1)")
     assert not re.search(r"\b(nan|None|inf)\b", page.text_content("body").split("use strict")[0])
 
 
@@ -86,7 +89,7 @@ def test_zoom_keeps_the_scale_bar_true(page):
 
     def metres_across():
         number, unit = figure.locator(".scale").inner_text().split()
-        picture, bar = (figure.locator(own).bounding_box() for own in ("img", ".scale"))
+        picture, bar = (figure.locator(selector).bounding_box() for selector in ("img", ".scale"))
         return float(number) * {"km": 1000, "m": 1}[unit] * picture["width"] / bar["width"]
 
     assert metres_across() == pytest.approx(400 * 30, rel=0.01)
@@ -104,7 +107,9 @@ def test_zoom_keeps_the_scale_bar_true(page):
 
 def test_a_sites_row_leads_to_its_place(page):
     page.locator("tr[data-site]:visible").nth(2).click()
-    pin, window = (page.locator(own).bounding_box() for own in (".pin.chosen", ".map.zoomed"))
+    pin, window = (
+        page.locator(selector).bounding_box() for selector in (".pin.chosen", ".map.zoomed")
+    )
     assert window["x"] < pin["x"] + 22 < window["x"] + window["width"]
     assert window["y"] < pin["y"] + 22 < window["y"] + window["height"]
 

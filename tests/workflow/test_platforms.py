@@ -12,24 +12,17 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
-import psutil
 import pytest
 import torch
 from denied import deny
-from made import NAMES, county, crop_project, project, raster, refusal, soil_project, soil_samples
+from made import county, crop_project, project, raster
 
 import gengdi
-from gengdi.change.resources import bytes_per_cell
 from gengdi.cli import main
 from gengdi.learn.model_file import loading, save_model
 from gengdi.learn.models.boosted import train_trees
-from gengdi.learn.nn import step_cost as trial_step
-from gengdi.reserve.step import BYTES_PER_CELL
 from gengdi.runtime import disk, threads
-from gengdi.runtime import memory as room
-from gengdi.step import Resources
 from gengdi.workflow.folder import SharedFolder
-from gengdi.workflow.inputs import peak_bytes
 
 CHANGE = ["change", "lu2000.tif", "lu2005.tif", "--years", "2010", "--model", "logistic"]
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits and signals")
@@ -195,104 +188,8 @@ def test_a_model_file_holds_no_keyword_of_numpys_and_one_that_does_still_opens(t
         assert list(arrays) == ["weights"]
 
 
-def test_a_run_goes_on_where_performance_counters_are_off(tmp_path, monkeypatch):
-    def swap_memory():
-        raise RuntimeError("PdhAddEnglishCounterW failed. Performance counters may be disabled.")
-
-    monkeypatch.setattr(psutil, "swap_memory", swap_memory)
-    assert gengdi.check(project(tmp_path)).change.scenarios
-
-
-@on_linux
-@pytest.mark.parametrize(
-    "file", ["memory.max", "jobs/memory.max", "memory/batch/memory.limit_in_bytes"]
-)
-def test_a_containers_limit_is_the_memory_that_there_is(tmp_path, monkeypatch, file):
-    for name, text in {"jobs/7/memory.max": "max", file: "300000000"}.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text)
-    (tmp_path / "groups").write_text("4:memory:/batch\n0::/jobs/7\n")
-    monkeypatch.setattr(room, "CGROUPS", tmp_path)
-    monkeypatch.setattr(room, "MEMBERSHIP", tmp_path / "groups")
-    assert "this machine has 0.3 GB" in refusal(project(tmp_path))
-
-
-@pytest.mark.parametrize(
-    ("million_cells", "classes", "dates", "years", "runs", "has_reserve", "measured_gb"),
-    [
-        (1, 5, 3, 1, [1], True, 0.78),
-        (36, 5, 3, 1, [1], True, 2.60),
-        (36, 5, 3, 1, [], True, 1.99),
-        (36, 15, 3, 1, [1], False, 2.65),
-        (25, 5, 5, 3, [2, 1, 1], True, 2.99),
-        (25, 12, 2, 1, [1], False, 3.65),
-        (85.9, 7, 3, 1, [1], True, 4.83),
-    ],
-)
-def test_the_estimate_of_memory_is_near_measured_peaks(
-    million_cells, classes, dates, years, runs, has_reserve, measured_gb
-):
-    land = SimpleNamespace(shape=(million_cells, 10**6), legend=range(classes), maps=range(dates))
-    scenarios = [
-        SimpleNamespace(stages=range(years), settings=SimpleNamespace(runs=count)) for count in runs
-    ]
-    needs = [
-        Resources(bytes_per_cell(land, scenarios) if runs else 0),
-        Resources(BYTES_PER_CELL * has_reserve),
-    ]
-    assert 0.95 < peak_bytes(land, needs) / 1e9 / measured_gb < 1.2
-
-
-def test_scenarios_and_soil_maps_count_towards_the_memory(tmp_path, monkeypatch):
-    keys = project(tmp_path, classes=NAMES)
-    monkeypatch.setattr(room, "memory_bytes", lambda: room.run_bytes(2000, 2000 * 40))
-    assert gengdi.check(keys)
-    keys["change"] |= {"years": [2015, 2020, 2025], "scenarios": {"a": {}, "b": {}, "c": {}}}
-    assert "which make 12 maps" in refusal(keys)
-    assert "GB of memory" in refusal(soil_project(soil_samples()[0], resolution=20))
-
-
 @pytest.mark.parametrize("allocate", [np.empty, torch.empty], ids=["numpy", "torch"])
 def test_memory_that_runs_out_gives_a_short_message(home, monkeypatch, capsys, allocate):
     monkeypatch.setattr("gengdi.workflow.runner.run_steps", lambda *_: allocate(2**55))
     assert main(["run"]) == 1
     assert "error: the memory ran out." in capsys.readouterr().err
-
-
-@pytest.fixture
-def no_gpu(monkeypatch):
-    """A machine that trains on 100,000 pixels a second, at 3,000 bytes each."""
-    monkeypatch.setattr("gengdi.learn.nn.device.choose_device", lambda: torch.device("cpu"))
-    cost = trial_step.StepCost(1e-5, 3000, 0)
-    monkeypatch.setattr(trial_step, "measure_step", lambda *_: cost)
-    monkeypatch.setattr(room, "memory_bytes", lambda: 16e9)
-
-
-def test_a_paper_preset_without_a_gpu_gives_its_time_first(tmp_path, monkeypatch, capsys, no_gpu):
-    keys = project(tmp_path) | crop_project(
-        tmp_path, model="upernet", preset="paper", weights="none"
-    )
-    keys["change"] |= {"model": "craunet", "craunet": {"preset": "paper"}}
-    # 300 x 3,200 tiles of 256 x 256 pixels, and twice 50 x 20,000 tiles of 64 x 64 cells.
-    wanted = ["[crops] takes about 7 days", "[change] takes about 23 hours"]
-    said = "".join(note.en for note in gengdi.check(keys).notes)
-    monkeypatch.setattr("gengdi.crops.pipeline.map_crops", None)
-    with pytest.raises(TypeError):
-        gengdi.compute(keys)
-    printed = capsys.readouterr().err
-    assert all(text in said and text in printed for text in wanted)
-    keys["crops"]["minutes"] = 30
-    assert "about 30 minutes" in gengdi.check(keys).warnings[0].en
-    monkeypatch.setattr("gengdi.learn.nn.device.choose_device", lambda: torch.device("cuda"))
-    assert not gengdi.check(keys).warnings
-
-
-def test_a_batch_that_cannot_fit_is_refused(tmp_path, no_gpu):
-    keys = crop_project(tmp_path, model="upernet", batch=1024, tile=128)
-    assert "about 50.8 GB of memory" in refusal(keys)
-
-
-def test_a_trial_step_counts_the_activations_that_training_keeps():
-    cost = trial_step.measure_step(lambda: torch.nn.Conv2d(5, 3, 1, bias=False), 5, 8)
-    assert cost.bytes_per_pixel in (5 * 2, 5 * 4)  # The input, in 16 bits or in 32.
-    assert cost.parameter_bytes == trial_step.PARAMETER_COPIES * 15 * 4

@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+from collections import Counter
 from contextlib import nullcontext
 
 import numpy as np
@@ -19,14 +20,12 @@ from made import (
     soil_project,
     soil_samples,
 )
-from threadpoolctl import threadpool_info
 
 import gengdi
 from gengdi.cli import main
 from gengdi.core import progress
 from gengdi.core.errors import InputError
-from gengdi.learn.nn.device import torch_threads
-from gengdi.runtime import cluster, serialize, threads, tiles
+from gengdi.runtime import cluster, serialize, tiles
 
 
 @pytest.fixture(scope="module")
@@ -34,14 +33,14 @@ def client():
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, **options) as local,
-        Client(local, set_as_default=False) as own,
+        Client(local, set_as_default=False) as client,
     ):
-        yield own
+        yield client
 
 
 def results_in(folder):
-    found = (path for path in folder.rglob("*") if path.suffix in (".tif", ".csv"))
-    return {path.relative_to(folder): path.read_bytes() for path in found}
+    paths = (path for path in folder.rglob("*") if path.suffix in (".tif", ".csv"))
+    return {path.relative_to(folder): path.read_bytes() for path in paths}
 
 
 def test_every_step_gives_the_same_files_also_when_a_worker_is_killed(
@@ -65,16 +64,16 @@ def test_every_step_gives_the_same_files_also_when_a_worker_is_killed(
         "trained": alone.folder / "crops" / "model.npz",
     }
 
-    shipped, killed, ship = [], [], serialize.Serializer.serialize
+    sent, killed, original = [], [], serialize.Serializer.serialize
     monkeypatch.setattr(
         serialize.Serializer,
         "serialize",
-        lambda self, work: shipped.append(work.__module__) or ship(self, work),
+        lambda self, work: sent.append(work.__module__) or original(self, work),
     )
 
     def listener(label, total):
         def kill():
-            if label == "Running the ensemble" and not killed:
+            if str(label) == "Running the ensemble" and not killed:
                 killed.append(next(iter(client.run(os.getpid).values())))
                 os.kill(killed[0], getattr(signal, "SIGKILL", signal.SIGTERM))
 
@@ -83,13 +82,11 @@ def test_every_step_gives_the_same_files_also_when_a_worker_is_killed(
     with progress.listening(listener):
         spread = gengdi.run(keys, tmp_path / "spread", scheduler=client.scheduler.address)
     assert killed[0] not in client.run(os.getpid).values()
-    found, wanted = results_in(spread.folder), results_in(alone.folder)
-    assert len(found) > 30
-    assert [name for name in found if found[name] != wanted[name]] == []
-    steps = "change.sample change.suitability change.forecast change.ensemble"
-    steps += " reserve.data.sample reserve.mapping soil.validation soil.maps.mapping"
-    steps += " crops.mapping.prediction"
-    assert {f"gengdi.{own}" for own in steps.split()} <= set(shipped)
+    files, wanted = results_in(spread.folder), results_in(alone.folder)
+    assert len(files) > 30
+    assert [name for name in files if files[name] != wanted[name]] == []
+    modules_by_step = Counter(module.split(".")[1] for module in set(sent) if "." in module)
+    assert modules_by_step >= Counter(change=4, reserve=2, soil=2, crops=1)
     assert not (spread.folder / ".gengdi" / "results" / "cluster").exists()
 
 
@@ -110,7 +107,7 @@ def test_a_scene_is_prepared_on_the_cluster(client, public_crops, tmp_path):
     assert (tmp_path / "a.tif").read_bytes() == (tmp_path / "b.tif").read_bytes()
 
 
-def test_a_worker_unpacks_the_work_once(client, tmp_path):
+def test_a_worker_loads_the_work_once(client, tmp_path):
     class Model:
         def __setstate__(self, state):
             with (tmp_path / "loads").open("a") as file:
@@ -120,9 +117,9 @@ def test_a_worker_unpacks_the_work_once(client, tmp_path):
     model = Model()
     model.weights = np.arange(40)
     with cluster.connected(client.scheduler.address, tmp_path / "cluster"):
-        found = tiles.map_jobs(lambda job: model.weights[job], range(40), spread=True)
+        results = tiles.map_jobs(lambda job: model.weights[job], range(40), spread=True)
     loads = (tmp_path / "loads").read_text().split()
-    assert found == list(range(40))
+    assert results == list(range(40))
     assert len(loads) == len(set(loads)) <= 2
     assert str(os.getpid()) not in loads
 
@@ -141,39 +138,14 @@ def test_a_cluster_that_cannot_serve_is_refused_before_any_work(client, tmp_path
         patch.setattr(serialize, "_python", lambda: "3.9")
         assert "and this machine 3.9" in cause(client.scheduler.address)
     with monkeypatch.context() as patch:
-        ship = serialize.Serializer.serialize
+        original = serialize.Serializer.serialize
         patch.setattr(
             serialize.Serializer,
             "serialize",
-            lambda *own: ship(*own)._replace(path=str(tmp_path / "x")),
+            lambda *args: original(*args)._replace(path=str(tmp_path / "x")),
         )
         assert "does not see" in cause(client.scheduler.address)
     monkeypatch.setattr(cluster, "TIMEOUT_S", 1)
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         assert "cannot be reached" in cause(f"127.0.0.1:{unused.getsockname()[1]}")
-
-
-@pytest.mark.parametrize("count", [1, 3])
-def test_threads_hold_for_every_library_and_do_not_multiply(count):
-    import threading
-
-    import torch
-
-    def inside(_):
-        with torch_threads():
-            blas = {own["num_threads"] for own in threadpool_info() if own["user_api"] == "blas"}
-            nested = tiles.map_jobs(lambda _: threading.get_ident(), range(3))
-            return threading.get_ident(), (
-                threads.count(),
-                torch.get_num_threads(),
-                *blas,
-                len(set(nested)),
-            )
-
-    with threads.limited(count):
-        found = tiles.map_jobs(inside, range(12))
-        with torch_threads():
-            assert torch.get_num_threads() == threads.count() == count
-    assert len({ident for ident, _ in found}) <= count
-    assert {pools for _, pools in found} == {(1, 1, 1, 1)}

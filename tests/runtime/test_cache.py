@@ -21,7 +21,7 @@ from made import (
 from sklearn.linear_model import LogisticRegression
 
 import gengdi
-from gengdi.runtime import cache as kept
+from gengdi.runtime import cache
 from gengdi.runtime.archive import read_archive
 from gengdi.runtime.codec import UnstorableError
 
@@ -36,10 +36,10 @@ EVERYTHING = CHANGE | RESERVE | SOIL | CROPS
 
 def files(folder):
     """Without GeoPackages and workbooks, which hold the time."""
-    found = (
+    paths = (
         path for path in folder.rglob("*") if path.suffix in (".tif", ".csv", ".html", ".json")
     )
-    return {p.relative_to(folder): p.read_bytes() for p in found if ".gengdi" not in p.parts}
+    return {p.relative_to(folder): p.read_bytes() for p in paths if ".gengdi" not in p.parts}
 
 
 def all_steps(folder):
@@ -67,9 +67,9 @@ def again(first, tmp_path):
 
 def test_an_unchanged_project_redoes_nothing(first, again):
     assert set(gengdi.run(*again).reused) == EVERYTHING
-    found, wanted = files(again[1]), files(first)
-    assert [path.name for path in wanted if found[path] != wanted[path]] == ["summary.json"]
-    summaries = [json.loads((own / "summary.json").read_bytes()) for own in (first, again[1])]
+    actual, wanted = files(again[1]), files(first)
+    assert [path.name for path in wanted if actual[path] != wanted[path]] == ["summary.json"]
+    summaries = [json.loads((out / "summary.json").read_bytes()) for out in (first, again[1])]
     for step in ("change", "reserve", "soil", "crops"):
         assert summaries[0][step]["validation"] == summaries[1][step]["validation"]
 
@@ -101,10 +101,10 @@ def test_what_has_changed_is_redone_as_a_fresh_run_would(again, tmp_path, edit):
     keys, out = again
     redone = edit(keys, tmp_path)
     assert set(gengdi.run(keys, out).reused) >= EVERYTHING - redone
-    found, kept_files = files(out), sorted((out / ".gengdi").rglob("*.zip"))
+    actual, entries = files(out), sorted((out / ".gengdi").rglob("*.zip"))
     assert gengdi.run(keys, out, fresh=True).reused == ()
-    assert files(out) == found
-    assert sorted((out / ".gengdi").rglob("*.zip")) == kept_files
+    assert files(out) == actual
+    assert sorted((out / ".gengdi").rglob("*.zip")) == entries
 
 
 @pytest.mark.parametrize(
@@ -115,7 +115,7 @@ def test_what_has_changed_is_redone_as_a_fresh_run_would(again, tmp_path, edit):
         {"model": "msvm", "msvm": {"samples": 300, "c": 8, "gamma": 0.5}},
         {"model": "craunet", "craunet": {"width": 8, "epochs": 2}, "influence": False},
     ],
-    ids=lambda own: own["model"],
+    ids=lambda keys: keys["model"],
 )
 def test_a_new_scenario_trains_nothing(tmp_path, change):
     keys = project(tmp_path, classes=NAMES)
@@ -129,7 +129,7 @@ def test_a_new_scenario_trains_nothing(tmp_path, change):
     assert np.array_equal(first.change.map(2020, "one"), second.change.map(2020, "two"))
 
 
-def test_a_network_for_crops_is_kept(tmp_path):
+def test_a_network_for_crops_is_cached(tmp_path):
     keys = crop_project(tmp_path, model="upernet", epochs=1)
     first = gengdi.run(keys, tmp_path / "out")
     second = gengdi.run(
@@ -147,15 +147,15 @@ def test_another_version_a_damaged_file_and_a_users_estimator_are_redone(tmp_pat
         data[len(data) // 3] ^= 255
         path.write_bytes(data)
     assert files(gengdi.run(keys, out).folder) == wanted
-    monkeypatch.setattr(kept, "program", lambda: "another")
+    monkeypatch.setattr(cache, "program", lambda: "another")
     assert gengdi.run(keys, out).reused == ()
     keys["change"]["model"] = LogisticRegression()
     assert [gengdi.run(keys, out).reused for _ in range(2)] == [(), ()]
 
 
 @pytest.mark.parametrize("name", ["os.system", "gengdi.runtime.cache.Path", "gengdi.__main__.main"])
-def test_a_kept_file_builds_nothing_foreign(tmp_path, name):
-    with zipfile.ZipFile(tmp_path / "kept.zip", "w") as archive:
+def test_a_cache_entry_builds_nothing_foreign(tmp_path, name):
+    with zipfile.ZipFile(tmp_path / "entry.zip", "w") as archive:
         archive.writestr("tree.json", json.dumps(["object", name, ["dict"]]))
     with pytest.raises(UnstorableError):
-        read_archive(tmp_path / "kept.zip")
+        read_archive(tmp_path / "entry.zip")
