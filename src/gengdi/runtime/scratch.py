@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from gengdi.runtime.disk import writing_temporary
-from gengdi.runtime.tiles import Window
 
 
 def _temporary_file() -> IO[bytes]:
@@ -41,13 +40,13 @@ class ScratchRaster:
             self._file.seek(0)
             shutil.copyfileobj(self._file, file)
 
-    def __getitem__(self, window: Window) -> NDArray[Any]:
+    def __getitem__(self, window: tuple[slice, slice]) -> NDArray[Any]:
         # A mapping that is dropped at once keeps the file's pages out of this process's memory.
         with self._lock:
             mapped = np.memmap(self._file, self.dtype, "r", shape=self.shape)
         return np.array(mapped[window])
 
-    def __setitem__(self, window: Window, values: NDArray[Any]) -> None:
+    def __setitem__(self, window: tuple[slice, slice], values: NDArray[Any]) -> None:
         # Plain writes: a full disk then raises an error, where a mapping would crash.
         top, left = (part.start or 0 for part in window)
         with self._lock, writing_temporary():
