@@ -115,7 +115,7 @@ class ReserveModel:
     Notes
     -----
     A network's final training gets the share of `minutes` that it has in the step, whether or not
-    `validate` is called.
+    `validate` is called. Until `validate`, the model keeps its training sample in memory.
 
     References
     ----------
@@ -228,7 +228,6 @@ class ReserveModel:
     def prediction(self) -> Prediction:
         """The model's output for all units before scaling. It is computed once."""
         dataset, trained = self._require_fit()
-        vars(self).pop("_trainer", None)  # Its sample would add to the peak memory of the mapping.
         return map_units(dataset, trained.model, trained.halo, self.settings.seed)
 
     def _scaling(self) -> InflowScaling:
@@ -277,6 +276,7 @@ class ReserveModel:
     def run_tests(self, folds: SpatialFolds) -> dict[str, Validation]:
         """The tests of `validate` on given folds, by model. The reserve step calls this."""
         trainer = self._trainer
+        del self._trainer  # Its sample is large, and is not needed after the tests.
         return {learner.name: trainer.test(learner, folds) for learner in trainer.learners}
 
     def save(self, path: str | os.PathLike[str]) -> None:
