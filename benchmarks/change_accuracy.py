@@ -63,9 +63,11 @@ def same_period(model: str, seed: int) -> Comparison:
 def rows(model: str, seeds: Sequence[int]) -> Iterator[list[str]]:
     def row(title: str, runs: list[Comparison]) -> list[str]:
         merits = [run.simulated.figure_of_merit for run in runs]
-        spread = f" ({min(merits):.3f} to {max(merits):.3f})" if len(runs) > 1 else ""
-        naive = (f"{each.figure_of_merit:.3f}" for each in (runs[0].random, runs[0].nearest_class))
-        return [title, *naive, f"{np.mean(merits):.3f}{spread}"]
+        extremes = f" ({min(merits):.3f} to {max(merits):.3f})" if len(runs) > 1 else ""
+        naive = (
+            f"{scores.figure_of_merit:.3f}" for scores in (runs[0].random, runs[0].nearest_class)
+        )
+        return [title, *naive, f"{np.mean(merits):.3f}{extremes}"]
 
     yield ["case", "random", "nearest class", model]
     for case, years, test in FORECASTS:

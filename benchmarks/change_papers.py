@@ -1,4 +1,4 @@
-"""The two published simulators, the ensemble's limits, and the landscape indices' peer."""
+"""The two published simulators, the ensemble's intervals, and the landscape indices' peer."""
 
 import tempfile
 import time
@@ -13,7 +13,7 @@ from cases import LAND, land, map_path, true_totals
 import gengdi
 from gengdi.change.scenarios.ensemble import losses_by_zone
 from gengdi.change.validation.agreement import Agreement
-from gengdi.change.validation.held_out import Validation, validate
+from gengdi.change.validation.held_out import Validation, ValidationSetup, held_out_test
 from gengdi.change.validation.landscape import landscape_indices
 from gengdi.learn.checkpoints import Checkpoints
 from gengdi.workflow.results import run_steps
@@ -21,7 +21,7 @@ from gengdi.workflow.results import run_steps
 MODELS: dict[str, dict[str, Any]] = {
     "`auto`": {},
     "`msvm`": {"model": "msvm"},
-    "`msvm`, own automaton": {"model": "msvm", "allocation": "msvm"},
+    "`msvm`, MSVM-CA allocator": {"model": "msvm", "allocation": "msvm"},
     "`craunet`": {"model": "craunet"},
     "`craunet+auto`": {"model": "craunet+auto"},
 }
@@ -44,9 +44,11 @@ def held_out(
 ) -> Validation:
     """The test that every run makes of itself, without the forecast."""
     inputs = gengdi.check({"land": land(case, years), "change": {"years": 2030} | change})
-    own = inputs.change.scenarios[0]
-    automaton = own.settings.msvm if "allocation" in change else None
-    return validate(inputs.land, own.model, own.rules, seed, automaton, Checkpoints(folder))
+    scenario = inputs.change.scenarios[0]
+    setup = ValidationSetup.of(scenario.settings, scenario.rules)
+    return held_out_test(
+        inputs.land, inputs.zones, scenario.model, setup, seed, Checkpoints(folder)
+    )
 
 
 def whole_run(change: dict[str, Any], folder: Path) -> tuple[Agreement, float]:
@@ -60,7 +62,7 @@ def whole_run(change: dict[str, Any], folder: Path) -> tuple[Agreement, float]:
 
 
 def model_rows(models: Sequence[str] = tuple(MODELS)) -> Iterator[list[str]]:
-    """The blend takes up the network's checkpoints, so its times leave that training out."""
+    """The blend resumes from the network's checkpoints, so its times leave that training out."""
     yield ["model", "`wuhan_yearly`", "whole run", *(f"`{case}`, test's time" for case in CASES)]
     with tempfile.TemporaryDirectory() as folder:
         for name in models:
@@ -73,7 +75,7 @@ def model_rows(models: Sequence[str] = tuple(MODELS)) -> Iterator[list[str]]:
 def ablation_rows(
     seeds: Sequence[int], variants: Sequence[str] = tuple(VARIANTS)
 ) -> Iterator[list[str]]:
-    def spread(values: list[float]) -> str:
+    def with_range(values: list[float]) -> str:
         return f"{np.mean(values):.3f} ({min(values):.3f} to {max(values):.3f})"
 
     yield ["network", "figure of merit", "AUC"]
@@ -81,7 +83,7 @@ def ablation_rows(
         change = {"model": "craunet", "craunet": VARIANTS[name] | {"epochs": ABLATION_EPOCHS}}
         tests = [held_out("wuhan_yearly", (2000, 2010, 2020), change, seed) for seed in seeds]
         merits = [test.scores.simulated.figure_of_merit for test in tests]
-        yield [name, spread(merits), spread([test.auc for test in tests])]
+        yield [name, with_range(merits), with_range([test.auc for test in tests])]
 
 
 def ensemble_rows() -> Iterator[list[str]]:
@@ -90,7 +92,7 @@ def ensemble_rows() -> Iterator[list[str]]:
     yield [
         "forecast",
         "class lost",
-        "districts within the limits",
+        "districts within the interval",
         "error of the map",
         "of the mean",
     ]
@@ -107,23 +109,23 @@ def ensemble_rows() -> Iterator[list[str]]:
             {"land": land(case, (years[-1], test)), "change": {"years": 2030}}
         ).land
         true = losses_by_zone(results.inputs.land, results.inputs.zones, later.last).ravel()
-        for name, own in results.change.losses.assign(true=true).groupby("class"):
-            within = own["true"].between(own["lower_ha"], own["upper_ha"]).sum()
+        for name, losses in results.change.losses.assign(true=true).groupby("class"):
+            within = losses["true"].between(losses["lower_ha"], losses["upper_ha"]).sum()
             errors = (
-                abs(own[key] - own["true"]).sum() / own["true"].sum()
+                abs(losses[key] - losses["true"]).sum() / losses["true"].sum()
                 for key in ("lost_ha", "mean_ha")
             )
             title = f"{', '.join(map(str, years))} to {test}"
-            yield [title, name, f"{within} of {len(own)}", *(f"{error:.0%}" for error in errors)]
+            yield [title, name, f"{within} of {len(losses)}", *(f"{error:.0%}" for error in errors)]
 
 
 def pattern_rows() -> Iterator[list[str]]:
     yield ["`patch_size`", "figure of merit", "urban NP", "urban LSI"]
     for size in ({}, "observed"):
         test = held_out("wuhan_yearly", (2000, 2010, 2020), {"patch_size": size})
-        observed, own = test.landscape.query("code == 250").itertuples()
+        observed, simulated = test.landscape.query("code == 250").itertuples()
         merit = test.scores.simulated.figure_of_merit
-        yield [size or "none", f"{merit:.3f}", f"{own.np:,}", f"{own.lsi:.1f}"]
+        yield [size or "none", f"{merit:.3f}", f"{simulated.np:,}", f"{simulated.lsi:.1f}"]
     yield ["the real map", "", f"{observed.np:,}", f"{observed.lsi:.1f}"]
 
 
@@ -141,6 +143,6 @@ def landscape_rows() -> Iterator[list[str]]:
             "landscape_shape_index",
         ]
     )
-    own = landscape_indices(region.last, region)[["np", "pd", "lpi", "lsi"]].to_numpy()
+    indices = landscape_indices(region.last, region)[["np", "pd", "lpi", "lsi"]].to_numpy()
     yield ["map", "largest relative difference from pylandstats"]
-    yield ["`plum_island` 1999", f"{abs(own / peer.to_numpy() - 1).max():.0e}"]
+    yield ["`plum_island` 1999", f"{abs(indices / peer.to_numpy() - 1).max():.0e}"]

@@ -20,40 +20,42 @@ def unit(bits):
     return (bits >> np.uint64(11)) / 2**53
 
 
-def _costs(now, cells, targets, neighbours):
-    classes = now.unsuitability.shape[2]
-    bits = splitmix(now.key, cells * (classes + 1) + targets)
-    steps = now.unsuitability.reshape(-1, classes)[cells, targets].astype(np.int64)
-    steps += now.isolation[targets, neighbours]
+def _costs(state, cells, targets, neighbours):
+    classes = state.unsuitability.shape[2]
+    bits = splitmix(state.key, cells * (classes + 1) + targets)
+    steps = state.unsuitability.reshape(-1, classes)[cells, targets].astype(np.int64)
+    steps += state.isolation[targets, neighbours]
     cost = steps * 2**TIE_BITS + (bits % np.uint64(2**TIE_BITS)).astype(np.int64)
-    return np.where((neighbours == 0) & (unit(bits) >= now.seed_chance), NEVER, cost)
+    return np.where((neighbours == 0) & (unit(bits) >= state.seed_probability), NEVER, cost)
 
 
-def _shifts(now):
-    return np.ndindex(2 * now.radius + 1, 2 * now.radius + 1)
+def _shifts(state):
+    return np.ndindex(2 * state.radius + 1, 2 * state.radius + 1)
 
 
-def costs(now, cells, targets):
-    padded = np.pad(now.land, now.radius, constant_values=255)
-    rows, columns = np.divmod(cells, now.land.shape[1])
-    neighbours = sum(padded[rows + r, columns + c] == targets for r, c in _shifts(now))
-    return _costs(now, cells, targets, neighbours)
+def costs(state, cells, targets):
+    padded = np.pad(state.land, state.radius, constant_values=255)
+    rows, columns = np.divmod(cells, state.land.shape[1])
+    neighbours = sum(padded[rows + r, columns + c] == targets for r, c in _shifts(state))
+    return _costs(state, cells, targets, neighbours)
 
 
-def propose(now, group, limits, out):
-    height, width, classes = now.unsuitability.shape
-    cells = np.flatnonzero(group < len(limits))
+def propose(state, group, thresholds, out):
+    height, width, classes = state.unsuitability.shape
+    cells = np.flatnonzero(group < len(thresholds))
     groups = group.ravel()[cells]
     weights = np.zeros((classes, len(cells)))
     for target in range(classes):
-        padded = np.pad(now.land == target, now.radius).view(np.uint8)
-        neighbours = sum(padded[r : r + height, c : c + width] for r, c in _shifts(now))
-        margin = limits[groups, target] - _costs(now, cells, target, neighbours.ravel()[cells])
+        padded = np.pad(state.land == target, state.radius).view(np.uint8)
+        neighbours = sum(padded[r : r + height, c : c + width] for r, c in _shifts(state))
+        margin = thresholds[groups, target] - _costs(
+            state, cells, target, neighbours.ravel()[cells]
+        )
         passing = margin >= 0
         weights[target, passing] = np.exp(margin[passing] / (STEPS_PER_NAT * 2**TIE_BITS))
     playing = weights.any(axis=0)
     cells, wheel = cells[playing], weights[:, playing].cumsum(axis=0)
-    spin = wheel[-1] * unit(splitmix(now.key, cells * (classes + 1) + classes))
+    spin = wheel[-1] * unit(splitmix(state.key, cells * (classes + 1) + classes))
     out[:] = STAYS
     out.ravel()[cells] = (spin < wheel).argmax(axis=0)
 

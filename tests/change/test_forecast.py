@@ -1,15 +1,12 @@
 import numpy as np
 import pytest
 from made import NAMES, box, county, noise, project, raster, shapes
-from scipy import ndimage
 from sklearn.naive_bayes import GaussianNB
 
 import gengdi
-from gengdi.change.suitability import features
 from gengdi.change.suitability.scoring import Suitability
-from gengdi.change.validation.held_out import validate
+from gengdi.change.validation.held_out import ValidationSetup, held_out_test
 from gengdi.runtime import threads, tiles
-from gengdi.runtime.tiles import Tile
 
 MAPS, DRIVER = county((80, 100), dates=4)
 
@@ -19,9 +16,9 @@ def keys(folder, years=(2000, 2005, 2010), driver=DRIVER, maps=MAPS, **change):
         raster(folder / "pull.tif", driver),
         raster(folder / "noise.tif", noise((80, 100), 3, 7)),
     ]
-    found = project(folder, {year: maps[year] for year in years}, drivers=drivers, classes=NAMES)
-    found["change"] |= change
-    return found
+    settings = project(folder, {year: maps[year] for year in years}, drivers=drivers, classes=NAMES)
+    settings["change"] |= change
+    return settings
 
 
 @pytest.mark.parametrize(
@@ -51,27 +48,28 @@ def test_a_hindcast_sees_only_the_totals_of_the_test_date(tmp_path):
     for last in (MAPS[2010], shuffled):
         inputs = gengdi.check(keys(tmp_path, maps=MAPS | {2010: last}))
         scenario = inputs.change.scenarios[0]
-        found = validate(inputs.land, scenario.model, scenario.rules, 0)
-        predicted.append(np.isin(found.outcomes, [1, 3, 4]))
+        setup = ValidationSetup.of(scenario.settings, scenario.rules)
+        validation = held_out_test(inputs.land, inputs.zones, scenario.model, setup, 0)
+        predicted.append(np.isin(validation.outcomes, [1, 3, 4]))
     assert np.array_equal(*predicted)
 
 
 def test_a_model_sees_nothing_of_what_happened_in_held_out_blocks(tmp_path):
-    held_out, found = np.indices((80, 100))[1] < 40, []
+    held_out, costs = np.indices((80, 100))[1] < 40, []
     for later in (MAPS[2005], np.where(held_out, MAPS[2015], MAPS[2005])):
         inputs = gengdi.check(keys(tmp_path, (2000, 2005), maps=MAPS | {2005: later}))
         learned = Suitability.learn(
             inputs.land, inputs.change.scenarios[0].model, 0, area=~held_out
         )
-        found.append(learned.costs(inputs.land.until(2000), held_out))
-    assert np.array_equal(*found)
+        costs.append(learned.costs(inputs.land.until(2000), held_out))
+    assert np.array_equal(*costs)
 
 
 def test_results_depend_on_the_seed_and_not_on_tiles_or_threads(tmp_path, monkeypatch):
     def run(seed):
-        own = keys(tmp_path, model="auto") | {"seed": seed, "reserve": {}}
-        own["land"]["cropland"] = 1
-        results = gengdi.compute(own)
+        settings = keys(tmp_path, model="auto") | {"seed": seed, "reserve": {}}
+        settings["land"]["cropland"] = 1
+        results = gengdi.compute(settings)
         learned = Suitability.learn(
             results.inputs.land, results.inputs.change.scenarios[0].model, seed
         )
@@ -122,35 +120,8 @@ def test_restrictions_hold_for_all_transitions_or_chosen_ones(tmp_path):
     assert np.array_equal(locked[:, :50], start[:, :50])
     assert not ((towns == 3) & (start != 3))[:, 50:].any()
     assert ((towns == 1) & (start == 2))[:, 50:].any()
-    assert len({tuple(np.bincount(each.ravel())) for each in (free, locked, towns)}) == 1
+    assert len({tuple(np.bincount(end.ravel())) for end in (free, locked, towns)}) == 1
     assert [model.name for model in change.models] == ["logistic", "mlp"]
-
-
-def test_features_match_scipy():
-    now, earlier, older = (MAPS[year] - 1 for year in (2010, 2005, 2000))
-    now[:4] = 255
-    tile, (rows, columns) = Tile(2, 10, 50, 70), (np.array([2, 20, 47]), np.array([0, 33, 59]))
-    out = np.empty((len(features.map_factors(3, True)), 3), np.float32)
-    features.MapFeatures(tile, now, [older, earlier], 3, True).write(rows, columns, out)
-    at = rows + 2, columns + 10
-
-    def shares(classes, radius):
-        def mean(cells):
-            return ndimage.uniform_filter(cells * 1.0, 2 * radius + 1, mode="constant")[at]
-
-        return np.sqrt(
-            [abs(mean((classes == k) & (now != 255))) / mean(now != 255) for k in range(3)]
-        )
-
-    distances = [ndimage.distance_transform_edt(now != k)[at] for k in range(3)]
-    expected = [
-        *(shares(now, radius) for radius in (0, *features.RADII)),
-        np.log1p(np.minimum(distances, features.REACH)) / 4,
-        *(0.6 * shares(earlier, r) + 0.4 * shares(older, r) - shares(now, r) for r in (0, 1)),
-        *(shares(earlier, r) - shares(now, r) for r in (4, 16)),
-        np.ones((1, 3)),
-    ]
-    assert np.allclose(out, np.vstack(expected), atol=1e-5)
 
 
 def test_a_map_with_fewer_cells_than_folds(tmp_path):

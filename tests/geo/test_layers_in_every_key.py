@@ -67,7 +67,7 @@ def as_expected(inputs, numbers):
     assert_array_equal(inputs.zones.index[STUDIED], ZONES[STUDIED] - 1)
     baseline, plan = inputs.change.scenarios
     assert_array_equal(baseline.rules.bans[0].area, AREA)
-    assert_array_equal(plan.rules.plan.orders[0].area, AREA & (MAPS[2010] > 1))
+    assert_array_equal(plan.rules.plan.forced[0].area, AREA & (MAPS[2010] > 1))
     assert_allclose(whole(baseline.probabilities[2].values), ZONES)
     assert_array_equal(inputs.balance.ledger.parameters.basic_farmland, AREA)
     assert_allclose(whole(inputs.balance.ledger.parameters.grades[2010]), ZONES)

@@ -14,19 +14,32 @@ from gengdi.land.settings import LandSettings
 def compare(
     start: Any, observed: Any, simulated: Any, crs: str | None = None, notes: Notes | None = None
 ) -> Comparison:
-    """A simulated map's scores, beside those of the no-change, random and nearest-class maps.
+    """Scores any simulated map, beside the no-change, random and nearest-class baselines.
 
-    Each map is given as in `land.maps`. Cells that any of them leaves out are not scored.
+    Cells that any of the three maps leaves out are not scored.
+
+    Parameters
+    ----------
+    start, observed, simulated : path, DataArray or layer
+        The map that the simulation started from, the real later map, and the simulated one.
+    crs : str, optional
+        The coordinate system of the maps that state none.
+    notes : list, optional
+        A `Notes` list that receives what was assumed about the maps.
+
+    Returns
+    -------
+    Comparison
+        The figure of merit and the other scores, of the simulated map and of each baseline.
     """
     notes, problems = Notes() if notes is None else notes, Problems()
     roles = ("start map", "observed map", "simulated map")
-    settings = validate(
-        LandSettings, {"maps": dict(enumerate([start, observed, simulated])), "crs": crs}
-    )
+    maps = dict(enumerate([start, observed, simulated]))
+    settings = validate(LandSettings, {"maps": maps, "crs": crs})
     store = LayerStore(zip(roles, settings.maps.values(), strict=True), settings, notes, problems)
     problems.raise_any()
-    opened = {number: own for number, layer in settings.maps.items() if (own := store.get(layer))}
+    opened = {n: source for n, layer in settings.maps.items() if (source := store.get(layer))}
     land = read_land(opened, settings, notes)
     if not land.cells(*land.maps.values()).any():
-        raise InputError("the three maps have no mapped cell in common")
+        raise InputError("change.nothing_to_compare")
     return compare_with_baselines(land, land.maps[0], land.maps[1], land.maps[2], seed=0)

@@ -1,224 +1,177 @@
-"""The change step: validate, learn from all periods, and simulate each scenario."""
+"""A whole forecast: test and train each model, simulate each scenario, and hand the maps on."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
 
-from gengdi.change.allocation.msvm_calibration import calibrate
-from gengdi.change.demand.forecast_errors import Errors
+from gengdi.change.demand.forecast_errors import class_groups, loss_and_gain
 from gengdi.change.demand.zone_split import ZoneSplit
-from gengdi.change.models import choose_model
-from gengdi.change.models.settings import MsvmSettings
+from gengdi.change.estimator import LandChangeModel
+from gengdi.change.models.choice import choose_model
 from gengdi.change.result import ChangeResult, TrainedModel
-from gengdi.change.scenarios.ensemble import Ensemble, run_ensemble
-from gengdi.change.scenarios.rules import Rules
+from gengdi.change.scenarios.ensemble import Ensemble, draws_amounts, run_ensemble
 from gengdi.change.scenarios.scenario import Scenario
-from gengdi.change.scenarios.simulation import Simulate, with_cars, with_msvm
-from gengdi.change.scenarios.uncertainty import Uncertainty, given_by
-from gengdi.change.suitability.costs import Growth
-from gengdi.change.suitability.given import given_costs
-from gengdi.change.suitability.interface import Model
-from gengdi.change.suitability.scoring import Suitability
-from gengdi.change.validation.backtest import Method, obstacle_to_backtest
-from gengdi.change.validation.held_out import Validation, Zoned, budget_share, validate
+from gengdi.change.scenarios.simulation import CarsSimulator, MapsByYear, Simulator, YearlyErrors
+from gengdi.change.scenarios.uncertainty import Uncertainty
+from gengdi.change.suitability.costs import given_costs, stored_probabilities
+from gengdi.change.suitability.interface import ModelSpec
+from gengdi.change.validation.backtest import DemandMethod, obstacle_to_backtest
+from gengdi.change.validation.held_out import Validation, ValidationSetup, held_out_test
 from gengdi.core.messages import Message
 from gengdi.core.notes import Notes
 from gengdi.geo.zones import Zones
+from gengdi.land.exchange import Basis, Forecast, ScenarioForecast
 from gengdi.land.flows.projection import Projection
-from gengdi.land.maps import ClassMap, Land
+from gengdi.land.maps import Land
 from gengdi.learn.checkpoints import Checkpoints
+from gengdi.learn.draws import Draws
 from gengdi.runtime.tiles import Cells
-
-T = TypeVar("T")
-
-
-class _Learned(NamedTuple):
-    model: TrainedModel
-    suitability: Suitability | None = None
-    split: ZoneSplit | None = None
-    """Both are None for given probabilities."""
+from gengdi.step import Context
 
 
-@dataclass(frozen=True)
+def _title(scenario: Scenario) -> Message:
+    return Message("change.scenario", name=scenario.name)
+
+
 class _Forecaster:
-    land: Land
-    zones: Zones
-    seed: int
-    checkpoints: Checkpoints
-    projection: Projection
+    """Runs a `LandChangeModel` per model, and takes from the cache what has not changed."""
 
-    @property
-    def _legend(self) -> tuple[Any, ...]:
-        """What the tests and simulations read of it, beyond what a model learns from."""
-        return self.land.legend.names, self.land.legend.roles.get("built")
+    def __init__(self, land: Land, zones: Zones, seed: int, checkpoints: Checkpoints) -> None:
+        self.land, self.zones, self.seed, self.checkpoints = land, zones, seed, checkpoints
+        self.projection, self._cache = Projection(land), checkpoints.cache
+        self.fitted: LandChangeModel | None = None
+        """The model trained last; None for given probabilities. It is large, so one is kept."""
 
-    def keep(self, title: str, depends_on: Any, compute: Callable[[], T]) -> T:
-        return self.checkpoints.cache.result(
-            "change", title, lambda: (self.land.identity, self.seed, depends_on), compute
-        )
+    def _key(self, *depends_on: object) -> tuple[object, ...]:
+        legend, common = self.land.legend, (self.land.identity, self.zones.index, self.seed)
+        return common, legend.names, legend.roles.get("built"), depends_on
 
     def test(
-        self,
-        model: Model,
-        rules: Rules,
-        zoned: Zoned,
-        automaton: MsvmSettings | None = None,
-        checkpoints: Checkpoints | None = None,
+        self, spec: ModelSpec, setup: ValidationSetup, checkpoints: Checkpoints | None
     ) -> Validation:
-        placing = rules.neighbourhood, rules.patch_cells, automaton, zoned.identity
-        return self.keep(
-            "change test",
-            ("test", model.identity, placing, self._legend),
-            partial(validate, self.land, model, rules, self.seed, automaton, checkpoints, zoned),
-        )
+        run = partial(held_out_test, self.land, self.zones, spec, setup, self.seed, checkpoints)
+        key = partial(self._key, "test", spec.identity, setup)
+        return self._cache.result("change", Message("change.cached_test"), key, run)
 
-    def learn(self, scenarios: Sequence[Scenario]) -> _Learned:
-        """For scenarios that share a model. It is tested with the first one's automaton."""
-        land, first, checkpoints = self.land, scenarios[0], self.checkpoints
+    def train(self, scenarios: Sequence[Scenario]) -> TrainedModel:
+        """Trains the model that these scenarios share, and tests it with the first one's rules."""
+        first, validation, self.fitted = scenarios[0], None, None
         if first.probabilities:
-            return _Learned(TrainedModel(first.model_name, None, None, None))
-        automaton = first.settings.msvm if first.settings.allocation == "msvm" else None
-        validation = None
+            return TrainedModel(first.model_name, None, None, None)
         if not first.model.is_saved:
-            zoned = Zoned(
-                self.zones,
-                first.settings.zone_quotas,
-                None if obstacle_to_backtest(land, first) else Method.of(first),
-                any(scenario.settings.runs > 1 for scenario in scenarios),
+            setup = replace(
+                ValidationSetup.of(first.settings, first.rules),
+                backtest=None if obstacle_to_backtest(self.land, first) else DemandMethod.of(first),
+                calibrates_noise=any(scenario.settings.runs > 1 for scenario in scenarios),
             )
-            validation = self.test(first.model, first.rules, zoned, automaton, checkpoints)
-        share = budget_share(land)
-        suitability = Suitability.learn(land, first.model, self.seed, None, checkpoints, share)
-        calibration = None
-        if automaton:
-            wanted = "calibration", first.model.identity
-            calibration = self.keep(
-                "change model", wanted, partial(calibrate, suitability, automaton)
-            )
-        model = TrainedModel(first.model_name, validation, suitability.evidence, calibration)
-        costs = self.keep("change model", ("costs", first.model.identity), suitability.costs)
-        return _Learned(model, suitability, ZoneSplit(self.zones, self.projection, costs))
+            validation = self.test(first.model, setup, self.checkpoints)
+        self.fitted = fitted = LandChangeModel(first.settings.model, seed=self.seed)
+        fitted.train(self.projection, self.zones, first.model, first.settings, self.checkpoints)
+        model, calibration = fitted.suitability.model, fitted.calibration
+        return TrainedModel(first.model_name, validation, model, calibration)
 
-    def split(self, scenario: Scenario, learned: _Learned) -> ZoneSplit:
-        if learned.split:
-            return learned.split
+    def simulator(self, scenario: Scenario, notes: Notes, errors: YearlyErrors = None) -> Simulator:
+        if self.fitted:
+            return self.fitted.simulator(scenario, notes, errors)
         costs = given_costs(self.land, scenario.probabilities)
-        return ZoneSplit(self.zones, self.projection, costs)
+        split = ZoneSplit(self.zones, self.projection, costs)
+        return CarsSimulator(self.land, scenario, split, None, self.seed, notes, errors)
 
-    def automaton(
-        self,
-        scenario: Scenario,
-        learned: _Learned,
-        notes: Notes,
-        errors: Mapping[int, dict[str, Errors]] | None = None,
-    ) -> Simulate:
-        model, suitability, _ = learned
-        if suitability and model.calibration:
-            return with_msvm(self.land, scenario, suitability, model.calibration)
-        split = self.split(scenario, learned)
-        return with_cars(self.land, scenario, split, suitability, self.seed, notes, errors)
+    def simulate(self, scenarios: Sequence[Scenario], notes: Notes) -> dict[str, MapsByYear]:
+        titled = {_title(scenario): scenario for scenario in scenarios}
 
-    def _identity(self, scenario: Scenario) -> tuple[Any, ...]:
-        land = self.land
-        return (
-            land.identity,
-            self._legend,
-            self.seed,
-            scenario.model.identity,
-            scenario.identity,
-            self.zones.index,
-        )
+        def run(title: Message) -> tuple[MapsByYear, list[Message]]:
+            maps = self.simulator(titled[title], new_notes := Notes()).run(self.seed)
+            return maps, list(new_notes)
 
-    def simulate(
-        self, scenarios: Sequence[Scenario], learned: _Learned, notes: Notes
-    ) -> dict[str, Mapping[int, ClassMap]]:
-        titled = {f"scenario {own.name}": own for own in scenarios}
-
-        def once(title: str) -> tuple[Mapping[int, ClassMap], list[Message]]:
-            return self.automaton(titled[title], learned, said := Notes())(self.seed, 0), list(said)
-
-        wanted = {title: partial(self._identity, own) for title, own in titled.items()}
-        found = self.checkpoints.cache.results("change", wanted, once)
-        notes.extend(note for _, said in found.values() for note in said)
-        return {titled[title].name: maps for title, (maps, _) in found.items()}
+        keys = {title: partial(self._key, scenario.identity) for title, scenario in titled.items()}
+        results = self._cache.results("change", keys, run)
+        notes.extend(note for _, new_notes in results.values() for note in new_notes)
+        return {titled[title].name: maps for title, (maps, _) in results.items()}
 
     def ensemble(
-        self,
-        scenario: Scenario,
-        learned: _Learned,
-        maps: Mapping[int, ClassMap],
-        uncertainty: Uncertainty,
+        self, scenario: Scenario, maps: MapsByYear, uncertainty: Uncertainty, noise_std: float
     ) -> Ensemble:
-        model, zones, settings = learned.model, self.zones, scenario.settings
-        spread = model.validation.spread if model.validation else 0
         errors = {stage.year: uncertainty.errors(scenario, stage.year) for stage in scenario.stages}
-        is_drawn = settings.zone_quotas and given_by(scenario) != "zones" and not model.calibration
 
         def run() -> Ensemble:
-            simulate = self.automaton(scenario, learned, Notes(), errors if is_drawn else None)
-            draws = partial(uncertainty.draws, scenario)
-            found = run_ensemble(
-                self.land,
-                zones,
-                maps,
-                simulate,
-                draws,
-                scenario.planned,
-                settings.runs,
-                spread,
-                self.seed,
+            drawn = errors if draws_amounts(scenario) else None
+            return run_ensemble(
+                self.simulator(scenario, Notes(), drawn), maps, uncertainty, noise_std
             )
-            return replace(found, draws_amounts=is_drawn)
 
-        wanted = self._identity(scenario), settings.runs, spread, zones.names, errors
-        return self.keep(f"scenario {scenario.name}", wanted, run)
+        settings = scenario.settings.runs, noise_std, self.zones.names, errors
+        key = partial(self._key, scenario.identity, settings)
+        return self._cache.result("change", _title(scenario), key, run)
 
     def compare(self, baseline: Scenario, models: Sequence[TrainedModel]) -> dict[str, Validation]:
         if not baseline.settings.compare:
             return {}
-        # Another scenario's test had that scenario's neighbourhood and patches.
-        alike = [models[0], *(own for own in models if own.calibration)]
-        tests = {own.name: own.validation for own in alike if own.validation}
-        zoned = Zoned(self.zones, baseline.settings.zone_quotas)
+        # Another scenario's test with CARS had its neighbourhood and patches, so it is repeated.
+        comparable = [models[0], *(model for model in models if model.calibration)]
+        tests = {model.name: model.validation for model in comparable if model.validation}
+        setup = replace(ValidationSetup.of(baseline.settings, baseline.rules), msvm=None)
         for setting in baseline.settings.compare:
-            model = choose_model(setting, baseline.settings)
-            if model.name not in tests:  # without checkpoints, which would falsify its time
-                tests[model.name] = self.test(model, baseline.rules, zoned)
+            spec = choose_model(setting, baseline.settings)
+            if spec.name not in tests:  # Resuming from a checkpoint would falsify its time.
+                tests[spec.name] = self.test(spec, setup, checkpoints=None)
         return tests
 
 
 def forecast(
-    land: Land,
-    zones: Zones,
-    scenarios: Sequence[Scenario],
-    seed: int,
-    checkpoints: Checkpoints,
-    notes: Notes,
+    land: Land, zones: Zones, scenarios: Sequence[Scenario], context: Context
 ) -> ChangeResult:
-    forecaster = _Forecaster(land, zones, seed, checkpoints, Projection(land))
-    baseline, models = scenarios[0], []
-    simulated: dict[str, Mapping[int, ClassMap]] = {scenario.name: {} for scenario in scenarios}
+    seed, baseline, models = context.project.seed, scenarios[0], []
+    forecaster = _Forecaster(land, zones, seed, context.checkpoints)
+    simulated: dict[str, MapsByYear] = {scenario.name: {} for scenario in scenarios}
     ensembles: dict[str, Ensemble] = {}
     influence: dict[str, Cells] = {}
     for name in dict.fromkeys(scenario.model_name for scenario in scenarios):
-        own = [scenario for scenario in scenarios if scenario.model_name == name]
-        learned = forecaster.learn(own)
-        models.append(learned.model)
-        if own[0] is baseline:
-            growth = Growth(forecaster.split(baseline, learned).usual, land.mapped)
-            backtest = learned.model.validation.backtest if learned.model.validation else None
+        sharing = [scenario for scenario in scenarios if scenario.model_name == name]
+        models.append(model := forecaster.train(sharing))
+        if sharing[0] is baseline:
+            fitted = forecaster.fitted
+            costs = fitted.split.costs if fitted else given_costs(land, baseline.probabilities)
+            probabilities = stored_probabilities(costs, land)
+            backtest = model.validation.backtest if model.validation else None
             uncertainty = Uncertainty(forecaster.projection, zones, backtest, seed)
-            if learned.suitability and baseline.settings.wants_influence:
-                wanted = "influence", baseline.model.identity
-                influence = forecaster.keep("change model", wanted, learned.suitability.influence)
-        simulated |= forecaster.simulate(own, learned, notes)
-        for scenario in (each for each in own if each.settings.runs > 1):
-            ensembles[scenario.name] = forecaster.ensemble(
-                scenario, learned, simulated[scenario.name], uncertainty
-            )
-        del learned
+            if fitted and baseline.settings.wants_influence:
+                influence = fitted.suitability.cached("influence", fitted.suitability.influence)
+            del costs, fitted  # The next model needs their memory.
+        simulated |= forecaster.simulate(sharing, context.notes)
+        noise = model.validation.noise_std if model.validation else 0
+        for scenario in sharing:
+            if scenario.settings.runs > 1:
+                maps = simulated[scenario.name]
+                ensembles[scenario.name] = forecaster.ensemble(scenario, maps, uncertainty, noise)
+    forecaster.fitted = None
+
+    def of_cropland() -> list[ScenarioForecast]:
+        return [_of_cropland(s, simulated[s.name], uncertainty) for s in scenarios]
+
+    context.exchange.put(Forecast(simulated, uncertainty.projection, backtest, of_cropland))
     compared = forecaster.compare(baseline, models)
-    return ChangeResult(
-        land, models, simulated, ensembles, growth, influence, compared, uncertainty
-    )
+    return ChangeResult(land, models, simulated, ensembles, probabilities, influence, compared)
+
+
+def _of_cropland(
+    scenario: Scenario, maps: MapsByYear, uncertainty: Uncertainty
+) -> ScenarioForecast:
+    """What a scenario means for cropland, in the form that later steps take."""
+    land, restrictions = uncertainty.projection.land, {}
+    if scenario.rules.bans and scenario.settings.allocation == "cars":
+        cropland = class_groups(land.legend)["cropland"]
+        for year, flows in scenario.flows.items():
+            restricted = loss_and_gain(flows, cropland)[0]
+            free = loss_and_gain(scenario.stage_of(year).unrestricted_flows, cropland)[0]
+            restrictions[year] = "lessen" if restricted < free else "raise"
+            if abs(restricted - free) <= 0.01 * free:
+                restrictions[year] = "move"
+
+    def draws(year: int) -> Draws:
+        return uncertainty.draws(scenario, year, maps[year])["cropland"]
+
+    closed = scenario.permissions.closed_to(land.legend.roles["cropland"])
+    obstacle = obstacle_to_backtest(land, scenario)
+    basis = Basis(scenario.settings.has_demand_table, restrictions, obstacle)
+    return ScenarioForecast(scenario.name, maps, closed, draws, scenario.planned, basis)

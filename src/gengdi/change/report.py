@@ -1,6 +1,7 @@
 """The change step's section of the report, and what the commands print of it."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from gengdi.change.scenarios.scenario import Scenario
 from gengdi.change.validation.agreement import OUTCOME_COLOURS, Outcome
 from gengdi.change.validation.baselines import Comparison
 from gengdi.change.validation.held_out import Validation
-from gengdi.change.validation.roc import POINTS
+from gengdi.change.validation.roc import ROC_POINTS
 from gengdi.core.messages import Message, Text, listing, sentences
 from gengdi.geo.colours import class_colours
 from gengdi.report.blocks import (
@@ -45,31 +46,26 @@ MEASURES = (
     *("quantity_disagreement", "allocation_disagreement", "kappa", "overall_accuracy"),
 )
 LANDSCAPE_DECIMALS = {"np": 0, "pd": 2, "lpi": 2, "lsi": 2}
-OBSERVED, YEAR = Message("report.observed"), Message("report.year")
+TITLE, OBSERVED, YEAR = Message("change.title"), Message("report.observed"), Message("report.year")
 
 
-def describe(scenarios: Sequence[Scenario]) -> list[Block]:
-    return [
-        Paragraph(
-            Message(
-                "change.planned", name=s.name, years=listing(s.settings.years), model=s.model_name
-            )
-        )
-        for s in scenarios
-    ]
+def describe(scenarios: Sequence[Scenario]) -> Iterator[Block]:
+    for scenario in scenarios:
+        years, model = listing(scenario.settings.years), scenario.model_name
+        yield Paragraph(Message("change.planned", name=scenario.name, years=years, model=model))
 
 
 def scores(result: ChangeResult) -> Iterator[Score]:
     for model in result.models:
         if test := model.validation:
             held_out = Message(f"change.on_{test.method}", start=test.start_year, end=test.end_year)
+            if not model.calibration:
+                held_out = Message("change.given_totals", test=held_out)
             yield Score(
-                step=Message("change.title"),
+                step=TITLE,
                 model=model.name,
                 measure=Message("change.merit"),
-                held_out=held_out
-                if model.calibration
-                else Message("change.given_totals", test=held_out),
+                held_out=held_out,
                 value=test.scores.simulated.figure_of_merit,
                 baselines={
                     Message("change.by_nearest_class"): test.scores.nearest_class.figure_of_merit,
@@ -82,9 +78,7 @@ def scores(result: ChangeResult) -> Iterator[Score]:
 def console(result: ChangeResult) -> Iterator[Block]:
     for model in result.models:
         if not model.validation:
-            yield Paragraph(
-                Message("report.untested_model", step=Message("change.title"), model=model.name)
-            )
+            yield Paragraph(Message("report.untested_model", step=TITLE, model=model.name))
         elif model.calibration:
             yield Paragraph(_calibration(model))
     if result.compared:
@@ -92,12 +86,10 @@ def console(result: ChangeResult) -> Iterator[Block]:
 
 
 def _calibration(model: TrainedModel) -> Text:
-    if not (found := model.calibration):
+    if not model.calibration:
         return ""
-    threshold = number(found.threshold, 2)
-    return Message(
-        "change.calibrated", threshold=threshold, iterations=found.iterations, years=found.years
-    )
+    values = asdict(model.calibration) | {"threshold": number(model.calibration.threshold, 2)}
+    return Message("change.calibrated", **values)
 
 
 def agreement_table(scores: Comparison, decimals: int = 3, has_quantity: bool = True) -> Table:
@@ -117,18 +109,16 @@ def _comparison_table(result: ChangeResult) -> Table:
         *(Message("change.kappa"), Message("change.overall_accuracy"), Message("report.seconds")),
     ]
     rows: list[list[Cell | Text]] = [
-        [Cell(name, line=line), *(number(value, 3) for value in values), number(seconds)]
-        for line, (name, *values, seconds) in enumerate(
-            result.comparison.itertuples(index=False), 1
-        )
+        [Cell(name, line=index + 1), *(number(value, 3) for value in values), number(seconds)]
+        for index, name, *values, seconds in result.comparison.itertuples()
     ]
     return Table(header, rows, Message("change.comparison_how"))
 
 
 def _roc_plots(result: ChangeResult) -> Iterator[Plot]:
-    """For the classes that grew the most, one line per model, in the order of their table."""
+    """A plot for each class that grew the most, with the models in the order of their table."""
     tests = [result.compared[name] for name in result.comparison["model"]]
-    curves, alarms = tests[0].curves, np.r_[0, np.linspace(0, 1, POINTS)]
+    curves, alarms = tests[0].curves, np.r_[0, np.linspace(0, 1, ROC_POINTS)]
     for k in sorted(curves, key=lambda k: -curves[k].gained_cells)[:MAX_ROC_CLASSES]:
         lines = [(alarms, np.r_[0, test.curves[k].hit_rates]) for test in tests]
         caption = Message("change.roc", name=result.land.legend.names[k])
@@ -172,7 +162,7 @@ class _Section:
 
     def test_summary(self) -> Iterator[Block]:
         if test := self.result.validation:
-            key = "change.trust_free" if self.result.models[0].calibration else "change.trust"
+            key = "change.trust_msvm_ca" if self.result.models[0].calibration else "change.trust"
             merit, naive = test.scores.simulated.figure_of_merit, test.scores.naive_merit
             yield Paragraph(Message(key, merit=number(merit, 3), naive=number(naive, 3)))
 
@@ -188,45 +178,39 @@ class _Section:
             yield Columns(list(_roc_plots(self.result)))
 
     def _test(self, model: TrainedModel, test: Validation) -> Iterator[Block]:
-        is_free, years = bool(model.calibration), {"start": test.start_year, "end": test.end_year}
-        remark = _calibration(model)
-        if test.markov_quantity_disagreement is not None and not is_free:
-            markov, still = (
-                test.markov_quantity_disagreement,
-                test.scores.no_change.quantity_disagreement,
-            )
-            remark = Message(
-                "change.markov_error", markov=number(100 * markov, 1), still=number(100 * still, 1)
-            )
+        is_msvm_ca, remark = bool(model.calibration), _calibration(model)
+        years = {"start": test.start_year, "end": test.end_year}
+        if test.markov_quantity_disagreement is not None and not is_msvm_ca:
+            markov = number(100 * test.markov_quantity_disagreement, 1)
+            no_change = number(100 * test.scores.no_change.quantity_disagreement, 1)
+            remark = Message("change.markov_error", markov=markov, no_change=no_change)
         yield Heading(Message("change.test_of", model=model.name))
-        method = f"change.{test.method}_free" if is_free else f"change.{test.method}"
+        method = f"change.{test.method}_msvm_ca" if is_msvm_ca else f"change.{test.method}"
         yield Paragraph(sentences(Message(method, **years), remark))
         by_window = test.scores.by_window
-        windows = Table(
-            [Message("change.window"), *map(str, by_window["simulated"])],
-            [
-                [Message(f"change.{name}"), *(number(merit, 2) for merit in merits.values())]
-                for name, merits in by_window.items()
-            ],
-            Message("change.by_window_how"),
-        )
-        key = [(Message(f"change.{each.name.lower()}"), OUTCOME_COLOURS[each]) for each in Outcome]
+        header: list[Text] = [Message("change.window"), *map(str, by_window["simulated"])]
+        rows: list[list[Text]] = [
+            [Message(f"change.{name}"), *(number(merit, 2) for merit in merits.values())]
+            for name, merits in by_window.items()
+        ]
+        windows = Table(header, rows, Message("change.by_window_how"))
+        key = [(Message(f"change.{kind.name.lower()}"), OUTCOME_COLOURS[kind]) for kind in Outcome]
         outcomes = self.maps.frame.picture(self.maps.frame.sample(test.outcomes), key)
-        tables = Group([agreement_table(test.scores, has_quantity=is_free), windows])
+        tables = Group([agreement_table(test.scores, has_quantity=is_msvm_ca), windows])
         yield Columns([tables, Map(outcomes, Message("change.outcomes", **years))])
-        yield self._by_class(test, is_free)
+        yield self._by_class(test, is_msvm_ca)
 
-    def _by_class(self, test: Validation, is_free: bool) -> Table:
+    def _by_class(self, test: Validation, is_msvm_ca: bool) -> Table:
         header: list[Text] = [Message("report.class"), "AUC"]
-        if is_free:
+        if is_msvm_ca:
             header.append(Message("change.quantity_accuracy"))
         groups = [Cell(span=len(header))]
         groups += [Cell(index.upper(), style="over", span=2) for index in LANDSCAPE_DECIMALS]
         header += [OBSERVED, Message("change.simulated")] * len(LANDSCAPE_DECIMALS)
         rows = []
         for k, name in enumerate(self.names):
-            row = [name, number(test.curves[k].area if k in test.curves else np.nan, 3)]
-            if is_free:
+            row = [name, number(test.curves[k].auc if k in test.curves else np.nan, 3)]
+            if is_msvm_ca:
                 row.append(number(test.quantity_accuracy[k], 3))
             for index, decimals in LANDSCAPE_DECIMALS.items():
                 row += [number(v, decimals) for v in test.landscape[index][k :: len(self.names)]]
@@ -235,13 +219,7 @@ class _Section:
         return Table(header, rows, sentences(caption, Message("change.landscape_how")), groups)
 
     def body(self) -> Iterator[Block]:
-        land, maps = self.land, self.maps
-        yield Columns(
-            [
-                Map(maps.classes(land.maps[year]), Message("change.land_map", year=year))
-                for year in (land.years[0], self.start)
-            ]
-        )
+        yield Columns([self._land_map(year) for year in (self.land.years[0], self.start)])
         if self.has_cropland:
             yield from self.change_maps(of_cropland=False)
         for scenario, ensemble in self.result.ensembles.items():
@@ -251,15 +229,16 @@ class _Section:
         yield from self._landscape()
         yield from self._drivers()
 
+    def _land_map(self, year: int) -> Map:
+        return Map(self.maps.classes(self.land.maps[year]), Message("change.land_map", year=year))
+
     def _ensemble(self, scenario: str, ensemble: Ensemble) -> Iterator[Block]:
         year, area = max(ensemble.changes), self.maps.area
-        yield Heading(
-            Message("change.ensemble", runs=ensemble.runs, scenario=scenario_name(scenario))
-        )
+        title = Message("change.ensemble", runs=ensemble.runs, scenario=scenario_name(scenario))
+        yield Heading(title)
         how = Message("change.ensemble_how" if ensemble.draws_amounts else "change.ensemble_fixed")
-        yield Paragraph(
-            sentences(how, None if ensemble.spread else Message("change.ensemble_narrow"))
-        )
+        caveat = None if ensemble.noise_std else Message("change.ensemble_narrow")
+        yield Paragraph(sentences(how, caveat))
         ending = "ha" if self.land.metrics.has_scale else "cells"
         rows = [
             [
@@ -272,13 +251,9 @@ class _Section:
         ]
         keys = "report.zone", "report.class", "change.lost", "change.mean_of_runs"
         caption = listing([Message("report.period", start=self.start, end=year), area.unit])
-        picture = self.maps.graded(ensemble.chances(year, self.land))
-        yield Columns(
-            [
-                Map(picture, Message("change.chance_of_change", year=year)),
-                Table([*map(Message, keys), "5%", "95%"], rows, caption, sortable=True),
-            ]
-        )
+        picture = self.maps.graded(ensemble.frequencies(year, self.land))
+        table = Table([*map(Message, keys), "5%", "95%"], rows, caption, sortable=True)
+        yield Columns([Map(picture, Message("change.chance_of_change", year=year)), table])
 
     def _class_areas(self) -> Iterator[Block]:
         area, colours = self.maps.area, class_colours(self.land.legend)
@@ -286,30 +261,19 @@ class _Section:
             [OBSERVED, str(year), *map(area, areas)]
             for year, areas in self.land.class_areas.items()
         ]
-        rows += [
-            [
-                scenario_name(name),
-                str(year),
-                *map(area, flows.groupby("to_code")[self.amount].sum()),
-            ]
-            for (name, year), flows in self.simulated
-        ]
+        for (scenario, year), flows in self.simulated:
+            totals = flows.groupby("to_code")[self.amount].sum()
+            rows.append([scenario_name(scenario), str(year), *map(area, totals)])
         classes = (Cell(name, swatch=rgb) for name, rgb in zip(self.names, colours, strict=True))
         yield Heading(Message("change.class_areas"))
         yield Table(["", YEAR, *classes], rows, area.caption, sortable=True)
 
     def _matrix(self, flows: pd.DataFrame) -> list[Block]:
         areas: Any = flows[self.amount].to_numpy().reshape(len(self.names), -1)
-        rows: list[list[Cell | Text]] = [
-            [
-                name,
-                *(
-                    Cell(self.maps.area(ha), style="quiet" if j == i else "")
-                    for j, ha in enumerate(areas[i])
-                ),
-            ]
-            for i, name in enumerate(self.names)
-        ]
+        rows: list[list[Cell | Text]] = [[name] for name in self.names]
+        for (source, target), area in np.ndenumerate(areas):
+            text = self.maps.area(area)
+            rows[source].append(Cell(text, style="quiet" if source == target else ""))
         return [Table(["", *self.names], rows)]
 
     def _transitions(self) -> Iterator[Block]:
@@ -335,26 +299,18 @@ class _Section:
 
     def _drivers(self) -> Iterator[Block]:
         for model in self.result.models:
-            bars = [
-                (
-                    factor.name if factor.is_driver else Message(f"report.{factor.name}"),
-                    percent(share),
-                    share,
-                )
-                for factor, share in model.importance.items()
-            ]
+            bars = []
+            for factor, share in model.importance.items():
+                name = factor.name if factor.is_driver else Message(f"report.{factor.name}")
+                bars.append((name, percent(share), share))
             if bars:
                 yield Heading(Message("change.importance", model=model.name))
                 yield Bars(bars, Message("change.importance_how"))
         if influence := self.result.influence:
             yield Heading(Message("change.influence"))
             yield Paragraph(Message("change.influence_how"))
-            yield Columns(
-                [
-                    Map(self.maps.graded(cells, INFLUENCE_STEPS), name)
-                    for name, cells in influence.items()
-                ]
-            )
+            pictures = (self.maps.graded(cells, INFLUENCE_STEPS) for cells in influence.values())
+            yield Columns(list(map(Map, pictures, influence)))
 
 
 def sections(result: ChangeResult, presentation: Presentation) -> Iterator[Section]:
@@ -363,8 +319,8 @@ def sections(result: ChangeResult, presentation: Presentation) -> Iterator[Secti
     parts = _Section(result, maps)
     yield Section(
         anchor="change",
-        title=Message("change.title"),
-        label=Message("change.title"),
+        title=TITLE,
+        label=TITLE,
         rank=2,
         answer=list(parts.answer()),
         exhibits=list(parts.change_maps(parts.has_cropland)),

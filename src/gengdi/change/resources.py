@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from math import prod
 
+from gengdi.change.models import NETWORKS
 from gengdi.change.scenarios.scenario import Scenario
 from gengdi.change.validation.held_out import budget_share
 from gengdi.core.messages import Message
@@ -19,21 +20,20 @@ SIMULATED_BYTES, ENSEMBLE_BYTES = 2, 3
 def bytes_per_cell(land: Land, scenarios: Sequence[Scenario]) -> float:
     """With two maps, the test adds up the costs of its folds."""
     per_class = CLASS_BYTES if len(land.maps) > 2 else FOLDED_CLASS_BYTES
-    return per_class * len(land.legend) + sum(
-        len(scenario.stages) * (SIMULATED_BYTES + ENSEMBLE_BYTES * (scenario.settings.runs > 1))
-        for scenario in scenarios
-    )
+    maps = sum(len(scenario.stages) for scenario in scenarios)
+    counts = sum(len(scenario.stages) for scenario in scenarios if scenario.settings.runs > 1)
+    return per_class * len(land.legend) + SIMULATED_BYTES * maps + ENSEMBLE_BYTES * counts
 
 
 def _trainings(land: Land, scenarios: Sequence[Scenario]) -> Iterator[TrainingSize]:
     change = scenarios[0].settings
     settings, used = change.craunet, [scenario.settings.model for scenario in scenarios]
-    networks = [name for name in ("craunet", "craunet+auto") if name in used]
-    tested = [name for name in ("craunet", "craunet+auto") if name in change.compare]
+    networks = [name for name in NETWORKS if name in used]
+    tested = [name for name in NETWORKS if name in change.compare]
     if not (settings.epochs and (networks or tested)):
         return
+    from gengdi.change.models.craunet.model import BATCH_SIZE, tile_side
     from gengdi.change.models.craunet.network import Craunet
-    from gengdi.change.models.craunet.training import BATCH, tile_side
 
     # A model that is only compared has no final training.
     per_model = 1 / budget_share(land)
@@ -47,21 +47,22 @@ def _trainings(land: Land, scenarios: Sequence[Scenario]) -> Iterator[TrainingSi
         build=lambda: Craunet(channels, classes, settings.width, settings.aspp, settings.attention),
         channels=channels,
         trial_side=min(side, 256),
-        batch_pixels=BATCH * side**2,
-        steps=trainings * settings.epochs * tiles / BATCH,
+        batch_pixels=BATCH_SIZE * side**2,
+        steps=trainings * settings.epochs * tiles / BATCH_SIZE,
         budget_s=trainings / per_model * budget_seconds(change.minutes, settings.epochs),
         memory_remedy=Message("change.smaller_tile"),
     )
 
 
 def resources(land: Land, scenarios: Sequence[Scenario]) -> Resources:
-    # The drivers are stored by now, so they need no more space.
+    # The drivers are stored already, so they need no more space.
     temporary = 2 * len(land.legend)
     if scenarios[0].settings.wants_influence:
         temporary += 4 * len(land.drivers)
+    stages = sum(len(scenario.stages) for scenario in scenarios)
     return Resources(
         bytes_per_land_cell=bytes_per_cell(land, scenarios),
         temporary_bytes=temporary * prod(land.shape),
-        remedy=Message("change.fewer_maps", count=sum(len(each.stages) for each in scenarios)),
+        remedy=Message("change.fewer_maps", count=stages),
         trainings=list(_trainings(land, scenarios)),
     )

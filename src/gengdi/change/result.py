@@ -1,6 +1,6 @@
 """What the change step returns."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -8,17 +8,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from gengdi.change.allocation.msvm_calibration import Calibration
-from gengdi.change.demand.history import transition_table
+from gengdi.change.allocation.msvm import Calibration
 from gengdi.change.scenarios.ensemble import Ensemble
-from gengdi.change.scenarios.uncertainty import Uncertainty
 from gengdi.change.suitability.contributions import Contributions, Shares
-from gengdi.change.suitability.costs import Growth
-from gengdi.change.suitability.interface import Evidence
+from gengdi.change.suitability.interface import SuitabilityModel
 from gengdi.change.validation.held_out import Validation
 from gengdi.change.validation.landscape import landscape_table
-from gengdi.change.validation.roc import POINTS
+from gengdi.change.validation.roc import ROC_POINTS
 from gengdi.core.errors import InputError
+from gengdi.core.messages import listing
 from gengdi.geo.io.write import to_data_array, with_codes
 from gengdi.land.maps import ClassMap, Land
 from gengdi.land.settings import BASELINE
@@ -28,86 +26,139 @@ from gengdi.step import Result
 if TYPE_CHECKING:
     import xarray as xr
 
-COMPARISON = (
+COMPARISON_COLUMNS = (
     *("model", "figure_of_merit", "nearest_class_figure_of_merit", "auc", "kappa"),
     *("overall_accuracy", "seconds"),
 )
 
 
+def map_array(land: Land, classes: ClassMap, name: str) -> "xr.DataArray":
+    codes, nodata = with_codes(classes, land.legend)
+    return to_data_array(codes, land.grid, nodata, name)
+
+
+def probability_array(land: Land, by_class: Sequence[Cells], of: str | int) -> "xr.DataArray":
+    if not (classes := land.legend.find([str(of)])):
+        raise InputError("change.unmapped_class", name=of)
+    total = np.sum([by_class[position][:, :] for position in classes], axis=0)
+    return to_data_array(total, land.grid, np.nan, f"probability of {of}")
+
+
+def contribution_table(land: Land, by_model: Mapping[str, Contributions]) -> pd.DataFrame:
+    rows = [
+        (model, land.legend.codes[position], land.legend.names[position], factor.name, share)
+        for model, contributions in by_model.items()
+        for position, shares in contributions.by_class.items()
+        for factor, share in shares.items()
+    ]
+    return pd.DataFrame(rows, columns=["model", "code", "class", "factor", "share"])
+
+
 @dataclass(frozen=True)
 class TrainedModel:
+    """A suitability model of a run, with its held-out test."""
+
     name: str
     validation: Validation | None
     """None for a saved model or given probabilities, which may have seen any of the maps."""
-    evidence: Evidence | None
+    model: SuitabilityModel | None
+    """None for given probabilities."""
     calibration: Calibration | None
+    """The threshold and iterations of the MSVM-CA allocator; None with CARS."""
 
     @property
     def contributions(self) -> Contributions:
-        return self.evidence.contributions if self.evidence else Contributions({}, {})
+        """Each factor's permutation importance, overall and for the growth of each class."""
+        return self.model.contributions if self.model else Contributions({}, {})
 
     @property
     def importance(self) -> Shares:
+        """Each factor's share of the overall importance, the largest first."""
         return self.contributions.overall
 
 
 @dataclass(frozen=True, repr=False)
 class ChangeResult(Result):
+    """The simulated maps, probabilities, tests and tables of the change step.
+
+    Each table is the CSV file of the same name. It is empty if the run had nothing to put in it.
+    """
+
     land: Land
+    """The observed maps, with their grid and legend."""
     models: list[TrainedModel]
-    """The baseline's first, then any other that a scenario names."""
+    """The baseline's model, then any other that a scenario names."""
     simulated: dict[str, Mapping[int, ClassMap]]
-    """By scenario and year."""
+    """The maps by scenario and year, as positions in the legend. `map` gives the codes."""
     ensembles: dict[str, Ensemble]
-    growth: Growth
-    """Of the baseline's model, for the period after the last map, without any plan."""
+    """The ensemble of each scenario that has `runs`."""
+    probabilities: Sequence[Cells]
+    """Each class's probabilities, by its position in the legend. `probability` reads them."""
     influence: dict[str, Cells]
+    """With `influence`, a map for each driver of where it matters."""
     compared: dict[str, Validation]
-    uncertainty: Uncertainty
+    """With `compare`, each model's held-out test."""
 
     @property
     def validation(self) -> Validation | None:
+        """The baseline model's held-out test; None with `trained` or `probabilities`."""
         return self.models[0].validation
 
+    def _simulated(self, year: int, scenario: str) -> ClassMap:
+        if (maps := self.simulated.get(scenario)) is None:
+            raise InputError("change.no_scenario", name=scenario, known=listing(self.simulated))
+        if year not in maps:
+            raise InputError("change.no_year", name=scenario, year=repr(year), known=listing(maps))
+        return maps[year]
+
     def map(self, year: int, scenario: str = BASELINE) -> "xr.DataArray":
-        """A simulated map in the land maps' own codes."""
-        codes, nodata = with_codes(self.simulated[scenario][year], self.land.legend)
-        return to_data_array(codes, self.land.grid, nodata, f"{scenario} {year}")
+        """A scenario's simulated map of one of its years, in the land maps' codes."""
+        return map_array(self.land, self._simulated(year, scenario), f"{scenario} {year}")
 
     def probability(self, of: str | int) -> "xr.DataArray":
-        """Each cell's chance of having a class one period after the last map."""
-        found = self.land.legend.find([str(of)])
-        if not found:
-            raise InputError(f"no land map holds class {of}")
-        chances = np.sum([self.growth.of(own)[:, :] for own in found], axis=0)
-        return to_data_array(chances, self.land.grid, np.nan, f"probability of {of}")
+        """Each cell's probability of having a class one period after the last map.
+
+        The class is given by its code, name or role. The model is the baseline's, before any plan.
+        """
+        return probability_array(self.land, self.probabilities, of)
 
     def chance_of_change(self, year: int, scenario: str = BASELINE) -> "xr.DataArray":
-        """The share of an ensemble's runs in which each cell changed."""
-        chances = self.ensembles[scenario].chances(year, self.land)
-        return to_data_array(chances, self.land.grid, np.nan, f"chance of change by {year}")
+        """The share of an ensemble's runs in which each cell has changed by a year."""
+        self._simulated(year, scenario)
+        if scenario not in self.ensembles:
+            raise InputError("change.no_ensemble", name=scenario)
+        shares = self.ensembles[scenario].frequencies(year, self.land)
+        return to_data_array(shares, self.land.grid, np.nan, f"chance of change by {year}")
 
-    def _table(self, start: ClassMap, end: ClassMap, **first: Any) -> pd.DataFrame:
-        land = self.land
-        return transition_table(
-            land.cells(start, end), land.hectares(start, end), land.legend, **first
-        )
+    def _transition_table(self, start: ClassMap, end: ClassMap, **first: Any) -> pd.DataFrame:
+        """A transition matrix with one row per pair of classes, after the columns in `first`."""
+        legend, cells = self.land.legend, self.land.cells(start, end)
+        sources, targets = np.indices(cells.shape).reshape(2, -1)
+        codes, names = np.array(legend.codes), np.array(legend.names)
+        columns = {
+            "from_code": codes[sources],
+            "from_class": names[sources],
+            "to_code": codes[targets],
+            "to_class": names[targets],
+            "cells": cells.ravel(),
+            "area_ha": self.land.hectares(start, end).ravel(),
+            "probability": (cells / np.maximum(cells.sum(axis=1, keepdims=True), 1)).ravel(),
+        }
+        return pd.DataFrame(first | columns)
 
     @cached_property
     def transitions(self) -> pd.DataFrame:
-        """The observed periods."""
-        maps = self.land.maps
-        tables = [
-            self._table(maps[a], maps[b], from_year=a, to_year=b) for a, b in self.land.periods
-        ]
+        """Cells, hectares and probability from class to class, in each observed period."""
+        maps, table = self.land.maps, self._transition_table
+        tables = [table(maps[a], maps[b], from_year=a, to_year=b) for a, b in self.land.periods]
         return pd.concat(tables, ignore_index=True)
 
     @cached_property
     def flows(self) -> pd.DataFrame:
-        """From the last map to each simulated one."""
-        land = self.land
+        """The same as `transitions`, from the last map to each simulated one."""
+        start, since = self.land.last, self.land.years[-1]
         tables = [
-            self._table(land.last, end, scenario=name, from_year=land.years[-1], to_year=year)
+            self._transition_table(start, end, scenario=name, from_year=since, to_year=year)
             for name, maps in self.simulated.items()
             for year, end in maps.items()
         ]
@@ -115,52 +166,46 @@ class ChangeResult(Result):
 
     @cached_property
     def landscape(self) -> pd.DataFrame:
-        """The observed maps, with no scenario, and then the simulated ones."""
+        """NP, PD, LPI and LSI per class, of the observed maps (no scenario) and the simulated."""
         named = {"": self.land.maps} | self.simulated
-        maps = {(name, year): own for name, dated in named.items() for year, own in dated.items()}
+        maps = {(name, year): dated[year] for name, dated in named.items() for year in dated}
         return landscape_table(maps, self.land).rename(columns={"map": "scenario"})
 
     @property
     def contributions(self) -> pd.DataFrame:
-        legend = self.land.legend
-        rows = [
-            (model.name, legend.codes[own], legend.names[own], factor.name, share)
-            for model in self.models
-            for own, shares in model.contributions.by_class.items()
-            for factor, share in shares.items()
-        ]
-        return pd.DataFrame(rows, columns=["model", "code", "class", "factor", "share"])
+        """Each factor's permutation importance, as its `share` in the growth of each class."""
+        return contribution_table(self.land, {m.name: m.contributions for m in self.models})
 
     @property
     def losses(self) -> pd.DataFrame:
-        tables = {name: own.losses for name, own in self.ensembles.items()}
+        """With `runs`, each zone's loss on the map, the runs' mean, and the 90% interval."""
+        if not self.ensembles:
+            unit = "ha" if self.land.metrics.has_scale else "cells"
+            amounts = (f"{name}_{unit}" for name in ("lost", "mean", "lower", "upper"))
+            return pd.DataFrame(columns=["scenario", "year", "zone", "class", *amounts])
+        tables = {name: ensemble.losses for name, ensemble in self.ensembles.items()}
         return pd.concat(tables, names=["scenario"]).reset_index(0).reset_index(drop=True)
 
     @property
     def comparison(self) -> pd.DataFrame:
-        """The models on one held-out test, the best first."""
-        rows = [
-            {
-                "model": name,
-                "figure_of_merit": test.scores.simulated.figure_of_merit,
-                "nearest_class_figure_of_merit": test.scores.nearest_class.figure_of_merit,
-                "auc": test.auc,
-                "kappa": test.scores.simulated.kappa,
-                "overall_accuracy": test.scores.simulated.overall_accuracy,
-                "seconds": round(test.seconds, 1),
-            }
-            for name, test in self.compared.items()
-        ]
-        table = pd.DataFrame(rows, columns=COMPARISON)
+        """With `compare`, the models' scores on one held-out test, the best first."""
+        rows = []
+        for name, test in self.compared.items():
+            scores, nearest = test.scores.simulated, test.scores.nearest_class
+            merits = scores.figure_of_merit, nearest.figure_of_merit
+            accuracies = test.auc, scores.kappa, scores.overall_accuracy
+            rows.append((name, *merits, *accuracies, round(test.seconds, 1)))
+        table = pd.DataFrame(rows, columns=COMPARISON_COLUMNS)
         return table.sort_values("figure_of_merit", ascending=False, ignore_index=True)
 
     @property
     def roc(self) -> pd.DataFrame:
+        """With `compare`, the points of each model's ROC curve for each class that grew."""
         rows = [
-            (name, self.land.legend.codes[own], self.land.legend.names[own], curve.area, *point)
+            (name, self.land.legend.codes[k], self.land.legend.names[k], curve.auc, *point)
             for name, test in self.compared.items()
-            for own, curve in test.curves.items()
-            for point in zip(np.linspace(0, 1, POINTS), curve.hit_rates, strict=True)
+            for k, curve in test.curves.items()
+            for point in zip(np.linspace(0, 1, ROC_POINTS), curve.hit_rates, strict=True)
         ]
         columns = ["model", "code", "class", "auc", "false_alarm_rate", "hit_rate"]
         return pd.DataFrame(rows, columns=columns)

@@ -14,8 +14,10 @@ from pydantic import (
     model_validator,
 )
 
-from gengdi.change.models import MODELS
+from gengdi.change.models import MODELS, NETWORKS
 from gengdi.change.models.settings import CraunetSettings, MsvmSettings
+from gengdi.core.errors import InputError, about
+from gengdi.core.messages import Message, listing
 from gengdi.core.settings import (
     Classes,
     Described,
@@ -34,14 +36,8 @@ from gengdi.learn.nn.budget import Minutes
 OBSERVED = "observed"
 PLANS = ("encouraged", "required", "seeds", "planned")
 ONLY_FOR_CARS = (
-    "demand",
-    "demand_by_zone",
-    "zone_quotas",
-    "scale",
-    "patch_size",
-    "patch_seeds",
-    "neighbourhood_radius",
-    "neighbourhood_weights",
+    *("demand", "demand_by_zone", "zone_quotas", "scale", "patch_size", "patch_seeds"),
+    *("neighbourhood_radius", "neighbourhood_weights"),
 )
 PROJECTIONS = ("auto", "markov", "trend")
 NO_FOLDER_NAME = re.compile(
@@ -63,7 +59,7 @@ def _demand(value: Any, info: ValidationInfo) -> Any:
     if lower_case(value) in PROJECTIONS:
         return lower_case(value)
     if "." not in value:
-        raise ValueError(f"{value!r} is not auto, markov, trend or the path of a table")
+        raise InputError("change.bad_demand", value=repr(value))
     return resolve_source(value, info)
 
 
@@ -72,27 +68,30 @@ def _demand_text(value: Any) -> str:
 
 
 def _size(value: Any) -> Any:
-    """Checked by hand, as a union would give one message for each of its sides."""
+    """This is checked by hand, as a union would give one message for each of its sides."""
     if lower_case(value) == OBSERVED:
         return OBSERVED
     if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < 1e9:
-        raise ValueError(f'{value!r} is neither "{OBSERVED}" nor a number of hectares')
+        raise InputError("change.bad_hectares", value=repr(value))
     return value
 
 
 def _patch_size(value: Any) -> Any:
     if isinstance(value, dict):
-        return {str(key): _size(own) for key, own in value.items()}
+        return {str(key): _size(size) for key, size in value.items()}
     if lower_case(value) != OBSERVED:
-        raise ValueError(f'give "{OBSERVED}", or hectares per class, as in {{ built = 5 }}')
+        raise InputError("change.bad_patch_size")
     return OBSERVED
 
 
 PatchSize = Annotated[Any, AfterValidator(_patch_size)]
-Allocation = Annotated[Literal["cars", "msvm"], BeforeValidator(lower_case)]
+Allocator = Annotated[Literal["cars", "msvm"], BeforeValidator(lower_case)]
+Weights = dict[str, Annotated[float, Field(ge=0, le=2)]]
 Runs = Annotated[int, Field(ge=1, le=10_000)]
-Demand = Annotated[Any, AfterValidator(_demand), PlainSerializer(_demand_text, when_used="json")]
-Model = Annotated[Any, model_choice(MODELS), Described]
+DemandSetting = Annotated[
+    Any, AfterValidator(_demand), PlainSerializer(_demand_text, when_used="json")
+]
+ModelSetting = Annotated[Any, model_choice(MODELS), Described]
 Years = Annotated[
     OneOrMore[Annotated[int, Field(le=3000)]],
     Field(min_length=1),
@@ -113,22 +112,23 @@ class Required(Restriction):
     """An area that becomes a class, or stays it."""
 
     targets: Classes = Field(alias="to")
+    """The class that the area is to become."""
     year: int | None = Field(None, ge=1000, le=3000)
-    """From when; by default from the last map."""
+    """The year from which it holds; by default that of the last map."""
 
 
 class Encouraged(Required):
     """An area in which a class grows sooner."""
 
     strength: float = Field(0.5, ge=0, le=1)
-    """A chance p becomes p ^ (1 - strength)."""
+    """A probability p becomes p ^ (1 - strength)."""
 
 
 class Seed(Encouraged):
     """Where a new town starts: its core is required, and the land around it encouraged."""
 
     radius: float = Field(300, ge=0.01, le=100_000)
-    """Of the core, in metres."""
+    """The radius of the core, in metres."""
 
     @property
     def keeps_lines(self) -> bool:
@@ -136,13 +136,21 @@ class Seed(Encouraged):
 
 
 class PlannedDriver(DatedDriver):
+    """A future version of a driver."""
+
     name: str
+    """The name of the driver in `land.drivers`."""
     year: int = Field(ge=1000, le=3000)
+    """The year from which this version holds."""
 
 
 class FlowScale(Settings):
+    """A factor on the flows between some classes."""
+
     sources: Classes | None = Field(None, alias="from")
+    """The classes that the flows leave; by default all."""
     targets: Classes | None = Field(None, alias="to")
+    """The classes that the flows enter; by default all."""
     by: float = Field(ge=0, le=1000)
     """The factor: 0.6 is 40% less."""
 
@@ -151,13 +159,13 @@ class ScenarioSettings(Settings):
     """A named scenario. Each key replaces that of `[change]`, but `restricted` adds to it."""
 
     years: Years | None = None
-    model: Model | None = None
-    demand: Demand | None = None
+    model: ModelSetting | None = None
+    demand: DemandSetting | None = None
     scale: OneOrMore[FlowScale] | None = None
     restricted: OneOrMore[Restriction] | None = None
     allowed: dict[str, Classes] | None = None
     neighbourhood_radius: int | None = Field(None, ge=1, le=5)
-    neighbourhood_weights: dict[str, Annotated[float, Field(ge=0, le=2)]] | None = None
+    neighbourhood_weights: Weights | None = None
     patch_seeds: float | None = Field(None, ge=0, le=1)
     patch_size: PatchSize | None = None
     demand_by_zone: bool | None = None
@@ -167,30 +175,32 @@ class ScenarioSettings(Settings):
     seeds: OneOrMore[Seed] | None = None
     planned: OneOrMore[PlannedDriver] | None = None
     probabilities: dict[str, DriverLayer] | None = None
-    allocation: Allocation | None = None
+    allocation: Allocator | None = None
     runs: Runs | None = None
 
 
 class ChangeSettings(Settings):
+    """The keys of `[change]`, which also make the scenario `baseline`."""
+
     years: Years
     """The years to simulate."""
-    model: Model = "auto"
+    model: ModelSetting = "auto"
     """The suitability model: auto, boosted, forest, mlp, logistic, msvm, craunet, craunet+auto."""
     probabilities: dict[str, DriverLayer] = Field(default_factory=dict)
     """In place of a model, a raster of growth probability per class."""
     trained: Source | None = None
     """A model.npz of an earlier run, to forecast with in place of learning."""
     minutes: Minutes | None = None
-    """For all of craunet's trainings together; by default 10."""
+    """The time budget for all of craunet's trainings together; by default 10."""
     craunet: CraunetSettings = Field(default_factory=CraunetSettings)
     """The network's settings."""
     msvm: MsvmSettings = Field(default_factory=MsvmSettings)
-    """The settings of the machines and of their automaton."""
-    compare: OneOrMore[Model] = Field(default_factory=list)
+    """The settings of the SVM and of the MSVM-CA allocator."""
+    compare: OneOrMore[ModelSetting] = Field(default_factory=list)
     """More models to put to the same held-out test."""
-    allocation: Allocation = "cars"
-    """cars, or msvm for that model's own automaton, which needs no demand."""
-    demand: Demand = "auto"
+    allocation: Allocator = "cars"
+    """cars, or msvm for the MSVM-CA allocator, which needs no demand."""
+    demand: DemandSetting = "auto"
     """auto, markov, trend, or a table: a column `year`, then one column per class, in cells."""
     demand_by_zone: bool = False
     """Project and meet the demand in each zone by itself. A table with a column `zone` does too."""
@@ -212,16 +222,14 @@ class ChangeSettings(Settings):
     """For each class listed, the only classes that it may become."""
     neighbourhood_radius: int = Field(1, ge=1, le=5)
     """The automaton's neighbourhood, in cells: 1 is 3 x 3."""
-    neighbourhood_weights: dict[str, Annotated[float, Field(ge=0, le=2)]] = Field(
-        default_factory=dict
-    )
+    neighbourhood_weights: Weights = Field(default_factory=dict)
     """Per class, how strongly it grows beside itself: 0 not at all, 1 as in PLUS; else 0.1."""
     patch_seeds: float = Field(0.5, ge=0, le=1)
-    """The chance per round that a cell with no neighbour of a class may start a patch of it."""
+    """Per round, the probability that a cell with no neighbour of a class may seed a patch."""
     patch_size: PatchSize = Field(default_factory=dict)
     """The mean size of new patches: observed, or hectares per class."""
     runs: Runs = 1
-    """More than one gives each cell's chance of change."""
+    """More than one makes an ensemble, which gives each cell's probability of change."""
     influence: bool | None = None
     """Map where each driver matters; by default with craunet."""
     ascii: bool = False
@@ -235,43 +243,49 @@ class ChangeSettings(Settings):
         taken = {BASELINE}
         for name in scenarios:
             if NO_FOLDER_NAME.search(name) or len(name.encode(errors="replace")) > MAX_NAME_BYTES:
-                raise ValueError(f"{name!r} cannot be the name of a folder; rename the scenario")
+                raise InputError("change.no_folder_name", name=repr(name))
             if RESULT_NAME.search(name):
-                raise ValueError(f"{name!r} is named like a result file; rename the scenario")
+                raise InputError("change.named_like_result", name=repr(name))
             folded = unicodedata.normalize("NFC", name).casefold()
             if folded in taken:
-                raise ValueError(
-                    f"the name {name!r} is taken: letter case does not count, and the keys of "
-                    f"[change] itself make the scenario {BASELINE!r}"
-                )
+                raise InputError("change.name_taken", name=repr(name))
             taken.add(folded)
         return scenarios
 
     @model_validator(mode="after")
     def _fit_together(self) -> Self:
         if self.probabilities and self.influence:
-            raise ValueError("`influence` needs a model, and `probabilities` stand in for one")
-        for name, own in self.per_scenario().items():
-            given, where = self.scenarios.get(name, self), f"scenario {name}: " * (name != BASELINE)
-            if own.probabilities and given.model not in (None, "auto"):
-                raise ValueError(f"{where}give `model` or `probabilities`, not both")
-            if given is self and own.trained and (own.probabilities or own.model != "auto"):
-                raise ValueError("`trained` takes the place of `model` and `probabilities`")
-            if own.probabilities and own.planned:
-                raise ValueError(f"{where}`planned` needs a model, not given `probabilities`")
-            if own.allocation == "cars":
-                continue
-            if own.model != "msvm" or own.probabilities:
-                raise ValueError(f'{where}allocation = "msvm" needs model = "msvm"')
-            if idle := [key for key in own.for_cars_only if key in given.model_fields_set]:
-                raise ValueError(f'{where}allocation = "msvm" has no use for {", ".join(idle)}')
+            raise InputError("change.influence_needs_model")
+        for name, merged in self.per_scenario().items():
+            with about("" if name == BASELINE else Message("change.scenario", name=name)):
+                merged._check_scenario(self.scenarios.get(name, self))
         return self
+
+    def _check_scenario(self, given: "ScenarioSettings | ChangeSettings") -> None:
+        """`given` has the keys that the scenario sets itself."""
+        if self.probabilities and given.model not in (None, "auto"):
+            raise InputError("change.model_and_probabilities")
+        if given is self and self.trained and (self.probabilities or self.model != "auto"):
+            raise InputError("change.trained_and_model")
+        if self.probabilities and self.planned:
+            raise InputError("change.planned_needs_model")
+        if self.allocation == "cars":
+            return
+        if self.model != "msvm" or self.probabilities:
+            raise InputError("change.needs_msvm")
+        if unused := [key for key in self.for_cars_only if key in given.model_fields_set]:
+            raise InputError("change.unused_by_msvm_ca", keys=listing(unused))
+
+    @property
+    def msvm_ca(self) -> MsvmSettings | None:
+        """The MSVM-CA allocator's settings; None if CARS allocates."""
+        return self.msvm if self.allocation == "msvm" else None
 
     @property
     def for_cars_only(self) -> list[str]:
         """The keys that only CARS reads, where they differ from their defaults."""
-        usual = ChangeSettings.model_construct(years=self.years)
-        values = {key: (getattr(self, key), getattr(usual, key)) for key in ONLY_FOR_CARS}
+        defaults = ChangeSettings.model_construct(years=self.years)
+        values = {key: (getattr(self, key), getattr(defaults, key)) for key in ONLY_FOR_CARS}
         differing = [key for key, (a, b) in values.items() if type(a) is not type(b) or a != b]
         # Project files of format 1 were written with this line.
         is_template = isinstance(self.demand, str) and self.demand == "markov"
@@ -295,17 +309,17 @@ class ChangeSettings(Settings):
 
     @property
     def wants_influence(self) -> bool:
-        usual = self.model in ("craunet", "craunet+auto")
-        return not self.probabilities and (usual if self.influence is None else self.influence)
+        wanted = self.model in NETWORKS if self.influence is None else self.influence
+        return wanted and not self.probabilities
 
     def per_scenario(self) -> dict[str, "ChangeSettings"]:
         """The full settings of each scenario, the baseline first."""
-        found = {BASELINE: self}
+        merged = {BASELINE: self}
         for name, scenario in self.scenarios.items():
-            own = {key: value for key, value in scenario if value is not None}
+            keys = {key: value for key, value in scenario if value is not None}
             if scenario.restricted:
-                own["restricted"] = self.restricted + scenario.restricted
+                keys["restricted"] = self.restricted + scenario.restricted
             if scenario.model is not None:
-                own = {"probabilities": {}, "trained": None} | own
-            found[name] = self.model_copy(update=own)
-        return found
+                keys = {"probabilities": {}, "trained": None} | keys
+            merged[name] = self.model_copy(update=keys)
+        return merged

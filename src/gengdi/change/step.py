@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, ClassVar
 
 from gengdi.change.commands import compare
+from gengdi.change.models import NETWORKS
 from gengdi.change.settings import ChangeSettings
 from gengdi.core.commands import Command, Tools
 from gengdi.core.errors import InputError
@@ -32,9 +33,9 @@ class ChangeStep(Step[ChangeSettings, "ChangePlan", "ChangeResult"]):
         return settings
 
     def unused_keys(self, settings: ChangeSettings, project: CommonSettings) -> Iterator[str]:
-        used = [*settings.compare, *(each.model for each in settings.per_scenario().values())]
+        used = [*settings.compare, *(keys.model for keys in settings.per_scenario().values())]
         names = {model for model in used if isinstance(model, str)}
-        if not names & {"craunet", "craunet+auto"}:
+        if not names & {*NETWORKS}:
             yield from ("minutes", "craunet")
         if "msvm" not in names:
             yield "msvm"
@@ -47,7 +48,7 @@ class ChangeStep(Step[ChangeSettings, "ChangePlan", "ChangeResult"]):
     def describe(self, plan: ChangePlan) -> list[Block]:
         from gengdi.change.report import describe
 
-        return describe(plan.scenarios)
+        return list(describe(plan.scenarios))
 
     def resources(self, plan: ChangePlan) -> Resources:
         from gengdi.change.resources import resources
@@ -56,12 +57,8 @@ class ChangeStep(Step[ChangeSettings, "ChangePlan", "ChangeResult"]):
 
     def run(self, plan: ChangePlan, context: Context) -> ChangeResult:
         from gengdi.change.forecast import forecast
-        from gengdi.change.outlooks import share_forecast
 
-        seed, checkpoints = context.project.seed, context.checkpoints
-        result = forecast(plan.land, plan.zones, plan.scenarios, seed, checkpoints, context.notes)
-        context.exchange.put(share_forecast(result, plan.scenarios))
-        return result
+        return forecast(plan.land, plan.zones, plan.scenarios, context)
 
     def outputs(self, plan: ChangePlan) -> Mapping[str, Writer[ChangeResult]]:
         from gengdi.change.outputs import change_outputs

@@ -13,24 +13,31 @@ roulette. All cells move at once, and each converts at most once.
 import threading
 from dataclasses import dataclass
 from itertools import count
+from typing import Any
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.change.allocation import cars_kernel as kernel
+from gengdi.change.suitability.costs import Costs
+from gengdi.change.suitability.features import Positions
 from gengdi.core import progress
+from gengdi.core.arrays import Floats, Mask
+from gengdi.core.messages import Message
 from gengdi.geo.tally import crosstab
 from gengdi.land.flows.fitting import nearest_whole
 from gengdi.land.flows.permissions import Permissions
+from gengdi.land.maps import ClassMap
 from gengdi.runtime import threads
 from gengdi.runtime.rng import Purpose, make_key
 
 DEFAULT_WEIGHT = 0.1
 ROUNDS = 10
-PATIENT_ROUNDS = ROUNDS + 4  # after these, thresholds and the seed chance give way to demand
+SEEDED_ROUNDS = ROUNDS + 4  # After these, any cell may be a seed, so that the demand is met.
 PROBE_CELLS = 300_000
 COST_BITS = kernel.NEVER.bit_length()
+Ints = NDArray[np.int64]
 
 # Some of numba's thread pools abort when two threads enter them at once.
 _parallel_kernels = threading.Lock()
@@ -38,10 +45,11 @@ _parallel_kernels = threading.Lock()
 
 @dataclass(frozen=True)
 class Neighbourhood:
-    weights: NDArray[np.float64]
+    weights: Floats
     """Per class, the power to which its share of the neighbours is raised."""
     radius: int = 1
-    seed_chance: float = 1
+    seed_probability: float = 1
+    """Per round, for a cell with no neighbour of a class."""
 
     def isolation(self) -> NDArray[np.int32]:
         """-ln of the neighbourhood effect. A seed counts as half a neighbour."""
@@ -51,24 +59,24 @@ class Neighbourhood:
 
 
 def allocate(
-    start: NDArray[np.uint8],
-    unsuitability: NDArray[np.uint16],
-    flows: NDArray[np.int64],
+    start: ClassMap,
+    unsuitability: Costs,
+    flows: Ints,
     permissions: Permissions,
     neighbourhood: Neighbourhood,
     seed: int,
-    head_start: NDArray[np.uint8] | None = None,
-    label: str | None = None,
+    earlier: ClassMap | None = None,
+    label: Message | None = None,
     per_group: bool = False,
-) -> NDArray[np.uint8]:
+) -> ClassMap:
     """A map that differs from `start` by exactly `flows`, which the permissions must admit.
 
-    `head_start` is the simulated map of an earlier year, whose conversions are kept where the
+    `earlier` is the simulated map of an earlier year, whose conversions are kept where the
     flows still call for them. With `per_group`, `flows` has a row for each group of cells.
     """
-    land = (start if head_start is None else head_start).copy()
+    land = (start if earlier is None else earlier).copy()
 
-    def grow(origin: NDArray[np.intp], quotas: NDArray[np.int64]) -> bool:
+    def grow(origin: Positions, quotas: Ints) -> bool:
         automaton = _Automaton(start, land, unsuitability, permissions, origin, quotas, seed)
         with _parallel_kernels:
             numba.set_num_threads(min(threads.count(), numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
@@ -83,27 +91,25 @@ def allocate(
     return land
 
 
-def _quotas_per_group(
-    land: NDArray[np.uint8], flows: NDArray[np.int64], permissions: Permissions
-) -> NDArray[np.int64]:
+def _quotas_per_group(land: ClassMap, flows: Ints, permissions: Permissions) -> Ints:
     """Each class's flows shared out among its groups, as nearly as they stand on `land`."""
     quotas = crosstab([permissions.group, land], permissions.permitted.shape)
     for source, totals in enumerate(flows):
-        own = permissions.source == source
-        cells, permitted = permissions.cells[own], permissions.permitted[own]
-        quotas[own] = nearest_whole(quotas[own], np.arange(own.sum()), cells, permitted, totals)
+        rows = permissions.source == source
+        cells, permitted = permissions.cells[rows], permissions.permitted[rows]
+        quotas[rows] = nearest_whole(quotas[rows], np.arange(rows.sum()), cells, permitted, totals)
     return quotas
 
 
-def _order(keys: NDArray[np.int64], costs: NDArray[np.int64]) -> NDArray[np.intp]:
-    """By key, cost and position. Sorting numbers is many times quicker than a stable argsort."""
+def _order(keys: Ints, costs: Ints) -> Positions:
+    """Sorts by key, cost and position. Packed numbers sort much faster than a stable argsort."""
     both, bits = (keys << COST_BITS) + costs, len(keys).bit_length()
     if int(both.max(initial=0)).bit_length() + bits > 63:
         return np.argsort(both, kind="stable")
     return np.sort(both << bits | np.arange(len(keys))) & (2**bits - 1)
 
 
-def _ranks_within(keys: NDArray[np.int64], costs: NDArray[np.int64]) -> NDArray[np.intp]:
+def _ranks_within(keys: Ints, costs: Ints) -> Positions:
     """Each item's rank by cost among the items of its key."""
     order = _order(keys, costs)
     sizes = np.bincount(keys)
@@ -117,12 +123,12 @@ class _Automaton:
 
     def __init__(
         self,
-        start: NDArray[np.uint8],
-        land: NDArray[np.uint8],
-        unsuitability: NDArray[np.uint16],
+        start: ClassMap,
+        land: ClassMap,
+        unsuitability: Costs,
         permissions: Permissions,
-        origin: NDArray[np.intp],
-        quotas: NDArray[np.int64],
+        origin: Positions,
+        quotas: Ints,
         seed: int,
     ) -> None:
         self.land, self.unsuitability, self.origin, self.seed = land, unsuitability, origin, seed
@@ -142,67 +148,53 @@ class _Automaton:
 
         # A sample of each group's cells tells where the thresholds must lie.
         share = PROBE_CELLS / (self.classes * len(origin))
-        least = np.clip(2 * PROBE_CELLS / len(origin), 25, 200)  # Thousands of zones get fewer.
-        self.probe_chance = np.minimum(max(share, least) / np.maximum(self.free_cells, 1), 1)
-        drawn = kernel.draw_cells(self.free, self.probe_chance, make_key(seed, Purpose.ALLOCATION))
+        min_cells = np.clip(2 * PROBE_CELLS / len(origin), 25, 200)  # Many zones get fewer each.
+        self.probe_rates = np.minimum(max(share, min_cells) / np.maximum(self.free_cells, 1), 1)
+        drawn = kernel.draw_cells(self.free, self.probe_rates, make_key(seed, Purpose.ALLOCATION))
         self.probe = np.flatnonzero(drawn)
 
-    def run(self, neighbourhood: Neighbourhood, label: str | None) -> bool:
-        """Whether every quota was met."""
+    def run(self, neighbourhood: Neighbourhood, label: Message | None) -> bool:
+        """Returns whether every quota was met."""
         isolation, picks = neighbourhood.isolation(), np.empty_like(self.land)
+        radius = neighbourhood.radius
         with progress.task(label, ROUNDS) as advance:
             for number in count():
                 goals = -(-self.remaining // max(ROUNDS - number, 1))
                 wanted = self.permitted & (goals[self.origin] > 0) & (self.free_cells > 0)[:, None]
                 if not wanted.any():
                     break
-                patient = number < PATIENT_ROUNDS
-                now = kernel.Round(
-                    self.land,
-                    self.unsuitability,
-                    isolation,
-                    neighbourhood.radius,
-                    float(neighbourhood.seed_chance if patient else 1),
-                    make_key(self.seed, Purpose.ALLOCATION, 1 + number),
-                )
+                seeding = float(neighbourhood.seed_probability if number < SEEDED_ROUNDS else 1)
+                key = make_key(self.seed, Purpose.ALLOCATION, 1 + number)
+                state = kernel.Round(self.land, self.unsuitability, isolation, radius, seeding, key)
                 slack = 2.0 ** min(max(number - ROUNDS + 1, 0), 40)
-                limits = self._thresholds(now, wanted, goals * slack)[self.origin]
-                kernel.propose(now, self.free, np.where(wanted, limits, -1), picks)
+                thresholds = self._thresholds(state, wanted, goals * slack)[self.origin]
+                kernel.propose(state, self.free, np.where(wanted, thresholds, -1), picks)
                 cells = np.flatnonzero(picks != kernel.STAYS)
                 targets = picks.ravel()[cells]
-                self._convert(cells, targets, kernel.costs(now, cells, targets), goals)
+                self._convert(cells, targets, kernel.costs(state, cells, targets), goals)
                 if number < ROUNDS:
                     advance()
         return not self.remaining.any()
 
-    def _thresholds(
-        self, now: kernel.Round, wanted: NDArray[np.bool_], goals: NDArray[np.floating]
-    ) -> NDArray[np.int64]:
+    def _thresholds(self, state: kernel.Round, wanted: Mask, goals: NDArray[Any]) -> Ints:
         """Per flow, the cost within which a little more than its goal of cells lies."""
         self.probe = self.probe[self.free.ravel()[self.probe] != self.taken]
         groups = self.free.ravel()[self.probe]
         which, targets = np.nonzero(wanted[groups])
         groups = groups[which]
-        costs = kernel.costs(now, self.probe[which], targets.astype(np.uint8))
+        costs = kernel.costs(state, self.probe[which], targets.astype(np.uint8))
         flows = self.origin[groups] * self.classes + targets
         order = _order(flows, costs)
-        costs, stands_for = costs[order], 1 / self.probe_chance[groups[order]]
+        costs, weights = costs[order], 1 / self.probe_rates[groups[order]]
         edges = np.searchsorted(flows[order], np.arange(goals.size + 1))
-        passed = np.concatenate([[0], np.cumsum(stands_for)])
+        passed = np.concatenate([[0], np.cumsum(weights)])
         at = np.searchsorted(passed, passed[edges[:-1]] + goals.ravel())
-        at += 1 + (2 * np.sqrt(at - edges[:-1])).astype(np.intp)  # for the sample's own error
-        limits = np.where(
-            at < edges[1:], np.append(costs, 0)[np.minimum(at, len(costs))], kernel.NEVER
-        )
-        return np.minimum(limits, kernel.WORST).reshape(goals.shape)
+        at += 1 + (2 * np.sqrt(at - edges[:-1])).astype(np.intp)  # This covers the sampling error.
+        cost_at = np.append(costs, 0)[np.minimum(at, len(costs))]
+        thresholds = np.where(at < edges[1:], cost_at, kernel.NEVER)
+        return np.minimum(thresholds, kernel.WORST).reshape(goals.shape)
 
-    def _convert(
-        self,
-        cells: NDArray[np.intp],
-        targets: NDArray[np.uint8],
-        costs: NDArray[np.int64],
-        goals: NDArray[np.int64],
-    ) -> None:
+    def _convert(self, cells: Positions, targets: ClassMap, costs: Ints, goals: Ints) -> None:
         """Converts the cheapest of these cells, up to each flow's goal."""
         groups = self.free.ravel()[cells]
         flows = self.origin[groups] * self.classes + targets

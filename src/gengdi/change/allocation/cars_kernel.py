@@ -7,14 +7,15 @@ products are sums and every machine orders the cells alike.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit, prange
+from numba import prange
 from numpy.typing import NDArray
 
+from gengdi.runtime.jit import njit
 from gengdi.runtime.rng import random_bits, unit_interval
 
 STEPS_PER_NAT = 2048
-TIE_BITS = 10  # random low bits of a cost, which break ties
-WORST = 2**27  # above any cost of a cell that takes part
+TIE_BITS = 10  # These low bits of a cost are random, and break ties.
+WORST = 2**27  # This is above the cost of any cell that takes part.
 NEVER = WORST + 1
 STAYS = 255
 Index = int | np.int64
@@ -28,68 +29,68 @@ class Round(NamedTuple):
     isolation: NDArray[np.int32]
     """-ln of the neighbourhood effect, per class and number of neighbours of that class."""
     radius: int
-    seed_chance: float
+    seed_probability: float
     key: np.uint64
 
 
 @njit(cache=True, inline="always")
-def _cost(now: Round, row: Index, column: int, target: Index) -> int:
-    height, width, classes = now.unsuitability.shape
-    neighbours = 0
-    for near_row in range(max(row - now.radius, 0), min(row + now.radius + 1, height)):
-        for near_column in range(max(column - now.radius, 0), min(column + now.radius + 1, width)):
-            neighbours += now.land[near_row, near_column] == target
-    bits = random_bits(now.key, (row * width + column) * (classes + 1) + target)
-    if neighbours == 0 and unit_interval(bits) >= now.seed_chance:
+def _cost(state: Round, row: Index, column: int, target: Index) -> int:
+    height, width, classes = state.unsuitability.shape
+    neighbours, radius = 0, state.radius
+    for near_row in range(max(row - radius, 0), min(row + radius + 1, height)):
+        for near_column in range(max(column - radius, 0), min(column + radius + 1, width)):
+            neighbours += state.land[near_row, near_column] == target
+    bits = random_bits(state.key, (row * width + column) * (classes + 1) + target)
+    if neighbours == 0 and unit_interval(bits) >= state.seed_probability:
         return NEVER
-    steps = np.int64(now.unsuitability[row, column, target]) + now.isolation[target, neighbours]
+    steps = np.int64(state.unsuitability[row, column, target]) + state.isolation[target, neighbours]
     return (steps << TIE_BITS) + np.int64(bits & np.uint64(2**TIE_BITS - 1))
 
 
 @njit(cache=True, parallel=True)
-def costs(now: Round, cells: NDArray[np.intp], targets: NDArray[np.uint8]) -> NDArray[np.int64]:
+def costs(state: Round, cells: NDArray[np.intp], targets: NDArray[np.uint8]) -> NDArray[np.int64]:
     """The cost of turning each cell into its target."""
-    width = now.land.shape[1]
+    width = state.land.shape[1]
     out = np.empty(len(cells), np.int64)
     for i in prange(len(cells)):
-        out[i] = _cost(now, cells[i] // width, cells[i] % width, np.int64(targets[i]))
+        out[i] = _cost(state, cells[i] // width, cells[i] % width, np.int64(targets[i]))
     return out
 
 
 @njit(cache=True, parallel=True)
 def propose(
-    now: Round, group: NDArray[np.uint16], limits: NDArray[np.int64], out: NDArray[np.uint8]
+    state: Round, groups: NDArray[np.uint16], thresholds: NDArray[np.int64], out: NDArray[np.uint8]
 ) -> None:
-    """Each cell's pick, by roulette, among the classes whose cost is within its group's limit.
+    """Picks each cell's class by roulette, among those whose cost is within its group's threshold.
 
-    A class's weight is exp(limit - cost): its overall probability times its demand coefficient.
+    A class's weight is exp(threshold - cost): its overall probability times its demand coefficient.
     """
-    height, width, classes = now.unsuitability.shape
-    step_limits = limits >> TIE_BITS
+    height, width, classes = state.unsuitability.shape
+    step_thresholds = thresholds >> TIE_BITS
     for unsigned_row in prange(height):
         row = np.int64(unsigned_row)
         weights = np.empty(classes)
-        groups, line, picks = group[row], now.unsuitability[row], out[row]
+        row_groups, line, picks = groups[row], state.unsuitability[row], out[row]
         picks[:] = STAYS
         for column in range(width):
-            own = groups[column]
-            if own >= len(limits):
+            group = row_groups[column]
+            if group >= len(thresholds):
                 continue
             # Neighbours only add to a cost, so most cells are ruled out without counting them.
-            hopeful = False
+            may_pass = False
             for target in range(classes):
-                hopeful |= line[column, target] <= step_limits[own, target]
-            if not hopeful:
+                may_pass |= line[column, target] <= step_thresholds[group, target]
+            if not may_pass:
                 continue
             total = 0.0
             for target in range(classes):
-                if line[column, target] <= step_limits[own, target]:
-                    margin = limits[own, target] - _cost(now, row, column, target)
+                if line[column, target] <= step_thresholds[group, target]:
+                    margin = thresholds[group, target] - _cost(state, row, column, target)
                     if margin >= 0:
                         total += np.exp(margin / (STEPS_PER_NAT << TIE_BITS))
                 weights[target] = total
             counter = (row * width + column) * (classes + 1) + classes
-            spin = total * unit_interval(random_bits(now.key, counter))
+            spin = total * unit_interval(random_bits(state.key, counter))
             for target in range(classes):
                 if spin < weights[target]:
                     picks[column] = target
@@ -98,12 +99,12 @@ def propose(
 
 @njit(cache=True)
 def draw_cells(
-    group: NDArray[np.uint16], chances: NDArray[np.float64], key: np.uint64
+    group: NDArray[np.uint16], rates: NDArray[np.float64], key: np.uint64
 ) -> NDArray[np.bool_]:
-    """Each cell with its group's chance."""
+    """Samples each cell at its group's rate."""
     flat = group.ravel()
     out = np.zeros(len(flat), np.bool_)
     for cell in range(len(flat)):
-        if flat[cell] < len(chances):
-            out[cell] = unit_interval(random_bits(key, cell)) < chances[flat[cell]]
+        if flat[cell] < len(rates):
+            out[cell] = unit_interval(random_bits(key, cell)) < rates[flat[cell]]
     return out

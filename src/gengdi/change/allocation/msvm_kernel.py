@@ -1,9 +1,9 @@
-"""The compiled parts of the paper's automaton. Cells are numbered along the rows."""
+"""The compiled parts of the MSVM-CA allocator. Cells are numbered along the rows."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from gengdi.runtime.jit import njit
 from gengdi.runtime.rng import random_bits, unit_interval
 
 
@@ -11,7 +11,7 @@ from gengdi.runtime.rng import random_bits, unit_interval
 def root_shares(
     land: NDArray[np.uint8], cells: NDArray[np.intp], radius: int, classes: int
 ) -> NDArray[np.float32]:
-    """The root of each class's share of the mapped cells around each cell."""
+    """The square root of each class's share of the mapped cells around each cell."""
     height, width = land.shape
     counts = np.zeros((classes, len(cells)), np.float32)
     for i in range(len(cells)):
@@ -43,27 +43,27 @@ def taking_part(
 
 @njit(cache=True, nogil=True)
 def draw_classes(
-    chances: NDArray[np.float32],
+    probabilities: NDArray[np.float32],
     cells: NDArray[np.intp],
     sources: NDArray[np.uint8],
     threshold: float,
     alpha: float,
     key: np.uint64,
 ) -> NDArray[np.uint8]:
-    """`chances` has a row per cell, with 0 for the classes that the plan bars there."""
-    classes = chances.shape[1]
+    """`probabilities` has a row per cell, with 0 for the classes that the plan bars there."""
+    classes = probabilities.shape[1]
     picks, sums = sources.copy(), np.empty(classes)
     for i in range(len(cells)):
         total, counter = 0.0, cells[i] * (classes + 1)
-        for own in range(classes):
-            draw = 1 - unit_interval(random_bits(key, counter + own))
-            perturbed = chances[i, own] * (1 + (-np.log(draw)) ** alpha)
-            if own != sources[i] and perturbed > threshold:
+        for target in range(classes):
+            draw = 1 - unit_interval(random_bits(key, counter + target))
+            perturbed = probabilities[i, target] * (1 + (-np.log(draw)) ** alpha)
+            if target != sources[i] and perturbed > threshold:
                 total += perturbed
-            sums[own] = total
+            sums[target] = total
         spin = total * unit_interval(random_bits(key, counter + classes))
-        for own in range(classes):
-            if spin < sums[own]:
-                picks[i] = own
+        for target in range(classes):
+            if spin < sums[target]:
+                picks[i] = target
                 break
     return picks

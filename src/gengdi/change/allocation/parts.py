@@ -1,20 +1,45 @@
-"""Allocation in parts of the map, such as zones, each with flows of its own."""
+"""What CARS allocates: one period, or parts of the map such as zones with their own flows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import find_objects
 
 from gengdi.change.allocation.cars import Neighbourhood, allocate
+from gengdi.change.demand.zone_flows import ZoneFlows
+from gengdi.change.suitability.costs import Costs
+from gengdi.core.messages import Message
 from gengdi.geo.legend import NO_CLASS
 from gengdi.geo.zones import Zones
 from gengdi.land.flows.permissions import Permissions
 from gengdi.land.maps import ClassMap, Land, keep
 from gengdi.runtime.tiles import Tile
 
-MARGIN = 5  # the widest neighbourhood of the automaton
+MARGIN = 5  # This is the widest neighbourhood of the automaton, in cells.
+
+
+@dataclass(frozen=True)
+class Allocation:
+    """One period's allocation, which can be repeated with other costs to calibrate them."""
+
+    start: ClassMap
+    permissions: Permissions
+    flows: NDArray[np.int64]
+    neighbourhood: Neighbourhood
+    seed: int
+    per_group: bool = False
+
+    def by_zone(self, zone_flows: ZoneFlows) -> Self:
+        quotas = zone_flows.quotas(self.flows)
+        return replace(self, permissions=zone_flows.permissions, flows=quotas, per_group=True)
+
+    def run(self, costs: Costs) -> ClassMap:
+        rules = self.flows, self.permissions, self.neighbourhood, self.seed
+        label = Message("change.allocation.placing")
+        return allocate(self.start, costs, *rules, label=label, per_group=self.per_group)
 
 
 @dataclass(frozen=True)
@@ -26,8 +51,8 @@ class Region:
     """Its maps are cut to the box, and have no class outside the region."""
 
     def cut(self, classes: ClassMap) -> ClassMap:
-        own = classes[self.box.window]
-        return own if self.name is None else keep(own, self.land.last != NO_CLASS)
+        window = classes[self.box.window]
+        return window if self.name is None else keep(window, self.land.last != NO_CLASS)
 
 
 def whole_map(land: Land) -> Region:
@@ -40,7 +65,7 @@ def zone_regions(land: Land, zones: Zones) -> Iterator[Region]:
         box = Tile(rows.start, columns.start, rows.stop, columns.stop)
         box = box.grown(MARGIN).clipped(land.shape)
         inside = zones.index[box.window] == zone
-        maps = {year: keep(own[box.window], inside) for year, own in land.maps.items()}
+        maps = {year: keep(classes[box.window], inside) for year, classes in land.maps.items()}
         yield Region(name, box, replace(land, maps=maps))
 
 
@@ -48,33 +73,7 @@ def zone_regions(land: Land, zones: Zones) -> Iterator[Region]:
 class Part:
     box: Tile
     permissions: Permissions
-    """Of the cells in the box. Those in no group are only neighbours."""
+    """They cover the box. Its cells that are in no group are only neighbours."""
     flows: NDArray[np.int64]
     per_group: bool = False
     """Whether `flows` has a row for each group of cells, and not for each class."""
-
-
-def allocate_parts(
-    start: ClassMap,
-    costs: NDArray[np.uint16],
-    parts: Sequence[Part],
-    neighbourhood: Neighbourhood,
-    seed: int,
-    head_start: ClassMap | None = None,
-    label: str | None = None,
-) -> ClassMap:
-    land = (start if head_start is None else head_start).copy()
-    for part in parts:
-        at = part.box.window
-        land[at] = allocate(
-            np.where(part.permissions.group == part.permissions.no_group, land[at], start[at]),
-            np.ascontiguousarray(costs[at]),
-            part.flows,
-            part.permissions,
-            neighbourhood,
-            seed,
-            land[at],
-            label,
-            part.per_group,
-        )
-    return land

@@ -1,8 +1,9 @@
 """The patches of all classes, counted in one pass over a map."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from gengdi.runtime.jit import njit
 
 
 @njit(cache=True, nogil=True, inline="always")
@@ -20,23 +21,23 @@ def count_patches(classes: NDArray[np.uint8], count: int) -> NDArray[np.int64]:
     Runs of one class are joined to those of the row above that touch them, corners included.
     """
     height, width = classes.shape
-    found = np.zeros((5, count), np.int64)
-    cells, patches, largest, tops, sides = found[0], found[1], found[2], found[3], found[4]
+    table = np.zeros((5, count), np.int64)
+    cells, patches, largest, tops, sides = table[0], table[1], table[2], table[3], table[4]
     parents, sizes = np.empty(classes.size, np.int32), np.empty(classes.size, np.int32)
     above, here, run = np.empty(width, np.int32), np.empty(width, np.int32), 0
     for row in range(height):
         line, upper, last = classes[row], classes[max(row - 1, 0)], 0
         while last < width:
-            first, own = last, line[last]
-            while last < width and line[last] == own:
+            first, position = last, line[last]
+            while last < width and line[last] == position:
                 last += 1
-            if own >= count:
+            if position >= count:
                 continue
             here[first:last] = parents[run] = run
             sizes[run], shared, joined = last - first, 0, -1
-            patches[own] += 1
+            patches[position] += 1
             for column in range(max(first - 1, 0), min(last + 1, width) if row else 0):
-                if upper[column] == own:
+                if upper[column] == position:
                     shared += first <= column < last
                     if above[column] != joined:
                         joined = above[column]
@@ -44,11 +45,11 @@ def count_patches(classes: NDArray[np.uint8], count: int) -> NDArray[np.int64]:
                         if one != other:
                             parents[other] = one
                             sizes[one] += sizes[other]
-                            patches[own] -= 1
-            cells[own] += last - first
-            largest[own] = max(largest[own], sizes[_root(parents, run)])
-            tops[own] += 2 * (last - first - shared)
-            sides[own] += 2
+                            patches[position] -= 1
+            cells[position] += last - first
+            largest[position] = max(largest[position], sizes[_root(parents, run)])
+            tops[position] += 2 * (last - first - shared)
+            sides[position] += 2
             run += 1
         above, here = here, above
-    return found
+    return table

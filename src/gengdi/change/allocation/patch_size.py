@@ -1,80 +1,87 @@
-"""The size of new patches, set by making suitability rougher or smoother."""
+"""The size of new patches, which is set by making the suitability rougher or smoother.
 
-from collections.abc import Callable
+Each class has a smoothing from -1 to 1. Below 0 it adds noise to each cell, and above 0 it
+averages over the neighbours.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import correlate1d
 
 from gengdi.change.allocation.cars_kernel import STEPS_PER_NAT
+from gengdi.change.allocation.parts import Allocation
 from gengdi.change.allocation.patch_kernel import count_patches
-from gengdi.change.suitability.scoring import Costs
+from gengdi.change.suitability.costs import Costs
+from gengdi.core.arrays import Floats
 from gengdi.geo.legend import NO_CLASS
 from gengdi.land.maps import ClassMap, keep
 from gengdi.runtime.rng import Purpose, make_key, uniforms
 from gengdi.runtime.tiles import Tile, map_tiles
 
-ROUGHEST = 4  # nats of noise at a grain of -1
-WIDEST = 24  # cells around that are averaged at a grain of 1
-HALVINGS = 7
-
-Sizes = NDArray[np.float64]
+MAX_NOISE_NATS = 4  # A smoothing of -1 adds this much noise.
+MAX_RADIUS = 24  # A smoothing of 1 averages over this many cells around.
+BISECTIONS = 7
 
 
-def new_patch_sizes(start: ClassMap, end: ClassMap, classes: int) -> Sizes:
+def new_patch_sizes(start: ClassMap, end: ClassMap, classes: int) -> Floats:
     """Per class, the mean cells of the patches that it gained; NaN if it gained none."""
     cells, patches, *_ = count_patches(keep(end, (end != start) & (start != NO_CLASS)), classes)
     return cells / np.where(patches, patches, np.nan)
 
 
-def _smoothed(values: NDArray[np.float32], radius: float) -> NDArray[np.float32]:
+def wanted_sizes(setting: Floats, start: ClassMap, end: ClassMap) -> Floats:
+    """The patch sizes of the setting, and where it is NaN those of an observed period."""
+    return np.where(np.isnan(setting), new_patch_sizes(start, end, len(setting)), setting)
+
+
+def _window_sums(values: NDArray[np.float32], radius: float) -> NDArray[np.float32]:
     reach = int(np.ceil(radius))
     weights = np.minimum(radius + 1 - abs(np.arange(-reach, reach + 1)), 1)
-    return correlate1d(
-        correlate1d(values, weights, 0, mode="constant"), weights, 1, mode="constant"
-    )
+    down = correlate1d(values, weights, 0, mode="constant")
+    return correlate1d(down, weights, 1, mode="constant")
 
 
-def regrained(costs: Costs, start: ClassMap, grains: Sizes, seed: int) -> Costs:
-    """Below 0 a class's grain adds noise to each cell, and above 0 it averages over neighbours."""
-    if not grains.any():
+def with_smoothing(costs: Costs, start: ClassMap, smoothing: Floats, seed: int) -> Costs:
+    if not smoothing.any():
         return costs
 
-    def regrain(tile: Tile) -> Costs:
-        out, around = costs[tile.window].copy(), tile.grown(WIDEST).clipped(start.shape)
+    def of_tile(tile: Tile) -> Costs:
+        out, around = costs[tile.window].copy(), tile.grown(MAX_RADIUS).clipped(start.shape)
         sources, inner = start[around.window], tile.within(around)
-        for own in np.flatnonzero(grains).tolist():
-            if grains[own] < 0:
-                draws = uniforms(
-                    make_key(seed, Purpose.GRAIN, own), tile.cell_numbers(start.shape[1]).ravel()
-                )
+        for target in np.flatnonzero(smoothing).tolist():
+            strength = smoothing[target] ** 2
+            if smoothing[target] < 0:
+                key = make_key(seed, Purpose.GRAIN, target)
+                draws = uniforms(key, tile.cell_numbers(start.shape[1]).ravel())
                 noise = np.log(-np.log(np.clip(draws, 1e-9, 1 - 1e-9))).reshape(tile.shape)
-                steps = ROUGHEST * grains[own] ** 2 * STEPS_PER_NAT * np.maximum(noise + 6, 0)
-                values = out[..., own] + steps
+                steps = MAX_NOISE_NATS * strength * STEPS_PER_NAT * np.maximum(noise + 6, 0)
+                values = out[..., target] + steps
             else:
-                could, radius = (sources != own) & (sources != NO_CLASS), WIDEST * grains[own] ** 2
-                sums = _smoothed(could.astype(np.float32) * costs[around.window][..., own], radius)
-                values = (sums / np.maximum(_smoothed(could.astype(np.float32), radius), 1e-6))[
-                    inner
-                ]
-            out[..., own] = np.minimum(values, 2**16 - 1)
+                candidates = ((sources != target) & (sources != NO_CLASS)).astype(np.float32)
+                radius = MAX_RADIUS * strength
+                sums = _window_sums(candidates * costs[around.window][..., target], radius)
+                values = (sums / np.maximum(_window_sums(candidates, radius), 1e-6))[inner]
+            out[..., target] = np.minimum(values, 2**16 - 1)
         return out
 
-    found = np.empty_like(costs)
-    map_tiles(regrain, start.shape, into=found)
-    return found
+    smoothed = np.empty_like(costs)
+    map_tiles(of_tile, start.shape, into=smoothed)
+    return smoothed
 
 
-def calibrate_grains(wanted: Sizes, sizes_with: Callable[[Sizes], Sizes]) -> tuple[Sizes, Sizes]:
-    """The grains that come nearest to the wanted sizes, and the sizes that they give.
+def calibrate_smoothing(
+    allocation: Allocation, costs: Costs, wanted: Floats
+) -> tuple[Floats, Floats]:
+    """The smoothing that comes nearest to the wanted patch sizes, and the sizes that it gives.
 
     All classes are bisected at once. One whose wanted size is 0 or NaN is left as it is.
     """
-    grains, best = np.zeros((2, len(wanted)))
+    start, (smoothing, best) = allocation.start, np.zeros((2, len(wanted)))
     reached = np.full(len(wanted), np.nan)
-    for halving in range(1, HALVINGS + 1):
-        sizes = sizes_with(grains)
+    for bisection in range(1, BISECTIONS + 1):
+        end = allocation.run(with_smoothing(costs, start, smoothing, allocation.seed))
+        sizes = new_patch_sizes(start, end, len(wanted))
         nearer = ~(abs(sizes - wanted) >= abs(reached - wanted))
-        best[nearer], reached[nearer] = grains[nearer], sizes[nearer]
-        grains = grains + np.nan_to_num(np.sign(wanted - sizes)) * (wanted > 0) / 2**halving
+        best[nearer], reached[nearer] = smoothing[nearer], sizes[nearer]
+        smoothing = smoothing + np.nan_to_num(np.sign(wanted - sizes)) * (wanted > 0) / 2**bisection
     return best, reached

@@ -1,13 +1,13 @@
-"""How far a zone's loss and gain may lie from their expected values.
+"""The error model behind the prediction intervals of each zone's loss and gain.
 
 An amount is its expected value, times the region's error, times the zone's. Both have mean 1:
 the first is lognormal, and the second gamma, as a small zone often sees no change at all. Their
-spreads start from what the public maps show outside the benchmark's cases, and move towards the
-project's own errors as far as its maps can measure those.
+variances start from priors that were measured on public maps outside the benchmark's cases, and
+move towards the project's own errors as far as its maps can measure those.
 """
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,21 +19,21 @@ from gengdi.geo.legend import Legend
 from gengdi.land.flows.permissions import Permissions
 from gengdi.land.flows.projection import Projection
 
-REGION_SPREAD = 0.52
+REGION_STD = 0.52
 REGION_CORRELATION = -0.6  # A period that takes more from a class tends to give less back.
 PRIOR_PERIODS = 3
-ZONE_VARIANCE = 0.1  # It is relative to the squared amount.
+ZONE_VARIANCE = 0.1  # The variance is relative to the squared amount.
 PATCH_CELLS = 30  # Change comes in patches, so a small amount varies more.
 MIN_CELLS = 2
 MAX_ROUNDS = 30
 PRIOR_ZONES = 20
 MAX_BACKTEST_WEIGHT = 0.5  # However many zones it has, a backtest is of one period.
 
-Given = Literal["nothing", "region", "zones"]
-"""Whose net change a user's demand table fixes."""
+FixedNet = Literal["nothing", "region", "zones"]
+"""The level at which a user's demand table fixes the net change."""
 
 
-def accounts_of(legend: Legend) -> dict[str, Mask]:
+def class_groups(legend: Legend) -> dict[str, Mask]:
     """The sets of classes whose loss and gain are forecast: cropland, or else each class."""
     if "cropland" in legend.roles:
         return {"cropland": legend.having("cropland")[: len(legend)]}
@@ -41,18 +41,18 @@ def accounts_of(legend: Legend) -> dict[str, Mask]:
 
 
 def loss_and_gain(flows: NDArray[np.number], inside: Mask) -> Floats:
-    """Of a set of classes. The last two axes of `flows` are the source and the target."""
+    """The loss and gain of a set of classes. The last axes of `flows` are source and target."""
     out = np.outer(inside, ~inside)
-    return np.array([(flows * way).sum(axis=(-2, -1)) for way in (out, out.T)], float)
+    return np.array([(flows * direction).sum(axis=(-2, -1)) for direction in (out, out.T)], float)
 
 
 def convertible(cells: NDArray[np.number], permissions: Permissions, inside: Mask) -> Floats:
     """Per zone, the most that a set of classes can lose, and gain. `cells` is by zone and group."""
     sides = inside, ~inside
-    able = (
+    can_convert = (
         side[permissions.source] & permissions.permitted[:, ~side].any(axis=1) for side in sides
     )
-    return np.array([cells @ groups for groups in able], float)
+    return np.array([cells @ groups for groups in can_convert], float)
 
 
 def _relative_variance(expected: Floats) -> Floats:
@@ -60,103 +60,100 @@ def _relative_variance(expected: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Errors:
-    region_spread: tuple[float, float] = (REGION_SPREAD, REGION_SPREAD)
+class ForecastErrors:
+    region_std: tuple[float, float] = (REGION_STD, REGION_STD)
     """The standard deviations of ln(observed / expected), for the loss and the gain."""
     zone_scale: float = 1
-    """A factor on the zones' usual variance."""
-    given: Given = "nothing"
+    """A factor on the zones' prior variance."""
+    fixed_net: FixedNet = "nothing"
 
-    def with_past(self, projection: Projection, method: str, year: int, inside: Mask) -> "Errors":
-        """Projects each earlier span from the maps before it."""
-        land, squares, count = projection.land, PRIOR_PERIODS * np.square(self.region_spread), 0.0
+    def with_history(self, projection: Projection, method: str, year: int, inside: Mask) -> Self:
+        """Updates the region's error, by projecting each earlier span from the maps before it."""
+        land, squares, count = projection.land, PRIOR_PERIODS * np.square(self.region_std), 0.0
         for start, end in projection.spans(year):
             if not (earlier := projection.until(start)).is_possible:
                 continue
-            expected, observed = (
-                loss_and_gain(flows, inside) + PATCH_CELLS
-                for flows in (
-                    projected_flows(earlier, method, end),
-                    projection.observed((start, end)),
-                )
-            )
+            expected = loss_and_gain(projected_flows(earlier, method, end), inside) + PATCH_CELLS
+            observed = loss_and_gain(projection.observed((start, end)), inside) + PATCH_CELLS
             # Spans that overlap share their error.
             weight = (end - land.years[land.years.index(end) - 1]) / (end - start)
             squares, count = squares + weight * np.log(observed / expected) ** 2, count + weight
         loss, gain = np.sqrt(squares / (PRIOR_PERIODS + count)).tolist()
-        return replace(self, region_spread=(loss, gain))
+        return replace(self, region_std=(loss, gain))
 
-    def with_backtest(self, expected: Floats, observed: Floats) -> "Errors":
-        """Both have the loss and the gain of each zone. The region's error is taken out first."""
+    def with_backtest(self, expected: Floats, observed: Floats) -> Self:
+        """Updates the zones' variance from their losses and gains, less the region's error."""
         totals = expected.sum(axis=1, keepdims=True)
         expected = expected * observed.sum(axis=1, keepdims=True) / np.maximum(totals, 1e-9)
         shape = 1 / _relative_variance(expected)
         mean_deviation = 2 * np.exp((shape - 1) * np.log(shape) - shape - gammaln(shape))
-        usual = (expected * mean_deviation).sum()
-        if not usual:
+        prior_error = (expected * mean_deviation).sum()
+        if not prior_error:
             return self
-        ratio = np.clip(abs(observed - expected).sum() / usual, 0.25, 4) ** 2
+        ratio = np.clip(abs(observed - expected).sum() / prior_error, 0.25, 4) ** 2
         zones = expected.shape[1] - 1
         weight = MAX_BACKTEST_WEIGHT * zones / (zones + PRIOR_ZONES)
         return replace(self, zone_scale=float(ratio**weight))
 
-    def draw(self, expected: Floats, most: Floats, rng: np.random.Generator, count: int) -> Floats:
-        """Whole cells by loss and gain, draw and zone. The arguments lack the middle axis."""
-        expected, most = expected[:, None], np.maximum(most, expected)[:, None]
+    def draw(
+        self, expected: Floats, capacity: Floats, rng: np.random.Generator, count: int
+    ) -> Floats:
+        """Draws whole cells, as (loss or gain, draw, zone). The arguments have no axis of draws."""
+        expected, capacity = expected[:, None], np.maximum(capacity, expected)[:, None]
         totals = expected.sum(axis=2, keepdims=True)
         # A zone that is expected to lose nothing may still lose a little.
-        if self.given != "zones":
-            even = most[0] * totals[0] / max(most[0].sum(), 1)
+        if self.fixed_net != "zones":
+            even = capacity[0] * totals[0] / max(capacity[0].sum(), 1)
             expected = np.array([np.maximum(expected[0], np.minimum(even, MIN_CELLS)), expected[1]])
         region = rng.standard_normal((2, count, 1))
         region[1] = REGION_CORRELATION * region[0] + (1 - REGION_CORRELATION**2) ** 0.5 * region[1]
-        spread = np.reshape(self.region_spread, (2, 1, 1))
-        region = np.exp(spread * region - spread**2 / 2)
+        std = np.reshape(self.region_std, (2, 1, 1))
+        region = np.exp(std * region - std**2 / 2)
 
         variance = self.zone_scale * _relative_variance(expected)
         zones = rng.gamma(1 / variance, variance, (2, count, expected.shape[2]))
-        if self.given == "zones":
+        if self.fixed_net == "zones":
             exchange = expected.min(axis=0) * (region[0] * zones[0] - 1)
-            return np.rint(expected + np.minimum(exchange, (most - expected).min(axis=0)))
-        if self.given == "region":  # The table leaves open how much is lost and gained again.
-            room = (most.sum(axis=2, keepdims=True) - totals).min()
-            totals = totals + np.minimum(totals.min() * (region[0] - 1), room)
+            return np.rint(expected + np.minimum(exchange, (capacity - expected).min(axis=0)))
+        if self.fixed_net == "region":  # The table leaves open how much is lost and gained again.
+            headroom = (capacity.sum(axis=2, keepdims=True) - totals).min()
+            totals = totals + np.minimum(totals.min() * (region[0] - 1), headroom)
         else:
             totals = totals * region
-        return _whole(_shared_out(totals, np.maximum(zones, 1e-12) * expected, most), rng)
+        return _rounded(_shared_out(totals, np.maximum(zones, 1e-12) * expected, capacity), rng)
 
 
-def _shared_out(totals: Floats, weights: Floats, most: Floats) -> Floats:
-    """In proportion to the weights. What a zone has no room for goes to the others."""
+def _shared_out(totals: Floats, weights: Floats, capacity: Floats) -> Floats:
+    """Shares the totals by the weights. What exceeds a zone's capacity goes to the others."""
     is_full = np.zeros(weights.shape, bool)
     for _ in range(MAX_ROUNDS):
-        left = np.maximum(totals - (most * is_full).sum(axis=2, keepdims=True), 0)
+        left = np.maximum(totals - (capacity * is_full).sum(axis=2, keepdims=True), 0)
         scale = left / np.maximum((weights * ~is_full).sum(axis=2, keepdims=True), 1e-100)
-        amounts = np.where(is_full, most, weights * scale)
-        if not (amounts > most).any():
+        amounts = np.where(is_full, capacity, weights * scale)
+        if not (amounts > capacity).any():
             break
-        is_full |= amounts > most
-    return np.minimum(amounts, most)
+        is_full |= amounts > capacity
+    return np.minimum(amounts, capacity)
 
 
-def _whole(amounts: Floats, rng: np.random.Generator) -> Floats:
-    """By systematic rounding, which keeps each zone's mean and the zones' sum."""
+def _rounded(amounts: Floats, rng: np.random.Generator) -> Floats:
+    """Systematic rounding, which keeps each zone's mean and the zones' sum."""
     edges = np.floor(amounts.cumsum(axis=2) + rng.random((*amounts.shape[:2], 1)))
     return np.diff(edges, axis=2, prepend=0)
 
 
 def flow_factors(
-    flows: Floats, errors: dict[str, Errors], legend: Legend, rng: np.random.Generator
+    flows: Floats, errors: dict[str, ForecastErrors], legend: Legend, rng: np.random.Generator
 ) -> Floats:
     """One draw, as factors on flows by zone, source and target."""
     factors = np.ones(flows.shape)
-    for name, inside in accounts_of(legend).items():
+    for name, inside in class_groups(legend).items():
         expected = loss_and_gain(flows, inside)
-        most = np.array([flows.sum(axis=-1) @ side for side in (inside, ~inside)])
-        drawn = errors[name].draw(expected, most * (expected > 0), rng, 1)[:, 0]
+        capacity = np.array([flows.sum(axis=-1) @ side for side in (inside, ~inside)])
+        drawn = errors[name].draw(expected, capacity * (expected > 0), rng, 1)[:, 0]
         loss, gain = (drawn / np.maximum(expected, 1e-9))[:, :, None, None]
         out = np.outer(inside, ~inside)
         factors = np.where(out, loss, factors)
-        if len(errors) == 1:  # Else a class's gain is the other classes' loss.
+        if len(errors) == 1:  # With a group per class, one's gain is the others' loss.
             factors = np.where(out.T, gain, factors)
     return factors

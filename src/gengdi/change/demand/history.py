@@ -1,15 +1,12 @@
-"""What the observed maps say about how much changes, and what follows for a later year."""
+"""Demand projected from the observed transitions, by a Markov chain or a linear trend."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from gengdi.change.demand import markov
 from gengdi.core.arrays import Floats, Mask
-from gengdi.geo.legend import Legend
 from gengdi.land.flows.fitting import whole_flows
 from gengdi.land.flows.projection import Projection
 
@@ -21,6 +18,7 @@ class History:
     """Per period, the cells that went from each class (row) to each class (column)."""
     last_cells: NDArray[np.int64]
     accumulation: float
+    """The exponent with which gross change grows over time."""
 
     @classmethod
     def of(cls, projection: Projection) -> "History":
@@ -29,32 +27,32 @@ class History:
         accumulation = 1.0
         if len(transitions) > 1:
             spans = [*transitions[-2:], projection.observed((land.years[-3], land.years[-1]))]
-            changed = [1 - np.trace(each) / max(each.sum(), 1) for each in spans]
+            changed = [1 - np.trace(cells) / max(cells.sum(), 1) for cells in spans]
             accumulation = markov.accumulation(*changed)
         return cls(land.years, transitions, projection.stock, accumulation)
 
     def _periods_until(self, year: int) -> float:
         return (year - self.years[-1]) / (self.years[-1] - self.years[-2])
 
-    def _flows(self, periods: float, allowed: NDArray[np.bool_]) -> NDArray[np.float64]:
+    def _flows(self, periods: float, allowed: Mask) -> Floats:
         cells = self.transitions[-1]
         cells = cells * allowed + np.diag((cells * ~allowed).sum(axis=1))
-        chances = markov.power(markov.transition_probabilities(cells), periods)
-        return self.last_cells[:, None] * chances
+        probabilities = markov.power(markov.transition_probabilities(cells), periods)
+        return self.last_cells[:, None] * probabilities
 
-    def usual_flows(self, year: int, allowed: NDArray[np.bool_]) -> NDArray[np.float64]:
+    def usual_flows(self, year: int, allowed: Mask) -> Floats:
         """The cells expected to go from class to class between the last map and a year."""
         return self._flows(self._periods_until(year) ** self.accumulation, allowed)
 
-    def markov_cells(self, year: int, allowed: NDArray[np.bool_]) -> NDArray[np.float64]:
-        """Class totals in a year, if the last period's chances go on."""
+    def markov_cells(self, year: int, allowed: Mask) -> Floats:
+        """Class totals in a year, if the last period's transition probabilities hold."""
         flows = self._flows(self._periods_until(year), allowed)
         # A cell converts once, so what would arrive by way of a third class stays.
         return (flows * allowed).sum(axis=0) + (flows * ~allowed).sum(axis=1)
 
-    def trend_cells(self, year: int) -> NDArray[np.float64]:
+    def trend_cells(self, year: int) -> Floats:
         """Class totals in a year: the last map's, moved along their least-squares slopes."""
-        nets = [each.sum(axis=0) - each.sum(axis=1) for each in self.transitions]
+        nets = [cells.sum(axis=0) - cells.sum(axis=1) for cells in self.transitions]
         past = np.cumsum([np.zeros_like(nets[0]), *nets], axis=0)
         slopes = np.polyfit(np.subtract(self.years, self.years[-1]), past, 1)[0]
         change = slopes * (year - self.years[-1])
@@ -78,23 +76,3 @@ def projected_flows(projection: Projection, method: str, year: int) -> NDArray[n
     """Whole cells from class to class, where everything is allowed."""
     everything = np.ones((len(projection.stock),) * 2, bool)
     return whole_flows(projection.stock, *projected_demand(projection, method, year, everything))
-
-
-def transition_table(
-    cells: NDArray[np.int64], hectares: NDArray[np.float64], legend: Legend, **first: Any
-) -> pd.DataFrame:
-    """A transition matrix with one row per pair of classes, after the columns in `first`."""
-    sources, targets = np.indices(cells.shape).reshape(2, -1)
-    codes, names = np.array(legend.codes), np.array(legend.names)
-    return pd.DataFrame(
-        first
-        | {
-            "from_code": codes[sources],
-            "from_class": names[sources],
-            "to_code": codes[targets],
-            "to_class": names[targets],
-            "cells": cells.ravel(),
-            "area_ha": hectares.ravel(),
-            "probability": (cells / np.maximum(cells.sum(axis=1, keepdims=True), 1)).ravel(),
-        }
-    )

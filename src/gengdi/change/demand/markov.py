@@ -21,14 +21,14 @@ def power(probabilities: NDArray[np.float64], periods: float) -> NDArray[np.floa
 
 
 def _root(probabilities: NDArray[np.float64], part: float) -> NDArray[np.float64]:
-    straight = (1 - part) * np.eye(len(probabilities)) + part * probabilities
+    linear = (1 - part) * np.eye(len(probabilities)) + part * probabilities
     eigenvalues = np.linalg.eigvals(probabilities)
     if part == 0 or eigenvalues.real.min() < 1e-6:
-        return straight  # classes vanish or swap within one period: there is no real root
+        return linear  # Classes vanish or swap within one period, so there is no real root.
     root = np.real(fractional_matrix_power(probabilities, part))
     # An observed matrix seldom has an exact root: what was never seen comes out slightly negative.
     if np.minimum(root, 0).sum(axis=1).min() < -0.1:
-        return straight
+        return linear
     root = np.maximum(root, 0)
     return root / root.sum(axis=1, keepdims=True)
 

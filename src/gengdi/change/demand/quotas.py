@@ -1,11 +1,13 @@
-"""A region's flows in one year: its demand, scaled, less what is required, and restricted."""
+"""The quota of each flow in one year: the demand after scaling, forced change and restrictions."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gengdi.core.arrays import Floats
 from gengdi.core.errors import InputError
+from gengdi.core.messages import Message
 from gengdi.geo.legend import Legend
 from gengdi.land.flows.fitting import check_feasible, fit_flows, scale_flows, whole_cells
 from gengdi.land.flows.permissions import Permissions
@@ -17,6 +19,7 @@ Flows = NDArray[np.int64]
 class Quotas:
     flows: Flows
     unrestricted: Flows
+    """The flows as they would be without the restricted areas."""
     displaced: int
     """Cells of the usual flows for which the restrictions leave no room."""
     added: int
@@ -24,80 +27,73 @@ class Quotas:
 
 
 def find_quotas(
-    cells: NDArray[np.float64],
-    usual: NDArray[np.float64],
-    factors: NDArray[np.float64],
+    cells: Floats,
+    usual: Floats,
+    factors: Floats,
     required: Flows,
     placed: Flows,
     unrestricted: Permissions,
     permissions: Permissions,
     legend: Legend,
-    stated: bool,
+    is_stated: bool,
 ) -> Quotas:
     """`permissions` are those of the map on which the `required` flows have happened.
 
-    What was `placed` by an earlier year is not undone to make room for them. Totals that the user
-    `stated` stand; projected ones give way.
+    The flows that an earlier year has `placed` are not undone to make room for them. Class totals
+    from the user's table (`is_stated`) are met exactly, while projected ones yield to the plan.
     """
     demand = whole_cells(cells, int(unrestricted.cells.sum()))
-    _check_with_remedy(unrestricted, demand, legend, stated)
+    _check_feasible(unrestricted, demand, legend, is_stated)
     free = scale_flows(fit_flows(usual, demand, unrestricted), factors, legend)
     if permissions is unrestricted:
         return Quotas(free, free, 0, 0)
-    between = ~np.eye(len(free), dtype=bool)
-    kept = np.minimum(placed, free) * between
-    beyond = np.maximum(((required + kept - free) * between).sum(axis=0), 0)
-    for own in np.flatnonzero(beyond) if stated else ():
-        raise InputError(
-            f"class {legend.title(own)} is to gain {free[between[own], own].sum():,} cells, and "
-            f"`required`, `seeds` and the earlier years give it {beyond[own]:,} more than that. "
-            "Change the table"
-        )
-    rest = _less(free, required, kept, permissions)
-    totals = (free if stated else rest).sum(axis=0)
-    _check_with_remedy(permissions, totals, legend, stated)
-    scaled = (factors != 1) & between
+    is_change = ~np.eye(len(free), dtype=bool)
+    kept = np.minimum(placed, free) * is_change
+    excess = np.maximum(((required + kept - free) * is_change).sum(axis=0), 0)
+    for target in np.flatnonzero(excess) if is_stated else ():
+        counts = {"gain": free[is_change[target], target].sum(), "excess": excess[target]}
+        raise InputError("change.demand.plan_exceeds_table", name=legend.title(target), **counts)
+    rest = _without_required(free, required, kept, permissions)
+    totals = (free if is_stated else rest).sum(axis=0)
+    _check_feasible(permissions, totals, legend, is_stated)
+    scaled = (factors != 1) & is_change
     flows = fit_flows(rest.astype(np.float64), totals, permissions, scaled)
     for source, target in np.argwhere(scaled & ((flows - rest) * (factors - 1) < 0)):
-        raise InputError(
-            f"`scale` sets the flow from {legend.title(source)} to {legend.title(target)} to "
-            f"{rest[source, target]:,} cells, and the restricted areas make it "
-            f"{flows[source, target]:,}: a shortfall of {abs(flows - rest)[source, target]:,}. "
-            "Restrict less, or scale the flows that they bar too"
-        )
-    return Quotas(flows, rest, int(np.maximum(rest - flows, 0)[between].sum()), int(beyond.sum()))
+        wanted, possible = rest[source, target], flows[source, target]
+        counts = {"wanted": wanted, "possible": possible, "shortfall": abs(possible - wanted)}
+        names = {"source": legend.title(source), "target": legend.title(target)}
+        raise InputError("change.demand.scale_not_met", **names, **counts)
+    return Quotas(flows, rest, int(np.maximum(rest - flows, 0)[is_change].sum()), int(excess.sum()))
 
 
-def _less(flows: Flows, required: Flows, kept: Flows, permissions: Permissions) -> Flows:
-    """What is left to place. A required cell counts towards its class's gain, whatever it was."""
-    between = ~np.eye(len(flows), dtype=bool)
-    if not required[between].any():
+def _without_required(
+    flows: Flows, required: Flows, kept: Flows, permissions: Permissions
+) -> Flows:
+    """The flows left to allocate. A required cell counts as a gain, whatever its source class."""
+    is_change = ~np.eye(len(flows), dtype=bool)
+    if not required[is_change].any():
         return flows
-    left = (flows - required - kept) * between
+    left = (flows - required - kept) * is_change
     rest, gains = np.maximum(left, 0), np.maximum(left.sum(axis=0), 0)
-    for own in np.flatnonzero(rest.sum(axis=0) > gains):
-        rest[:, own] = whole_cells(rest[:, own], gains[own])
+    for target in np.flatnonzero(rest.sum(axis=0) > gains):
+        rest[:, target] = whole_cells(rest[:, target], gains[target])
     rest += kept
     cells = permissions.by_source(permissions.cells)
-    room = permissions.by_source(permissions.cells * (permissions.permitted.sum(axis=1) > 1))
-    for own in np.flatnonzero(rest.sum(axis=1) > room):
-        rest[own] = whole_cells(rest[own], room[own])
+    convertible = permissions.by_source(permissions.cells * (permissions.permitted.sum(axis=1) > 1))
+    for source in np.flatnonzero(rest.sum(axis=1) > convertible):
+        rest[source] = whole_cells(rest[source], convertible[source])
     return rest + np.diag(cells - rest.sum(axis=1))
 
 
-def capped(flows: Flows, most: Flows) -> Flows:
-    """No flow between classes above another's. The cells that are spared stay."""
-    moving = np.minimum(flows, most) * ~np.eye(len(flows), dtype=bool)
+def capped(flows: Flows, ceiling: Flows) -> Flows:
+    """Lowers each flow to its ceiling. The cells that are spared keep their class."""
+    moving = np.minimum(flows, ceiling) * ~np.eye(len(flows), dtype=bool)
     return moving + np.diag(flows.sum(axis=1) - moving.sum(axis=1))
 
 
-def _check_with_remedy(
-    permissions: Permissions, demand: NDArray[np.int64], legend: Legend, stated: bool
-) -> None:
+def _check_feasible(groups: Permissions, demand: Flows, legend: Legend, is_stated: bool) -> None:
     try:
-        check_feasible(permissions, demand, legend)
+        check_feasible(groups, demand, legend)
     except InputError as error:
-        remedy = "change the table" if stated else "lower the flows with `scale`, or give a table"
-        raise InputError(
-            *(f"{problem}. Restrict less, or {remedy}" for problem in error.problems)
-        ) from None
+        key = "change.demand.infeasible_table" if is_stated else "change.demand.infeasible_trend"
+        raise InputError(*(Message(key, problem=problem) for problem in error.messages)) from None

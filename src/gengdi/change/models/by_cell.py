@@ -1,8 +1,10 @@
-"""A classifier as a suitability model: it learns from a sample of cells and their features."""
+"""A classifier as a suitability model, trained on a sample of cells and their features."""
 
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gengdi.change.suitability.contributions import Contributions
 from gengdi.change.suitability.features import (
@@ -10,20 +12,81 @@ from gengdi.change.suitability.features import (
     Positions,
     driver_columns,
     driver_factors,
+    has_earlier_map,
     map_factors,
 )
-from gengdi.change.suitability.interface import Reader, Record, log_rates
-from gengdi.change.suitability.sample import draw_sample, sees_earlier
+from gengdi.change.suitability.interface import CellReader, TrainingData, log_rates
 from gengdi.core import progress
+from gengdi.core.arrays import Floats
+from gengdi.core.messages import Message
+from gengdi.geo.legend import NO_CLASS
 from gengdi.land.maps import Land
 from gengdi.learn.choice import Builder
 from gengdi.learn.classifier import Classifier, Matrix
 from gengdi.learn.encoding import Encoder
 from gengdi.learn.importance import shuffled_scores
+from gengdi.runtime.rng import Purpose, make_key, uniforms
 from gengdi.runtime.state import stateful
-from gengdi.runtime.tiles import Tile
+from gengdi.runtime.tiles import Tile, map_tiles
 
 MAX_SET_ASIDE = 15_000
+SAMPLE_CELLS = 250_000
+MAX_VALUES = 60_000_000  # This many cells x features bound the memory if there are many classes.
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Cells of all periods, in an order that does not depend on the tiles."""
+
+    map_features: Matrix
+    driver_columns: list[NDArray[Any]]
+    period: NDArray[np.intp]
+    source: NDArray[np.uint8]
+    target: NDArray[np.uint8]
+
+
+def _sampling_rates(transitions: NDArray[np.int64], cells: float) -> Floats:
+    """Each transition is drawn by the square root of its size, so that rare ones are learned."""
+    weights = np.sqrt(transitions)
+    table = np.zeros((NO_CLASS + 1, NO_CLASS + 1))
+    count = len(transitions)
+    table[:count, :count] = cells / max(weights.sum(), 1) / np.maximum(weights, 1)
+    return table
+
+
+def draw_sample(data: TrainingData) -> Sample:
+    land, seed, classes = data.land, data.seed, len(data.land.legend)
+    width = len(map_factors(classes, with_earlier := has_earlier_map(land)))
+    cells = min(SAMPLE_CELLS, MAX_VALUES // (width + len(driver_factors(land.drivers))))
+    rates = [_sampling_rates(counts, cells / len(data.starts)) for counts in data.transitions]
+
+    def draw(tile: Tile) -> list[tuple[NDArray[Any], ...]]:
+        parts, numbers = [], tile.cell_numbers(land.shape[1])
+        drivers, read_for = [], None
+        for period, (start, end) in enumerate(zip(data.starts, data.ends, strict=True)):
+            source, target = start.last[tile.window], end[tile.window]
+            key = make_key(seed, Purpose.CHANGE_SAMPLE, period)
+            draws = uniforms(key, numbers.ravel()).reshape(tile.shape)
+            at = rows, columns = np.nonzero(draws < rates[period][source, target])
+            if not len(rows):
+                continue
+            if read_for != (versions := [id(driver.values) for driver in start.drivers]):
+                drivers, read_for = driver_columns(start, tile), versions
+            features = np.empty((width, len(rows)), np.float32)
+            MapFeatures(tile, start, with_earlier).write(rows, columns, features)
+            labels = np.full(len(rows), period), source[at], target[at]
+            parts.append((numbers[at], *labels, features, *(driver[at] for driver in drivers)))
+        return parts
+
+    drawn = map_tiles(draw, land.shape, label=Message("change.suitability.sampling"), spread=True)
+    parts = [part for of_tile in drawn for part in of_tile]
+    numbers, period, source, target, features, *drivers = (
+        np.concatenate(column, axis=-1) for column in zip(*parts, strict=True)
+    )
+    del parts, drawn
+    order = np.lexsort((numbers, period))
+    labels = period[order], source[order], target[order]
+    return Sample(features.take(order, axis=1), [driver[order] for driver in drivers], *labels)
 
 
 @stateful(
@@ -35,59 +98,58 @@ MAX_SET_ASIDE = 15_000
     contributions="contributions",
 )
 @dataclass(frozen=True)
-class ByCell:
+class CellModel:
     classifier: Classifier
     encoder: Encoder
     with_earlier: bool
     sampled_log_rates: Matrix
-    """Per target (row) and source (column)."""
+    """The log transition rates in the sample, per target (row) and source (column)."""
     contributions: Contributions
 
     @classmethod
-    def learn(cls, record: Record, build: Builder) -> "ByCell":
-        land, seed, classes = record.land, record.seed, len(record.land.legend)
-        sample = draw_sample(record)
-        counts = np.zeros((len(record.outcomes), classes, classes), np.int64)
+    def learn(cls, data: TrainingData, build: Builder) -> Self:
+        land, seed, classes = data.land, data.seed, len(data.land.legend)
+        sample = draw_sample(data)
+        counts = np.zeros((len(data.ends), classes, classes), np.int64)
         np.add.at(counts, (sample.period, sample.source, sample.target), 1)
         log_prior = log_rates(counts)[sample.period, sample.source].T
         drivers = driver_factors(land.drivers)
         encoder = Encoder(sample.driver_columns, [categorical for _, categorical in drivers])
         encoded = encoder.encode(sample.driver_columns, len(sample.source))
         features = np.vstack([sample.map_features, encoded])
-        factors = map_factors(classes, sees_earlier(land))
+        factors = map_factors(classes, has_earlier_map(land))
         factors += encoder.per_feature(factor for factor, _ in drivers)
 
-        # Importance is measured on cells that the model has not seen, unless there are few.
+        # Importance is measured on held-out cells, unless the sample is small.
         order = np.random.default_rng(seed).permutation(len(sample.source))
-        spare = min(len(order) // 20, MAX_SET_ASIDE) if len(order) > 20_000 else 0
-        taught, aside = np.sort(order[spare:]), order[: spare or None]
+        set_aside = min(len(order) // 20, MAX_SET_ASIDE) if len(order) > 20_000 else 0
+        training, held_out = np.sort(order[set_aside:]), order[: set_aside or None]
         model = build(seed, factors)
-        with progress.task("Training"):
-            model.fit(features.take(taught, axis=1), sample.target[taught], log_prior[:, taught])
-            strata = sample.period[aside] * classes + sample.source[aside]
-            scores = shuffled_scores(
-                model, features[:, aside], log_prior[:, aside], factors, strata, seed
-            )
-        contributions = Contributions.of(*scores, sample.source[aside], sample.target[aside])
+        with progress.task(Message("change.models.training")):
+            labels = sample.target[training]
+            model.fit(features.take(training, axis=1), labels, log_prior[:, training])
+            strata = sample.period[held_out] * classes + sample.source[held_out]
+            inputs = features[:, held_out], log_prior[:, held_out]
+            scores = shuffled_scores(model, *inputs, factors, strata, seed)
+        contributions = Contributions.of(*scores, sample.source[held_out], sample.target[held_out])
         sampled = log_rates(counts.sum(axis=0)).T.copy()
-        return cls(model, encoder, sees_earlier(land), sampled, contributions)
+        return cls(model, encoder, has_earlier_map(land), sampled, contributions)
 
-    def features(self, land: Land, tile: Tile) -> Reader:
-        *earlier, start = land.maps.values()
+    def features(self, land: Land, tile: Tile) -> CellReader:
         width = len(map_factors(len(land.legend), self.with_earlier))
-        maps = MapFeatures(tile, start, earlier, len(land.legend), self.with_earlier)
-        drivers = [each.ravel() for each in driver_columns(land, tile)]
+        maps = MapFeatures(tile, land, self.with_earlier)
+        drivers = [driver.ravel() for driver in driver_columns(land, tile)]
 
         def read(rows: Positions, columns: Positions) -> Matrix:
             features = np.empty((width + sum(self.encoder.widths), len(rows)), np.float32)
             maps.write(rows, columns, features[:width])
             cells = rows * tile.shape[1] + columns
-            self.encoder.write([each[cells] for each in drivers], features[width:])
+            self.encoder.write([driver[cells] for driver in drivers], features[width:])
             return features
 
         return read
 
-    def reader(self, land: Land, tile: Tile) -> Reader:
+    def logit_reader(self, land: Land, tile: Tile) -> CellReader:
         features, sources = self.features(land, tile), land.last[tile.window]
         return lambda *at: self.classifier.decision_function(
             features(*at), self.sampled_log_rates.take(sources[at], axis=1)

@@ -9,13 +9,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from gengdi.geo.kernels import transposed
 from gengdi.learn.classifier import Matrix
 from gengdi.learn.models import dense
 from gengdi.learn.models.descent import cross_entropy_slope, descend, mean_and_spread
+from gengdi.runtime.jit import njit
 from gengdi.runtime.state import stateful
 
 HIDDEN = 16
@@ -24,7 +24,7 @@ DECAY = 0.1
 
 
 @stateful("change.paired", features_per_class="_per_class", weights="_parameters")
-class Paired:
+class ClassBlindNetwork:
     """The features begin with the cell's class, one-hot, and `per_class` more such blocks."""
 
     def __init__(self, per_class: int, seed: int) -> None:
@@ -36,30 +36,30 @@ class Paired:
         blocks = features[classes : classes + self._per_class * classes]
         return features[:classes], blocks.reshape(self._per_class, classes, -1)
 
-    def _forward(self, own: Matrix, blocks: Matrix) -> tuple[Matrix, Matrix, Matrix]:
+    def _forward(self, one_hot: Matrix, blocks: Matrix) -> tuple[Matrix, Matrix, Matrix]:
         to_target, to_source, bias, to_score, pair_bias = self._parameters
-        source = np.einsum("fkn,kn->fn", blocks, own)
-        hidden = (to_target @ blocks.reshape(len(blocks), -1)).reshape(HIDDEN, *own.shape)
+        source = np.einsum("fkn,kn->fn", blocks, one_hot)
+        hidden = (to_target @ blocks.reshape(len(blocks), -1)).reshape(HIDDEN, *one_hot.shape)
         hidden += (to_source @ source + bias)[:, None]
         hidden = np.maximum(hidden, 0, out=hidden).reshape(HIDDEN, -1)
-        scores = (to_score @ hidden).reshape(own.shape) + pair_bias @ own
-        return source, hidden, scores * (1 - own)
+        scores = (to_score @ hidden).reshape(one_hot.shape) + pair_bias @ one_hot
+        return source, hidden, scores * (1 - one_hot)
 
     def gradients(
         self, features: Matrix, labels: NDArray[Any], log_prior: Matrix
     ) -> Sequence[NDArray[Any]]:
-        own, blocks = self._split(features, len(log_prior))
-        source, hidden, scores = self._forward(own, blocks)
-        error = cross_entropy_slope(scores + log_prior, labels) * (1 - own)
+        one_hot, blocks = self._split(features, len(log_prior))
+        source, hidden, scores = self._forward(one_hot, blocks)
+        error = cross_entropy_slope(scores + log_prior, labels) * (1 - one_hot)
         inner: Matrix = (hidden > 0) * error.ravel()
-        per_cell = inner.reshape(HIDDEN, *own.shape).sum(axis=1)
+        per_cell = inner.reshape(HIDDEN, *one_hot.shape).sum(axis=1)
         outward = self._parameters[3].T
         return (
             outward * (inner @ blocks.reshape(len(blocks), -1).T),
             outward * (per_cell @ source.T),
             outward * per_cell.sum(axis=1, keepdims=True),
             (hidden @ error.ravel())[None],
-            error @ own.T,
+            error @ one_hot.T,
         )
 
     def fit(self, features: Matrix, labels: NDArray[Any], log_prior: Matrix) -> None:
@@ -67,45 +67,33 @@ class Paired:
         to_target, to_source = rng.standard_normal((2, HIDDEN, self._per_class), np.float32)
         bias = np.zeros((HIDDEN, 1), np.float32)
         to_score = 0.03 * rng.standard_normal((1, HIDDEN), np.float32)
-        self._parameters = [
-            to_target,
-            to_source,
-            bias,
-            to_score,
-            np.zeros((classes,) * 2, np.float32),
-        ]
+        pair_bias = np.zeros((classes, classes), np.float32)
+        self._parameters = [to_target, to_source, bias, to_score, pair_bias]
         for weights in (to_target, to_source):
             weights /= (2 * self._per_class) ** 0.5
 
         scaled = features[: classes * (1 + self._per_class)].copy()
         blocks = self._split(scaled, classes)[1].reshape(self._per_class, -1)
-        mean, spread = mean_and_spread(blocks)
+        mean, std = mean_and_spread(blocks)
         blocks -= mean
-        blocks /= spread
+        blocks /= std
         by_cell = transposed(scaled)
         del scaled, blocks
-        descend(
-            self._parameters,
-            [DECAY, DECAY, 0, DECAY, 0],
-            lambda batch: self.gradients(
-                transposed(by_cell.take(batch, 0)), labels[batch], log_prior[:, batch]
-            ),
-            len(labels),
-            STEPS,
-            rng,
-        )
+
+        def gradients(batch: NDArray[Any]) -> Sequence[NDArray[Any]]:
+            inputs = transposed(by_cell.take(batch, 0))
+            return self.gradients(inputs, labels[batch], log_prior[:, batch])
+
+        descend(self._parameters, [DECAY, DECAY, 0, DECAY, 0], gradients, len(labels), STEPS, rng)
         for weights in (to_target, to_source):
-            weights /= spread.T
+            weights /= std.T
             bias -= (weights * mean.T).sum(axis=1, keepdims=True)
 
     def decision_function(self, features: Matrix, log_prior: Matrix) -> Matrix:
         to_target, to_source, bias, to_score, pair_bias = self._parameters
         features, classes = np.ascontiguousarray(features, np.float32), len(log_prior)
-        if (
-            pair_bias.shape != (classes, classes)
-            or len(to_score) != 1
-            or len(features) < classes * (1 + self._per_class)
-        ):
+        has_features = len(features) >= classes * (1 + self._per_class)
+        if pair_bias.shape != (classes, classes) or len(to_score) != 1 or not has_features:
             raise ValueError("the weights do not fit these inputs")
         layers = (np.hstack([to_target, to_source]), bias), (to_score, np.zeros((1, 1), np.float32))
         hidden, last = dense.pack(layers, 2 * self._per_class)
@@ -116,20 +104,19 @@ class Paired:
 def _scores(
     hidden: dense.Packed, last: dense.Packed, pair_bias: Matrix, features: Matrix
 ) -> Matrix:
-    """`Paired._forward` for prediction. A block's rows are those of the target, then the source."""
+    """`_forward`, compiled for prediction. A block has the target's rows, then the source's."""
     classes, cells, per_class = len(pair_bias), features.shape[1], hidden.shape[1] // 2
     sources, out = np.zeros(cells, np.uint8), np.empty((classes, cells), np.float32)
-    for own in range(classes):
+    for source in range(classes):
         for cell in range(cells):
-            sources[cell] = own if features[own, cell] else sources[cell]
+            sources[cell] = source if features[source, cell] else sources[cell]
     block, inner = dense.new_block(2 * per_class), dense.new_block(len(hidden) * dense.OUTPUTS)
     score = dense.new_block(dense.OUTPUTS)
     for first in range(0, cells, dense.CELLS):
         for i in range(min(dense.CELLS, cells - first)):
+            cell = first + i
             for row in range(per_class):
-                block[per_class + row, i] = features[
-                    (1 + row) * classes + sources[first + i], first + i
-                ]
+                block[per_class + row, i] = features[(1 + row) * classes + sources[cell], cell]
         for target in range(classes):
             for row in range(per_class):
                 dense.fetch(block, row, features, (1 + row) * classes + target, first)
@@ -138,6 +125,7 @@ def _scores(
             dense.put(out, target, first, score, 0)
     for target in range(classes):
         for cell in range(cells):
-            own = sources[cell]
-            out[target, cell] = 0 if own == target else out[target, cell] + pair_bias[target, own]
+            source = sources[cell]
+            logit = out[target, cell] + pair_bias[target, source]
+            out[target, cell] = 0 if source == target else logit
     return out

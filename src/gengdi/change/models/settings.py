@@ -8,10 +8,10 @@ from gengdi.core.settings import OneOrMore, Settings, lower_case
 from gengdi.learn.nn.budget import Epochs, TilesPerEpoch
 
 Preset = Annotated[Literal["paper"] | None, BeforeValidator(lower_case)]
-Grid = Annotated[
+SearchGrid = Annotated[
     OneOrMore[Annotated[float, Field(gt=0, le=2**20)]], Field(min_length=1, max_length=50)
 ]
-PAPERS: dict[str, dict[str, Any]] = {
+PAPER_SETTINGS: dict[str, dict[str, Any]] = {
     "CraunetSettings": {"tile": 256, "width": 32, "epochs": 50, "tiles_per_epoch": 20_000},
     "MsvmSettings": {"c": 32768, "gamma": 0.03125, "threshold": 0.8},
 }
@@ -25,7 +25,7 @@ class _Published(Settings):
     @classmethod
     def _with_preset(cls, keys: Any) -> Any:
         is_paper = isinstance(keys, dict) and lower_case(keys.get("preset")) == "paper"
-        return PAPERS[cls.__name__] | keys if is_paper else keys
+        return PAPER_SETTINGS[cls.__name__] | keys if is_paper else keys
 
 
 class CraunetSettings(_Published):
@@ -38,23 +38,23 @@ class CraunetSettings(_Published):
     tile: int = Field(128, ge=64, le=512, multiple_of=32)
     """The side of the squares that the network sees, in cells."""
     epochs: Epochs | None = None
-    """Passes over the periods; by default until `minutes` are spent, or no more helps."""
+    """Passes over the periods; by default until `minutes` are spent, or more would not help."""
     tiles_per_epoch: TilesPerEpoch | None = None
-    """By default as many as cover the periods once."""
+    """The squares per epoch; by default as many as cover the periods once."""
 
 
 class MsvmSettings(_Published):
-    c: Grid = Field(default_factory=lambda: [1.0, 8.0, 64.0])
+    c: SearchGrid = Field(default_factory=lambda: [1.0, 8.0, 64.0])
     """The penalties to search."""
-    gamma: Grid = Field(default_factory=lambda: [0.03125, 0.125, 0.5, 2.0])
+    gamma: SearchGrid = Field(default_factory=lambda: [0.03125, 0.125, 0.5, 2.0])
     """The kernel widths to search."""
     samples: int = Field(8000, ge=100, le=20_000)
-    """The cells to learn from."""
+    """The number of training cells."""
     threshold: float | None = Field(None, gt=0, le=5)
-    """What a perturbed probability must pass; by default calibrated."""
+    """The threshold that a perturbed probability must pass; by default calibrated."""
     alpha: float = Field(1, ge=0.1, le=10)
     """The strength of the random perturbation."""
     iterations: int | None = Field(None, ge=1, le=100_000)
-    """Per period; by default calibrated."""
+    """The iterations per period; by default calibrated."""
     pace: float = Field(0.01, ge=0.001, le=1)
-    """The chance that a cell takes part in an iteration."""
+    """The probability that a cell takes part in an iteration."""

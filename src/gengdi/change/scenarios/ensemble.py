@@ -1,18 +1,20 @@
-"""Many runs of a scenario, which give each cell's chance of change."""
+"""Many runs of a scenario, which give each cell's probability of change."""
 
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gengdi.change.scenarios.scenario import Scenario
+from gengdi.change.scenarios.simulation import MapsByYear, Simulator
+from gengdi.change.scenarios.uncertainty import Uncertainty, fixed_net
 from gengdi.core.arrays import Floats
+from gengdi.core.messages import Message
 from gengdi.geo.legend import NO_CLASS
 from gengdi.geo.tally import tally
 from gengdi.geo.zones import Zones
 from gengdi.land.maps import ClassMap, Land, keep
-from gengdi.learn.draws import Draws
 from gengdi.learn.scores import limits_of
 from gengdi.runtime.rng import Purpose, make_key
 from gengdi.runtime.tiles import map_runs
@@ -21,21 +23,22 @@ from gengdi.runtime.tiles import map_runs
 @dataclass(frozen=True)
 class Ensemble:
     runs: int
-    spread: float
-    """Of the errors of suitability; 0 where no test could measure them."""
+    noise_std: float
+    """The noise on the suitability, in log-odds; 0 where no test could calibrate it."""
     changes: dict[int, NDArray[np.uint16]]
     """Per year, the runs in which each cell changed."""
     losses: pd.DataFrame
-    draws_amounts: bool = False
+    draws_amounts: bool
+    """Whether the runs differ in how much changes, and not only in where."""
 
-    def chances(self, year: int, land: Land) -> NDArray[np.float32]:
+    def frequencies(self, year: int, land: Land) -> NDArray[np.float32]:
         return np.where(land.mapped, self.changes[year] / np.float32(self.runs), np.float32(np.nan))
 
 
-def losses_by_zone(land: Land, zones: Zones, end: ClassMap) -> NDArray[np.float64]:
-    """Per zone, of cropland if there is any and else of each class. In cells, without a scale."""
+def losses_by_zone(land: Land, zones: Zones, end: ClassMap) -> Floats:
+    """Each zone's loss of cropland, or else of each class, in hectares or else in cells."""
     cropland = land.legend.having("cropland")
-    before, after = (cropland[own] if cropland.any() else own for own in (land.last, end))
+    before, after = (cropland[land.last], cropland[end]) if cropland.any() else (land.last, end)
     lost = keep(land.last, before != after)
     areas = tally(
         lambda tile: [zones.index[tile.window], lost[tile.window]],
@@ -46,53 +49,51 @@ def losses_by_zone(land: Land, zones: Zones, end: ClassMap) -> NDArray[np.float6
     return areas @ cropland[: len(land.legend), None] if cropland.any() else areas
 
 
-def run_ensemble(
-    land: Land,
-    zones: Zones,
-    simulated: Mapping[int, ClassMap],
-    simulate: Callable[[int, float], Mapping[int, ClassMap]],
-    draws: Callable[[int, ClassMap], Mapping[str, Draws]],
-    planned: Mapping[int, ClassMap],
-    runs: int,
-    spread: float,
-    seed: int,
-) -> Ensemble:
-    """`simulate` takes a seed and a spread. `simulated` is the scenario's own run, without one.
+def draws_amounts(scenario: Scenario) -> bool:
+    settings = scenario.settings
+    return settings.zone_quotas and fixed_net(scenario) != "zones" and not settings.msvm_ca
 
-    The limits are not those of the few runs, but of the distribution that they are drawn from.
-    `planned` has each year's last map with what is required by then.
+
+def run_ensemble(
+    simulator: Simulator, simulated: MapsByYear, uncertainty: Uncertainty, noise: float
+) -> Ensemble:
+    """`simulated` is the scenario's run without noise.
+
+    The prediction intervals come from the distribution of the amounts, and not from the few runs.
     """
+    land, scenario, zones = simulator.land, simulator.scenario, uncertainty.zones
+    runs = scenario.settings.runs
     changes = {year: np.zeros(land.shape, np.uint16) for year in simulated}
 
     def run(number: int) -> dict[int, tuple[NDArray[np.uint8], Floats]]:
-        ends = simulate(int(make_key(seed, Purpose.ENSEMBLE, number)), spread)
+        ends = simulator.run(int(make_key(uncertainty.seed, Purpose.ENSEMBLE, number)), noise)
         return {
             year: (np.packbits(end != land.last), losses_by_zone(land, zones, end))
             for year, end in ends.items()
         }
 
-    def count(_: int, found: dict[int, tuple[NDArray[np.uint8], Floats]]) -> list[Floats]:
-        for year, (bits, _losses) in found.items():
+    def count(_: int, by_year: dict[int, tuple[NDArray[np.uint8], Floats]]) -> list[Floats]:
+        for year, (bits, _losses) in by_year.items():
             changes[year] += np.unpackbits(bits, count=land.last.size).reshape(land.shape)
-        return [losses for _bits, losses in found.values()]
+        return [losses for _bits, losses in by_year.values()]
 
-    mean = np.mean(map_runs(run, range(runs), "Running the ensemble", count), axis=0)
+    label = Message("change.scenarios.running_ensemble")
+    mean = np.mean(map_runs(run, range(runs), label, count), axis=0)
     lost = np.array([losses_by_zone(land, zones, end) for end in simulated.values()])
     stock = losses_by_zone(land, zones, np.full_like(land.last, NO_CLASS))
 
-    def limits(year: int, mapped: Floats) -> Floats:
-        required = losses_by_zone(land, zones, planned[year])
-        columns = zip(
-            draws(year, simulated[year]).values(), mapped.T, required.T, stock.T, strict=True
-        )
-        return np.stack(
-            [limits_of(drawn.lost(*amounts), amounts[0]) for drawn, *amounts in columns], axis=-1
-        )
+    def interval(year: int, on_map: Floats) -> Floats:
+        forced = losses_by_zone(land, zones, scenario.planned[year])
+        draws = uncertainty.draws(scenario, year, simulated[year]).values()
+        columns = zip(draws, on_map.T, forced.T, stock.T, strict=True)
+        bounds = [limits_of(drawn.lost(*amounts), amounts[0]) for drawn, *amounts in columns]
+        return np.stack(bounds, axis=-1)
 
-    lower, upper = np.stack([limits(*pair) for pair in zip(simulated, lost, strict=True)], axis=1)
+    lower, upper = np.stack(list(map(interval, simulated, lost)), axis=1)
     names = ["cropland"] if "cropland" in land.legend.roles else land.legend.names
     rows = pd.MultiIndex.from_product([list(simulated), zones.names, names])
     columns = {"lost": lost, "mean": mean, "lower": lower, "upper": upper}
     table = pd.DataFrame({name: values.ravel() for name, values in columns.items()}, rows)
     table = table.add_suffix("_ha" if land.metrics.has_scale else "_cells")
-    return Ensemble(runs, spread, changes, table.reset_index(names=["year", "zone", "class"]))
+    table = table.reset_index(names=["year", "zone", "class"])
+    return Ensemble(runs, noise, changes, table, draws_amounts(scenario))

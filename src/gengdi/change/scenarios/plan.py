@@ -1,38 +1,42 @@
-"""What a plan asks of the future: land that must become a class, and land where it should."""
+"""A land-use plan: conversions that it forces, and incentives for a class to grow."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gengdi.change.suitability.costs import Costs
+from gengdi.change.suitability.features import Positions
+from gengdi.core.arrays import Mask
 from gengdi.land.drivers import Driver
 from gengdi.land.flows.permissions import Ban
 from gengdi.land.maps import ClassMap, Land
 
-FULL = 255  # a strength of 1
-SEED_REACH = 4  # radii, over which a new town's pull fades
+FULL = 255  # This byte stands for a strength of 1.
+SEED_REACH = 4  # A new town's incentive fades out over this many of its radii.
 
 
 @dataclass(frozen=True)
-class Order:
+class ForcedConversion:
     """Cells that have a class from a year on."""
 
-    area: NDArray[np.bool_]
+    area: Mask
     target: int
     year: int
 
 
 @dataclass(frozen=True)
-class Pull:
+class Incentive:
+    """Cells in which some transitions are more likely, from a year on."""
+
     strengths: NDArray[np.uint8]
-    transitions: NDArray[np.bool_]
+    transitions: Mask
     year: int
 
 
-def fading_strengths(
-    distances: NDArray[np.float32], radius: float, strength: float
-) -> NDArray[np.uint8]:
+def fading_strengths(distances: NDArray[Any], radius: float, strength: float) -> NDArray[np.uint8]:
     left = np.clip((SEED_REACH - distances / radius) / (SEED_REACH - 1), 0, 1)
     return np.rint(left * (FULL * strength)).astype(np.uint8)
 
@@ -40,46 +44,45 @@ def fading_strengths(
 @dataclass(frozen=True)
 class Plan:
     drivers: tuple[Driver, ...]
-    """With the planned versions."""
-    orders: Sequence[Order] = ()
-    pulls: Sequence[Pull] = ()
+    """The drivers, with their planned versions."""
+    forced: Sequence[ForcedConversion] = ()
+    incentives: Sequence[Incentive] = ()
 
     @property
     def turning_years(self) -> set[int]:
-        dated: list[Order | Pull] = [*self.orders, *self.pulls]
-        return {own.year for own in dated} | {year for own in self.drivers for year in own.versions}
-
-    def orders_by(self, year: int) -> list[Order]:
-        """Earliest first, so that a later one has the last word."""
-        return sorted((own for own in self.orders if own.year <= year), key=lambda own: own.year)
+        """The years in which a rule or a driver's version takes effect."""
+        rules: list[ForcedConversion | Incentive] = [*self.forced, *self.incentives]
+        return {rule.year for rule in rules}.union(*(driver.versions for driver in self.drivers))
 
     def carried_out(self, start: ClassMap, year: int) -> ClassMap:
-        for order in self.orders_by(year):
-            start = np.where(order.area, np.uint8(order.target), start)
+        """The map with the forced conversions up to a year. A later one overrides an earlier."""
+        for rule in sorted(self.forced, key=lambda rule: rule.year):
+            if rule.year <= year:
+                start = np.where(rule.area, np.uint8(rule.target), start)
         return start
 
     def locks(self, year: int, classes: int) -> list[Ban]:
         """Until its year, required land may become its class and no other."""
         others = ~np.eye(classes, dtype=bool)
         return [
-            Ban(own.area, np.tile(others[own.target] | (own.year <= year), (classes, 1)))
-            for own in self.orders
+            Ban(rule.area, np.tile(others[rule.target] | (rule.year <= year), (classes, 1)))
+            for rule in self.forced
         ]
 
     def as_seen(self, land: Land, year: int) -> Land:
-        """What a model is shown for the time after a year, with what is required by then."""
+        """The model's input for the time after a year, with the conversions forced by then."""
         maps = {**land.maps, land.years[-1]: self.carried_out(land.last, year)}
-        return replace(land, maps=maps, drivers=tuple(own.in_year(year) for own in self.drivers))
+        return replace(land, maps=maps, drivers=tuple(d.in_year(year) for d in self.drivers))
 
-    def pulls_in(self, year: int) -> list[Pull]:
-        return [own for own in self.pulls if own.year <= year]
+    def incentives_in(self, year: int) -> list[Incentive]:
+        return [incentive for incentive in self.incentives if incentive.year <= year]
 
 
-def pulled(
-    costs: NDArray[np.uint16], cells: NDArray[np.intp], start: ClassMap, pulls: Sequence[Pull]
-) -> NDArray[np.uint16]:
-    """The costs of these cells, one row each, where a chance p has become p ^ (1 - strength)."""
-    for pull in pulls:
-        strengths = pull.transitions[start.take(cells)] * pull.strengths.take(cells)[:, None]
+def with_incentives(
+    costs: Costs, cells: Positions, start: ClassMap, incentives: Sequence[Incentive]
+) -> Costs:
+    """The costs of these cells, one row each, with each probability p made p ^ (1 - strength)."""
+    for rule in incentives:
+        strengths = rule.transitions[start.take(cells)] * rule.strengths.take(cells)[:, None]
         costs = (costs * (1 - strengths / np.float32(FULL))).astype(np.uint16)
     return costs

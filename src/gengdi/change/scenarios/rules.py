@@ -1,17 +1,18 @@
-"""A scenario's settings, with classes in place of their names and cells in place of layers."""
+"""A scenario's rules: its settings, with positions for class names and cells for layers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import combinations
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.change.allocation.cars import DEFAULT_WEIGHT, Neighbourhood
-from gengdi.change.scenarios.plan import FULL, Order, Plan, Pull, fading_strengths
+from gengdi.change.scenarios.plan import FULL, ForcedConversion, Incentive, Plan, fading_strengths
 from gengdi.change.settings import OBSERVED, ChangeSettings, FlowScale, Required, Restriction
-from gengdi.core.arrays import Mask
+from gengdi.core.arrays import Floats, Mask
 from gengdi.core.errors import InputError, Problems
-from gengdi.core.messages import listing
+from gengdi.core.messages import Message, listing
 from gengdi.core.notes import Notes
 from gengdi.geo.legend import NO_CLASS, Legend
 from gengdi.land.drivers import Driver
@@ -21,25 +22,26 @@ from gengdi.land.maps import Land
 
 @dataclass(frozen=True)
 class Layers:
-    """On the grid, in the order of the settings of the same names."""
+    """A scenario's layers on the land maps' grid, in the order of the settings of those names."""
 
-    restricted: Sequence[Mask]
-    encouraged: Sequence[Mask]
-    required: Sequence[Mask]
-    seeds: Sequence[NDArray[np.float32]]
-    """The distances to them, in metres."""
     drivers: tuple[Driver, ...]
-    probabilities: dict[int, Driver]
+    probabilities: dict[int, Driver] = field(default_factory=dict)
+    restricted: Sequence[Mask] = ()
+    encouraged: Sequence[Mask] = ()
+    required: Sequence[Mask] = ()
+    seeds: Sequence[NDArray[np.float32]] = ()
+    """The distances to the seeds, in metres."""
 
 
 @dataclass(frozen=True)
 class Rules:
     allowed: Mask
-    factors: NDArray[np.float64]
+    factors: Floats
+    """The factors of `scale`, per source and target."""
     bans: list[Ban]
     plan: Plan
     neighbourhood: Neighbourhood
-    patch_cells: NDArray[np.float64] | None
+    patch_cells: Floats | None
     """Per class, the mean size of its new patches: NaN for as observed, 0 for any."""
 
 
@@ -79,7 +81,7 @@ def read_rules(settings: ChangeSettings, land: Land, layers: Layers, notes: Note
     return Rules(allowed, factors, bans, plan, neighbourhood, patch_cells)
 
 
-def _patch_cells(settings: ChangeSettings, land: Land) -> NDArray[np.float64] | None:
+def _patch_cells(settings: ChangeSettings, land: Land) -> Floats | None:
     if isinstance(settings.patch_size, str):
         return np.full(len(land.legend), np.nan)
     if not settings.patch_size:
@@ -87,9 +89,7 @@ def _patch_cells(settings: ChangeSettings, land: Land) -> NDArray[np.float64] | 
     cells, cell_ha = np.zeros(len(land.legend)), np.prod(land.metrics.cell_size_m) / 10_000
     for reference, size in settings.patch_size.items():
         if size != OBSERVED and not land.metrics.has_scale:
-            raise InputError(
-                "hectares need the cells' size. Set `crs` or `resolution` under [land]"
-            )
+            raise InputError("change.scenarios.hectares_need_scale")
         cells[land.legend.find([reference])] = np.nan if isinstance(size, str) else size / cell_ha
     return cells
 
@@ -102,52 +102,43 @@ def _plan(
     bans: list[Ban],
     notes: Notes,
 ) -> Plan:
-    legend, now, problems = land.legend, land.years[-1], Problems()
-    orders, pulls = [], []
+    legend, last_year, problems = land.legend, land.years[-1], Problems()
+    forced, incentives = [], []
 
-    def order(rule: Required, area: Mask, key: str) -> Order:
+    def conversion(rule: Required, area: Mask, key: str) -> ForcedConversion:
         targets = legend.find(rule.targets or ())
         if len(targets) != 1:
-            found = listing(map(legend.title, targets)) or "on none of the maps"
-            raise InputError(f"`to` must name one class, and is {found}")
+            names = listing(map(legend.title, targets)) or Message("change.scenarios.on_no_map")
+            raise InputError("change.scenarios.not_one_class", names=names)
+        name = legend.title(targets[0])
         sources = np.flatnonzero(_transitions(rule, legend).any(axis=1))
         area = area & np.isin(np.arange(NO_CLASS + 1), [*sources, *targets])[land.last]
         barred = area & Permissions.of(land.last, allowed, bans).closed_to(targets)
         if not (area & ~barred).any():
-            raise InputError(
-                f"no mapped cell there may become {legend.title(targets[0])}. Check the layer's "
-                "coordinate system, and `from`, `allowed` and `restricted`"
-            )
+            raise InputError("change.scenarios.nothing_may_convert", name=name)
         if count := np.count_nonzero(barred):
-            notes.add(
-                f"`{key}`: {count:,} cells may not become {legend.title(targets[0])}, as "
-                "`restricted` or `allowed` bars it, and are left out.",
-                f"{key}：有 {count:,} 个像元受 restricted 或 allowed 限制，"
-                f"不能转为 {legend.title(targets[0])}，未作安排。",
-            )
-        return Order(area & ~barred, targets[0], max(rule.year or now, now))
+            notes.add("change.scenarios.barred_cells", key=key, count=count, name=name)
+        return ForcedConversion(area & ~barred, targets[0], max(rule.year or last_year, last_year))
 
     for zone, area in zip(settings.encouraged, layers.encouraged, strict=True):
         with problems.collect("encouraged"):
             strengths = (area & land.mapped) * np.uint8(round(FULL * zone.strength))
-            pulls.append(Pull(strengths, _transitions(zone, legend), max(zone.year or now, now)))
+            year = max(zone.year or last_year, last_year)
+            incentives.append(Incentive(strengths, _transitions(zone, legend), year))
     for required, area in zip(settings.required, layers.required, strict=True):
         with problems.collect("required"):
-            orders.append(order(required, area, "required"))
+            forced.append(conversion(required, area, "required"))
     for seed, distances in zip(settings.seeds, layers.seeds, strict=True):
         with problems.collect("seeds"):
             if not land.metrics.has_scale:
-                raise InputError("metres need the cells' size. Set `crs` or `resolution` in [land]")
-            orders.append(order(seed, distances <= seed.radius, "seeds"))
+                raise InputError("change.scenarios.metres_need_scale")
+            forced.append(conversion(seed, distances <= seed.radius, "seeds"))
             strengths = fading_strengths(distances, seed.radius, seed.strength) * land.mapped
-            pulls.append(Pull(strengths, _transitions(seed, legend), orders[-1].year))
-    for i, one in enumerate(orders):
-        for other in orders[:i]:
-            differ = one.year == other.year and one.target != other.target
-            if differ and (both := np.count_nonzero(one.area & other.area)):
-                problems.add(
-                    f"required: {both:,} cells are to be both {legend.title(other.target)} and "
-                    f"{legend.title(one.target)} from {one.year}"
-                )
+            incentives.append(Incentive(strengths, _transitions(seed, legend), forced[-1].year))
+    for one, other in combinations(forced, 2):
+        differ = one.year == other.year and one.target != other.target
+        if differ and (count := np.count_nonzero(one.area & other.area)):
+            names = {"one": legend.title(one.target), "other": legend.title(other.target)}
+            problems.add("change.scenarios.clash", count=count, year=one.year, **names)
     problems.raise_any()
-    return Plan(layers.drivers, orders, pulls)
+    return Plan(layers.drivers, forced, incentives)

@@ -10,14 +10,13 @@ from numpy.typing import NDArray
 from gengdi.change.allocation.parts import Part, Region
 from gengdi.change.demand.history import History, projected_demand
 from gengdi.change.demand.quotas import Quotas, capped, find_quotas
-from gengdi.change.models import choose_model
-from gengdi.change.models.saved import load_model
+from gengdi.change.models.choice import model_of
 from gengdi.change.scenarios.rules import Layers, Rules, read_rules
 from gengdi.change.settings import PLANS, ChangeSettings
-from gengdi.change.suitability.interface import Model
+from gengdi.change.suitability.interface import ModelSpec
 from gengdi.core.arrays import Floats
-from gengdi.core.errors import InputError, Problems, about
-from gengdi.core.messages import listing
+from gengdi.core.errors import InputError, Problems
+from gengdi.core.messages import Message, listing
 from gengdi.core.notes import Notes
 from gengdi.land.drivers import Driver
 from gengdi.land.flows.permissions import Ban, Permissions
@@ -25,8 +24,8 @@ from gengdi.land.flows.projection import Projection
 from gengdi.land.maps import ClassMap, Land
 from gengdi.learn.encoding import note_merged_categories
 
-OWN_AUTOMATON = " with its own automaton"
-Demand = Mapping[int, NDArray[np.float64]]
+MSVM_CA_SUFFIX = " with its own automaton"
+Demand = Mapping[int, Floats]
 """Each year's cells per class."""
 
 
@@ -48,24 +47,23 @@ class Stage:
 class Scenario:
     name: str
     settings: ChangeSettings
-    model: Model
+    model: ModelSpec
     rules: Rules
     stages: list[Stage]
     probabilities: Mapping[int, Driver]
-    """By class, if they stand in for the model."""
+    """The user's probability rasters by class, if they replace the model."""
 
     @property
     def model_name(self) -> str:
         if self.probabilities:
             return "given probabilities"
-        return self.model.name + OWN_AUTOMATON * (self.settings.allocation == "msvm")
+        return self.model.name + (MSVM_CA_SUFFIX if self.settings.msvm_ca else "")
 
     @property
     def identity(self) -> tuple[object, ...]:
-        """All that its simulation reads, beside the land and the model."""
-        automaton = self.settings.allocation == "msvm" and self.settings.msvm
-        years, quotas = self.settings.years, self.settings.zone_quotas
-        return self.name, years, automaton, quotas, self.rules, self.stages, self.probabilities
+        """All that its simulation reads, beside the land, the zones and the seed."""
+        keys = self.settings.years, self.settings.msvm_ca, self.settings.zone_quotas
+        return self.name, self.model.identity, keys, self.rules, self.stages, self.probabilities
 
     @property
     def is_by_zone(self) -> bool:
@@ -94,10 +92,12 @@ class Scenario:
 
 
 class _RegionPlanner:
+    """Works out the quotas of one region, from its earliest year to its latest."""
+
     def __init__(
-        self, region: Region, settings: ChangeSettings, rules: Rules, tabled: Demand | None
+        self, region: Region, settings: ChangeSettings, rules: Rules, table: Demand | None
     ) -> None:
-        self._region, self._settings, self._rules, self._tabled = region, settings, rules, tabled
+        self._region, self._settings, self._rules, self._table = region, settings, rules, table
         self.projection = Projection(region.land)
         self._unrestricted = Permissions.of(region.land.last, rules.allowed)
         self._placed = np.zeros(rules.allowed.shape, np.int64)
@@ -106,10 +106,10 @@ class _RegionPlanner:
     def _demand(self, year: int) -> tuple[Floats, Floats]:
         """The class totals, and the usual flows."""
         projection, allowed = self.projection, self._rules.allowed
-        if self._tabled is None:
+        if self._table is None:
             return projected_demand(projection, self._settings.projection, year, allowed)
         history = History.of(projection)
-        rows = dict(sorted({history.years[-1]: history.last_cells, **self._tabled}.items()))
+        rows = dict(sorted({history.years[-1]: history.last_cells, **self._table}.items()))
         cells = [np.interp(year, list(rows), totals) for totals in np.array([*rows.values()]).T]
         return np.array(cells), history.usual_flows(year, allowed)
 
@@ -121,7 +121,7 @@ class _RegionPlanner:
         if bans and region.name is None:
             permissions = overall
         elif bans:
-            cut = [Ban(own.area[region.box.window], own.transitions) for own in bans]
+            cut = [Ban(ban.area[region.box.window], ban.transitions) for ban in bans]
             permissions = Permissions.of(start, rules.allowed, cut)
         quotas = find_quotas(
             *self._demand(year),
@@ -131,10 +131,10 @@ class _RegionPlanner:
             self._unrestricted,
             permissions,
             land.legend,
-            stated=year in (self._tabled or ()),
+            is_stated=year in (self._table or ()),
         )
         part = Part(region.box, permissions, quotas.flows)
-        if self._tabled is not None and year not in self._tabled:
+        if self._table is not None and year not in self._table:
             self._interpolated.append(part)
             return part, quotas
         # Years between a table's rows leave room for what is required later.
@@ -145,6 +145,11 @@ class _RegionPlanner:
         return part, quotas
 
 
+def demand_name(zone: str | None, year: int) -> Message:
+    key = "change.scenarios.demand_of_zone" if zone else "change.scenarios.demand"
+    return Message(key, zone=zone, year=year)
+
+
 def plan_scenario(
     name: str,
     settings: ChangeSettings,
@@ -152,40 +157,36 @@ def plan_scenario(
     layers: Layers,
     demands: Sequence[tuple[Region, Demand | None]],
     notes: Notes,
+    model: ModelSpec | None = None,
 ) -> Scenario:
     """`demands` has each region that has totals of its own, with its table if there is one."""
-    rules, problems, now = read_rules(settings, land, layers, notes), Problems(), land.years[-1]
-    planners = {own.name: _RegionPlanner(own, settings, rules, table) for own, table in demands}
-    _check_trend(
-        settings, planners[None].projection if None in planners else Projection(land), notes
-    )
-    turns = {year for year in rules.plan.turning_years if now < year < settings.years[-1]}
-    _note_idle_plans(name, settings, notes)
+    rules = read_rules(settings, land, layers, notes)
+    problems, last_year = Problems(), land.years[-1]
+    planners = {area.name: _RegionPlanner(area, settings, rules, table) for area, table in demands}
+    projection = planners[None].projection if None in planners else Projection(land)
+    _check_trend(settings, projection, notes)
+    turning = rules.plan.turning_years & {*range(last_year, settings.years[-1])}
+    _note_unused_rules(name, settings, notes)
     for driver in () if layers.probabilities else land.drivers:
         note_merged_categories(driver.name, driver.categories, notes)
     stages: list[Stage] = []
-    for since, year in pairwise(sorted({now, *settings.years, *turns})):
+    for since, year in pairwise(sorted({last_year, *settings.years, *turning})):
         bans = rules.bans + rules.plan.locks(year, len(land.legend))
-        if not stages or any(since < own.year <= year for own in rules.plan.orders):
+        if not stages or any(since < rule.year <= year for rule in rules.plan.forced):
             start = rules.plan.carried_out(land.last, year)
             permissions = Permissions.of(start, rules.allowed, bans)
-        found = []
+        planned = []
         for zone, planner in planners.items():
-            with problems.collect(
-                f"the demand{f' of {zone}' if zone else ''} for {year} cannot be met"
-            ):
-                found.append(planner.part(year, start, bans, permissions))
+            unmet = Message("change.scenarios.unmet", demand=demand_name(zone, year))
+            with problems.collect(unmet):
+                planned.append(planner.part(year, start, bans, permissions))
         if year in settings.years:
-            _note_departures(name, year, [quotas for _, quotas in found], notes)
-        unrestricted = np.sum([quotas.unrestricted for _, quotas in found], axis=0)
-        parts = [part for part, _ in found]
+            _note_departures(name, year, [quotas for _, quotas in planned], notes)
+        unrestricted = np.sum([quotas.unrestricted for _, quotas in planned], axis=0)
+        parts = [part for part, _ in planned]
         stages.append(Stage(since, year, start, permissions, parts, unrestricted))
     problems.raise_any()
-    if settings.trained and not settings.probabilities:
-        with about(settings.trained.name):
-            model = load_model(settings.trained, land)
-    else:
-        model = choose_model(settings.model, settings)
+    model = model or model_of(settings, land)
     return Scenario(name, settings, model, rules, stages, layers.probabilities)
 
 
@@ -194,60 +195,26 @@ def _check_trend(settings: ChangeSettings, projection: Projection, notes: Notes)
     if settings.allocation != "cars" or settings.has_demand_table or settings.demand != "auto":
         return
     if year := projection.outlier:
-        notes.add(
-            f"The map of {year} breaks an otherwise steady history, so the demand takes its trend "
-            'from the other maps. If the pace really changed, set demand = "markov".',
-            f"{year} 年的图明显偏离其他各期的稳定趋势，推算需求时未使用其变化量。"
-            '若变化速度确已改变，请设置 demand = "markov"。',
-        )
-    breaks = [f"{start}–{end}" for start, end in land.periods if end in land.survey_breaks]
-    if not breaks:
-        return
-    if not projection.is_possible:
-        raise InputError(
-            f"the maps of {listing(breaks)} are of two land surveys with different definitions, so "
-            "their change is no trend. Give a `demand` table, or add a second map of one survey. "
-            'With demand = "markov", that change is projected all the same'
-        )
-    notes.add(
-        f"The demand leaves out {listing(breaks)}, in which the survey's definitions changed.",
-        f"{listing(breaks)} 年间调查口径有变，推算需求时未使用该时段。",
-    )
+        notes.add("change.scenarios.outlier_map", year=year)
+    if breaks := [f"{start}–{end}" for start, end in land.periods if end in land.survey_breaks]:
+        if not projection.is_possible:
+            raise InputError("change.scenarios.only_survey_breaks", periods=listing(breaks))
+        notes.add("change.scenarios.survey_breaks", periods=listing(breaks))
 
 
-def _note_idle_plans(name: str, settings: ChangeSettings, notes: Notes) -> None:
+def _note_unused_rules(name: str, settings: ChangeSettings, notes: Notes) -> None:
     last = settings.years[-1]
     for key in PLANS:
-        acts_after = key in ("encouraged", "planned")
-        if any((own.year or 0) + acts_after > last for own in getattr(settings, key)):
-            notes.add(
-                f"Scenario {name}: an entry of `{key}` starts too late to act by {last}. "
-                "Its `year` is when it begins.",
-                f"情景 {name}：{key} 中有一项开始得太晚，到 {last} 年不起作用。"
-                "year 指其开始的年份。",
-            )
-    if settings.allocation == "msvm" and (idle := listing(settings.for_cars_only)):
-        notes.add(
-            f"Scenario {name}: its automaton has no demand, so the baseline's "
-            f"{idle} does not apply.",
-            f"情景 {name}：其元胞自动机不使用需求，基准情景的 {idle} 不起作用。",
-        )
+        delay = 1 if key in ("encouraged", "planned") else 0  # These act only after their year.
+        if any((rule.year or 0) + delay > last for rule in getattr(settings, key)):
+            notes.add("change.scenarios.starts_too_late", name=name, key=key, year=last)
+    if settings.msvm_ca and (unused := listing(settings.for_cars_only)):
+        notes.add("change.scenarios.cars_keys_unused", name=name, keys=unused)
 
 
 def _note_departures(name: str, year: int, quotas: list[Quotas], notes: Notes) -> None:
-    barred = sum(own.displaced for own in quotas)
-    if barred > 0.02 * sum(own.flows.sum() - np.trace(own.flows) for own in quotas):
-        notes.add(
-            f"Scenario {name}, {year}: the restricted areas leave no room for {barred:,} cells of "
-            "the usual flows, so other flows meet the same class totals. Lower the demand with "
-            "`scale` if that change should not happen at all.",
-            f"情景 {name}（{year} 年）：限制区使通常的转移量中有 {barred:,} 个像元无处安排，"
-            "各地类总量改由其他转移满足。若这些变化不应发生，请用 scale 调低需求。",
-        )
-    if added := sum(own.added for own in quotas):
-        notes.add(
-            f"Scenario {name}, {year}: the plan requires {added:,} cells more than were projected, "
-            "and the class totals follow the plan.",
-            f"情景 {name}（{year} 年）：规划要求的像元比预测多 {added:,} 个，"
-            "各地类总量以规划为准。",
-        )
+    displaced = sum(region.displaced for region in quotas)
+    if displaced > 0.02 * sum(region.flows.sum() - np.trace(region.flows) for region in quotas):
+        notes.add("change.scenarios.displaced", name=name, year=year, count=displaced)
+    if added := sum(region.added for region in quotas):
+        notes.add("change.scenarios.plan_adds", name=name, year=year, count=added)

@@ -1,193 +1,178 @@
-"""A scenario's stages, one after the other, by either automaton."""
+"""Simulating a scenario stage by stage, with either allocator."""
 
-import functools
-from collections.abc import Callable, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
-from gengdi.change.allocation.ensemble_noise import disturbed
-from gengdi.change.allocation.msvm import Automaton
-from gengdi.change.allocation.msvm_calibration import Calibration
-from gengdi.change.allocation.parts import Part, allocate_parts
-from gengdi.change.allocation.patch_size import Sizes, regrained
-from gengdi.change.allocation.period import Trial, wanted_sizes
-from gengdi.change.demand.forecast_errors import Errors, flow_factors
+from gengdi.change.allocation.cars import allocate
+from gengdi.change.allocation.ensemble_noise import with_noise
+from gengdi.change.allocation.msvm import Calibration, MsvmAllocator
+from gengdi.change.allocation.parts import Allocation, Part
+from gengdi.change.allocation.patch_size import calibrate_smoothing, wanted_sizes, with_smoothing
+from gengdi.change.demand.forecast_errors import ForecastErrors, flow_factors
 from gengdi.change.demand.history import History
-from gengdi.change.demand.zone_flows import Amounts
+from gengdi.change.demand.zone_flows import ZoneFlows
 from gengdi.change.demand.zone_split import ZoneSplit
-from gengdi.change.scenarios.plan import pulled
+from gengdi.change.scenarios.plan import with_incentives
 from gengdi.change.scenarios.scenario import Scenario, Stage
-from gengdi.change.suitability.scoring import Costs, Suitability
+from gengdi.change.suitability.costs import Costs
+from gengdi.change.suitability.scoring import Suitability
+from gengdi.core.arrays import Floats
+from gengdi.core.messages import Message
 from gengdi.core.notes import Notes
-from gengdi.geo.legend import Legend
 from gengdi.land.flows.fitting import fit_flows, whole_cells
 from gengdi.land.flows.permissions import NO_GROUP, Permissions
-from gengdi.land.flows.projection import Projection
 from gengdi.land.maps import ClassMap, Land
 from gengdi.runtime.rng import Purpose
 
-Simulate = Callable[[int, float], Mapping[int, ClassMap]]
-"""From a seed and a spread to the maps of the scenario's years."""
-SIZE_TOLERANCE = 0.2
+PATCH_SIZE_TOLERANCE = 0.2
+MapsByYear = Mapping[int, ClassMap]
+YearlyErrors = Mapping[int, dict[str, ForecastErrors]] | None
 
 
-def _by_stages(
-    scenario: Scenario, advance: Callable[[Stage, ClassMap], ClassMap]
-) -> dict[int, ClassMap]:
-    maps, before = {}, scenario.stages[0]
-    latest = before.start
-    for stage in scenario.stages:
-        if stage.permissions is not before.permissions:
-            latest = _still_permitted(latest, stage)
-        latest, before = advance(stage, latest), stage
-        if stage.year in scenario.settings.years:
-            maps[stage.year] = latest
-    return maps
+@dataclass
+class Simulator(ABC):
+    land: Land
+    scenario: Scenario
+
+    def run(self, seed: int, noise_std: float = 0) -> MapsByYear:
+        """The map of each of the scenario's years. An ensemble adds noise to the suitability."""
+        maps, before = {}, self.scenario.stages[0]
+        latest = before.start
+        for stage in self.scenario.stages:
+            if stage.permissions is not before.permissions:
+                latest = _still_permitted(latest, stage)
+            latest, before = self._advance(stage, latest, seed, noise_std), stage
+            if stage.year in self.scenario.settings.years:
+                maps[stage.year] = latest
+        return maps
+
+    @abstractmethod
+    def _advance(self, stage: Stage, latest: ClassMap, seed: int, noise_std: float) -> ClassMap:
+        """The map at the end of a stage, from the one at its start."""
 
 
 def _still_permitted(latest: ClassMap, stage: Stage) -> ClassMap:
-    """What is newly required replaces what was simulated there."""
+    """A newly forced conversion replaces what was simulated there."""
     permissions, kept = stage.permissions, latest.copy()
     at = np.nonzero((latest != stage.start) & (permissions.group != NO_GROUP))
-    kept[at] = np.where(
-        permissions.permitted[permissions.group[at], latest[at]], latest[at], stage.start[at]
-    )
+    is_permitted = permissions.permitted[permissions.group[at], latest[at]]
+    kept[at] = np.where(is_permitted, latest[at], stage.start[at])
     return kept
 
 
-def with_cars(
-    land: Land,
-    scenario: Scenario,
-    split: ZoneSplit,
-    suitability: Suitability | None,
-    seed: int,
-    notes: Notes,
-    errors: Mapping[int, dict[str, Errors]] | None = None,
-) -> Simulate:
-    """With a model, it scores each planned state anew. With `errors`, each run draws amounts."""
-    plan, now, usual = scenario.rules.plan, land.years[-1], split.usual
-    is_split = (
-        scenario.settings.zone_quotas
-        and not scenario.is_by_zone
-        and land.is_divided_by(split.zones)
-    )
-    grains = _grains(land, scenario, usual, split if is_split else None, seed, notes)
+@dataclass
+class MsvmSimulator(Simulator):
+    suitability: Suitability
+    calibration: Calibration
 
-    expected: dict[int, list[Amounts]] = {}
-    by_year: dict[int, Costs] = {}
+    def _advance(self, stage: Stage, latest: ClassMap, seed: int, noise_std: float) -> ClassMap:
+        plan, settings = self.scenario.rules.plan, self.scenario.settings.msvm
+        seen, incentives = plan.as_seen(self.land, stage.since), plan.incentives_in(stage.since)
+        years = (year - self.land.years[-1] for year in (stage.since, stage.year))
+        iterations = range(*map(self.calibration.iterations_in, years))
+        allocator = MsvmAllocator(self.suitability, seen, stage.permissions, settings, incentives)
+        allocator.run(current := latest.copy(), self.calibration.threshold, seed, iterations)
+        return current
 
-    def costs_since(year: int) -> Costs:
-        seen, costs = plan.as_seen(land, year), usual
+
+@dataclass
+class CarsSimulator(Simulator):
+    split: ZoneSplit
+    suitability: Suitability | None
+    """It scores each planned state of the land anew. Given probabilities have none."""
+    seed: int
+    notes: Notes
+    errors: YearlyErrors = None
+    """With these errors for each year, each run draws its own amounts of change."""
+
+    def __post_init__(self) -> None:
+        has_quotas = self.scenario.settings.zone_quotas and not self.scenario.is_by_zone
+        self._is_split = has_quotas and self.land.is_divided_by(self.split.zones)
+        self._smoothing = self._calibrate_smoothing()
+        # The runs of an ensemble share these two, by year.
+        self._costs: dict[int, Costs] = {}
+        self._expected: dict[int, list[ZoneFlows]] = {}
+
+    def _calibrate_smoothing(self) -> Floats:
+        """Calibrates on one more period like the last, as patches merge over longer spans."""
+        land, rules, costs = self.land, self.scenario.rules, self.split.costs
+        if rules.patch_cells is None:
+            return np.zeros(len(land.legend))
+        year = 2 * land.years[-1] - land.years[-2]
+        usual = History.of(self.split.projection).usual_flows(year, rules.allowed)
+        permissions = Permissions.of(land.last, rules.allowed)
+        demand = whole_cells(usual.sum(axis=0), permissions.cells.sum())
+        flows = fit_flows(usual, demand, permissions)
+        wanted = wanted_sizes(rules.patch_cells, land.maps[land.years[-2]], land.last)
+        allocation = Allocation(land.last, permissions, flows, rules.neighbourhood, self.seed)
+        if self._is_split:
+            allocation = allocation.by_zone(self.split.zone_flows(costs, permissions, flows, year))
+        smoothing, reached = calibrate_smoothing(allocation, costs, wanted)
+        is_missed = (wanted > 0) & (abs(reached - wanted) > PATCH_SIZE_TOLERANCE * wanted)
+        for k in np.flatnonzero(is_missed):
+            sizes = {"target": land.legend.title(k), "wanted": wanted[k], "reached": reached[k]}
+            self.notes.add("change.scenarios.patch_size_missed", name=self.scenario.name, **sizes)
+        return smoothing
+
+    def _costs_after(self, year: int) -> Costs:
+        """The suitability under the plan as it stands in that year."""
+        land, plan, costs = self.land, self.scenario.rules.plan, self.split.costs
+        seen = plan.as_seen(land, year)
         same = all(a.values is b.values for a, b in zip(seen.drivers, land.drivers, strict=True))
-        if suitability and not (same and seen.last is land.last):
-            costs = suitability.costs(seen)
-        if pulls := plan.pulls_in(year):
-            cells = np.flatnonzero(np.any([own.strengths for own in pulls], axis=0))
+        if self.suitability and not (same and seen.last is land.last):
+            costs = self.suitability.costs(seen)
+        if incentives := plan.incentives_in(year):
+            cells = np.flatnonzero(np.any([rule.strengths for rule in incentives], axis=0))
             costs = costs.copy()
             flat = costs.reshape(-1, len(land.legend))
-            flat[cells] = pulled(flat[cells], cells, seen.last, pulls)
+            flat[cells] = with_incentives(flat[cells], cells, seen.last, incentives)
         return costs
 
-    def amounts_of(part: Part, costs: Costs, year: int) -> Amounts:
-        if is_split:
-            return split.amounts(costs, part.permissions, part.flows, year)
-        return split.within(part.box, costs, part.permissions, part.flows)
+    def _zone_flows(self, part: Part, costs: Costs, year: int) -> ZoneFlows:
+        if self._is_split:
+            return self.split.zone_flows(costs, part.permissions, part.flows, year)
+        return self.split.within(part.box, costs, part.permissions, part.flows)
 
-    def parts_of(stage: Stage, costs: Costs, latest: ClassMap, seed: int) -> list[Part]:
-        if not (is_split or errors):
+    def _parts(self, stage: Stage, costs: Costs, latest: ClassMap, seed: int) -> list[Part]:
+        """The stage's parts, with a quota for each zone if there are zones or drawn amounts."""
+        year, is_drawn = stage.year, False
+        if not (self._is_split or self.errors):
             return stage.parts
-        amounts = expected.get(stage.year) or [
-            amounts_of(part, costs, stage.year) for part in stage.parts
-        ]
-        is_drawn = False
-        if errors:
-            expected[stage.year] = amounts
-            amounts = _drawn(amounts, errors[stage.year], land.legend, seed)
+        flows = self._expected.get(year) or [self._zone_flows(p, costs, year) for p in stage.parts]
+        if self.errors:
+            self._expected[year] = flows
+            total = reduce(np.add, (of_part.by_zone for of_part in flows))
+            rng = np.random.default_rng([seed, Purpose.LIMITS])
+            factors = flow_factors(total, self.errors[year], self.land.legend, rng)
+            flows = [of_part.times(factors) for of_part in flows]
             # Every run meets a demand table, so under one only the zones' shares vary.
-            is_drawn = not scenario.settings.has_demand_table
-        pairs = zip(stage.parts, amounts, strict=True)
-        return [_with_quotas(part, each, latest, is_drawn) for part, each in pairs]
+            is_drawn = not self.scenario.settings.has_demand_table
+        pairs = zip(stage.parts, flows, strict=True)
+        return [_with_quotas(part, of_part, latest, is_drawn) for part, of_part in pairs]
 
-    def simulate(seed: int, spread: float) -> dict[int, ClassMap]:
-        def advance(stage: Stage, latest: ClassMap) -> ClassMap:
-            since = max(year for year in {now, *plan.turning_years} if year <= stage.since)
-            if since not in by_year:
-                by_year[since] = costs_since(since)
-            return allocate_parts(
-                stage.start,
-                disturbed(regrained(by_year[since], stage.start, grains, seed), spread, seed),
-                parts_of(stage, by_year[since], latest, seed),
-                scenario.rules.neighbourhood,
-                seed,
-                latest,
-                f"Simulating {scenario.name}, {stage.year}",
-            )
-
-        return _by_stages(scenario, advance)
-
-    return simulate
+    def _advance(self, stage: Stage, latest: ClassMap, seed: int, noise_std: float) -> ClassMap:
+        rules = self.scenario.rules
+        since = max(y for y in {self.land.years[-1], *rules.plan.turning_years} if y <= stage.since)
+        if since not in self._costs:
+            self._costs[since] = self._costs_after(since)
+        costs = with_smoothing(self._costs[since], stage.start, self._smoothing, seed)
+        costs = with_noise(costs, noise_std, seed)
+        label = Message("change.scenarios.simulating", name=self.scenario.name, year=stage.year)
+        end = latest.copy()
+        for part in self._parts(stage, self._costs[since], latest, seed):
+            at, groups = part.box.window, part.permissions
+            start = np.where(groups.group == groups.no_group, end[at], stage.start[at])
+            inputs = np.ascontiguousarray(costs[at]), part.flows, groups, rules.neighbourhood
+            end[at] = allocate(start, *inputs, seed, end[at], label, part.per_group)
+        return end
 
 
-def _drawn(
-    amounts: Sequence[Amounts], errors: dict[str, Errors], legend: Legend, seed: int
-) -> list[Amounts]:
-    table = functools.reduce(np.add, (each.by_zone for each in amounts))
-    factors = flow_factors(table, errors, legend, np.random.default_rng([seed, Purpose.LIMITS]))
-    return [each.times(factors) for each in amounts]
-
-
-def _with_quotas(part: Part, amounts: Amounts, latest: ClassMap, is_drawn: bool) -> Part:
-    flows = amounts.permissions.by_source(amounts.expected) if is_drawn else part.flows
-    amounts = amounts.continuing(latest[part.box.window], flows.astype(float))
-    quotas = amounts.quotas(None if is_drawn else part.flows)
-    return Part(part.box, amounts.permissions, quotas, per_group=True)
-
-
-def _grains(
-    land: Land, scenario: Scenario, costs: Costs, split: ZoneSplit | None, seed: int, notes: Notes
-) -> Sizes:
-    """Calibrated on one more period like the last, as patches merge over longer spans."""
-    rules, (before, now) = scenario.rules, land.periods[-1]
-    if rules.patch_cells is None:
-        return np.zeros(len(land.legend))
-    usual = History.of(Projection(land)).usual_flows(2 * now - before, rules.allowed)
-    permissions = Permissions.of(land.last, rules.allowed)
-    flows = fit_flows(usual, whole_cells(usual.sum(axis=0), permissions.cells.sum()), permissions)
-    wanted = wanted_sizes(rules.patch_cells, land.maps[before], land.last)
-    trial = Trial(land.last, permissions, flows, rules.neighbourhood, seed)
-    if split:
-        trial = trial.by_zone(split.amounts(costs, permissions, flows, 2 * now - before))
-    grains, reached = trial.grains(costs, wanted)
-    for own in np.flatnonzero((wanted > 0) & (abs(reached - wanted) > SIZE_TOLERANCE * wanted)):
-        title = land.legend.title(own)
-        notes.add(
-            f"Scenario {scenario.name}: new patches of {title} are to have {wanted[own]:,.1f} "
-            f"cells on average, and the nearest that can be reached is {reached[own]:,.1f}.",
-            f"情景 {scenario.name}：{title} 新增斑块的平均大小应为 {wanted[own]:,.1f} 个像元，"
-            f"能达到的最接近值为 {reached[own]:,.1f}。",
-        )
-    return grains
-
-
-def with_msvm(
-    land: Land, scenario: Scenario, suitability: Suitability, calibration: Calibration
-) -> Simulate:
-    plan, settings = scenario.rules.plan, scenario.settings.msvm
-
-    def simulate(seed: int, spread: float) -> dict[int, ClassMap]:
-        def advance(stage: Stage, latest: ClassMap) -> ClassMap:
-            seen, pulls, now = (
-                plan.as_seen(land, stage.since),
-                plan.pulls_in(stage.since),
-                latest.copy(),
-            )
-            ends = (
-                calibration.iterations_in(y - land.years[-1]) for y in (stage.since, stage.year)
-            )
-            automaton = Automaton(suitability, seen, stage.permissions, settings, pulls)
-            automaton.run(now, calibration.threshold, seed, range(*ends))
-            return now
-
-        return _by_stages(scenario, advance)
-
-    return simulate
+def _with_quotas(part: Part, by_zone: ZoneFlows, latest: ClassMap, is_drawn: bool) -> Part:
+    flows = by_zone.permissions.by_source(by_zone.expected) if is_drawn else part.flows
+    by_zone = by_zone.continuing(latest[part.box.window], flows.astype(float))
+    quotas = by_zone.quotas(None if is_drawn else part.flows)
+    return Part(part.box, by_zone.permissions, quotas, per_group=True)

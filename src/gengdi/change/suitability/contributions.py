@@ -1,19 +1,20 @@
-"""How much a model leans on each factor, overall and for the growth of each class."""
+"""Permutation importance of each factor, overall and for the growth of each class."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gengdi.change.suitability.features import Factor
+from gengdi.core.arrays import Floats
+from gengdi.land.maps import ClassMap
 from gengdi.learn.classifier import Matrix
 from gengdi.learn.importance import as_shares
 from gengdi.runtime.state import stateful
 
 Shares = dict[Factor, float]
-"""They add up to 1, largest first."""
+"""The shares add up to 1, and the largest comes first."""
 
 
 @stateful("change.contributions", overall="overall", by_class="by_class")
@@ -25,19 +26,15 @@ class Contributions:
 
     @classmethod
     def of(
-        cls,
-        intact: Matrix,
-        shuffled: Mapping[Factor, Matrix],
-        source: NDArray[Any],
-        target: NDArray[Any],
-    ) -> "Contributions":
+        cls, intact: Matrix, shuffled: Mapping[Factor, Matrix], source: ClassMap, target: ClassMap
+    ) -> Self:
         """The rises in log-loss, from log-probabilities with each factor shuffled in turn."""
         classes = np.arange(len(intact))[:, None]
-        became, could = target == classes, source != classes
+        became, could_become = target == classes, source != classes
 
-        def losses(scores: Matrix) -> NDArray[np.float64]:
+        def losses(scores: Matrix) -> Floats:
             missed = np.log1p(-np.minimum(np.exp(scores, dtype=np.float64), 1 - 1e-7))
-            growth = (np.where(became, scores, missed) * could).sum(axis=1)
+            growth = (np.where(became, scores, missed) * could_become).sum(axis=1)
             return -np.append(growth, scores[became].sum(dtype=np.float64))
 
         rises = {factor: losses(scores) - losses(intact) for factor, scores in shuffled.items()}
@@ -45,17 +42,15 @@ class Contributions:
             as_shares({factor: rise[row] for factor, rise in rises.items()})
             for row in range(len(intact) + 1)
         ]
-        grown = np.flatnonzero((became & could).any(axis=1)).tolist()
-        return cls(shares[-1], {own: shares[own] for own in grown})
+        grown = np.flatnonzero((became & could_become).any(axis=1)).tolist()
+        return cls(shares[-1], {position: shares[position] for position in grown})
 
     @classmethod
-    def mean(cls, several: Sequence["Contributions"]) -> "Contributions":
+    def mean(cls, models: Sequence["Contributions"]) -> Self:
         def mean(parts: list[Shares]) -> Shares:
-            factors = dict.fromkeys(factor for own in parts for factor in own)
-            return as_shares({each: sum(own.get(each, 0) for own in parts) for each in factors})
+            factors = dict.fromkeys(factor for shares in parts for factor in shares)
+            return as_shares({key: sum(shares.get(key, 0) for shares in parts) for key in factors})
 
-        classes = sorted({own for each in several for own in each.by_class})
-        return cls(
-            mean([each.overall for each in several]),
-            {own: mean([each.by_class.get(own, {}) for each in several]) for own in classes},
-        )
+        classes = sorted({position for model in models for position in model.by_class})
+        by_class = {k: mean([model.by_class.get(k, {}) for model in models]) for k in classes}
+        return cls(mean([model.overall for model in models]), by_class)

@@ -1,38 +1,88 @@
-"""Each class's probability map, kept on disk: in memory it would be the largest result by far."""
+"""Suitability as whole-number costs, the form in which the automata take it."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.change.suitability.scoring import CHANCES, Costs
+from gengdi.change.allocation.cars_kernel import STEPS_PER_NAT
+from gengdi.change.suitability.features import Positions
+from gengdi.change.suitability.interface import CellReader
 from gengdi.core.arrays import Mask
+from gengdi.core.messages import Message
+from gengdi.geo.legend import NO_CLASS
+from gengdi.land.drivers import Driver
+from gengdi.land.maps import Land
 from gengdi.runtime.scratch import ScratchRaster
-from gengdi.runtime.tiles import Cells, Window, map_jobs
+from gengdi.runtime.tiles import Cells, Tile, Window, map_jobs, map_tiles
 
-STRIP = 64  # rows
+# The model is called for this many cells at a time, whose features then stay in the processor's
+# cache. With a power of two, all rows would compete for one place in it.
+CHUNK_CELLS = 4064
+STRIP_ROWS = 64
+
+Costs = NDArray[np.uint16]
+"""-ln of each cell's probability of becoming each class, in steps of 1 / STEPS_PER_NAT."""
 
 
-class Growth:
-    def __init__(self, costs: Costs, mapped: Mask) -> None:
-        height, width, classes = costs.shape
-        self._planes, self._mapped = ScratchRaster((classes * height, width), np.uint16), mapped
+def to_costs(log_probabilities: NDArray[np.floating]) -> Costs:
+    return np.clip(log_probabilities * -STEPS_PER_NAT, 0, 2**16 - 1).astype(np.uint16)
 
-        def store(top: int) -> None:
-            for position in range(classes):
-                strip = costs[top : top + STRIP, :, position]
-                self._planes[position * height + top :, :] = strip
 
-        map_jobs(store, range(0, height, STRIP))
+def to_probabilities(costs: Costs) -> NDArray[np.float32]:
+    """Takes the middle of each step, so that `to_costs` gives the costs back."""
+    return np.exp((costs + np.float32(0.5)) / np.float32(-STEPS_PER_NAT))
 
-    def of(self, position: int) -> Cells:
-        return _Plane(self._planes, position * len(self._mapped), self._mapped)
+
+PROBABILITIES = to_probabilities(np.arange(2**16, dtype=np.uint16))
+
+
+def in_chunks(wanted: Mask) -> list[tuple[Positions, Positions]]:
+    cells = np.flatnonzero(wanted)
+    chunks = (cells[first : first + CHUNK_CELLS] for first in range(0, len(cells), CHUNK_CELLS))
+    return [np.divmod(chunk, wanted.shape[1]) for chunk in chunks]
+
+
+def fill_costs(land: Land, scorer: Callable[[Tile], CellReader], area: Mask | None = None) -> Costs:
+    """The costs of all mapped cells, from the log-probabilities that `scorer` gives per tile."""
+
+    def fill(tile: Tile) -> Costs:
+        out = np.zeros((*tile.shape, len(land.legend)), np.uint16)
+        wanted = (land.last[tile.window] != NO_CLASS) & (area is None or area[tile.window])
+        if chunks := in_chunks(wanted):
+            score = scorer(tile)
+            for at in chunks:
+                out[at] = to_costs(score(*at)).T
+        return out
+
+    costs = np.empty((*land.shape, len(land.legend)), np.uint16)
+    label = Message("change.suitability.scoring")
+    map_tiles(fill, land.shape, into=costs, label=label, spread=True)
+    return costs
+
+
+def given_costs(land: Land, rasters: Mapping[int, Driver]) -> Costs:
+    """The costs from the user's probability rasters, on any scale such as 0 to 255.
+
+    A gap counts as 0, and a class with no raster is equally likely everywhere.
+    """
+    top = max(1, *(raster.highest for raster in rasters.values()))
+
+    def scorer(tile: Tile) -> CellReader:
+        probabilities = np.full((len(land.legend), *tile.shape), 0.5, np.float32)
+        for position, raster in rasters.items():
+            probabilities[position] = np.nan_to_num(raster.values[tile.window]) / top
+        return lambda rows, columns: np.log(np.maximum(probabilities[:, rows, columns], 1e-20))
+
+    return fill_costs(land, scorer)
 
 
 @dataclass(frozen=True)
-class _Plane:
-    planes: ScratchRaster
-    top: int
+class ProbabilityMap:
+    """One class's probabilities, read by windows from its costs."""
+
+    costs: Cells
     mapped: Mask
 
     @property
@@ -40,6 +90,17 @@ class _Plane:
         return self.mapped.shape
 
     def __getitem__(self, window: Window) -> NDArray[np.float32]:
-        top, bottom, step = window[0].indices(len(self.mapped))
-        costs = self.planes[self.top + top : self.top + bottom : step, window[1]]
-        return np.where(self.mapped[window], CHANCES.take(costs), np.float32(np.nan))
+        probabilities = PROBABILITIES.take(self.costs[window])
+        return np.where(self.mapped[window], probabilities, np.float32(np.nan))
+
+
+def stored_probabilities(costs: Costs, land: Land) -> list[ProbabilityMap]:
+    """Each class's map on disk, as in memory they would be the largest result by far."""
+    rasters = [ScratchRaster(land.shape, np.uint16) for _ in range(len(land.legend))]
+
+    def store(top: int) -> None:
+        for position, raster in enumerate(rasters):
+            raster[top:, :] = costs[top : top + STRIP_ROWS, :, position]
+
+    map_jobs(store, range(0, len(costs), STRIP_ROWS))
+    return [ProbabilityMap(raster, land.mapped) for raster in rasters]

@@ -1,4 +1,4 @@
-"""What a suitability model sees of a cell."""
+"""The features of a cell: its neighbourhood on the land maps, and the drivers."""
 
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
@@ -9,19 +9,19 @@ from numpy.typing import NDArray
 from gengdi.geo.kernels import near_distances_squared, summed_areas, window_counts
 from gengdi.geo.legend import NO_CLASS
 from gengdi.land.drivers import Driver
-from gengdi.land.maps import ClassMap, Land
+from gengdi.land.maps import Land
 from gengdi.learn.classifier import Matrix
 from gengdi.runtime.state import stateful
 from gengdi.runtime.tiles import Tile
 
 RADII = (1, 2, 4, 8, 16, 64)
 EARLIER_RADII = (1, 4, 16)
-REACH = 32  # cells; beyond it the widest share says more than a distance
+MAX_DISTANCE = 32  # Beyond this many cells, the widest share says more than a distance.
 HALO = max(RADII)
 RELIEF_RADIUS = 4
-# Any one earlier map has its own errors, so in a cell and its neighbours the one before has a say.
+# An earlier map has classification errors, so within one cell it is averaged with the one before.
 OLDER_WEIGHT = 0.4
-DISTANCE_SCALE = (np.log1p(np.sqrt(np.arange(REACH**2 + 1))) / 4).astype(np.float32)
+DISTANCE_SCALE = (np.log1p(np.sqrt(np.arange(MAX_DISTANCE**2 + 1))) / 4).astype(np.float32)
 
 Positions = NDArray[np.intp]
 
@@ -37,15 +37,22 @@ class Factor(NamedTuple):
 SHARES, DISTANCES, EARLIER = map(Factor, ("class_shares", "class_distances", "earlier_map"))
 
 
+def has_earlier_map(land: Land) -> bool:
+    """Whether any period has a map before its start, so that a model can learn from that too."""
+    return len(land.maps) > 2
+
+
 def map_factors(classes: int, with_earlier: bool) -> list[Factor | None]:
     """The factor of each feature of `MapFeatures`, which come in blocks of one row per class.
 
-    The first block, the cell's own class, has none. Nor has the last row, whether there is an
-    earlier map.
+    The first block is the cell's class, and has no factor. Nor has the last row, which flags
+    that there is an earlier map.
     """
     blocks = [None, *[SHARES] * len(RADII), DISTANCES]
-    blocks += [EARLIER] * (1 + len(EARLIER_RADII)) * with_earlier
-    return [factor for factor in blocks for _ in range(classes)] + [None] * with_earlier
+    if with_earlier:
+        blocks += [EARLIER] * (1 + len(EARLIER_RADII))
+    factors = [factor for factor in blocks for _ in range(classes)]
+    return [*factors, None] if with_earlier else factors
 
 
 def rows_per_class(factors: Sequence[Hashable]) -> int:
@@ -54,13 +61,10 @@ def rows_per_class(factors: Sequence[Hashable]) -> int:
 
 
 def _root_shares(
-    tables: NDArray[np.uint16],
-    rows: Positions,
-    columns: Positions,
-    radius: int,
-    out: Matrix | None = None,
+    tables: NDArray[np.uint16], at: tuple[Positions, ...], radius: int, out: Matrix | None = None
 ) -> Matrix:
-    counts = window_counts(tables, rows, columns, radius)
+    """The square root of each class's share around the cells in these rows and columns."""
+    counts = window_counts(tables, at[0], at[1], radius)
     shares = counts[:-1]
     shares /= counts[-1]
     return np.sqrt(shares, out=shares if out is None else out)
@@ -69,57 +73,48 @@ def _root_shares(
 class MapFeatures:
     """For a tile: class, class shares at several radii, distances, and how these last changed."""
 
-    def __init__(
-        self,
-        tile: Tile,
-        now: ClassMap,
-        earlier: Sequence[ClassMap],
-        classes: int,
-        with_earlier: bool,
-    ) -> None:
-        self._classes, self._with_earlier = (
-            np.arange(classes, dtype=np.uint8)[:, None],
-            with_earlier,
-        )
-        self._now = tile.read(now, HALO, NO_CLASS)
-        self._tables = summed_areas(self._now, classes)
-        near = tile.read(now, REACH, NO_CLASS)
-        self._distances = np.stack(
-            [near_distances_squared(near == k, REACH) for k in range(classes)]
-        )
+    def __init__(self, tile: Tile, land: Land, with_earlier: bool) -> None:
+        (*earlier, start), classes = land.maps.values(), len(land.legend)
+        self._classes = np.arange(classes, dtype=np.uint8)[:, None]
+        self._with_earlier = with_earlier
+        self._start = tile.read(start, HALO, NO_CLASS)
+        self._tables = summed_areas(self._start, classes)
+        near = tile.read(start, MAX_DISTANCE, NO_CLASS)
+        distances = [near_distances_squared(near == k, MAX_DISTANCE) for k in range(classes)]
+        self._distances = np.stack(distances)
         self._earlier = []
-        for each in earlier[:-3:-1] if with_earlier else ():
-            before = tile.read(each, HALO, NO_CLASS)
-            before = np.where((before == NO_CLASS) | (self._now == NO_CLASS), self._now, before)
+        for earlier_map in earlier[:-3:-1] if with_earlier else ():
+            before = tile.read(earlier_map, HALO, NO_CLASS)
+            before = np.where((before == NO_CLASS) | (self._start == NO_CLASS), self._start, before)
             self._earlier.append((before, summed_areas(before, classes)))
 
     def write(self, rows: Positions, columns: Positions, out: Matrix) -> None:
         """Fills one column of `out` for each mapped cell, given by its place in the tile."""
         count = len(self._classes)
         blocks = (out[top : top + count] for top in range(0, len(out), count))
-        near = (rows + REACH) * self._distances.shape[2] + columns + REACH
-        rows, columns = rows + HALO, columns + HALO
+        near = (rows + MAX_DISTANCE) * self._distances.shape[2] + columns + MAX_DISTANCE
+        at = rows + HALO, columns + HALO
 
-        own = next(blocks)
-        own[:] = self._now[rows, columns] == self._classes
+        one_hot = next(blocks)
+        one_hot[:] = self._start[at] == self._classes
         shares = {radius: next(blocks) for radius in RADII}
         for radius, block in shares.items():
-            _root_shares(self._tables, rows, columns, radius, block)
+            _root_shares(self._tables, at, radius, block)
         squares = self._distances.reshape(count, -1).take(near, axis=1)
         DISTANCE_SCALE.take(squares, out=next(blocks), mode="clip")
 
         def earlier_shares(lag: int, radius: int) -> Matrix:
             classes, tables = self._earlier[lag]
             if radius == 0:
-                return (classes[rows, columns] == self._classes).astype(np.float32)
-            return _root_shares(tables, rows, columns, radius)
+                return (classes[at] == self._classes).astype(np.float32)
+            return _root_shares(tables, at, radius)
 
         if self._earlier:
             for radius in (0, *EARLIER_RADII):
                 before = earlier_shares(0, radius)
                 if radius <= 1 and len(self._earlier) > 1:
                     before += OLDER_WEIGHT * (earlier_shares(1, radius) - before)
-                np.subtract(before, shares.get(radius, own), out=next(blocks))
+                np.subtract(before, shares.get(radius, one_hot), out=next(blocks))
             out[-1] = 1
         elif self._with_earlier:
             for block in blocks:

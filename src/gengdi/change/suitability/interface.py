@@ -15,30 +15,31 @@ from gengdi.learn.checkpoints import Checkpoints
 from gengdi.learn.classifier import Matrix
 from gengdi.runtime.tiles import Tile
 
-Reader = Callable[[Positions, Positions], Matrix]
-"""From rows and columns within a tile to one column of numbers per cell."""
+CellReader = Callable[[Positions, Positions], Matrix]
+"""Takes rows and columns within a tile, and gives one column of numbers per cell."""
 
 
-class Evidence(Protocol):
+class SuitabilityModel(Protocol):
+    """A trained model."""
+
     @property
     def contributions(self) -> Contributions: ...
 
-    def reader(self, land: Land, tile: Tile) -> Reader:
-        """Each class's log-odds, to add to the usual rates, after this land's last map."""
-        ...
+    def logit_reader(self, land: Land, tile: Tile) -> CellReader:
+        """Each class's logits after this land's last map, to add to the log transition rates."""
 
 
 @dataclass(frozen=True)
-class Record:
+class TrainingData:
     """All that a model may learn from."""
 
     land: Land
-    outcomes: list[ClassMap]
-    """The periods' end maps, without the cells that must stay unseen."""
+    ends: list[ClassMap]
+    """The map at the end of each period, without the cells that are held out."""
     seed: int
     checkpoints: Checkpoints
     budget_share: float
-    """A run trains several times, within one budget."""
+    """This training's share of the time budget, as a run trains several times."""
 
     @cached_property
     def starts(self) -> list[Land]:
@@ -47,19 +48,21 @@ class Record:
 
     @cached_property
     def transitions(self) -> NDArray[np.int64]:
-        pairs = zip(self.starts, self.outcomes, strict=True)
+        pairs = zip(self.starts, self.ends, strict=True)
         return np.array([self.land.cells(start.last, end) for start, end in pairs])
 
 
 @dataclass(frozen=True)
-class Model:
+class ModelSpec:
+    """A model that is chosen, and not yet trained."""
+
     name: str
-    """As shown in the results."""
-    learn: Callable[[Record], Evidence]
+    """The name that the results show."""
+    learn: Callable[[TrainingData], SuitabilityModel]
     identity: object
     """The settings that its training reads."""
     is_saved: bool = False
-    """Then it may have seen any of the maps, and cannot be tested on them."""
+    """A saved model may have seen any of the maps, and cannot be tested on them."""
 
 
 def log_rates(counts: NDArray[np.int64]) -> NDArray[np.float32]:

@@ -1,17 +1,25 @@
-"""How likely each cell is to become each class: a model's evidence, met with the last rates."""
+"""Suitability: the model's logits plus the log transition rates of the last period."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter
 
-from gengdi.change.allocation.cars_kernel import STEPS_PER_NAT
-from gengdi.change.suitability.features import Positions
-from gengdi.change.suitability.interface import Evidence, Model, Reader, Record, log_rates
-from gengdi.change.suitability.persistence import Memory
-from gengdi.change.suitability.sample import sees_earlier
+from gengdi.change.suitability.costs import Costs, fill_costs, to_probabilities
+from gengdi.change.suitability.features import Positions, has_earlier_map
+from gengdi.change.suitability.interface import (
+    CellReader,
+    ModelSpec,
+    SuitabilityModel,
+    TrainingData,
+    log_rates,
+)
+from gengdi.core.arrays import Mask
+from gengdi.core.messages import Message
+from gengdi.geo.kernels import summed_areas, window_counts
 from gengdi.geo.legend import NO_CLASS
 from gengdi.land.maps import Land, keep
 from gengdi.learn.checkpoints import Checkpoints
@@ -19,129 +27,130 @@ from gengdi.learn.classifier import Matrix, log_softmax
 from gengdi.runtime.scratch import ScratchRaster
 from gengdi.runtime.tiles import Cells, Tile, map_tiles
 
-# Cells per call of the model, whose features then stay in the processor's cache. With a power of
-# two, all rows would compete for one place in it.
-CHUNK = 4064
+T = TypeVar("T")
 INFLUENCE_SIDE = 5
-
-Costs = NDArray[np.uint16]
-"""-ln of each cell's chance of becoming each class, in the automaton's steps."""
-
-
-def as_costs(log_chances: NDArray[np.floating]) -> Costs:
-    return np.clip(log_chances * -STEPS_PER_NAT, 0, 2**16 - 1).astype(np.uint16)
+CACHE_TITLE = Message("change.suitability.model")
+RETURN_LOGIT = 0.7
+MOMENTUM = 0.4
+MOMENTUM_RADIUS = 4
 
 
-def as_chances(costs: Costs) -> NDArray[np.float32]:
-    """The middle of each step, so that `as_costs` gives it back."""
-    return np.exp((costs + np.float32(0.5)) / np.float32(-STEPS_PER_NAT))
+class PersistencePrior:
+    """Fixed logits for two kinds of persistence, on one tile of the last map.
 
+    A cell tends to return to a class that it once had, and a class keeps growing where it has just
+    grown. Learning either would take one map more than there is.
+    """
 
-CHANCES = as_chances(np.arange(2**16, dtype=np.uint16))
+    def __init__(self, land: Land, tile: Tile, transitions: np.ndarray) -> None:
+        *older, previous, last = land.maps.values()
+        unseen = older if has_earlier_map(land) else [*older, previous]
+        self._unseen = [classes[tile.window] for classes in unseen[-2:]]
+        self._classes = np.arange(len(land.legend), dtype=np.uint8)[:, None]
+        self._last = last[tile.window]
+        # A model that sees the earlier map has learned part of this already.
+        self._momentum = MOMENTUM / 2 if has_earlier_map(land) else MOMENTUM
 
+        before = tile.read(previous, MOMENTUM_RADIUS, NO_CLASS)
+        after = tile.read(last, MOMENTUM_RADIUS, NO_CLASS)
+        gains = np.where((before == after) | (before == NO_CLASS), np.uint8(NO_CLASS), after)
+        self._gain_tables = summed_areas(gains, len(land.legend))[:-1]
+        gained = transitions.sum(axis=0) - np.diag(transitions)
+        mean_gains = np.maximum(gained, 1) / transitions.sum() * (2 * MOMENTUM_RADIUS + 1) ** 2
+        self._mean_gains = mean_gains.astype(np.float32)[:, None]
 
-def in_chunks(wanted: NDArray[np.bool_]) -> list[tuple[Positions, Positions]]:
-    cells = np.flatnonzero(wanted)
-    chunks = (cells[first : first + CHUNK] for first in range(0, len(cells), CHUNK))
-    return [np.divmod(chunk, wanted.shape[1]) for chunk in chunks]
-
-
-def fill_costs(
-    land: Land,
-    scorer: Callable[[Tile], Reader],
-    area: NDArray[np.bool_] | None = None,
-) -> Costs:
-    """From the log-probabilities that `scorer` gives for the mapped cells of each tile."""
-
-    def fill(tile: Tile) -> Costs:
-        out = np.zeros((*tile.shape, len(land.legend)), np.uint16)
-        wanted = (land.last[tile.window] != NO_CLASS) & (area is None or area[tile.window])
-        if chunks := in_chunks(wanted):
-            score = scorer(tile)
-            for at in chunks:
-                out[at] = as_costs(score(*at)).T
-        return out
-
-    costs = np.empty((*land.shape, len(land.legend)), np.uint16)
-    map_tiles(fill, land.shape, into=costs, label="Scoring cells", spread=True)
-    return costs
+    def logits(self, rows: Positions, columns: Positions) -> Matrix:
+        r = MOMENTUM_RADIUS
+        gains = window_counts(self._gain_tables, rows + r, columns + r, r)
+        logits = self._momentum * np.log(1 + gains / self._mean_gains)
+        for earlier in self._unseen:
+            had_class = earlier[rows, columns] == self._classes
+            logits += np.float32(RETURN_LOGIT / len(self._unseen)) * had_class
+        logits *= self._last[rows, columns] != self._classes
+        return logits
 
 
 @dataclass(frozen=True)
 class Suitability:
-    record: Record
-    evidence: Evidence
+    """A trained model with its training data, which scores each cell for each class."""
+
+    data: TrainingData
+    spec: ModelSpec
+    model: SuitabilityModel
 
     @classmethod
     def learn(
         cls,
         land: Land,
-        model: Model,
+        spec: ModelSpec,
         seed: int,
-        area: NDArray[np.bool_] | None = None,
+        area: Mask | None = None,
         checkpoints: Checkpoints | None = None,
         budget_share: float = 1,
-    ) -> "Suitability":
-        """With `area`, what happened outside it stays unseen."""
+    ) -> Self:
+        """With `area`, the change outside it is held out."""
         ends = [land.maps[year] for year in land.years[1:]]
-        outcomes = ends if area is None else [keep(end, area) for end in ends]
-        record = Record(land, outcomes, seed, checkpoints or Checkpoints(), budget_share)
-        evidence = record.checkpoints.cache.result(
-            "change",
-            "change model",
-            lambda: (land.identity, model.identity, seed, area, budget_share),
-            lambda: model.learn(record),
-        )
-        return cls(record, evidence)
+        if area is not None:
+            ends = [keep(end, area) for end in ends]
+        data = TrainingData(land, ends, seed, checkpoints or Checkpoints(), budget_share)
+        identity = land.identity, spec.identity, seed, area, budget_share
+        cache = data.checkpoints.cache
+        model = cache.result("change", CACHE_TITLE, lambda: identity, lambda: spec.learn(data))
+        return cls(data, spec, model)
+
+    def cached(self, name: str, compute: Callable[[], T]) -> T:
+        """Keeps a product of the model that was trained on the whole map, for the next run."""
+        identity = self.data.land.identity, self.spec.identity, self.data.seed, name
+        return self.data.checkpoints.cache.result("change", CACHE_TITLE, lambda: identity, compute)
 
     @property
     def transitions(self) -> NDArray[np.int64]:
-        """Of the last period, among the cells that were learned from."""
-        return self.record.transitions[-1]
+        """The transition matrix of the last period, among the training cells."""
+        return self.data.transitions[-1]
 
-    def _scorer(self, land: Land, tile: Tile) -> Reader:
-        read, sources = self.evidence.reader(land, tile), land.last[tile.window]
-        rates, memory = log_rates(self.transitions).T.copy(), None
-        if land.years == self.record.land.years:
-            memory = Memory(land, tile, self.transitions, sees_earlier(land))
+    def _scorer(self, land: Land, tile: Tile) -> CellReader:
+        logits, sources = self.model.logit_reader(land, tile), land.last[tile.window]
+        rates, prior = log_rates(self.transitions).T.copy(), None
+        if land.years == self.data.land.years:
+            prior = PersistencePrior(land, tile, self.transitions)
 
         def score(rows: Positions, columns: Positions) -> Matrix:
-            scores = read(rows, columns) + rates.take(sources[rows, columns], axis=1)
-            return log_softmax(
-                scores + memory.decision_function(rows, columns) if memory else scores
-            )
+            scores = logits(rows, columns) + rates.take(sources[rows, columns], axis=1)
+            return log_softmax(scores + prior.logits(rows, columns) if prior else scores)
 
         return score
 
-    def costs(self, land: Land | None = None, area: NDArray[np.bool_] | None = None) -> Costs:
-        """For the period after this land's last map; by default, the last that was learned from."""
-        start = land or self.record.land
+    def costs(self, land: Land | None = None, area: Mask | None = None) -> Costs:
+        """The costs for the period after this land's last map; by default the training land's."""
+        start = land or self.data.land
         return fill_costs(start, lambda tile: self._scorer(start, tile), area)
 
     def influence(self) -> dict[str, Cells]:
         """Per driver, how much of the last period's probability moves when it is unknown."""
-        land, found = self.record.starts[-1], {}
+        land, influence = self.data.starts[-1], {}
         costs = self.costs(land)
         unknown = np.broadcast_to(np.float32(np.nan), land.shape)
         for driver in land.drivers:
             drivers = [replace(d, values=unknown) if d is driver else d for d in land.drivers]
-            blind = self.costs(replace(land, drivers=tuple(drivers)))
-            found[driver.name] = _moved(costs, blind, land.mapped)
-        return found
+            without_driver = self.costs(replace(land, drivers=tuple(drivers)))
+            influence[driver.name] = _total_variation(costs, without_driver, land)
+        return influence
 
 
-def _moved(one: Costs, other: Costs, mapped: NDArray[np.bool_]) -> Cells:
-    def moved(tile: Tile) -> NDArray[np.float32]:
-        around = tile.grown(INFLUENCE_SIDE // 2).clipped(mapped.shape)
-        at, inside = around.window, mapped[around.window]
-        shares = abs(as_chances(one[at]) - as_chances(other[at])).sum(axis=2) / 2
+def _total_variation(one: Costs, other: Costs, land: Land) -> Cells:
+    """The probability that moves between classes, averaged over a small window."""
+
+    def of_tile(tile: Tile) -> NDArray[np.float32]:
+        around = tile.grown(INFLUENCE_SIDE // 2).clipped(land.shape)
+        at, inside = around.window, land.mapped[around.window]
+        moved = abs(to_probabilities(one[at]) - to_probabilities(other[at])).sum(axis=2) / 2
         sums, counts = (
-            uniform_filter(own.astype(np.float32), INFLUENCE_SIDE, mode="constant")
-            for own in (shares, inside)
+            uniform_filter(values.astype(np.float32), INFLUENCE_SIDE, mode="constant")
+            for values in (moved, inside)
         )
         means = np.where(inside, abs(sums) / np.maximum(counts, 1e-3), np.nan)
         return means[tile.within(around)].round(4)
 
-    out = ScratchRaster((mapped.shape[0], mapped.shape[1]), np.float32)
-    map_tiles(moved, mapped.shape, into=out)
+    out = ScratchRaster(land.shape, np.float32)
+    map_tiles(of_tile, land.shape, into=out)
     return out

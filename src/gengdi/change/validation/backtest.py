@@ -1,14 +1,13 @@
 """The last observed period's amounts per zone, as the maps before it would have forecast them."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.change.allocation.cars import Neighbourhood
-from gengdi.change.allocation.parts import zone_regions
-from gengdi.change.allocation.period import Trial
+from gengdi.change.allocation.parts import Allocation, zone_regions
 from gengdi.change.demand.history import projected_flows
 from gengdi.change.demand.zone_split import ZoneSplit
 from gengdi.change.scenarios.scenario import Scenario
@@ -20,6 +19,7 @@ Obstacle = Literal["two_maps", "given_model", "own_automaton", "surveys"]
 
 
 def obstacle_to_backtest(land: Land, scenario: Scenario) -> Obstacle | None:
+    """Why the scenario's amounts cannot be backtested; None if they can."""
     if scenario.model.is_saved or scenario.probabilities:
         return "given_model"
     if scenario.settings.allocation != "cars":
@@ -31,7 +31,7 @@ def obstacle_to_backtest(land: Land, scenario: Scenario) -> Obstacle | None:
 
 
 @dataclass(frozen=True)
-class Method:
+class DemandMethod:
     """How a scenario comes to its zones' amounts, without its plans and restrictions."""
 
     projection: str
@@ -39,14 +39,14 @@ class Method:
     zone_quotas: bool
 
     @classmethod
-    def of(cls, scenario: Scenario) -> "Method":
+    def of(cls, scenario: Scenario) -> Self:
         settings = scenario.settings
         by_zone = scenario.is_by_zone and not settings.has_demand_table
         return cls(settings.projection, by_zone, settings.zone_quotas)
 
 
 def backtest_flows(
-    split: ZoneSplit, year: int, method: Method, neighbourhood: Neighbourhood, seed: int
+    split: ZoneSplit, year: int, method: DemandMethod, neighbourhood: Neighbourhood, seed: int
 ) -> NDArray[np.int64]:
     """Cells by zone, source and target. `split` knows only the maps before that year."""
     past, zones = split.projection.land, split.zones
@@ -62,7 +62,7 @@ def backtest_flows(
         return np.array([flows, np.zeros_like(flows)])
     permissions = Permissions.of(past.last, everything)
     if not method.zone_quotas:
-        end = Trial(past.last, permissions, flows, neighbourhood, seed).simulate(split.usual)
+        end = Allocation(past.last, permissions, flows, neighbourhood, seed).run(split.costs)
         return past.cells_by_zone(zones, past.last, end)
-    amounts = split.amounts(split.usual, permissions, flows, year)
-    return amounts.per_zone(amounts.quotas(flows))
+    by_zone = split.zone_flows(split.costs, permissions, flows, year)
+    return by_zone.per_zone(by_zone.quotas(flows))

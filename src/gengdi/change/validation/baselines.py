@@ -7,20 +7,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.change.allocation.cars import Neighbourhood, allocate
-from gengdi.change.validation.agreement import Agreement
-from gengdi.change.validation.windows import merit_by_window
+from gengdi.change.validation.agreement import Agreement, merit_by_window
+from gengdi.core.arrays import Mask
+from gengdi.core.messages import Message
 from gengdi.geo.distance import distance_to_cells
 from gengdi.geo.legend import NO_CLASS
 from gengdi.land.flows.permissions import Permissions
 from gengdi.land.maps import ClassMap, Land, keep
 from gengdi.runtime.tiles import map_jobs
 
-FINENESS = 7000  # steps per nat of distance: tells neighbours apart, and spans 10,000 cells
+STEPS_PER_LOG_DISTANCE = 7000  # This tells neighbouring cells apart, and spans 10,000 cells.
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """The scores of a simulated map and of three naive baselines."""
+
     simulated: Agreement
+    """The simulated map."""
     no_change: Agreement
     """The start map, taken as the forecast."""
     random: Agreement
@@ -32,10 +36,12 @@ class Comparison:
 
     @property
     def naive_merit(self) -> float:
+        """The best figure of merit of a baseline."""
         return max(self.random.figure_of_merit, self.nearest_class.figure_of_merit)
 
     @property
     def beats_baselines(self) -> bool:
+        """Whether the simulated map has a higher figure of merit than every baseline."""
         return self.simulated.figure_of_merit > self.naive_merit
 
 
@@ -47,10 +53,10 @@ def _by_distance(land: Land, start: ClassMap) -> NDArray[np.uint16]:
         steps *= 1 / min(land.metrics.cell_size_m)
         steps += 1
         np.log(steps, out=steps)
-        steps *= FINENESS
+        steps *= STEPS_PER_LOG_DISTANCE
         unsuitability[..., target] = np.minimum(steps, 2**16 - 1, out=steps)
 
-    # Two at a time, as each holds a whole map of distances.
+    # Only two run at a time, as each holds a whole map of distances.
     map_jobs(fill, range(len(land.legend)), max_threads=2)
     return unsuitability
 
@@ -61,9 +67,9 @@ def compare_with_baselines(
     observed: ClassMap,
     simulated: ClassMap,
     seed: int,
-    parts: Sequence[NDArray[np.bool_]] = (),
+    parts: Sequence[Mask] = (),
 ) -> Comparison:
-    """Over the cells that all three maps cover.
+    """Scores the cells that all three maps cover.
 
     If the map was simulated in `parts`, each with its own totals, so are the naive maps.
     """
@@ -71,28 +77,22 @@ def compare_with_baselines(
     covered = (observed != NO_CLASS) & (simulated != NO_CLASS)
     counts, at_random, nearest = np.zeros((3, classes, classes, classes))
     naive = np.full_like(start, NO_CLASS)
+    no_neighbours, label = Neighbourhood(np.zeros(classes)), Message("change.validation.naive_map")
     for part in parts or [covered]:
         scored = keep(start, covered & part)
-        own = land.cells(scored, observed, simulated)
-        flows = own.sum(axis=1)
-        placed = allocate(
-            scored,
-            by_distance,
-            flows,
-            Permissions.of(scored, np.ones((classes, classes), bool)),
-            Neighbourhood(np.zeros(classes)),
-            seed,
-            label="Placing the naive map",
-        )
-        chances = flows / np.maximum(flows.sum(axis=1, keepdims=True), 1)
-        counts += own
-        at_random += own.sum(axis=2)[:, :, None] * chances[:, None, :]
+        part_counts = land.cells(scored, observed, simulated)
+        flows = part_counts.sum(axis=1)
+        anywhere = Permissions.of(scored, np.ones((classes, classes), bool))
+        placed = allocate(scored, by_distance, flows, anywhere, no_neighbours, seed, label=label)
+        rates = flows / np.maximum(flows.sum(axis=1, keepdims=True), 1)
+        counts += part_counts
+        at_random += part_counts.sum(axis=2)[:, :, None] * rates[:, None, :]
         nearest += land.cells(start, observed, placed)
         np.minimum(naive, placed, out=naive)
     by_window = {
-        name: merit_by_window(start, observed, own, classes)
-        for name, own in (("simulated", simulated), ("nearest_class", naive))
+        name: merit_by_window(start, observed, end, classes)
+        for name, end in (("simulated", simulated), ("nearest_class", naive))
     }
     unchanged = counts.sum(axis=2)[:, :, None] * np.eye(classes)[:, None, :]
-    own_scores, still, random, near = map(Agreement.of, (counts, unchanged, at_random, nearest))
-    return Comparison(own_scores, still, random, near, by_window)
+    model, no_change, random, near = map(Agreement.of, (counts, unchanged, at_random, nearest))
+    return Comparison(model, no_change, random, near, by_window)

@@ -1,7 +1,7 @@
 """Landscape indices per class, as FRAGSTATS and pylandstats define them, with eight neighbours."""
 
 from collections.abc import Mapping
-from typing import Any
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,11 +11,9 @@ from gengdi.geo.cell_metrics import M2_PER_HA
 from gengdi.land.maps import ClassMap, Land
 from gengdi.runtime.tiles import map_jobs
 
-INDICES = ("np", "pd", "lpi", "lsi")
-
 
 def _cell_size_m(land: Land) -> tuple[float, float]:
-    """As the map states it, like those programs, unless its units are far from true metres."""
+    """The size that the map states, as in FRAGSTATS, unless it is far from the true size."""
     stated, true = (abs(land.grid.affine.a), abs(land.grid.affine.e)), land.metrics.cell_size_m
     return stated if np.allclose(stated, true, rtol=0.01) else true
 
@@ -25,26 +23,23 @@ def landscape_indices(classes: ClassMap, land: Land) -> pd.DataFrame:
     cells, patches, largest, tops, sides = count_patches(classes, len(land.legend))
     width, height = _cell_size_m(land)
     hectares = cells.sum() * width * height / M2_PER_HA if land.metrics.has_scale else np.nan
-    edge, least = tops * width + sides * height, 4 * np.sqrt(cells * width * height)
+    edge, min_edge = tops * width + sides * height, 4 * np.sqrt(cells * width * height)
     if np.isclose(width, height, rtol=0.001):
-        least = 2 * np.ceil(2 * np.sqrt(cells)) * width  # of any shape made of squares
-    return pd.DataFrame(
-        {
-            "code": land.legend.codes,
-            "class": land.legend.names,
-            "cells": cells,
-            "np": patches,
-            "pd": 100 * patches / hectares,
-            "lpi": 100 * largest / cells.sum(),
-            "lsi": edge / np.where(cells, least, np.nan),
-        }
-    )
+        min_edge = 2 * np.ceil(2 * np.sqrt(cells)) * width  # No shape of squares has less edge.
+    columns = {
+        "code": land.legend.codes,
+        "class": land.legend.names,
+        "cells": cells,
+        "np": patches,
+        "pd": 100 * patches / hectares,
+        "lpi": 100 * largest / cells.sum(),
+        "lsi": edge / np.where(cells, min_edge, np.nan),
+    }
+    return pd.DataFrame(columns)
 
 
 def landscape_table(maps: Mapping[tuple[str, int], ClassMap], land: Land) -> pd.DataFrame:
-    """For maps by their name and year."""
-    tables: list[Any] = map_jobs(
-        lambda own: landscape_indices(own, land), list(maps.values()), None, 4
-    )
+    """The indices of several maps, which are keyed by their name and year."""
+    tables = map_jobs(partial(landscape_indices, land=land), list(maps.values()), max_threads=4)
     table = pd.concat(tables, keys=list(maps), names=["map", "year"])
     return table.reset_index(["map", "year"]).reset_index(drop=True)

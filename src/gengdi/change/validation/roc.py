@@ -3,24 +3,26 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
-POINTS = 101
+from gengdi.change.suitability.costs import Costs
+from gengdi.core.arrays import Floats
+from gengdi.land.maps import ClassMap
+from gengdi.runtime.jit import njit
+
+ROC_POINTS = 101
 
 
 @dataclass(frozen=True)
 class Roc:
     gained_cells: int
-    area: float
-    hit_rates: NDArray[np.float64]
-    """At false alarm rates of 0, 0.01, ... 1."""
+    auc: float
+    hit_rates: Floats
+    """The hit rates at false alarm rates of 0, 0.01, ... 1."""
 
 
 @njit(cache=True, nogil=True)
-def _histograms(
-    costs: NDArray[np.uint16], source: NDArray[np.uint8], target: NDArray[np.uint8]
-) -> NDArray[np.int64]:
+def _histograms(costs: Costs, source: ClassMap, target: ClassMap) -> NDArray[np.int64]:
     """Per class, the cells of each cost that did not and did become it."""
     classes = costs.shape[1]
     happened = np.zeros((classes, classes), np.bool_)
@@ -30,29 +32,25 @@ def _histograms(
     counts = np.zeros((classes, 2, 2**16), np.int64)
     for cell in range(len(source)):
         if max(source[cell], target[cell]) < classes:
-            for own in range(classes):
-                if happened[source[cell], own]:
-                    counts[own, int(target[cell] == own), costs[cell, own]] += 1
+            for position in range(classes):
+                if happened[source[cell], position]:
+                    counts[position, int(target[cell] == position), costs[cell, position]] += 1
     return counts
 
 
-def growth_curves(
-    costs: NDArray[np.uint16], start: NDArray[np.uint8], end: NDArray[np.uint8]
-) -> dict[int, Roc]:
-    """For each class that grew. A cell could become it if any cell of its own class did."""
+def growth_curves(costs: Costs, start: ClassMap, end: ClassMap) -> dict[int, Roc]:
+    """A curve for each class that grew. A cell could become it if any cell of its own class did."""
     flat = np.ascontiguousarray(costs).reshape(-1, costs.shape[-1])
     curves = {}
-    for own, counts in enumerate(_histograms(flat, start.ravel(), end.ravel())):
+    for position, counts in enumerate(_histograms(flat, start.ravel(), end.ravel())):
         if counts.any(axis=1).all():
             alarms, hits = np.pad(counts.cumsum(axis=1), [(0, 0), (1, 0)]) / counts.sum(1)[:, None]
-            rates = np.interp(np.linspace(0, 1, POINTS), alarms, hits)
-            curves[own] = Roc(int(counts[1].sum()), float(np.trapezoid(hits, alarms)), rates)
+            rates = np.interp(np.linspace(0, 1, ROC_POINTS), alarms, hits)
+            curves[position] = Roc(int(counts[1].sum()), float(np.trapezoid(hits, alarms)), rates)
     return curves
 
 
-def mean_area(curves: dict[int, Roc]) -> float:
-    """Weighted by the cells that each class gained; NaN if none grew."""
-    gained = sum(own.gained_cells for own in curves.values())
-    return (
-        sum(own.area * own.gained_cells for own in curves.values()) / gained if gained else np.nan
-    )
+def mean_auc(curves: dict[int, Roc]) -> float:
+    """The mean AUC, weighted by the cells that each class gained; NaN if none grew."""
+    gained = sum(roc.gained_cells for roc in curves.values())
+    return sum(roc.auc * roc.gained_cells for roc in curves.values()) / gained if gained else np.nan

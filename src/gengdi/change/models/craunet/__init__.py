@@ -1,1 +1,1 @@
-"""ASPP-CRAUnet: a U-Net that sees the land as a picture."""
+"""ASPP-CRAUnet: a U-Net that takes the land maps and drivers as the channels of an image."""

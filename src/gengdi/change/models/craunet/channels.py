@@ -1,13 +1,14 @@
 """The network's input: the start map, how it last changed, and the drivers, as channels."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.change.suitability.features import EARLIER, SHARES, Factor
-from gengdi.change.suitability.interface import Record
-from gengdi.change.suitability.sample import sees_earlier
+from gengdi.change.suitability.features import EARLIER, SHARES, Factor, has_earlier_map
+from gengdi.change.suitability.interface import TrainingData
+from gengdi.core.arrays import Mask
 from gengdi.geo.legend import NO_CLASS
 from gengdi.land.maps import Land
 from gengdi.learn.encoding import Encoder
@@ -25,45 +26,46 @@ SCALING_CELLS = 200_000
     factors="factors",
 )
 @dataclass(frozen=True)
-class Cube:
+class InputEncoder:
     classes: int
     with_earlier: bool
     encoder: Encoder
     factors: list[Factor | None]
-    """Of each channel."""
+    """The factor of each channel."""
 
     @classmethod
-    def fit(cls, record: Record) -> "Cube":
-        land, latest = record.land, record.starts[-1]
+    def fit(cls, data: TrainingData) -> Self:
+        land, latest = data.land, data.starts[-1]
         step = max(1, round((land.mapped.size / SCALING_CELLS) ** 0.5))
-        some = np.s_[::step, ::step]
-        learned = record.outcomes[-1][some] != NO_CLASS
+        thinned = np.s_[::step, ::step]
+        labelled = data.ends[-1][thinned] != NO_CLASS
         encoder = Encoder(
-            [driver.values[some][learned] for driver in latest.drivers],
+            [driver.values[thinned][labelled] for driver in latest.drivers],
             [driver.categorical for driver in land.drivers],
         )
-        classes, with_earlier = len(land.legend), sees_earlier(land)
+        classes, with_earlier = len(land.legend), has_earlier_map(land)
         factors: list[Factor | None] = [SHARES] * classes
-        factors += [*[EARLIER] * classes, None] * with_earlier
-        factors += encoder.per_feature(Factor(own.name, is_driver=True) for own in land.drivers)
+        if with_earlier:
+            factors += [*[EARLIER] * classes, None]
+        factors += encoder.per_feature(Factor(d.name, is_driver=True) for d in land.drivers)
         return cls(classes, with_earlier, encoder, factors)
 
-    def channels_of(self, factor: Factor) -> NDArray[np.bool_]:
-        return np.array([own == factor for own in self.factors])
+    def channels_of(self, factor: Factor) -> Mask:
+        return np.array([other == factor for other in self.factors])
 
     def read(self, land: Land, tile: Tile) -> NDArray[np.float32]:
-        """Channel, row, column. Beyond the map all are 0."""
-        cube = np.zeros((len(self.factors), *tile.shape), np.float32)
+        """An array of (channel, row, column), which is 0 beyond the map."""
+        inputs = np.zeros((len(self.factors), *tile.shape), np.float32)
         inside = tile.clipped(land.shape)
-        out, at = cube[:, *inside.within(tile)], inside.window
-        *earlier, now = (own[at] for own in land.maps.values())
+        out, at = inputs[:, *inside.within(tile)], inside.window
+        *earlier, last = (classes[at] for classes in land.maps.values())
         count = self.classes
         classes = np.arange(count, dtype=np.uint8)[:, None, None]
-        out[:count] = now == classes
+        out[:count] = last == classes
         if self.with_earlier and earlier:
-            known = (earlier[-1] != NO_CLASS) & (now != NO_CLASS)
+            known = (earlier[-1] != NO_CLASS) & (last != NO_CLASS)
             out[count : 2 * count] = ((earlier[-1] == classes) - out[:count]) * known
             out[2 * count] = known
-        drivers = self.encoder.encode((own.values[at].ravel() for own in land.drivers), now.size)
-        out[len(out) - len(drivers) :] = drivers.reshape(-1, *now.shape) * (now != NO_CLASS)
-        return cube
+        drivers = self.encoder.encode((d.values[at].ravel() for d in land.drivers), last.size)
+        out[len(out) - len(drivers) :] = drivers.reshape(-1, *last.shape) * (last != NO_CLASS)
+        return inputs

@@ -1,26 +1,51 @@
-"""The trained network over a whole map, without seams."""
+"""ASPP-CRAUnet as a suitability model: training within a budget, and seamless prediction."""
 
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from torch import nn
 
-from gengdi.change.models.craunet.channels import Cube
+from gengdi.change.models.by_cell import CellModel
+from gengdi.change.models.classifiers import blend
+from gengdi.change.models.craunet.channels import InputEncoder
 from gengdi.change.models.craunet.network import Craunet
+from gengdi.change.models.craunet.task import GrowthTask
+from gengdi.change.models.settings import CraunetSettings
+from gengdi.change.settings import ChangeSettings
 from gengdi.change.suitability.contributions import Contributions
-from gengdi.change.suitability.interface import Reader
+from gengdi.change.suitability.interface import CellReader, SuitabilityModel, TrainingData
+from gengdi.core.messages import Message
 from gengdi.land.maps import Land
+from gengdi.learn.checkpoints import checkpoint_name
+from gengdi.learn.nn.budget import budget_seconds
 from gengdi.learn.nn.device import apply, predicting, weights_of, with_weights
-from gengdi.learn.nn.folding import folded
+from gengdi.learn.nn.folding import channels_last, folded
+from gengdi.learn.nn.loop import Recipe, train_network
 from gengdi.runtime.state import stateful
 from gengdi.runtime.tiles import Tile
 
+BATCH_SIZE = 4
+LEARNING_RATE = 0.01
+# These cap a training that has a budget of minutes. Beyond them, the network overfits the places.
+BASE_STEPS, MAX_EPOCHS = 300, 150
+AUC_TOLERANCE = 0.003
 OVERLAP = 0.25
 
 
-def fading(side: int) -> NDArray[np.float32]:
+def tile_side(settings: CraunetSettings, shape: tuple[int, ...]) -> int:
+    return min(settings.tile, max(64, -(-max(shape) // 32) * 32))
+
+
+def _rasters(data: TrainingData) -> Iterator[NDArray[Any]]:
+    for start, end in zip(data.starts, data.ends, strict=True):
+        yield from (cells[:, :] for cells in (start.last, end, *(d.values for d in start.drivers)))
+
+
+def blending_weights(side: int) -> NDArray[np.float32]:
     """Weights over a square that fall to 0 at its edges, and add up to 1 with its neighbours'."""
     depth = np.minimum(np.arange(side), np.arange(side)[::-1]) + 0.5
     ramp = np.sin(np.pi / 2 * np.minimum(depth / (OVERLAP * side), 1)) ** 2
@@ -30,45 +55,82 @@ def fading(side: int) -> NDArray[np.float32]:
 @stateful(
     "change.craunet",
     weights="network",
-    architecture="design",
-    inputs="cube",
+    architecture="architecture",
+    inputs="encoder",
     tile_side="side",
     contributions="contributions",
 )
 @dataclass(frozen=True)
-class Trained:
-    """Attention pools over a whole square, so the squares disagree where they meet: they fade."""
+class CraunetModel:
+    """Attention pools over a whole square, so neighbouring squares disagree and are blended."""
 
     network: nn.Module
-    cube: Cube
+    encoder: InputEncoder
     side: int
     contributions: Contributions
-    design: tuple[Any, ...] = ()
+    architecture: tuple[Any, ...] = ()
     """The arguments of the network's class."""
+
+    @classmethod
+    def learn(cls, data: TrainingData, change: ChangeSettings) -> Self:
+        settings, encoder = change.craunet, InputEncoder.fit(data)
+        side, epochs = tile_side(settings, data.land.shape), settings.epochs
+        per_epoch = (settings.tiles_per_epoch or data.transitions.sum() / side**2) / BATCH_SIZE
+        steps = per_epoch * epochs if epochs else BASE_STEPS + MAX_EPOCHS * per_epoch
+        seconds = data.budget_share * budget_seconds(change.minutes, epochs)
+        recipe = Recipe("muon", LEARNING_RATE, seconds, math.ceil(steps), data.seed, AUC_TOLERANCE)
+        variant = settings.width, settings.aspp, settings.attention
+        architecture = len(encoder.factors), encoder.classes, *variant
+        task = GrowthTask(data, encoder, side, BATCH_SIZE)
+        name = checkpoint_name("change", (encoder.factors, settings, recipe), _rasters(data))
+        training = task, recipe, data.checkpoints, name, Message("change.models.craunet.training")
+        tested, final, _ = train_network(lambda: channels_last(Craunet(*architecture)), *training)
+        contributions = predicting(tested, task.contributions)
+        return cls(folded(final), encoder, side, contributions, architecture)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"network": weights_of(self.network)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        network = with_weights(folded(Craunet(*state["design"])), state["network"])
+        network = with_weights(folded(Craunet(*state["architecture"])), state["network"])
         vars(self).update(state, network=network)
 
-    def _evidence(self, cubes: NDArray[np.float32]) -> NDArray[np.float32]:
-        return predicting(self.network, lambda own: apply(own, cubes[None])[0].cpu().numpy())
+    def _logits(self, inputs: NDArray[np.float32]) -> NDArray[np.float32]:
+        return predicting(self.network, lambda net: apply(net, inputs[None])[0].cpu().numpy())
 
-    def reader(self, land: Land, tile: Tile) -> Reader:
+    def logit_reader(self, land: Land, tile: Tile) -> CellReader:
         side, margin = self.side, round(OVERLAP * self.side)
-        stride, weights = side - margin, fading(side)
+        stride, weights = side - margin, blending_weights(side)
         # The squares lie on one lattice for the whole map, whatever the tiles.
         tops, lefts = (
             range(first // stride * stride - margin, last, stride)
             for first, last in ((tile.top, tile.bottom), (tile.left, tile.right))
         )
         outer = Tile(tops[0], lefts[0], tops[-1] + side, lefts[-1] + side)
-        total = np.zeros((self.cube.classes, *outer.shape), np.float32)
+        total = np.zeros((self.encoder.classes, *outer.shape), np.float32)
         for square in (Tile(a, b, a + side, b + side) for a in tops for b in lefts):
             if land.mapped[square.clipped(land.shape).window].any():
-                found = self._evidence(self.cube.read(land, square))
-                total[:, *square.within(outer)] += weights * found
-        evidence = total[:, *tile.within(outer)]
-        return lambda rows, columns: evidence[:, rows, columns]
+                square_logits = self._logits(self.encoder.read(land, square))
+                total[:, *square.within(outer)] += weights * square_logits
+        logits = total[:, *tile.within(outer)]
+        return lambda rows, columns: logits[:, rows, columns]
+
+
+@stateful("change.mean", members="members")
+@dataclass(frozen=True)
+class CraunetBlend:
+    """The mean of the logits of the network and of the default blend."""
+
+    members: Sequence[SuitabilityModel]
+
+    @classmethod
+    def learn(cls, data: TrainingData, settings: ChangeSettings) -> Self:
+        return cls([CraunetModel.learn(data, settings), CellModel.learn(data, blend)])
+
+    @property
+    def contributions(self) -> Contributions:
+        return Contributions.mean([member.contributions for member in self.members])
+
+    def logit_reader(self, land: Land, tile: Tile) -> CellReader:
+        readers = [member.logit_reader(land, tile) for member in self.members]
+        return lambda *at: np.mean([read(*at) for read in readers], axis=0)

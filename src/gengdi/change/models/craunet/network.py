@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-GROWTH = (1, 1.5, 2, 2, 2, 2)  # the channels after each of the five steps down
+WIDTH_FACTORS = (1, 1.5, 2, 2, 2, 2)  # These widen the channels over the five downsamplings.
 DILATIONS = (2, 4, 8)
 
 
@@ -67,28 +67,28 @@ class Craunet(nn.Module):
         self, channels: int, classes: int, width: int, aspp: bool, attention: bool
     ) -> None:
         super().__init__()
-        widths = [round(width * factor) for factor in GROWTH]
+        widths = [round(width * factor) for factor in WIDTH_FACTORS]
         self.stem = nn.Sequential(_convolution(channels, width, 3), nn.ReLU(True))
         self.downs = nn.ModuleList(
             nn.Sequential(_convolution(fine, coarse, 2, 2), nn.ReLU(True), Residual(coarse, aspp))
             for fine, coarse in pairwise(widths)
         )
         self.skips = nn.ModuleList(
-            CoordinateAttention(own) if attention else nn.Identity() for own in widths[:-1]
+            CoordinateAttention(size) if attention else nn.Identity() for size in widths[:-1]
         )
         self.narrow = nn.ModuleList(_convolution(b, a, 1) for a, b in pairwise(widths))
         self.ups = nn.ModuleList(
-            nn.Sequential(_convolution(own, own, 3), nn.ReLU(True)) for own in widths[:-1]
+            nn.Sequential(_convolution(size, size, 3), nn.ReLU(True)) for size in widths[:-1]
         )
         self.head = nn.Conv2d(width + channels, classes, 1)
         nn.init.zeros_(self.head.weight)
 
-    def forward(self, cube: Tensor) -> Tensor:
-        levels = [self.stem(cube)]
+    def forward(self, inputs: Tensor) -> Tensor:
+        levels = [self.stem(inputs)]
         for down in self.downs:
             levels.append(down(levels[-1]))
         x = levels.pop()
         for level in reversed(range(len(levels))):
             coarse = functional.interpolate(self.narrow[level](x), scale_factor=2, mode="bilinear")
             x = self.ups[level](coarse + self.skips[level](levels[level]))
-        return self.head(torch.cat([x, cube], 1))
+        return self.head(torch.cat([x, inputs], 1))

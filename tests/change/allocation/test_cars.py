@@ -30,11 +30,13 @@ def random_case(seed, shape=(12, 15)):
         Ban(rng.random(shape) < rng.random(), rng.random(allowed.shape) < rng.uniform(0.3, 1.2))
         for _ in range(rng.integers(4))
     ]
-    may = allowed[start]
+    permitted = allowed[start]
     for ban in bans:
-        may &= ~(ban.area[..., None] & ban.transitions[start])
-    may |= start[..., None] == np.arange(classes)
-    witness = (may * (rng.random(may.shape) + 3 * rng.random(classes) ** 4)).argmax(axis=2)
+        permitted &= ~(ban.area[..., None] & ban.transitions[start])
+    permitted |= start[..., None] == np.arange(classes)
+    witness = (permitted * (rng.random(permitted.shape) + 3 * rng.random(classes) ** 4)).argmax(
+        axis=2
+    )
     mapped = rng.random(shape) < 0.9
     start[~mapped] = 255
     permissions = Permissions.of(start, allowed, bans)
@@ -44,20 +46,20 @@ def random_case(seed, shape=(12, 15)):
     neighbourhood = Neighbourhood(
         rng.random(classes), int(rng.integers(1, 3)), rng.choice([0, 0.5, 1])
     )
-    unsuitability = rng.integers(2**16, size=may.shape).astype(np.uint16)
+    unsuitability = rng.integers(2**16, size=permitted.shape).astype(np.uint16)
     flows = fit_flows(usual, demand, permissions)
-    return (start, unsuitability, flows, permissions, neighbourhood, seed), demand, may
+    return (start, unsuitability, flows, permissions, neighbourhood, seed), demand, permitted
 
 
 @given(st.integers(0, 10**6))
 def test_any_feasible_demand_is_met_to_the_cell_within_the_rules(seed):
-    arguments, demand, may = random_case(seed)
+    arguments, demand, permitted = random_case(seed)
     start, _, flows, *_ = arguments
     land, mapped = allocate(*arguments), start != 255
     assert np.array_equal(land == 255, ~mapped)
     assert np.array_equal(np.bincount(land[mapped], minlength=len(demand)), demand)
     assert np.array_equal(crosstab([start, land], flows.shape), flows)
-    assert may[mapped][np.arange(mapped.sum()), land[mapped]].all()
+    assert permitted[mapped][np.arange(mapped.sum()), land[mapped]].all()
 
 
 @given(st.integers(0, 10**6))
@@ -118,7 +120,7 @@ def test_without_seeds_growth_spreads_from_a_town_round_by_round():
 
 def test_a_later_year_builds_on_an_earlier_one():
     first = grow(EMPTY, RANKS, 300, 0.5, 0.1)
-    more, fewer = (grow(EMPTY, RANKS, cells, 0.5, 0.1, head_start=first) for cells in (600, 200))
+    more, fewer = (grow(EMPTY, RANKS, cells, 0.5, 0.1, earlier=first) for cells in (600, 200))
     assert (more >= first).all()
     assert (fewer <= first).all()
     assert (more.sum(), fewer.sum()) == (600, 200)
@@ -126,12 +128,12 @@ def test_a_later_year_builds_on_an_earlier_one():
 
 def test_the_roulette_follows_the_probabilities():
     land = np.zeros((200, 200), np.uint8)
-    chances = np.array([0.6, 0.3, 0.1])
-    steps = np.broadcast_to(-np.log(chances) * cars_kernel.STEPS_PER_NAT, (200, 200, 3)).astype(
-        "u2", "C"
-    )
-    now = cars_kernel.Round(land, steps, np.zeros((3, 10), "i4"), 1, 1.0, np.uint64(5))
+    probabilities = np.array([0.6, 0.3, 0.1])
+    steps = np.broadcast_to(
+        -np.log(probabilities) * cars_kernel.STEPS_PER_NAT, (200, 200, 3)
+    ).astype("u2", "C")
+    state = cars_kernel.Round(land, steps, np.zeros((3, 10), "i4"), 1, 1.0, np.uint64(5))
     picks = np.empty_like(land)
-    cars_kernel.propose(now, land.astype("u2"), np.array([[-1, 2**24, 2**24]]), picks)
+    cars_kernel.propose(state, land.astype("u2"), np.array([[-1, 2**24, 2**24]]), picks)
     assert (picks == 1).mean() == pytest.approx(0.75, abs=0.01)
     assert (picks == 2).mean() == pytest.approx(0.25, abs=0.01)

@@ -11,7 +11,10 @@ from gengdi.change.validation.baselines import compare_with_baselines
 
 def compare(folder, *maps):
     return gengdi.compare(
-        *(raster(folder / f"{i}.tif", np.uint8(own), nodata=9) for i, own in enumerate(maps))
+        *(
+            raster(folder / f"{i}.tif", np.uint8(classes), nodata=9)
+            for i, classes in enumerate(maps)
+        )
     )
 
 

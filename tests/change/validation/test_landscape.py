@@ -10,7 +10,7 @@ from scipy import ndimage
 import gengdi
 from gengdi.change.allocation.patch_kernel import count_patches
 from gengdi.change.allocation.patch_size import new_patch_sizes
-from gengdi.change.validation.windows import merit_by_window
+from gengdi.change.validation.agreement import merit_by_window
 
 # pylandstats 3.1.0 on `patterned()`, by a cell's height: NP, PD, LPI and LSI of each class.
 PYLANDSTATS = {
@@ -38,7 +38,9 @@ def patterned():
 def test_indices_equal_those_of_pylandstats(tmp_path, height):
     where = {"nodata": 0, "transform": Affine(100, 0, WEST + 90_000, 0, -height, NORTH)}
     maps = {2000: np.where(np.eye(40, 50), np.uint8(1), patterned()), 2005: patterned()}
-    files = {year: raster(tmp_path / f"{year}.tif", own, **where) for year, own in maps.items()}
+    files = {
+        year: raster(tmp_path / f"{year}.tif", classes, **where) for year, classes in maps.items()
+    }
     table = gengdi.compute(project(tmp_path, files)).change.landscape.query("year == 2005")
     assert np.allclose(table[["np", "pd", "lpi", "lsi"]], PYLANDSTATS[height], rtol=1e-7)
 
@@ -52,11 +54,11 @@ def test_indices_equal_those_of_pylandstats(tmp_path, height):
     )
 )
 def test_patches_match_scipy(land):
-    for own, found in enumerate(count_patches(land, 2).T):
-        labels, count = ndimage.label(land == own, np.ones((3, 3)))
-        edges = [np.diff(np.pad(land == own, 1), axis=axis).sum() for axis in (0, 1)]
+    for position, counted in enumerate(count_patches(land, 2).T):
+        labels, count = ndimage.label(land == position, np.ones((3, 3)))
+        edges = [np.diff(np.pad(land == position, 1), axis=axis).sum() for axis in (0, 1)]
         largest = np.bincount(labels.ravel())[1:].max(initial=0)
-        assert found.tolist() == [(land == own).sum(), count, largest, *edges]
+        assert counted.tolist() == [(land == position).sum(), count, largest, *edges]
 
 
 def test_a_near_miss_counts_in_a_window_that_holds_both():
@@ -92,11 +94,15 @@ def test_new_patches_come_out_at_the_size_asked_for(tmp_path, hectares):
 
 
 def test_patch_size_is_calibrated_from_the_observed_change(tmp_path):
-    maps = {year: np.kron(own, np.ones((3, 3), np.uint8)) for year, own in county()[0].items()}
+    maps = {
+        year: np.kron(classes, np.ones((3, 3), np.uint8)) for year, classes in county()[0].items()
+    }
     keys = project(tmp_path, maps)
     keys["change"] |= {"years": 2015, "scenarios": {"like": {"patch_size": "Observed"}}}
     change = gengdi.compute(keys).change
     land = change.land
     observed = new_patch_sizes(land.maps[2005], land.last, 3)[2]
-    plain, like = (new_patch_sizes(land.last, own[2015], 3)[2] for own in change.simulated.values())
+    plain, like = (
+        new_patch_sizes(land.last, by_year[2015], 3)[2] for by_year in change.simulated.values()
+    )
     assert abs(like - observed) < min(0.15 * observed, abs(plain - observed))

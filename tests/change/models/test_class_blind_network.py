@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gengdi.change.models.paired import Paired
+from gengdi.change.models.paired import ClassBlindNetwork
 from gengdi.learn.classifier import log_softmax
 
 RNG = np.random.default_rng(0)
@@ -14,39 +14,39 @@ COMMONEST = NEARBY[0].argmax(axis=0)
 
 
 def test_a_rule_carries_over_to_a_pair_of_classes_that_it_never_saw():
-    model, taught = Paired(2, seed=0), SOURCE != 3
-    model.fit(FEATURES[:, taught], COMMONEST[taught], EVEN[:, taught])
+    model, training = ClassBlindNetwork(2, seed=0), SOURCE != 3
+    model.fit(FEATURES[:, training], COMMONEST[training], EVEN[:, training])
     predicted = model.decision_function(FEATURES, EVEN).argmax(axis=0)
-    assert (predicted == COMMONEST)[~taught].mean() > 0.85
+    assert (predicted == COMMONEST)[~training].mean() > 0.85
 
 
 def test_the_kernel_predicts_what_was_trained_wherever_a_cell_lies():
-    model = Paired(2, seed=0)
+    model = ClassBlindNetwork(2, seed=0)
     model.fit(FEATURES, COMMONEST, EVEN)
-    found = model.decision_function(FEATURES, EVEN)
-    assert np.allclose(found, model._forward(*model._split(FEATURES, 4))[2], atol=1e-4)
+    logits = model.decision_function(FEATURES, EVEN)
+    assert np.allclose(logits, model._forward(*model._split(FEATURES, 4))[2], atol=1e-4)
     assert np.array_equal(
-        model.decision_function(FEATURES[:, 37:600], EVEN[:, 37:600]), found[:, 37:600]
+        model.decision_function(FEATURES[:, 37:600], EVEN[:, 37:600]), logits[:, 37:600]
     )
     with pytest.raises(ValueError, match="do not fit"):
         model.decision_function(FEATURES[:-1], EVEN)
 
 
 def test_gradients_match_finite_differences():
-    model = Paired(2, seed=0)
+    model = ClassBlindNetwork(2, seed=0)
     model.fit(FEATURES, SOURCE, EVEN)
-    model._parameters = [RNG.standard_normal(each.shape) for each in model._parameters]
+    model._parameters = [RNG.standard_normal(weights.shape) for weights in model._parameters]
     features, labels, prior = FEATURES[:, :40].astype(float), COMMONEST[:40], EVEN[:, :40]
 
     def loss():
         scores = model._forward(*model._split(features, 4))[2]
         return -log_softmax(scores + prior)[labels, np.arange(40)].mean()
 
-    for values, slopes in zip(
+    for values, gradient in zip(
         model._parameters, model.gradients(features, labels, prior), strict=True
     ):
         for at in np.ndindex(values.shape):
             before = loss()
             values[at] += 1e-7
-            assert (loss() - before) / 1e-7 == pytest.approx(slopes[at], abs=1e-4)
+            assert (loss() - before) / 1e-7 == pytest.approx(gradient[at], abs=1e-4)
             values[at] -= 1e-7

@@ -7,9 +7,8 @@ from made import NAMES, box, county, noise, project, raster, shapes
 
 import gengdi
 from gengdi.change.allocation.cars import Neighbourhood, allocate
-from gengdi.change.demand.expected_kernel import sum_probabilities
-from gengdi.change.demand.zone_flows import Amounts
-from gengdi.change.suitability.scoring import CHANCES, as_costs
+from gengdi.change.demand.zone_flows import ZoneFlows, sum_probabilities
+from gengdi.change.suitability.costs import PROBABILITIES, to_costs
 from gengdi.geo.zones import NO_ZONE
 from gengdi.land.flows.permissions import Ban, Permissions
 
@@ -22,9 +21,9 @@ def test_the_kernel_equals_plain_numpy():
     rng = np.random.default_rng(0)
     costs, group = rng.integers(9000, size=(500, 4), dtype=np.uint16), rng.integers(4, size=500)
     odds = rng.random((3, 4))
-    weights = CHANCES[costs][group < 3] * odds[group[group < 3]]
+    weights = PROBABILITIES[costs][group < 3] * odds[group[group < 3]]
     wanted = pd.DataFrame(weights / weights.sum(axis=1, keepdims=True)).groupby(group[group < 3])
-    assert np.allclose(sum_probabilities(costs, group, odds, CHANCES), wanted.sum())
+    assert np.allclose(sum_probabilities(costs, group, odds, PROBABILITIES), wanted.sum())
 
 
 def test_each_zone_gets_the_sum_of_its_probabilities_by_hand():
@@ -33,12 +32,12 @@ def test_each_zone_gets_the_sum_of_its_probabilities_by_hand():
         np.repeat(np.uint16([0, 1]), 10) * np.ones((10, 1), np.uint16),
     )
     building = np.where(zones == 0, 0.4, 0.1)
-    costs = as_costs(np.log(np.dstack([1 - building, building])))
+    costs = to_costs(np.log(np.dstack([1 - building, building])))
     permissions = Permissions.of(start, np.ones((2, 2), bool))
 
     def built(total):
         flows = np.array([[200.0 - total, total], [0, 0]])
-        return Amounts.of(costs, permissions, flows, zones, 2).by_zone[:2, 0, 1]
+        return ZoneFlows.of(costs, permissions, flows, zones, 2).by_zone[:2, 0, 1]
 
     assert built(50) == pytest.approx([40, 10], abs=0.05)
     # Odds of 2/3 and 1/9, both times three, are probabilities of 2/3 and 1/4.
@@ -52,21 +51,21 @@ def test_the_map_meets_every_zones_quota_and_the_regions_flows(seed, zones, chan
     index = rng.choice(np.uint16([*range(zones), NO_ZONE]), shape)
     ban = Ban(rng.random(shape) < 0.4, rng.random((3, 3)) < 0.5)
     permissions, mapped = Permissions.of(start, EVERYTHING, [ban]), start < 3
-    wished = np.where(rng.random(shape) < changing, rng.integers(3, size=shape), start)[mapped]
+    drawn = np.where(rng.random(shape) < changing, rng.integers(3, size=shape), start)[mapped]
     feasible = np.where(
-        permissions.permitted[permissions.group[mapped], wished], wished, start[mapped]
+        permissions.permitted[permissions.group[mapped], drawn], drawn, start[mapped]
     )
     flows = np.bincount(3 * start[mapped] + feasible, minlength=9).reshape(3, 3)
     costs = rng.integers(20_000, size=(*shape, 3), dtype=np.uint16)
 
-    amounts = Amounts.of(costs, permissions, flows.astype(float), index, zones)
-    quotas = amounts.quotas(flows)
-    rules = amounts.permissions, Neighbourhood(np.ones(3)), seed
+    zone_flows = ZoneFlows.of(costs, permissions, flows.astype(float), index, zones)
+    quotas = zone_flows.quotas(flows)
+    rules = zone_flows.permissions, Neighbourhood(np.ones(3)), seed
     end = allocate(start, costs, quotas, *rules, per_group=True)
     counted = np.zeros((zones + 1, 3, 3), int)
     np.add.at(counted, (np.minimum(index, zones)[mapped], start[mapped], end[mapped]), 1)
     assert np.array_equal(counted.sum(axis=0), flows)
-    assert np.array_equal(counted, amounts.per_zone(quotas))
+    assert np.array_equal(counted, zone_flows.per_zone(quotas))
     assert permissions.permitted[permissions.group[mapped], end[mapped]].all()
 
 
@@ -75,10 +74,10 @@ def test_more_groups_than_sixteen_bits_can_number():
     start, index = np.uint8(columns % 2), np.uint16(rows * 150 + columns // 4)
     flows, costs = np.array([[80_000, 10_000], [0, 90_000]]), np.ones((300, 600, 2), np.uint16)
     permissions = Permissions.of(start, np.ones((2, 2), bool))
-    amounts = Amounts.of(costs, permissions, flows.astype(float), index, 45_000)
-    rules = amounts.permissions, Neighbourhood(np.ones(2)), 0
-    end = allocate(start, costs, amounts.quotas(flows), *rules, per_group=True)
-    assert len(amounts.zone) == 90_000
+    zone_flows = ZoneFlows.of(costs, permissions, flows.astype(float), index, 45_000)
+    rules = zone_flows.permissions, Neighbourhood(np.ones(2)), 0
+    end = allocate(start, costs, zone_flows.quotas(flows), *rules, per_group=True)
+    assert len(zone_flows.zone) == 90_000
     assert np.bincount(np.bincount(index[end != start], minlength=45_000)).tolist() == [
         35_000,
         10_000,
@@ -86,11 +85,11 @@ def test_more_groups_than_sixteen_bits_can_number():
 
 
 def keys(folder, maps=MAPS, **change):
-    found = project(
+    settings = project(
         folder, maps, classes=NAMES, cropland=1, drivers=raster(folder / "d.tif", DRIVER)
     )
-    found["change"] |= change
-    return found | {"zones": STRIPS}
+    settings["change"] |= change
+    return settings | {"zones": STRIPS}
 
 
 def built(change, scenario="baseline", year=2020):
@@ -99,14 +98,14 @@ def built(change, scenario="baseline", year=2020):
 
 
 def test_given_probabilities_are_summed_and_without_quotas_the_best_zone_takes_all(tmp_path):
-    chances = raster(
+    probabilities = raster(
         tmp_path / "p.tif", np.repeat(np.float32([0.02, 0.01]), [20, 60]) * np.ones((60, 1))
     )
     maps = {year: np.ones((60, 80), np.uint8) for year in (2005, 2010)}
     maps[2010][:2] = 3
     free = {"free": {"zone_quotas": False, "neighbourhood_weights": {"built": 0}, "patch_seeds": 1}}
     change = gengdi.compute(
-        keys(tmp_path, maps, model="auto", probabilities={"built": chances}, scenarios=free)
+        keys(tmp_path, maps, model="auto", probabilities={"built": probabilities}, scenarios=free)
     ).change
     assert built(change).sum() == built(change, "free").sum() == built(change, "free")[0]
     assert built(change)[0] / built(change)[1] == pytest.approx(1.85, abs=0.15)

@@ -16,13 +16,13 @@ ZONE = shapes([box(CORNER[0].start, CORNER[1].start, CORNER[0].stop, CORNER[1].s
 
 def keys(folder, **change):
     pull = raster(folder / "pull.tif", DRIVER)
-    found = project(folder, MAPS, classes=NAMES, cropland=1, drivers=pull)
-    found["change"] |= {"years": [2015, 2020]} | change
-    return found | {"zones": HALVES}
+    settings = project(folder, MAPS, classes=NAMES, cropland=1, drivers=pull)
+    settings["change"] |= {"years": [2015, 2020]} | change
+    return settings | {"zones": HALVES}
 
 
-def simulate(own, *names):
-    change = gengdi.compute(own).change
+def simulate(settings, *names):
+    change = gengdi.compute(settings).change
     return [
         [change.map(year, name).values for year in (2015, 2020)] for name in ("baseline", *names)
     ]
@@ -66,13 +66,18 @@ def test_a_plan_beyond_the_demand_raises_a_projection_and_is_refused_by_a_table(
 
 
 def test_restrictions_outrank_the_plan_and_clashes_are_refused(tmp_path):
-    top, order = shapes([box(0, 0, 10, 80)]), {"path": shapes([box(5, 0, 12, 20)]), "to": "built"}
-    results = gengdi.compute(keys(tmp_path, restricted=top, required=order))
+    top, required = (
+        shapes([box(0, 0, 10, 80)]),
+        {"path": shapes([box(5, 0, 12, 20)]), "to": "built"},
+    )
+    results = gengdi.compute(keys(tmp_path, restricted=top, required=required))
     end = results.change.map(2020).values
     assert np.array_equal(end[:10], START[:10]) and (end[10:12, :20] == 3).all()
     assert "may not become 3 (built)" in said(results.inputs)
-    assert "are to be both" in refusal(keys(tmp_path, required=[order, order | {"to": "grass"}]))
-    assert "must name one class" in refusal(keys(tmp_path, required=order | {"to": [1, 2]}))
+    assert "are to be both" in refusal(
+        keys(tmp_path, required=[required, required | {"to": "grass"}])
+    )
+    assert "must name one class" in refusal(keys(tmp_path, required=required | {"to": [1, 2]}))
     assert "required.0.to: is required" in refusal(keys(tmp_path, required=top))
 
 
@@ -98,7 +103,7 @@ def test_a_seed_starts_a_town_that_then_grows(tmp_path):
 
 
 def roads(*columns):
-    return shapes([box(0, own + 0.4, 60, own + 0.6) for own in columns])
+    return shapes([box(0, column + 0.4, 60, column + 0.6) for column in columns])
 
 
 def test_a_planned_road_draws_growth_from_its_year_and_the_old_ones_stay(tmp_path):
@@ -108,42 +113,42 @@ def test_a_planned_road_draws_growth_from_its_year_and_the_old_ones_stay(tmp_pat
         2000 + 5 * n: np.uint8(1 + 2 * ((scattered < 0.3) | near & (draws < 0.1 * n)))
         for n in range(3)
     }
-    own = project(tmp_path, maps, drivers={"path": roads(15), "name": "roads"})
+    settings = project(tmp_path, maps, drivers={"path": roads(15), "name": "roads"})
     ring = {"path": roads(60), "name": "Roads", "year": 2015}
-    own["change"] |= {"years": [2015, 2020], "scenarios": {"ring": {"planned": ring}}}
-    own["change"]["restricted"] = shapes([box(0, 0, 60, 30)])
-    distances = gengdi.check(own).change.scenarios[1].rules.plan.drivers[0]
+    settings["change"] |= {"years": [2015, 2020], "scenarios": {"ring": {"planned": ring}}}
+    settings["change"]["restricted"] = shapes([box(0, 0, 60, 30)])
+    distances = gengdi.check(settings).change.scenarios[1].rules.plan.drivers[0]
     assert distances.in_year(2014).values[:, :][0, [15, 60]] == pytest.approx([0, 4500], abs=1)
     assert distances.in_year(2015).values[:, :][0, [15, 60]].tolist() == [0, 0]
-    free, planned = simulate(own, "ring")
+    free, planned = simulate(settings, "ring")
     assert np.array_equal(planned[0], free[0])
     assert (planned[1][:, 56:65] == 3).sum() > 10 + (free[1][:, 56:65] == 3).sum()
-    own["change"]["scenarios"]["ring"]["planned"] = ring | {"name": "rails"}
-    assert "no driver is named rails; land.drivers has roads" in refusal(own)
+    settings["change"]["scenarios"]["ring"]["planned"] = ring | {"name": "rails"}
+    assert "no driver is named rails; land.drivers has roads" in refusal(settings)
 
 
 def test_a_later_version_of_a_driver_reaches_the_forecast_and_no_test(tmp_path):
     def run(later):
-        own = keys(tmp_path) | {"reserve": {"model": "logistic"}}
-        first = {"path": own["land"]["drivers"], "name": "pull", "year": 2000}
-        own["land"]["drivers"] = [
+        settings = keys(tmp_path) | {"reserve": {"model": "logistic"}}
+        first = {"path": settings["land"]["drivers"], "name": "pull", "year": 2000}
+        settings["land"]["drivers"] = [
             first | {"path": raster(tmp_path / "b.tif", later), "year": 2010},
             first,
         ]
-        return gengdi.compute(own)
+        return gengdi.compute(settings)
 
     same, turned = run(DRIVER), run(DRIVER[::-1].copy())
     assert np.array_equal(same.change.validation.outcomes, turned.change.validation.outcomes)
     assert same.reserve.next_period == turned.reserve.next_period
     assert not np.array_equal(same.change.map(2020), turned.change.map(2020))
-    own = keys(tmp_path)
-    own["land"]["drivers"] = {"path": own["land"]["drivers"], "year": 2010}
-    assert "Give it the `name` of its earlier version" in refusal(own)
-    own["land"]["drivers"] = [
+    settings = keys(tmp_path)
+    settings["land"]["drivers"] = {"path": settings["land"]["drivers"], "year": 2010}
+    assert "Give it the `name` of its earlier version" in refusal(settings)
+    settings["land"]["drivers"] = [
         tmp_path / "pull.tif",
         {"path": roads(3), "name": "pull", "year": 2015},
     ]
-    assert "numbers and shapes" in refusal(own)
+    assert "numbers and shapes" in refusal(settings)
 
 
 def zone_table(names=("西乡", "0102"), gains=(150, 0)):
@@ -177,11 +182,11 @@ def test_a_faulty_table_per_zone_is_refused(tmp_path, table, cause):
 
 
 def test_demand_by_zone_carries_on_each_zones_own_trend(tmp_path):
-    own = keys(tmp_path, demand="trend", demand_by_zone=True)
-    own["zones"] = shapes([box(0, 0, 60, 40), box(0, 40, 50, 80)], name=["west", "east"])
-    ((early, late),) = simulate(own)
+    settings = keys(tmp_path, demand="trend", demand_by_zone=True)
+    settings["zones"] = shapes([box(0, 0, 60, 40), box(0, 40, 50, 80)], name=["west", "east"])
+    ((early, late),) = simulate(settings)
     for at in (np.s_[:, :40], np.s_[:50, 40:]):
-        built = [(each[at] == 3).sum() for each in MAPS.values()]
+        built = [(classes[at] == 3).sum() for classes in MAPS.values()]
         assert (late[at] == 3).sum() == pytest.approx(built[2] + built[2] - built[0], abs=1)
     assert np.array_equal(late[50:, 40:], START[50:, 40:])
     assert (late[early == 3] == 3).all()
@@ -212,16 +217,16 @@ def test_a_tables_rows_between_count_and_other_years_leave_room_for_the_plan(tmp
     first, _ = gengdi.check(keys(tmp_path, demand=table, **plan)).change.scenarios[0].stages
     assert first.parts[0].flows[:2, 2].sum() == 10
     plan["required"] = {"path": ZONE, "to": 3, "year": 2019}
-    own = keys(tmp_path, demand=table[1:], **plan)
-    assert gengdi.check(own).change.scenarios[0].stages[0].parts[0].flows[:2, 2].sum() < 35
-    assert totals(gengdi.compute(own).change.map(2020).values) == rows[1][1:]
+    settings = keys(tmp_path, demand=table[1:], **plan)
+    assert gengdi.check(settings).change.scenarios[0].stages[0].parts[0].flows[:2, 2].sum() < 35
+    assert totals(gengdi.compute(settings).change.map(2020).values) == rows[1][1:]
     late = gengdi.check(keys(tmp_path, encouraged=plan["encouraged"] | {"year": 2020}))
     assert "starts too late to act by 2020" in said(late)
 
 
 def test_versions_of_a_zoning_layer_keep_their_categories(tmp_path):
     thirds = [box(0, 0, 60, 20), box(0, 20, 60, 40), box(0, 40, 60, 80)]
-    own = keys(
+    settings = keys(
         tmp_path,
         planned={
             "path": shapes(thirds[:1], use=["Town"]),
@@ -232,24 +237,24 @@ def test_versions_of_a_zoning_layer_keep_their_categories(tmp_path):
     )
     layer = {"path": shapes(thirds, use=["farm", "park", "town"]), "field": "use"}
     later = layer | {"path": shapes(thirds, use=["park", "park", "town"]), "year": 2005}
-    own["land"]["drivers"] = [layer | {"year": 2000}, later, layer | {"year": 2010}]
-    (driver,) = gengdi.check(own).change.scenarios[0].rules.plan.drivers
-    found = [
+    settings["land"]["drivers"] = [layer | {"year": 2000}, later, layer | {"year": 2010}]
+    (driver,) = gengdi.check(settings).change.scenarios[0].rules.plan.drivers
+    categories = [
         driver.in_year(year).values[:, :][0, [10, 30, 50]].tolist()
         for year in (2000, 2005, 2010, 2015)
     ]
-    assert found == [[0, 1, 2], [1, 1, 2], [0, 1, 2], [2, 1, 2]]
+    assert categories == [[0, 1, 2], [1, 1, 2], [0, 1, 2], [2, 1, 2]]
 
 
 def test_a_table_per_zone_with_its_own_header_merged_years_and_a_total(tmp_path):
     table = zone_table().rename(columns={"乡镇": "XZQMC"}).astype(object)
     table.loc[2] = ["合 计", "", *table[[1, 2, 3]].sum()]
     table.loc[1, "年份"] = ""
-    found, clean = (
-        gengdi.check(keys(tmp_path, years=2020, demand=own)).change.scenarios[0]
-        for own in (table, zone_table())
+    untidy, clean = (
+        gengdi.check(keys(tmp_path, years=2020, demand=demand)).change.scenarios[0]
+        for demand in (table, zone_table())
     )
-    assert found.is_by_zone and np.array_equal(found.flows[2020], clean.flows[2020])
+    assert untidy.is_by_zone and np.array_equal(untidy.flows[2020], clean.flows[2020])
 
 
 def test_every_run_meets_a_table_per_zone(tmp_path):
@@ -261,5 +266,5 @@ def test_row_numbers_that_resemble_zone_codes_make_no_table_per_zone(tmp_path):
     table = pd.DataFrame(
         [[n, 2010 + 5 * n, *totals(START)] for n in (1, 2)], columns=["no.", "year", 1, 2, 3]
     )
-    own = keys(tmp_path, demand=table) | {"zones": HALVES.assign(name=[1, 2])}
-    assert not gengdi.check(own).change.scenarios[0].is_by_zone
+    settings = keys(tmp_path, demand=table) | {"zones": HALVES.assign(name=[1, 2])}
+    assert not gengdi.check(settings).change.scenarios[0].is_by_zone

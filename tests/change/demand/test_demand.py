@@ -37,9 +37,9 @@ def test_markov_is_right_for_any_horizon(years):
     "matrix", [[[0, 1], [1, 0]], [[0, 1], [0, 1]], [[0.9, 0.1, 0], [0, 0.9, 0.1], [0, 0, 1]]]
 )
 def test_a_matrix_without_an_exact_root_still_gives_probabilities(matrix):
-    found = markov.power(np.array(matrix, float), 1.4)
-    assert (found >= 0).all()
-    assert np.allclose(found.sum(axis=1), 1)
+    powered = markov.power(np.array(matrix, float), 1.4)
+    assert (powered >= 0).all()
+    assert np.allclose(powered.sum(axis=1), 1)
 
 
 def test_markov_and_trend_by_hand():
@@ -75,8 +75,8 @@ def test_a_scenario_scales_one_flow_and_keeps_the_others(tmp_path):
 def test_a_scenario_adds_to_the_restricted_areas(tmp_path):
     north, south = shapes([box(0, 0, 5, 50)]), shapes([box(35, 0, 40, 50)])
     scenarios = {"more": {"restricted": south}, "none": {"restricted": []}}
-    found = gengdi.check(planned(tmp_path, restricted=north, scenarios=scenarios)).change.scenarios
-    closed = [(each.permissions.closed_to([0]) & (MAPS[2010] != 1)).any(axis=1) for each in found]
+    plans = gengdi.check(planned(tmp_path, restricted=north, scenarios=scenarios)).change.scenarios
+    closed = [(plan.permissions.closed_to([0]) & (MAPS[2010] != 1)).any(axis=1) for plan in plans]
     assert [np.flatnonzero(rows).tolist() for rows in closed] == [
         [*range(5)],
         [*range(5), *range(35, 40)],
@@ -137,8 +137,8 @@ def test_demand_that_cannot_be_met_names_the_class_and_the_shortfall(tmp_path):
 
 def test_a_class_may_have_to_lose_and_gain(tmp_path):
     demand = table(LAST[0], LAST[1] - 300, LAST[2] + 300)
-    found = flows(planned(tmp_path, demand=demand, allowed={2: 1, 1: 3, 3: []}))
-    assert (found[1, 0], found[0, 2], found[1, 2]) == (300, 300, 0)
+    moved = flows(planned(tmp_path, demand=demand, allowed={2: 1, 1: 3, 3: []}))
+    assert (moved[1, 0], moved[0, 2], moved[1, 2]) == (300, 300, 0)
 
 
 def test_a_restriction_never_undoes_a_scaled_flow(tmp_path):

@@ -36,9 +36,9 @@ def net(flows, position=0):
 
 @pytest.mark.parametrize("step", [1, 2, 5, 10, 20])
 def test_a_steady_loss_goes_on_however_the_maps_are_spaced(tmp_path, step):
-    found = flows(tmp_path, steady(range(2000, 2021, step)))
-    assert found[0, 2] == pytest.approx(10 * YEARLY_LOSS, rel=0.07)
-    assert found.sum() - np.trace(found) == found[0, 2]
+    moved = flows(tmp_path, steady(range(2000, 2021, step)))
+    assert moved[0, 2] == pytest.approx(10 * YEARLY_LOSS, rel=0.07)
+    assert moved.sum() - np.trace(moved) == moved[0, 2]
 
 
 @pytest.mark.parametrize(
@@ -72,10 +72,10 @@ def test_the_markov_chain_is_thrown_by_the_same_map(tmp_path):
 
 def test_flicker_on_every_map_hides_no_trend_and_does_not_add_up(tmp_path):
     maps = steady(range(2000, 2021, 2), flicker=0.03)
-    found = flows(tmp_path, maps)
-    assert net(found, 2) == pytest.approx(10 * YEARLY_LOSS, rel=0.15)
+    moved = flows(tmp_path, maps)
+    assert net(moved, 2) == pytest.approx(10 * YEARLY_LOSS, rel=0.15)
     exchanged = ((maps[2010] == 1) & (maps[2020] == 2)).sum()
-    assert found[0, 1] == pytest.approx(exchanged, rel=0.25)
+    assert moved[0, 1] == pytest.approx(exchanged, rel=0.25)
 
 
 def test_a_trend_that_repeats_shows_through_the_flicker_of_its_own_classes(tmp_path):
@@ -108,9 +108,9 @@ def surveys(*digits):
 @pytest.mark.parametrize("digits", [(3, 3, 4), (3, 4, 4)])
 def test_a_period_between_two_surveys_is_no_trend(digits):
     inputs = gengdi.check(surveys(*digits))
-    (found,) = inputs.change.scenarios[0].flows.values()
+    (moved,) = inputs.change.scenarios[0].flows.values()
     cropland, built = (inputs.land.legend.roles[role][0] for role in ("cropland", "built"))
-    assert 7 <= found[cropland, built] == found.sum() - np.trace(found) <= 10
+    assert 7 <= moved[cropland, built] == moved.sum() - np.trace(moved) <= 10
     assert "definitions changed" in said(inputs)
 
 

@@ -11,9 +11,9 @@ from sklearn.svm import SVC
 import gengdi
 from gengdi.change.allocation import msvm_kernel as kernel
 from gengdi.change.allocation.cars_kernel import STEPS_PER_NAT
-from gengdi.change.allocation.msvm import Automaton
-from gengdi.change.models.msvm.fitting import fit_machines, search
-from gengdi.change.models.msvm.svm import Machines, couple
+from gengdi.change.allocation.msvm import MsvmAllocator
+from gengdi.change.models.msvm.fitting import fit_svm, grid_search
+from gengdi.change.models.msvm.svm import OneVsOneSVM, couple
 from gengdi.change.suitability.scoring import Suitability
 from gengdi.runtime import threads
 
@@ -26,13 +26,13 @@ QUICK = {"c": 8, "gamma": 0.5, "samples": 1200, "pace": 0.1}
 
 def peer(cells, c, gamma):
     with warnings.catch_warnings(action="ignore"):
-        own = SVC(C=c, gamma=gamma, probability=True, decision_function_shape="ovo", random_state=0)
-        own.fit(POINTS.T[:cells], LABELS[:cells])
-        return own, own.predict_proba(POINTS.T), own.probA_, own.probB_
+        svc = SVC(C=c, gamma=gamma, probability=True, decision_function_shape="ovo", random_state=0)
+        svc.fit(POINTS.T[:cells], LABELS[:cells])
+        return svc, svc.predict_proba(POINTS.T), svc.probA_, svc.probB_
 
 
 @pytest.mark.parametrize(("c", "gamma"), [(4, 0.5), (32768, 0.03125)])
-def test_with_its_machines_the_probabilities_are_scikit_learns(c, gamma):
+def test_with_its_support_vectors_the_probabilities_are_scikit_learns(c, gamma):
     fitted, expected, slopes, offsets = peer(300, c, gamma)
     of_class = np.repeat(range(4), fitted.n_support_)
     weights = [
@@ -41,13 +41,13 @@ def test_with_its_machines_the_probabilities_are_scikit_learns(c, gamma):
         for j in range(i + 1, 4)
     ]
     lines = -slopes[:, None] * weights, -slopes * fitted.intercept_ - offsets
-    found = Machines(4, gamma, fitted.support_vectors_, *lines).chances(POINTS).T
-    assert abs(found - expected).max() < 0.003  # LIBSVM stops its coupling at about this error
+    predicted = OneVsOneSVM(4, gamma, fitted.support_vectors_, *lines).probabilities(POINTS).T
+    assert abs(predicted - expected).max() < 0.003  # LIBSVM stops its coupling at about this error
 
 
 def test_fitted_alike_the_probabilities_are_near_scikit_learns():
-    found = fit_machines(POINTS, LABELS, 4, 0.5).chances(POINTS).T
-    assert abs(found - peer(1600, 4, 0.5)[1]).mean() < 0.005
+    predicted = fit_svm(POINTS, LABELS, 4, 0.5).probabilities(POINTS).T
+    assert abs(predicted - peer(1600, 4, 0.5)[1]).mean() < 0.005
 
 
 @given(st.lists(st.floats(0.01, 1), min_size=2, max_size=7))
@@ -59,29 +59,29 @@ def test_coupling_recovers_probabilities_that_agree(weights):
 
 def test_the_search_rejects_kernels_that_are_too_narrow_or_too_wide():
     rings = (np.hypot(*POINTS[:, :400]) > 1.1).astype(int)
-    assert search(POINTS[:, :400], rings, [8], [1e-4, 1, 1e4]) == (8, 1)
+    assert grid_search(POINTS[:, :400], rings, [8], [1e-4, 1, 1e4]) == (8, 1)
 
 
 def test_a_class_of_one_cell_does_not_break_the_fit():
-    chances = fit_machines(POINTS[:, :50], np.r_[2, LABELS[:49] % 2], 1, 1).chances(POINTS)
-    assert np.allclose(chances.sum(axis=0), 1)
-    assert chances[2].mean() < 0.15
+    probabilities = fit_svm(POINTS[:, :50], np.r_[2, LABELS[:49] % 2], 1, 1).probabilities(POINTS)
+    assert np.allclose(probabilities.sum(axis=0), 1)
+    assert probabilities[2].mean() < 0.15
 
 
 @pytest.mark.parametrize(("p", "alpha"), [(0.3, 1), (0.2, 2), (0.9, 1)])
 def test_a_cell_passes_the_threshold_as_often_as_the_formula_says(p, alpha):
     cells = np.arange(100_000)
-    chances = np.tile(np.float32([0, p, 0]), (len(cells), 1))
+    probabilities = np.tile(np.float32([0, p, 0]), (len(cells), 1))
     picks = kernel.draw_classes(
-        chances, cells, np.zeros(len(cells), np.uint8), 0.8, alpha, np.uint64(1)
+        probabilities, cells, np.zeros(len(cells), np.uint8), 0.8, alpha, np.uint64(1)
     )
     assert picks.mean() == pytest.approx(np.exp(-(max(0.8 / p - 1, 0) ** (1 / alpha))), abs=0.005)
 
 
 def keys(folder, maps=MAPS, **change):
-    found = project(folder, maps, drivers=raster(folder / "pull.tif", DRIVER), classes=NAMES)
-    found["change"] |= {"model": "msvm", "allocation": "msvm", "msvm": QUICK} | change
-    return found
+    settings = project(folder, maps, drivers=raster(folder / "pull.tif", DRIVER), classes=NAMES)
+    settings["change"] |= {"model": "msvm", "allocation": "msvm", "msvm": QUICK} | change
+    return settings
 
 
 def test_only_changed_neighbourhoods_are_evaluated_and_the_map_is_the_same(tmp_path, monkeypatch):
@@ -90,28 +90,30 @@ def test_only_changed_neighbourhoods_are_evaluated_and_the_map_is_the_same(tmp_p
     suitability = Suitability.learn(land, scenario.model, 0)
 
     def run():
-        own, now = (
-            Automaton(suitability, land, scenario.permissions, scenario.settings.msvm),
+        allocator, current = (
+            MsvmAllocator(suitability, land, scenario.permissions, scenario.settings.msvm),
             land.last.copy(),
         )
-        asked, costs = [], own.costs
-        own.costs = lambda classes, which: asked.append(len(which)) or costs(classes, which)
-        list(islice(own.iterate(now, 0.8, 0), 80))
-        return now, own, sum(asked)
+        asked, costs = [], allocator.costs
+        allocator.costs = lambda classes, which: asked.append(len(which)) or costs(classes, which)
+        list(islice(allocator.iterate(current, 0.8, 0), 80))
+        return current, allocator, sum(asked)
 
-    now, lazy, few = run()
+    current, lazy, few = run()
     monkeypatch.setattr(kernel, "mark_around", lambda stale, *_: stale.fill(True))
     again, _, many = run()
-    assert (now != land.last).sum() > 100
-    assert np.array_equal(now, again)
+    assert (current != land.last).sum() > 100
+    assert np.array_equal(current, again)
     assert few < many / 1.5
 
-    # Its own neighbour counts are those that the machines learned from, and follow the map.
+    # The allocator's neighbour counts are those that the SVM was trained on, and follow the map.
     every = np.arange(len(lazy.cells))
-    past = Automaton(suitability, land.until(2005), scenario.permissions, scenario.settings.msvm)
+    past = MsvmAllocator(
+        suitability, land.until(2005), scenario.permissions, scenario.settings.msvm
+    )
     expected = suitability.costs(land.until(2005)).reshape(-1, 3).astype(int)
     assert abs(past.costs(land.maps[2005], every) - expected).max() < 0.05 * STEPS_PER_NAT
-    assert not np.array_equal(lazy.costs(now, every), lazy.costs(land.last, every))
+    assert not np.array_equal(lazy.costs(current, every), lazy.costs(land.last, every))
 
 
 @pytest.mark.parametrize("years", [(2000, 2005), (2000, 2005, 2010)])
@@ -132,7 +134,7 @@ def test_the_automaton_forecasts_a_synthetic_rule_without_demand(tmp_path, years
 
 
 def test_the_automaton_obeys_the_plan_on_any_number_of_threads(tmp_path):
-    own = keys(
+    settings = keys(
         tmp_path,
         years=[2015, 2020],
         msvm=QUICK | {"threshold": 0.5, "iterations": 20},
@@ -140,7 +142,7 @@ def test_the_automaton_obeys_the_plan_on_any_number_of_threads(tmp_path):
         required={"path": shapes([box(0, 70, 5, 80)]), "to": "built", "year": 2018},
         allowed={"grass": "built"},
     )
-    change = gengdi.compute(own).change
+    change = gengdi.compute(settings).change
     early, late, start = change.map(2015).values, change.map(2020).values, MAPS[2010]
     assert np.array_equal(late[:, :30], start[:, :30])
     assert not ((start == 2) & (late == 1)).any()
@@ -151,7 +153,7 @@ def test_the_automaton_obeys_the_plan_on_any_number_of_threads(tmp_path):
         20,
     )
     with threads.limited(3):
-        assert np.array_equal(gengdi.compute(own).change.map(2020), late)
+        assert np.array_equal(gengdi.compute(settings).change.map(2020), late)
 
 
 def test_settings_that_the_automaton_would_ignore_are_refused(tmp_path):

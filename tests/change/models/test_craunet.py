@@ -7,13 +7,13 @@ from made import county, noise, project, raster, read
 from torch import nn
 
 import gengdi
-from gengdi.change.models.craunet import training
-from gengdi.change.models.craunet.channels import Cube
-from gengdi.change.models.craunet.model import Trained
+from gengdi.change.models.craunet import model as craunet
+from gengdi.change.models.craunet.channels import InputEncoder
+from gengdi.change.models.craunet.model import CraunetModel
 from gengdi.change.models.craunet.network import CoordinateAttention, Craunet
-from gengdi.change.models.craunet.task import GrowthLesson
-from gengdi.change.models.settings import CraunetSettings
-from gengdi.change.suitability.interface import Record
+from gengdi.change.models.craunet.task import GrowthTask
+from gengdi.change.settings import ChangeSettings
+from gengdi.change.suitability.interface import TrainingData
 from gengdi.change.suitability.scoring import Suitability
 from gengdi.land.maps import keep
 from gengdi.learn.checkpoints import Checkpoints
@@ -25,10 +25,10 @@ CPU = torch.device("cpu")
 SMALL = {"width": 8, "tile": 64}
 
 
-def record_of(tmp_path, shape=(150, 170)):
+def training_data(tmp_path, shape=(150, 170)):
     maps, driver = county(shape)
     land = gengdi.check(project(tmp_path, maps, drivers=raster(tmp_path / "d.tif", driver))).land
-    return Record(land, [land.maps[2005], land.last], 0, Checkpoints(), 1)
+    return TrainingData(land, [land.maps[2005], land.last], 0, Checkpoints(), 1)
 
 
 @pytest.mark.parametrize("aspp", [True, False])
@@ -37,12 +37,14 @@ def test_every_variant_has_finite_gradients_and_folds_to_the_same_function(aspp,
     torch.manual_seed(0)
     network = channels_last(Craunet(5, 3, 16, aspp, attention))
     nn.init.normal_(network.head.weight)
-    cubes = np.float32(noise((4, 5, 128, 128), 0, 0))
+    inputs = np.float32(noise((4, 5, 128, 128), 0, 0))
     with torch.autocast("cpu", enabled=training_dtype(CPU) != torch.float32):
-        scores = apply(network, cubes)
+        scores = apply(network, inputs)
     scores.float().square().mean().backward()
-    assert all(own.grad.isfinite().all() and own.grad.any() for own in network.parameters())
-    assert torch.allclose(apply(folded(network), cubes), apply(network.eval(), cubes), atol=1e-3)
+    assert all(
+        weights.grad.isfinite().all() and weights.grad.any() for weights in network.parameters()
+    )
+    assert torch.allclose(apply(folded(network), inputs), apply(network.eval(), inputs), atol=1e-3)
 
 
 def test_attention_is_a_weight_per_row_times_a_weight_per_column():
@@ -55,18 +57,18 @@ def test_attention_is_a_weight_per_row_times_a_weight_per_column():
 class Disagreeing(nn.Conv2d):
     """Passes the map on, with an offset of its own for each square."""
 
-    def forward(self, cube):
-        return cube[:, :3] + self.weight.sum() * (cube[:, -1].sum() % 1)
+    def forward(self, inputs):
+        return inputs[:, :3] + self.weight.sum() * (inputs[:, -1].sum() % 1)
 
 
 def test_squares_join_without_seams_whatever_the_tiles(tmp_path):
-    record = record_of(tmp_path)
-    land, network = record.land, Disagreeing(1, 1, 1)
-    trained = Trained(network, Cube.fit(record), 64, None)
+    data = training_data(tmp_path)
+    land, network = data.land, Disagreeing(1, 1, 1)
+    trained = CraunetModel(network, InputEncoder.fit(data), 64, None)
 
     def offsets(tile):
-        found = trained.reader(land, tile)(*np.indices(tile.shape))
-        return found - (land.last[tile.window] == np.arange(3)[:, None, None])
+        logits = trained.logit_reader(land, tile)(*np.indices(tile.shape))
+        return logits - (land.last[tile.window] == np.arange(3)[:, None, None])
 
     nn.init.zeros_(network.weight)
     assert abs(offsets(Tile(0, 0, 150, 170))).max() < 1e-6
@@ -77,23 +79,23 @@ def test_squares_join_without_seams_whatever_the_tiles(tmp_path):
     assert np.allclose(offsets(part)[0], whole[part.window], atol=1e-6)
 
 
-@pytest.mark.parametrize("hidden", ["watched", "held out"])
+@pytest.mark.parametrize("hidden", ["validation", "held out"])
 def test_hidden_outcomes_do_not_reach_the_loss(tmp_path, hidden):
-    record, east = record_of(tmp_path), np.indices((150, 170))[1] > 90
-    cube, torch_network = Cube.fit(record), nn.Conv2d(8, 3, 1)
-    watched = GrowthLesson(record, cube, 64, 4)._watched
+    data, east = training_data(tmp_path), np.indices((150, 170))[1] > 90
+    encoder, torch_network = InputEncoder.fit(data), nn.Conv2d(8, 3, 1)
+    is_validation = GrowthTask(data, encoder, 64, 4)._is_validation
 
     def loss(shift):
-        area = watched if hidden == "watched" else east
-        ends = [np.where(area, (end + shift) % 3, end) for end in record.outcomes]
-        own = replace(
-            record, outcomes=ends if hidden == "watched" else [keep(e, ~east) for e in ends]
+        area = is_validation if hidden == "validation" else east
+        ends = [np.where(area, (end + shift) % 3, end) for end in data.ends]
+        shifted = replace(
+            data, ends=ends if hidden == "validation" else [keep(e, ~east) for e in ends]
         )
-        lesson = GrowthLesson(own, cube, 64, 4)
-        lesson._rates = torch.zeros_like(lesson._rates)
-        return lesson.loss(torch_network, np.random.default_rng(0), hidden != "watched")[0].item()
+        task = GrowthTask(shifted, encoder, 64, 4)
+        task._rates = torch.zeros_like(task._rates)
+        return task.loss(torch_network, np.random.default_rng(0), hidden != "validation")[0].item()
 
-    assert 0.05 < watched.mean() < 0.2
+    assert 0.05 < is_validation.mean() < 0.2
     assert loss(0) == loss(1)
 
 
@@ -109,21 +111,21 @@ def test_the_influence_map_finds_the_half_in_which_a_driver_acts(tmp_path):
     keys["change"] |= {"model": "craunet", "craunet": SMALL | {"epochs": 120}}
     inputs = gengdi.check(keys)
     learned = Suitability.learn(inputs.land, inputs.change.scenarios[0].model, 0)
-    found, idle = (own[:, :] for own in learned.influence().values())
-    assert found[west].mean() > 3 * max(found[~west].mean(), idle.mean())
-    assert next(iter(learned.evidence.contributions.overall)).name == "坡度"
+    acting, unrelated = (cells[:, :] for cells in learned.influence().values())
+    assert acting[west].mean() > 3 * max(acting[~west].mean(), unrelated.mean())
+    assert next(iter(learned.model.contributions.overall)).name == "坡度"
 
 
 def test_the_budget_covers_all_trainings_and_a_blend_takes_any_number_of_classes(
     tmp_path, monkeypatch
 ):
-    budgets, recipe = [], training.Recipe
+    budgets, recipe = [], craunet.Recipe
 
     def spy(optimizer, rate, seconds, steps, *rest):
         budgets.append(seconds)
         return recipe(optimizer, rate, seconds, 20, *rest)
 
-    monkeypatch.setattr(training, "Recipe", spy)
+    monkeypatch.setattr(craunet, "Recipe", spy)
     keys = project(
         tmp_path, drivers={"path": raster(tmp_path / "d.tif", county()[1]), "name": "坡度/%"}
     )
@@ -137,10 +139,12 @@ def test_the_budget_covers_all_trainings_and_a_blend_takes_any_number_of_classes
     )
 
 
-def test_a_finished_training_is_taken_up_and_not_repeated(tmp_path, monkeypatch):
-    record = replace(record_of(tmp_path, (40, 50)), checkpoints=Checkpoints(tmp_path / "kept"))
-    settings = CraunetSettings(**SMALL, epochs=10)
-    first = training.train(record, settings, None)
-    monkeypatch.delattr(GrowthLesson, "loss")
-    again = training.train(record, settings, None)
+def test_a_finished_training_is_resumed_and_not_repeated(tmp_path, monkeypatch):
+    data = replace(
+        training_data(tmp_path, (40, 50)), checkpoints=Checkpoints(tmp_path / "checkpoints")
+    )
+    settings = ChangeSettings(years=2020, craunet=SMALL | {"epochs": 10})
+    first = CraunetModel.learn(data, settings)
+    monkeypatch.delattr(GrowthTask, "loss")
+    again = CraunetModel.learn(data, settings)
     assert torch.equal(first.network.head.weight, again.network.head.weight)
