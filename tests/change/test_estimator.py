@@ -114,9 +114,8 @@ def test_plain_arrays_with_gaps_and_any_codes_are_left_as_they_are():
 
 def test_a_layer_without_georeferencing_takes_the_grid_of_the_maps(model):
     mask = np.indices(DRIVER.shape)[1] < 25
-    assert model.simulate(2020, restricted={"path": plain(mask), "value": 1}).equals(
-        model.simulate(2020, restricted=WEST)
-    )
+    by_mask = model.simulate(2020, restricted={"path": plain(mask), "value": 1, "to": "built"})
+    assert by_mask.equals(model.simulate(2020, restricted={"path": WEST, "to": "built"}))
 
 
 def test_a_saved_model_serves_the_estimator_and_the_step(tmp_path, land, model):

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.change.models.by_cell import CellModel
-from gengdi.change.models.msvm.fitting import fit_svm, grid_search
 from gengdi.change.models.msvm.svm import OneVsOneSVM
 from gengdi.change.models.settings import MsvmSettings
 from gengdi.change.settings import ChangeSettings
@@ -58,6 +57,9 @@ class Msvm:
         self._factors = np.ones((classes, classes), np.float32)
 
     def fit(self, features: Matrix, labels: NDArray[Any], log_prior: Matrix) -> None:
+        # Every run imports this module, and scikit-learn is slow to import.
+        from gengdi.change.models.msvm.fitting import fit_svm, grid_search
+
         settings = self._settings
         order = np.random.default_rng(self._seed).permutation(len(labels))
         cells = order[: settings.samples]
