@@ -10,7 +10,7 @@ import numpy as np
 import rasterio
 from cases import CROPS, map_path, read
 from scipy.spatial import KDTree
-from soil_accuracy import spread
+from soil_accuracy import mean_and_range
 
 import gengdi
 from gengdi.crops.areas.estimation import StratifiedSample, adjust, allocate_sample
@@ -79,8 +79,10 @@ def ablation_rows(seeds: range) -> Iterator[list[str]]:
         "random forest": {"model": "forest"},
     }
     for title, keys in models.items():
-        by_measure = np.transpose([scores(WHEAT, crop_map(WHEAT, seed, **keys)) for seed in seeds])
-        yield [title, spread(by_measure[0]), spread(by_measure[1]), spread(by_measure[2], "+.1%")]
+        accuracy, f1, error = np.transpose(
+            [scores(WHEAT, crop_map(WHEAT, seed, **keys)) for seed in seeds]
+        )
+        yield [title, mean_and_range(accuracy), mean_and_range(f1), mean_and_range(error, "+.1%")]
 
 
 def area_rows() -> Iterator[list[str]]:
