@@ -34,7 +34,8 @@ def state():
         "working directory": os.getcwd(),
         "signal handlers": [signal.getsignal(number) for number in signal.Signals],
         "garbage collector": (gc.isenabled(), gc.get_threshold(), gc.get_freeze_count()),
-        "warning filters": warnings.filters,
+        # One filter stays, for a warning from gengdi's reading of rasters; see geo/io/gdal.py.
+        "warning filters": [entry for entry in warnings.filters if "gengdi" not in str(entry[3])],
         "logging": (logging.root.level, logging.root.handlers),
         "streams": (sys.stdout.errors, sys.stderr.errors),
         "random states": (
