@@ -17,7 +17,7 @@ from gengdi.crops.areas.estimation import StratifiedSample, adjust, allocate_sam
 from gengdi.crops.areas.small_area import adjust_zones
 from gengdi.crops.prepare.pansharpening import quality, reduced, sharpened
 from gengdi.geo.io.image import open_image
-from gengdi.geo.resample import nested, resampled
+from gengdi.geo.resample import resampled, snapped_to
 from gengdi.geo.settings import Layer
 from gengdi.runtime.tiles import Tile
 
@@ -195,7 +195,7 @@ def sharpening_rows() -> Iterator[list[str]]:
     image, pan = (
         open_image(Layer(path=CROPS / "pan_ms_pair" / n), n) for n in ("ms.tif", "pan.tif")
     )
-    image = nested(image, pan.grid)
+    image = snapped_to(image, pan.grid)
     small, small_pan = reduced(image, pan)
 
     def whole(source: Any) -> np.ndarray:

@@ -114,7 +114,7 @@ def crop_project(folder, image=None, labels=None, **crops):
     return {"crops": layers | {"bands": BANDS, "model": "forest"} | crops}
 
 
-def certain(zones):
+def exact_draws(zones):
     """Draws of the true loss and gain that are all as on the map."""
     return lambda year: Draws(*np.ones((2, 1, len(zones.names))))
 
@@ -124,7 +124,7 @@ def account_of(inputs, end, scores=None, closed=None, draws=None, later=None, **
     scores = np.ones(end.shape) if scores is None else scores
     closed = np.zeros(end.shape, bool) if closed is None else closed
     maps = {2020: end} | ({} if later is None else {2030: later})
-    scenario = ScenarioForecast("plan", maps, closed, draws or certain(inputs.zones))
+    scenario = ScenarioForecast("plan", maps, closed, draws or exact_draws(inputs.zones))
     return compute_balance(
         Ledger(inputs.land, inputs.zones, inputs.balance.ledger.parameters),
         UpstreamResults([scenario], inputs.screen, scores, **overlays),
@@ -149,7 +149,7 @@ def whole(cells):
     return cells[:, :]
 
 
-def said(inputs):
+def notes_text(inputs):
     return "\n".join(note.en for note in inputs.notes)
 
 

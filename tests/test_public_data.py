@@ -7,7 +7,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
-from made import read, said
+from made import notes_text, read
 
 import gengdi
 
@@ -59,8 +59,8 @@ def test_wuhan(public_land, tmp_path):
 
 def test_dongguan_with_its_missing_crs(public_land, tmp_path):
     results, _ = example("dongguan.toml", public_land, tmp_path)
-    assert "dg2006true.tif has no coordinate system" in said(results.inputs)
-    assert "another grid" not in said(results.inputs)
+    assert "dg2006true.tif has no coordinate system" in notes_text(results.inputs)
+    assert "another grid" not in notes_text(results.inputs)
     assert results.change.map(2011).rio.crs.to_epsg() == 32649
     assert results.change.validation.method == "blocks"
     assert results.change.validation.scores.simulated.figure_of_merit > 0.26
@@ -69,7 +69,7 @@ def test_dongguan_with_its_missing_crs(public_land, tmp_path):
 
 def test_wuhan_yearly_without_georeferencing(public_land, tmp_path):
     results, _ = example("wuhan_yearly.toml", public_land, tmp_path)
-    assert "lu_2020.tif has no georeferencing" in said(results.inputs)
+    assert "lu_2020.tif has no georeferencing" in notes_text(results.inputs)
     assert results.inputs.land.legend.codes == (0, 125, 250)
     assert results.inputs.zones.names == tuple(map(str, range(13)))
     assert results.change.validation.scores.simulated.figure_of_merit > 0.21

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
 from gengdi.core.commands import Command, Tools
+from gengdi.core.errors import InputError
 from gengdi.core.messages import Text
 from gengdi.core.settings import Settings
 from gengdi.land.settings import CommonSettings
@@ -26,6 +27,11 @@ if TYPE_CHECKING:
     from gengdi.report.scores import Score
 
 
+def _module_beside(value: object, name: str) -> Any:
+    """One of the seven modules of the step that defines this value's class."""
+    return import_module(f"..{name}", type(value).__module__)
+
+
 class Result:
     """What a step returns: a frozen dataclass of its findings, which describes itself as data.
 
@@ -33,24 +39,21 @@ class Result:
     which makes a result, imports neither.
     """
 
-    def _module(self, name: str) -> Any:
-        return import_module(f"..{name}", type(self).__module__)
-
     def held_out_scores(self) -> list[Score]:
         """Each model's score beside its naive baselines, for the console and the report."""
-        return list(self._module("report").scores(self))
+        return list(_module_beside(self, "report").scores(self))
 
     def console(self) -> list[Block]:
         """What the command prints after the scores."""
-        return list(self._module("report").console(self))
+        return list(_module_beside(self, "report").console(self))
 
     def sections(self, presentation: Presentation) -> list[Section]:
         """Its part of the report."""
-        return list(self._module("report").sections(self, presentation))
+        return list(_module_beside(self, "report").sections(self, presentation))
 
     def summary(self) -> dict[str, Any]:
         """Its entry in `summary.json`."""
-        return self._module("outputs").summary(self)
+        return _module_beside(self, "outputs").summary(self)
 
     def __repr__(self) -> str:
         scores = (score.sentence.en for score in self.held_out_scores())
@@ -96,7 +99,7 @@ class Context:
 class Step(ABC, Generic[S, P, R]):
     """From its settings `S` to a plan `P`, and on to a result `R`.
 
-    Every command loads every step, so each method imports the modules that do its work.
+    Every command loads every step, so the modules that do its work are imported on first use.
     """
 
     name: ClassVar[str]
@@ -104,6 +107,7 @@ class Step(ABC, Generic[S, P, R]):
     settings: type[S]
     command: ClassVar[Command | None] = None
     tools: ClassVar[Tools] = {}
+    needs_land: ClassVar[bool] = False
     runs_alone: ClassVar[bool] = True
     """Whether its section is enough to make a project."""
     writes_in_turn: ClassVar[bool] = False
@@ -111,26 +115,28 @@ class Step(ABC, Generic[S, P, R]):
 
     def settings_in(self, project: CommonSettings) -> S | None:
         """None if the project does not have this step. Raises if it lacks a section for it."""
-        return project.section(self.name)
+        if (settings := project.section(self.name)) and self.needs_land and not project.land:
+            raise InputError("land.required", section=self.name)
+        return settings
 
     def unused_keys(self, settings: S, project: CommonSettings) -> Iterable[str]:
         """The keys that nothing reads with these models. A note names those that are set."""
         return ()
 
-    @abstractmethod
     def open(self, settings: S, read: Reader) -> StepInputs[P]:
         """Reads the tables, and tells `read.needs` what the step asks of the land maps."""
+        return _module_beside(self, "inputs").Inputs(settings, read)
 
-    @abstractmethod
     def describe(self, plan: P) -> list[Block]:
         """What `gengdi check` prints."""
+        return list(_module_beside(self, "report").describe(plan))
+
+    def outputs(self, plan: P) -> Mapping[str, Writer[R]]:
+        """The files in the step's folder. They are known before training, to check the folder."""
+        return _module_beside(self, "outputs").outputs(plan)
 
     def resources(self, plan: P) -> Resources:
         return Resources()
 
     @abstractmethod
     def run(self, plan: P, context: Context) -> R: ...
-
-    @abstractmethod
-    def outputs(self, plan: P) -> Mapping[str, Writer[R]]:
-        """The files in the step's folder. They are known before training, to check the folder."""

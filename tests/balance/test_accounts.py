@@ -9,7 +9,18 @@ from affine import Affine
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from made import CRS, TRANSFORM, account_of, box, certain, project, raster, refusal, said, shapes
+from made import (
+    CRS,
+    TRANSFORM,
+    account_of,
+    box,
+    exact_draws,
+    notes_text,
+    project,
+    raster,
+    refusal,
+    shapes,
+)
 
 import gengdi
 from gengdi.balance.accounts import ACCOUNTS, AccountParameters
@@ -188,7 +199,7 @@ def test_the_ten_grades_of_another_standard_do_not_enter_the_capacity_formula(tm
     quality = {"path": shapes([box(0, 0, 4, 6)], 质量等级=[4]), "field": "质量等级"}
     table = pd.DataFrame({"zone": ["west", "east"], "新增耕地等级": [3, 4]})
     assert "GB/T 33469" in refusal(keys(tmp_path, {"quality": quality}))
-    assert "GB/T 33469" in said(gengdi.check(keys(tmp_path, {"zone_table": table})))
+    assert "GB/T 33469" in notes_text(gengdi.check(keys(tmp_path, {"zone_table": table})))
     scale = {"quality": quality, "worst_grade": 10, "grade_kg": 1000}
     assert gengdi.check(keys(tmp_path, scale)).balance.ledger.parameters.kg_per_ha(4) == 7000
 
@@ -286,7 +297,7 @@ def test_sums_close_for_any_maps(maps, zoning, scores, grades, shares, min_site_
         )
         screen = Screen(land, [], np.int32(start != 2))
         scenario = ScenarioForecast(
-            "plan", {2020: end}, np.zeros(start.shape, bool), certain(zones)
+            "plan", {2020: end}, np.zeros(start.shape, bool), exact_draws(zones)
         )
         return compute_balance(
             Ledger(land, zones, parameters), UpstreamResults([scenario], screen, scores)
@@ -350,7 +361,7 @@ def test_a_rule_without_data_is_never_passed_in_silence(tmp_path):
     screen = gengdi.check(keys(tmp_path, classes={3: "non-urban"}, water=[])).screen
     assert screen.not_applied == ["built", "forest", "slope", "red_line"]
     part = raster(tmp_path / "dem.tif", np.full((4, 3), 50.0))
-    assert "slope rule could not be applied to 10" in said(
+    assert "slope rule could not be applied to 10" in notes_text(
         gengdi.check(keys(tmp_path, elevation=part))
     )
     scaled = raster(tmp_path / "scaled.tif", np.linspace(0, 1, 24).reshape(4, 6))
@@ -393,4 +404,4 @@ def test_slopes_come_from_the_elevation_models_own_cells(tmp_path):
 def test_roles_from_names_are_said(tmp_path, name, eligible):
     inputs = gengdi.check(keys(tmp_path, classes=CLASSES | {2: name}))
     assert inputs.screen.eligible.any() == eligible
-    assert f"can be reserve: {f'2 ({name})' if eligible else 'none'}" in said(inputs)
+    assert f"can be reserve: {f'2 ({name})' if eligible else 'none'}" in notes_text(inputs)

@@ -99,7 +99,10 @@ def test_a_scenario_that_the_backtest_does_not_cover_says_so(tmp_path):
     given = {"probabilities": {"built": raster(tmp_path / "p.tif", abs(DRIVER))}}
     account = gengdi.compute(keys(tmp_path, scenarios={"given": given})).balance
     assert account.backtest
-    assert [basis.untested for basis in account.bases.values()] == [None, "given_model"]
+    assert [assumptions.backtest_obstacle for assumptions in account.assumptions.values()] == [
+        None,
+        "given_model",
+    ]
 
 
 def test_a_cached_backtest_follows_the_role_that_its_demand_reads(tmp_path):

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from made import account_of, box, county, project, said, shapes
+from made import account_of, box, county, notes_text, project, shapes
 
 import gengdi
 from gengdi.balance.answer import Answer
@@ -123,7 +123,7 @@ def test_cropland_that_only_shrinks_has_an_account_with_no_reserve_model(tmp_pat
     row = pd.read_csv(tmp_path / "out/balance/totals.csv").iloc[0]
     assert row["gap_ha"] == pytest.approx(row["lost_ha"]) and row["verdict"] == "gap"
     assert np.isnan(row["reserve_ha"]) and row["eligible_ha"] > 0
-    assert "no reserve model" in said(results.inputs)
+    assert "no reserve model" in notes_text(results.inputs)
     assert not (tmp_path / "out/reserve").exists()
 
 
@@ -139,6 +139,6 @@ def test_the_answer_says_whether_a_restriction_moves_the_loss_or_lessens_it(tmp_
     lost = account.totals["lost_ha"].xs(2020, level="year")
     for name in scenarios:
         effect = "move" if lost[name] == pytest.approx(lost["baseline"], rel=1e-3) else "lessen"
-        assert account.bases[name].restrictions == {2020: effect}
-    assert account.bases["all"].restrictions != account.bases["some"].restrictions
-    assert not account.bases["baseline"].restrictions
+        assert account.assumptions[name].restrictions == {2020: effect}
+    assert account.assumptions["all"].restrictions != account.assumptions["some"].restrictions
+    assert not account.assumptions["baseline"].restrictions

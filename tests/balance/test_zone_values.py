@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from made import NAMES, box, project, refusal, said, shapes
+from made import NAMES, box, notes_text, project, refusal, shapes
 
 import gengdi
 
@@ -53,6 +53,6 @@ def test_what_is_ambiguous_is_refused(tmp_path, text, cause):
 def test_the_project_file_fills_a_tables_blanks(tmp_path):
     inputs = gengdi.check(keys(tmp_path, "zone,new_grade\n007,5", new_grade=9))
     assert list(inputs.balance.ledger.parameters.per_zone["new_grade"]) == [9, 5]
-    assert "has no row for 城关镇" in said(inputs)
+    assert "has no row for 城关镇" in notes_text(inputs)
     assert "needs a figure per zone" in refusal(keys(tmp_path, retention_ha=500))
     assert "east is no zone" in refusal(keys(tmp_path, new_grade={"east": 5}))

@@ -14,11 +14,11 @@ from made import (
     codes,
     county,
     noise,
+    notes_text,
     project,
     raster,
     read,
     refusal,
-    said,
 )
 
 import gengdi
@@ -58,7 +58,7 @@ def test_one_class_of_probabilities_in_bytes_places_that_class(tmp_path):
     results = gengdi.compute(keys(tmp_path, model="auto", probabilities={"built": north}))
     grown = (results.change.map(2020).values == 3) & (MAPS[2010] != 3)
     assert grown[:15].sum() > 100 and not grown[15:].any()
-    assert "No probability is given for 1 (cropland), 2 (grass)" in said(results.inputs)
+    assert "No probability is given for 1 (cropland), 2 (grass)" in notes_text(results.inputs)
     assert "not both" in refusal(keys(tmp_path, probabilities={"built": north}))
     negative = {"built": tmp_path / "pull.tif"}
     assert "which is no probability" in refusal(

@@ -10,7 +10,18 @@ import pandas as pd
 import pytest
 import rasterio
 import rasterio.features
-from made import BANDS, TRANSFORM, box, crop_project, raster, read, refusal, said, scene, shapes
+from made import (
+    BANDS,
+    TRANSFORM,
+    box,
+    crop_project,
+    notes_text,
+    raster,
+    read,
+    refusal,
+    scene,
+    shapes,
+)
 from numpy.testing import assert_allclose
 from scipy import ndimage
 from sklearn import metrics
@@ -137,7 +148,7 @@ def test_an_image_of_another_kind_is_refused(tmp_path):
     assert "calls its bands red, green, blue, swir" in refusal(keys)
     cloudy = OTHER.copy()
     cloudy[:, :40] = 9000
-    assert "pixels of 400 m" in said(
+    assert "pixels of 400 m" in notes_text(
         gengdi.check(predicting(cloudy, transform=TRANSFORM @ TRANSFORM.scale(4)))
     )
 
@@ -180,7 +191,7 @@ def test_test_labels_that_are_used_for_training_are_not_scored(tmp_path):
         crop_project(tmp_path, labels=north, test_labels=raster(tmp_path / "t.tif", CLASSES))
     )
     assert results.crops.test.scores.matrix.sum() == 36 * 128
-    assert "7,680 of 12,288 test pixels" in said(results.inputs)
+    assert "7,680 of 12,288 test pixels" in notes_text(results.inputs)
 
 
 def test_an_interrupted_training_goes_on_to_the_same_model(tmp_path, monkeypatch):

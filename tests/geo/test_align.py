@@ -9,10 +9,10 @@ from made import (
     TRANSFORM,
     codes,
     county,
+    notes_text,
     project,
     raster,
     refusal,
-    said,
     whole,
 )
 
@@ -29,7 +29,7 @@ def with_last(tmp_path, layer, **land):
 
 def driver_of(tmp_path, layer):
     inputs = gengdi.check(project(tmp_path, drivers=[layer]))
-    return whole(inputs.land.drivers[0].values), said(inputs)
+    return whole(inputs.land.drivers[0].values), notes_text(inputs)
 
 
 def test_one_crs_spelled_two_ways_needs_no_alignment(tmp_path):
@@ -52,7 +52,7 @@ def test_one_crs_spelled_two_ways_needs_no_alignment(tmp_path):
 def test_a_later_map_on_another_grid_is_aligned_and_said(tmp_path, values, transform, crs):
     inputs = with_last(tmp_path, raster(tmp_path / "x.tif", values, transform=transform, crs=crs))
     assert np.array_equal(codes(inputs.land, 2010), MAPS[2010])
-    assert "x.tif is on another grid" in said(inputs)
+    assert "x.tif is on another grid" in notes_text(inputs)
 
 
 def test_a_zone_prefix_is_the_same_place(tmp_path):

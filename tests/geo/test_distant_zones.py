@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
-from made import box, crop_project, project, refusal, said, shapes, soil_project, soil_samples
+from made import box, crop_project, notes_text, project, refusal, shapes, soil_project, soil_samples
 
 import gengdi
 
@@ -37,7 +37,7 @@ def test_far_zones_are_left_out_unprojected(tmp_path, projected, same_name):
     assert inputs.zones.names == ("西乡", "东乡")
     assert np.bincount(inputs.zones.index.ravel()).tolist() == [800, 1200]
     assert inputs.zones.shares_in(inputs.land.mapped, inputs.land.grid) == pytest.approx(1, 1e-4)
-    assert "outside the map are left out: 5 " in said(inputs)
+    assert "outside the map are left out: 5 " in notes_text(inputs)
     assert np.nanmin(projected) > 113
 
 

@@ -1,7 +1,7 @@
 """Zones from synthetic polygons and rasters."""
 
 import numpy as np
-from made import box, project, raster, refusal, said, shapes
+from made import box, notes_text, project, raster, refusal, shapes
 
 import gengdi
 from gengdi.geo.zones import NO_ZONE
@@ -26,7 +26,7 @@ def test_rows_of_one_name_are_never_merged_or_split_silently(tmp_path):
     thirds = [box(0, 0, 40, 10), box(0, 10, 40, 20), box(0, 20, 40, 50)]
     touching = zones_of(tmp_path, shapes(thirds, name=["a", "a", "b"]))
     assert np.array_equal(touching.zones.index, EXPECTED)
-    assert "one zone: a" in said(touching)
+    assert "one zone: a" in notes_text(touching)
 
     apart = shapes(thirds, name=["a", "b", "a"])
     assert "same_name" in refusal(project(tmp_path) | {"zones": apart})
@@ -60,4 +60,4 @@ def test_the_undeclared_background_of_a_zone_raster_is_no_zone(tmp_path):
     values = np.pad(1 + EXPECTED[2:-2, 2:-2].astype(np.uint8), 2)
     inputs = zones_of(tmp_path, raster(tmp_path / "z.tif", values))
     assert inputs.zones.names == ("1", "2")
-    assert "z.tif: 0 is taken for nodata" in said(inputs)
+    assert "z.tif: 0 is taken for nodata" in notes_text(inputs)

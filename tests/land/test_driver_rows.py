@@ -6,10 +6,10 @@ from made import (
     TRANSFORM,
     box,
     county,
+    notes_text,
     project,
     raster,
     refusal,
-    said,
     shapes,
     soil_project,
     soil_samples,
@@ -103,4 +103,4 @@ def test_merged_categories_are_noted(tmp_path, role, count):
         samples = soil_samples(100)[0].assign(kind=np.arange(100) % count)
         covariate = layer if role == "soil" else {"column": "kind", "categorical": True}
         keys = soil_project(samples, model="forest", covariates=covariate)
-    assert ("kind has more than 16 categories" in said(gengdi.check(keys))) == (count > 16)
+    assert ("kind has more than 16 categories" in notes_text(gengdi.check(keys))) == (count > 16)

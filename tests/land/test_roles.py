@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import rasterio
-from made import box, county, project, refusal, said, shapes
+from made import box, county, notes_text, project, refusal, shapes
 
 import gengdi
 from gengdi.cli import main
@@ -151,7 +151,7 @@ def test_a_stray_code_is_a_question_and_a_fill_value_or_cloud_is_no_class(tmp_pa
     inputs = gengdi.check(keys)
     assert inputs.land.legend.codes == (5, 8, 12)
     assert open_codes(keys) == [8]
-    assert "0, 10 is taken for nodata" in said(inputs)
+    assert "0, 10 is taken for nodata" in notes_text(inputs)
     keys["land"]["classes"] = {12: "orchard", 0: "sand"}
     assert open_codes(keys) == [0, 8, 12]
 

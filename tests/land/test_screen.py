@@ -8,10 +8,10 @@ from made import (
     TRANSFORM,
     box,
     county,
+    notes_text,
     raster,
     read,
     refusal,
-    said,
     shapes,
     soil_project,
     soil_samples,
@@ -57,7 +57,7 @@ def test_each_excluded_cell_lists_every_rule_that_it_fails(tmp_path):
         [8, 0],
         [2, 2],
     ]
-    assert "The 酸碱度 rule could not be applied to 2 eligible cells" in said(results.inputs)
+    assert "The 酸碱度 rule could not be applied to 2 eligible cells" in notes_text(results.inputs)
 
 
 def test_the_soil_steps_map_can_be_a_rule_and_reaches_the_account(tmp_path):
@@ -141,9 +141,9 @@ def test_without_an_open_class_the_reserve_is_unknown_and_its_maps_are_written(t
 
     results = gengdi.run(project(), tmp_path / "out")
     assert not results.screen.has_open_class and not results.screen.eligible.any()
-    assert "the reserve is left blank. List the classes" in said(results.inputs)
+    assert "the reserve is left blank. List the classes" in notes_text(results.inputs)
     assert read(tmp_path / "out/reserve/probability.tif").count()
     on_built, on_unknown = (shapes([box(0, left, 2, left + 1)]) for left in (2, 3))
     assert not gengdi.check(project(recoverable=on_built)).screen.has_open_class
     inputs = gengdi.check(project(recoverable=on_unknown))
-    assert inputs.screen.has_open_class and "left blank" not in said(inputs)
+    assert inputs.screen.has_open_class and "left blank" not in notes_text(inputs)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from made import account_of, county, parcels, refusal, said
+from made import account_of, county, notes_text, parcels, refusal
 
 import gengdi
 
@@ -91,7 +91,7 @@ def test_the_second_and_the_third_survey_meet_in_groups():
     assert all(
         np.array_equal(cells, grouped.maps[year]) for year, cells in inputs.land.maps.items()
     )
-    assert "second and the third" in said(inputs)
+    assert "second and the third" in notes_text(inputs)
 
 
 def test_numeric_codes_get_their_zeros_back_and_custom_codes_are_left_alone():
@@ -153,7 +153,7 @@ def test_custom_meanings_and_a_towns_code_are_not_overruled():
 def test_what_is_no_grade_counts_as_none():
     inputs = gengdi.check(keys(start=parcels(START, THIRD, GDDB=["6", "99", "高等", *"0" * 9])))
     assert np.nansum(inputs.balance.ledger.parameters.grades[2019][::2, ::2]) == 6
-    assert "GDDB is 99, 高等 count as having no grade" in said(inputs)
+    assert "GDDB is 99, 高等 count as having no grade" in notes_text(inputs)
 
 
 @pytest.mark.parametrize(

@@ -13,11 +13,11 @@ from made import (
     box,
     county,
     crop_project,
+    notes_text,
     parcels,
     project,
     raster,
     refusal,
-    said,
     scene,
     shapes,
     soil_project,
@@ -56,16 +56,16 @@ def test_a_period_counts_the_cells_that_both_its_maps_cover(tmp_path):
     inputs = gengdi.check(project(tmp_path, MAPS | {2000: MAPS[2000][:20]}))
     land = inputs.land
     assert [land.cells(land.maps[a], land.maps[b]).sum() for a, b in land.periods] == [1000, 2000]
-    assert "50.0%" in said(inputs)
+    assert "50.0%" in notes_text(inputs)
 
 
 def test_a_layer_borrows_a_crs_to_half_a_cell_or_from_the_samples(tmp_path):
     def bare(cells):
         return raster(tmp_path / "bare.tif", HEIGHTS, crs=None, transform=shifted(cells))
 
-    assert "takes that of lu" in said(gengdi.check(project(tmp_path, drivers=bare(0.4))))
+    assert "takes that of lu" in notes_text(gengdi.check(project(tmp_path, drivers=bare(0.4))))
     assert "has no coordinate system" in refusal(project(tmp_path, drivers=bare(0.6)))
-    assert "takes that of" in said(gengdi.check(soil_project(SAMPLES, covariates=bare(0.6))))
+    assert "takes that of" in notes_text(gengdi.check(soil_project(SAMPLES, covariates=bare(0.6))))
 
 
 def test_255_beside_named_classes_is_nodata_wherever_it_lies(tmp_path):
@@ -172,14 +172,14 @@ def test_a_saved_crop_model_refuses_other_bands_and_notes_other_pixels(tmp_path)
     other = {"bands": ["blue", "green", "red", "swir"]}
     assert "lacks nir" in refusal({"crops": crops | other})
     raster(crops["image"], scene()[0], transform=TRANSFORM @ Affine.scale(2))
-    assert "has pixels of 200 m" in said(gengdi.check({"crops": crops}))
+    assert "has pixels of 200 m" in notes_text(gengdi.check({"crops": crops}))
 
 
 def test_labels_take_the_only_field_and_leave_out_blanks(tmp_path):
     fields = [box(8 * n, 0, 8 * n + 8, 64) for n in range(12)]
     inputs = gengdi.check(crop_project(tmp_path, labels=shapes(fields, 啥=["a", "b", ""] * 4)))
     assert inputs.crops.model.legend.labels == ("a", "b")
-    assert "have no class" in said(inputs)
+    assert "have no class" in notes_text(inputs)
 
 
 def test_beside_255_a_labels_0_is_a_class(tmp_path):

@@ -117,7 +117,7 @@ def test_a_worker_loads_the_work_once(client, tmp_path):
     model = Model()
     model.weights = np.arange(40)
     with cluster.connected(client.scheduler.address, tmp_path / "cluster"):
-        results = tiles.map_jobs(lambda job: model.weights[job], range(40), spread=True)
+        results = tiles.map_jobs(lambda job: model.weights[job], range(40), on_cluster=True)
     loads = (tmp_path / "loads").read_text().split()
     assert results == list(range(40))
     assert len(loads) == len(set(loads)) <= 2

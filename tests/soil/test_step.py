@@ -11,10 +11,10 @@ from made import (
     CRS,
     TRANSFORM,
     box,
+    notes_text,
     raster,
     read,
     refusal,
-    said,
     shapes,
     soil_project,
     soil_samples,
@@ -59,7 +59,7 @@ def test_samples_outside_the_rasters_are_listed_and_used(public_soil):
     folder = public_soil / "xuancheng"
     soil = {"points": folder / "points.csv", "target": "som", "covariates": folder / "dem.tif"}
     inputs = gengdi.check({"soil": soil})
-    assert "43 of 183 rows lie on no cell" in said(inputs)
+    assert "43 of 183 rows lie on no cell" in notes_text(inputs)
     assert len(inputs.soil.first.training.values) == 183
     assert inputs.soil.first.covariate_names == ["dem", "slope"]
 
@@ -245,7 +245,7 @@ def test_without_rasters_the_grid_covers_the_samples(samples):
 def test_an_oscillating_gaussian_model_is_stabilised(samples):
     model = {"model": "Gaussian", "partial_sill": 20, "range": 3000}
     results = gengdi.compute(soil_project(samples, variogram=model))
-    assert "its nugget is raised" in said(results.inputs)
+    assert "its nugget is raised" in notes_text(results.inputs)
     assert 0 < results.soil.map().min() < results.soil.map().max() < 50
 
 

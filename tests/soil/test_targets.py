@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import rasterio
-from made import raster, read, refusal, said, soil_project, soil_samples
+from made import notes_text, raster, read, refusal, soil_project, soil_samples
 
 import gengdi
 from gengdi.cli import main
@@ -24,7 +24,7 @@ def test_each_property_is_mapped_as_if_alone(tmp_path):
     both = gengdi.run(soil_project(table, target=[OM, ph], resolution=200), tmp_path)
     assert list(both.soil.properties) == ["有机质", "ph"]
     assert both.soil is both.soil.properties["有机质"]
-    assert "For ph: soil.points: 1 of 20 rows have no number" in said(both.inputs)
+    assert "For ph: soil.points: 1 of 20 rows have no number" in notes_text(both.inputs)
     summary = json.loads((tmp_path / "summary.json").read_bytes())["soil"]["targets"]
     for name, keys in {"有机质": {"target": OM}, "ph": {"target": "ph", "grades": [6, 7]}}.items():
         alone = gengdi.compute(soil_project(table, resolution=200, **keys)).soil

@@ -6,11 +6,11 @@ from made import (
     box,
     county,
     crop_project,
+    notes_text,
     parcels,
     project,
     raster,
     refusal,
-    said,
     shapes,
     soil_project,
     soil_samples,
@@ -83,13 +83,13 @@ def test_nodata_holds_for_samples_and_fields(tmp_path):
 def test_keys_that_nothing_uses_are_named(tmp_path):
     keys = project(tmp_path, cropland=1, resolution=90) | crop_project(tmp_path, epochs=3)
     keys["change"]["minutes"], keys["reserve"] = 2, {"minutes": 2}
-    notes = said(gengdi.check(keys))
+    notes = notes_text(gengdi.check(keys))
     assert "nothing uses crops.epochs, change.minutes, reserve.minutes." in notes
     assert "land.resolution is not used" in notes
     keys = project(tmp_path, cropland=1) | {"reserve": {"model": "safe", "minutes": 2}}
     keys["balance"] = {"max_slope": 20, "min_site_ha": 2}
     del keys["change"]
-    assert "nothing uses balance.min_site_ha." in said(gengdi.check(keys))
+    assert "nothing uses balance.min_site_ha." in notes_text(gengdi.check(keys))
 
 
 def test_a_key_of_a_models_own_table_is_sent_there(tmp_path):

@@ -19,7 +19,7 @@ from made import county, crop_project, project, raster
 
 import gengdi
 from gengdi.cli import main
-from gengdi.learn.model_file import loading, save_model
+from gengdi.learn.model_file import open_model, save_model
 from gengdi.learn.models.boosted import train_trees
 from gengdi.runtime import disk, threads
 from gengdi.workflow.folder import SharedFolder
@@ -184,7 +184,7 @@ def test_a_model_file_holds_no_keyword_of_numpys_and_one_that_does_still_opens(t
     assert set(np.load(path)) == {"weights", "description"}
     with zipfile.ZipFile(path, "a") as archive, archive.open("allow_pickle.npy", "w") as member:
         np.save(member, False)
-    with loading(path, "change") as (_, arrays):
+    with open_model(path, "change") as (_, arrays):
         assert list(arrays) == ["weights"]
 
 

@@ -9,14 +9,14 @@ import pandas as pd
 import pyproj
 import pytest
 import shapely
-from made import NAMES, account_of, box, county, project, raster, said, scene, shapes
+from made import NAMES, account_of, box, county, notes_text, project, raster, scene, shapes
 from numpy.testing import assert_allclose
 
 import gengdi
 from gengdi.balance import workbook
 from gengdi.geo.io.tables.table import read_table
 from gengdi.geo.io.tables.write import write_csv
-from gengdi.land.exchange import Basis
+from gengdi.land.exchange import ForecastAssumptions
 from gengdi.land.settings import CommonSettings
 from gengdi.reserve.data import units
 
@@ -47,7 +47,9 @@ def checked(folder, crs="EPSG:4547", **keys):
 def with_losses(inputs):
     end = MAPS[2010] - 1
     end[::4][end[::4] == 0] = 2
-    return replace(account_of(inputs, end), bases={"plan": Basis(untested="two_maps")})
+    return replace(
+        account_of(inputs, end), assumptions={"plan": ForecastAssumptions(untested="two_maps")}
+    )
 
 
 def written(path, account, notes=()):
@@ -64,7 +66,7 @@ def degrees(x, y, crs):
 @pytest.mark.parametrize("crs", [XIAN, BEIJING])
 def test_results_on_an_old_datum_have_the_maps_coordinates(tmp_path, crs):
     inputs = checked(tmp_path, crs)
-    assert "are unshifted" in said(inputs)
+    assert "are unshifted" in notes_text(inputs)
     account = with_losses(inputs)
     sites = account.sites_on_map()
     assert len(sites) and shapely.contains_xy(sites.geometry, sites["x"], sites["y"]).all()
@@ -82,7 +84,7 @@ def test_results_on_an_old_datum_have_the_maps_coordinates(tmp_path, crs):
 
 def test_results_on_a_modern_datum_have_degrees_alone(tmp_path):
     inputs = checked(tmp_path)
-    assert "unshifted" not in said(inputs)
+    assert "unshifted" not in notes_text(inputs)
     assert "x" not in with_losses(inputs).sites
     assert "x" not in inputs.reserve.dataset.units.keys(np.arange(5))
 
@@ -105,4 +107,4 @@ def test_what_excel_has_no_room_for_goes_on_to_more_sheets(tmp_path, monkeypatch
 
 def test_a_csv_that_excel_would_cut_is_announced(tmp_path, monkeypatch):
     monkeypatch.setattr(units, "MAX_SHEET_ROWS", 100)
-    assert "Excel opens only the first 100" in said(checked(tmp_path))
+    assert "Excel opens only the first 100" in notes_text(checked(tmp_path))

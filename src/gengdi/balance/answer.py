@@ -115,15 +115,15 @@ class Answer:
             yield Message("balance.answer_unmapped", names=listing(unjudged), count=len(unjudged))
 
     def _conditions(self) -> Iterator[Message]:
-        basis = self._result.bases[self._scenario]
-        if basis.has_demand_table:
+        assumptions = self._result.assumptions[self._scenario]
+        if assumptions.has_demand_table:
             yield Message("balance.answer_demand_table")
-        if effect := basis.restrictions.get(self._year):
+        if effect := assumptions.restrictions.get(self._year):
             yield Message(f"balance.answer_restrictions_{effect}")
             if self._result.cropland_outside_zones_ha > 0:
                 yield Message("balance.answer_restrictions_outside")
-        if basis.untested and self._result.backtest:
-            yield Message(f"balance.not_backtested_{basis.untested}")
+        if assumptions.backtest_obstacle and self._result.backtest:
+            yield Message(f"balance.not_backtested_{assumptions.backtest_obstacle}")
             yield Message("balance.answer_baselines_backtest")
 
     def _other_accounts(self) -> Iterator[Message]:

@@ -11,7 +11,7 @@ from gengdi.balance.result import BalanceResult
 from gengdi.balance.transfers import misses_retention
 from gengdi.geo.grid import cells_at
 from gengdi.geo.zones import NO_ZONE
-from gengdi.report.maps import Frame, Label, Picture, key_of
+from gengdi.report.maps import Frame, Label, Picture, legend_of
 
 MAX_SITES = 60
 STATES = {
@@ -60,7 +60,7 @@ class BalanceFigures:
             [10, 4 + size, 7 + np.digitize(rows["gap_chance"], GAP_PROBABILITIES), 3, 2, 1],
         )
         zones = self._frame.sample(result.ledger.zones.index)
-        picture = self._frame.picture(states[zones], key_of(STATES))
+        picture = self._frame.picture(states[zones], legend_of(STATES))
         return replace(picture, key=[entry for i, entry in enumerate(picture.key) if i in states])
 
     def listed(self, sites: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -78,4 +78,4 @@ class BalanceFigures:
         x, y = shapely.get_coordinates(inside).T
         lefts, tops = self._fine.percent(*cells_at(land.grid, x, y, None))
         pins = [Label(str(n), *at) for n, *at in zip(numbers, lefts, tops, strict=True)]
-        return replace(self._fine.picture(self._fine.sample(values), key_of(SITES)), pins=pins)
+        return replace(self._fine.picture(self._fine.sample(values), legend_of(SITES)), pins=pins)

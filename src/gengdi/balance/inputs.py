@@ -15,11 +15,11 @@ from gengdi.core.messages import Message, listing
 from gengdi.core.notes import Notes
 from gengdi.geo.align import READ_SHAPE, aligned
 from gengdi.geo.grid import Grid
-from gengdi.geo.io.layers import Opened, layer_name
+from gengdi.geo.io.layers import OpenedLayer, layer_name
 from gengdi.geo.io.raster import Raster
 from gengdi.geo.io.tables.table import read_table
-from gengdi.geo.nodata.undeclared import places_in, without_background
-from gengdi.geo.overlay import grids_meet
+from gengdi.geo.nodata.undeclared import probe_cells, without_background
+from gengdi.geo.overlay import grids_overlap
 from gengdi.geo.settings import AreaLayer, Layer
 from gengdi.geo.zones import Zones
 from gengdi.land.exchange import NetShares, PlannedCropMap, PlannedForecast, PlannedSoilMap
@@ -34,9 +34,9 @@ from gengdi.runtime.tiles import Cells, Tile, map_tiles
 ByYear = dict[int, Cells]
 
 
-def _read_grades(opened: Opened, layer: Layer, land: Land, notes: Notes) -> Cells:
+def _read_grades(opened: OpenedLayer, layer: Layer, land: Land, notes: Notes) -> Cells:
     if isinstance(opened, Raster):
-        opened = without_background(opened, land.grid, places_in(land.mapped), False, notes)
+        opened = without_background(opened, land.grid, probe_cells(land.mapped), False, notes)
         read, cells = aligned(opened, land.grid, True, notes), ScratchRaster(land.shape, np.float32)
 
         def known(tile: Tile) -> Floats:
@@ -75,7 +75,7 @@ class BalancePlan:
     """The run's, which the workbook lists."""
 
 
-class BalanceInputs:
+class Inputs:
     def __init__(self, settings: BalanceSettings, read: Reader) -> None:
         self._settings, self._read = settings, read
         # These are drawn on the last map's cropland.
@@ -109,7 +109,7 @@ class BalanceInputs:
         exchange.put(NetShares(lambda: ledger.new_shares))
 
         def meets(grid: Grid, key: str) -> bool:
-            if not (overlaps := grids_meet(grid, land.grid)):
+            if not (overlaps := grids_overlap(grid, land.grid)):
                 read.notes.add("balance.map_not_used", map=Message(key))
             return overlaps
 

@@ -14,7 +14,7 @@ from gengdi.core.arrays import Floats, Mask
 from gengdi.geo.legend import NO_CLASS
 from gengdi.geo.tally import tally
 from gengdi.geo.zones import NO_ZONE, Zones
-from gengdi.land.maps import ClassMap, Land, keep
+from gengdi.land.maps import ClassMap, Land, mask_classes
 from gengdi.runtime.tiles import Tile, map_tiles
 
 Measures = Mapping[str, tuple[Mask, Floats]]
@@ -185,7 +185,7 @@ class Ledger:
         """Per zone and class, the cropland that has that class at the end."""
         cropland, start = self.is_cropland, self.land.maps[year]
         return self.by_class(
-            lambda tile: keep(end[tile.window], cropland[start[tile.window]]),
+            lambda tile: mask_classes(end[tile.window], cropland[start[tile.window]]),
             lambda tile: self.hectares(tile, year, end, end_year),
         )
 

@@ -12,7 +12,7 @@ from gengdi.balance.ledger import ratio
 from gengdi.balance.totals import total
 from gengdi.core.arrays import Floats, Mask
 from gengdi.learn.draws import Draws
-from gengdi.learn.scores import limits_of
+from gengdi.learn.scores import prediction_interval
 
 VERDICTS = "closes", "uncertain", "gap"
 SIDES = "lower", "upper"
@@ -120,7 +120,7 @@ class Margins:
         """For the zones, or for their sum. A blank figure has a blank interval."""
         columns: dict[str, Any] = {}
         for name in (name for name in drawn if name not in WITHOUT_INTERVAL):
-            bounds = limits_of(drawn[name], expected[name])
+            bounds = prediction_interval(drawn[name], expected[name])
             columns.update(zip(interval_columns(name), bounds, strict=True))
         for account in self._accounts:
             probability = (drawn[account.column("margin")] < 0).mean(axis=0)

@@ -21,7 +21,7 @@ def _backtest(path: Path, result: BalanceResult) -> None:
     write_csv(path, result.backtest.table)
 
 
-def balance_outputs(plan: BalancePlan) -> dict[str, Writer[BalanceResult]]:
+def outputs(plan: BalancePlan) -> dict[str, Writer[BalanceResult]]:
     tables = ["lost_to", "past", "past_lost_to", "transfers", "sites"]
     if plan.uses_crops:
         tables.append("lost_crops")

@@ -14,7 +14,7 @@ from gengdi.geo.grid import Grid
 from gengdi.geo.legend import NO_CLASS
 from gengdi.geo.overlay import Overlay
 from gengdi.geo.zones import NO_ZONE, Zones
-from gengdi.land.exchange import CropCover, SoilCover
+from gengdi.land.exchange import MappedCrops, MappedSoil
 from gengdi.runtime.tiles import Tile, map_tiles
 
 MAX_POINTS_AT_ONCE = 2**18
@@ -30,7 +30,7 @@ class CropOverlay:
     """The columns that name a class, indexed by its value on the map."""
 
     @classmethod
-    def of(cls, crops: CropCover, grid: Grid) -> Self:
+    def of(cls, crops: MappedCrops, grid: Grid) -> Self:
         keys = pd.DataFrame({"code": crops.legend.codes, "crop": crops.legend.names})
         return cls(Overlay(crops.grid, crops.classes, NO_CLASS, grid), keys)
 
@@ -52,7 +52,7 @@ class SoilOverlay:
     grades: SoilGrades | None
 
     @classmethod
-    def of(cls, soil: SoilCover, grid: Grid) -> Self:
+    def of(cls, soil: MappedSoil, grid: Grid) -> Self:
         values, grades = Overlay(soil.grid, soil.prediction, np.nan, grid), None
         if soil.grade_probabilities:
             numbers = range(1, len(soil.grade_ranges) + 1)

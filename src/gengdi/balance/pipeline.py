@@ -22,8 +22,8 @@ from gengdi.core import progress
 from gengdi.core.arrays import Floats, Mask
 from gengdi.core.messages import Message
 from gengdi.geo.grid import Grid
-from gengdi.land.exchange import CropCover, Forecast, ReserveScores, ScenarioForecast, SoilCover
-from gengdi.land.maps import ClassMap, keep
+from gengdi.land.exchange import Forecast, MappedCrops, MappedSoil, ReserveScores, ScenarioForecast
+from gengdi.land.maps import ClassMap, mask_classes
 from gengdi.land.screen.inputs import final_screen
 from gengdi.land.screen.rules import Screen
 from gengdi.report.scores import Score
@@ -62,7 +62,7 @@ class UpstreamResults:
     def of(cls, context: Context, land_grid: Grid, uses_crops: bool, uses_soil: bool) -> Self:
         exchange = context.exchange
         forecast, reserve = exchange.get(Forecast), exchange.get(ReserveScores)
-        crops, soil = exchange.get(CropCover), exchange.get(SoilCover)
+        crops, soil = exchange.get(MappedCrops), exchange.get(MappedSoil)
         assert forecast
         return cls(
             screen=final_screen(exchange, context.notes),
@@ -122,7 +122,7 @@ class _ScenarioYear:
         def closed_sources(tile: Tile) -> ClassMap:
             before, after = land.last[tile.window], self.end[tile.window]
             gained = ledger.is_cropland[after] & ~ledger.is_cropland[before]
-            return keep(before, gained & ~screen.eligible[tile.window])
+            return mask_classes(before, gained & ~screen.eligible[tile.window])
 
         changes = ledger.changes(land.years[-1], self.end) | ledger.sums(measure)
         if self.upstream.no_reserve:
@@ -240,7 +240,7 @@ def compute_balance(ledger: Ledger, upstream: UpstreamResults) -> BalanceResult:
         ledger=ledger,
         screen=upstream.screen,
         simulated={scenario.name: scenario.maps for scenario in scenarios},
-        bases={scenario.name: scenario.basis for scenario in scenarios},
+        assumptions={scenario.name: scenario.assumptions for scenario in scenarios},
         selected=selected,
         site_shapes=list(tables["sites"].pop("geometry")),
         soil_title=upstream.soil.title if upstream.soil else "",

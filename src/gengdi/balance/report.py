@@ -6,7 +6,7 @@ import pandas as pd
 
 from gengdi.balance.answer import Answer, backtest_paragraph
 from gengdi.balance.figures import BalanceFigures
-from gengdi.balance.ledger import Ledger
+from gengdi.balance.inputs import BalancePlan
 from gengdi.balance.margins import interval_columns
 from gengdi.balance.result import BalanceResult
 from gengdi.balance.sheets import BalanceSheets, Column, Record, Sheet, verdict_title
@@ -37,7 +37,8 @@ def _left_out(names: Sequence[str]) -> Iterator[Block]:
         yield Paragraph(Message("balance.left_out_parts", parts=parts))
 
 
-def describe(ledger: Ledger) -> Iterator[Block]:
+def describe(plan: BalancePlan) -> Iterator[Block]:
+    ledger = plan.ledger
     for key, values in ledger.parameters.per_zone.items():
         pairs = zip(ledger.zones.names, values, strict=True)
         given = (

@@ -12,7 +12,7 @@ from gengdi.balance.accounts import ACCOUNTS, Account
 from gengdi.balance.backtest import Backtest
 from gengdi.balance.ledger import Ledger
 from gengdi.geo.io.write import to_geo_frame
-from gengdi.land.exchange import Basis
+from gengdi.land.exchange import ForecastAssumptions
 from gengdi.land.maps import ClassMap
 from gengdi.land.screen.rules import Screen
 from gengdi.report.scores import Score
@@ -72,7 +72,7 @@ class BalanceResult(Result):
     """The eligibility screen, as it was applied."""
     simulated: Mapping[str, Mapping[int, ClassMap]]
     """The simulated maps by scenario and year, as positions in the legend."""
-    bases: dict[str, Basis]
+    assumptions: dict[str, ForecastAssumptions]
     """By scenario, the assumptions behind its figures."""
     selected: dict[tuple[str, int], SelectedCells]
     """By scenario and year, the cells of the reserve and of the sites."""
@@ -86,7 +86,7 @@ class BalanceResult(Result):
     @property
     def not_backtested(self) -> str | None:
         """Why the first scenario has no backtest, or None if it has one."""
-        return next(iter(self.bases.values())).untested
+        return next(iter(self.assumptions.values())).backtest_obstacle
 
     @property
     def accounts(self) -> list[Account]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from gengdi.balance.settings import BalanceSettings
@@ -11,13 +11,11 @@ from gengdi.core.errors import InputError
 from gengdi.land.arguments import MAPS
 from gengdi.land.screen.settings import ScreenSettings
 from gengdi.land.settings import CommonSettings
-from gengdi.step import Context, Step, Writer
+from gengdi.step import Context, Step
 
 if TYPE_CHECKING:
-    from gengdi.balance.inputs import BalanceInputs, BalancePlan
+    from gengdi.balance.inputs import BalancePlan
     from gengdi.balance.result import BalanceResult
-    from gengdi.land.reader import Reader
-    from gengdi.report.blocks import Block
 
 
 class BalanceStep(Step[BalanceSettings, "BalancePlan", "BalanceResult"]):
@@ -43,24 +41,9 @@ class BalanceStep(Step[BalanceSettings, "BalancePlan", "BalanceResult"]):
             return ()
         return BalanceSettings.model_fields.keys() - ScreenSettings.model_fields.keys()
 
-    def open(self, settings: BalanceSettings, read: Reader) -> BalanceInputs:
-        from gengdi.balance.inputs import BalanceInputs
-
-        return BalanceInputs(settings, read)
-
-    def describe(self, plan: BalancePlan) -> list[Block]:
-        from gengdi.balance.report import describe
-
-        return list(describe(plan.ledger))
-
     def run(self, plan: BalancePlan, context: Context) -> BalanceResult:
         from gengdi.balance.pipeline import UpstreamResults, compute_balance
 
         grid, uses_soil = plan.ledger.land.grid, plan.soil is not None
         upstream = UpstreamResults.of(context, grid, plan.uses_crops, uses_soil)
         return compute_balance(plan.ledger, upstream)
-
-    def outputs(self, plan: BalancePlan) -> Mapping[str, Writer[BalanceResult]]:
-        from gengdi.balance.outputs import balance_outputs
-
-        return balance_outputs(plan)

@@ -1,7 +1,6 @@
 """The land change model for use from Python. The change step runs on the same class."""
 
 from collections.abc import Mapping, Sequence
-from copy import deepcopy
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -33,6 +32,7 @@ from gengdi.core.messages import listing
 from gengdi.core.notes import Notes
 from gengdi.core.validation import validate
 from gengdi.geo.zones import Zones
+from gengdi.land.arguments import driver_list
 from gengdi.land.flows.projection import Projection
 from gengdi.land.layer_store import LayerStore
 from gengdi.land.maps import Land
@@ -58,27 +58,8 @@ def _check_names(keys: Mapping[str, Any], known: Sequence[str]) -> None:
         raise InputError("change.unknown_key", names=listing(unknown), known=listing(known, None))
 
 
-def _driver_list(drivers: Any) -> Any:
-    """Drivers by name, in a dict or a Dataset, become layers. A dict with `path` is one layer."""
-    if not isinstance(drivers, Mapping) or "path" in drivers:
-        return drivers
-    return [
-        (layer if isinstance(layer, dict) else {"path": layer}) | {"name": name}
-        for name, layer in drivers.items()
-    ]
-
-
-def _as_keys(value: Any) -> Any:
-    """Arguments as keys of a project: without None, and with DataArrays for plain arrays."""
-    if isinstance(value, dict):
-        return {key: _as_keys(item) for key, item in value.items() if item is not None}
-    if isinstance(value, list | tuple):
-        return [_as_keys(item) for item in value]
-    if isinstance(value, np.ndarray) and value.ndim == 2:
-        import xarray as xr
-
-        return xr.DataArray(value, dims=("y", "x"))
-    return value
+def _given(keys: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in keys.items() if value is not None}
 
 
 class LandChangeModel:
@@ -127,23 +108,13 @@ class LandChangeModel:
         self.model, self.seed, self.keys, self.notes = model, seed, keys, Notes()
         self.seed = self._project({}).seed
 
-    def __getstate__(self) -> dict[str, Any]:
-        """After `fit`, a copy holds the drivers in memory, as temporary files cannot be pickled.
-
-        The step's model has no `_setup`. It goes to a cluster as it is, with copies of the files.
-        """
-        if not hasattr(self, "_setup"):
-            return vars(self)
-        rasters = (v for d in self._fitted_land().drivers for v in (d.values, *d.versions.values()))
-        return deepcopy(vars(self), {id(raster): raster[:, :] for raster in rasters})
-
     def _project(self, scenario: dict[str, Any], **sections: Any) -> _Project:
         """The settings as a project file would have them. Only `simulate` has real `years`."""
-        keys = {"years": 0, "model": self.model} | self.keys | _as_keys(scenario)
+        keys = {"years": 0, "model": self.model} | _given(self.keys) | _given(scenario)
         change = {key: value for key, value in keys.items() if key not in LAND_KEYS}
         if isinstance(demand := change.get("demand"), dict | pd.Series) and "path" not in demand:
             change["demand"] = pd.DataFrame([{"year": np.max(change["years"]), **dict(demand)}])
-        return validate(_Project, _as_keys({"seed": self.seed, "change": change} | sections))
+        return validate(_Project, _given({"seed": self.seed, "change": change} | sections))
 
     def fit(self, maps: Mapping[int, Any], drivers: Any = None, *, zones: Any = None) -> Self:
         """Trains the suitability model on all periods between the maps.
@@ -163,8 +134,8 @@ class LandChangeModel:
         LandChangeModel
             The fitted model itself.
         """
-        land_keys = {key: value for key, value in self.keys.items() if key in LAND_KEYS}
-        land_keys |= {"maps": maps, "drivers": _driver_list(drivers)}
+        land_keys = {key: value for key, value in _given(self.keys).items() if key in LAND_KEYS}
+        land_keys |= {"maps": maps, "drivers": driver_list(drivers)}
         read = Reader(project := self._project({}, land=land_keys, zones=zones))
         assert project.land
         if len(project.land.maps) < 2:

@@ -20,7 +20,7 @@ from gengdi.change.validation.held_out import Validation, ValidationSetup, held_
 from gengdi.core.messages import Message
 from gengdi.core.notes import Notes
 from gengdi.geo.zones import Zones
-from gengdi.land.exchange import Basis, Forecast, ScenarioForecast
+from gengdi.land.exchange import Forecast, ForecastAssumptions, ScenarioForecast
 from gengdi.land.flows.projection import Projection
 from gengdi.land.maps import Land
 from gengdi.learn.checkpoints import Checkpoints
@@ -173,5 +173,5 @@ def _of_cropland(
 
     closed = scenario.permissions.closed_to(land.legend.roles["cropland"])
     obstacle = obstacle_to_backtest(land, scenario)
-    basis = Basis(scenario.settings.has_demand_table, restrictions, obstacle)
-    return ScenarioForecast(scenario.name, maps, closed, draws, scenario.planned, basis)
+    assumptions = ForecastAssumptions(scenario.settings.has_demand_table, restrictions, obstacle)
+    return ScenarioForecast(scenario.name, maps, closed, draws, scenario.planned, assumptions)

@@ -24,7 +24,7 @@ class ChangePlan:
     """The baseline comes first."""
 
 
-class ChangeInputs:
+class Inputs:
     def __init__(self, settings: ChangeSettings, read: Reader) -> None:
         """Checks what can be checked without the land maps."""
         self._settings, self._read, land, needs = settings, read, read.project.land, read.needs

@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from gengdi.change.inputs import ChangePlan
 from gengdi.change.models.choice import write_model
 from gengdi.change.result import ChangeResult, TrainedModel
-from gengdi.change.scenarios.scenario import MSVM_CA_SUFFIX, Scenario
+from gengdi.change.scenarios.scenario import MSVM_CA_SUFFIX
 from gengdi.change.validation.agreement import OUTCOME_COLOURS, Outcome
 from gengdi.change.validation.held_out import Validation
 from gengdi.geo.io.tables.write import write_csv
 from gengdi.geo.io.write import write_ascii_grid, write_classes, write_projection, write_raster
 from gengdi.geo.legend import NO_CLASS, Legend
-from gengdi.land.maps import Land
 from gengdi.step import Writer
 
 
@@ -60,8 +60,8 @@ def _table(name: str, path: Path, result: ChangeResult) -> None:
     write_csv(path, getattr(result, name))
 
 
-def change_outputs(land: Land, scenarios: list[Scenario]) -> dict[str, Writer[ChangeResult]]:
-    settings = scenarios[0].settings
+def outputs(plan: ChangePlan) -> dict[str, Writer[ChangeResult]]:
+    land, settings = plan.land, plan.scenarios[0].settings
     files: dict[str, Writer[ChangeResult]] = {}
     for name, scenario in settings.per_scenario().items():
         for year in scenario.years:
@@ -85,7 +85,7 @@ def change_outputs(land: Land, scenarios: list[Scenario]) -> dict[str, Writer[Ch
     for number, driver in enumerate(land.drivers if settings.wants_influence else (), 1):
         plain = re.sub(r"\W+", "_", driver.name)[:40]
         files[f"influence_{number}_{plain}.tif"] = partial(_influence, driver.name)
-    if any(scenario.settings.runs > 1 for scenario in scenarios):
+    if any(scenario.settings.runs > 1 for scenario in plan.scenarios):
         tables.append("losses")
     if settings.compare:
         tables += ["comparison", "roc"]

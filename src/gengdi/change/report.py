@@ -1,15 +1,15 @@
 """The change step's section of the report, and what the commands print of it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from gengdi.change.inputs import ChangePlan
 from gengdi.change.result import ChangeResult, TrainedModel
 from gengdi.change.scenarios.ensemble import Ensemble
-from gengdi.change.scenarios.scenario import Scenario
 from gengdi.change.validation.agreement import OUTCOME_COLOURS, Outcome
 from gengdi.change.validation.baselines import Comparison
 from gengdi.change.validation.held_out import Validation
@@ -49,8 +49,8 @@ LANDSCAPE_DECIMALS = {"np": 0, "pd": 2, "lpi": 2, "lsi": 2}
 TITLE, OBSERVED, YEAR = Message("change.title"), Message("report.observed"), Message("report.year")
 
 
-def describe(scenarios: Sequence[Scenario]) -> Iterator[Block]:
-    for scenario in scenarios:
+def describe(plan: ChangePlan) -> Iterator[Block]:
+    for scenario in plan.scenarios:
         years, model = listing(scenario.settings.years), scenario.model_name
         yield Paragraph(Message("change.planned", name=scenario.name, years=years, model=model))
 

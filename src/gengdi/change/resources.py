@@ -46,7 +46,7 @@ def _trainings(land: Land, scenarios: Sequence[Scenario]) -> Iterator[TrainingSi
         is_preset=bool(settings.preset),
         build=lambda: Craunet(channels, classes, settings.width, settings.aspp, settings.attention),
         channels=channels,
-        trial_side=min(side, 256),
+        probe_side=min(side, 256),
         batch_pixels=BATCH_SIZE * side**2,
         steps=trainings * settings.epochs * tiles / BATCH_SIZE,
         budget_s=trainings / per_model * budget_seconds(change.minutes, settings.epochs),

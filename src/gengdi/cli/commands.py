@@ -12,7 +12,7 @@ from gengdi.cli import console
 from gengdi.cli.flags import Fresh, Scheduler, Threads, step_command
 from gengdi.core.commands import Command, FileCommand
 from gengdi.core.messages import Message
-from gengdi.land.settings import General, LandSettings
+from gengdi.land.settings import GeneralSettings, LandSettings
 from gengdi.report.blocks import Block, Paragraph
 from gengdi.workflow.project import PROJECT_FILE, ProjectLike, project_path
 from gengdi.workflow.steps import STEPS
@@ -80,7 +80,7 @@ def run(
 
 def _of_sections(command: Command) -> Callable[..., None]:
     settings = {"land": LandSettings} | {step.name: step.settings for step in STEPS}
-    sections = {"": General} | {name: settings[name] for name in command.sections}
+    sections = {"": GeneralSettings} | {name: settings[name] for name in command.sections}
     return step_command(command.argument, sections, _run, None, command.check_default_folder)
 
 

@@ -10,7 +10,7 @@ from pydantic.fields import FieldInfo
 
 from gengdi.core.commands import Argument, parse_value
 from gengdi.core.errors import InputError
-from gengdi.core.settings import Settings
+from gengdi.core.settings import Alias, Settings
 from gengdi.workflow.project import load_project
 
 Threads = Annotated[
@@ -24,7 +24,6 @@ Fresh = Annotated[
     bool, Parameter(help="Redo also the steps that are unchanged.", group="Running", negative=())
 ]
 RUNNING = {"threads": (Threads, None), "scheduler": (Scheduler, None), "fresh": (Fresh, False)}
-ALIASES = {"covariates": ["--covariate"], "control_points": ["--gcps"]}
 
 
 def _is_list(annotation: Any) -> bool:
@@ -36,7 +35,10 @@ def _flag(name: str, field: FieldInfo, group: str) -> inspect.Parameter:
     several = _is_list(field.annotation)
     has_default = not (field.default is None or field.is_required() or field.default_factory)
     text = f"{field.description} Default: {field.default}." if has_default else field.description
-    names = [f"--{name}".replace("_", "-"), *ALIASES.get(name, ())]
+    names = [
+        f"--{name}".replace("_", "-"),
+        *(m.flag for m in field.metadata if isinstance(m, Alias)),
+    ]
     flag = Parameter(
         name=names, help=text, group=group, consume_multiple=several, negative=(), metavar="VALUE"
     )

@@ -10,8 +10,8 @@ from gengdi.core.messages import Message, Text, as_message
 class InputError(ValueError):
     """Something the user can put right. Each problem names the file or key, and the cause."""
 
-    def __init__(self, key: str | Message, /, *more: str | Message, **values: Any) -> None:
-        self.messages = tuple(dict.fromkeys(as_message(each, values) for each in (key, *more)))
+    def __init__(self, key: str | Message, /, *more: Message, **values: Any) -> None:
+        self.messages = tuple(dict.fromkeys([as_message(key, values), *more]))
         super().__init__("\n".join(self.problems))
 
     @property

@@ -95,13 +95,13 @@ def sentences(*parts: Text | None) -> Message:
     return Joined("core.sentence_separator", filter(None, parts))
 
 
-def listing(items: Iterable[object], most: int | None = 12) -> Message:
+def listing(items: Iterable[object], limit: int | None = 12) -> Message:
     """The first few of some values, or with None all of them."""
     values = list(items)
-    shown = Joined("core.list_separator", values[:most])
-    if most is None or len(values) <= most:
+    shown = Joined("core.list_separator", values[:limit])
+    if limit is None or len(values) <= limit:
         return shown
-    return Message("core.and_more", items=shown, count=len(values) - most)
+    return Message("core.and_more", items=shown, count=len(values) - limit)
 
 
 NONE = Message("core.none")

@@ -4,7 +4,7 @@ import os
 import unicodedata
 from collections.abc import Collection
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -32,6 +32,27 @@ class Settings(BaseModel):
         use_attribute_docstrings=True,
         defer_build=True,
     )
+
+
+class Alias(NamedTuple):
+    """In a key's annotation: a second flag for it on the command line."""
+
+    flag: str
+
+
+def as_keys(value: Any) -> Any:
+    """Python arguments as a project file has them, with DataArrays for NumPy's images."""
+    if type(value) is dict:
+        return {as_keys(key): as_keys(item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(as_keys, value))
+    if type(value).__module__.partition(".")[0] != "numpy" or not hasattr(value, "ndim"):
+        return value
+    if value.ndim not in (2, 3):
+        return value.tolist()
+    import xarray as xr
+
+    return xr.DataArray(value, dims=("band", "y", "x")[-value.ndim :])
 
 
 def resolve_source(value: Any, info: ValidationInfo) -> Any:

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from gengdi.core.errors import InputError, Problems, located
 from gengdi.core.messages import Joined, Message, listing
-from gengdi.core.settings import Settings
+from gengdi.core.settings import Settings, as_keys
 
 S = TypeVar("S", bound=Settings)
 
@@ -29,7 +29,7 @@ def validate(
     """
     context = {"folder": file.parent if file else Path.cwd()}
     try:
-        return kind.model_validate(dict(keys), context=context)
+        return kind.model_validate(as_keys(dict(keys)), context=context)
     except ValidationError as error:
         causes = [cause for fault in error.errors() for cause in _explain(kind, fault, top_keys)]
         faults = located(file.name if file else "", causes)

@@ -9,7 +9,7 @@ LIBRARIES = ("numpy", "scipy", "numba", "lightgbm", "scikit-learn", "torch", "ra
 
 
 @cache
-def program() -> str:
+def code_hash() -> str:
     """A hash of the source and of the versions of the libraries that compute."""
     digest, package = hashlib.sha256(), Path(__file__).parents[1]
     for path in sorted(package.rglob("*.py"), key=lambda file: file.relative_to(package).parts):

@@ -35,7 +35,7 @@ from gengdi.geo.io.layers import layer_name
 from gengdi.geo.masks import MaskReader
 from gengdi.geo.settings import Layer
 from gengdi.learn.checkpoints import Checkpoints
-from gengdi.learn.nn.curve import Curve
+from gengdi.learn.nn.curve import LearningCurve
 from gengdi.learn.nn.estimate import training_warnings
 from gengdi.runtime.cache import ResultCache
 from gengdi.runtime.threads import limited
@@ -107,7 +107,7 @@ class CropClassifier:
     """
 
     test_: HeldOutTest | None = None
-    curve_: Curve | None = None
+    curve_: LearningCurve | None = None
     _trained: TrainedModel | None = None
     _training_patch: tuple[Tile, Bands] | None = None
 
@@ -242,7 +242,7 @@ class CropClassifier:
         def baselines(forest: Any) -> dict[str, TrainedModel]:
             return {"forest": complete(forest)} if forest else {}
 
-        def train() -> tuple[Any, Any, Curve | None, HeldOutTest | None]:
+        def train() -> tuple[Any, Any, LearningCurve | None, HeldOutTest | None]:
             fitted = MODELS.get(plan.name, UserClassifier).fit(data, plan.options, checkpoints)
             forest, test = None, None
             if plan.name != "forest":

@@ -24,7 +24,7 @@ from gengdi.crops.training.plan import TrainingPlan, plan_training
 from gengdi.crops.training.schedule import pretrained_weights
 from gengdi.geo.grid import Grid, is_georeferenced, overview_of
 from gengdi.geo.io.image import Image
-from gengdi.geo.io.layers import Opened, files_of, layer_name, layer_place, open_layer
+from gengdi.geo.io.layers import OpenedLayer, files_of, layer_name, layer_title, open_layer
 from gengdi.geo.legend import Legend
 from gengdi.geo.masks import MaskReader, mask_reader, window_of_area
 from gengdi.geo.resample import cut
@@ -35,7 +35,7 @@ from gengdi.land.reader import Reader
 from gengdi.runtime.tiles import Tile
 
 
-class CropInputs:
+class Inputs:
     """Each input is checked as far as those that it depends on could be read."""
 
     def __init__(self, settings: CropSettings, read: Reader) -> None:
@@ -50,7 +50,7 @@ class CropInputs:
     @contextmanager
     def _reading(self, layer: Layer, key: str) -> Iterator[str]:
         """Yields the layer's name. Faults go to the problems."""
-        with self._problems.collect(layer_place(layer, key)):
+        with self._problems.collect(layer_title(layer, key)):
             with suppress(InputError):  # The layer's reader reports a pattern that matches nothing.
                 self._read.files += files_of(layer)
             yield layer_name(layer, key)
@@ -90,7 +90,7 @@ class CropInputs:
                 return unseen_labels(*test, in_training, self._notes) if in_training else test
         return None
 
-    def _open_layer(self, layer: Layer, name: str, image: Image) -> Opened:
+    def _open_layer(self, layer: Layer, name: str, image: Image) -> OpenedLayer:
         return self._placer.layer(open_layer(layer, name, self._notes), image)
 
     def _boundary(self, scene: Image) -> tuple[Image, MaskReader | None, Boundary | None]:

@@ -18,7 +18,7 @@ from gengdi.geo.io.tables.write import write_csv
 from gengdi.geo.io.write import class_key, with_codes
 from gengdi.geo.legend import NO_CLASS
 from gengdi.learn.confusion import Confusion
-from gengdi.learn.nn.curve import Curve
+from gengdi.learn.nn.curve import LearningCurve
 from gengdi.step import Writer
 
 
@@ -49,7 +49,7 @@ def write_fields(path: Path, result: CropResult) -> None:
     write_patches(path, crop_map.cells, crop_map.grid, result.plan.outlined, describe)
 
 
-def crop_outputs(plan: CropPlan) -> dict[str, Writer[CropResult]]:
+def outputs(plan: CropPlan) -> dict[str, Writer[CropResult]]:
     files: dict[str, Writer[CropResult]] = {
         "map.tif": write_map,
         "confidence.tif": write_confidence,
@@ -68,10 +68,10 @@ def _scores(confusion: Confusion) -> dict[str, Any]:
     return {name: np.asarray(getattr(confusion, name)).tolist() for name in names}
 
 
-def _curve(curve: Curve) -> dict[str, Any]:
+def _curve(curve: LearningCurve) -> dict[str, Any]:
     keys = "step", "seconds", "learned_score", "watched_score"
     points = [dict(zip(keys, point, strict=True)) for point in curve.points]
-    steps = {"kept_step": curve.kept_step, "resumed_step": curve.resumed_step}
+    steps = {"kept_step": curve.best_step, "resumed_step": curve.resumed_step}
     return {"points": points, **steps, "device": curve.device}
 
 

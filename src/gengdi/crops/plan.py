@@ -11,7 +11,7 @@ from gengdi.crops.mapping.trained_model import TrainedModel
 from gengdi.crops.settings import ClassifierSettings
 from gengdi.crops.training.plan import TrainingPlan
 from gengdi.geo.io.image import Image
-from gengdi.runtime.cache import contents
+from gengdi.runtime.cache import tile_hashes
 
 PlannedModel = TrainingPlan | TrainedModel
 
@@ -40,4 +40,4 @@ class CropPlan:
     def hashes(self) -> list[list[str]]:
         """A fingerprint of every pixel of the image and the boundary."""
         readers = self.image.read, self.area.boundary
-        return [contents(read, self.image.shape) for read in readers if read]
+        return [tile_hashes(read, self.image.shape) for read in readers if read]

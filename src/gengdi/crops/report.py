@@ -17,7 +17,7 @@ from gengdi.geo.colours import BLUES, class_colours, shades
 from gengdi.geo.grid import crs_name, overview_of
 from gengdi.geo.legend import NO_CLASS
 from gengdi.learn.confusion import Confusion
-from gengdi.learn.nn.curve import Curve
+from gengdi.learn.nn.curve import LearningCurve
 from gengdi.report.blocks import (
     Block,
     Cell,
@@ -115,10 +115,10 @@ def console(result: CropResult) -> Iterator[Block]:
     yield from area_blocks(result.areas)
 
 
-def _learning_curve(curve: Curve) -> Plot:
+def _learning_curve(curve: LearningCurve) -> Plot:
     steps, seconds, training, validation = np.transpose(curve.points)
     minutes, scored = seconds / 60, ~np.isnan(validation)
-    chosen = scored & (steps == curve.kept_step)
+    chosen = scored & (steps == curve.best_step)
     lines = [(minutes, training), (minutes[scored], validation[scored])]
     return Plot(
         chart((minutes[chosen], validation[chosen]), lines),
@@ -133,8 +133,8 @@ class _Section:
     def __init__(self, result: CropResult, area_unit: str) -> None:
         self.result, self.areas, self.names = result, result.areas, result.plan.model.legend.names
         grid, factor = overview_of(result.plan.image.grid)
-        self.thinned = np.s_[::factor, ::factor]
-        self.classes = result.prediction.classes.cells[self.thinned]
+        self.decimated = np.s_[::factor, ::factor]
+        self.classes = result.prediction.classes.cells[self.decimated]
         mapped, zones = self.classes != NO_CLASS, result.plan.area.zoning.overview
         self.frame = Frame("crops", grid, CellMetrics(grid), mapped | ~mapped.any(), zones)
         self.colours = class_colours(result.plan.model.legend)
@@ -180,7 +180,7 @@ class _Section:
         known = shown[~np.isnan(shown[..., 0])]
         low, high = np.percentile(known, [1, 99], axis=0) if len(known) else (0, 1)
         stretched = np.clip((shown - low) / (high - low + 1e-30), 0, 1)
-        picture = self.frame.photograph(stretched**GAMMA)
+        picture = self.frame.true_colour(stretched**GAMMA)
         return Map(picture, Message("crops.image", name=image.name, bands=", ".join(bands)))
 
     def _interval(self, row: dict[str, float]) -> str:
@@ -244,7 +244,7 @@ class _Section:
             yield Paragraph(Message(key, points=number(areas.points), accuracy=accuracy))
             caption = Message(f"{key}_confusion", unit=self.area.unit)
             yield self._confusion(confusion, caption, self.area if areas.adjusted else number)
-        confidence = self.frame.sample(result.prediction.confidence[self.thinned])
+        confidence = self.frame.sample(result.prediction.confidence[self.decimated])
         names = [f"< {CONFIDENCE_BREAKS[0]}%", *(f"≥ {limit}%" for limit in CONFIDENCE_BREAKS)]
         legend = list(zip(names, shades(BLUES, len(names))[::-1], strict=True))
         picture = self.frame.picture(np.digitize(confidence, CONFIDENCE_BREAKS), legend)

@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from gengdi.core.commands import Argument, Command, one_layer
 from gengdi.crops.commands import TOOLS
 from gengdi.crops.settings import NETWORK_KEYS, CropSettings
 from gengdi.land.settings import CommonSettings
-from gengdi.step import Context, Resources, Step, Writer
+from gengdi.step import Context, Resources, Step
 
 if TYPE_CHECKING:
-    from gengdi.crops.inputs import CropInputs
     from gengdi.crops.plan import CropPlan
     from gengdi.crops.result import CropResult
-    from gengdi.land.reader import Reader
-    from gengdi.report.blocks import Block
 
 IMAGE_HELP = "The image: a file, its band files or sheets, or a Sentinel-2 product."
 
@@ -35,16 +32,6 @@ class CropStep(Step[CropSettings, "CropPlan", "CropResult"]):
     def unused_keys(self, settings: CropSettings, project: CommonSettings) -> Iterable[str]:
         return () if settings.model == "upernet" else NETWORK_KEYS
 
-    def open(self, settings: CropSettings, read: Reader) -> CropInputs:
-        from gengdi.crops.inputs import CropInputs
-
-        return CropInputs(settings, read)
-
-    def describe(self, plan: CropPlan) -> list[Block]:
-        from gengdi.crops.report import describe
-
-        return list(describe(plan))
-
     def resources(self, plan: CropPlan) -> Resources:
         height, width = plan.image.shape
         sizes = plan.training.sizes if plan.training else ()
@@ -52,14 +39,9 @@ class CropStep(Step[CropSettings, "CropPlan", "CropResult"]):
 
     def run(self, plan: CropPlan, context: Context) -> CropResult:
         from gengdi.crops.pipeline import map_crops
-        from gengdi.land.exchange import CropCover
+        from gengdi.land.exchange import MappedCrops
 
         result = map_crops(plan, context.checkpoints, context.notes)
         cells = result.prediction.classes.cells
-        context.exchange.put(CropCover(plan.image.grid, plan.model.legend, cells))
+        context.exchange.put(MappedCrops(plan.image.grid, plan.model.legend, cells))
         return result
-
-    def outputs(self, plan: CropPlan) -> Mapping[str, Writer[CropResult]]:
-        from gengdi.crops.outputs import crop_outputs
-
-        return crop_outputs(plan)

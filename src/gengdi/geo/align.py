@@ -28,7 +28,7 @@ TileReader = Callable[[Tile], Floats]
 
 
 @dataclass(frozen=True)
-class Coded:
+class CategoricalLayer:
     """A categorical layer on the grid. Cells with no value hold their type's largest number."""
 
     index: NDArray[Any]
@@ -37,14 +37,14 @@ class Coded:
     def positions(self, labels: Collection[str]) -> list[int]:
         return [position for position, label in enumerate(self.labels) if label in labels]
 
-    def without(self, labels: Collection[str]) -> "Coded":
+    def without(self, labels: Collection[str]) -> "CategoricalLayer":
         if not (dropped := self.positions(labels)):
             return self
         missing = np.iinfo(self.index.dtype).max
         kept = np.delete(np.arange(len(self.labels)), dropped)
         table = np.full(missing + 1, missing, self.index.dtype)
         table[kept] = np.arange(len(kept))
-        return Coded(table[self.index], [self.labels[position] for position in kept])
+        return CategoricalLayer(table[self.index], [self.labels[position] for position in kept])
 
 
 def as_raster(values: NDArray[Any], grid: Grid) -> Raster:
@@ -113,7 +113,7 @@ def aligned(raster: Raster, grid: Grid, categorical: bool, notes: Notes) -> Tile
     return read
 
 
-def read_codes(raster: Raster, grid: Grid, max_codes: int, notes: Notes) -> Coded:
+def read_codes(raster: Raster, grid: Grid, max_codes: int, notes: Notes) -> CategoricalLayer:
     """A raster of whole-number codes, on the grid."""
     read = aligned(raster, grid, True, notes)
     index = np.empty(shape_of(grid), np.uint8 if max_codes < 255 else np.uint16)
@@ -141,4 +141,4 @@ def read_codes(raster: Raster, grid: Grid, max_codes: int, notes: Notes) -> Code
         table = np.full(missing + 1, missing, index.dtype)
         table[: len(tile_codes)] = np.searchsorted(codes, tile_codes)
         index[tile.window] = table[index[tile.window]]
-    return Coded(index, raster.labels(codes))
+    return CategoricalLayer(index, raster.labels(codes))

@@ -18,14 +18,14 @@ NEIGHBOURS = ((0, 1), (1, 0), (0, -1), (-1, 0), (1, 1), (1, -1), (-1, -1), (-1, 
 
 
 @dataclass(frozen=True)
-class Sampled:
+class PointValues:
     values: Floats
     """The value of each point's cell, or if that is nodata, of a neighbour; else NaN."""
     covered: Mask
     """Whether the cell that holds the point has a value."""
 
 
-def sample_at(raster: Raster, x: Floats, y: Floats, crs: pyproj.CRS | None) -> Sampled:
+def sample_at(raster: Raster, x: Floats, y: Floats, crs: pyproj.CRS | None) -> PointValues:
     """Neighbours fill in, as masks often leave out the roads beside which samples are taken."""
     rows, columns = np.floor(cells_at(raster.grid, x, y, crs))
     height, width = raster.shape
@@ -42,7 +42,7 @@ def sample_at(raster: Raster, x: Floats, y: Floats, crs: pyproj.CRS | None) -> S
         for down, right in NEIGHBOURS:
             sampled = np.where(np.isnan(sampled), block[row + down, column + right], sampled)
         values[points.index] = sampled
-    return Sampled(values, covered)
+    return PointValues(values, covered)
 
 
 def cells_with_values(read: TileReader, shape: Shape, name: str) -> Mask:

@@ -17,7 +17,7 @@ from gengdi.core.notes import Notes
 from gengdi.core.text import fold
 from gengdi.geo.align import READ_SHAPE, aligned
 from gengdi.geo.grid import Grid, extent_on, shape_of, window_of
-from gengdi.geo.io.layers import Opened
+from gengdi.geo.io.layers import OpenedLayer
 from gengdi.geo.io.raster import Raster
 from gengdi.geo.settings import AreaLayer
 from gengdi.geo.vector import Vector, burn, tile_burner
@@ -28,7 +28,7 @@ MIN_CELLS_SAVED = 250_000  # Unless a cut saves this many, results keep the whol
 MaskReader = Callable[[Tile], Mask]
 
 
-def mask_reader(opened: Opened, layer: AreaLayer, grid: Grid, notes: Notes) -> MaskReader:
+def mask_reader(opened: OpenedLayer, layer: AreaLayer, grid: Grid, notes: Notes) -> MaskReader:
     """Reads the area by tiles, for a grid that is too large to hold whole."""
     if isinstance(opened, Raster):
         read = _raster_mask(opened, layer, grid, notes)
@@ -38,7 +38,9 @@ def mask_reader(opened: Opened, layer: AreaLayer, grid: Grid, notes: Notes) -> M
     return lambda tile: read(tile) != layer.outside
 
 
-def read_mask(opened: Opened, layer: AreaLayer, grid: Grid, mapped: Mask, notes: Notes) -> Mask:
+def read_mask(
+    opened: OpenedLayer, layer: AreaLayer, grid: Grid, mapped: Mask, notes: Notes
+) -> Mask:
     """The area on the whole grid. Raises if it holds none of the `mapped` cells."""
     if isinstance(opened, Raster):
         mask, read = np.empty(shape_of(grid), bool), _raster_mask(opened, layer, grid, notes)
@@ -50,7 +52,7 @@ def read_mask(opened: Opened, layer: AreaLayer, grid: Grid, mapped: Mask, notes:
     return ~mask if layer.outside else mask
 
 
-def window_of_area(opened: Opened, layer: AreaLayer, grid: Grid) -> Tile:
+def window_of_area(opened: OpenedLayer, layer: AreaLayer, grid: Grid) -> Tile:
     """The part of the grid that holds an area; all of it, unless that saves much."""
     whole = Tile(0, 0, *shape_of(grid))
     if layer.outside or prod(whole.shape) <= MIN_CELLS_SAVED:
@@ -99,7 +101,7 @@ def _raster_mask(raster: Raster, layer: AreaLayer, grid: Grid, notes: Notes) -> 
     return lambda tile: np.isin(read(tile), values)
 
 
-def chosen_rows(vector: Vector, layer: AreaLayer) -> Vector:
+def selected_rows(vector: Vector, layer: AreaLayer) -> Vector:
     """The rows that the layer's `field` and `value` select; without those, all."""
     if layer.field and not layer.value:
         raise InputError("geo.field_needs_value", field=layer.field)
@@ -107,6 +109,6 @@ def chosen_rows(vector: Vector, layer: AreaLayer) -> Vector:
 
 
 def _chosen_shapes(vector: Vector, layer: AreaLayer, grid: Grid) -> gpd.GeoSeries:
-    chosen = chosen_rows(vector, layer)
+    chosen = selected_rows(vector, layer)
     chosen.require_polygons()
     return chosen.shapes_on(grid)

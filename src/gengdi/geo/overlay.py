@@ -14,7 +14,7 @@ from gengdi.geo.grid import Grid, extent_on, is_georeferenced, shape_of, to_grid
 MAX_POINTS_PER_SIDE = 5
 
 
-def grids_meet(one: Grid, other: Grid) -> bool:
+def grids_overlap(one: Grid, other: Grid) -> bool:
     """Whether the grids overlap. They do not if only one of them has a CRS."""
     if (one.crs is None) != (other.crs is None):
         return False

@@ -24,7 +24,7 @@ def coarser_grid(grid: Grid, ratio: float) -> Grid:
     return Grid((height, width), grid.affine @ Affine.scale(ratio), grid.crs)
 
 
-def nested(image: Image, fine: Grid) -> Image:
+def snapped_to(image: Image, fine: Grid) -> Image:
     """The image snapped to a finer grid, if its pixels are whole blocks of that grid's, or nearly.
 
     Two images of one product line up pixel by pixel, while their headers often mean a corner in one

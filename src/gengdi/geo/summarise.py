@@ -16,9 +16,9 @@ from gengdi.geo.align import source_cells_per_cell
 from gengdi.geo.cell_metrics import CellMetrics
 from gengdi.geo.distance import distance_to_cells, equidistant_crs, exact_distances
 from gengdi.geo.grid import Grid, cells_at, extent_on, shape_of, to_grid, to_map, window_of
-from gengdi.geo.io.layers import Opened
+from gengdi.geo.io.layers import OpenedLayer
 from gengdi.geo.io.raster import Raster
-from gengdi.geo.masks import chosen_rows
+from gengdi.geo.masks import selected_rows
 from gengdi.geo.overlap import Pieces, point_pieces, polygon_pieces, segment_pieces
 from gengdi.geo.settings import SummaryLayer
 from gengdi.geo.vector import Vector, single_parts
@@ -31,7 +31,7 @@ CELL_RING = np.array([[0, 0, 1, 1, 0], [0, 1, 1, 0, 0]])  # The rows and columns
 
 
 @dataclass(frozen=True)
-class Summary:
+class CellSummary:
     name: str
     values: Floats
     """NaN where the layer has no data."""
@@ -40,13 +40,15 @@ class Summary:
     """If the categories are text, the values are positions in these."""
 
 
-def summarise(opened: Opened, layer: SummaryLayer, name: str, grid: Grid, wanted: Mask) -> Summary:
+def summarise(
+    opened: OpenedLayer, layer: SummaryLayer, name: str, grid: Grid, wanted: Mask
+) -> CellSummary:
     if isinstance(opened, Raster):
         by = layer.by or ("share" if layer.value else "mode" if layer.categorical else "mean")
         if by == "distance":
-            summary = Summary(name, _distances_to_cells(opened, layer, grid))
+            summary = CellSummary(name, _distances_to_cells(opened, layer, grid))
         else:
-            summary = Summary(name, _of_raster(opened, layer, by, grid, wanted), by == "mode")
+            summary = CellSummary(name, _of_raster(opened, layer, by, grid, wanted), by == "mode")
     else:
         summary = _of_vector(opened, layer, name, grid, wanted)
     known = summary.values[wanted & np.isfinite(summary.values)]
@@ -56,7 +58,9 @@ def summarise(opened: Opened, layer: SummaryLayer, name: str, grid: Grid, wanted
     return replace(summary, values=np.where(wanted, summary.values, np.nan))
 
 
-def combine(by: str, cells: NDArray[np.intp], values: Floats, weights: Floats, size: int) -> Floats:
+def aggregate(
+    by: str, cells: NDArray[np.intp], values: Floats, weights: Floats, size: int
+) -> Floats:
     """The weighted sum, mean or mode per cell, or NaN. A tie goes to the lowest."""
     known = ~np.isnan(values)
     cells, values, weights = cells[known], values[known], weights[known]
@@ -98,7 +102,7 @@ def _of_raster(raster: Raster, layer: SummaryLayer, by: str, grid: Grid, wanted:
         if by in ("share", "distance"):
             values = np.isin(values, selected).astype(np.float64)
         statistic = by if by in ("sum", "mode") else "mean"
-        out[chosen] = combine(statistic, cells, values, weights, len(quads))
+        out[chosen] = aggregate(statistic, cells, values, weights, len(quads))
         return out
 
     side = max(1, round((PIECES_PER_TILE / (source_cells_per_cell(raster.grid, grid) + 4)) ** 0.5))
@@ -137,9 +141,11 @@ def _field_values(vector: Vector, layer: SummaryLayer) -> tuple[Floats, tuple[st
     return np.where(positions < 0, np.nan, positions), tuple(map(as_label, labels))
 
 
-def _of_vector(vector: Vector, layer: SummaryLayer, name: str, grid: Grid, wanted: Mask) -> Summary:
+def _of_vector(
+    vector: Vector, layer: SummaryLayer, name: str, grid: Grid, wanted: Mask
+) -> CellSummary:
     if layer.value or layer.by in ("share", "distance"):
-        vector, layer = chosen_rows(vector, layer), layer.model_copy(update={"field": None})
+        vector, layer = selected_rows(vector, layer), layer.model_copy(update={"field": None})
     dimensions = set(shapely.get_dimensions(vector.frame.geometry.values))
     values, labels = np.ones(len(vector.frame)), tuple[str, ...]()
     if layer.field or layer.categorical or layer.by in ("mean", "mode"):
@@ -147,10 +153,10 @@ def _of_vector(vector: Vector, layer: SummaryLayer, name: str, grid: Grid, wante
     default = "mean" if layer.field else "share" if dimensions == {2} else "distance"
     by = layer.by or ("mode" if labels else default)
     if by == "distance":
-        return Summary(name, exact_distances(vector, grid, wanted))
+        return CellSummary(name, exact_distances(vector, grid, wanted))
     if by == "share":
         vector.require_polygons()
-        return Summary(name, covered_shares(vector, grid))
+        return CellSummary(name, covered_shares(vector, grid))
     if len(dimensions) > 1:
         raise InputError("geo.mixed_geometries", by=by)
     dimension = dimensions.pop()
@@ -159,8 +165,10 @@ def _of_vector(vector: Vector, layer: SummaryLayer, name: str, grid: Grid, wante
         amounts = amounts / sizes[rows]
     elif by == "sum" and dimension == 2:
         amounts = amounts * CellMetrics(grid).areas_ha(Tile(0, 0, *wanted.shape)).take(cells)
-    summary = combine(by, cells, values[rows], amounts, wanted.size).reshape(wanted.shape)
-    return Summary(name, np.nan_to_num(summary) if by == "sum" else summary, by == "mode", labels)
+    summary = aggregate(by, cells, values[rows], amounts, wanted.size).reshape(wanted.shape)
+    return CellSummary(
+        name, np.nan_to_num(summary) if by == "sum" else summary, by == "mode", labels
+    )
 
 
 def covered_shares(vector: Vector, grid: Grid) -> Floats:

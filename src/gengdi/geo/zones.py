@@ -18,9 +18,9 @@ from gengdi.core.text import fold
 from gengdi.geo.align import read_codes
 from gengdi.geo.cell_metrics import CellMetrics
 from gengdi.geo.grid import Grid, cells_at, crs_of, window_of
-from gengdi.geo.io.layers import Opened
+from gengdi.geo.io.layers import OpenedLayer
 from gengdi.geo.io.raster import Raster
-from gengdi.geo.nodata.background import Naming, nodata_codes
+from gengdi.geo.nodata.background import DeclaredCodes, nodata_codes
 from gengdi.geo.nodata.undeclared import note_nodata
 from gengdi.geo.outlines import outline_of, trace
 from gengdi.geo.settings import ZoneLayer
@@ -65,15 +65,17 @@ def one_zone(name: str, mapped: Mask) -> Zones:
     return Zones(np.where(mapped, np.uint16(0), np.uint16(NO_ZONE)), (name,))
 
 
-def read_zones(opened: Opened, layer: ZoneLayer, grid: Grid, mapped: Mask, notes: Notes) -> Zones:
+def read_zones(
+    opened: OpenedLayer, layer: ZoneLayer, grid: Grid, mapped: Mask, notes: Notes
+) -> Zones:
     """The zones that hold a `mapped` cell."""
     shapes = None
     if isinstance(opened, Raster):
         if layer.digits:
             raise InputError("geo.digits_need_vector")
         coded = read_codes(opened, grid, NO_ZONE - 1, notes)
-        named = coded.labels if opened.is_all_data else {*layer.names, *opened.class_names}
-        naming = Naming(named, key="`names`", is_numbering=True, min_codes=1)
+        named = coded.labels if opened.nodata_is_known else {*layer.names, *opened.class_names}
+        naming = DeclaredCodes(named, key="`names`", is_numbering=True, min_codes=1)
         blank = {*nodata_codes([coded], naming), *opened.unclassified.difference(layer.names)}
         note_nodata(opened.name, sorted(blank.intersection(coded.labels)), naming.key, notes)
         coded = coded.without(blank)

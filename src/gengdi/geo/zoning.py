@@ -15,16 +15,16 @@ from gengdi.core.notes import Notes
 from gengdi.geo.align import aligned, as_raster
 from gengdi.geo.cell_metrics import M2_PER_HA
 from gengdi.geo.grid import Grid, crs_of, extent_on, overview_of, shape_of, window_of
-from gengdi.geo.io.layers import Opened
+from gengdi.geo.io.layers import OpenedLayer
 from gengdi.geo.io.raster import Raster
-from gengdi.geo.masks import chosen_rows, mask_reader, window_of_area
+from gengdi.geo.masks import mask_reader, selected_rows, window_of_area
 from gengdi.geo.outlines import outline_of, trace
 from gengdi.geo.settings import AreaLayer, ZoneLayer
 from gengdi.geo.vector import Vector, tile_burner
 from gengdi.geo.zones import NO_ZONE, Zones, burn_zones, polygon_per_zone, read_zones, zone_names
 from gengdi.runtime.tiles import Tile
 
-Boundary = tuple[Opened, AreaLayer]
+Boundary = tuple[OpenedLayer, AreaLayer]
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def _zoning_of_vector(vector: Vector, layer: ZoneLayer, grid: Grid, notes: Notes
     return Zoning(Zones(index, names), read, lambda: dict(zip(names, polygons, strict=True)))
 
 
-def read_zoning(opened: Opened, layer: ZoneLayer, grid: Grid, notes: Notes) -> Zoning:
+def read_zoning(opened: OpenedLayer, layer: ZoneLayer, grid: Grid, notes: Notes) -> Zoning:
     if isinstance(opened, Raster):
         zoning = _zoning_of_raster(opened, layer, grid, notes)
     else:
@@ -85,7 +85,7 @@ class Overhang:
     """Each zone's area beyond the image and inside the boundary."""
 
 
-def _may_overhang(layer: Opened, grid: Grid) -> bool:
+def _may_overhang(layer: OpenedLayer, grid: Grid) -> bool:
     """False for a raster that lies within the grid, which need not be read."""
     extent = extent_on(layer.grid, grid, margin=-1) if isinstance(layer, Raster) else None
     return extent is None or extent.clipped(shape_of(grid)) != extent
@@ -96,10 +96,10 @@ def _reprojected(shapes: Mapping[str, shapely.Geometry], source: Grid, grid: Gri
     return (series.to_crs(crs_of(grid)) if source.crs and grid.crs else series).make_valid()
 
 
-def _boundary_shape(opened: Opened, layer: AreaLayer, grid: Grid) -> shapely.Geometry:
+def _boundary_shape(opened: OpenedLayer, layer: AreaLayer, grid: Grid) -> shapely.Geometry:
     """The shape that the layer marks, whether the study area lies inside or `outside` it."""
     if not isinstance(opened, Raster):
-        return chosen_rows(opened, layer).shapes_on(grid).make_valid().union_all()
+        return selected_rows(opened, layer).shapes_on(grid).make_valid().union_all()
     marked = layer.model_copy(update={"outside": False})
     coarse, _ = overview_of(window_of(opened.grid, window_of_area(opened, marked, opened.grid)))
     cells = mask_reader(opened, marked, coarse, Notes())(Tile(0, 0, *shape_of(coarse)))

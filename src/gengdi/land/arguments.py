@@ -1,7 +1,8 @@
-"""The land maps as the first argument of a command."""
+"""The land maps and drivers as the arguments of a command or an estimator."""
 
 import glob
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -26,3 +27,13 @@ def _maps_by_year(words: list[str]) -> dict[int, Any]:
 
 MAPS_HELP = "The land maps, as YEAR=PATH, or as paths whose names hold the year."
 MAPS = Argument("land", "maps", MAPS_HELP, list[str], _maps_by_year)
+
+
+def driver_list(drivers: Any) -> Any:
+    """Drivers by name, as in a dictionary or an xarray Dataset, become layers with that `name`."""
+    if not isinstance(drivers, Mapping) or "path" in drivers:
+        return [] if drivers is None else drivers
+    return [
+        (layer if isinstance(layer, dict) else {"path": layer}) | {"name": name}
+        for name, layer in drivers.items()
+    ]

@@ -10,13 +10,13 @@ from gengdi.core.notes import Notes
 from gengdi.core.text import fold
 from gengdi.geo.io.layers import layer_name
 from gengdi.geo.io.raster import Raster
-from gengdi.geo.nodata.undeclared import places_in, without_background
+from gengdi.geo.nodata.undeclared import probe_cells, without_background
 from gengdi.geo.settings import DriverLayer, Layer
 from gengdi.land.drivers import Driver, driver_name, read_driver, read_slope, with_version
 from gengdi.land.layer_store import LayerStore
 from gengdi.land.maps import Land
-from gengdi.land.settings import LandSettings, Projects
-from gengdi.land.sources import identity, is_part, matches, same_data
+from gengdi.land.settings import LandSettings, ReclamationProjects
+from gengdi.land.sources import expand_pattern, is_part, layer_identity, same_data
 
 
 def _year(layer: DriverLayer) -> int:
@@ -32,7 +32,7 @@ def _leak(
     layer: DriverLayer,
     layers: Sequence[DriverLayer],
     maps: Mapping[int, Layer],
-    inflow: Projects | None,
+    inflow: ReclamationProjects | None,
 ) -> Message | None:
     """How a driver would leak the outcome into training, if it would.
 
@@ -52,7 +52,10 @@ def _leak(
 
 
 def driver_layers(
-    settings: LandSettings, others: Sequence[Layer], inflow: Projects | None, problems: Problems
+    settings: LandSettings,
+    others: Sequence[Layer],
+    inflow: ReclamationProjects | None,
+    problems: Problems,
 ) -> list[DriverLayer]:
     """The drivers' layers, with patterns expanded. A file's separate entry outranks a pattern.
 
@@ -63,7 +66,7 @@ def driver_layers(
     named: list[DriverLayer] = [settings.elevation] if settings.elevation else []
     for entry in settings.drivers:
         with problems.collect("land.drivers"):
-            if (expanded := matches(entry, excluded)) is None:
+            if (expanded := expand_pattern(entry, excluded)) is None:
                 named.append(entry)
             else:
                 matched += expanded
@@ -75,7 +78,7 @@ def driver_layers(
             name = layer_name(layer, "") or Message("land.a_driver")
             problems.add("land.driver_leaks", name=name, cause=cause)
         else:
-            unique.setdefault((identity(layer), _year(layer)), layer)
+            unique.setdefault((layer_identity(layer), _year(layer)), layer)
     return list(unique.values())
 
 
@@ -96,7 +99,7 @@ def with_drivers(
         with store.reading(layer):
             # The background is searched for once, for both heights and slopes.
             if layer is elevation and isinstance(opened, Raster):
-                places = places_in(land.mapped)
+                places = probe_cells(land.mapped)
                 opened = without_background(opened, land.grid, places, layer.categorical, notes)
             driver = read_driver(opened, layer, land.grid, land.metrics, land.mapped, notes)
             if year := _year(layer):

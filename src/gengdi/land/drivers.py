@@ -19,9 +19,9 @@ from gengdi.geo.align import READ_SHAPE, TileReader, aligned
 from gengdi.geo.cell_metrics import CellMetrics
 from gengdi.geo.distance import distance_to_shapes
 from gengdi.geo.grid import Grid
-from gengdi.geo.io.layers import Opened
+from gengdi.geo.io.layers import OpenedLayer
 from gengdi.geo.io.raster import Raster
-from gengdi.geo.nodata.undeclared import places_in, without_background
+from gengdi.geo.nodata.undeclared import probe_cells, without_background
 from gengdi.geo.settings import AreaLayer, DriverLayer
 from gengdi.geo.terrain import check_heights, slope_degrees
 from gengdi.geo.vector import Vector, burn_values
@@ -142,7 +142,7 @@ def driver_name(layer: DriverLayer, default: str) -> str:
 
 
 def read_driver(
-    opened: Opened,
+    opened: OpenedLayer,
     layer: DriverLayer,
     grid: Grid,
     metrics: CellMetrics,
@@ -152,7 +152,7 @@ def read_driver(
 ) -> Driver:
     categorical = layer.categorical
     if isinstance(opened, Raster):
-        cleaned = without_background(opened, grid, places_in(mapped), categorical, notes)
+        cleaned = without_background(opened, grid, probe_cells(mapped), categorical, notes)
         read = aligned(cleaned, grid, categorical, notes)
     else:
         read, categorical = vector_reader(opened, layer, grid, metrics)
@@ -201,7 +201,7 @@ def _combined(join: Callable[..., NDArray[Any]], *rasters: Cells) -> Cells:
     return out
 
 
-def read_slope(opened: Opened, elevation: Driver, grid: Grid, mapped: Mask) -> Driver:
+def read_slope(opened: OpenedLayer, elevation: Driver, grid: Grid, mapped: Mask) -> Driver:
     """Slopes are worked out before alignment, as averaged heights would hide steep land.
 
     The background of `opened` must have been removed.

@@ -54,7 +54,7 @@ class NetShares(NamedTuple):
     """Gives the net share of a gross hectare in each zone, and last outside the zones."""
 
 
-class CropCover(NamedTuple):
+class MappedCrops(NamedTuple):
     """The crops step's map."""
 
     grid: Grid
@@ -62,7 +62,7 @@ class CropCover(NamedTuple):
     classes: Cells
 
 
-class SoilCover(NamedTuple):
+class MappedSoil(NamedTuple):
     """The soil step's map of its first target."""
 
     grid: Grid
@@ -76,13 +76,13 @@ class SoilCover(NamedTuple):
     """From predictions and their standard errors; one row per grade."""
 
 
-class Basis(NamedTuple):
+class ForecastAssumptions(NamedTuple):
     """The assumptions behind a scenario's figures that the report must disclose."""
 
     has_demand_table: bool = False
     restrictions: Mapping[int, str] = {}
     """By year, what its restricted areas do to the loss of cropland: move, lessen or raise it."""
-    untested: str | None = None
+    backtest_obstacle: str | None = None
     """Why its amounts cannot be backtested."""
 
 
@@ -98,7 +98,7 @@ class ScenarioForecast:
     """Gives a year's Monte Carlo draws of each zone's loss and gain."""
     planned: Mapping[int, ClassMap] = field(default_factory=dict)
     """By year, the last map with the conversions that the plan requires."""
-    basis: Basis = field(default_factory=Basis)
+    assumptions: ForecastAssumptions = field(default_factory=ForecastAssumptions)
 
 
 class Forecast(NamedTuple):

@@ -8,7 +8,7 @@ from gengdi.core.arrays import Mask
 from gengdi.core.errors import Problems
 from gengdi.core.notes import Notes
 from gengdi.geo.crs.georeference import Georeferencer
-from gengdi.geo.io.layers import Opened, files_of, layer_name, layer_place, open_layer
+from gengdi.geo.io.layers import OpenedLayer, files_of, layer_name, layer_title, open_layer
 from gengdi.geo.io.tables.points import PointTable
 from gengdi.geo.masks import read_mask
 from gengdi.geo.settings import AreaLayer, Layer
@@ -29,13 +29,13 @@ class LayerStore:
         self._notes, self._problems = notes, problems
         # The keys are the layers' ids, as a layer may hold an array, which has no equality or hash.
         self._locations: dict[int, str] = {}
-        self._opened: dict[int, Opened] = {}
+        self._opened: dict[int, OpenedLayer] = {}
         self._masks: dict[int, Mask] = {}
         self.files: list[Path] = []
         for key, layer in named:
             if id(layer) in self._locations:
                 continue
-            self._locations[id(layer)] = layer_place(layer, key)
+            self._locations[id(layer)] = layer_title(layer, key)
             with self.reading(layer):
                 self.files += files_of(layer)
                 self._opened[id(layer)] = open_layer(layer, layer_name(layer, key), notes)
@@ -47,7 +47,7 @@ class LayerStore:
                 with problems.collect(self._locations[layer_id]):
                     self._opened[layer_id] = georeferencer.place(file)
 
-    def get(self, layer: Layer) -> Opened | None:
+    def get(self, layer: Layer) -> OpenedLayer | None:
         return self._opened.get(id(layer))
 
     @contextmanager

@@ -7,7 +7,7 @@ import numpy as np
 
 from gengdi.core.errors import InputError, Problems
 from gengdi.core.messages import Message, listing
-from gengdi.geo.nodata.background import number_of, unnamed_code
+from gengdi.geo.nodata.background import number_of, unnamed_code_error
 from gengdi.land.maps import Land
 from gengdi.land.settings import LandSettings
 
@@ -25,7 +25,7 @@ def check_named(land: Land, settings: LandSettings, mentioned: Collection[str]) 
     codes = [label for label in labels if number_of(label) is not None]
     is_only_one = len(nameless) == 1 and len(present) > 2 and bool(settings.classes)
     if codes and (settings.legend or is_only_one):
-        raise unnamed_code(codes, "land.classes")
+        raise unnamed_code_error(codes, "land.classes")
 
 
 def check_cropland(land: Land, name: str) -> None:

@@ -72,7 +72,9 @@ class Land:
         return replace(self, maps=maps, drivers=drivers, survey_breaks=breaks)
 
     def within(self, area: Mask) -> "Land":
-        return replace(self, maps={y: keep(classes, area) for y, classes in self.maps.items()})
+        return replace(
+            self, maps={y: mask_classes(classes, area) for y, classes in self.maps.items()}
+        )
 
     def cells(self, *maps: ClassMap) -> NDArray[np.int64]:
         """Cells per class of one map, or per combination of the classes of several."""
@@ -109,6 +111,6 @@ class Land:
         return tally(categories, sizes, self.shape, self.metrics.areas_ha)
 
 
-def keep(classes: ClassMap, area: Mask) -> ClassMap:
+def mask_classes(classes: ClassMap, area: Mask) -> ClassMap:
     """A map with no class outside an area."""
     return np.where(area, classes, np.uint8(NO_CLASS))

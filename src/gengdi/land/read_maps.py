@@ -12,15 +12,15 @@ from gengdi.core.errors import InputError, Problems, about, located
 from gengdi.core.messages import listing
 from gengdi.core.notes import Notes
 from gengdi.core.text import fold
-from gengdi.geo.align import Coded, read_codes
+from gengdi.geo.align import CategoricalLayer, read_codes
 from gengdi.geo.cell_metrics import CellMetrics
 from gengdi.geo.crs.georeference import land_grid
 from gengdi.geo.grid import Grid, same_grid, shape_of, window_of
-from gengdi.geo.io.layers import Opened, layer_place
+from gengdi.geo.io.layers import OpenedLayer, layer_title
 from gengdi.geo.io.raster import Raster
 from gengdi.geo.legend import NO_CLASS, Legend
 from gengdi.geo.masks import window_of_area
-from gengdi.geo.nodata.background import DoubtfulCodeError, Naming, nodata_codes
+from gengdi.geo.nodata.background import AmbiguousCodeError, DeclaredCodes, nodata_codes
 from gengdi.geo.nodata.undeclared import note_nodata
 from gengdi.geo.tally import crosstab
 from gengdi.geo.vector import burn_values
@@ -37,18 +37,18 @@ MIN_NOTED_SHARE = 0.001
 
 
 def read_land(
-    opened: Mapping[int, Opened],
+    opened: Mapping[int, OpenedLayer],
     settings: LandSettings,
     notes: Notes,
     language: str = "en",
-    boundary: Opened | None = None,
+    boundary: OpenedLayer | None = None,
     mentioned: Collection[str] = (),
 ) -> Land:
     """The land maps, without drivers. `mentioned` are the classes that other sections name."""
     files = dict(sorted(opened.items()))
     grid = land_grid(list(files.values()), settings.resolution)
     if boundary and settings.boundary:
-        with about(layer_place(settings.boundary, "land.boundary")):
+        with about(layer_title(settings.boundary, "land.boundary")):
             window = window_of_area(boundary, settings.boundary, grid)
         for year, file in files.items():
             if isinstance(file, Raster) and same_grid(file.grid, grid):
@@ -75,12 +75,12 @@ def read_land(
 class _MapSeries:
     """The maps of all dates, on their way from the files' codes to one legend."""
 
-    files: Mapping[int, Opened]
+    files: Mapping[int, OpenedLayer]
     settings: LandSettings
     mentioned: set[str]
     """The codes and names that the project uses for classes."""
     notes: Notes
-    maps: dict[int, Coded] = field(default_factory=dict)
+    maps: dict[int, CategoricalLayer] = field(default_factory=dict)
 
     @property
     def _labels(self) -> set[str]:
@@ -149,12 +149,12 @@ class _MapSeries:
         else:
             reclassed = {label for label in labels if _matching_rules(label, settings.reclass)}
             for year, file in files.items():
-                if isinstance(file, Raster) and file.is_all_data:
+                if isinstance(file, Raster) and file.nodata_is_known:
                     declared = declared.union(self.maps[year].labels)
-            naming = Naming(declared, reclassed.union(settings.classes), key)
+            naming = DeclaredCodes(declared, reclassed.union(settings.classes), key)
             try:
                 nodata = set(nodata_codes(list(self.maps.values()), naming))
-            except DoubtfulCodeError as error:
+            except AmbiguousCodeError as error:
                 names = (files[y].name for y in files if error.label in self.maps[y].labels)
                 where = listing(dict.fromkeys(names), 3)
                 raise InputError(*located(where, error.messages)) from None
@@ -194,7 +194,7 @@ class _MapSeries:
         return present
 
 
-def _read_map(file: Opened, layer: LandMapLayer, grid: Grid, notes: Notes) -> Coded:
+def _read_map(file: OpenedLayer, layer: LandMapLayer, grid: Grid, notes: Notes) -> CategoricalLayer:
     if isinstance(file, Raster):
         coded = read_codes(file, grid, NO_CLASS - 1, notes)
     else:
@@ -206,7 +206,7 @@ def _read_map(file: Opened, layer: LandMapLayer, grid: Grid, notes: Notes) -> Co
         if blank := int((positions < 0).sum()):
             notes.add("land.parcels_without_class", name=file.name, field=column, count=blank)
         index = burn_values(file.shapes_on(grid), positions.astype(np.uint8), grid, NO_CLASS)
-        coded = Coded(index, list(labels))
+        coded = CategoricalLayer(index, list(labels))
     if (coded.index == NO_CLASS).all():
         raise InputError("land.empty_map")
     return coded
@@ -218,7 +218,7 @@ def _matching_rules(label: str, rules: Collection[str]) -> list[str]:
     return [key for key in keys if fnmatchcase(fold(label), fold(key))]
 
 
-def _positions_in(legend: Legend, coded: Coded) -> ClassMap:
+def _positions_in(legend: Legend, coded: CategoricalLayer) -> ClassMap:
     positions = {label: position for position, label in enumerate(legend.labels)}
     table = np.full(NO_CLASS + 1, NO_CLASS, np.uint8)
     table[: len(coded.labels)] = [positions.get(label, NO_CLASS) for label in coded.labels]

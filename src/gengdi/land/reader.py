@@ -15,12 +15,12 @@ from gengdi.geo.settings import Layer
 from gengdi.geo.zones import NO_ZONE, Zones, one_zone, read_zones
 from gengdi.land.driver_layers import driver_layers, with_drivers
 from gengdi.land.exchange import Exchange
-from gengdi.land.flows.fitting import adds_up
+from gengdi.land.flows.fitting import matches_area
 from gengdi.land.layer_store import LayerStore
 from gengdi.land.map_checks import check_cropland, check_named, check_periods
 from gengdi.land.maps import Land
 from gengdi.land.read_maps import read_land
-from gengdi.land.settings import CommonSettings, LandSettings, Projects
+from gengdi.land.settings import CommonSettings, LandSettings, ReclamationProjects
 
 
 @dataclass
@@ -31,7 +31,7 @@ class LandNeeds:
     """The classes that the steps' rules and tables name."""
     later_layers: list[Layer] = field(default_factory=list)
     """These show the land after the first map, so no pattern may take them as drivers."""
-    inflow: Projects | None = None
+    inflow: ReclamationProjects | None = None
     """A model's training labels, which no driver may be."""
     wants_slope: bool = False
     requires_slope: bool = False
@@ -120,7 +120,7 @@ class Reader:
             return land
         rows, zoned = self.needs.demand(land, zones), land.mapped & (zones.index != NO_ZONE)
         fits_map, fits_zones = (
-            all(adds_up(cells, int(np.count_nonzero(area))) for cells in rows)
+            all(matches_area(cells, int(np.count_nonzero(area))) for cells in rows)
             for area in (land.mapped, zoned)
         )
         if fits_map or not fits_zones:

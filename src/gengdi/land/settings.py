@@ -25,7 +25,7 @@ class DatedDriver(DriverLayer):
     """The year from which this version of the driver of that `name` holds."""
 
 
-class Projects(AreaLayer):
+class ReclamationProjects(AreaLayer):
     """Polygons of past reclamation."""
 
     years: tuple[Year, Year]
@@ -91,7 +91,7 @@ class LandSettings(Settings):
         return self
 
 
-class General(Settings):
+class GeneralSettings(Settings):
     """The keys above the first section."""
 
     name: str = Field("Region", min_length=1)
@@ -106,7 +106,7 @@ class General(Settings):
     """The townships or other zones to give figures for; by default the whole region."""
 
 
-class CommonSettings(General):
+class CommonSettings(GeneralSettings):
     land: LandSettings | None = None
 
     def section(self, name: str) -> Any:

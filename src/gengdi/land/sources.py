@@ -17,7 +17,7 @@ def _sources(layer: Layer) -> frozenset[object]:
     return frozenset(layer.paths or [id(layer.path)])
 
 
-def identity(layer: Layer) -> tuple[object, ...]:
+def layer_identity(layer: Layer) -> tuple[object, ...]:
     """Equal for two entries that give the same values."""
     values = frozenset(map(fold, getattr(layer, "value", ())))
     return _sources(layer), layer.band or 1, layer.layer, layer.field, values
@@ -32,10 +32,13 @@ def same_data(one: Layer, other: Layer) -> bool:
 
 def is_part(layer: Layer, whole: Layer) -> bool:
     """Whether a layer is that one, or some of its sheets."""
-    return _sources(layer) <= _sources(whole) and identity(layer)[1:] == identity(whole)[1:]
+    return (
+        _sources(layer) <= _sources(whole)
+        and layer_identity(layer)[1:] == layer_identity(whole)[1:]
+    )
 
 
-def matches(entry: L, excluded: Sequence[Layer] = ()) -> list[L] | None:
+def expand_pattern(entry: L, excluded: Sequence[Layer] = ()) -> list[L] | None:
     """A pattern's layers, without earlier results and the `excluded`. None for a single layer."""
     if isinstance(entry.path, tuple) or (layers := expand(entry))[0] is entry:
         return None

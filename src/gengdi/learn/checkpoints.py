@@ -12,14 +12,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.core.version import program
+from gengdi.core.version import code_hash
 from gengdi.runtime.cache import ResultCache
 from gengdi.runtime.disk import move
 
 
 def checkpoint_name(step: str, settings: object, arrays: Iterable[NDArray[Any]]) -> str:
     """A hash of all that a training depends on, so that changed inputs start afresh."""
-    digest = hashlib.sha256(repr((program(), settings)).encode())
+    digest = hashlib.sha256(repr((code_hash(), settings)).encode())
     for array in arrays:
         digest.update(np.ascontiguousarray(array).data)
     return f"{step}-{digest.hexdigest()[:20]}.pt"

@@ -23,6 +23,6 @@ def estimator_name(estimator: Any) -> str:
     return " ".join(repr(estimator).split())
 
 
-def of_estimator(estimator: Any) -> ModelChoice:
+def wrap_estimator(estimator: Any) -> ModelChoice:
     name = estimator_name(estimator)
     return ModelChoice(name, lambda seed, _: SklearnClassifier(estimator, seed))

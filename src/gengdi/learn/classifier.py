@@ -48,7 +48,9 @@ class Blend:
         return total
 
 
-def set_everywhere(estimator: Any, parameter: str, value: int, only_unset: bool = False) -> None:
+def set_nested_parameter(
+    estimator: Any, parameter: str, value: int, only_unset: bool = False
+) -> None:
     """Sets a parameter of a scikit-learn estimator, and of those inside it."""
     parameters = {
         name: value
@@ -59,11 +61,11 @@ def set_everywhere(estimator: Any, parameter: str, value: int, only_unset: bool 
         estimator.set_params(**parameters)
 
 
-def seeded_copy(estimator: Any, seed: int) -> Any:
+def seeded_clone(estimator: Any, seed: int) -> Any:
     from sklearn.base import clone
 
     copy = clone(estimator)
-    set_everywhere(copy, "random_state", seed, only_unset=True)
+    set_nested_parameter(copy, "random_state", seed, only_unset=True)
     return copy
 
 
@@ -73,13 +75,15 @@ class SklearnClassifier:
     PRIOR_WEIGHT = 0.02  # Some of the prior is mixed in, as forests give probabilities of 0.
 
     def __init__(self, estimator: Any, seed: int) -> None:
-        self._estimator = seeded_copy(estimator, seed)
+        self._estimator = seeded_clone(estimator, seed)
 
     def fit(self, features: Matrix, labels: NDArray[Any], log_prior: Matrix) -> None:
         self._classes, positions = np.unique(labels, return_inverse=True)
         if len(self._classes) > 1:
             self._estimator.fit(features.T, positions)
-            set_everywhere(self._estimator, "n_jobs", 1)  # The tiles fill the threads already.
+            set_nested_parameter(
+                self._estimator, "n_jobs", 1
+            )  # The tiles fill the threads already.
 
     def decision_function(self, features: Matrix, log_prior: Matrix) -> Matrix:
         if len(self._classes) < 2:

@@ -20,7 +20,7 @@ def as_shares(amounts: Mapping[Group, float]) -> dict[Group, float]:
     return {group: clipped[group] / total for group in ranking}
 
 
-def shuffled_scores(
+def permuted_log_probabilities(
     model: Classifier,
     features: Matrix,
     log_prior: Matrix,

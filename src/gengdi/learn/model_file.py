@@ -32,7 +32,7 @@ def save_model(path: Path, step: str, description: Mapping[str, Any], arrays: Ar
 
 
 @contextmanager
-def loading(path: Path, step: str) -> Iterator[tuple[dict[str, Any], Arrays]]:
+def open_model(path: Path, step: str) -> Iterator[tuple[dict[str, Any], Arrays]]:
     """Yields the description and the arrays. An error in the block is reported as damage."""
     if not path.is_file():
         raise InputError("learn.no_model_file", path=path)

@@ -52,7 +52,7 @@ def reliability(
     ]
 
 
-class Errors(NamedTuple):
+class RegressionErrors(NamedTuple):
     rmse: float
     mae: float
     mre: float
@@ -61,10 +61,10 @@ class Errors(NamedTuple):
     """1 - squared errors / squared deviations from the observed mean."""
 
 
-def regression_errors(observed: NDArray[Any], predicted: NDArray[Any]) -> Errors:
+def regression_errors(observed: NDArray[Any], predicted: NDArray[Any]) -> RegressionErrors:
     errors, nonzero = abs(predicted - observed), observed != 0
     square = float(np.mean(errors**2))
-    return Errors(
+    return RegressionErrors(
         rmse=square**0.5,
         mae=float(errors.mean()),
         mre=float(np.mean(errors[nonzero] / abs(observed[nonzero]))) if nonzero.any() else np.nan,
@@ -72,7 +72,7 @@ def regression_errors(observed: NDArray[Any], predicted: NDArray[Any]) -> Errors
     )
 
 
-def limits_of(draws: NDArray[Any], expected: Any) -> NDArray[np.float64]:
+def prediction_interval(draws: NDArray[Any], expected: Any) -> NDArray[np.float64]:
     """The 90% prediction interval over the first axis, widened to hold the expected value.
 
     It is NaN where the expected value is.

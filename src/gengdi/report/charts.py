@@ -22,18 +22,18 @@ class Chart:
     box = LEFT, RIGHT, TOP, BOTTOM
 
 
-def round_steps(low: float, high: float, most: int) -> NDArray[np.float64]:
+def round_steps(low: float, high: float, limit: int) -> NDArray[np.float64]:
     """Evenly spaced round numbers from below `low` to above `high`."""
     span = high - low if high - low > 1e-6 * abs(high) else abs(high) / 10 or 1
-    sizes = np.array([1, 2, 2.5, 5, 10]) * 10 ** np.floor(np.log10(span / most))
-    size = sizes[sizes >= span / most * (1 - 1e-9)][0]
+    sizes = np.array([1, 2, 2.5, 5, 10]) * 10 ** np.floor(np.log10(span / limit))
+    size = sizes[sizes >= span / limit * (1 - 1e-9)][0]
     first = np.floor(low / size)
     return np.arange(first, max(np.ceil(high / size), first + 1) + 1) * size
 
 
-def thinned(count: int, most: int = MAX_DOTS) -> NDArray[np.intp]:
+def subsample(count: int, limit: int = MAX_DOTS) -> NDArray[np.intp]:
     """Evenly spaced indices into `count` points."""
-    return np.linspace(0, count - 1, min(count, most)).astype(np.intp)
+    return np.linspace(0, count - 1, min(count, limit)).astype(np.intp)
 
 
 def chart(dots: Pairs, lines: Sequence[Pairs] = (), diagonal: bool = False) -> Chart:
@@ -58,6 +58,6 @@ def chart(dots: Pairs, lines: Sequence[Pairs] = (), diagonal: bool = False) -> C
     return Chart(
         ticks(x_steps, LEFT, RIGHT),
         ticks(y_steps, BOTTOM, TOP),
-        on_page(dots)[thinned(len(dots[0]))].tolist(),
+        on_page(dots)[subsample(len(dots[0]))].tolist(),
         [" ".join(f"{left},{top}" for left, top in on_page(line)) for line in lines],
     )

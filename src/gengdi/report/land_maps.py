@@ -11,7 +11,7 @@ from gengdi.geo.zones import Zones
 from gengdi.land.maps import ClassMap, Land
 from gengdi.land.settings import BASELINE
 from gengdi.report.blocks import Map
-from gengdi.report.maps import LONGER_SIDE, Frame, Key, Picture, key_of
+from gengdi.report.maps import LONGER_SIDE, Frame, MapLegend, Picture, legend_of
 from gengdi.report.numbers import AreaFormat
 
 SIDE_OF_ALL_VIEWS = 6000  # The simulated maps together have as many pixels as this square.
@@ -40,7 +40,7 @@ class LandMaps:
         self.fine = self.frame.resized(min(max(self.frame.cells_along, LONGER_SIDE), side))
         self._coarse = self.frame.resized(min(LONGER_SIDE, side // 2))
         self._land, self._drawn = land, dict[tuple[str, int], Map]()
-        self._key: Key = list(zip(land.legend.names, class_colours(land.legend), strict=True))
+        self._key: MapLegend = list(zip(land.legend.names, class_colours(land.legend), strict=True))
         unit = area_unit if land.metrics.has_scale else None
         self.area = AreaFormat(unit, land.class_areas[land.years[-1]].sum())
 
@@ -63,7 +63,7 @@ class LandMaps:
             cropland = self._land.legend.having("cropland").astype(np.uint8)
             start = cropland[self.fine.sample(self._land.last)]
             end = cropland[self.fine.sample(simulated)]
-            picture = self.fine.picture(2 * start + end, key_of(CROPLAND_CHANGE))
+            picture = self.fine.picture(2 * start + end, legend_of(CROPLAND_CHANGE))
             caption = self._caption("report.cropland_change", scenario, year)
             self._drawn[scenario, year] = Map(picture, caption)
         return self._drawn[scenario, year]

@@ -23,11 +23,11 @@ from gengdi.geo.zones import NO_ZONE, Zones
 LONGER_SIDE = 1200
 MAX_LABELS = 40
 
-Key = Sequence[tuple[Text, str]]
+MapLegend = Sequence[tuple[Text, str]]
 """A name and a colour for each value of a map."""
 
 
-def key_of(colours: Mapping[str, str]) -> Key:
+def legend_of(colours: Mapping[str, str]) -> MapLegend:
     """A map's legend, from each name's message key and its colour."""
     return [(Message(key), colour) for key, colour in colours.items()]
 
@@ -42,7 +42,7 @@ class Label:
 @dataclass(frozen=True)
 class Picture:
     uri: str
-    key: Key
+    key: MapLegend
     frame: "Frame"
     dots: Sequence[tuple[float, float, str]] = ()
     """Pixels from the left and the top, and a colour."""
@@ -129,7 +129,7 @@ class Frame:
         size = np.array([[self.width], [self.height]])
         return (size / 100 * self.percent(rows, columns)).round(1).tolist()
 
-    def picture(self, values: NDArray[Any], key: Key) -> Picture:
+    def picture(self, values: NDArray[Any], key: MapLegend) -> Picture:
         """`values` are sampled positions in `key`. Any other value is left blank."""
         # With few colours, a pixel takes few bits.
         blank = len(key)
@@ -138,7 +138,7 @@ class Frame:
         image.putpalette(b"".join(bytes.fromhex(colour[1:]) for _, colour in key) + b"\xff" * 3)
         return Picture(_uri(image, "png", transparency=blank), key, self)
 
-    def photograph(self, colours: NDArray[Any]) -> Picture:
+    def true_colour(self, colours: NDArray[Any]) -> Picture:
         """`colours` are sampled red, green and blue between 0 and 1, on the last axis."""
         colours = np.where(self._mapped[..., None], np.nan_to_num(colours, nan=1), 1)
         image = Image.fromarray((255 * colours).astype(np.uint8))

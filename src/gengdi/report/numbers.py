@@ -17,9 +17,9 @@ def percent(share: float, decimals: int = 1) -> str:
     return number(100 * share, decimals) + ("" if math.isnan(share) else "%")
 
 
-def decimals_for(largest: float, digits: float, most: int) -> int:
+def decimals_for(largest: float, digits: float, limit: int) -> int:
     """The decimals that give figures up to `largest` about this many significant digits."""
-    return int(min(max(digits - math.log10(largest), 0), most)) if largest > 0 else 0
+    return int(min(max(digits - math.log10(largest), 0), limit)) if largest > 0 else 0
 
 
 class AreaFormat:

@@ -2,12 +2,10 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
 import pandas as pd
 from pydantic import Field
 
@@ -16,9 +14,9 @@ from gengdi.core.messages import listing
 from gengdi.core.notes import Notes
 from gengdi.core.validation import validate
 from gengdi.geo.zones import one_zone
-from gengdi.land.drivers import Driver
+from gengdi.land.arguments import driver_list
 from gengdi.land.reader import Reader
-from gengdi.land.settings import CommonSettings, General, LandSettings
+from gengdi.land.settings import CommonSettings, GeneralSettings, LandSettings
 from gengdi.learn.checkpoints import Checkpoints
 from gengdi.reserve.data.dataset import InflowDataset
 from gengdi.reserve.data.reader import DatasetReader
@@ -40,35 +38,7 @@ class _Parameters(ReserveSettings, LandSettings):
     """The keys of `[reserve]` and `[land]` and the seed. The maps come later, with `fit`."""
 
     maps: dict[int, Any] = Field(default_factory=dict)
-    seed: int = General.model_fields["seed"]  # type: ignore[assignment]
-
-
-def _as_setting(value: Any) -> Any:
-    """NumPy's numbers and vectors become Python's, and its images become DataArrays."""
-    if isinstance(value, np.ndarray) and value.ndim > 1:
-        import xarray as xr
-
-        return xr.DataArray(value, dims=("band", "y", "x")[-value.ndim :])
-    if isinstance(value, dict):
-        return {key: _as_setting(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_as_setting(item) for item in value]
-    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
-
-
-def _driver_list(drivers: Any) -> Any:
-    """Drivers by name, as in a dictionary or an xarray Dataset, become layers with that `name`."""
-    if not isinstance(drivers, Mapping) or "path" in drivers:
-        return [] if drivers is None else drivers
-    return [
-        (layer if isinstance(layer, dict) else {"path": layer}) | {"name": name}
-        for name, layer in drivers.items()
-    ]
-
-
-def _in_memory(driver: Driver) -> Driver:
-    versions = {year: values[:, :] for year, values in driver.versions.items()}
-    return replace(driver, values=driver.values[:, :], versions=versions)
+    seed: int = GeneralSettings.model_fields["seed"]  # type: ignore[assignment]
 
 
 class ReserveModel:
@@ -153,7 +123,7 @@ class ReserveModel:
         # A default is left unset, as in a project file, since `trained` refuses any `model`.
         keys |= {"model": None if model == "auto" else model, "seed": seed}
         keys |= {"cropland": cropland, "legend": legend}
-        given = {key: _as_setting(value) for key, value in keys.items() if value is not None}
+        given = {key: value for key, value in keys.items() if value is not None}
         self.settings, self.notes = validate(_Parameters, given), Notes()
         self._fitted: tuple[InflowDataset, TrainedModel] | None = None
 
@@ -161,13 +131,7 @@ class ReserveModel:
         return f"<ReserveModel {self._fitted[1].name if self._fitted else '(not fitted)'}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        """A copy holds its drivers in memory, as their temporary files cannot be pickled."""
-        state = {name: value for name, value in vars(self).items() if name not in CACHED}
-        if self._fitted:
-            dataset, trained = self._fitted
-            land = replace(dataset.land, drivers=tuple(map(_in_memory, dataset.land.drivers)))
-            state["_fitted"] = replace(dataset, land=land), trained
-        return state
+        return {name: value for name, value in vars(self).items() if name not in CACHED}
 
     def fit(self, maps: Mapping[int, Any], drivers: Any = None) -> Self:
         """Learns from all periods of the maps. It runs no held-out test; `validate` does.
@@ -184,7 +148,7 @@ class ReserveModel:
         settings = self.settings
         names = settings.model_fields_set & LandSettings.model_fields.keys()
         land_keys = {name: getattr(settings, name) for name in names}
-        land_keys |= _as_setting({"maps": maps, "drivers": _driver_list(drivers)})
+        land_keys |= {"maps": maps, "drivers": driver_list(drivers)}
         read = Reader(validate(CommonSettings, {"land": land_keys}))
         data = DatasetReader(settings, read)
         read.open(data.named_layers())

@@ -16,7 +16,7 @@ from gengdi.reserve.settings import ReserveSettings
 from gengdi.reserve.training import choose_folds
 
 
-class ReserveInputs:
+class Inputs:
     def __init__(self, settings: ReserveSettings, read: Reader) -> None:
         self._settings, self._read = settings, read
         self._screen = read.project.section_of(ScreenSettings)

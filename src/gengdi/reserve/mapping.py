@@ -40,7 +40,7 @@ def map_units(dataset: InflowDataset, model: InflowModel, halo: int, seed: int) 
     rows = [factors.index(factor) for factor in dict.fromkeys(factors)][: len(land.drivers)]
     # The planes are the three of a `ModelOutput`, and then the open land.
     planes, drivers = np.zeros((4, *units.shape), np.float32), np.zeros((len(rows), *units.shape))
-    key, sampled_share = make_key(seed, Purpose.EXPLAINING), IMPORTANCE_UNITS / mapped.sum()
+    key, sampled_share = make_key(seed, Purpose.IMPORTANCE), IMPORTANCE_UNITS / mapped.sum()
     effects: dict[int, dict[Factor, float]] = {}
     sampled: list[int] = []
 

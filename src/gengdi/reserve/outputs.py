@@ -9,9 +9,9 @@ import numpy as np
 
 from gengdi.geo.io.tables.write import write_csv
 from gengdi.geo.io.write import write_raster
+from gengdi.reserve.pipeline import ReservePlan
 from gengdi.reserve.result import ReserveResult
 from gengdi.reserve.saved import save_trained
-from gengdi.reserve.settings import ReserveSettings
 from gengdi.step import Writer
 
 
@@ -23,7 +23,8 @@ def _table(name: str, path: Path, result: ReserveResult) -> None:
     write_csv(path, getattr(result, name))
 
 
-def reserve_outputs(settings: ReserveSettings) -> dict[str, Writer[ReserveResult]]:
+def outputs(plan: ReservePlan) -> dict[str, Writer[ReserveResult]]:
+    settings = plan.settings
     tables = "cells", "zones", "suitable_land_use", "top_cells"
     files: dict[str, Writer[ReserveResult]] = {
         "probability.tif": partial(_raster, "probabilities"),

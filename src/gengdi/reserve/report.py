@@ -23,14 +23,14 @@ from gengdi.report.blocks import (
 )
 from gengdi.report.charts import chart
 from gengdi.report.land_maps import PROBABILITY_COLOURS, LandMaps
-from gengdi.report.maps import key_of
+from gengdi.report.maps import legend_of
 from gengdi.report.numbers import AreaFormat, number, percent
 from gengdi.report.presentation import Presentation
 from gengdi.report.scores import Score
 from gengdi.report.terminal import layer_names
-from gengdi.reserve.data.dataset import InflowDataset
 from gengdi.reserve.data.units import OnPixels
 from gengdi.reserve.models.base import Factor
+from gengdi.reserve.pipeline import ReservePlan
 from gengdi.reserve.result import ReserveResult
 from gengdi.reserve.validation import InflowScores
 
@@ -51,8 +51,8 @@ RULE_KEYS = {"slope": "land.elevation", "red_line": "balance.red_line"}
 TITLE = Message("reserve.title")
 
 
-def describe(dataset: InflowDataset) -> list[Block]:
-    units = dataset.units
+def describe(plan: ReservePlan) -> list[Block]:
+    dataset, units = plan.dataset, plan.dataset.units
     names = layer_names((layer.name, layer.categorical) for layer in dataset.declared)
     return [
         Paragraph(Message("reserve.planned_units", count=units.mapped.sum(), kind=units.kind)),
@@ -175,7 +175,7 @@ def _suitable(result: ReserveResult, maps: LandMaps) -> Iterator[Block]:
         ]
         caption = Message("reserve.suitable_land_use", year=result.dataset.land.years[-1])
         table = Table([Message("report.class"), maps.area.unit, "%"], rows, caption, sortable=True)
-        picture = maps.frame.picture(is_high.astype(np.uint8), key_of(SUITABLE))
+        picture = maps.frame.picture(is_high.astype(np.uint8), legend_of(SUITABLE))
         yield Columns([Map(picture, title), table])
 
 
@@ -230,7 +230,7 @@ def _rules(result: ReserveResult, maps: LandMaps) -> Iterator[Block]:
     classes = maps.frame.sample(screen.eligible) * (1 + is_likely)
     caption = Message("reserve.eligible_map", year=screen.land.years[-1])
     yield Heading(Message("reserve.rules"))
-    yield Columns([Map(maps.frame.picture(classes, key_of(ELIGIBLE)), caption), table])
+    yield Columns([Map(maps.frame.picture(classes, legend_of(ELIGIBLE)), caption), table])
 
 
 def sections(result: ReserveResult, presentation: Presentation) -> Iterator[Section]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from gengdi.core.errors import about
 from gengdi.land.compatibility import describe_land, describe_layer, require_compatible
-from gengdi.learn.model_file import from_parameters, loading, save_model, to_parameters
+from gengdi.learn.model_file import from_parameters, open_model, save_model, to_parameters
 from gengdi.reserve.data.dataset import InflowDataset
 from gengdi.reserve.data.indicators import UnitTile
 from gengdi.reserve.inflow import InflowModel
@@ -43,7 +43,7 @@ def save_trained(path: Path, trained: TrainedModel, dataset: InflowDataset) -> N
 
 
 def load_trained(path: Path, dataset: InflowDataset) -> TrainedModel:
-    with about(path.name), loading(path, STEP) as (header, arrays):
+    with about(path.name), open_model(path, STEP) as (header, arrays):
         require_compatible(header["land"], _describe(dataset), ["classes", "cropland", "units"])
         model: InflowModel = from_parameters(header["parameters"], arrays, MODELS.modules)
         model.grid_width = dataset.units.shape[1]

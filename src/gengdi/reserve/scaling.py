@@ -12,7 +12,7 @@ from gengdi.geo.io.write import to_data_array
 from gengdi.geo.tally import tally
 from gengdi.geo.zones import Zones
 from gengdi.land.exchange import Forecast, NetShares
-from gengdi.land.flows.fitting import whole_flows
+from gengdi.land.flows.fitting import integer_flows
 from gengdi.land.flows.projection import Projection
 from gengdi.land.maps import ClassMap, Land
 from gengdi.land.settings import BASELINE
@@ -57,7 +57,7 @@ def _gain_ha(land: Land, start: ClassMap, flows: np.ndarray) -> float:
 def _projected_ha(projection: Projection, year: int) -> float:
     land = projection.land
     flows = projection.to(year, np.ones((len(land.legend),) * 2, bool)).flows
-    return _gain_ha(land, land.last, whole_flows(projection.stock, flows.sum(axis=0), flows))
+    return _gain_ha(land, land.last, integer_flows(projection.stock, flows.sum(axis=0), flows))
 
 
 def _simulated_ha(land: Land, zones: Zones, end: ClassMap) -> Floats:

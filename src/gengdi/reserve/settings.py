@@ -8,7 +8,7 @@ from gengdi.core.errors import InputError
 from gengdi.core.messages import listing
 from gengdi.core.settings import Described, OneOrMore, Settings, Source, lower_case, model_choice
 from gengdi.geo.settings import SummaryLayer
-from gengdi.land.settings import Projects
+from gengdi.land.settings import ReclamationProjects
 from gengdi.learn.nn.budget import Epochs, Minutes
 from gengdi.reserve.models import MODELS
 
@@ -49,7 +49,7 @@ class ReserveSettings(Settings):
     """Layers to summarise per cell, as { path = "canals.shp", by = "distance" }."""
     table: CellTable | None = None
     """Precomputed indicators: a table with a column `geohash`."""
-    inflow: Projects | None = None
+    inflow: ReclamationProjects | None = None
     """Past projects in place of the maps' change, as { path = "x.shp", years = [2018, 2023] }."""
     min_inflow_m2: float = Field(1, gt=0, le=10**10)
     """A cell is positive from this much new cropland."""

@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from gengdi.core.commands import Command
-from gengdi.core.errors import InputError
 from gengdi.land.arguments import MAPS
 from gengdi.land.settings import CommonSettings
 from gengdi.reserve.settings import ReserveSettings
-from gengdi.step import Context, Resources, Step, Writer
+from gengdi.step import Context, Resources, Step
 
 if TYPE_CHECKING:
-    from gengdi.land.reader import Reader
-    from gengdi.report.blocks import Block
-    from gengdi.reserve.inputs import ReserveInputs
     from gengdi.reserve.pipeline import ReservePlan
     from gengdi.reserve.result import ReserveResult
 
@@ -27,27 +23,13 @@ class ReserveStep(Step[ReserveSettings, "ReservePlan", "ReserveResult"]):
     name = "reserve"
     settings = ReserveSettings
     command = Command(HELP, MAPS, ("land", "balance", "reserve"))
-
-    def settings_in(self, project: CommonSettings) -> ReserveSettings | None:
-        if (settings := super().settings_in(project)) and not project.land:
-            raise InputError("land.required", section=self.name)
-        return settings
+    needs_land = True
 
     def unused_keys(self, settings: ReserveSettings, project: CommonSettings) -> Iterator[str]:
         from gengdi.reserve.training import choose_learners
 
         if not any(learner.uses_budget for learner in choose_learners(settings)):
             yield from ("minutes", "epochs")
-
-    def open(self, settings: ReserveSettings, read: Reader) -> ReserveInputs:
-        from gengdi.reserve.inputs import ReserveInputs
-
-        return ReserveInputs(settings, read)
-
-    def describe(self, plan: ReservePlan) -> list[Block]:
-        from gengdi.reserve.report import describe
-
-        return describe(plan.dataset)
 
     def resources(self, plan: ReservePlan) -> Resources:
         return Resources(bytes_per_land_cell=BYTES_PER_CELL)
@@ -62,8 +44,3 @@ class ReserveStep(Step[ReserveSettings, "ReservePlan", "ReserveResult"]):
         result = predict_reserve(plan, screen, context.checkpoints, forecast, net_shares)
         exchange.put(result.for_account(forecast))
         return result
-
-    def outputs(self, plan: ReservePlan) -> Mapping[str, Writer[ReserveResult]]:
-        from gengdi.reserve.outputs import reserve_outputs
-
-        return reserve_outputs(plan.settings)

@@ -10,7 +10,7 @@ from gengdi.core.arrays import Mask
 from gengdi.core.messages import Message
 from gengdi.core.notes import Notes
 from gengdi.learn.checkpoints import Checkpoints
-from gengdi.learn.choice import of_estimator
+from gengdi.learn.choice import wrap_estimator
 from gengdi.learn.splits import block_folds
 from gengdi.reserve import validation
 from gengdi.reserve.data.dataset import InflowDataset
@@ -34,7 +34,7 @@ def choose_learners(settings: ReserveSettings) -> list[Learner]:
     def choose(model: Any) -> Learner:
         if isinstance(model, str):
             return MODELS[model](settings)
-        choice = of_estimator(model)
+        choice = wrap_estimator(model)
         # A user's estimator has its own threads, and may not be safe to fit twice at once.
         return classifier_learner(choice.name, choice.build, in_parallel=False)
 

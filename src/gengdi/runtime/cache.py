@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from gengdi.core.messages import Message, Text
-from gengdi.core.version import program
+from gengdi.core.version import code_hash
 from gengdi.runtime.archive import fingerprint, read_archive, write_archive
 from gengdi.runtime.codec import UnstorableError
 from gengdi.runtime.disk import move
@@ -20,10 +20,10 @@ DAMAGED = OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile
 MISS: Any = object()
 
 
-def contents(read: Callable[[Tile], Any], shape: tuple[int, ...]) -> list[str]:
+def tile_hashes(read: Callable[[Tile], Any], shape: tuple[int, ...]) -> list[str]:
     """The hashes of a lazy raster's tiles, which stand for it in a cache key."""
     label = Message("runtime.looking_for_changes")
-    return map_tiles(lambda tile: fingerprint(read(tile)), shape, label=label, spread=True)
+    return map_tiles(lambda tile: fingerprint(read(tile)), shape, label=label, on_cluster=True)
 
 
 class ResultCache:
@@ -43,7 +43,7 @@ class ResultCache:
         """None for a result that depends on a user's estimator, which is never cached."""
         with suppress(UnstorableError):
             if self._folder:
-                return self._folder / f"{step}-{fingerprint([program(), depends_on()])[:32]}.zip"
+                return self._folder / f"{step}-{fingerprint([code_hash(), depends_on()])[:32]}.zip"
         return None
 
     def _load(self, path: Path | None, title: Text) -> Any:

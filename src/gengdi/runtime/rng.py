@@ -13,14 +13,14 @@ class Purpose(IntEnum):
 
     ALLOCATION = 1
     CHANGE_SAMPLE = 2
-    GRAIN = 3
+    PATCH_SIZE = 3
     RESERVE_SAMPLE = 3  # Two steps may share a value, as their draws are never combined.
-    SPREAD = 4
+    ENSEMBLE_NOISE = 4
     ENSEMBLE = 5
     AUTOMATON = 6
-    EXPLAINING = 7
+    IMPORTANCE = 7
     CALIBRATION = 8
-    LIMITS = 9
+    INTERVALS = 9
 
 
 def make_key(seed: int, purpose: int, *parts: int) -> np.uint64:

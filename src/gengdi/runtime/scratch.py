@@ -35,6 +35,10 @@ class ScratchRaster:
         self._lock = threading.Lock()
         weakref.finalize(self, _close, self._file)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds its cells as an array, since the file ends with this process."""
+        return np.asarray, (self[:, :],)
+
     def copy_to(self, path: Path) -> None:
         with self._lock, path.open("wb") as file:
             self._file.seek(0)

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import cloudpickle
 
 from gengdi.core.errors import InputError
-from gengdi.core.version import program
+from gengdi.core.version import code_hash
 from gengdi.runtime import threads
 from gengdi.runtime.scratch import ScratchRaster
 
@@ -30,7 +30,7 @@ class SerializedFunction(NamedTuple):
     """A reference to the function's files, which is small enough to go with every task."""
 
     python: str
-    program: str
+    code_hash: str
     path: str
     digest: bytes
     """A hash of the pickle, which a worker checks before it runs what the folder holds."""
@@ -88,7 +88,7 @@ class Serializer:
             Pickler(data, 5, buffer_callback=write).dump(work)
             file.write(b"\0")  # An empty file cannot be mapped.
         path.with_suffix(".work").write_bytes(code := pickle.dumps((data.getvalue(), spans)))
-        return SerializedFunction(_python(), program(), str(path), _hash(code))
+        return SerializedFunction(_python(), code_hash(), str(path), _hash(code))
 
 
 @lru_cache(2)
@@ -96,7 +96,7 @@ def _deserialize(function: SerializedFunction) -> Callable[[Any], Any]:
     """Loads the function once per worker, however many tasks the worker gets."""
     if function.python != _python():
         raise InputError("runtime.other_python", worker=_python(), local=function.python)
-    if function.program != program():
+    if function.code_hash != code_hash():
         raise InputError("runtime.other_version")
     path = Path(function.path)
     try:

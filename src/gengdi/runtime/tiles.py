@@ -78,7 +78,7 @@ class Tile:
         rows = slice(self.top - outer.top, self.bottom - outer.top)
         return rows, slice(self.left - outer.left, self.right - outer.left)
 
-    def thinned(self, factor: int) -> tuple["Tile", Window]:
+    def decimated(self, factor: int) -> tuple["Tile", Window]:
         """Its tile in an overview of every `factor`th row and column, and those cells in itself."""
         edges = self.top, self.left, self.bottom, self.right
         rows, columns = (slice(-start % factor, None, factor) for start in (self.top, self.left))
@@ -141,17 +141,17 @@ def map_jobs(
     max_threads: int | None = None,
     *,
     take: Take = lambda job, result: result,
-    spread: bool = False,
+    on_cluster: bool = False,
 ) -> list[Any]:
     """Run `work` on each job, on several threads with one BLAS thread each. Keeps the order.
 
     `max_threads` keeps the memory of large jobs from growing with the machine's cores. `take`
     gets each job and its result in this thread, and what it returns is kept in the result's place.
-    With `spread`, the jobs go to the cluster if there is one, so `work` may change nothing here.
+    With `on_cluster`, the jobs go to any cluster, so `work` may change nothing in this process.
     """
     if threads.is_job():
         return _one_by_one(work, jobs, label, take)
-    remote = cluster.current() if spread else None
+    remote = cluster.current() if on_cluster else None
     count = remote.threads if remote else min(threads.count(), max_threads or threads.MAX_THREADS)
     workers = remote.running(work) if remote else _on_threads(work, count)
     results: list[Any] = [None] * len(jobs)
@@ -172,7 +172,7 @@ def map_jobs(
 def map_runs(work: Callable[[J], T], jobs: Sequence[J], label: Text | None, take: Take) -> list:
     """Runs jobs that each fill a machine: in parallel on a cluster, and else one by one."""
     if cluster.current() and jobs:
-        return map_jobs(work, jobs, label, take=take, spread=True)
+        return map_jobs(work, jobs, label, take=take, on_cluster=True)
     return _one_by_one(work, jobs, label, take)
 
 

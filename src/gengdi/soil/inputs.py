@@ -11,10 +11,10 @@ from gengdi.core.messages import Message, listing
 from gengdi.core.notes import Notes
 from gengdi.core.text import fold, is_reserved_name, without_unit
 from gengdi.geo.crs.gcj02 import is_gcj02
-from gengdi.geo.crs.point_checks import Extent, check_strays, locate
+from gengdi.geo.crs.point_checks import Extent, check_outlying_points, locate
 from gengdi.geo.crs.projected import MAX_CELLS
 from gengdi.geo.grid import parse_crs
-from gengdi.geo.io.layers import layer_name, layer_place
+from gengdi.geo.io.layers import layer_name, layer_title
 from gengdi.geo.io.tables.points import PointTable, read_points
 from gengdi.geo.settings import Layer
 from gengdi.land.exchange import PlannedSoilMap
@@ -45,7 +45,7 @@ def folder_names(targets: list[str]) -> list[str]:
     return names
 
 
-class SoilInputs:
+class Inputs:
     """The tables are read first, as the samples' columns decide which covariates are layers."""
 
     def __init__(self, settings: SoilSettings, read: Reader) -> None:
@@ -56,7 +56,7 @@ class SoilInputs:
         axes, crs = (settings.x, settings.y), None
         with problems.collect("soil.crs"):
             crs = settings.crs if is_gcj02(settings.crs) else parse_crs(settings.crs)
-        with problems.collect(layer_place(settings.points, "soil.points")):
+        with problems.collect(layer_title(settings.points, "soil.points")):
             name = layer_name(settings.points, "soil.points")
             targets = [fold(target.column) for target in settings.targets]
             points = read_points(settings.points, name, axes, crs, targets)
@@ -65,7 +65,7 @@ class SoilInputs:
             read.points = points
             self._samples = read_samples(points, settings, read.notes)
         if settings.at:
-            with problems.collect(layer_place(settings.at, "soil.at")):
+            with problems.collect(layer_title(settings.at, "soil.at")):
                 name = layer_name(settings.at, "soil.at")
                 self._at = read_points(settings.at, name, axes, crs, like=read.points)
         self._columns, self._layers = sort_covariates(settings, self._samples, problems)
@@ -82,7 +82,7 @@ class SoilInputs:
         areas = StudyAreas(self._settings, self._layers, read)
         notes = {name: Notes() for name in folder_names([target.column for target in targets])}
         for name, target, samples in zip(notes, targets, self._samples, strict=False):
-            with read.problems.collect(layer_place(self._settings.points, "soil.points")):
+            with read.problems.collect(layer_title(self._settings.points, "soil.points")):
                 target_notes = notes[name] if len(targets) > 1 else read.notes
                 settings = self._settings.of_target(target)
                 plans[name] = self._plan(samples, settings, areas, target_notes)
@@ -103,7 +103,7 @@ class SoilInputs:
         used, seed = samples.used, self._read.project.seed
         points = locate(samples.points, areas.extents, notes)
         samples, observed = replace(samples, points=points), samples.all_values[used]
-        check_strays(points, used)
+        check_outlying_points(points, used)
         check_samples(points.x[used], points.y[used], observed, settings)
         area, layers = areas.around(samples)
 
@@ -135,7 +135,7 @@ class SoilInputs:
         self, samples: Samples, covariates: Covariates, area: StudyArea
     ) -> PointRows | None:
         if self._at and self._settings.at:
-            with self._read.problems.collect(layer_place(self._settings.at, "soil.at")):
+            with self._read.problems.collect(layer_title(self._settings.at, "soil.at")):
                 extent = Extent.of_grid(Message("soil.sampled_area"), area.grid)
                 at = replace(self._at, crs=self._at.crs or samples.points.crs)
                 at = locate(at, [extent.grown(MAX_AT_DISTANCE)], self._read.notes)

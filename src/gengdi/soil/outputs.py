@@ -11,7 +11,7 @@ from gengdi.core.messages import Message, listing
 from gengdi.core.text import fold, without_unit
 from gengdi.geo.grid import crs_name
 from gengdi.geo.io.tables.write import write_csv
-from gengdi.geo.io.write import Band, write_raster
+from gengdi.geo.io.write import BandMetadata, write_raster
 from gengdi.soil.distribution import Prediction
 from gengdi.soil.kriging.variogram import Variogram
 from gengdi.soil.maps.mapping import EXTRAPOLATION_COLOURS, Extrapolation
@@ -22,7 +22,7 @@ from gengdi.soil.validation import Validation
 from gengdi.step import Writer
 
 
-def soil_outputs(plans: Mapping[str, SoilPlan]) -> dict[str, Writer[SoilResult]]:
+def outputs(plans: Mapping[str, SoilPlan]) -> dict[str, Writer[SoilResult]]:
     """One property goes into soil/ itself, and several each into a folder there."""
     return {
         f"{name}/{file}" if len(plans) > 1 else file: writer
@@ -42,7 +42,9 @@ def _property_outputs(name: str, plan: SoilPlan) -> dict[str, Writer[SoilResult]
 
     def raster(layer: str, key: Mapping[int, tuple[str, str]] = {}) -> Writer[SoilResult]:
         names, colours = ({code: entry[i] for code, entry in key.items()} for i in (0, 1))
-        band = Band(f"{plan.title}{plan.unit_suffix}: {layer}", None if key else plan.unit, tags)
+        band = BandMetadata(
+            f"{plan.title}{plan.unit_suffix}: {layer}", None if key else plan.unit, tags
+        )
 
         def write(path: Path, results: SoilResult) -> None:
             values, nodata = results.properties[name].cells(layer)

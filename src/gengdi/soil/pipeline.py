@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from gengdi.core import progress
 from gengdi.core.messages import Message
 from gengdi.geo.grid import identity_of
-from gengdi.runtime.cache import ResultCache, contents
+from gengdi.runtime.cache import ResultCache, tile_hashes
 from gengdi.soil.exploration import explore
 from gengdi.soil.maps.mapping import extrapolation_of, make_maps, zone_table
 from gengdi.soil.models.training import TrainingSet
@@ -58,7 +58,7 @@ def map_soil(plan: SoilPlan, cache: ResultCache) -> SoilResult:
     model_key = settings.model, settings.outliers, training
 
     def map_key() -> tuple[Any, ...]:
-        layers = [contents(read, area.mapped.shape) for read in plan.covariates or ()]
+        layers = [tile_hashes(read, area.mapped.shape) for read in plan.covariates or ()]
         plane = area.plane.crs and area.plane.crs.to_wkt()
         targets = identity_of(area.grid), plane, area.mapped, plan.at and plan.at.locations
         return model_key, plan.covariates is None, layers, targets, plan.grades

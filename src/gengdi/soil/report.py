@@ -10,7 +10,7 @@ from gengdi.core.arrays import Floats
 from gengdi.core.messages import NONE, Message, Text, listing
 from gengdi.geo.colours import BLUES, BROWNS, shades
 from gengdi.geo.grid import cells_at, crs_name
-from gengdi.learn.scores import Errors
+from gengdi.learn.scores import RegressionErrors
 from gengdi.report.blocks import (
     Block,
     Cell,
@@ -24,8 +24,8 @@ from gengdi.report.blocks import (
     Style,
     Table,
 )
-from gengdi.report.charts import chart, round_steps, thinned
-from gengdi.report.maps import Frame, Key
+from gengdi.report.charts import chart, round_steps, subsample
+from gengdi.report.maps import Frame, MapLegend
 from gengdi.report.numbers import AreaFormat, decimals_for, number, percent
 from gengdi.report.presentation import Presentation
 from gengdi.report.scores import Score
@@ -33,7 +33,7 @@ from gengdi.report.terminal import layer_names
 from gengdi.soil.exploration import Exploration, Statistics
 from gengdi.soil.kriging.variogram import Variogram
 from gengdi.soil.maps.mapping import EXTRAPOLATION_COLOURS, Extrapolation
-from gengdi.soil.plan import SoilPlan
+from gengdi.soil.plan import SoilPlan, SoilPlans
 from gengdi.soil.result import SoilResult
 
 CLASSES = 10
@@ -43,7 +43,11 @@ MOMENTS = ("variation", "skewness", "kurtosis")
 VARIOGRAM_PARAMETERS = ("nugget", "partial_sill", "range_m", "effective_range_m")
 
 
-def describe(plan: SoilPlan) -> Iterator[Block]:
+def describe(plans: SoilPlans) -> list[Block]:
+    return [block for plan in plans.values() for block in _describe_property(plan)]
+
+
+def _describe_property(plan: SoilPlan) -> Iterator[Block]:
     values = plan.training.values
     samples = {"count": len(values), "low": values.min(), "high": values.max()}
     yield Paragraph(Message("soil.planned", target=plan.title, model=plan.model_name, **samples))
@@ -86,7 +90,7 @@ def console(first: SoilResult) -> Iterator[Block]:
         yield Paragraph(Message("soil.further_scores", target=title, rmse=rmse, coverage=coverage))
 
 
-def class_breaks(values: Floats, ramp: Sequence[str]) -> tuple[Floats, Key]:
+def class_breaks(values: Floats, ramp: Sequence[str]) -> tuple[Floats, MapLegend]:
     """Round class breaks, and their legend. The rare extremes share the end classes."""
     low, high = np.nanquantile(values, [0.02, 0.98])
     breaks = round_steps(low, high, CLASSES)
@@ -150,7 +154,7 @@ class _Section:
         breaks, key = class_breaks(values if np.isfinite(values).any() else cells, ramp)
         return Map(self.frame.picture(np.digitize(values, breaks), key), caption)
 
-    def _errors(self, title: Text, errors: Sequence[Errors], style: Style = "") -> Row:
+    def _errors(self, title: Text, errors: Sequence[RegressionErrors], style: Style = "") -> Row:
         cells = [title]
         for rmse, mae, mre, r2 in errors:
             cells += self.value(rmse), self.value(mae), percent(mre), number(r2, 2)
@@ -199,7 +203,7 @@ class _Section:
     def _samples(self) -> Map:
         area, training = self.plan.area, self.plan.training
         breaks, key = class_breaks(training.values, BROWNS)
-        shown, unit = thinned(len(training.values)), area.plane.unit_m
+        shown, unit = subsample(len(training.values)), area.plane.unit_m
         x, y = training.locations.x[shown], training.locations.y[shown]
         lefts, tops = self.frame.pixels(*cells_at(area.grid, x / unit, y / unit, area.plane.crs))
         colours = [key[position][1] for position in np.digitize(training.values[shown], breaks)]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from gengdi.core.errors import InputError
 from gengdi.core.messages import listing
 from gengdi.geo.io.write import to_data_array
-from gengdi.land.exchange import SoilCover
+from gengdi.land.exchange import MappedSoil
 from gengdi.soil.exploration import Exploration
 from gengdi.soil.kriging.variogram import Variogram
 from gengdi.soil.maps.grades import NO_GRADE
@@ -52,13 +52,13 @@ class SoilResult(Result):
     """Each property's result, by the name of its folder. The step's result is the first."""
 
     @property
-    def cover(self) -> SoilCover | None:
+    def cover(self) -> MappedSoil | None:
         """The map, as later steps take it."""
         if not self.maps:
             return None
         plan, layers = self.plan, self.maps.layers
         title = plan.title + plan.unit_suffix
-        cover = SoilCover(plan.area.grid, plan.target, title, layers["prediction"], layers["std"])
+        cover = MappedSoil(plan.area.grid, plan.target, title, layers["prediction"], layers["std"])
         if not plan.grades:
             return cover
         probabilities = partial(self.maps.errors.grade_probabilities, plan.grades.thresholds)

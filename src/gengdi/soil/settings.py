@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, TypeAdapter, WrapValidator, model_validator
 
 from gengdi.core.errors import InputError
-from gengdi.core.settings import Described, OneOrMore, Settings, lower_case, model_choice
+from gengdi.core.settings import Alias, Described, OneOrMore, Settings, lower_case, model_choice
 from gengdi.geo.settings import AreaLayer, DriverLayer, Layer
 from gengdi.soil.models import MODELS
 
@@ -164,7 +164,7 @@ class SoilSettings(Settings):
     """The column of northings or latitudes; by default found by its name."""
     crs: str | None = None
     """The samples' coordinate system; by default degrees, or that of the covariates."""
-    covariates: OneOrMore[Covariate] = Field(default_factory=list)
+    covariates: Annotated[OneOrMore[Covariate], Alias("--covariate")] = Field(default_factory=list)
     """Layers, or columns of the samples, that may explain the target."""
     elevation: Covariate | None = None
     """Heights in metres: a covariate, and the source of slope. By default one named dem."""

@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gengdi.core.commands import Argument, Command, parse_value
 from gengdi.soil.settings import SoilSettings
-from gengdi.step import Context, Resources, Step, Writer
+from gengdi.step import Context, Resources, Step
 
 if TYPE_CHECKING:
-    from gengdi.land.reader import Reader
-    from gengdi.report.blocks import Block
-    from gengdi.soil.inputs import SoilInputs
     from gengdi.soil.plan import SoilPlans
     from gengdi.soil.result import SoilResult
 
@@ -38,16 +34,6 @@ class SoilStep(Step[SoilSettings, "SoilPlans", "SoilResult"]):
         _check_folder,
     )
 
-    def open(self, settings: SoilSettings, read: Reader) -> SoilInputs:
-        from gengdi.soil.inputs import SoilInputs
-
-        return SoilInputs(settings, read)
-
-    def describe(self, plan: SoilPlans) -> list[Block]:
-        from gengdi.soil.report import describe
-
-        return [block for target in plan.values() for block in describe(target)]
-
     def resources(self, plan: SoilPlans) -> Resources:
         sizes = [soil.area.mapped.size for soil in plan.values() if soil.covariates is not None]
         # The properties are mapped in turn, and a finished map takes half of its peak memory.
@@ -63,8 +49,3 @@ class SoilStep(Step[SoilSettings, "SoilPlans", "SoilResult"]):
         if cover := first.cover:
             context.exchange.put(cover)
         return first
-
-    def outputs(self, plan: SoilPlans) -> Mapping[str, Writer[SoilResult]]:
-        from gengdi.soil.outputs import soil_outputs
-
-        return soil_outputs(plan)

@@ -8,7 +8,7 @@ import numpy as np
 
 from gengdi.core.arrays import Floats
 from gengdi.core.messages import Message
-from gengdi.learn.scores import Errors, regression_errors
+from gengdi.learn.scores import RegressionErrors, regression_errors
 from gengdi.learn.splits import group_folds, point_blocks
 from gengdi.runtime.tiles import map_jobs
 from gengdi.soil.distribution import Prediction
@@ -36,13 +36,13 @@ class Validation:
     """Each sample's out-of-fold prediction; NaN if its fold was not scored."""
     samples: int
     """The number of samples that were scored."""
-    scores: Errors
+    scores: RegressionErrors
     """The model's `rmse`, `mae`, `mre` and `r2`."""
     coverage: float
     """The share of held-out samples within their 90% prediction intervals."""
-    baselines: dict[str, Errors]
+    baselines: dict[str, RegressionErrors]
     """The scores of the training samples' "mean", and of plain "kriging"."""
-    parts: dict[str, Errors]
+    parts: dict[str, RegressionErrors]
     """The scores of a stack's members, or of a trend without its kriged residuals."""
 
     @property
@@ -67,7 +67,7 @@ def cross_validate(
 
     names, sizes = np.unique_counts(folds)
     needed = names[: max(MIN_FOLDS, np.searchsorted(sizes.cumsum(), enough) + 1)].tolist()
-    predictions, rivals = zip(*map_jobs(predict, needed, label, spread=True), strict=True)
+    predictions, rivals = zip(*map_jobs(predict, needed, label, on_cluster=True), strict=True)
     scored = np.concatenate([np.flatnonzero(folds == fold) for fold in needed])
     observed, predicted = training.values[scored], Prediction(*np.hstack(predictions))
     held_out = np.full((len(predicted), len(folds)), np.nan)

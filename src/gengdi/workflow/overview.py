@@ -17,9 +17,9 @@ def _class_table(land: Land, screen: Screen | None) -> Table:
     legend, is_open = land.legend, Message("workflow.open")
     years = land.years if len(land.years) < 6 else land.years[:1] + land.years[-4:]
     status = dict.fromkeys(legend.roles.get("reclaimable", ()), is_open)
-    if openings := screen and screen.openings:
-        status = dict.fromkeys(openings.everywhere, is_open)
-        status |= dict.fromkeys(openings.where_recoverable, Message("workflow.recoverable"))
+    if open_classes := screen and screen.open_classes:
+        status = dict.fromkeys(open_classes.everywhere, is_open)
+        status |= dict.fromkeys(open_classes.where_recoverable, Message("workflow.recoverable"))
     unit = Message("report.ha" if land.metrics.has_scale else "report.cells")
     header = [Message(f"workflow.column_{name}") for name in ("class", "role", "reserve")]
     header += [Message("workflow.column_year", year=year, unit=unit) for year in years]

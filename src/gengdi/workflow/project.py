@@ -15,7 +15,7 @@ from gengdi.core.messages import Message, listing
 from gengdi.core.punctuation import toml_corrections
 from gengdi.core.text import decode
 from gengdi.core.validation import validate
-from gengdi.land.settings import CommonSettings, General
+from gengdi.land.settings import CommonSettings, GeneralSettings
 from gengdi.step import Step
 from gengdi.workflow.steps import STEPS
 
@@ -82,7 +82,7 @@ def load_project(source: ProjectLike, problems: Problems | None = None) -> Proje
     if isinstance(source, Project):
         return source
     if isinstance(source, Mapping):
-        return validate(Project, source, None, problems, General.model_fields)
+        return validate(Project, source, None, problems, GeneralSettings.model_fields)
     path = project_path(source)
     try:
         with about(path.name):
@@ -97,7 +97,7 @@ def load_project(source: ProjectLike, problems: Problems | None = None) -> Proje
         ] or [Message("workflow.toml_advice", error=error)]
         faults = [Message("workflow.not_toml", file=path.name, cause=cause) for cause in causes]
         raise InputError(*faults) from None
-    return validate(Project, keys, path, problems, General.model_fields)
+    return validate(Project, keys, path, problems, GeneralSettings.model_fields)
 
 
 def init(folder: str | os.PathLike[str] = ".") -> Path:

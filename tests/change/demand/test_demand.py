@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from made import NAMES, box, county, project, refusal, said, shapes
+from made import NAMES, box, county, notes_text, project, refusal, shapes
 from scipy.linalg import expm
 
 import gengdi
@@ -94,7 +94,7 @@ def test_a_table_is_met_exactly_under_codes_or_names(tmp_path):
 def test_totals_within_a_thousandth_are_rescaled_and_said(tmp_path):
     inputs = gengdi.check(planned(tmp_path, demand=table(LAST[0] + 1, *LAST[1:])))
     assert inputs.change.scenarios[0].flows[2020].sum() == 2000
-    assert "2,001 cells and was rescaled" in said(inputs)
+    assert "2,001 cells and was rescaled" in notes_text(inputs)
 
 
 def test_a_table_that_counts_the_zones_alone_is_applied_to_them(tmp_path):
@@ -154,4 +154,4 @@ def test_a_restriction_never_undoes_a_scaled_flow(tmp_path):
 
 def test_change_that_a_restriction_pushes_into_other_flows_is_said(tmp_path):
     barred = {"path": shapes([box(0, 0, 40, 50)]), "from": 1, "to": 3}
-    assert "leave no room for" in said(gengdi.check(planned(tmp_path, restricted=barred)))
+    assert "leave no room for" in notes_text(gengdi.check(planned(tmp_path, restricted=barred)))

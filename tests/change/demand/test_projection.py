@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from made import NAMES, noise, parcels, project, refusal, said
+from made import NAMES, noise, notes_text, parcels, project, refusal
 
 import gengdi
 
@@ -61,7 +61,7 @@ def test_among_four_maps_any_one_may_be_noisy_and_is_named(tmp_path, noisy, year
     wrong = np.random.default_rng(0).choice(np.flatnonzero(maps[2015] == 1), 300, replace=False)
     maps[noisy].flat[wrong] = 3
     assert net(flows(tmp_path, maps, year), 2) == pytest.approx(clean, rel=0.1)
-    assert f"The map of {noisy} breaks" in said(gengdi.check(project(tmp_path, maps)))
+    assert f"The map of {noisy} breaks" in notes_text(gengdi.check(project(tmp_path, maps)))
 
 
 def test_the_markov_chain_is_thrown_by_the_same_map(tmp_path):
@@ -111,7 +111,7 @@ def test_a_period_between_two_surveys_is_no_trend(digits):
     (moved,) = inputs.change.scenarios[0].flows.values()
     cropland, built = (inputs.land.legend.roles[role][0] for role in ("cropland", "built"))
     assert 7 <= moved[cropland, built] == moved.sum() - np.trace(moved) <= 10
-    assert "definitions changed" in said(inputs)
+    assert "definitions changed" in notes_text(inputs)
 
 
 def test_if_it_is_the_only_period_the_demand_must_be_given():

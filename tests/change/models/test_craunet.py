@@ -15,10 +15,10 @@ from gengdi.change.models.craunet.task import GrowthTask
 from gengdi.change.settings import ChangeSettings
 from gengdi.change.suitability.interface import TrainingData
 from gengdi.change.suitability.scoring import Suitability
-from gengdi.land.maps import keep
+from gengdi.land.maps import mask_classes
 from gengdi.learn.checkpoints import Checkpoints
 from gengdi.learn.nn.device import apply, training_dtype
-from gengdi.learn.nn.folding import channels_last, folded
+from gengdi.learn.nn.folding import channels_last, fold_batch_norm
 from gengdi.runtime.tiles import Tile
 
 CPU = torch.device("cpu")
@@ -44,7 +44,9 @@ def test_every_variant_has_finite_gradients_and_folds_to_the_same_function(aspp,
     assert all(
         weights.grad.isfinite().all() and weights.grad.any() for weights in network.parameters()
     )
-    assert torch.allclose(apply(folded(network), inputs), apply(network.eval(), inputs), atol=1e-3)
+    assert torch.allclose(
+        apply(fold_batch_norm(network), inputs), apply(network.eval(), inputs), atol=1e-3
+    )
 
 
 def test_attention_is_a_weight_per_row_times_a_weight_per_column():
@@ -89,7 +91,7 @@ def test_hidden_outcomes_do_not_reach_the_loss(tmp_path, hidden):
         area = is_validation if hidden == "validation" else east
         ends = [np.where(area, (end + shift) % 3, end) for end in data.ends]
         shifted = replace(
-            data, ends=ends if hidden == "validation" else [keep(e, ~east) for e in ends]
+            data, ends=ends if hidden == "validation" else [mask_classes(e, ~east) for e in ends]
         )
         task = GrowthTask(shifted, encoder, 64, 4)
         task._rates = torch.zeros_like(task._rates)
@@ -119,13 +121,13 @@ def test_the_influence_map_finds_the_half_in_which_a_driver_acts(tmp_path):
 def test_the_budget_covers_all_trainings_and_a_blend_takes_any_number_of_classes(
     tmp_path, monkeypatch
 ):
-    budgets, recipe = [], craunet.Recipe
+    budgets, config = [], craunet.TrainingConfig
 
     def spy(optimizer, rate, seconds, steps, *rest):
         budgets.append(seconds)
-        return recipe(optimizer, rate, seconds, 20, *rest)
+        return config(optimizer, rate, seconds, 20, *rest)
 
-    monkeypatch.setattr(craunet, "Recipe", spy)
+    monkeypatch.setattr(craunet, "TrainingConfig", spy)
     keys = project(
         tmp_path, drivers={"path": raster(tmp_path / "d.tif", county()[1]), "name": "坡度/%"}
     )

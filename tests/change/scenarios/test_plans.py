@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
-from made import NAMES, TRANSFORM, box, county, project, raster, refusal, said, shapes
+from made import NAMES, TRANSFORM, box, county, notes_text, project, raster, refusal, shapes
 
 import gengdi
 
@@ -51,7 +51,7 @@ def test_a_plan_beyond_the_demand_raises_a_projection_and_is_refused_by_a_table(
     results = gengdi.compute(keys(tmp_path, required=required))
     end = results.change.map(2020).values
     assert (end[:30] == 3).all() and (end[30:] == 3).sum() == (START[30:] == 3).sum()
-    assert "class totals follow the plan" in said(results.inputs)
+    assert "class totals follow the plan" in notes_text(results.inputs)
     table = pd.DataFrame(
         [[2020, *(totals(START) + np.array([-50, 0, 50]))]], columns=["year", 1, 2, 3]
     )
@@ -73,7 +73,7 @@ def test_restrictions_outrank_the_plan_and_clashes_are_refused(tmp_path):
     results = gengdi.compute(keys(tmp_path, restricted=top, required=required))
     end = results.change.map(2020).values
     assert np.array_equal(end[:10], START[:10]) and (end[10:12, :20] == 3).all()
-    assert "may not become 3 (built)" in said(results.inputs)
+    assert "may not become 3 (built)" in notes_text(results.inputs)
     assert "are to be both" in refusal(
         keys(tmp_path, required=[required, required | {"to": "grass"}])
     )
@@ -221,7 +221,7 @@ def test_a_tables_rows_between_count_and_other_years_leave_room_for_the_plan(tmp
     assert gengdi.check(settings).change.scenarios[0].stages[0].parts[0].flows[:2, 2].sum() < 35
     assert totals(gengdi.compute(settings).change.map(2020).values) == rows[1][1:]
     late = gengdi.check(keys(tmp_path, encouraged=plan["encouraged"] | {"year": 2020}))
-    assert "starts too late to act by 2020" in said(late)
+    assert "starts too late to act by 2020" in notes_text(late)
 
 
 def test_versions_of_a_zoning_layer_keep_their_categories(tmp_path):

@@ -8,7 +8,18 @@ import pytest
 import rasterio
 import rasterio.shutil
 from affine import Affine
-from made import BANDS, TRANSFORM, box, crop_project, raster, read, refusal, said, scene, shapes
+from made import (
+    BANDS,
+    TRANSFORM,
+    box,
+    crop_project,
+    notes_text,
+    raster,
+    read,
+    refusal,
+    scene,
+    shapes,
+)
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gengdi
@@ -33,7 +44,7 @@ def unmapped_by_zone(areas):
 
 def test_a_cloud_in_one_date_is_stated_in_all_and_per_zone(tmp_path):
     keys = crop_project(tmp_path, CLOUDY, bands=DATES) | {"zones": ZONES}
-    assert "About 31% of the study area" in said(gengdi.check(keys))
+    assert "About 31% of the study area" in notes_text(gengdi.check(keys))
     results = gengdi.run(keys, tmp_path / "out")
     expected = {"北": 16 * 140, "西": 8 * 64, "东": 8 * 64 + 80 * 12}
     assert unmapped_by_zone(results.crops.areas) == pytest.approx(expected, rel=1e-4)
@@ -44,8 +55,8 @@ def test_a_cloud_in_one_date_is_stated_in_all_and_per_zone(tmp_path):
         summary["crops"]["unmapped"][key] for key in ("nodata_ha", "beyond_image_ha", "share")
     ]
     assert_allclose(stated, [24 * 128, 96 * 12, 4224 / (96 * 140)], rtol=1e-4)
-    assert "About 31%" not in said(results.inputs)
-    assert "By zone: 北 100.0%, 东 24.2%, 西 10.0%" in said(results.inputs)
+    assert "About 31%" not in notes_text(results.inputs)
+    assert "By zone: 北 100.0%, 东 24.2%, 西 10.0%" in notes_text(results.inputs)
     page = (results.folder / "report.html").read_text("utf-8")
     assert "31.4% of the study area, could not be mapped" in page
 

@@ -8,7 +8,7 @@ import pytest
 import rasterio
 import rioxarray
 from affine import Affine
-from made import BANDS, TRANSFORM, crop_project, raster, read, refusal, said, scene
+from made import BANDS, TRANSFORM, crop_project, notes_text, raster, read, refusal, scene
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gengdi
@@ -124,7 +124,7 @@ def test_0_in_one_band_of_a_product_stays_nodata(tmp_path):
 def test_a_damaged_or_incomplete_product(product, tmp_path):
     copy = shutil.copytree(product, tmp_path / product.name)
     next(copy.rglob("*B11_20m.jp2")).unlink()
-    assert "lists: T50RNV_20230501T025551_B11_20m" in said(
+    assert "lists: T50RNV_20230501T025551_B11_20m" in notes_text(
         gengdi.check(crop_project(tmp_path, copy))
     )
     archive = Path(shutil.make_archive(tmp_path / "p", "zip", copy))

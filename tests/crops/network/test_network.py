@@ -17,7 +17,7 @@ from gengdi.crops.network.resnet import ResNet
 from gengdi.crops.network.simam import SimAM
 from gengdi.crops.network.upernet import UPerNet, dense_upsampling
 from gengdi.crops.settings import COMPONENTS
-from gengdi.learn.nn.folding import folded
+from gengdi.learn.nn.folding import fold_batch_norm
 from gengdi.learn.nn.muon import orthogonalised
 
 
@@ -84,8 +84,10 @@ def test_folding_changes_no_prediction(architecture):
     network, x = UPerNet(4, 3, architecture), torch.randn(2, 4, 64, 64)
     network(3 * x + 1)  # gives the normalisations something to fold
     with torch.no_grad():
-        assert_close(folded(network)(x), network.eval()(x), atol=1e-3, rtol=1e-3)
-    assert not any(isinstance(module, torch.nn.BatchNorm2d) for module in folded(network).modules())
+        assert_close(fold_batch_norm(network)(x), network.eval()(x), atol=1e-3, rtol=1e-3)
+    assert not any(
+        isinstance(module, torch.nn.BatchNorm2d) for module in fold_batch_norm(network).modules()
+    )
 
 
 def test_widened_weights_see_the_colours_where_they_are():

@@ -12,7 +12,7 @@ import pytest
 import rasterio
 import rasterio.warp
 from affine import Affine
-from made import TRANSFORM, noise, raster, read, said
+from made import TRANSFORM, noise, notes_text, raster, read
 from numpy.testing import assert_allclose
 from scipy.ndimage import map_coordinates
 
@@ -264,7 +264,9 @@ def test_the_geoid_is_known_without_being_given(quickbird, tmp_path):
     prepared = gengdi.prepare(
         folder / "qb2_basic1b.tif", tmp_path / "a.tif", dem=folder / "dem.tif", resolution=50
     )
-    assert float(re.search(r"which lies (\d+) m", said(prepared))[1]) == pytest.approx(27.4, abs=2)
+    assert float(re.search(r"which lies (\d+) m", notes_text(prepared))[1]) == pytest.approx(
+        27.4, abs=2
+    )
 
 
 def test_control_points_under_a_row_of_units_and_above_a_remark(quickbird, tmp_path):

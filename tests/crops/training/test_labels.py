@@ -7,7 +7,7 @@ import rasterio
 import rioxarray
 import shapely
 from affine import Affine
-from made import BANDS, TRANSFORM, box, crop_project, raster, refusal, said, scene, shapes
+from made import BANDS, TRANSFORM, box, crop_project, notes_text, raster, refusal, scene, shapes
 from numpy.testing import assert_allclose
 from rasterio.enums import ColorInterp
 
@@ -78,7 +78,7 @@ def test_the_smaller_of_two_polygons_wins_and_a_tiny_one_counts(tmp_path):
     keys = crop_project(tmp_path, labels=shapes(drawn, crop=["a", "b", "a", "c"]))
     names = as_read(keys)[0]
     assert [(names == name).sum() for name in "ab"] == [5, 76]
-    assert "1 of 4 shapes lie outside the image" in said(gengdi.check(keys))
+    assert "1 of 4 shapes lie outside the image" in notes_text(gengdi.check(keys))
 
 
 def test_a_label_raster_on_a_finer_grid(tmp_path):
@@ -151,7 +151,7 @@ def test_a_few_large_fields_stay_whole_and_a_lone_one_is_not_scored(tmp_path):
         set(fields[as_read(keys, split)[0] != ""]) for split in (Split.TRAINING, Split.TEST)
     )
     assert training ^ tested == set(range(12)) - {10}
-    assert "Class c is labelled in too few places" in said(gengdi.check(keys))
+    assert "Class c is labelled in too few places" in notes_text(gengdi.check(keys))
 
 
 def test_an_image_without_a_crs_is_not_tested_on_its_own_labels(tmp_path):
@@ -172,7 +172,7 @@ def test_of_too_many_labels_a_part_with_every_class_is_taken(tmp_path, monkeypat
     assert 70_000 < held.sum() < 140_000
     assert names[590, 790] == "7"
     assert np.array_equal(bands[:, held], image[:, held])
-    assert "more than training holds" in said(gengdi.check(keys))
+    assert "more than training holds" in notes_text(gengdi.check(keys))
 
 
 def test_training_tiles_keep_each_pixel_with_its_label(tmp_path):

@@ -8,7 +8,7 @@ import pandas as pd
 import pyproj
 import pytest
 import shapely
-from made import refusal, said, shapes, soil_project, soil_samples
+from made import notes_text, refusal, shapes, soil_project, soil_samples
 from numpy.testing import assert_allclose
 
 import gengdi
@@ -132,7 +132,7 @@ def test_gcj02_is_converted_once(points, crs):
     assert_allclose(
         inputs.soil.first.samples.table[["x", "y"]].T, to_wgs84(WEB.lon, WEB.lat), rtol=1e-12
     )
-    assert "converted from GCJ-02" in said(inputs)
+    assert "converted from GCJ-02" in notes_text(inputs)
 
 
 def test_gcj02_in_doubt_is_a_question():

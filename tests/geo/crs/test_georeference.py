@@ -8,10 +8,10 @@ from made import (
     TRANSFORM,
     box,
     county,
+    notes_text,
     project,
     raster,
     refusal,
-    said,
     shapes,
     whole,
 )
@@ -25,7 +25,7 @@ PLANE = (3.0 * ROWS + COLUMNS).astype(np.float32)
 
 def driver_of(tmp_path, layer):
     inputs = gengdi.check(project(tmp_path, drivers=[layer]))
-    return whole(inputs.land.drivers[0].values), said(inputs)
+    return whole(inputs.land.drivers[0].values), notes_text(inputs)
 
 
 def test_a_missing_crs_comes_from_a_layer_on_the_same_grid(tmp_path):
@@ -48,7 +48,7 @@ def test_a_missing_crs_on_another_grid_must_be_stated(tmp_path):
 def test_without_any_crs_work_is_in_map_units(tmp_path):
     maps = {year: raster(tmp_path / f"{year}.tif", cells, crs=None) for year, cells in MAPS.items()}
     inputs = gengdi.check(project(tmp_path, maps))
-    assert "map units" in said(inputs)
+    assert "map units" in notes_text(inputs)
     assert inputs.land.class_areas[2010].sum() == pytest.approx(2000)
 
 
@@ -60,7 +60,7 @@ def test_maps_without_georeferencing_take_the_grid_of_a_layer_of_their_shape(tmp
     }
     inputs = gengdi.check(project(tmp_path, maps, drivers=raster(tmp_path / "d.tif", PLANE)))
     assert inputs.land.grid.affine == TRANSFORM
-    assert "takes the grid of d.tif" in said(inputs)
+    assert "takes the grid of d.tif" in notes_text(inputs)
     other = raster(tmp_path / "e.tif", PLANE[1:])
     assert "40 rows and 50 columns" in refusal(project(tmp_path, maps, drivers=other))
     assert "hectares need" in refusal(project(tmp_path, maps, cropland=1) | {"reserve": {}})
@@ -78,5 +78,5 @@ def test_degrees_labelled_as_a_projection_are_refused(tmp_path):
 )
 def test_an_old_datum_beside_another_is_said(tmp_path, crs, datum):
     road = shapes([box(5, 5, 9, 9)]).to_crs(crs)
-    notes = said(gengdi.check(project(tmp_path, drivers=road)))
+    notes = notes_text(gengdi.check(project(tmp_path, drivers=road)))
     assert f"different datums ({datum})" in notes if datum else "datums" not in notes

@@ -5,7 +5,7 @@ import zipfile
 import numpy as np
 import pytest
 import shapely
-from made import CRS, TRANSFORM, box, codes, project, refusal, said, shapes, whole
+from made import CRS, TRANSFORM, box, codes, notes_text, project, refusal, shapes, whole
 
 import gengdi
 from gengdi.core.notes import Notes
@@ -59,8 +59,8 @@ def test_rings_holes_and_islands_beside_other_things(tmp_path, kind):
         shapes(lines, number=range(6)).to_file(layer := tmp_path / "a.shp")
     inputs = gengdi.check(project(tmp_path, boundary=layer))
     assert inputs.land.mapped.sum() == 400 - 100 + 4 + 25
-    assert "as holes: 1" in said(inputs)
-    assert "which have no area, are left out: 1" in said(inputs)
+    assert "as holes: 1" in notes_text(inputs)
+    assert "which have no area, are left out: 1" in notes_text(inputs)
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,9 @@ from made import (
     TRANSFORM,
     codes,
     county,
+    notes_text,
     project,
     raster,
-    said,
 )
 from numpy.testing import assert_allclose, assert_array_equal
 from saved import tiff
@@ -37,7 +37,7 @@ def test_the_grid_is_that_of_most_maps_or_else_of_the_earliest(tmp_path):
 def test_a_shift_of_a_twentieth_of_a_cell_is_rounding(tmp_path, shift, is_aligned):
     driver = tiff(tmp_path / "a", VALUES, transform=TRANSFORM @ Affine.translation(shift, 0))
     inputs = gengdi.check(project(tmp_path, drivers=driver))
-    assert ("aligned" in said(inputs)) == is_aligned
+    assert ("aligned" in notes_text(inputs)) == is_aligned
     assert inputs.land.drivers[0].values[:, :][0, 9] == pytest.approx(10 - shift * is_aligned)
 
 

@@ -5,7 +5,7 @@ import pytest
 import rasterio.shutil
 import rioxarray
 from affine import Affine
-from made import TRANSFORM, codes, county, project, raster, read, refusal, said, whole
+from made import TRANSFORM, codes, county, notes_text, project, raster, read, refusal, whole
 
 import gengdi
 from gengdi.geo.io.write import write_classes
@@ -21,7 +21,7 @@ def with_last(tmp_path, layer, **land):
 
 def driver_of(tmp_path, layer):
     inputs = gengdi.check(project(tmp_path, drivers=[layer]))
-    return whole(inputs.land.drivers[0].values), said(inputs)
+    return whole(inputs.land.drivers[0].values), notes_text(inputs)
 
 
 @pytest.mark.parametrize(
@@ -125,7 +125,7 @@ def test_a_pattern_takes_no_sidecar_and_no_land_map(tmp_path):
 
 
 def test_a_last_map_that_covers_less_is_said(tmp_path):
-    assert "50.0% of lu2000.tif lies outside" in said(
+    assert "50.0% of lu2000.tif lies outside" in notes_text(
         gengdi.check(project(tmp_path, MAPS | {2010: MAPS[2010][:20]}))
     )
 

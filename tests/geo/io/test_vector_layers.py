@@ -5,7 +5,7 @@ import zipfile
 import numpy as np
 import pytest
 import shapely
-from made import TRANSFORM, box, codes, project, refusal, said, shapes
+from made import TRANSFORM, box, codes, notes_text, project, refusal, shapes
 
 import gengdi
 
@@ -54,8 +54,8 @@ def test_broken_shapes_are_repaired_or_skipped_and_counted(tmp_path):
         [bow_tie, shapely.force_3d(HALVES[1], 9), None, shapely.Polygon()], name=list("abcd")
     )
     inputs = zones_of(tmp_path, layer)
-    assert "repaired: 1" in said(inputs)
-    assert "skipped: 2" in said(inputs)
+    assert "repaired: 1" in notes_text(inputs)
+    assert "skipped: 2" in notes_text(inputs)
     assert (inputs.zones.index == 0).sum() == 400
     assert (inputs.zones.index == 1).sum() == 1200
 

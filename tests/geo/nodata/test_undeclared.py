@@ -12,10 +12,10 @@ from made import (
     county,
     crop_project,
     noise,
+    notes_text,
     project,
     raster,
     refusal,
-    said,
     scene,
     soil_project,
     soil_samples,
@@ -242,7 +242,7 @@ def test_a_collar_is_no_label_and_no_sample_point(tmp_path, fill):
     path = raster(tmp_path / "l.tif", clipped(CLASSES + 1, fill, IN_SCENE))
     inputs = gengdi.check(crop_project(tmp_path, labels=path))
     assert inputs.crops.model.legend.codes == (1, 2, 3)
-    assert fill == -99999 or "taken for nodata" in said(inputs)
+    assert fill == -99999 or "taken for nodata" in notes_text(inputs)
     sample = draw_sample(path, tmp_path / "sample.csv", 200)
     x, y = Transformer.from_crs(4326, CRS, always_xy=True).transform(sample.lon, sample.lat)
     columns, rows = np.array(~TRANSFORM @ (x, y), int)

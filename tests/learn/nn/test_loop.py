@@ -8,7 +8,7 @@ import torch
 
 from gengdi.learn.checkpoints import Checkpoints
 from gengdi.learn.nn import device, loop
-from gengdi.learn.nn.loop import Recipe, Training, train_network
+from gengdi.learn.nn.loop import Training, TrainingConfig, train_network
 
 
 class Drifting:
@@ -22,21 +22,21 @@ class Drifting:
             self.final_phase_start = network.weight.item()
         return (network.weight - 10).abs().sum(), 0.5
 
-    def watch(self, network):
+    def validation_score(self, network):
         return 1 - abs(network.weight.item() - 3) / 5
 
 
 def trained(seconds, steps):
     network, task = torch.nn.Linear(1, 1, bias=False), Drifting()
     torch.nn.init.zeros_(network.weight)
-    training = Training(network, task, Recipe("sgd", 0.004, seconds, steps, 0))
+    training = Training(network, task, TrainingConfig("sgd", 0.004, seconds, steps, 0))
     return training, task, training.run(Checkpoints(), "", "")
 
 
 def test_the_best_checkpoint_is_kept_and_training_goes_on_from_it():
     training, task, curve = trained(math.inf, 400)
-    best = max(curve.points[:13], key=lambda point: point.watched_score)
-    assert best.step == curve.kept_step < curve.points[12].step
+    best = max(curve.points[:13], key=lambda point: point.validation_score)
+    assert best.step == curve.best_step < curve.points[12].step
     assert task.final_phase_start == training.best.weight.item() == pytest.approx(3, abs=0.35)
     assert training.averaged.weight > training.best.weight
     assert curve.points[-1].step == 400
@@ -62,13 +62,13 @@ class Tripling:
     def loss(self, network, rng, all_labels):
         return (network(torch.ones(1)) - 3).square().sum(), 0.5
 
-    def watch(self, network):
+    def validation_score(self, network):
         return math.nan
 
 
 def test_a_full_gpu_hands_over_to_the_cpu(monkeypatch):
     """PyTorch's device without storage stands in for the GPU."""
-    arguments = Tripling(), Recipe("sgd", 0.01, math.inf, 200, 0), Checkpoints(), "", ""
+    arguments = Tripling(), TrainingConfig("sgd", 0.01, math.inf, 200, 0), Checkpoints(), "", ""
     monkeypatch.setattr(torch, "autocast", lambda *_: torch.enable_grad())
     plain = train_network(lambda: torch.nn.Linear(1, 1), *arguments)
     for module in (loop, device):
@@ -80,7 +80,7 @@ def test_a_full_gpu_hands_over_to_the_cpu(monkeypatch):
         tried.append(device.device_of(network).type)
         return network(torch.ones(1)).item()
 
-    assert device.predicting(networks.final, work) == pytest.approx(3, abs=0.01)
+    assert device.run_inference(networks.final, work) == pytest.approx(3, abs=0.01)
     assert tried == ["meta", "cpu"]
 
 
@@ -93,7 +93,7 @@ def test_the_cpu_goes_on_from_the_last_checkpoint(tmp_path, monkeypatch):
                 raise torch.OutOfMemoryError
             return super().loss(*arguments)
 
-    arguments = Recipe("sgd", 0.01, math.inf, 200, 0), Checkpoints(tmp_path), "line", ""
+    arguments = TrainingConfig("sgd", 0.01, math.inf, 200, 0), Checkpoints(tmp_path), "line", ""
     plain = train_network(
         lambda: torch.nn.Linear(1, 1), Tripling(), arguments[0], Checkpoints(), "", ""
     )

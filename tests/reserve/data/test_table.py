@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pyproj
 import pytest
-from made import CRS, WEST, box, county, raster, refusal, said, shapes
+from made import CRS, WEST, box, county, notes_text, raster, refusal, shapes
 
 import gengdi
 
@@ -37,7 +37,7 @@ def test_the_exported_table_gives_the_same_map_when_read_back(tmp_path):
         "pull",
         "土壤",
     ]
-    assert "look like keys or outcomes: lon, lat, probability" in said(again.inputs)
+    assert "look like keys or outcomes: lon, lat, probability" in notes_text(again.inputs)
     assert np.allclose(again.reserve.probabilities, first.probabilities, atol=1e-4, equal_nan=True)
 
 
@@ -76,4 +76,4 @@ def test_a_label_under_any_name_and_numbers_among_words_are_refused(tmp_path):
         assert "is no number" in refusal(keys(tmp_path, maps, table=table.assign(ph=texts)))
     missing = np.where(numbers % 2, -9999, -999)
     inputs = gengdi.check(keys(tmp_path, maps, table=table.assign(ph=missing, height=numbers)))
-    assert "column ph is empty" in said(inputs)
+    assert "column ph is empty" in notes_text(inputs)

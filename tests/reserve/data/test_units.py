@@ -1,7 +1,7 @@
 import numpy as np
 import pyproj
 from affine import Affine
-from made import CRS, TRANSFORM, county, raster, refusal, said
+from made import CRS, TRANSFORM, county, notes_text, raster, refusal
 
 import gengdi
 from gengdi.reserve.data.geohash import decode, world_grid
@@ -55,4 +55,4 @@ def test_coarse_maps_and_maps_without_a_crs_get_units_that_fit(tmp_path):
     assert "set geohash = 6" in refusal(keys(tmp_path, transform=coarse, geohash=7))
     unplaced = gengdi.check(keys(tmp_path, crs=None))
     assert units_of(unplaced).kind == "150 m x 150 m"
-    assert "squares in place of Geohash" in said(unplaced)
+    assert "squares in place of Geohash" in notes_text(unplaced)

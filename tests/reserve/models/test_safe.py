@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from made import noise, raster, said
+from made import noise, notes_text, raster
 from safe_by_window import by_window
 from scipy.ndimage import shift
 
@@ -95,5 +95,5 @@ def test_a_run_of_safe_says_which_parts_were_off_and_how_wide_the_buffer_was(tmp
     )
     reserve = results.reserve
     assert reserve.model == "safe without contrastive"
-    assert f"so it is {reserve.buffer}." in said(results.inputs)
+    assert f"so it is {reserve.buffer}." in notes_text(results.inputs)
     assert reserve.blocks.expected_ha == pytest.approx(reserve.blocks.observed_ha, rel=0.1)

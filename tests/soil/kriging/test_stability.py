@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from made import said, soil_project, soil_samples
+from made import notes_text, soil_project, soil_samples
 
 import gengdi
 from gengdi.soil.kriging.variogram import sample_variogram
@@ -23,7 +23,7 @@ def test_a_fixed_model_gives_a_map_near_the_samples(range_m, nugget, neighbours)
     model = {"model": "gaussian", "nugget": nugget, "partial_sill": 16, "range": range_m}
     keys = soil_project(SAMPLES, variogram=model, neighbours=neighbours, resolution=60)
     results = gengdi.compute(keys)
-    assert "its nugget is raised" in said(results.inputs)
+    assert "its nugget is raised" in notes_text(results.inputs)
     assert overshoot(results.soil.map(), SAMPLES.om) < 0.6
 
 

@@ -5,7 +5,7 @@ from datetime import date
 import numpy as np
 import pytest
 import shapely
-from made import refusal, said, shapes, soil_project, soil_samples
+from made import notes_text, refusal, shapes, soil_project, soil_samples
 from numpy.testing import assert_allclose
 
 import gengdi
@@ -152,7 +152,7 @@ def test_a_column_as_covariate_is_averaged_like_the_target():
 
 def test_one_depth_per_site():
     overlapping = SITES.assign(depth=["0-15", "0-20"] * 10)
-    assert "differ between sites" in said(checked(overlapping))
+    assert "differ between sites" in notes_text(checked(overlapping))
     for column in ({"depth": ["0-20", "20-40"] * 10}, {"采样深度": [20, 40] * 10}):
         assert "several depths" in refusal(soil_project(SITES.assign(**column)))
         assert_allclose(values(SITES.assign(**column), depth=[0, 20]), SITES.om[::2])

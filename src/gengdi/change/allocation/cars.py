@@ -26,7 +26,7 @@ from gengdi.core import progress
 from gengdi.core.arrays import Floats, Mask
 from gengdi.core.messages import Message
 from gengdi.geo.tally import crosstab
-from gengdi.land.flows.fitting import nearest_whole
+from gengdi.land.flows.fitting import assign_groups
 from gengdi.land.flows.permissions import Permissions
 from gengdi.land.maps import ClassMap
 from gengdi.runtime import threads
@@ -79,8 +79,12 @@ def allocate(
     def grow(origin: Positions, quotas: Ints) -> bool:
         automaton = _Automaton(start, land, unsuitability, permissions, origin, quotas, seed)
         with _parallel_kernels:
+            before = numba.get_num_threads()
             numba.set_num_threads(min(threads.count(), numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
-            return automaton.run(neighbourhood, label)
+            try:
+                return automaton.run(neighbourhood, label)
+            finally:
+                numba.set_num_threads(before)
 
     groups = np.arange(len(permissions.source))
     if per_group:
@@ -97,7 +101,7 @@ def _quotas_per_group(land: ClassMap, flows: Ints, permissions: Permissions) -> 
     for source, totals in enumerate(flows):
         rows = permissions.source == source
         cells, permitted = permissions.cells[rows], permissions.permitted[rows]
-        quotas[rows] = nearest_whole(quotas[rows], np.arange(rows.sum()), cells, permitted, totals)
+        quotas[rows] = assign_groups(quotas[rows], np.arange(rows.sum()), cells, permitted, totals)
     return quotas
 
 

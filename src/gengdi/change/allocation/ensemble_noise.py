@@ -14,7 +14,7 @@ from gengdi.change.allocation.cars_kernel import STEPS_PER_NAT
 from gengdi.change.suitability.costs import Costs
 from gengdi.geo.legend import NO_CLASS
 from gengdi.geo.tally import crosstab
-from gengdi.land.maps import ClassMap, keep
+from gengdi.land.maps import ClassMap, mask_classes
 from gengdi.runtime.rng import Purpose
 from gengdi.runtime.tiles import Tile, map_tiles
 
@@ -39,7 +39,7 @@ def with_noise(costs: Costs, noise_std: float, seed: int) -> Costs:
     """Adds a random field to each class's costs, with this standard deviation in log-odds."""
     if not noise_std:
         return costs
-    rng, shape = np.random.default_rng([seed, Purpose.SPREAD]), costs.shape[:2]
+    rng, shape = np.random.default_rng([seed, Purpose.ENSEMBLE_NOISE]), costs.shape[:2]
     small = tuple(side // FINEST_CELLS + 1 for side in shape)
     fields = np.stack([_field(small, rng) for _ in range(costs.shape[2])], axis=2)
     steps = np.maximum(fields + 3, 0) * (noise_std * STEPS_PER_NAT)
@@ -75,7 +75,7 @@ def calibrate_noise(
     sizes = [int(blocks[-1, -1]) + 1, int(start[scored].max()) + 1]
 
     def losses(end: ClassMap) -> NDArray[np.int64]:
-        return crosstab([blocks, keep(start, scored & (end != start))], sizes)
+        return crosstab([blocks, mask_classes(start, scored & (end != start))], sizes)
 
     expected = losses(simulated)
 

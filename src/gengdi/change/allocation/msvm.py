@@ -24,7 +24,7 @@ from gengdi.core import progress
 from gengdi.core.messages import Message
 from gengdi.geo.legend import NO_CLASS
 from gengdi.land.flows.permissions import NO_GROUP, Permissions
-from gengdi.land.maps import ClassMap, Land, keep
+from gengdi.land.maps import ClassMap, Land, mask_classes
 from gengdi.learn.classifier import log_softmax
 from gengdi.learn.splits import block_folds
 from gengdi.runtime.rng import Purpose, make_key
@@ -142,7 +142,7 @@ def calibrate(suitability: Suitability, settings: MsvmSettings) -> Calibration:
     start, classes = land.last, len(land.legend)
     seen = (start != NO_CLASS) & (observed != NO_CLASS)
     sampled = block_folds(seen, int(seen.sum()) // MAX_CELLS + 1, data.seed) == 0
-    known = keep(start, seen & sampled)
+    known = mask_classes(start, seen & sampled)
     permissions = Permissions.of(known, np.ones((classes,) * 2, bool))
     allocator = MsvmAllocator(suitability, land, permissions, settings)
     changed = int(np.sum((known != observed) & (known != NO_CLASS)))

@@ -15,7 +15,7 @@ from gengdi.core.messages import Message
 from gengdi.geo.legend import NO_CLASS
 from gengdi.geo.zones import Zones
 from gengdi.land.flows.permissions import Permissions
-from gengdi.land.maps import ClassMap, Land, keep
+from gengdi.land.maps import ClassMap, Land, mask_classes
 from gengdi.runtime.tiles import Tile
 
 MARGIN = 5  # This is the widest neighbourhood of the automaton, in cells.
@@ -52,7 +52,7 @@ class Region:
 
     def cut(self, classes: ClassMap) -> ClassMap:
         window = classes[self.box.window]
-        return window if self.name is None else keep(window, self.land.last != NO_CLASS)
+        return window if self.name is None else mask_classes(window, self.land.last != NO_CLASS)
 
 
 def whole_map(land: Land) -> Region:
@@ -65,7 +65,9 @@ def zone_regions(land: Land, zones: Zones) -> Iterator[Region]:
         box = Tile(rows.start, columns.start, rows.stop, columns.stop)
         box = box.grown(MARGIN).clipped(land.shape)
         inside = zones.index[box.window] == zone
-        maps = {year: keep(classes[box.window], inside) for year, classes in land.maps.items()}
+        maps = {
+            year: mask_classes(classes[box.window], inside) for year, classes in land.maps.items()
+        }
         yield Region(name, box, replace(land, maps=maps))
 
 

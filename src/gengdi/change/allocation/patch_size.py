@@ -14,7 +14,7 @@ from gengdi.change.allocation.patch_kernel import count_patches
 from gengdi.change.suitability.costs import Costs
 from gengdi.core.arrays import Floats
 from gengdi.geo.legend import NO_CLASS
-from gengdi.land.maps import ClassMap, keep
+from gengdi.land.maps import ClassMap, mask_classes
 from gengdi.runtime.rng import Purpose, make_key, uniforms
 from gengdi.runtime.tiles import Tile, map_tiles
 
@@ -25,7 +25,9 @@ BISECTIONS = 7
 
 def new_patch_sizes(start: ClassMap, end: ClassMap, classes: int) -> Floats:
     """Per class, the mean cells of the patches that it gained; NaN if it gained none."""
-    cells, patches, *_ = count_patches(keep(end, (end != start) & (start != NO_CLASS)), classes)
+    cells, patches, *_ = count_patches(
+        mask_classes(end, (end != start) & (start != NO_CLASS)), classes
+    )
     return cells / np.where(patches, patches, np.nan)
 
 
@@ -51,7 +53,7 @@ def with_smoothing(costs: Costs, start: ClassMap, smoothing: Floats, seed: int) 
         for target in np.flatnonzero(smoothing).tolist():
             strength = smoothing[target] ** 2
             if smoothing[target] < 0:
-                key = make_key(seed, Purpose.GRAIN, target)
+                key = make_key(seed, Purpose.PATCH_SIZE, target)
                 draws = uniforms(key, tile.cell_numbers(start.shape[1]).ravel())
                 noise = np.log(-np.log(np.clip(draws, 1e-9, 1 - 1e-9))).reshape(tile.shape)
                 steps = MAX_NOISE_NATS * strength * STEPS_PER_NAT * np.maximum(noise + 6, 0)

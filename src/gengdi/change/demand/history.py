@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from gengdi.change.demand import markov
 from gengdi.core.arrays import Floats, Mask
-from gengdi.land.flows.fitting import whole_flows
+from gengdi.land.flows.fitting import integer_flows
 from gengdi.land.flows.projection import Projection
 
 
@@ -75,4 +75,4 @@ def projected_demand(
 def projected_flows(projection: Projection, method: str, year: int) -> NDArray[np.int64]:
     """Whole cells from class to class, where everything is allowed."""
     everything = np.ones((len(projection.stock),) * 2, bool)
-    return whole_flows(projection.stock, *projected_demand(projection, method, year, everything))
+    return integer_flows(projection.stock, *projected_demand(projection, method, year, everything))

@@ -9,7 +9,7 @@ from gengdi.core.arrays import Floats
 from gengdi.core.errors import InputError
 from gengdi.core.messages import Message
 from gengdi.geo.legend import Legend
-from gengdi.land.flows.fitting import check_feasible, fit_flows, scale_flows, whole_cells
+from gengdi.land.flows.fitting import check_feasible, fit_flows, round_to_total, scale_flows
 from gengdi.land.flows.permissions import Permissions
 
 Flows = NDArray[np.int64]
@@ -42,7 +42,7 @@ def find_quotas(
     The flows that an earlier year has `placed` are not undone to make room for them. Class totals
     from the user's table (`is_stated`) are met exactly, while projected ones yield to the plan.
     """
-    demand = whole_cells(cells, int(unrestricted.cells.sum()))
+    demand = round_to_total(cells, int(unrestricted.cells.sum()))
     _check_feasible(unrestricted, demand, legend, is_stated)
     free = scale_flows(fit_flows(usual, demand, unrestricted), factors, legend)
     if permissions is unrestricted:
@@ -76,12 +76,12 @@ def _without_required(
     left = (flows - required - kept) * is_change
     rest, gains = np.maximum(left, 0), np.maximum(left.sum(axis=0), 0)
     for target in np.flatnonzero(rest.sum(axis=0) > gains):
-        rest[:, target] = whole_cells(rest[:, target], gains[target])
+        rest[:, target] = round_to_total(rest[:, target], gains[target])
     rest += kept
     cells = permissions.by_source(permissions.cells)
     convertible = permissions.by_source(permissions.cells * (permissions.permitted.sum(axis=1) > 1))
     for source in np.flatnonzero(rest.sum(axis=1) > convertible):
-        rest[source] = whole_cells(rest[source], convertible[source])
+        rest[source] = round_to_total(rest[source], convertible[source])
     return rest + np.diag(cells - rest.sum(axis=1))
 
 

@@ -15,7 +15,7 @@ from gengdi.change.demand.quotas import Flows
 from gengdi.change.suitability.costs import PROBABILITIES, Costs
 from gengdi.core.arrays import Floats, Mask
 from gengdi.geo.tally import crosstab
-from gengdi.land.flows.fitting import nearest_whole
+from gengdi.land.flows.fitting import assign_groups
 from gengdi.land.flows.permissions import Permissions
 from gengdi.land.maps import ClassMap
 from gengdi.runtime.jit import njit
@@ -158,7 +158,7 @@ class ZoneFlows:
             whole = _rounded(expected, cells, permitted, source, totals[source])
             if flows is not None and (whole.sum(axis=0) != flows[source]).any():
                 groups = np.arange(len(cells))
-                whole = nearest_whole(expected, groups, cells, permitted, flows[source])
+                whole = assign_groups(expected, groups, cells, permitted, flows[source])
             quotas[rows] = whole
         return quotas
 

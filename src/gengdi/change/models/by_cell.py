@@ -24,7 +24,7 @@ from gengdi.land.maps import Land
 from gengdi.learn.choice import Builder
 from gengdi.learn.classifier import Classifier, Matrix
 from gengdi.learn.encoding import Encoder
-from gengdi.learn.importance import shuffled_scores
+from gengdi.learn.importance import permuted_log_probabilities
 from gengdi.runtime.rng import Purpose, make_key, uniforms
 from gengdi.runtime.state import stateful
 from gengdi.runtime.tiles import Tile, map_tiles
@@ -78,7 +78,9 @@ def draw_sample(data: TrainingData) -> Sample:
             parts.append((numbers[at], *labels, features, *(driver[at] for driver in drivers)))
         return parts
 
-    drawn = map_tiles(draw, land.shape, label=Message("change.suitability.sampling"), spread=True)
+    drawn = map_tiles(
+        draw, land.shape, label=Message("change.suitability.sampling"), on_cluster=True
+    )
     parts = [part for of_tile in drawn for part in of_tile]
     numbers, period, source, target, features, *drivers = (
         np.concatenate(column, axis=-1) for column in zip(*parts, strict=True)
@@ -130,7 +132,7 @@ class CellModel:
             model.fit(features.take(training, axis=1), labels, log_prior[:, training])
             strata = sample.period[held_out] * classes + sample.source[held_out]
             inputs = features[:, held_out], log_prior[:, held_out]
-            scores = shuffled_scores(model, *inputs, factors, strata, seed)
+            scores = permuted_log_probabilities(model, *inputs, factors, strata, seed)
         contributions = Contributions.of(*scores, sample.source[held_out], sample.target[held_out])
         sampled = log_rates(counts.sum(axis=0)).T.copy()
         return cls(model, encoder, has_earlier_map(land), sampled, contributions)

@@ -13,8 +13,8 @@ from gengdi.change.suitability.interface import ModelSpec, SuitabilityModel, Tra
 from gengdi.core.errors import about
 from gengdi.land.compatibility import describe_land, require_compatible
 from gengdi.land.maps import Land
-from gengdi.learn.choice import of_estimator
-from gengdi.learn.model_file import from_parameters, loading, save_model, to_parameters
+from gengdi.learn.choice import wrap_estimator
+from gengdi.learn.model_file import from_parameters, open_model, save_model, to_parameters
 from gengdi.runtime.tiles import Tile
 
 STEP = "change"
@@ -25,7 +25,7 @@ def choose_model(setting: Any, settings: ChangeSettings) -> ModelSpec:
     """`setting` is a model's name, or a scikit-learn classifier."""
     name = AUTO_NAME if setting == "auto" else setting
     if not isinstance(setting, str):
-        name = of_estimator(setting).name
+        name = wrap_estimator(setting).name
     hyperparameters: object = settings.msvm if name == "msvm" else None
     if name in NETWORKS:
         hyperparameters = settings.craunet, settings.minutes
@@ -33,7 +33,7 @@ def choose_model(setting: Any, settings: ChangeSettings) -> ModelSpec:
 
 
 def _learn(setting: Any, settings: ChangeSettings, data: TrainingData) -> SuitabilityModel:
-    entry = MODELS[setting] if isinstance(setting, str) else of_estimator(setting).build
+    entry = MODELS[setting] if isinstance(setting, str) else wrap_estimator(setting).build
     return entry.learn(data, settings) if hasattr(entry, "learn") else CellModel.learn(data, entry)
 
 
@@ -52,7 +52,7 @@ def write_model(path: Path, name: str, model: SuitabilityModel, land: Land) -> N
 
 
 def _load(path: Path, land: Land) -> ModelSpec:
-    with loading(path, STEP) as (description, arrays):
+    with open_model(path, STEP) as (description, arrays):
         require_compatible(description["land"], describe_land(land), ["classes"])
         # The model's own module comes first, so that a small model does not import PyTorch.
         name, modules = description["model"], dict(zip(MODELS, MODELS.modules, strict=True))

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from gengdi.geo.kernels import transposed
 from gengdi.learn.classifier import Matrix
 from gengdi.learn.models import dense
-from gengdi.learn.models.descent import cross_entropy_slope, descend, mean_and_spread
+from gengdi.learn.models.descent import cross_entropy_gradient, mean_and_std, train_adamw
 from gengdi.runtime.jit import njit
 from gengdi.runtime.state import stateful
 
@@ -50,7 +50,7 @@ class ClassBlindNetwork:
     ) -> Sequence[NDArray[Any]]:
         one_hot, blocks = self._split(features, len(log_prior))
         source, hidden, scores = self._forward(one_hot, blocks)
-        error = cross_entropy_slope(scores + log_prior, labels) * (1 - one_hot)
+        error = cross_entropy_gradient(scores + log_prior, labels) * (1 - one_hot)
         inner: Matrix = (hidden > 0) * error.ravel()
         per_cell = inner.reshape(HIDDEN, *one_hot.shape).sum(axis=1)
         outward = self._parameters[3].T
@@ -74,7 +74,7 @@ class ClassBlindNetwork:
 
         scaled = features[: classes * (1 + self._per_class)].copy()
         blocks = self._split(scaled, classes)[1].reshape(self._per_class, -1)
-        mean, std = mean_and_spread(blocks)
+        mean, std = mean_and_std(blocks)
         blocks -= mean
         blocks /= std
         by_cell = transposed(scaled)
@@ -84,7 +84,9 @@ class ClassBlindNetwork:
             inputs = transposed(by_cell.take(batch, 0))
             return self.gradients(inputs, labels[batch], log_prior[:, batch])
 
-        descend(self._parameters, [DECAY, DECAY, 0, DECAY, 0], gradients, len(labels), STEPS, rng)
+        train_adamw(
+            self._parameters, [DECAY, DECAY, 0, DECAY, 0], gradients, len(labels), STEPS, rng
+        )
         for weights in (to_target, to_source):
             weights /= std.T
             bias -= (weights * mean.T).sum(axis=1, keepdims=True)
@@ -119,10 +121,10 @@ def _scores(
                 block[per_class + row, i] = features[(1 + row) * classes + sources[cell], cell]
         for target in range(classes):
             for row in range(per_class):
-                dense.fetch(block, row, features, (1 + row) * classes + target, first)
-            dense.through(hidden, block, inner, dense.RELU)
-            dense.through(last, inner, score, dense.LINEAR)
-            dense.put(out, target, first, score, 0)
+                dense.load_row(block, row, features, (1 + row) * classes + target, first)
+            dense.apply_layer(hidden, block, inner, dense.RELU)
+            dense.apply_layer(last, inner, score, dense.LINEAR)
+            dense.store_row(out, target, first, score, 0)
     for target in range(classes):
         for cell in range(cells):
             source = sources[cell]

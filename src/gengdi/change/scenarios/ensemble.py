@@ -14,8 +14,8 @@ from gengdi.core.messages import Message
 from gengdi.geo.legend import NO_CLASS
 from gengdi.geo.tally import tally
 from gengdi.geo.zones import Zones
-from gengdi.land.maps import ClassMap, Land, keep
-from gengdi.learn.scores import limits_of
+from gengdi.land.maps import ClassMap, Land, mask_classes
+from gengdi.learn.scores import prediction_interval
 from gengdi.runtime.rng import Purpose, make_key
 from gengdi.runtime.tiles import map_runs
 
@@ -39,7 +39,7 @@ def losses_by_zone(land: Land, zones: Zones, end: ClassMap) -> Floats:
     """Each zone's loss of cropland, or else of each class, in hectares or else in cells."""
     cropland = land.legend.having("cropland")
     before, after = (cropland[land.last], cropland[end]) if cropland.any() else (land.last, end)
-    lost = keep(land.last, before != after)
+    lost = mask_classes(land.last, before != after)
     areas = tally(
         lambda tile: [zones.index[tile.window], lost[tile.window]],
         [len(zones.names), len(land.legend)],
@@ -86,7 +86,9 @@ def run_ensemble(
         forced = losses_by_zone(land, zones, scenario.planned[year])
         draws = uncertainty.draws(scenario, year, simulated[year]).values()
         columns = zip(draws, on_map.T, forced.T, stock.T, strict=True)
-        bounds = [limits_of(drawn.lost(*amounts), amounts[0]) for drawn, *amounts in columns]
+        bounds = [
+            prediction_interval(drawn.lost(*amounts), amounts[0]) for drawn, *amounts in columns
+        ]
         return np.stack(bounds, axis=-1)
 
     lower, upper = np.stack(list(map(interval, simulated, lost)), axis=1)

@@ -19,13 +19,13 @@ from gengdi.core.notes import Notes
 from gengdi.geo.distance import distance_to_cells, distance_to_shapes
 from gengdi.geo.io.layers import layer_name
 from gengdi.geo.io.tables.table import Table, read_table
-from gengdi.geo.masks import chosen_rows
+from gengdi.geo.masks import selected_rows
 from gengdi.geo.settings import Layer
 from gengdi.geo.vector import Vector
 from gengdi.geo.zones import NO_ZONE, Zones
 from gengdi.land.driver_layers import driver_named
 from gengdi.land.drivers import Driver, read_driver, with_version
-from gengdi.land.flows.fitting import adds_up
+from gengdi.land.flows.fitting import matches_area
 from gengdi.land.layer_store import LayerStore
 from gengdi.land.maps import Land
 from gengdi.land.settings import BASELINE, LandSettings
@@ -56,7 +56,7 @@ def _distances(seed: Seed, land: Land, store: LayerStore) -> NDArray[np.float32]
     opened = store.get(seed)
     if isinstance(opened, Vector) and not seed.outside:
         with store.reading(seed):
-            return distance_to_shapes(chosen_rows(opened, seed), land.grid, land.metrics)
+            return distance_to_shapes(selected_rows(opened, seed), land.grid, land.metrics)
         return None
     mask = store.mask(seed, land)
     return None if mask is None else distance_to_cells(mask, land.metrics)
@@ -188,7 +188,7 @@ class ScenarioReader:
         for year, cells in self._demands.get(region.name, {}).items():
             total = round(cells.sum())
             values = {"demand": demand_name(region.name, year), "total": total, "mapped": mapped}
-            if not adds_up(cells, mapped):
+            if not matches_area(cells, mapped):
                 key = "change.scenarios.too_few" if total < mapped else "change.scenarios.too_many"
                 self._problems.add(key, table=self._table_name, gap=abs(total - mapped), **values)
                 self._is_faulty = True

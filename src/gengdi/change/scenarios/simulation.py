@@ -23,7 +23,7 @@ from gengdi.change.suitability.scoring import Suitability
 from gengdi.core.arrays import Floats
 from gengdi.core.messages import Message
 from gengdi.core.notes import Notes
-from gengdi.land.flows.fitting import fit_flows, whole_cells
+from gengdi.land.flows.fitting import fit_flows, round_to_total
 from gengdi.land.flows.permissions import NO_GROUP, Permissions
 from gengdi.land.maps import ClassMap, Land
 from gengdi.runtime.rng import Purpose
@@ -105,7 +105,7 @@ class CarsSimulator(Simulator):
         year = 2 * land.years[-1] - land.years[-2]
         usual = History.of(self.split.projection).usual_flows(year, rules.allowed)
         permissions = Permissions.of(land.last, rules.allowed)
-        demand = whole_cells(usual.sum(axis=0), permissions.cells.sum())
+        demand = round_to_total(usual.sum(axis=0), permissions.cells.sum())
         flows = fit_flows(usual, demand, permissions)
         wanted = wanted_sizes(rules.patch_cells, land.maps[land.years[-2]], land.last)
         allocation = Allocation(land.last, permissions, flows, rules.neighbourhood, self.seed)
@@ -146,7 +146,7 @@ class CarsSimulator(Simulator):
         if self.errors:
             self._expected[year] = flows
             total = reduce(np.add, (of_part.by_zone for of_part in flows))
-            rng = np.random.default_rng([seed, Purpose.LIMITS])
+            rng = np.random.default_rng([seed, Purpose.INTERVALS])
             factors = flow_factors(total, self.errors[year], self.land.legend, rng)
             flows = [of_part.times(factors) for of_part in flows]
             # Every run meets a demand table, so under one only the zones' shares vary.

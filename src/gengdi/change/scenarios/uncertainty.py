@@ -72,7 +72,7 @@ class Uncertainty:
         for name, inside in class_groups(land.legend).items():
             expected = loss_and_gain(flows, inside)
             capacity = convertible(groups, stage.permissions, inside)
-            rng = np.random.default_rng([self.seed, Purpose.LIMITS])
+            rng = np.random.default_rng([self.seed, Purpose.INTERVALS])
             drawn = errors[name].draw(expected, capacity, rng, count)
             loss, gain = drawn / np.maximum(expected, 1)[:, None]
             unforeseen = drawn[0] * (expected[0] == 0) / np.maximum(flows.sum(axis=2) @ inside, 1)

@@ -58,7 +58,7 @@ def fill_costs(land: Land, scorer: Callable[[Tile], CellReader], area: Mask | No
 
     costs = np.empty((*land.shape, len(land.legend)), np.uint16)
     label = Message("change.suitability.scoring")
-    map_tiles(fill, land.shape, into=costs, label=label, spread=True)
+    map_tiles(fill, land.shape, into=costs, label=label, on_cluster=True)
     return costs
 
 

@@ -21,7 +21,7 @@ from gengdi.core.arrays import Mask
 from gengdi.core.messages import Message
 from gengdi.geo.kernels import summed_areas, window_counts
 from gengdi.geo.legend import NO_CLASS
-from gengdi.land.maps import Land, keep
+from gengdi.land.maps import Land, mask_classes
 from gengdi.learn.checkpoints import Checkpoints
 from gengdi.learn.classifier import Matrix, log_softmax
 from gengdi.runtime.scratch import ScratchRaster
@@ -91,7 +91,7 @@ class Suitability:
         """With `area`, the change outside it is held out."""
         ends = [land.maps[year] for year in land.years[1:]]
         if area is not None:
-            ends = [keep(end, area) for end in ends]
+            ends = [mask_classes(end, area) for end in ends]
         data = TrainingData(land, ends, seed, checkpoints or Checkpoints(), budget_share)
         identity = land.identity, spec.identity, seed, area, budget_share
         cache = data.checkpoints.cache

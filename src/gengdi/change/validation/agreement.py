@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.geo.legend import NO_CLASS
-from gengdi.land.maps import ClassMap, keep
+from gengdi.land.maps import ClassMap, mask_classes
 from gengdi.learn.confusion import Confusion
 from gengdi.runtime.tiles import Tile, map_tiles
 
@@ -92,7 +92,7 @@ def merit_by_window(
         before, *ends = (class_map[tile.window] for class_map in (start, observed, simulated))
         scored = (before != NO_CLASS) & (ends[0] != NO_CLASS) & (ends[1] != NO_CLASS)
         margins = [(0, 0), *((0, -side % WINDOW_SIDES[-1]) for side in tile.shape)]
-        changes = [keep(end, scored & (end != before)) for end in ends]
+        changes = [mask_classes(end, scored & (end != before)) for end in ends]
         padded = np.pad(changes, margins, constant_values=NO_CLASS)
         gains: NDArray[np.unsignedinteger] = (padded[:, None] == positions).view(np.uint8)
         sums = []

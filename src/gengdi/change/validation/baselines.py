@@ -13,7 +13,7 @@ from gengdi.core.messages import Message
 from gengdi.geo.distance import distance_to_cells
 from gengdi.geo.legend import NO_CLASS
 from gengdi.land.flows.permissions import Permissions
-from gengdi.land.maps import ClassMap, Land, keep
+from gengdi.land.maps import ClassMap, Land, mask_classes
 from gengdi.runtime.tiles import map_jobs
 
 STEPS_PER_LOG_DISTANCE = 7000  # This tells neighbouring cells apart, and spans 10,000 cells.
@@ -79,7 +79,7 @@ def compare_with_baselines(
     naive = np.full_like(start, NO_CLASS)
     no_neighbours, label = Neighbourhood(np.zeros(classes)), Message("change.validation.naive_map")
     for part in parts or [covered]:
-        scored = keep(start, covered & part)
+        scored = mask_classes(start, covered & part)
         part_counts = land.cells(scored, observed, simulated)
         flows = part_counts.sum(axis=1)
         anywhere = Permissions.of(scored, np.ones((classes, classes), bool))

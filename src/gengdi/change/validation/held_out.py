@@ -40,7 +40,7 @@ from gengdi.geo.zones import Zones
 from gengdi.land.flows.fitting import fit_flows
 from gengdi.land.flows.permissions import Ban, Permissions
 from gengdi.land.flows.projection import Projection
-from gengdi.land.maps import ClassMap, Land, keep
+from gengdi.land.maps import ClassMap, Land, mask_classes
 from gengdi.learn.checkpoints import Checkpoints
 from gengdi.learn.splits import block_folds
 
@@ -121,8 +121,8 @@ def _folds(
     for held_out in (both & (folds == fold) for fold in range(FOLDS)):
         suitability = learn(land, area=~held_out)
         probabilities = transition_probabilities(suitability.transitions)
-        usual = land.cells(keep(start, held_out))[:, None] * probabilities
-        yield suitability, held_out, usual + np.diag(land.cells(keep(start, ~held_out)))
+        usual = land.cells(mask_classes(start, held_out))[:, None] * probabilities
+        yield suitability, held_out, usual + np.diag(land.cells(mask_classes(start, ~held_out)))
 
 
 def held_out_test(
@@ -161,7 +161,7 @@ def held_out_test(
                 seen = suitability.data.starts[-1].last, suitability.data.ends[-1]
                 sizes = wanted_sizes(setup.patch_cells, *seen)
                 smoothing, _ = calibrate_smoothing(allocation, costs, sizes)
-                costs = with_smoothing(costs, keep(start, area), smoothing, seed)
+                costs = with_smoothing(costs, mask_classes(start, area), smoothing, seed)
             end = allocation.run(costs)
             if setup.calibrates_noise:
                 repeatable.append((regional, costs))
@@ -181,7 +181,7 @@ def held_out_test(
     ends = {"observed": observed, "simulated": simulated}
     if is_hindcast:
         markov_cells = History.of(projection).markov_cells(end_year, everything)
-        missed = markov_cells - land.cells(keep(observed, both))
+        missed = markov_cells - land.cells(mask_classes(observed, both))
         markov_error = float(abs(missed).sum() / 2 / np.count_nonzero(both))
     return Validation(
         "hindcast" if is_hindcast else "blocks",
@@ -189,11 +189,13 @@ def held_out_test(
         end_year,
         compare_with_baselines(land, start, observed, simulated, seed, areas),
         outcomes(start, observed, simulated),
-        keep(simulated, both),
+        mask_classes(simulated, both),
         backtest,
         markov_error,
         curves,
-        landscape_table({(name, end_year): keep(end, both) for name, end in ends.items()}, land),
+        landscape_table(
+            {(name, end_year): mask_classes(end, both) for name, end in ends.items()}, land
+        ),
         seconds,
         noise_std,
     )

@@ -11,10 +11,10 @@ from gengdi.core.messages import Message, listing, sentences
 from gengdi.crops.classes import CropMap
 from gengdi.geo.cell_metrics import CellMetrics
 from gengdi.geo.grid import Grid
-from gengdi.geo.io.image import Image, glimpses
+from gengdi.geo.io.image import Image, sample_tiles
 from gengdi.geo.legend import NO_CLASS
 from gengdi.geo.masks import MaskReader
-from gengdi.geo.nodata.placement import Overview, reaching_edge
+from gengdi.geo.nodata.placement import Overview, connected_to_edge
 from gengdi.geo.zones import NO_ZONE
 from gengdi.geo.zoning import Boundary, Overhang, Zoning, overhang_of
 from gengdi.runtime.tiles import Tile, map_jobs, map_tiles
@@ -44,7 +44,7 @@ class StudyArea:
             return self
         overview = Overview(shape)
         map_tiles(lambda tile: overview.take(tile, cells[tile.window]), shape)
-        collar = overview.spread(reaching_edge(overview.values == NO_CLASS))
+        collar = overview.spread(connected_to_edge(overview.values == NO_CLASS))
         return replace(self, boundary=lambda tile: ~collar(tile))
 
     def cells(self, tile: Tile) -> NDArray[np.bool_]:
@@ -98,7 +98,7 @@ def estimate_unmapped(image: Image, area: StudyArea, is_slow: bool) -> Message |
 
     if not area.is_outlined and _has_collar(is_missing, image.shape):
         return None  # Only the whole map tells the collar from the gaps.
-    metrics, tiles = CellMetrics(image.grid), glimpses(image.shape)
+    metrics, tiles = CellMetrics(image.grid), sample_tiles(image.shape)
 
     def hectares(tile: Tile) -> list[float]:
         sizes = metrics.areas_ha(tile) * area.cells(tile)

@@ -10,10 +10,10 @@ from gengdi.core.messages import Message, listing
 from gengdi.crops.imagery.channels import Channels
 from gengdi.geo.io.scenes.band_names import (
     DEFAULT_NAMES,
+    are_generic,
     band_key,
     band_number,
     natural_key,
-    only_count,
 )
 from gengdi.geo.io.scenes.bands import Band, in_several_files
 
@@ -41,7 +41,7 @@ def _contradict(bands: Sequence[Band], names: Sequence[str]) -> bool:
     moved = [label for label, key in zip(labels, keys, strict=True) if label != key]
     if any(map(_is_other_colour, bands, names)):
         return True
-    if set(moved) & set(keys) and (only_count(labels) or not only_count(keys)):
+    if set(moved) & set(keys) and (are_generic(labels) or not are_generic(keys)):
         return True
     # Sensors number their bands from blue to infrared. Numbers from 1 may be an RGB picture's.
     numbers = {name: band_number(band.label) for band, name in zip(bands, names, strict=True)}
@@ -93,7 +93,7 @@ def name_bands(bands: Sequence[Band], stated: Sequence[str] | None) -> list[Band
     several = in_several_files(bands)
     if stated and several and (picked := _picked(bands, stated)):
         return picked
-    defaults = [band for band in bands if band.by_default] or bands
+    defaults = [band for band in bands if band.is_default] or bands
     if stated:
         return _in_order(defaults if len(defaults) == len(stated) else bands, stated)
     bands = defaults
@@ -117,7 +117,7 @@ def _by_name(bands: Sequence[Band], channels: Channels) -> list[Band] | None:
     ]
     if len(labels) == len(trained_on):
         attempts.append((trained_on, labels))
-    if len(labels) == len(trained_on) or not (only_count(labels) or only_count(trained_on)):
+    if len(labels) == len(trained_on) or not (are_generic(labels) or are_generic(trained_on)):
         attempts.append((list(map(band_number, trained_on)), list(map(band_number, labels))))
     for wanted, available in attempts:
         if positions := _positions(wanted, available):
@@ -132,7 +132,7 @@ def match_bands(
 ) -> list[Band]:
     """The model's bands, in its order. Bands without a meaningful name keep their order."""
     bands, names = name_bands(bands, stated) if stated else bands, listing(channels.bands)
-    counted = only_count([band.name for band in bands]) and only_count(channels.bands)
+    counted = are_generic([band.name for band in bands]) and are_generic(channels.bands)
     if (stated or not counted) and (matches := _by_name(bands, channels)):
         return matches
     if stated:
@@ -144,7 +144,7 @@ def match_bands(
     trained_on = list(map(band_key, _training_labels(channels)))
     moved = [label for label, other in zip(labels, trained_on, strict=True) if label != other]
     if set(filter(None, moved)) & set(trained_on) and not (
-        only_count(labels) or only_count(trained_on)
+        are_generic(labels) or are_generic(trained_on)
     ):
         lists = {"bands": listing(labels), "training": listing(trained_on)}
         raise InputError("crops.imagery.ambiguous_bands", names=names, **lists)

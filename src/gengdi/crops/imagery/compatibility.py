@@ -7,8 +7,8 @@ from gengdi.core.errors import InputError
 from gengdi.core.messages import Message, listing
 from gengdi.core.notes import Notes
 from gengdi.crops.imagery.channels import Channels
-from gengdi.geo.io.image import Image, glimpses, some_pixels
-from gengdi.geo.io.scenes.sentinel2 import ADDED, PER_REFLECTANCE
+from gengdi.geo.io.image import Image, sample_pixels, sample_tiles
+from gengdi.geo.io.scenes.sentinel2 import BASELINE_OFFSET, QUANTIFICATION_VALUE
 from gengdi.runtime.tiles import map_jobs
 
 MAX_LOG_RATIO, MAX_BAND_LOG_RATIO = np.log([3, 30])  # of the median band, and of any band
@@ -20,15 +20,19 @@ Percentiles = NDArray[np.float64]
 
 def band_percentiles(image: Image, quick: bool) -> Percentiles:
     """With `quick`, they are taken from nine tiles, unless those are all nodata."""
-    tiles = glimpses(image.shape, most=3) if quick else []
+    tiles = sample_tiles(image.shape, most=3) if quick else []
     parts = [values[:, ~np.isnan(values[0])] for values in map_jobs(image.read, tiles)]
-    pixels = np.hstack(parts) if any(part.size for part in parts) else some_pixels(image)
+    pixels = np.hstack(parts) if any(part.size for part in parts) else sample_pixels(image)
     return np.percentile(pixels, [2, 50, 98], axis=1)
 
 
 def _offset_in_unit(values: Percentiles) -> float:
     """Sentinel-2's offset in the unit of these values."""
-    return ADDED / PER_REFLECTANCE if np.median(values[2]) < MAX_REFLECTANCE else ADDED
+    return (
+        BASELINE_OFFSET / QUANTIFICATION_VALUE
+        if np.median(values[2]) < MAX_REFLECTANCE
+        else BASELINE_OFFSET
+    )
 
 
 def _is_raised(brighter: Percentiles, darker: Percentiles) -> bool:
@@ -72,7 +76,7 @@ def offset_error(offset: float, is_applied: bool) -> InputError:
 
 def check_offset_applied_once(values: Percentiles) -> None:
     """Some programs take the offset out, and still copy the metadata that tells of it."""
-    if values[0].min() < -ADDED / 2:
+    if values[0].min() < -BASELINE_OFFSET / 2:
         raise InputError("crops.imagery.offset_twice", minimum=values[0].min())
 
 

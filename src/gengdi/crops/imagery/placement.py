@@ -11,7 +11,7 @@ from gengdi.geo.crs.georeference import Defaults, Georeferencer
 from gengdi.geo.grid import Grid, is_georeferenced
 from gengdi.geo.io.image import Image
 from gengdi.geo.io.labels import Labels, open_labels, read_labels
-from gengdi.geo.io.layers import Opened
+from gengdi.geo.io.layers import OpenedLayer
 from gengdi.geo.io.raster import Raster
 from gengdi.geo.settings import Layer
 
@@ -23,10 +23,10 @@ class LayerPlacer:
     defaults: Defaults | None
     notes: Notes
 
-    def layer(self, layer: Opened, image: Image) -> Opened:
+    def layer(self, layer: OpenedLayer, image: Image) -> OpenedLayer:
         return Georeferencer([image.band(0), layer], self.defaults, self.notes).place(layer)
 
-    def image(self, source: ImageSource, labels: Opened | None = None) -> ImageSource:
+    def image(self, source: ImageSource, labels: OpenedLayer | None = None) -> ImageSource:
         band = source.image.band(0)
         placed = Georeferencer([labels or band, band], self.defaults, self.notes).place(band)
         assert isinstance(placed, Raster)

@@ -90,7 +90,7 @@ def map_image(
             values = image.around(context)
             pixels = values[:, *strip.within(context)]
             wanted &= ~np.isnan(pixels[0])
-            thumbnail = pixels[:, *strip.thinned(factor)[1]].copy()
+            thumbnail = pixels[:, *strip.decimated(factor)[1]].copy()
 
         def read(window: Tile) -> Bands:
             return values[:, *window.within(context)]
@@ -103,11 +103,11 @@ def map_image(
     def take(strip: Tile, result: tuple[NDArray[np.uint8], Bands | None]) -> None:
         (classes[strip.window], confidence[strip.window]), thumbnail = result
         if thumbnail is not None:
-            overview[:, *strip.thinned(factor)[0].window] = thumbnail
+            overview[:, *strip.decimated(factor)[0].window] = thumbnail
 
     strips = height, width * int(np.clip(shape[1] // width // 4, 1, MAX_TILES_ACROSS))
     label, threads = Message("crops.mapping.mapping"), threads_for(tiling)
     map_tiles(
-        work, shape, label=label, tile_shape=strips, max_threads=threads, take=take, spread=True
+        work, shape, label=label, tile_shape=strips, max_threads=threads, take=take, on_cluster=True
     )
     return classes, confidence, overview

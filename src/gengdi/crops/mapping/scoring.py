@@ -15,7 +15,7 @@ from gengdi.crops.training.data import TrainingData
 from gengdi.crops.training.holdout import Split
 from gengdi.crops.training.mosaic import UNLABELLED, Mosaic, classes_at
 from gengdi.geo.io.image import Image
-from gengdi.geo.io.labels import SHEET
+from gengdi.geo.io.labels import BLOCK_SIDE
 from gengdi.learn.confusion import Confusion
 from gengdi.runtime.tiles import Tile, map_jobs
 
@@ -47,8 +47,10 @@ class HeldOutTest:
 def block_labels(data: TrainingData) -> TestLabels:
     mosaic, labels = data.mosaic, data.splits[Split.TEST]
     corners = mosaic.corners[np.flatnonzero((labels != UNLABELLED).any((1, 2)))]
-    sheets = (np.unique(corners // SHEET, axis=0) * SHEET).tolist()
-    tiles = [Tile(0, 0, SHEET, SHEET).moved(*corner).clipped(mosaic.shape) for corner in sheets]
+    sheets = (np.unique(corners // BLOCK_SIDE, axis=0) * BLOCK_SIDE).tolist()
+    tiles = [
+        Tile(0, 0, BLOCK_SIDE, BLOCK_SIDE).moved(*corner).clipped(mosaic.shape) for corner in sheets
+    ]
     return lambda tile: classes_at(labels, mosaic.positions_in(tile)), tiles
 
 

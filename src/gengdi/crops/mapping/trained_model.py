@@ -11,7 +11,7 @@ from gengdi.crops.classes import with_roles
 from gengdi.crops.imagery.channels import Bands, Channels
 from gengdi.crops.models import MODELS
 from gengdi.geo.legend import Legend
-from gengdi.learn.model_file import loading, save_model
+from gengdi.learn.model_file import open_model, save_model
 
 # The keys of a model file, in the order of the fields of `Channels`. Those of the image stand
 # apart, as the first readers of format 1 refuse new keys among the channels.
@@ -50,7 +50,7 @@ class TrainedModel:
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        with loading(path, "crops") as (saved, arrays):
+        with open_model(path, "crops") as (saved, arrays):
             if (name := saved["model"]) not in MODELS:
                 raise InputError("crops.mapping.unknown_model", model=name)
             model = MODELS[name].from_state(saved["parameters"] | arrays)

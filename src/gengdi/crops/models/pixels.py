@@ -14,7 +14,7 @@ from gengdi.crops.training.data import TrainingData, sample_pixels
 from gengdi.crops.training.holdout import Split
 from gengdi.crops.training.mosaic import BITS, SIDE, Positions
 from gengdi.learn.checkpoints import Checkpoints
-from gengdi.learn.classifier import Matrix, seeded_copy, set_everywhere
+from gengdi.learn.classifier import Matrix, seeded_clone, set_nested_parameter
 from gengdi.runtime.tiles import map_jobs
 
 WINDOWS = (3, 7, 15)
@@ -78,9 +78,9 @@ class UserClassifier(PixelModel):
     @classmethod
     def fit_pixels(cls, data: TrainingData, classes: NDArray[np.uint8], options: Any) -> Self:
         positions = sample_pixels(classes, MAX_USER_PIXELS, data.seed)
-        estimator = seeded_copy(options, data.seed)
+        estimator = seeded_clone(options, data.seed)
         estimator.fit(windows_at(data, positions).T, classes.take(positions))
-        set_everywhere(estimator, "n_jobs", 1)  # The tiles of a prediction fill the threads.
+        set_nested_parameter(estimator, "n_jobs", 1)  # The tiles of a prediction fill the threads.
         return cls(estimator, data.class_count)
 
     def predict_proba(self, channels: Bands) -> NDArray[np.float32]:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.crops.imagery.channels import Bands
-from gengdi.learn.nn.curve import Curve
+from gengdi.learn.nn.curve import LearningCurve
 
 
 class Tiling(NamedTuple):
@@ -40,4 +40,4 @@ class FittedModels(NamedTuple):
     """It is trained on all labels."""
     tested: CropModel
     """It has seen no label of the test blocks."""
-    curve: Curve | None = None
+    curve: LearningCurve | None = None

@@ -23,9 +23,9 @@ from gengdi.crops.training.holdout import Split
 from gengdi.crops.training.mosaic import UNLABELLED
 from gengdi.crops.training.schedule import Schedule
 from gengdi.learn.checkpoints import Checkpoints, checkpoint_name
-from gengdi.learn.nn.device import apply, predicting, weights_of, with_weights
-from gengdi.learn.nn.folding import channels_last, folded
-from gengdi.learn.nn.loop import Recipe, train_network
+from gengdi.learn.nn.device import apply, run_inference, weights_of, with_weights
+from gengdi.learn.nn.folding import channels_last, fold_batch_norm
+from gengdi.learn.nn.loop import TrainingConfig, train_network
 from gengdi.runtime.state import State
 
 LABEL_SMOOTHING = 0.05
@@ -43,7 +43,7 @@ class UPerNetModel:
         self, network: nn.Module, channels: int, classes: int, architecture: Architecture
     ) -> None:
         self.network, self._sizes, self._architecture = network, (channels, classes), architecture
-        self._folded = folded(network)
+        self._folded = fold_batch_norm(network)
 
     @property
     def tiling(self) -> Tiling:
@@ -57,7 +57,7 @@ class UPerNetModel:
             logits = apply(network, channels[None])[0]
             return logits.permute(1, 2, 0).softmax(2).permute(2, 0, 1).cpu().numpy()
 
-        return predicting(self._folded, work)
+        return run_inference(self._folded, work)
 
     @classmethod
     def fit(cls, data: TrainingData, schedule: Schedule, checkpoints: Checkpoints) -> FittedModels:
@@ -70,13 +70,13 @@ class UPerNetModel:
                 start_from(network.backbone, read_weights(schedule.weights, backbone), names)
             return channels_last(network)
 
-        recipe = Recipe(
+        config = TrainingConfig(
             schedule.optimizer, schedule.learning_rate, schedule.seconds, schedule.steps, data.seed
         )
         arrays: list[Any] = [data.mosaic.values, data.mosaic.corners, *data.splits.values()]
         name = checkpoint_name("crops", (schedule, data.channels, data.seed), arrays)
         task, label = _TrainingTask(data, schedule), Message("crops.models.training_upernet")
-        trained = train_network(build, task, recipe, checkpoints, name, label)
+        trained = train_network(build, task, config, checkpoints, name, label)
         return FittedModels(cls(trained.final, *shape), cls(trained.tested, *shape), trained.curve)
 
     def to_state(self) -> State:
@@ -134,7 +134,7 @@ class _TrainingTask:
         return loss, (logits[::7].argmax(1) == true[::7]).float().mean().item()
 
     @torch.inference_mode()
-    def watch(self, network: nn.Module) -> float:
+    def validation_score(self, network: nn.Module) -> float:
         if not self._data.has(Split.VALIDATION):
             return math.nan
         is_correct = []

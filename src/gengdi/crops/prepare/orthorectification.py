@@ -18,7 +18,7 @@ from gengdi.geo.crs.ortho import (
     ortho_grid,
     orthorectified,
     raw_pixel_size_m,
-    shifted,
+    shifted_rpc,
     terrain_under,
 )
 from gengdi.geo.crs.point_checks import locate
@@ -139,7 +139,9 @@ def rectify(
         with about(name):
             shift = fit_shift(points, finest, terrain)
         moves = [np.array([shift.rows, shift.columns]) * sizes[-1] / size for size in sizes]
-        images = [replace(a, rpc=shifted(a.rpc, *b)) for a, b in zip(images, moves, strict=True)]
+        images = [
+            replace(a, rpc=shifted_rpc(a.rpc, *b)) for a, b in zip(images, moves, strict=True)
+        ]
     size_m = settings.resolution or float(f"{sizes[-1]:.2g}")
     grid = ortho_grid(images[-1], terrain, parse_crs(settings.crs), size_m)
     if grid.height * grid.width > MAX_PIXELS:

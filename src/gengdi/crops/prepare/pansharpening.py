@@ -16,8 +16,8 @@ from scipy.ndimage import distance_transform_edt
 from gengdi.core.errors import InputError
 from gengdi.core.notes import Notes
 from gengdi.geo.grid import Grid, is_georeferenced
-from gengdi.geo.io.image import Bands, Image, glimpses
-from gengdi.geo.resample import coarsened, coarser_grid, nested, resampled, size_ratio
+from gengdi.geo.io.image import Bands, Image, sample_tiles
+from gengdi.geo.resample import coarsened, coarser_grid, resampled, size_ratio, snapped_to
 from gengdi.runtime.tiles import Tile, map_jobs
 
 MIN_R2 = 0.3
@@ -54,7 +54,7 @@ def paired_pixels(image: Image, pan: Image) -> tuple[NDArray[np.float64], NDArra
         both = np.vstack([image.read(tile), blurred.read(tile)]).reshape(len(image.bands) + 1, -1)
         return both[:, ~np.isnan(both).any(0)]
 
-    both = np.hstack(map_jobs(pixels, glimpses(image.shape, 128, 6))).astype(np.float64)
+    both = np.hstack(map_jobs(pixels, sample_tiles(image.shape, 128, 6))).astype(np.float64)
     if not both.size:
         raise InputError("crops.prepare.pan_no_overlap")
     return both[:-1], both[-1]
@@ -91,7 +91,7 @@ def misregistration(image: Image, pan: Image, min_shift: float) -> NDArray[np.fl
         return one * other.conj() / np.maximum(abs(one * other), 1e-30)
 
     frequencies = np.fft.fftfreq(FFT_SIDE)
-    cross = sum(map_jobs(spectrum, glimpses(image.shape, FFT_SIDE, 5)))
+    cross = sum(map_jobs(spectrum, sample_tiles(image.shape, FFT_SIDE, 5)))
     # Higher frequencies are mostly aliasing.
     cross = cross * (np.hypot(frequencies[:, None], frequencies) < 0.35)
     shifts = np.linspace(-MAX_SHIFT, MAX_SHIFT, 40 * MAX_SHIFT + 1)
@@ -135,7 +135,7 @@ def at_reduced_resolution(image: Image, pan: Image) -> dict[str, Quality]:
     Both images are made coarser by their ratio and sharpened, and the original bands are the truth.
     """
     small, small_pan = reduced(image, pan)
-    tiles, ratio = glimpses(image.shape, 256, 3), size_ratio(image.grid, pan.grid)
+    tiles, ratio = sample_tiles(image.shape, 256, 3), size_ratio(image.grid, pan.grid)
 
     def pixels(source: Image) -> Bands:
         return np.hstack([part.reshape(len(part), -1) for part in map_jobs(source.read, tiles)])
@@ -151,7 +151,7 @@ def pansharpen(
     """Co-registers the bands with `pan`, sharpens them, and scores the method."""
     if not is_georeferenced(pan.grid) and not is_georeferenced(image.grid):
         image = replace(image, grid=coarser_grid(pan.grid, pan.shape[1] / image.shape[1]))
-    image = nested(image, pan.grid)
+    image = snapped_to(image, pan.grid)
     if size_ratio(image.grid, pan.grid) < 1.4:
         raise InputError("crops.prepare.pan_not_finer", image=image.name)
     # A product that is georeferenced already is trusted to half a pixel.

@@ -65,7 +65,7 @@ def _write(path: Path, image: Image, is_reflectance: bool, notes: Notes) -> None
         return np.nan_to_num(values, copy=False, nan=NO_VALUE)
 
     read: Callable[[Tile], Any] = as_whole_numbers
-    if not (is_reflectance or image.whole_numbers):
+    if not (is_reflectance or image.is_unsigned_integer):
         read, layout = image.read, replace(layout, dtype=np.float32, nodata=np.nan)
     write_tiles(path, read, image.grid, layout, Message("crops.prepare.writing"))
 

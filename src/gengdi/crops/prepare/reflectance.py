@@ -9,7 +9,7 @@ import numpy as np
 from gengdi.core.arrays import Floats
 from gengdi.core.errors import InputError
 from gengdi.core.messages import listing
-from gengdi.geo.io.image import Image, some_pixels
+from gengdi.geo.io.image import Image, sample_pixels
 
 MIN_SUN_DEGREES = 3
 DARK_SHARE, DARK_REFLECTANCE = 0.0002, 0.01
@@ -58,7 +58,7 @@ def from_radiance(
 
 def haze_of(reflectance: Image, remove: bool) -> Floats:
     """What each band's darkest objects reflect beyond 1% (Chavez 1996). Checks the gains too."""
-    pixels = some_pixels(reflectance)
+    pixels = sample_pixels(reflectance)
     medians = np.median(pixels, axis=1)
     if not PLAUSIBLE_MEDIAN[0] < medians.max() < PLAUSIBLE_MEDIAN[1]:
         raise InputError("crops.prepare.implausible", medians=listing(medians.round(4)))

@@ -15,7 +15,7 @@ from gengdi.crops.prepare.settings import PrepareSettings
 from gengdi.geo.io.image import Image, open_image, stacked
 from gengdi.geo.io.layers import files_of, layer_name
 from gengdi.geo.io.scenes.bands import image_of, in_several_files, open_bands
-from gengdi.geo.io.scenes.sentinel2 import PER_REFLECTANCE
+from gengdi.geo.io.scenes.sentinel2 import QUANTIFICATION_VALUE
 from gengdi.geo.settings import Layer
 
 
@@ -37,7 +37,7 @@ def _open_landsat(settings: PrepareSettings) -> Scene:
     # Landsat's fill is 0, whatever a file declares.
     image = stacked(bands, settings.image.path.name)
     image = image.mapped(lambda values: np.where((values > 0).all(0), values, np.nan))
-    image = replace(image, bands=tuple(product.files), whole_numbers=True)
+    image = replace(image, bands=tuple(product.files), is_unsigned_integer=True)
     return Scene(image, product.calibration, product.at_surface)
 
 
@@ -52,7 +52,7 @@ def _sentinel2(image: Image, settings: PrepareSettings) -> Calibration:
     """The product's offset is applied as its bands are read."""
     if settings.gains or settings.offsets:
         raise InputError("crops.prepare.calibrated_already")
-    return Calibration.of([1 / PER_REFLECTANCE] * len(image.bands), [0] * len(image.bands))
+    return Calibration.of([1 / QUANTIFICATION_VALUE] * len(image.bands), [0] * len(image.bands))
 
 
 def _open_other(settings: PrepareSettings, notes: Notes) -> Scene:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from gengdi.core.settings import Settings, Source
+from gengdi.core.settings import Alias, Settings, Source
 from gengdi.crops.settings import BandNames, split_commas
 from gengdi.geo.settings import Layer
 
@@ -33,7 +33,7 @@ class PrepareSettings(Settings):
     """Heights in metres, to orthorectify a scene that has RPCs."""
     geoid: float | None = Field(None, ge=-110, le=90)
     """Metres to add to the DEM for ellipsoidal heights; else from control points or EGM96."""
-    control_points: Layer | None = None
+    control_points: Annotated[Layer | None, Alias("--gcps")] = None
     """Known places with their column and row, in the panchromatic image if there is one."""
     crs: str | None = None
     """Of the orthorectified image; by default UTM."""

@@ -43,8 +43,8 @@ class BatchSampler:
         self._anchors, self._sizes = np.concatenate(anchors), np.array([len(a) for a in anchors])
         shares = counts[counts > 0] ** BALANCE
         self._shares = shares / shares.sum()
-        thinned = self._anchors[:: len(self._anchors) // 50_000 + 1]
-        self._variation = smallest_variation(data.mosaic.bands_at(thinned))
+        decimated = self._anchors[:: len(self._anchors) // 50_000 + 1]
+        self._variation = smallest_variation(data.mosaic.bands_at(decimated))
 
     def _pieces(self, count: int, rng: np.random.Generator) -> tuple[Positions, Bands]:
         """Whole tiles, and each pixel's squared distance from its tile's labelled anchor."""

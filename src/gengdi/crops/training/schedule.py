@@ -41,7 +41,7 @@ class Schedule:
             is_preset=is_preset,
             build=build,
             channels=channels,
-            trial_side=side,
+            probe_side=side,
             batch_pixels=self.batch * self.architecture.tile**2,
             steps=self.steps,
             budget_s=self.seconds,

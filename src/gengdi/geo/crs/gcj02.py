@@ -45,13 +45,13 @@ def is_bd09(crs: str | None) -> bool:
     return _consists_of(BAIDU_NAMES, crs)
 
 
-def ask_about_gcj02(sign: Text, otherwise: int | str = 4326) -> InputError:
+def gcj02_error(sign: Text, otherwise: int | str = 4326) -> InputError:
     """`sign` is the start of a sentence that goes on with the word GCJ-02."""
     return InputError("geo.crs.may_be_gcj02", sign=sign, epsg=otherwise)
 
 
-def sign_of_gcj02(source: object, fields: Iterable[str] = ()) -> Message | None:
-    """What shows that a file may be in GCJ-02, for `ask_about_gcj02`."""
+def gcj02_indication(source: object, fields: Iterable[str] = ()) -> Message | None:
+    """What shows that a file may be in GCJ-02, for `gcj02_error`."""
     names = {fold(name)[:10] for name in fields}
     if names & DATAV_FIELDS or ("adcode" in names and names & BESIDE_ADCODE):
         return Message("geo.crs.gcj02_by_fields")

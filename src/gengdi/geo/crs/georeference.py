@@ -12,7 +12,7 @@ from gengdi.core.messages import listing
 from gengdi.core.notes import Notes
 from gengdi.geo.crs.datums import old_datum
 from gengdi.geo.grid import Grid, crs_of, grid_covering, is_georeferenced, parse_crs, same_grid
-from gengdi.geo.io.layers import Opened
+from gengdi.geo.io.layers import OpenedLayer
 from gengdi.geo.io.raster import Raster
 from gengdi.geo.io.tables.points import PointTable
 from gengdi.geo.vector import Vector
@@ -20,11 +20,11 @@ from gengdi.geo.vector import Vector
 MAX_SHIFT = 0.5  # Two layers share a grid if they differ by less than this share of a cell.
 
 
-def _crs(layer: Opened) -> pyproj.CRS | None:
+def _crs(layer: OpenedLayer) -> pyproj.CRS | None:
     return crs_of(layer.grid) if isinstance(layer, Raster) else layer.frame.crs
 
 
-def _with_crs(layer: Opened, crs: pyproj.CRS | None) -> Opened:
+def _with_crs(layer: OpenedLayer, crs: pyproj.CRS | None) -> OpenedLayer:
     if isinstance(layer, Vector):
         return replace(layer, frame=layer.frame.set_crs(crs))
     return replace(layer, grid=Grid(layer.shape, layer.grid.affine, crs))
@@ -57,7 +57,7 @@ class Georeferencer:
     """
 
     def __init__(
-        self, layers: Sequence[Opened], fallback: Defaults | PointTable | None, notes: Notes
+        self, layers: Sequence[OpenedLayer], fallback: Defaults | PointTable | None, notes: Notes
     ) -> None:
         land = None if isinstance(fallback, PointTable) else fallback
         self._stated = parse_crs(land.crs) if land else None
@@ -73,7 +73,7 @@ class Georeferencer:
             systems.append((self._points.name, self._points.crs))
         _note_mixed_datums(systems, notes)
 
-    def place(self, layer: Opened) -> Opened:
+    def place(self, layer: OpenedLayer) -> OpenedLayer:
         if isinstance(layer, Raster) and not is_georeferenced(layer.grid):
             layer = self._with_grid(layer)
         if _crs(layer) is not None:
@@ -108,14 +108,14 @@ class Georeferencer:
         return replace(raster, grid=same_shape[0].grid)
 
 
-def commonest_grid(grids: Sequence[Grid]) -> Grid:
+def most_common_grid(grids: Sequence[Grid]) -> Grid:
     return max(grids, key=lambda one: sum(same_grid(one, other) for other in grids))
 
 
-def land_grid(maps: Sequence[Opened], resolution: float | None) -> Grid:
+def land_grid(maps: Sequence[OpenedLayer], resolution: float | None) -> Grid:
     """The grid that most land maps share (the earliest's in a tie), or one laid over parcels."""
     if grids := [layer.grid for layer in maps if isinstance(layer, Raster)]:
-        return commonest_grid(grids)
+        return most_common_grid(grids)
     return _grid_over([layer for layer in maps if isinstance(layer, Vector)][-1], resolution)
 
 

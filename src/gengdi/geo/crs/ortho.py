@@ -23,7 +23,7 @@ from gengdi.geo.align import aligned, as_raster
 from gengdi.geo.cell_metrics import METRES_PER_DEGREE, CellMetrics
 from gengdi.geo.covariates import sample_at
 from gengdi.geo.crs.point_checks import Extent
-from gengdi.geo.crs.projected import ProjectedCRS, choose_plane
+from gengdi.geo.crs.projected import ProjectedCRS, choose_projection
 from gengdi.geo.grid import LONGITUDE_LATITUDE, Grid, Points, crs_of, to_map, window_of
 from gengdi.geo.io.image import Bands, Image
 from gengdi.geo.io.raster import Raster
@@ -52,7 +52,7 @@ def to_ground(rpc: RPC, rows: Any, columns: Any, heights: Any) -> Points:
     return np.array(longitudes), np.array(latitudes)
 
 
-def shifted(rpc: RPC, rows: float, columns: float) -> RPC:
+def shifted_rpc(rpc: RPC, rows: float, columns: float) -> RPC:
     offsets = {"line_off": rpc.line_off + rows, "samp_off": rpc.samp_off + columns}
     return RPC(**rpc.to_dict() | offsets)
 
@@ -136,7 +136,7 @@ def ortho_grid(image: Image, terrain: Terrain, crs: pyproj.CRS | None, size_m: f
     extent = footprint(image, terrain.limits)
     if crs and not crs.is_projected:
         raise InputError("geo.crs.needs_projection")
-    return (ProjectedCRS(crs) if crs else choose_plane(extent, [])).grid_over([extent], size_m)
+    return (ProjectedCRS(crs) if crs else choose_projection(extent, [])).grid_over([extent], size_m)
 
 
 def orthorectified(image: Image, terrain: Terrain, grid: Grid) -> Image:
@@ -157,7 +157,7 @@ def orthorectified(image: Image, terrain: Terrain, grid: Grid) -> Image:
         source = Tile(*map(int, edges)).grown(MARGIN).clipped(image.shape)
         out = np.full((len(image.bands), height, width), np.nan, np.float32)
         if not source.is_empty:
-            rpcs = shifted(image.rpc, -source.top, -source.left)
+            rpcs = shifted_rpc(image.rpc, -source.top, -source.left)
             placement = {"rpcs": rpcs, "dst_transform": target.affine, **terrain.options}
             rasterio.warp.reproject(image.read(source), out, **placement, **options)
         return out

@@ -14,7 +14,7 @@ from gengdi.geo.cell_metrics import METRES_PER_DEGREE
 from gengdi.geo.crs.gauss_kruger import in_one_zone, is_gauss_kruger, is_northing
 from gengdi.geo.crs.zone_numbers import zone_of
 from gengdi.geo.grid import LONGITUDE_LATITUDE, Grid, crs_of, reproject, to_map
-from gengdi.geo.io.layers import Opened
+from gengdi.geo.io.layers import OpenedLayer
 from gengdi.geo.io.raster import Raster
 from gengdi.geo.io.tables.points import PointTable
 
@@ -42,7 +42,7 @@ class Extent:
         return cls.around(name, crs_of(grid), *corners)
 
     @classmethod
-    def of(cls, layer: Opened) -> "Extent":
+    def of(cls, layer: OpenedLayer) -> "Extent":
         if isinstance(layer, Raster):
             return cls.of_grid(layer.name, layer.grid)
         return cls(layer.name, layer.frame.crs, *layer.frame.total_bounds)
@@ -135,7 +135,7 @@ def locate(
     return points
 
 
-def check_strays(points: PointTable, used: Mask) -> None:
+def check_outlying_points(points: PointTable, used: Mask) -> None:
     """A slipped digit puts a sample far away, which would stretch the map and the variogram."""
     x, y = points.x[used], points.y[used]
     distances = np.hypot(x - np.median(x), y - np.median(y))

@@ -63,7 +63,7 @@ def _keeps_distances(crs: pyproj.CRS | None) -> bool:
     return not (operation and DISTORTING.search(operation.method_name))
 
 
-def choose_plane(samples: Extent, others: Sequence[pyproj.CRS | None]) -> ProjectedCRS:
+def choose_projection(samples: Extent, others: Sequence[pyproj.CRS | None]) -> ProjectedCRS:
     """The first projection that keeps distances; else UTM, or for a wide area one centred on it."""
     if samples.crs is None:
         return ProjectedCRS(None)

@@ -8,7 +8,7 @@ import shapely
 
 from gengdi.core.errors import InputError
 from gengdi.core.notes import Notes
-from gengdi.geo.crs.gcj02 import ask_about_gcj02, is_gcj02, sign_of_gcj02, to_wgs84
+from gengdi.geo.crs.gcj02 import gcj02_error, gcj02_indication, is_gcj02, to_wgs84
 from gengdi.geo.grid import LONGITUDE_LATITUDE, parse_crs
 from gengdi.geo.io.areas import as_areas
 from gengdi.geo.settings import Layer
@@ -19,8 +19,8 @@ def _georeferenced(frame: gpd.GeoDataFrame, layer: Layer) -> gpd.GeoDataFrame:
     """The frame with the stated CRS in place of the file's, and without GCJ-02's shift."""
     stated = layer.crs
     crs = parse_crs(frame.crs if is_gcj02(stated) else stated or frame.crs)
-    if not stated and (sign := sign_of_gcj02(layer.path, frame.columns)):
-        raise ask_about_gcj02(sign, (crs and crs.to_epsg()) or "…")
+    if not stated and (sign := gcj02_indication(layer.path, frame.columns)):
+        raise gcj02_error(sign, (crs and crs.to_epsg()) or "…")
     frame = frame.set_crs(crs, allow_override=True)
     if not is_gcj02(stated):
         return frame

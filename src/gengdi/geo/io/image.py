@@ -34,7 +34,7 @@ class Image:
     bands: tuple[str, ...]
     """The bands' descriptions, which may be blank."""
     read: Callable[[Tile], Bands]
-    whole_numbers: bool = False
+    is_unsigned_integer: bool = False
     """Whether its values are stored in 8 or 16 bits without a sign."""
     rpc: Any = None
     """The rational polynomial coefficients of a raw scene."""
@@ -60,7 +60,7 @@ class Image:
 
     def mapped(self, change: Callable[[Bands], Bands]) -> "Image":
         """This image with a function applied to each tile that is read."""
-        return replace(self, read=lambda tile: change(self.read(tile)), whole_numbers=False)
+        return replace(self, read=lambda tile: change(self.read(tile)), is_unsigned_integer=False)
 
 
 def stacked(images: Sequence[Image], name: str) -> Image:
@@ -76,7 +76,7 @@ def stacked(images: Sequence[Image], name: str) -> Image:
     return Image(name, images[0].grid, sum((image.bands for image in images), ()), read)
 
 
-def glimpses(
+def sample_tiles(
     shape: tuple[int, int], side: int = SAMPLE_TILE_SIDE, most: int = SAMPLE_TILES
 ) -> list[Tile]:
     """Evenly spread tiles, from which to take statistics. They cover a small image whole."""
@@ -91,7 +91,7 @@ def glimpses(
     ]
 
 
-def some_pixels(image: Image) -> NDArray[np.float32]:
+def sample_pixels(image: Image) -> NDArray[np.float32]:
     """Up to 260,000 pixels with data, one row per band."""
 
     def pixels(tile: Tile) -> NDArray[np.float32]:
@@ -101,7 +101,7 @@ def some_pixels(image: Image) -> NDArray[np.float32]:
 
     # A scene may be nodata but for a strip.
     for per_side in (SAMPLE_TILES, 8 * SAMPLE_TILES, 10**4):
-        if (sample := np.hstack(map_jobs(pixels, glimpses(image.shape, most=per_side)))).size:
+        if (sample := np.hstack(map_jobs(pixels, sample_tiles(image.shape, most=per_side)))).size:
             return sample
     raise InputError("geo.io.only_nodata")
 

@@ -13,16 +13,21 @@ from gengdi.core.errors import InputError
 from gengdi.core.messages import Message, listing
 from gengdi.core.notes import Notes
 from gengdi.core.text import BLANKS, fold
-from gengdi.geo.align import READ_SHAPE, Coded, TileReader, aligned
+from gengdi.geo.align import READ_SHAPE, CategoricalLayer, TileReader, aligned
 from gengdi.geo.crs.point_checks import Extent, locate
 from gengdi.geo.grid import Grid, shape_of
-from gengdi.geo.io.layers import Opened, files_of, open_layer
+from gengdi.geo.io.layers import OpenedLayer, files_of, open_layer
 from gengdi.geo.io.raster import Raster
 from gengdi.geo.io.tables.points import read_points
 from gengdi.geo.io.tables.table import SPREADSHEETS
 from gengdi.geo.io.vector_file import has_shapes, is_vector_table
 from gengdi.geo.legend import MAX_CLASSES
-from gengdi.geo.nodata.background import Naming, is_fill_code, nodata_codes, unnamed_code
+from gengdi.geo.nodata.background import (
+    DeclaredCodes,
+    is_fill_code,
+    nodata_codes,
+    unnamed_code_error,
+)
 from gengdi.geo.nodata.placement import Overview
 from gengdi.geo.nodata.undeclared import note_nodata
 from gengdi.geo.outlines import outline_of
@@ -30,7 +35,7 @@ from gengdi.geo.settings import Layer
 from gengdi.geo.vector import Vector, tile_burner
 from gengdi.runtime.tiles import Tile, map_tiles
 
-SHEET = 256
+BLOCK_SIDE = 256
 TABLE_SUFFIXES = {".csv", ".txt", ".tsv", *SPREADSHEETS}
 DEFAULT_FIELDS = (
     *("class", "label", "crop", "class_name", "classname", "class_id", "classvalue"),
@@ -56,7 +61,7 @@ class Labels:
         return replace(self, texts={n: names.get(text, text) for n, text in self.texts.items()})
 
 
-def open_labels(layer: Layer, name: str, grid: Grid, notes: Notes) -> Opened:
+def open_labels(layer: Layer, name: str, grid: Grid, notes: Notes) -> OpenedLayer:
     """A table with coordinates becomes a layer of points."""
     if layer.paths:
         first = files_of(layer)[0]
@@ -117,8 +122,8 @@ def _count_blocks(
     def count(tile: Tile) -> dict[Tile, Counter[float]]:
         values, blocks = read(tile), {}
         overview.take(tile, values)
-        for left in range(tile.left, tile.right, SHEET):
-            block = tile & Tile(tile.top, left, tile.bottom, left + SHEET)
+        for left in range(tile.left, tile.right, BLOCK_SIDE):
+            block = tile & Tile(tile.top, left, tile.bottom, left + BLOCK_SIDE)
             cells = values[block.within(tile)]
             numbers, counts = np.unique_counts(cells[~np.isnan(cells)])
             if len(numbers) > MAX_CLASSES or (numbers != numbers.round()).any():
@@ -134,11 +139,11 @@ def _count_blocks(
 
 
 def _unlabelled(
-    raster: Raster, coded: Coded, pixels: dict[str, int], named: Collection[str]
+    raster: Raster, coded: CategoricalLayer, pixels: dict[str, int], named: Collection[str]
 ) -> set[str]:
     """The codes of a raster that mean no label."""
     blank = raster.unclassified.difference(named)
-    if len(codes := set(pixels) - blank) < 3 or raster.is_all_data:
+    if len(codes := set(pixels) - blank) < 3 or raster.nodata_is_known:
         return blank
     names = raster.class_names
     # 0, or a class called background, is all other land if something else marks the unlabelled.
@@ -148,18 +153,18 @@ def _unlabelled(
     )
     rest |= {"0"} if is_marked or blank else set()
     named = {*named, *(set(names) - rest)}
-    blank |= set(nodata_codes([coded.without(blank)], Naming(named, rest)))
+    blank |= set(nodata_codes([coded.without(blank)], DeclaredCodes(named, rest)))
     unnamed = codes - blank - named
     share = pixels.get("0", 0) / sum(pixels.values())
     if "0" in unnamed and raster.nodata is None and share > MAX_ZERO_SHARE:
         raise InputError("geo.io.mostly_zero", share=share)
     if len(unnamed) == 1 and len(codes & named) > 1 and not unnamed <= rest:
-        raise unnamed_code(list(unnamed), "`classes`")
+        raise unnamed_code_error(list(unnamed), "`classes`")
     return blank
 
 
 def read_labels(
-    opened: Opened, layer: Layer, grid: Grid, named: Collection[str], notes: Notes
+    opened: OpenedLayer, layer: Layer, grid: Grid, named: Collection[str], notes: Notes
 ) -> Labels:
     """`named` are the codes that the project calls classes."""
     if isinstance(opened, Raster):

@@ -24,7 +24,7 @@ from gengdi.geo.settings import AreaLayer, DriverLayer, Layer
 from gengdi.geo.vector import Vector
 
 L = TypeVar("L", bound=Layer)
-Opened = Raster | Vector
+OpenedLayer = Raster | Vector
 
 # Files that lie beside a layer, which a pattern such as drivers/* must not take for layers.
 SIDECARS = {
@@ -43,7 +43,7 @@ def layer_name(layer: Layer, key: str) -> str:
     return ", ".join(names if len(names) < 3 else [names[0], "…", names[-1]]) or key
 
 
-def layer_place(layer: Layer, key: str) -> str:
+def layer_title(layer: Layer, key: str) -> str:
     """How a message names a layer: by its file and its key."""
     name = layer_name(layer, key)
     return name if name == key else f"{name} ({key})"
@@ -81,7 +81,7 @@ def expand(layer: L) -> list[L]:
     return [layer.model_copy(update={"path": file}) for file in files]
 
 
-def _open_file(layer: Layer, name: str, has_classes: bool, notes: Notes) -> Opened:
+def _open_file(layer: Layer, name: str, has_classes: bool, notes: Notes) -> OpenedLayer:
     require_file(layer.path)
     names_vector = layer.layer and layer.path.suffix.lower() in VECTOR_FILES
     has_table = has_classes and layer.field and beside(layer.path, ".vat.dbf")
@@ -97,7 +97,7 @@ def _open_file(layer: Layer, name: str, has_classes: bool, notes: Notes) -> Open
         raise InputError(key, cause=str(error).split(";")[0]) from None
 
 
-def _open_sheets(layer: Layer, name: str, has_classes: bool, notes: Notes) -> Opened:
+def _open_sheets(layer: Layer, name: str, has_classes: bool, notes: Notes) -> OpenedLayer:
     if not layer.paths:
         return open_raster(layer, name, has_classes)
     if len(files := expand(layer)) == 1:
@@ -118,7 +118,7 @@ def _open_sheets(layer: Layer, name: str, has_classes: bool, notes: Notes) -> Op
     return joined
 
 
-def open_layer(layer: Layer, name: str, notes: Notes, has_classes: bool = False) -> Opened:
+def open_layer(layer: Layer, name: str, notes: Notes, has_classes: bool = False) -> OpenedLayer:
     """With `has_classes`, as for land maps and zones, a raster may have class names or colours."""
     if isinstance(layer.path, pd.DataFrame):
         return clean_vector(read_shapes(layer), layer, name, notes)
@@ -127,7 +127,7 @@ def open_layer(layer: Layer, name: str, notes: Notes, has_classes: bool = False)
         has_classes |= pd.to_numeric(pd.Series(layer.value, dtype=object), "coerce").isna().any()
     opened = _open_sheets(layer, name, has_classes, notes)
     if isinstance(opened, Raster) and layer.nodata is not None and math.isnan(layer.nodata):
-        return replace(opened, is_all_data=True)
+        return replace(opened, nodata_is_known=True)
     return opened
 
 

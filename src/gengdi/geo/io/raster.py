@@ -49,7 +49,7 @@ class Raster:
     """The class names in the file, by code."""
     is_rgb: bool = False
     """Whether its values are colours, as 0xRRGGBB."""
-    is_all_data: bool = False
+    nodata_is_known: bool = False
     """Whether the search for undeclared nodata is done, or turned off with nodata = nan."""
 
     @property
@@ -145,9 +145,6 @@ def open_raster(layer: Layer, name: str, has_classes: bool = False) -> Raster:
         source.offsets[band - 1],
         names,
     )
-
-
-open_data_array = open_raster
 
 
 def class_titles(layer: Layer) -> dict[str, tuple[str, str]]:

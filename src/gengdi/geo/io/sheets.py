@@ -18,7 +18,7 @@ from gengdi.core.notes import Notes
 from gengdi.core.text import fold
 from gengdi.geo.align import aligned
 from gengdi.geo.grid import Grid, extent_on, is_georeferenced, shape_of, window_of
-from gengdi.geo.io.image import Image, glimpses
+from gengdi.geo.io.image import Image, sample_tiles
 from gengdi.geo.io.raster import Raster
 from gengdi.geo.nodata.background import is_fill
 from gengdi.geo.resample import resampled
@@ -111,7 +111,7 @@ def _named(sheet: Raster, read: Reader) -> Reader:
 def _refuse_same_area(sheets: Sequence[Raster]) -> None:
     """Compares their data, not extents, as a county may lie wholly in its neighbour's collar."""
     for one, other, grid in _overlaps(sheets, MAX_OVERLAP):
-        tiles = glimpses(shape_of(grid), most=3)
+        tiles = sample_tiles(shape_of(grid), most=3)
         readers = [aligned(sheet, grid, True, Notes()) for sheet in (one, other)]
         values = [np.concatenate([read(tile).ravel() for tile in tiles]) for read in readers]
         data = [~np.isnan(cells) & ~_is_filled(cells[None]) for cells in values]
@@ -135,7 +135,7 @@ def raster_mosaic(sheets: Sequence[Raster], name: str, categorical: bool) -> Ras
     return Raster(name, grid, None, lambda tile: read(tile)[0], scale, offset, names, first.is_rgb)
 
 
-def mosaicked(sheets: Sequence[Image], name: str) -> Image:
+def image_mosaic(sheets: Sequence[Image], name: str) -> Image:
     first, grids = sheets[0], [sheet.grid for sheet in sheets]
     _refuse_same_area([sheet.band(0) for sheet in sheets])
     if differing := [sheet.name for sheet in sheets if sheet.bands != first.bands]:
@@ -143,7 +143,7 @@ def mosaicked(sheets: Sequence[Image], name: str) -> Image:
     grid = mosaic_grid(grids, [sheet.name for sheet in sheets])
     readers = [resampled(sheet, grid, Resampling.nearest).read for sheet in sheets]
     read = mosaic_reader(readers, grids, grid, len(first.bands), np.float32)
-    return Image(name, grid, first.bands, read, all(sheet.whole_numbers for sheet in sheets))
+    return Image(name, grid, first.bands, read, all(sheet.is_unsigned_integer for sheet in sheets))
 
 
 def vector_mosaic(sheets: Sequence[Vector], name: str) -> Vector:

@@ -69,7 +69,7 @@ def _write_draft(
             file.write(fetched[0], window=tile.ranges)
             return fetched[1]
 
-        options = {"label": label, "max_threads": MAX_THREADS, "spread": bool(label)}
+        options = {"label": label, "max_threads": MAX_THREADS, "on_cluster": bool(label)}
         return map_tiles(fetch, shape_of(grid), tile_shape=WRITE_SHAPE, take=write, **options)
 
 

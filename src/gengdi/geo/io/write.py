@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 STRIP_ROWS = 256  # Written in strips, a lazy raster is held only once, by GDAL.
 
 
-class Band(NamedTuple):
+class BandMetadata(NamedTuple):
     """The metadata of a raster's band."""
 
     description: str
@@ -73,7 +73,7 @@ def write_raster(
     nodata: float,
     colours: Mapping[int, str] | None = None,
     names: Mapping[int, str] | None = None,
-    band: Band | None = None,
+    band: BandMetadata | None = None,
 ) -> None:
     # The file is built in memory, as GDAL may not report a full disk. Unlike a COG that is opened
     # for writing, a copy releases the GIL.

@@ -17,8 +17,8 @@ from scipy import ndimage
 from gengdi.core.arrays import Floats, Mask
 from gengdi.core.errors import InputError
 from gengdi.core.messages import Message, Text, listing
-from gengdi.geo.align import Coded
-from gengdi.geo.nodata.placement import Placement, outline, thinned
+from gengdi.geo.align import CategoricalLayer
+from gengdi.geo.nodata.placement import Placement, decimated, outline
 
 # These fill values are ordinary codes too, so that only their position shows them to be nodata.
 AMBIGUOUS_FILLS = (0, 15)
@@ -58,7 +58,7 @@ def _stands_apart(code: int, others: Collection[int]) -> bool:
 
 
 @dataclass(frozen=True)
-class Naming:
+class DeclaredCodes:
     """What the project and the file say of a layer's codes."""
 
     named: Collection[str] = ()
@@ -78,7 +78,7 @@ class Naming:
         return Message("geo.nodata.key_or_nan", key=self.key)
 
 
-class DoubtfulCodeError(InputError):
+class AmbiguousCodeError(InputError):
     """A code may be nodata or a class, and only the user can tell."""
 
     label: str
@@ -87,12 +87,12 @@ class DoubtfulCodeError(InputError):
 def _question(labels: Sequence[str], doubt: str, key: Text) -> InputError:
     """Asks the user whether some codes are nodata. `doubt` is the message key of the reason."""
     reason, number = Message(doubt, codes=listing(labels)), number_of(labels[0])
-    error = DoubtfulCodeError("geo.nodata.question", doubt=reason, number=number, key=key)
+    error = AmbiguousCodeError("geo.nodata.question", doubt=reason, number=number, key=key)
     error.label = labels[0]
     return error
 
 
-def unnamed_code(labels: Sequence[str], key: Text) -> InputError:
+def unnamed_code_error(labels: Sequence[str], key: Text) -> InputError:
     return _question(labels, "geo.nodata.only_unnamed", key)
 
 
@@ -200,7 +200,7 @@ class _Code:
         return max(shares, default=0)
 
 
-def _by_name(code: _Code, naming: Naming) -> bool | None:
+def _by_name(code: _Code, naming: DeclaredCodes) -> bool | None:
     """A fill value is a gap where all other codes have a meaning, further fill values aside."""
     unnamed = {code.label, *code.others}.difference(naming.named, naming.covered)
     if code.label not in unnamed or len(set(code.others) - unnamed) < 2:
@@ -213,7 +213,7 @@ def _by_name(code: _Code, naming: Naming) -> bool | None:
     return True
 
 
-def _by_place(code: _Code, naming: Naming) -> bool | None:
+def _by_place(code: _Code, naming: DeclaredCodes) -> bool | None:
     """A collar is nodata. Only a value that no legend would use is beyond doubt there."""
     is_doubtful = code.number == 0 or not code.is_fill
     is_class = is_doubtful and code.dominates_change
@@ -236,7 +236,7 @@ def _by_place(code: _Code, naming: Naming) -> bool | None:
     return None
 
 
-def _by_value(code: _Code, naming: Naming) -> bool:
+def _by_value(code: _Code, naming: DeclaredCodes) -> bool:
     """A fill value beyond all other codes is a gap if it never changes."""
     if not (code.is_fill and code.is_extreme):
         return False
@@ -250,7 +250,7 @@ def _by_value(code: _Code, naming: Naming) -> bool:
     return code.number not in (*AMBIGUOUS_FILLS, 128)
 
 
-def _is_nodata(code: _Code, naming: Naming) -> bool:
+def _is_nodata(code: _Code, naming: DeclaredCodes) -> bool:
     """The first of three tests that has a verdict decides."""
     if len(code.others) < naming.min_codes or not code.numbers:
         return False
@@ -261,7 +261,7 @@ def _is_nodata(code: _Code, naming: Naming) -> bool:
     return next(verdict for verdict in verdicts if verdict is not None)
 
 
-def nodata_codes(dates: Sequence[Coded], naming: Naming) -> list[str]:
+def nodata_codes(dates: Sequence[CategoricalLayer], naming: DeclaredCodes) -> list[str]:
     """Of a layer's codes, at one date or several, those that mean no data."""
     labels = list(dict.fromkeys(label for date in dates for label in date.labels))
     numbers = {label: n for label in labels if (n := number_of(label)) is not None}
@@ -269,7 +269,7 @@ def nodata_codes(dates: Sequence[Coded], naming: Naming) -> list[str]:
     suspects = {label for label, n in numbers.items() if is_fill_code(label) or n in extremes}
     positions = {label: position for position, label in enumerate(labels)}
     maps = [  # Each holds positions in `labels`, or -1.
-        np.array([*map(positions.get, date.labels), -1]).take(thinned(date.index), mode="clip")
+        np.array([*map(positions.get, date.labels), -1]).take(decimated(date.index), mode="clip")
         for date in dates
     ]
     nodata: list[str] = []

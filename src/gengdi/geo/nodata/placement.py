@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from gengdi.core.arrays import Floats, Mask
-from gengdi.geo.align import Coded
+from gengdi.geo.align import CategoricalLayer
 from gengdi.runtime.tiles import Tile
 
 MAX_OVERVIEW_SIDE = 1024
@@ -44,17 +44,17 @@ class Overview:
 
         return read
 
-    def coded(self, codes: Sequence[float], labels: list[str]) -> Coded:
+    def coded(self, codes: Sequence[float], labels: list[str]) -> CategoricalLayer:
         """`codes` are in ascending order."""
         index = np.where(np.isnan(self.values), 2**16 - 1, np.searchsorted(codes, self.values))
-        return Coded(index.astype(np.uint16), labels)
+        return CategoricalLayer(index.astype(np.uint16), labels)
 
 
-def thinned(cells: NDArray[Any]) -> NDArray[Any]:
+def decimated(cells: NDArray[Any]) -> NDArray[Any]:
     return Overview(cells.shape).of(cells)
 
 
-def reaching_edge(cells: Mask) -> Mask:
+def connected_to_edge(cells: Mask) -> Mask:
     """The cells that are connected to the raster's edge."""
     pieces, _ = ndimage.label(np.pad(cells, 1, constant_values=True))
     return pieces[1:-1, 1:-1] == pieces[0, 0]
@@ -62,7 +62,7 @@ def reaching_edge(cells: Mask) -> Mask:
 
 def outline(known: Mask) -> Mask:
     """The outermost cells with data: at the raster's edge, or at the nodata around them."""
-    return known & ndimage.binary_dilation(reaching_edge(~known), border_value=1)
+    return known & ndimage.binary_dilation(connected_to_edge(~known), border_value=1)
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Placement:
 
     @classmethod
     def of(cls, cells: Mask, known: Mask) -> "Placement":
-        outer = reaching_edge(cells | ~known) & cells
+        outer = connected_to_edge(cells | ~known) & cells
         sizes = np.bincount(ndimage.label(known & ~outer, np.ones((3, 3)))[0].ravel())[1:]
         outer_share, outline_share = outer.sum() / max(cells.sum(), 1), cells[outline(known)].mean()
         corners = int(cells[[0, 0, -1, -1], [0, -1, 0, -1]].sum())

@@ -14,10 +14,10 @@ from gengdi.core.notes import Notes
 from gengdi.core.text import as_label
 from gengdi.geo.align import READ_SHAPE
 from gengdi.geo.grid import Grid, Points, extent_on, to_grid
-from gengdi.geo.io.image import Bands, Image, glimpses
+from gengdi.geo.io.image import Bands, Image, sample_tiles
 from gengdi.geo.io.raster import Raster
 from gengdi.geo.nodata import background
-from gengdi.geo.nodata.background import Naming, is_extreme_fill, is_fill, nodata_codes
+from gengdi.geo.nodata.background import DeclaredCodes, is_extreme_fill, is_fill, nodata_codes
 from gengdi.geo.nodata.placement import Overview
 from gengdi.runtime.tiles import Tile, map_jobs, map_tiles
 
@@ -26,7 +26,7 @@ EDGE_SIDE = 64
 MAX_CATEGORIES = 60_000
 
 
-def places_in(area: Mask) -> Points:
+def probe_cells(area: Mask) -> Points:
     """The rows and columns of some cell centres of a study area."""
     step = -(-max(area.shape) // MAX_PLACES)
     rows, columns = np.nonzero(area[::step, ::step])
@@ -70,7 +70,7 @@ def _category_fills(overview: Overview) -> list[float]:
     if len(codes) > MAX_CATEGORIES:
         return []
     coded = overview.coded(codes, list(map(as_label, codes)))
-    return [float(code) for code in nodata_codes([coded], Naming(is_numbering=True))]
+    return [float(code) for code in nodata_codes([coded], DeclaredCodes(is_numbering=True))]
 
 
 def without_background(
@@ -81,7 +81,7 @@ def without_background(
     `places` are rows and columns of the study area on the grid.
     """
     part = extent_on(grid, raster.grid, margin=3).clipped(raster.shape)
-    if part.is_empty or raster.is_all_data:
+    if part.is_empty or raster.nodata_is_known:
         return raster
     stored = replace(raster, scale=1, offset=0).cut(part)
     overview, extremes = _scan(stored)
@@ -109,7 +109,7 @@ def without_background(
             missing &= near(tile.moved(-part.top, -part.left)) | (values != value)
         return np.where(missing, np.nan, values)
 
-    return replace(raster, stored=read if fills else raster.stored, is_all_data=True)
+    return replace(raster, stored=read if fills else raster.stored, nodata_is_known=True)
 
 
 def _outermost(image: Image, tiles: list[Tile]) -> tuple[Bands, bool]:
@@ -130,7 +130,7 @@ def without_collar(image: Image, notes: Notes) -> Image:
     edges = [Tile(top, left, top + EDGE_SIDE, left + EDGE_SIDE) for top in tops for left in lefts]
     pixels, has_nodata = _outermost(image, [tile.clipped(image.shape) for tile in edges])
     if has_nodata:
-        pixels = np.hstack([pixels, _outermost(image, glimpses(image.shape, most=4))[0]])
+        pixels = np.hstack([pixels, _outermost(image, sample_tiles(image.shape, most=4))[0]])
     counts, total = Counter(pixels[0, (pixels == pixels[0]).all(0)].tolist()), pixels.shape[1]
     # In a grey image every pixel has one value in all bands, so that says nothing.
     is_grey = len(counts) > 2 and counts.total() == total

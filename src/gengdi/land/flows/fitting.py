@@ -74,7 +74,7 @@ def proportional_fit(prior: Floats, demand: NDArray[Any], permissions: Permissio
     return flows + np.diag(locked)
 
 
-def nearest_whole(
+def assign_groups(
     target: NDArray[Any],
     origin: NDArray[np.intp],
     cells: Counts,
@@ -129,7 +129,7 @@ def fit_flows(
     if fixed is not None:
         target[fixed] = prior[fixed]
     groups = permissions.source, permissions.cells, permissions.permitted
-    return permissions.by_source(nearest_whole(target, *groups, demand, fixed))
+    return permissions.by_source(assign_groups(target, *groups, demand, fixed))
 
 
 def scale_flows(flows: Counts, factors: Floats, legend: Legend) -> Counts:
@@ -144,11 +144,11 @@ def scale_flows(flows: Counts, factors: Floats, legend: Legend) -> Counts:
     return scaled + np.diag(staying)
 
 
-def adds_up(demand: Floats, mapped_cells: int) -> bool:
+def matches_area(demand: Floats, mapped_cells: int) -> bool:
     return bool(abs(demand.sum() - mapped_cells) < DEMAND_TOLERANCE * mapped_cells)
 
 
-def whole_cells(cells: NDArray[Any], total: int) -> Counts:
+def round_to_total(cells: NDArray[Any], total: int) -> Counts:
     """Whole numbers in the same proportions that add up to `total`, by largest remainder."""
     exact = cells * (total / cells.sum())
     rounded = np.floor(exact).astype(np.int64)
@@ -156,8 +156,8 @@ def whole_cells(cells: NDArray[Any], total: int) -> Counts:
     return rounded
 
 
-def whole_flows(stock: Counts, totals: Floats, flows: Floats) -> Counts:
+def integer_flows(stock: Counts, totals: Floats, flows: Floats) -> Counts:
     """Whole cells from class to class that reach these totals, where everything is allowed."""
     everything = np.ones((len(stock),) * 2, bool)
     anywhere = Permissions(np.empty(0, np.uint16), np.arange(len(stock)), stock, everything)
-    return fit_flows(flows, whole_cells(totals, int(stock.sum())), anywhere)
+    return fit_flows(flows, round_to_total(totals, int(stock.sum())), anywhere)

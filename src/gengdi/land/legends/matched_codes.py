@@ -9,24 +9,26 @@ from gengdi.core.errors import InputError
 from gengdi.core.messages import listing
 from gengdi.core.notes import Notes
 from gengdi.core.text import fold
-from gengdi.geo.align import Coded
-from gengdi.geo.nodata.placement import thinned
+from gengdi.geo.align import CategoricalLayer
+from gengdi.geo.nodata.placement import decimated
 
 Names = dict[str, str]
 """By code."""
 
 
-def relabel(coded: Coded, new_codes: Mapping[str, str]) -> Coded:
+def relabel(coded: CategoricalLayer, new_codes: Mapping[str, str]) -> CategoricalLayer:
     return replace(coded, labels=[new_codes.get(label, label) for label in coded.labels])
 
 
-def _is_same_class(label: str, earlier: Coded, last: Coded) -> bool:
+def _is_same_class(label: str, earlier: CategoricalLayer, last: CategoricalLayer) -> bool:
     """Whether most of a code's cells have it at both dates, so that it is one class renamed."""
-    before, after = (np.isin(thinned(d.index), d.positions([label])) for d in (earlier, last))
+    before, after = (np.isin(decimated(d.index), d.positions([label])) for d in (earlier, last))
     return bool((before & after).sum() > 0.5 * before.sum())
 
 
-def _new_codes(date: Coded, names: Names, common: Names, last: Coded) -> dict[str, str]:
+def _new_codes(
+    date: CategoricalLayer, names: Names, common: Names, last: CategoricalLayer
+) -> dict[str, str]:
     """The codes of a date that must change. Classes that `common` lacks are added to it."""
     new, date_names = {}, {fold(name) for name in names.values()}
     for label in date.labels:
@@ -45,7 +47,7 @@ def _new_codes(date: Coded, names: Names, common: Names, last: Coded) -> dict[st
 
 
 def match_by_name(
-    coded: dict[int, Coded],
+    coded: dict[int, CategoricalLayer],
     names: Mapping[int, Names],
     files: Mapping[int, str],
     classes: Names,

@@ -7,8 +7,8 @@ from gengdi.core.errors import InputError
 from gengdi.core.messages import listing
 from gengdi.core.notes import Notes
 from gengdi.core.text import fold
-from gengdi.geo.align import Coded
-from gengdi.geo.io.layers import Opened
+from gengdi.geo.align import CategoricalLayer
+from gengdi.geo.io.layers import OpenedLayer
 from gengdi.geo.settings import Layer
 from gengdi.geo.vector import Vector
 from gengdi.land.legends import dltb
@@ -21,18 +21,18 @@ def class_field(parcels: Vector, layer: Layer) -> str | None:
     return layer.field or parcels.field_among(dltb.CLASS_FIELDS)
 
 
-def _has_survey_field(opened: Opened, layer: Layer) -> bool:
+def _has_survey_field(opened: OpenedLayer, layer: Layer) -> bool:
     return isinstance(opened, Vector) and fold(class_field(opened, layer)) in dltb.CLASS_FIELDS
 
 
-def _is_survey(opened: Opened, layer: Layer, settings: LandSettings) -> bool:
+def _is_survey(opened: OpenedLayer, layer: Layer, settings: LandSettings) -> bool:
     if settings.survey:
         return settings.survey != "none"
     return not settings.legend and _has_survey_field(opened, layer)
 
 
 def survey_breaks(
-    codes: Mapping[int, Collection[str]], opened: Mapping[int, Opened], settings: LandSettings
+    codes: Mapping[int, Collection[str]], opened: Mapping[int, OpenedLayer], settings: LandSettings
 ) -> frozenset[int]:
     """The end years of the periods that span two surveys, from the codes as the files have them.
 
@@ -55,8 +55,11 @@ def survey_breaks(
 
 
 def in_survey_codes(
-    coded: Mapping[int, Coded], opened: Mapping[int, Opened], settings: LandSettings, notes: Notes
-) -> tuple[dict[int, Coded], dict[str, SurveyClass]]:
+    coded: Mapping[int, CategoricalLayer],
+    opened: Mapping[int, OpenedLayer],
+    settings: LandSettings,
+    notes: Notes,
+) -> tuple[dict[int, CategoricalLayer], dict[str, SurveyClass]]:
     """The maps with their codes spelled as in the standard, and what each such code means."""
     tables = [settings.reclass, *(layer.reclass for layer in settings.maps.values())]
     reclassed = {new for table in tables for new in table.values()}

@@ -10,11 +10,11 @@ from gengdi.core.notes import Notes
 from gengdi.geo.align import aligned
 from gengdi.geo.grid import extent_on, shape_of
 from gengdi.geo.io.layers import layer_name
-from gengdi.geo.io.raster import open_data_array
+from gengdi.geo.io.raster import open_raster
 from gengdi.geo.io.write import to_data_array
 from gengdi.geo.settings import Layer
 from gengdi.land.drivers import read_driver
-from gengdi.land.exchange import Exchange, PlannedSoilMap, SoilCover
+from gengdi.land.exchange import Exchange, MappedSoil, PlannedSoilMap
 from gengdi.land.layer_store import LayerStore
 from gengdi.land.maps import Land
 from gengdi.land.parcels import Parcels
@@ -43,15 +43,15 @@ class ScreenPlan:
         if extent_on(self.screen.land.grid, soil.grid).clipped(shape_of(soil.grid)).is_empty:
             raise InputError("land.screen.soil_map_outside")
 
-    def complete(self, soil: SoilCover | None, notes: Notes) -> Screen:
+    def complete(self, soil: MappedSoil | None, notes: Notes) -> Screen:
         if not (self.on_soil and soil):
             return self.screen
         land, values = self.screen.land, to_data_array(soil.prediction, soil.grid, np.nan, "soil")
-        read = aligned(open_data_array(Layer(path=values), "soil"), land.grid, False, Notes())
+        read = aligned(open_raster(Layer(path=values), "soil"), land.grid, False, Notes())
         applied = list(self.screen.applied)
         for layer in self.on_soil:
             applied.append(rules.threshold_rule(layer.name or "soil", soil.target, layer, read))
-        return rules.apply_rules(land, applied, notes, self.screen.openings)
+        return rules.apply_rules(land, applied, notes, self.screen.open_classes)
 
 
 def final_screen(exchange: Exchange, notes: Notes) -> Screen:
@@ -59,7 +59,7 @@ def final_screen(exchange: Exchange, notes: Notes) -> Screen:
     if not (screen := exchange.get(Screen)):
         plan = exchange.get(ScreenPlan)
         assert plan
-        exchange.put(screen := plan.complete(exchange.get(SoilCover), notes))
+        exchange.put(screen := plan.complete(exchange.get(MappedSoil), notes))
     return screen
 
 

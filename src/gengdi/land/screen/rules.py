@@ -142,13 +142,13 @@ class Screen:
     applied: Sequence[Rule]
     failures: NDArray[np.int32]
     """Per cell, the sum of 2 ^ n over the positions n of the rules that it fails; or UNMAPPED."""
-    openings: OpenClasses | None = None
+    open_classes: OpenClasses | None = None
     """None for a screen that was not made from the classes' roles."""
 
     @property
     def has_open_class(self) -> bool:
         """Whether any class is open. If none is, the reserve is unknown, which is not zero."""
-        return self.openings is None or any(self.openings)
+        return self.open_classes is None or any(self.open_classes)
 
     @cached_property
     def eligible(self) -> Mask:
@@ -157,7 +157,7 @@ class Screen:
     def eligible_on(self, classes: ClassMap, tile: Tile) -> Mask:
         """The eligible cells on a map of another date, without the last map's recoverable land."""
         site_bits = sum(2**n for n, rule in enumerate(self.applied) if rule.name not in CLASS_RULES)
-        is_open = np.isin(np.arange(256), self.openings.everywhere if self.openings else ())
+        is_open = np.isin(np.arange(256), self.open_classes.everywhere if self.open_classes else ())
         return is_open[classes[tile.window]] & (self.failures[tile.window] & site_bits == 0)
 
     @property

@@ -13,12 +13,13 @@ from typing import Any
 
 import numpy as np
 from llvmlite import binding, ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numpy.typing import NDArray
 
 from gengdi.learn.classifier import Matrix
 from gengdi.learn.models.simd import address, instruction, repeated
+from gengdi.runtime.jit import njit
 
 # OUTPUTS x CELLS sums fit in the processor's vector registers.
 OUTPUTS, CELLS = (8, 32) if binding.get_host_cpu_features().get("avx512f") else (4, 16)
@@ -100,7 +101,7 @@ def new_block(rows: int) -> Matrix:
 
 
 @njit(inline="always")
-def fetch(block: Matrix, to: int, source: Matrix, row: int, first: int) -> None:
+def load_row(block: Matrix, to: int, source: Matrix, row: int, first: int) -> None:
     """Fills a row of a block from the cells of a row that begin at `first`."""
     if first + CELLS <= source.shape[1]:
         _copy(block, to * CELLS, source, row * source.shape[1] + first)
@@ -110,7 +111,7 @@ def fetch(block: Matrix, to: int, source: Matrix, row: int, first: int) -> None:
 
 
 @njit(inline="always")
-def put(target: Matrix, row: int, first: int, block: Matrix, origin: int) -> None:
+def store_row(target: Matrix, row: int, first: int, block: Matrix, origin: int) -> None:
     if first + CELLS <= target.shape[1]:
         _copy(target, row * target.shape[1] + first, block, origin * CELLS)
     else:
@@ -119,7 +120,7 @@ def put(target: Matrix, row: int, first: int, block: Matrix, origin: int) -> Non
 
 
 @njit(inline="always")
-def through(layer: Packed, block: Matrix, sums: Matrix, floor: np.float32) -> None:
+def apply_layer(layer: Packed, block: Matrix, sums: Matrix, floor: np.float32) -> None:
     if layer.shape[2] != OUTPUTS:
         raise ValueError("numba's cache was compiled for another processor; delete it")
     for group in range(len(layer)):
@@ -135,12 +136,12 @@ def _forward(layers: tuple[Packed, ...], inputs: Matrix, outputs: int) -> Matrix
     out = np.empty((outputs, inputs.shape[1]), np.float32)
     for first in range(0, inputs.shape[1], CELLS):
         for row in range(len(inputs)):
-            fetch(block, row, inputs, row, first)
+            load_row(block, row, inputs, row, first)
         for depth in range(len(layers)):
-            through(layers[depth], block, sums, RELU if depth + 1 < len(layers) else LINEAR)
+            apply_layer(layers[depth], block, sums, RELU if depth + 1 < len(layers) else LINEAR)
             block, sums = sums, block
         for row in range(outputs):
-            put(out, row, first, block, row)
+            store_row(out, row, first, block, row)
     return out
 
 

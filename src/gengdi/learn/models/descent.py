@@ -20,13 +20,13 @@ MAX_EPOCHS = 25
 MIN_STD = 0.15  # Standardisation must not amplify the one-hot feature of a rare class.
 
 
-def mean_and_spread(features: Matrix) -> tuple[Matrix, Matrix]:
+def mean_and_std(features: Matrix) -> tuple[Matrix, Matrix]:
     """The mean and the standard deviation of each row, as column vectors."""
     std = np.maximum([[row.std()] for row in features], MIN_STD, dtype=np.float32)
     return features.mean(axis=1, keepdims=True), std
 
 
-def cross_entropy_slope(logits: Matrix, labels: NDArray[np.integer]) -> Matrix:
+def cross_entropy_gradient(logits: Matrix, labels: NDArray[np.integer]) -> Matrix:
     """The gradient of the mean cross-entropy with respect to the logits."""
     error = np.exp(log_softmax(logits))
     error[labels, np.arange(len(labels))] -= 1
@@ -34,7 +34,7 @@ def cross_entropy_slope(logits: Matrix, labels: NDArray[np.integer]) -> Matrix:
     return error
 
 
-def descend(
+def train_adamw(
     parameters: Sequence[Matrix],
     decays: Sequence[float],
     gradients: Callable[[NDArray[np.int64]], Sequence[Matrix]],

@@ -3,11 +3,11 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from gengdi.learn.classifier import Matrix, SklearnClassifier
 from gengdi.runtime import threads
+from gengdi.runtime.jit import njit
 from gengdi.runtime.state import stateful
 
 BLOCK = 256

@@ -10,7 +10,12 @@ from numpy.typing import NDArray
 from gengdi.geo.kernels import transposed
 from gengdi.learn.classifier import Matrix
 from gengdi.learn.models.dense import Layer, forward
-from gengdi.learn.models.descent import LEARNING_RATE, cross_entropy_slope, descend, mean_and_spread
+from gengdi.learn.models.descent import (
+    LEARNING_RATE,
+    cross_entropy_gradient,
+    mean_and_std,
+    train_adamw,
+)
 from gengdi.runtime.state import stateful
 
 
@@ -33,7 +38,7 @@ class Perceptron:
     def gradients(self, features: Matrix, labels: NDArray[Any], log_prior: Matrix) -> list[Matrix]:
         """The gradients of the mean cross-entropy, for each layer's weights and then its bias."""
         *inputs, logits = self._activations(features)
-        error = cross_entropy_slope(logits + log_prior, labels)
+        error = cross_entropy_gradient(logits + log_prior, labels)
         gradients: list[Matrix] = []
         for depth in reversed(range(len(self._layers))):
             gradients[:0] = [error @ inputs[depth].T, error.sum(axis=1, keepdims=True)]
@@ -49,11 +54,11 @@ class Perceptron:
             for m, n in pairwise([len(features), *self._hidden, len(log_prior)])
         ]
         self._layers[-1][0][:] *= 0.1
-        mean, std = mean_and_spread(features)
+        mean, std = mean_and_std(features)
         by_cell = transposed(features)
         by_cell -= mean.T
         by_cell /= std.T
-        descend(
+        train_adamw(
             [parameter for layer in self._layers for parameter in layer],
             [self._decay, 0] * len(self._layers),
             lambda batch: self.gradients(

@@ -8,10 +8,10 @@ are cut to 256 levels first, so that one instruction handles the most cells.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from gengdi.learn.classifier import Matrix
+from gengdi.runtime.jit import njit
 from gengdi.runtime.state import stateful
 
 BLOCK = 1024

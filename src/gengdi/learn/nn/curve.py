@@ -4,19 +4,19 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 
-class Point(NamedTuple):
+class CurvePoint(NamedTuple):
     step: int
     seconds: float
-    learned_score: float
+    training_score: float
     """The training score: the mean over the batches since the last point."""
-    watched_score: float
+    validation_score: float
     """The validation score. It is NaN once the validation labels join the training."""
 
 
 @dataclass(frozen=True)
-class Curve:
-    points: list[Point]
-    kept_step: int
+class LearningCurve:
+    points: list[CurvePoint]
+    best_step: int
     """The step of the best checkpoint."""
     resumed_step: int
     device: str

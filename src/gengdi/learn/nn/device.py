@@ -34,7 +34,7 @@ def device_of(network: torch.nn.Module) -> torch.device:
     return next(network.parameters()).device
 
 
-def predicting(network: torch.nn.Module, work: Callable[[Any], T]) -> T:
+def run_inference(network: torch.nn.Module, work: Callable[[Any], T]) -> T:
     """Runs `work` on a copy of the network on the GPU, or on the CPU if its memory runs out."""
     if (device := choose_device()).type != "cpu":
         with _gpu_lock, suppress(torch.OutOfMemoryError):

@@ -20,7 +20,7 @@ class TrainingSize:
     build: Callable[[], Any]
     """Makes the network."""
     channels: int
-    trial_side: int
+    probe_side: int
     batch_pixels: int
     steps: float
     budget_s: float
@@ -45,7 +45,7 @@ def training_warnings(trainings: Iterable[TrainingSize]) -> Iterator[Message]:
 
         if choose_device().type != "cpu":
             return
-        cost = measure_step(training.build, training.channels, training.trial_side)
+        cost = measure_step(training.build, training.channels, training.probe_side)
         needed = cost.parameter_bytes + cost.bytes_per_pixel * training.batch_pixels
         subject = Message("learn.nn.training_step", section=training.section)
         require_memory(run_bytes(0, needed), subject, training.memory_remedy)

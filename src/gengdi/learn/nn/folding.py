@@ -8,7 +8,7 @@ from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 
-def folded(network: nn.Module) -> nn.Module:
+def fold_batch_norm(network: nn.Module) -> nn.Module:
     """A copy in which each batch normalisation is part of the convolution before it."""
     network = copy.deepcopy(network).eval()
     for parent in list(network.modules()):

@@ -20,7 +20,7 @@ from gengdi.core import progress
 from gengdi.core.errors import InputError
 from gengdi.core.messages import Message, Text
 from gengdi.learn.checkpoints import Checkpoints
-from gengdi.learn.nn.curve import Curve, Point
+from gengdi.learn.nn.curve import CurvePoint, LearningCurve
 from gengdi.learn.nn.device import choose_device, device_of, torch_threads, training_dtype
 from gengdi.learn.nn.muon import Muon
 
@@ -37,13 +37,13 @@ class TrainingTask(Protocol):
         """The loss and the score of a random batch. `all_labels` adds the validation labels."""
         ...
 
-    def watch(self, network: nn.Module) -> float:
+    def validation_score(self, network: nn.Module) -> float:
         """The score on the validation labels, from 0 to 1; NaN if there are none."""
         ...
 
 
 @dataclass(frozen=True)
-class Recipe:
+class TrainingConfig:
     """Training ends with whichever of the two budgets is spent first."""
 
     optimizer: str
@@ -76,18 +76,18 @@ class _History:
     step: int = 0
     seconds: float = 0
     points: list[list[float]] = field(default_factory=list)
-    kept_step: int = 0
+    best_step: int = 0
 
 
 class Training:
-    def __init__(self, network: nn.Module, task: TrainingTask, recipe: Recipe) -> None:
-        self._network, self._task, self._recipe = network.train(), task, recipe
+    def __init__(self, network: nn.Module, task: TrainingTask, config: TrainingConfig) -> None:
+        self._network, self._task, self._config = network.train(), task, config
         self.averaged, self.best = (copy.deepcopy(network).eval() for _ in range(2))
         self._pairs = list(zip(_float_tensors(self.averaged), _float_tensors(network), strict=True))
         self._device = device_of(network)
         self._dtype = training_dtype(self._device)
         self._scaler = torch.GradScaler(self._device.type, enabled=self._dtype == torch.float16)
-        self._optimizers, self._history = recipe.optimizers(network), _History()
+        self._optimizers, self._history = config.optimizers(network), _History()
 
     @property
     def _parts(self) -> list[Any]:
@@ -95,12 +95,12 @@ class Training:
 
     @property
     def _spent(self) -> float:
-        history, recipe = self._history, self._recipe
-        return min(max(history.seconds / recipe.seconds, history.step / recipe.steps), 1)
+        history, config = self._history, self._config
+        return min(max(history.seconds / config.seconds, history.step / config.steps), 1)
 
     def _step(self) -> float:
         history = self._history
-        rng = np.random.default_rng([self._recipe.seed, history.step])
+        rng = np.random.default_rng([self._config.seed, history.step])
         with torch.autocast(self._device.type, self._dtype, self._dtype != torch.float32):
             loss, score = self._task.loss(
                 self._network, rng, len(history.points) >= VALIDATED_POINTS
@@ -110,7 +110,7 @@ class Training:
         self._network.zero_grad()
         self._scaler.scale(loss).backward()
         for optimizer in self._optimizers:
-            optimizer.param_groups[0]["lr"] = float(self._recipe.rate(history.step, self._spent))
+            optimizer.param_groups[0]["lr"] = float(self._config.rate(history.step, self._spent))
             self._scaler.step(optimizer)
         self._scaler.update()
         with torch.no_grad():  # The average covers about the last tenth of the steps.
@@ -122,18 +122,18 @@ class Training:
     def _add_point(self, training_score: float) -> None:
         history, validation_score = self._history, np.nan
         if len(history.points) < VALIDATED_POINTS:
-            validation_score = self._task.watch(self.averaged)
+            validation_score = self._task.validation_score(self.averaged)
             if not any(
-                validation_score < point[-1] - self._recipe.noise for point in history.points
+                validation_score < point[-1] - self._config.noise for point in history.points
             ):
                 self.best.load_state_dict(self.averaged.state_dict())
-                history.kept_step = history.step
+                history.best_step = history.step
         history.points.append([history.step, history.seconds, training_score, validation_score])
-        if len(history.points) == VALIDATED_POINTS and history.kept_step < history.step:
+        if len(history.points) == VALIDATED_POINTS and history.best_step < history.step:
             for network in (self._network, self.averaged):
                 network.load_state_dict(self.best.state_dict())
 
-    def run(self, checkpoints: Checkpoints, name: str, label: Text) -> Curve:
+    def run(self, checkpoints: Checkpoints, name: str, label: Text) -> LearningCurve:
         """Afterwards `best` is the network to test, and `averaged` the final one."""
         if state := checkpoints.load(name):
             self._history = _History(**state["history"])
@@ -154,8 +154,8 @@ class Training:
                     parts = [part.state_dict() for part in self._parts]
                     checkpoints.save(name, {"history": vars(history), "parts": parts})
                     saved = time.perf_counter() - start
-        points = [Point(int(step), *rest) for step, *rest in history.points]
-        return Curve(points, history.kept_step, resumed, self._device.type)
+        points = [CurvePoint(int(step), *rest) for step, *rest in history.points]
+        return LearningCurve(points, history.best_step, resumed, self._device.type)
 
 
 class TrainedNetworks(NamedTuple):
@@ -163,13 +163,13 @@ class TrainedNetworks(NamedTuple):
 
     tested: nn.Module
     final: nn.Module
-    curve: Curve
+    curve: LearningCurve
 
 
 def train_network(
     build: Callable[[], nn.Module],
     task: TrainingTask,
-    recipe: Recipe,
+    config: TrainingConfig,
     checkpoints: Checkpoints,
     name: str,
     label: Text,
@@ -178,9 +178,9 @@ def train_network(
 
     def train_on(device: torch.device, label: Text) -> TrainedNetworks:
         with torch.random.fork_rng([]):
-            torch.manual_seed(recipe.seed)
+            torch.default_generator.manual_seed(config.seed)
             network = build()
-        training = Training(network.to(device), task, recipe)
+        training = Training(network.to(device), task, config)
         curve = training.run(checkpoints, name, label)
         return TrainedNetworks(training.best.cpu(), training.averaged.cpu(), curve)
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.geo.grid import identity_of
-from gengdi.geo.summarise import Summary
+from gengdi.geo.summarise import CellSummary
 from gengdi.land.maps import Land
 from gengdi.reserve.data.units import Units
 
@@ -18,7 +18,7 @@ Period = tuple[int, ...]
 class InflowDataset:
     land: Land
     units: Units
-    declared: tuple[Summary, ...]
+    declared: tuple[CellSummary, ...]
     """The indicators that the user declared, as layers or as the columns of a table."""
     min_inflow_ha: float
     persistent: bool

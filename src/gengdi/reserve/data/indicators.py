@@ -15,7 +15,7 @@ from gengdi.core.messages import Message, Text
 from gengdi.geo.grid import extent_on, window_of
 from gengdi.geo.kernels import near_distances_squared, summed_areas, window_counts
 from gengdi.geo.legend import NO_CLASS
-from gengdi.geo.summarise import combine
+from gengdi.geo.summarise import aggregate
 from gengdi.land.drivers import Driver
 from gengdi.land.maps import ClassMap, Land
 from gengdi.learn.classifier import Matrix
@@ -144,7 +144,7 @@ class UnitTile:
         values = self._read(driver.values).astype(np.float64)
         known = ~np.isnan(values)
         if driver.categorical:
-            modes = combine("mode", self._unit, values, known * 1.0, self._size)
+            modes = aggregate("mode", self._unit, values, known * 1.0, self._size)
             return [modes.reshape(self._ring.shape)]
         with np.errstate(invalid="ignore"):
             count = self._sum(known)

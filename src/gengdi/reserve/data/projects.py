@@ -10,24 +10,24 @@ from gengdi.core.arrays import Mask
 from gengdi.core.errors import InputError
 from gengdi.core.notes import Notes
 from gengdi.geo.cell_metrics import CellMetrics
-from gengdi.geo.io.layers import Opened
-from gengdi.geo.masks import chosen_rows
+from gengdi.geo.io.layers import OpenedLayer
+from gengdi.geo.masks import selected_rows
 from gengdi.geo.summarise import covered_shares
 from gengdi.geo.vector import Vector, burn
 from gengdi.land.maps import ClassMap, Land
-from gengdi.land.settings import Projects
+from gengdi.land.settings import ReclamationProjects
 from gengdi.reserve.data.dataset import InflowDataset
 from gengdi.runtime.tiles import Tile
 
 
 def with_projects(
-    dataset: InflowDataset, source: Opened, settings: Projects, notes: Notes
+    dataset: InflowDataset, source: OpenedLayer, settings: ReclamationProjects, notes: Notes
 ) -> InflowDataset:
     """The dataset with the land before and after the projects, and their exact area per unit."""
     land, units, legend = dataset.land, dataset.units, dataset.land.legend
     if not isinstance(source, Vector) or settings.outside:
         raise InputError("reserve.data.not_polygons")
-    polygons = chosen_rows(source, settings)
+    polygons = selected_rows(source, settings)
     polygons.require_polygons()
     if not (shares := covered_shares(polygons, units.grid))[units.mapped].any():
         raise InputError("reserve.data.projects_outside")

@@ -12,13 +12,13 @@ from gengdi.core.messages import Joined, Message
 from gengdi.geo.io.layers import layer_name
 from gengdi.geo.io.raster import Raster
 from gengdi.geo.io.tables.table import Table, read_table
-from gengdi.geo.nodata.undeclared import places_in, without_background
+from gengdi.geo.nodata.undeclared import probe_cells, without_background
 from gengdi.geo.settings import Layer, SummaryLayer
-from gengdi.geo.summarise import Summary, summarise
+from gengdi.geo.summarise import CellSummary, summarise
 from gengdi.land.drivers import driver_name
 from gengdi.land.maps import Land
 from gengdi.land.reader import Reader
-from gengdi.land.sources import matches, same_data
+from gengdi.land.sources import expand_pattern, same_data
 from gengdi.learn.encoding import count_categories, note_merged_categories
 from gengdi.reserve.data.dataset import InflowDataset
 from gengdi.reserve.data.indicators import units_with_inflow
@@ -58,7 +58,7 @@ class DatasetReader:
         outcomes += [settings.inflow] if settings.inflow else []
         for entry in settings.indicators:
             with self._problems.collect("reserve.indicators"):
-                matched = matches(entry, [*outcomes, *self._read.needs.later_layers])
+                matched = expand_pattern(entry, [*outcomes, *self._read.needs.later_layers])
                 if matched is None and any(same_data(entry, layer) for layer in outcomes):
                     name = layer_name(entry, "") or Message("reserve.data.an_indicator")
                     raise InputError("reserve.data.leaking_layer", name=name, year=first)
@@ -126,13 +126,13 @@ class DatasetReader:
             raise InputError("reserve.data.other_precision", geohash=geohash, length=length)
         return length
 
-    def _summaries(self, units: Units) -> Iterator[Summary]:
+    def _summaries(self, units: Units) -> Iterator[CellSummary]:
         for layer in self._layers:
             if not (source := self._read.store.get(layer)):
                 continue
             with self._read.store.reading(layer):
                 if isinstance(source, Raster) and not layer.value:
-                    places = places_in(units.mapped)
+                    places = probe_cells(units.mapped)
                     is_coded = layer.categorical or layer.by == "mode"
                     source = without_background(source, units.grid, places, is_coded, self._notes)
                 name = driver_name(layer, source.name)
@@ -141,7 +141,7 @@ class DatasetReader:
                     self._notes.add("reserve.data.indicator_gaps", name=summary.name, share=gaps)
                 yield summary
 
-    def _declared(self, land: Land, units: Units) -> tuple[Summary, ...]:
+    def _declared(self, land: Land, units: Units) -> tuple[CellSummary, ...]:
         """The layers' summaries and then the table's columns, each under a name of its own."""
         declared = list(self._summaries(units))
         if self._table and (table := self._settings.table):

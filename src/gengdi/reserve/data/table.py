@@ -13,7 +13,7 @@ from gengdi.core.messages import Message, listing
 from gengdi.core.notes import Notes
 from gengdi.core.text import BLANKS, CELL_ERROR, MISSING_CODES, as_label, fold, without_unit
 from gengdi.geo.io.tables.table import Table
-from gengdi.geo.summarise import Summary, looks_numeric
+from gengdi.geo.summarise import CellSummary, looks_numeric
 from gengdi.learn.scores import f1_score
 from gengdi.reserve.data.geohash import ALPHABET, decode
 from gengdi.reserve.data.units import Units
@@ -98,7 +98,7 @@ def _read_column(table: Table, column: int, categorical: bool) -> tuple[Floats, 
 
 def read_indicators(
     table: Table, codes: dict[int, str], settings: CellTable, units: Units, name: str, notes: Notes
-) -> list[Summary]:
+) -> list[CellSummary]:
     assert units.precision
     rows, columns = decode(units.grid, units.precision, list(codes.values()))
     inside = (rows >= 0) & (rows < units.shape[0]) & (columns >= 0) & (columns < units.shape[1])
@@ -120,12 +120,12 @@ def read_indicators(
             if np.isnan(values[units.mapped]).all():
                 notes.add("reserve.data.empty_column", name=name, column=table.headers[column])
             else:
-                indicators.append(Summary(table.headers[column], values, bool(labels), labels))
+                indicators.append(CellSummary(table.headers[column], values, bool(labels), labels))
     problems.raise_any()
     return indicators
 
 
-def refuse_outcomes(columns: Sequence[Summary], gained: Mask, mapped: Mask) -> None:
+def refuse_outcomes(columns: Sequence[CellSummary], gained: Mask, mapped: Mask) -> None:
     """Whatever its name, a column may be the labels of one of the periods."""
     for column in columns:
         known = mapped & ~np.isnan(column.values)

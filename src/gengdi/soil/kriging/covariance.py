@@ -2,9 +2,8 @@
 
 import math
 
-from numba import njit
-
 from gengdi.core.arrays import Floats
+from gengdi.runtime.jit import njit
 
 SPHERICAL, EXPONENTIAL, GAUSSIAN = range(3)
 TAYLOR = tuple(1 / math.factorial(power) for power in range(11, -1, -1))

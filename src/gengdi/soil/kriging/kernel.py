@@ -12,9 +12,9 @@ the ones of the unbiasedness constraint, the node's targets, and padding to whol
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from gengdi.core.arrays import Floats
+from gengdi.runtime.jit import njit
 from gengdi.soil.kriging import quadtree, simd
 from gengdi.soil.kriging.covariance import correlate
 from gengdi.soil.kriging.quadtree import MAX_DEPTH, Indices

@@ -1,10 +1,10 @@
 """A quadtree of the targets, and the search for the neighbours that a node's targets share."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from gengdi.core.arrays import Floats
+from gengdi.runtime.jit import njit
 from gengdi.soil.kriging import simd
 from gengdi.soil.kriging.simd import LANES, U, inlined
 

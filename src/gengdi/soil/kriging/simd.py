@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 
 from gengdi.learn.models.simd import address, instruction, repeated
+from gengdi.runtime.jit import njit
 
 LANES = 8
 VECTOR = ir.VectorType(ir.DoubleType(), LANES)

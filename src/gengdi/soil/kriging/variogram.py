@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from gengdi.core.arrays import Floats
+from gengdi.runtime.jit import njit
 from gengdi.soil.kriging.covariance import correlations
 
 VARIOGRAM_MODELS = ("spherical", "exponential", "gaussian")

@@ -13,11 +13,11 @@ from gengdi.geo.align import aligned
 from gengdi.geo.cell_metrics import CellMetrics
 from gengdi.geo.covariates import cells_with_values, sample_at, with_holes_filled
 from gengdi.geo.crs.gcj02 import is_gcj02
-from gengdi.geo.crs.georeference import commonest_grid
+from gengdi.geo.crs.georeference import most_common_grid
 from gengdi.geo.crs.point_checks import Extent
-from gengdi.geo.crs.projected import ProjectedCRS, choose_plane, map_grid
+from gengdi.geo.crs.projected import ProjectedCRS, choose_projection, map_grid
 from gengdi.geo.grid import Grid, cells_at, crs_of, identity_of, parse_crs, reproject, shape_of
-from gengdi.geo.io.layers import Opened
+from gengdi.geo.io.layers import OpenedLayer
 from gengdi.geo.io.raster import Raster
 from gengdi.geo.masks import read_mask
 from gengdi.geo.nodata.undeclared import without_background
@@ -107,17 +107,22 @@ class StudyAreas:
         if not extents[0].crs and with_crs:
             raise InputError("soil.maps.samples_lack_crs", layer=with_crs[0])
         grids = [layer.grid for layer in layers if isinstance(layer, Raster)]
-        shared = commonest_grid(grids) if grids else None
+        shared = most_common_grid(grids) if grids else None
         preferred = [crs_of(shared)] if shared is not None else []
         stated = None if is_gcj02(settings.crs) else parse_crs(settings.crs)
-        plane, boundary = choose_plane(extents[0], [*preferred, stated]), settings.boundary
+        plane, boundary = choose_projection(extents[0], [*preferred, stated]), settings.boundary
         # A raster's extent, or that of an area to leave out, says nothing of the area to map.
         is_whole = boundary and not boundary.value and not boundary.outside
         outline = extents[1] if is_whole and isinstance(self._boundary, Vector) else None
         return plane, map_grid(plane, extents, shared, settings.resolution, outline, self._notes)
 
     def _as_covariate(
-        self, raster: Opened, layer: Covariate, grid: Grid, metrics: CellMetrics, samples: Samples
+        self,
+        raster: OpenedLayer,
+        layer: Covariate,
+        grid: Grid,
+        metrics: CellMetrics,
+        samples: Samples,
     ) -> LayerCovariate:
         """A vector layer becomes a raster on the map's grid: its field, or the distance to it."""
         name, categorical, points = raster.name, layer.categorical, samples.points

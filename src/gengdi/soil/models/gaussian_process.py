@@ -9,12 +9,12 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from scipy.linalg import lapack
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 
 from gengdi.core.arrays import Floats
+from gengdi.runtime.jit import njit
 from gengdi.soil.kriging.covariance import exp_negative
 from gengdi.soil.kriging.ordinary import Estimate
 from gengdi.soil.kriging.variogram import Variogram

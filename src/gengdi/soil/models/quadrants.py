@@ -1,9 +1,9 @@
 """The four-direction search: the value of the nearest sample in each quadrant around a point."""
 
 import numpy as np
-from numba import njit
 
 from gengdi.core.arrays import Floats
+from gengdi.runtime.jit import njit
 from gengdi.soil.kriging.ordinary import site_ids
 
 

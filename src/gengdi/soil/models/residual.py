@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from gengdi.core.arrays import Floats
-from gengdi.learn.classifier import seeded_copy, set_everywhere
+from gengdi.learn.classifier import seeded_clone, set_nested_parameter
 from gengdi.soil.kriging.ordinary import Estimate
 from gengdi.soil.models.training import Locations, Model, TrainingSet
 
@@ -49,8 +49,8 @@ class RegressorTrend:
 
     def __init__(self, training: TrainingSet, regressor: Any) -> None:
         self._training, self._regressor = training, regressor
-        self._fitted = seeded_copy(regressor, training.seed)
-        set_everywhere(self._fitted, "n_jobs", 1)  # Folds and tiles already fill the threads.
+        self._fitted = seeded_clone(regressor, training.seed)
+        set_nested_parameter(self._fitted, "n_jobs", 1)  # Folds and tiles already fill the threads.
         self._fitted.fit(training.features(training.locations).T, training.values)
 
     def at_samples(self) -> Floats:

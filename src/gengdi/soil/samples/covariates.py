@@ -11,13 +11,13 @@ from gengdi.core.errors import InputError, Problems
 from gengdi.core.notes import Notes
 from gengdi.core.text import BLANKS, fold
 from gengdi.geo.align import TileReader, aligned
-from gengdi.geo.covariates import Sampled, sample_at
+from gengdi.geo.covariates import PointValues, sample_at
 from gengdi.geo.crs.projected import ProjectedCRS
 from gengdi.geo.grid import Grid
 from gengdi.geo.io.raster import Raster
 from gengdi.geo.io.tables.points import PointTable
 from gengdi.geo.terrain import check_heights, slope_degrees
-from gengdi.land.sources import identity, is_part, matches
+from gengdi.land.sources import expand_pattern, is_part, layer_identity
 from gengdi.learn.encoding import count_categories, note_merged_categories
 from gengdi.soil.models.training import Locations
 from gengdi.soil.samples.table import Samples
@@ -34,7 +34,7 @@ class LayerCovariate:
     categorical: bool
     layer: Covariate
     """The entry of the settings that it comes from."""
-    at_samples: Sampled
+    at_samples: PointValues
 
     def values(self, points: PointTable) -> Floats:
         return sample_at(self.raster, points.x, points.y, points.crs).values
@@ -131,7 +131,7 @@ def sort_covariates(
             if points and column is not None:
                 header = points.table.headers[column]
                 columns.setdefault(column, ColumnCovariate(points, header, entry.categorical))
-            elif entry is not settings.elevation and (files := matches(entry)) is not None:
+            elif entry is not settings.elevation and (files := expand_pattern(entry)) is not None:
                 matched += files
             elif not entry.column or entry.path.suffix or entry.path.exists():
                 named.append(entry)
@@ -140,5 +140,5 @@ def sort_covariates(
                 raise InputError("soil.samples.no_such_covariate", name=entry.column, **table)
     layers: dict[object, Covariate] = {}
     for layer in named + [new for new in matched if not any(is_part(new, old) for old in named)]:
-        layers.setdefault(identity(layer), layer)
+        layers.setdefault(layer_identity(layer), layer)
     return list(columns.values()), list(layers.values())

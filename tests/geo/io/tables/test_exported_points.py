@@ -7,7 +7,7 @@ import pandas as pd
 import pyproj
 import shapely
 from affine import Affine
-from made import box, crop_project, refusal, said, scene, shapes, soil_project, soil_samples
+from made import box, crop_project, notes_text, refusal, scene, shapes, soil_project, soil_samples
 from numpy.testing import assert_allclose
 
 import gengdi
@@ -61,7 +61,7 @@ def test_a_failed_formula_is_no_crop(tmp_path):
     labels = pd.DataFrame(
         {"x": 500_000 + 100 * columns, "y": 3_400_000 - 100 * rows, "crop": crops}
     )
-    assert "16 of 192 shapes have no class" in said(
+    assert "16 of 192 shapes have no class" in notes_text(
         gengdi.check(crop_project(tmp_path, labels=labels))
     )
 
@@ -73,4 +73,4 @@ def test_each_point_of_a_multipoint_counts():
     assert_allclose(table[["x", "y"]], SAMPLES[["x", "y"]])
     assert_allclose(table["observed"], SAMPLES.om[:10].repeat(2))
     assert table["row"].tolist() == np.arange(1, 11).repeat(2).tolist()
-    assert "multipoints" in said(inputs)
+    assert "multipoints" in notes_text(inputs)

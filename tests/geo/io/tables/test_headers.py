@@ -6,7 +6,17 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from made import NAMES, box, county, project, refusal, said, shapes, soil_project, soil_samples
+from made import (
+    NAMES,
+    box,
+    county,
+    notes_text,
+    project,
+    refusal,
+    shapes,
+    soil_project,
+    soil_samples,
+)
 from numpy.testing import assert_allclose
 
 import gengdi
@@ -60,7 +70,7 @@ def test_header_rows_are_joined(save, title, header, target):
     assert inputs.soil.first.unit == "g/kg"
     assert inputs.soil.first.grades.thresholds == (6, 10, 20, 30, 40)
     assert inputs.soil.first.samples.table["row"][0] == len(title) + len(header) + 1
-    assert "left out" not in said(inputs)
+    assert "left out" not in notes_text(inputs)
 
 
 @pytest.mark.parametrize(
@@ -85,7 +95,7 @@ def test_a_name_that_fits_two_columns_is_a_question(save, header, names):
 def test_a_first_row_without_coordinates_is_no_header(save, first):
     inputs = gengdi.check(soil_project(save("id|x|y|grade|om", first, *GRADED)))
     assert inputs.soil.first.target == "om"
-    assert "no coordinates and are left out: 2." in said(inputs)
+    assert "no coordinates and are left out: 2." in notes_text(inputs)
 
 
 @pytest.mark.parametrize("title", ["Soil, 2024", "Soil samples", ",,Soil samples,"])
@@ -145,7 +155,7 @@ def test_a_failed_formula_is_an_error_or_a_listed_row(tmp_path, save):
 
     rows = [[0, 500_100, 3_399_900, 3, "#DIV/0!"], *GRADED]
     inputs = gengdi.check(soil_project(save("id|x|y|grade|om", *rows)))
-    assert "no number for om and are left out: 2." in said(inputs)
+    assert "no number for om and are left out: 2." in notes_text(inputs)
 
     keys = project(tmp_path, classes=NAMES, cropland=1)
     codes = gengdi.check(keys | {"reserve": {"geohash": 6}}).reserve.dataset.units

@@ -8,9 +8,9 @@ import pyogrio
 import pytest
 import shapely
 from made import (
+    notes_text,
     raster,
     refusal,
-    said,
     shapes,
     soil_project,
     soil_samples,
@@ -133,8 +133,8 @@ def test_rows_without_a_value_or_a_place_are_listed(tmp_path, keys):
     table.loc[5, ["x", "y"]] = 0
     table.to_csv(tmp_path / "s.csv", index=False)
     inputs = gengdi.check(soil_project(tmp_path / "s.csv", **keys))
-    assert "no number for om and are left out: 2, 3, 4, 5, 21." in said(inputs)
-    assert "no coordinates and are left out: 6, 7." in said(inputs)
+    assert "no number for om and are left out: 2, 3, 4, 5, 21." in notes_text(inputs)
+    assert "no coordinates and are left out: 6, 7." in notes_text(inputs)
     assert_allclose(inputs.soil.first.training.values, SAMPLES.om[6:19])
 
 
@@ -178,7 +178,7 @@ def test_a_row_of_means_is_no_sample(heading):
     table.loc[60] = [heading, *table[["x", "y", "om"]].mean()]
     inputs = gengdi.check(soil_project(table))
     assert_array_equal(inputs.soil.first.samples.locations.x, table.x[:60])
-    assert "62" in said(inputs)
+    assert "62" in notes_text(inputs)
 
 
 def test_workbooks_of_samples(tmp_path):

@@ -37,10 +37,10 @@ class InputEncoder:
     def fit(cls, data: TrainingData) -> Self:
         land, latest = data.land, data.starts[-1]
         step = max(1, round((land.mapped.size / SCALING_CELLS) ** 0.5))
-        thinned = np.s_[::step, ::step]
-        labelled = data.ends[-1][thinned] != NO_CLASS
+        decimated = np.s_[::step, ::step]
+        labelled = data.ends[-1][decimated] != NO_CLASS
         encoder = Encoder(
-            [driver.values[thinned][labelled] for driver in latest.drivers],
+            [driver.values[decimated][labelled] for driver in latest.drivers],
             [driver.categorical for driver in land.drivers],
         )
         classes, with_earlier = len(land.legend), has_earlier_map(land)

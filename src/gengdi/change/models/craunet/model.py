@@ -22,9 +22,9 @@ from gengdi.core.messages import Message
 from gengdi.land.maps import Land
 from gengdi.learn.checkpoints import checkpoint_name
 from gengdi.learn.nn.budget import budget_seconds
-from gengdi.learn.nn.device import apply, predicting, weights_of, with_weights
-from gengdi.learn.nn.folding import channels_last, folded
-from gengdi.learn.nn.loop import Recipe, train_network
+from gengdi.learn.nn.device import apply, run_inference, weights_of, with_weights
+from gengdi.learn.nn.folding import channels_last, fold_batch_norm
+from gengdi.learn.nn.loop import TrainingConfig, train_network
 from gengdi.runtime.state import stateful
 from gengdi.runtime.tiles import Tile
 
@@ -78,25 +78,27 @@ class CraunetModel:
         per_epoch = (settings.tiles_per_epoch or data.transitions.sum() / side**2) / BATCH_SIZE
         steps = per_epoch * epochs if epochs else BASE_STEPS + MAX_EPOCHS * per_epoch
         seconds = data.budget_share * budget_seconds(change.minutes, epochs)
-        recipe = Recipe("muon", LEARNING_RATE, seconds, math.ceil(steps), data.seed, AUC_TOLERANCE)
+        config = TrainingConfig(
+            "muon", LEARNING_RATE, seconds, math.ceil(steps), data.seed, AUC_TOLERANCE
+        )
         variant = settings.width, settings.aspp, settings.attention
         architecture = len(encoder.factors), encoder.classes, *variant
         task = GrowthTask(data, encoder, side, BATCH_SIZE)
-        name = checkpoint_name("change", (encoder.factors, settings, recipe), _rasters(data))
-        training = task, recipe, data.checkpoints, name, Message("change.models.craunet.training")
+        name = checkpoint_name("change", (encoder.factors, settings, config), _rasters(data))
+        training = task, config, data.checkpoints, name, Message("change.models.craunet.training")
         tested, final, _ = train_network(lambda: channels_last(Craunet(*architecture)), *training)
-        contributions = predicting(tested, task.contributions)
-        return cls(folded(final), encoder, side, contributions, architecture)
+        contributions = run_inference(tested, task.contributions)
+        return cls(fold_batch_norm(final), encoder, side, contributions, architecture)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"network": weights_of(self.network)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        network = with_weights(folded(Craunet(*state["architecture"])), state["network"])
+        network = with_weights(fold_batch_norm(Craunet(*state["architecture"])), state["network"])
         vars(self).update(state, network=network)
 
     def _logits(self, inputs: NDArray[np.float32]) -> NDArray[np.float32]:
-        return predicting(self.network, lambda net: apply(net, inputs[None])[0].cpu().numpy())
+        return run_inference(self.network, lambda net: apply(net, inputs[None])[0].cpu().numpy())
 
     def logit_reader(self, land: Land, tile: Tile) -> CellReader:
         side, margin = self.side, round(OVERLAP * self.side)

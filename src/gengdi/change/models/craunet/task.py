@@ -120,7 +120,7 @@ class GrowthTask:
             columns.append(scores.swapaxes(0, 1)[:, batch.targets != NO_CLASS])
         return np.hstack(columns)
 
-    def watch(self, network: nn.Module) -> float:
+    def validation_score(self, network: nn.Module) -> float:
         costs = to_costs(self._log_probabilities(network, self._validation_batches)).T
         return mean_auc(growth_curves(costs, *self._validation_labels))
 

@@ -81,7 +81,7 @@ def is_quality_layer(stem: str) -> bool:
     return bool(_words(QUALITY_LAYERS, stem))
 
 
-def only_count(names: Sequence[str]) -> bool:
+def are_generic(names: Sequence[str]) -> bool:
     """Whether the names just count from 1, as software names bands that it knows nothing of."""
     return [band_number(name) for name in names] == [f"b{n + 1}" for n in range(len(names))]
 
@@ -94,4 +94,4 @@ def sensor_of_bands(names: Sequence[str]) -> Sensor:
     """Recognises Sentinel-2 by B8A, or by B8 as the near infrared of B2 to B4."""
     numbers = set(map(band_number, names))
     by_b8 = {"b2", "b3", "b4", "b8"} <= numbers and ("b5" not in numbers or "b12" in numbers)
-    return MSI if "b8a" in numbers or (by_b8 and not only_count(names)) else {}
+    return MSI if "b8a" in numbers or (by_b8 and not are_generic(names)) else {}

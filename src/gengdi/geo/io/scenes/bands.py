@@ -19,7 +19,7 @@ from gengdi.geo.io.scenes import band_names, sentinel2
 from gengdi.geo.io.scenes.band_files import BandFile, find_band_files, note_missing
 from gengdi.geo.io.scenes.band_names import MSI, band_name, band_number
 from gengdi.geo.io.scenes.jpeg2000 import open_band_file
-from gengdi.geo.io.sheets import mosaicked
+from gengdi.geo.io.sheets import image_mosaic
 from gengdi.geo.resample import resampled, size_ratio
 from gengdi.geo.settings import Layer
 from gengdi.runtime.tiles import Tile
@@ -44,7 +44,7 @@ class Band:
     offset_known: bool = False
     """Whether its product states the offset, even if that is 0."""
     metadata: sentinel2.Metadata | None = None
-    by_default: bool = True
+    is_default: bool = True
     """Whether it is used if `bands` names none."""
     is_slow: bool = False
     """Whether it takes minutes to decode a whole scene of it."""
@@ -65,7 +65,9 @@ def _offsets_in_header(layer: Layer, count: int) -> list[float | None]:
 def _calibrated(bands: list[Band], with_offsets: bool) -> list[Band]:
     """Adds the offsets. A product's 0 is nodata in each band, and must not become -1,000."""
     image = bands[0].image
-    filled = [bool(band.offset or (band.common_name and image.whole_numbers)) for band in bands]
+    filled = [
+        bool(band.offset or (band.common_name and image.is_unsigned_integer)) for band in bands
+    ]
     if not any(filled):
         return bands
     offsets = [band.offset if with_offsets else 0 for band in bands]
@@ -99,7 +101,7 @@ def _band_of(file: BandFile, stored: Band, layer: Layer) -> Band:
     """A file of one band, among others, with what its name and its product tell."""
     stem, image, metadata = file.path.stem, stored.image, file.metadata
     number, sensor = band_number(stem), MSI if file.in_product else band_names.sensor_of_file(stem)
-    is_msi = number in MSI and image.whole_numbers and sensor in ({}, MSI)
+    is_msi = number in MSI and image.is_unsigned_integer and sensor in ({}, MSI)
     if is_msi and not file.in_zip:
         metadata = sentinel2.metadata_of(Path(file.path))
     if is_msi and metadata:
@@ -120,7 +122,7 @@ def _band_of(file: BandFile, stored: Band, layer: Layer) -> Band:
         name=common_name or label,
         common_name=common_name,
         offset_known=stored.offset_known or sensor not in ({}, MSI),
-        by_default=common_name != "pan" and not (file.in_product and label in ATMOSPHERIC_BANDS),
+        is_default=common_name != "pan" and not (file.in_product and label in ATMOSPHERIC_BANDS),
         is_slow=is_slow,
     )
 
@@ -163,7 +165,7 @@ def _joined(sheets: list[list[Band]], name: str) -> list[Band]:
             labels = first
         images.append(replace(image, bands=tuple(labels)))
     known = all(band.offset_known for sheet in sheets for band in sheet)
-    mosaic = mosaicked(images, name)
+    mosaic = image_mosaic(images, name)
     return [replace(band, image=mosaic, offset_known=known) for band in sheets[0]]
 
 
@@ -250,7 +252,7 @@ def image_of(bands: Sequence[Band], name: str) -> Image:
         finest = min(images, key=lambda image: round(size_ratio(image.grid, images[0].grid), 2))
         joined = replace(
             stacked([_onto(image, finest) for image in images], name),
-            whole_numbers=all(image.whole_numbers for image in images),
+            is_unsigned_integer=all(image.is_unsigned_integer for image in images),
             rpc=finest.rpc,
         )
     counts = np.cumsum([0, *(len(image.bands) for image in images)]).tolist()

@@ -56,4 +56,4 @@ def open_band_file(source: str, crs: str | None) -> Image:
             reader = _Reader(source, file.shape, (height, width))
     except RasterioError:
         raise InputError("geo.io.damaged") from None
-    return Image(PurePath(source).name, grid, ("",), reader, whole_numbers=True)
+    return Image(PurePath(source).name, grid, ("",), reader, is_unsigned_integer=True)

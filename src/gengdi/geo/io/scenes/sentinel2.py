@@ -17,8 +17,8 @@ from gengdi.geo.io.scenes.band_names import MSI, band_number
 
 METADATA = re.compile(r".*MTD_(MSI|SAF)L(1C|2A).*\.xml|product[_-]metadata\.xml", re.IGNORECASE)
 OFFSET_TAGS = ("BOA_ADD_OFFSET", "RADIO_ADD_OFFSET")
-PER_REFLECTANCE = 10_000
-ADDED, FIRST_BASELINE = 1000, 4
+QUANTIFICATION_VALUE = 10_000
+BASELINE_OFFSET, FIRST_BASELINE = 1000, 4
 """Since this processing baseline, of January 2022, this offset is added to the stored values."""
 MAX_DEPTH = 5  # GRANULE/<tile>/IMG_DATA/R10m/<file>
 
@@ -67,7 +67,7 @@ def offset_in_tags(tags: Mapping[str, str]) -> float | None:
     try:
         if tag := next((tag for tag in OFFSET_TAGS if tag in tags), None):
             return float(tags[tag])
-        return -ADDED if float(tags["PROCESSING_BASELINE"]) >= FIRST_BASELINE else 0
+        return -BASELINE_OFFSET if float(tags["PROCESSING_BASELINE"]) >= FIRST_BASELINE else 0
     except (KeyError, ValueError):
         return None
 

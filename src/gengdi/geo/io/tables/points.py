@@ -326,14 +326,14 @@ def read_points(
     # A header may say "converted from GCJ-02 to WGS 84".
     if gcj02.TRUE_DATUM.search(words := _gcj02_mentions(points)):
         if not given:
-            raise gcj02.ask_about_gcj02(Message("geo.io.tables.two_systems"))
+            raise gcj02.gcj02_error(Message("geo.io.tables.two_systems"))
     elif words:
         if given and given.is_geographic:
             raise InputError("geo.io.tables.gcj02_contradicted", crs=given.name)
         return _from_gcj02(points)
     fields = () if points.axes else points.table.headers
-    if not given and (sign := gcj02.sign_of_gcj02(layer.path, fields)):
-        raise gcj02.ask_about_gcj02(sign)
+    if not given and (sign := gcj02.gcj02_indication(layer.path, fields)):
+        raise gcj02.gcj02_error(sign)
     if like and like.was_gcj02 and not given:
-        raise gcj02.ask_about_gcj02(Message("geo.io.tables.like_gcj02", name=like.name))
+        raise gcj02.gcj02_error(Message("geo.io.tables.like_gcj02", name=like.name))
     return points

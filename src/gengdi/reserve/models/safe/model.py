@@ -32,11 +32,11 @@ class SafePredictor:
         vars(self).update(network=network.eval(), columns=state["columns"])
 
     def decision_function(self, units: UnitFeatures, selected: Mask, prior: Logits) -> Logits:
-        from gengdi.learn.nn.device import predicting
+        from gengdi.learn.nn.device import run_inference
         from gengdi.reserve.models.safe.prediction import UnitGrid, predict
 
         grid = UnitGrid(units, self.columns)
-        return predicting(self.network, lambda network: predict(network, grid, selected))
+        return run_inference(self.network, lambda network: predict(network, grid, selected))
 
 
 def _learner(name: str, architecture: Architecture, settings: ReserveSettings) -> Learner:

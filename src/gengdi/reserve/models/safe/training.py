@@ -11,7 +11,7 @@ from gengdi.core.messages import Message
 from gengdi.learn.checkpoints import checkpoint_name
 from gengdi.learn.nn.budget import budget_seconds
 from gengdi.learn.nn.device import device_of
-from gengdi.learn.nn.loop import Recipe, train_network
+from gengdi.learn.nn.loop import TrainingConfig, train_network
 from gengdi.learn.scores import average_precision
 from gengdi.reserve.models.base import TrainingSet
 from gengdi.reserve.models.safe.architecture import Architecture
@@ -65,7 +65,7 @@ class _TrainingTask:
                 loss = loss + CONTRASTIVE_WEIGHT * contrastive_loss(features, gained, anchor)
         return loss, math.nan
 
-    def watch(self, network: nn.Module) -> float:
+    def validation_score(self, network: nn.Module) -> float:
         data, validation = self._data, self._validation
         if not data.gained[validation].any():
             return math.nan
@@ -78,17 +78,17 @@ def train_safe(
 ) -> tuple[nn.Module, nn.Module, InputColumns]:
     """The holdout network, the final network, and the encoding of their inputs."""
     rows = np.flatnonzero(data.training)
-    thinned = rows[:: len(rows) // 100_000 + 1]
-    columns = InputColumns.fit(data.units.features[:, thinned], data.factors)
+    decimated = rows[:: len(rows) // 100_000 + 1]
+    columns = InputColumns.fit(data.units.features[:, decimated], data.factors)
     task = _TrainingTask(data, UnitGrid(data.units, columns), architecture)
     per_epoch = len(rows) / task.count / task.side**2
     steps = per_epoch * epochs if epochs else max(MIN_STEPS, MAX_EPOCHS * per_epoch)
     seconds = data.budget.share * budget_seconds(minutes, epochs)
-    recipe = Recipe("muon", LEARNING_RATE, seconds, math.ceil(steps), data.seed, AP_NOISE)
+    config = TrainingConfig("muon", LEARNING_RATE, seconds, math.ceil(steps), data.seed, AP_NOISE)
     arrays = *data.units, data.gained, data.training, data.validation
-    name = checkpoint_name("reserve", (data.factors, architecture, recipe), arrays)
+    name = checkpoint_name("reserve", (data.factors, architecture, config), arrays)
     checkpoints, label = data.budget.checkpoints, Message("reserve.training", model="SAFE")
     holdout, final, _ = train_network(
-        lambda: Safe(*columns.sizes, architecture), task, recipe, checkpoints, name, label
+        lambda: Safe(*columns.sizes, architecture), task, config, checkpoints, name, label
     )
     return holdout, final, columns
