@@ -10,8 +10,8 @@ from string import Formatter
 import pytest
 
 import gengdi
-from gengdi.core.errors import InputError, about
-from gengdi.core.messages import KEY, Message, catalogue, listing
+from gengdi.core import InputError, Message, about, listing
+from gengdi.core.messages import KEY, catalogue
 
 ROOT = Path(gengdi.__file__).parent
 PACKAGES = sorted(

@@ -9,14 +9,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
+from gengdi.core import InputError, Text
 from gengdi.core.commands import Command, Tools
-from gengdi.core.errors import InputError
-from gengdi.core.messages import Text
 from gengdi.core.settings import Settings
 from gengdi.land.settings import CommonSettings
 
 if TYPE_CHECKING:
-    from gengdi.core.notes import Notes
+    from gengdi.core import Notes
     from gengdi.geo.settings import Layer
     from gengdi.land.exchange import Exchange
     from gengdi.land.reader import Reader

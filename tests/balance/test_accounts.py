@@ -31,7 +31,7 @@ from gengdi.balance.overlays import CropOverlay, SoilOverlay
 from gengdi.balance.pipeline import UpstreamResults, compute_balance
 from gengdi.balance.settings import BalanceSettings
 from gengdi.balance.sheets import BalanceSheets
-from gengdi.core.messages import translate
+from gengdi.core import translate
 from gengdi.geo.cell_metrics import CellMetrics
 from gengdi.geo.grid import Grid, parse_crs
 from gengdi.geo.legend import Legend

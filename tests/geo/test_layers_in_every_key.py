@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from saved import RASTERS, VECTORS, tiff
 
 import gengdi
-from gengdi.core.notes import Notes
+from gengdi.core import Notes
 from gengdi.geo.align import aligned
 from gengdi.geo.grid import Grid, parse_crs
 from gengdi.geo.io.image import open_image

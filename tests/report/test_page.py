@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from made import CRS, TRANSFORM
 
-from gengdi.core.messages import Message, listing
+from gengdi.core import Message, listing
 from gengdi.geo.cell_metrics import CellMetrics
 from gengdi.geo.grid import Grid, parse_crs
 from gengdi.report import blocks

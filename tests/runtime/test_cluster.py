@@ -23,8 +23,7 @@ from made import (
 
 import gengdi
 from gengdi.cli import main
-from gengdi.core import progress
-from gengdi.core.errors import InputError
+from gengdi.core import InputError, progress
 from gengdi.runtime import cluster, serialize, tiles
 
 

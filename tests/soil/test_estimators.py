@@ -19,7 +19,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import check_estimator
 
 import gengdi
-from gengdi.core.errors import InputError
+from gengdi.core import InputError
 from gengdi.runtime import threads
 from gengdi.soil import OrdinaryKriging, SoilRegressor, estimators
 from gengdi.soil.kriging import ordinary

@@ -9,10 +9,8 @@ from gengdi.balance.accounts import AccountParameters
 from gengdi.balance.ledger import Ledger
 from gengdi.balance.settings import BalanceSettings
 from gengdi.balance.zone_values import HEADERS, NAME_COLUMN, from_settings, from_table
+from gengdi.core import InputError, Message, Notes, listing
 from gengdi.core.arrays import Floats, Mask
-from gengdi.core.errors import InputError
-from gengdi.core.messages import Message, listing
-from gengdi.core.notes import Notes
 from gengdi.geo.align import READ_SHAPE, aligned
 from gengdi.geo.grid import Grid
 from gengdi.geo.io.layers import OpenedLayer, layer_name

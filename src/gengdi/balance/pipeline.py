@@ -18,9 +18,8 @@ from gengdi.balance.result import PERIOD_KEYS, SCENARIO_KEYS, BalanceResult, Sel
 from gengdi.balance.sites import find_sites
 from gengdi.balance.totals import total
 from gengdi.balance.transfers import centres_km, match_gaps, new_land_ha
-from gengdi.core import progress
+from gengdi.core import Message, progress
 from gengdi.core.arrays import Floats, Mask
-from gengdi.core.messages import Message
 from gengdi.geo.grid import Grid
 from gengdi.land.exchange import Forecast, MappedCrops, MappedSoil, ReserveScores, ScenarioForecast
 from gengdi.land.maps import ClassMap, mask_classes

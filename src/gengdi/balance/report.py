@@ -10,7 +10,7 @@ from gengdi.balance.inputs import BalancePlan
 from gengdi.balance.margins import interval_columns
 from gengdi.balance.result import BalanceResult
 from gengdi.balance.sheets import BalanceSheets, Column, Record, Sheet, verdict_title
-from gengdi.core.messages import Message, Text, listing, sentences
+from gengdi.core import Message, Text, listing, sentences
 from gengdi.report.blocks import (
     Block,
     Bullets,

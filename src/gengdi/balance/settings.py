@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from gengdi.core.errors import InputError
+from gengdi.core import InputError
 from gengdi.core.settings import OneOrMore
 from gengdi.geo.settings import AreaLayer, Layer
 from gengdi.land.screen.settings import ScreenSettings

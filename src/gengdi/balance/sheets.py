@@ -14,7 +14,7 @@ from gengdi.balance.backtest import FORECASTS, PARTS
 from gengdi.balance.ledger import FULL_COVERAGE
 from gengdi.balance.margins import SIDES, interval_columns
 from gengdi.balance.result import PERIOD_KEYS, SCENARIO_KEYS, BalanceResult
-from gengdi.core.messages import NONE, Message, Text, listing
+from gengdi.core import NONE, Message, Text, listing
 from gengdi.report.numbers import PER_HECTARE, decimals_for, number
 
 MAX_CLASSES = 10

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from gengdi.balance.settings import BalanceSettings
+from gengdi.core import InputError
 from gengdi.core.commands import Command
-from gengdi.core.errors import InputError
 from gengdi.land.arguments import MAPS
 from gengdi.land.screen.settings import ScreenSettings
 from gengdi.land.settings import CommonSettings

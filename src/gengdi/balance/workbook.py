@@ -13,7 +13,7 @@ import xlsxwriter
 from gengdi.balance.answer import Answer, backtest_paragraph
 from gengdi.balance.result import BalanceResult
 from gengdi.balance.sheets import BalanceSheets, Column, Record, Sheet
-from gengdi.core.messages import Message, Text, listing, sentences, translate
+from gengdi.core import Message, Text, listing, sentences, translate
 from gengdi.geo.io.tables.table import MAX_SHEET_ROWS
 from gengdi.land.settings import CommonSettings
 from gengdi.report.land_maps import scenario_name

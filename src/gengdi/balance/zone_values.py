@@ -6,10 +6,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from gengdi.balance.settings import EVERY_ZONE, BalanceSettings
+from gengdi.core import InputError, Message, Notes, listing
 from gengdi.core.arrays import Floats
-from gengdi.core.errors import InputError
-from gengdi.core.messages import Message, listing
-from gengdi.core.notes import Notes
 from gengdi.core.text import BLANKS, as_label, fold
 from gengdi.geo.io.tables.table import Table
 from gengdi.geo.io.tables.zone_table import ZONE_COLUMN, is_total, zone_named

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from gengdi.core import Notes
 from gengdi.core.commands import parse_value
-from gengdi.core.notes import Notes
 from gengdi.report.blocks import Block, Paragraph
 from gengdi.report.terminal import note_blocks
 

@@ -3,8 +3,7 @@
 from typing import Any
 
 from gengdi.change.validation.baselines import Comparison, compare_with_baselines
-from gengdi.core.errors import InputError, Problems
-from gengdi.core.notes import Notes
+from gengdi.core import InputError, Notes, Problems
 from gengdi.core.validation import validate
 from gengdi.land.layer_store import LayerStore
 from gengdi.land.read_maps import read_land

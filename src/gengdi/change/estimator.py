@@ -27,9 +27,7 @@ from gengdi.change.validation.held_out import (
     budget_share,
     held_out_test,
 )
-from gengdi.core.errors import InputError, Problems
-from gengdi.core.messages import listing
-from gengdi.core.notes import Notes
+from gengdi.core import InputError, Notes, Problems, listing
 from gengdi.core.validation import validate
 from gengdi.geo.zones import Zones
 from gengdi.land.arguments import driver_list

@@ -17,8 +17,7 @@ from gengdi.change.suitability.costs import given_costs, stored_probabilities
 from gengdi.change.suitability.interface import ModelSpec
 from gengdi.change.validation.backtest import DemandMethod, obstacle_to_backtest
 from gengdi.change.validation.held_out import Validation, ValidationSetup, held_out_test
-from gengdi.core.messages import Message
-from gengdi.core.notes import Notes
+from gengdi.core import Message, Notes
 from gengdi.geo.zones import Zones
 from gengdi.land.exchange import Forecast, ForecastAssumptions, ScenarioForecast
 from gengdi.land.flows.projection import Projection

@@ -14,7 +14,7 @@ from gengdi.change.validation.agreement import OUTCOME_COLOURS, Outcome
 from gengdi.change.validation.baselines import Comparison
 from gengdi.change.validation.held_out import Validation
 from gengdi.change.validation.roc import ROC_POINTS
-from gengdi.core.messages import Message, Text, listing, sentences
+from gengdi.core import Message, Text, listing, sentences
 from gengdi.geo.colours import class_colours
 from gengdi.report.blocks import (
     Bars,

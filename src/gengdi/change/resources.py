@@ -6,7 +6,7 @@ from math import prod
 from gengdi.change.models import NETWORKS
 from gengdi.change.scenarios.scenario import Scenario
 from gengdi.change.validation.held_out import budget_share
-from gengdi.core.messages import Message
+from gengdi.core import Message
 from gengdi.land.maps import Land
 from gengdi.learn.nn.budget import budget_seconds
 from gengdi.learn.nn.estimate import TrainingSize

@@ -15,8 +15,7 @@ from gengdi.change.suitability.interface import SuitabilityModel
 from gengdi.change.validation.held_out import Validation
 from gengdi.change.validation.landscape import landscape_table
 from gengdi.change.validation.roc import ROC_POINTS
-from gengdi.core.errors import InputError
-from gengdi.core.messages import listing
+from gengdi.core import InputError, listing
 from gengdi.geo.io.write import to_data_array, with_codes
 from gengdi.land.maps import ClassMap, Land
 from gengdi.land.settings import BASELINE

@@ -16,8 +16,7 @@ from pydantic import (
 
 from gengdi.change.models import MODELS, NETWORKS
 from gengdi.change.models.settings import CraunetSettings, MsvmSettings
-from gengdi.core.errors import InputError, about
-from gengdi.core.messages import Message, listing
+from gengdi.core import InputError, Message, about, listing
 from gengdi.core.settings import (
     Classes,
     Described,

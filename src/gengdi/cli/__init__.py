@@ -11,8 +11,7 @@ from traceback import walk_stack
 from types import FrameType
 from typing import NoReturn
 
-from gengdi.core.errors import InputError
-from gengdi.core.messages import Message
+from gengdi.core import InputError, Message
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 # PyTorch, LightGBM and GDAL report a failed allocation with exceptions of their own.

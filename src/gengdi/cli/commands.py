@@ -10,8 +10,8 @@ from cyclopts import App, Parameter
 import gengdi
 from gengdi.cli import console
 from gengdi.cli.flags import Fresh, Scheduler, Threads, step_command
+from gengdi.core import Message
 from gengdi.core.commands import Command, FileCommand
-from gengdi.core.messages import Message
 from gengdi.land.settings import GeneralSettings, LandSettings
 from gengdi.report.blocks import Block, Paragraph
 from gengdi.workflow.project import PROJECT_FILE, ProjectLike, project_path

@@ -7,8 +7,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from gengdi.core import progress
-from gengdi.core.messages import Message, Text
+from gengdi.core import Message, Text, progress
 from gengdi.report import blocks
 
 

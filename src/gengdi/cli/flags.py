@@ -8,8 +8,8 @@ from typing import Annotated, Any, get_args, get_origin
 from cyclopts import Parameter
 from pydantic.fields import FieldInfo
 
+from gengdi.core import InputError
 from gengdi.core.commands import Argument, parse_value
-from gengdi.core.errors import InputError
 from gengdi.core.settings import Alias, Settings
 from gengdi.workflow.project import load_project
 

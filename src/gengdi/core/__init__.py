@@ -1,1 +1,19 @@
 """Errors, messages, notes, progress and the base of all settings."""
+
+from gengdi.core.errors import InputError, Problems, about, located
+from gengdi.core.messages import NONE, Joined, Message, Notes, Text, listing, sentences, translate
+
+__all__ = [
+    "NONE",
+    "InputError",
+    "Joined",
+    "Message",
+    "Notes",
+    "Problems",
+    "Text",
+    "about",
+    "listing",
+    "located",
+    "sentences",
+    "translate",
+]

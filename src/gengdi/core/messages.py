@@ -106,3 +106,11 @@ def listing(items: Iterable[object], limit: int | None = 12) -> Message:
 
 NONE = Message("core.none")
 """For an empty list: `listing(names) or NONE`."""
+
+
+class Notes(list[Message]):
+    """What gengdi did to an input or assumed about it, each once."""
+
+    def add(self, key: str | Message, /, **values: Any) -> None:
+        if (note := as_message(key, values)) not in self:
+            self.append(note)

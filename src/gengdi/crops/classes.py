@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.core.errors import InputError
-from gengdi.core.messages import listing
+from gengdi.core import InputError, listing
 from gengdi.core.text import fold
 from gengdi.geo.cell_metrics import CellMetrics
 from gengdi.geo.grid import Grid, shape_of

@@ -8,10 +8,7 @@ from typing import Any, Self
 import numpy as np
 from pydantic import Field
 
-from gengdi.core import progress
-from gengdi.core.errors import InputError, about
-from gengdi.core.messages import Message
-from gengdi.core.notes import Notes
+from gengdi.core import InputError, Message, Notes, about, progress
 from gengdi.core.settings import Settings
 from gengdi.core.validation import validate
 from gengdi.crops.classes import CropMap

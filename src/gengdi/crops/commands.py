@@ -3,9 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from gengdi.core import Message, Notes, sentences
 from gengdi.core.commands import Argument, FileCommand, Tools, one_layer, parse_value
-from gengdi.core.messages import Message, sentences
-from gengdi.core.notes import Notes
 from gengdi.crops.prepare.settings import PrepareSettings
 from gengdi.report.blocks import Block, Paragraph, Table
 from gengdi.report.terminal import note_blocks

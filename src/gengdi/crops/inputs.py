@@ -7,8 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gengdi.core.errors import InputError
-from gengdi.core.notes import Notes
+from gengdi.core import InputError, Notes
 from gengdi.core.text import fold
 from gengdi.crops.areas.coverage import StudyArea, estimate_unmapped, study_area
 from gengdi.crops.areas.reference import Reference, read_reference

@@ -1,6 +1,6 @@
 """The crops step's run: train and test the classifier, map the image, and count the areas."""
 
-from gengdi.core.notes import Notes
+from gengdi.core import Notes
 from gengdi.crops.areas.tables import measure_areas
 from gengdi.crops.classifier import CropClassifier
 from gengdi.crops.mapping.scoring import held_out_test

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from gengdi.core.messages import Message
+from gengdi.core import Message
 from gengdi.crops.areas.coverage import StudyArea
 from gengdi.crops.areas.reference import Reference
 from gengdi.crops.mapping.scoring import TestLabels

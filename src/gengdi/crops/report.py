@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gengdi.core.messages import NONE, Message, Text, listing, sentences
+from gengdi.core import NONE, Message, Text, listing, sentences
 from gengdi.crops.areas.tables import Areas
 from gengdi.crops.plan import CropPlan
 from gengdi.crops.result import CropResult

@@ -6,8 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
-from gengdi.core.errors import InputError
-from gengdi.core.messages import Message, listing
+from gengdi.core import InputError, Message, listing
 from gengdi.core.settings import (
     Described,
     OneOrMore,

@@ -11,10 +11,8 @@ import rasterio.warp
 from numpy.typing import NDArray
 from rasterio.enums import Resampling
 
+from gengdi.core import InputError, Message, Notes
 from gengdi.core.arrays import Floats
-from gengdi.core.errors import InputError
-from gengdi.core.messages import Message
-from gengdi.core.notes import Notes
 from gengdi.geo.grid import Grid, crs_of, extent_on, same_grid, shape_of, to_grid, window_of
 from gengdi.geo.io.raster import Raster
 from gengdi.runtime.tiles import Tile, map_tiles

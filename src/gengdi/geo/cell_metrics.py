@@ -4,8 +4,8 @@ import numpy as np
 import pyproj
 from scipy.ndimage import map_coordinates
 
+from gengdi.core import InputError
 from gengdi.core.arrays import Floats
-from gengdi.core.errors import InputError
 from gengdi.geo.grid import LONGITUDE_LATITUDE, Grid, crs_of, is_georeferenced, shape_of, to_map
 from gengdi.runtime.tiles import Shape, Tile
 

@@ -7,8 +7,8 @@ import pandas as pd
 import pyproj
 from scipy import ndimage
 
+from gengdi.core import Message
 from gengdi.core.arrays import Floats, Mask
-from gengdi.core.messages import Message
 from gengdi.geo.align import READ_SHAPE, TileReader
 from gengdi.geo.grid import cells_at
 from gengdi.geo.io.raster import Raster

@@ -5,8 +5,8 @@ import pyproj
 import shapely
 from numpy.typing import ArrayLike, NDArray
 
+from gengdi.core import InputError
 from gengdi.core.arrays import Floats, Mask
-from gengdi.core.errors import InputError
 from gengdi.geo.cell_metrics import CellMetrics, Lattice
 from gengdi.geo.grid import LONGITUDE_LATITUDE, Grid, to_map
 from gengdi.geo.kernels import distance_transform

@@ -10,8 +10,8 @@ from affine import Affine
 from numpy.typing import ArrayLike
 from odc.geo.geobox import GeoBox as Grid
 
+from gengdi.core import InputError
 from gengdi.core.arrays import Floats
-from gengdi.core.errors import InputError
 from gengdi.geo.crs.gcj02 import is_bd09, is_gcj02
 from gengdi.runtime.tiles import Tile
 

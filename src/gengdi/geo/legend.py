@@ -7,9 +7,8 @@ from typing import SupportsIndex
 
 import numpy as np
 
+from gengdi.core import InputError, listing
 from gengdi.core.arrays import Mask
-from gengdi.core.errors import InputError
-from gengdi.core.messages import listing
 from gengdi.core.text import fold
 
 NO_CLASS = 255

@@ -10,10 +10,8 @@ import pandas as pd
 from affine import Affine
 from numpy.typing import NDArray
 
+from gengdi.core import InputError, Message, Notes, listing
 from gengdi.core.arrays import Mask
-from gengdi.core.errors import InputError
-from gengdi.core.messages import Message, listing
-from gengdi.core.notes import Notes
 from gengdi.core.text import fold
 from gengdi.geo.align import READ_SHAPE, aligned
 from gengdi.geo.grid import Grid, extent_on, shape_of, window_of

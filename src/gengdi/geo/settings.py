@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from gengdi.core.errors import InputError
+from gengdi.core import InputError
 from gengdi.core.settings import Code, OneOrMore, Settings, Sources, lower_case
 
 Statistic = Literal["sum", "mean", "mode", "share", "distance"]

@@ -8,9 +8,8 @@ import pandas as pd
 import shapely
 from numpy.typing import NDArray
 
+from gengdi.core import InputError, Message, listing
 from gengdi.core.arrays import Floats, Mask
-from gengdi.core.errors import InputError
-from gengdi.core.messages import Message, listing
 from gengdi.core.text import as_label
 from gengdi.geo.align import source_cells_per_cell
 from gengdi.geo.cell_metrics import CellMetrics

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from gengdi.core import InputError
 from gengdi.core.arrays import Floats
-from gengdi.core.errors import InputError
 from gengdi.geo.cell_metrics import CellMetrics
 from gengdi.geo.io.raster import Raster
 from gengdi.runtime.tiles import Tile

@@ -12,9 +12,8 @@ import rasterio.features
 import shapely
 from numpy.typing import NDArray
 
+from gengdi.core import NONE, InputError, listing
 from gengdi.core.arrays import Mask
-from gengdi.core.errors import InputError
-from gengdi.core.messages import NONE, listing
 from gengdi.core.text import BLANKS, MISSING_CODES, as_label, fold
 from gengdi.geo.grid import Grid, bounds_in, crs_of, shape_of, window_of
 from gengdi.runtime.tiles import Tile

@@ -10,10 +10,8 @@ import pandas as pd
 import shapely
 from numpy.typing import NDArray
 
+from gengdi.core import InputError, Notes, listing
 from gengdi.core.arrays import Floats, Mask
-from gengdi.core.errors import InputError
-from gengdi.core.messages import listing
-from gengdi.core.notes import Notes
 from gengdi.core.text import fold
 from gengdi.geo.align import read_codes
 from gengdi.geo.cell_metrics import CellMetrics

@@ -10,8 +10,7 @@ import pyproj
 import shapely
 from numpy.typing import NDArray
 
-from gengdi.core.errors import InputError
-from gengdi.core.notes import Notes
+from gengdi.core import InputError, Notes
 from gengdi.geo.align import aligned, as_raster
 from gengdi.geo.cell_metrics import M2_PER_HA
 from gengdi.geo.grid import Grid, crs_of, extent_on, overview_of, shape_of, window_of

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from gengdi.core import InputError
 from gengdi.core.commands import Argument, one_layer
-from gengdi.core.errors import InputError
 
 
 def _maps_by_year(words: list[str]) -> dict[int, Any]:

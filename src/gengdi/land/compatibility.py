@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gengdi.core.errors import InputError
-from gengdi.core.messages import NONE, Message, Text, listing
+from gengdi.core import NONE, InputError, Message, Text, listing
 from gengdi.land.drivers import kind_title
 from gengdi.land.maps import Land
 

@@ -4,9 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 
-from gengdi.core.errors import InputError, Problems
-from gengdi.core.messages import Message
-from gengdi.core.notes import Notes
+from gengdi.core import InputError, Message, Notes, Problems
 from gengdi.core.text import fold
 from gengdi.geo.io.layers import layer_name
 from gengdi.geo.io.raster import Raster

@@ -10,10 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gengdi.core import InputError, Message, Notes, listing
 from gengdi.core.arrays import Floats, Mask
-from gengdi.core.errors import InputError
-from gengdi.core.messages import Message, listing
-from gengdi.core.notes import Notes
 from gengdi.core.text import as_label, fold
 from gengdi.geo.align import READ_SHAPE, TileReader, aligned
 from gengdi.geo.cell_metrics import CellMetrics

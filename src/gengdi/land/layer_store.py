@@ -4,9 +4,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from gengdi.core import Notes, Problems
 from gengdi.core.arrays import Mask
-from gengdi.core.errors import Problems
-from gengdi.core.notes import Notes
 from gengdi.geo.crs.georeference import Georeferencer
 from gengdi.geo.io.layers import OpenedLayer, files_of, layer_name, layer_title, open_layer
 from gengdi.geo.io.tables.points import PointTable

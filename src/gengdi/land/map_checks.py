@@ -5,8 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from gengdi.core.errors import InputError, Problems
-from gengdi.core.messages import Message, listing
+from gengdi.core import InputError, Message, Problems, listing
 from gengdi.geo.nodata.background import number_of, unnamed_code_error
 from gengdi.land.maps import Land
 from gengdi.land.settings import LandSettings

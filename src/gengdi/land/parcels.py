@@ -8,10 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gengdi.core import InputError, Message, Notes, Text, listing
 from gengdi.core.arrays import Mask
-from gengdi.core.errors import InputError
-from gengdi.core.messages import Message, Text, listing
-from gengdi.core.notes import Notes
 from gengdi.core.text import BLANKS, fold
 from gengdi.geo.grid import Grid
 from gengdi.geo.vector import Vector, burn_values

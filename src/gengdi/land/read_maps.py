@@ -8,9 +8,7 @@ from fnmatch import fnmatchcase
 import numpy as np
 import pandas as pd
 
-from gengdi.core.errors import InputError, Problems, about, located
-from gengdi.core.messages import listing
-from gengdi.core.notes import Notes
+from gengdi.core import InputError, Notes, Problems, about, listing, located
 from gengdi.core.text import fold
 from gengdi.geo.align import CategoricalLayer, read_codes
 from gengdi.geo.cell_metrics import CellMetrics

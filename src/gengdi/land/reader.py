@@ -6,10 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from gengdi.core import Notes, Problems, listing
 from gengdi.core.arrays import Floats
-from gengdi.core.errors import Problems
-from gengdi.core.messages import listing
-from gengdi.core.notes import Notes
 from gengdi.geo.io.tables.points import PointTable
 from gengdi.geo.settings import Layer
 from gengdi.geo.zones import NO_ZONE, Zones, one_zone, read_zones

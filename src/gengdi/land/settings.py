@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from gengdi.core.errors import InputError
+from gengdi.core import InputError
 from gengdi.core.settings import Classes, Code, OneOrMore, Settings, lower_case
 from gengdi.geo.settings import AreaLayer, DriverLayer, Layer, ZoneLayer
 

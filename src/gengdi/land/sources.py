@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from gengdi.core.errors import InputError
+from gengdi.core import InputError
 from gengdi.core.text import fold
 from gengdi.geo.io.layers import L, are_sheets, expand, files_of
 from gengdi.geo.settings import Layer

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.core.notes import Notes
+from gengdi.core import Notes
 from gengdi.runtime.state import stateful
 
 MAX_CATEGORIES = 16

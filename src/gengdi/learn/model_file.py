@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.core.errors import InputError
+from gengdi.core import InputError
 from gengdi.learn.migration import from_format_1
 from gengdi.runtime.codec import UnstorableError, decode, encode
 from gengdi.runtime.state import KINDS, State, kind_of

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
-from gengdi.core.messages import Text
+from gengdi.core import Text
 
 if TYPE_CHECKING:
     from gengdi.report.charts import Chart

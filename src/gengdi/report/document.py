@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from gengdi.core.messages import Message, Text
+from gengdi.core import Message, Text
 from gengdi.report.blocks import Block, Bullets, Details, Paragraph, Section
 from gengdi.report.scores import Score, score_table
 

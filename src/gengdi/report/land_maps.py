@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gengdi.core.messages import Message, Text
+from gengdi.core import Message, Text
 from gengdi.geo.colours import class_colours
 from gengdi.geo.zones import Zones
 from gengdi.land.maps import ClassMap, Land

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from scipy.ndimage import distance_transform_edt, find_objects
 
-from gengdi.core.messages import Message, Text
+from gengdi.core import Message, Text
 from gengdi.geo.cell_metrics import CellMetrics
 from gengdi.geo.grid import Grid, cells_at
 from gengdi.geo.outlines import trace

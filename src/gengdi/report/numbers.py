@@ -2,7 +2,7 @@
 
 import math
 
-from gengdi.core.messages import Message
+from gengdi.core import Message
 
 PER_HECTARE = {"ha": 1, "km2": 0.01, "mu": 15}
 

@@ -4,7 +4,7 @@ from functools import partial
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from gengdi.core.messages import Message, translate
+from gengdi.core import Message, translate
 from gengdi.report.blocks import Map, View, cells_of, walk
 from gengdi.report.document import Document
 from gengdi.report.land_maps import scenario_name

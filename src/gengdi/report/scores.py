@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from gengdi.core.messages import Message, Text, listing, sentences
+from gengdi.core import Message, Text, listing, sentences
 from gengdi.report.blocks import Cell, Row, Table
 from gengdi.report.numbers import number
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from gengdi.core.messages import Message, listing
+from gengdi.core import Message, listing
 from gengdi.report.blocks import Block, Paragraph
 
 

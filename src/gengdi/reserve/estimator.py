@@ -9,9 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import pandas as pd
 from pydantic import Field
 
-from gengdi.core.errors import InputError
-from gengdi.core.messages import listing
-from gengdi.core.notes import Notes
+from gengdi.core import InputError, Notes, listing
 from gengdi.core.validation import validate
 from gengdi.geo.zones import one_zone
 from gengdi.land.arguments import driver_list

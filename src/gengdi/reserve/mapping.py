@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.core.messages import Message
+from gengdi.core import Message
 from gengdi.learn.importance import as_shares
 from gengdi.reserve.data.dataset import InflowDataset
 from gengdi.reserve.data.indicators import UnitTile, layer_factors, map_unit_tiles

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from gengdi.core.messages import Message
+from gengdi.core import Message
 from gengdi.geo.zones import Zones
 from gengdi.land.exchange import Forecast, NetShares
 from gengdi.land.screen.rules import Screen

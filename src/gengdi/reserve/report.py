@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gengdi.core.messages import NONE, Message, Text, sentences
+from gengdi.core import NONE, Message, Text, sentences
 from gengdi.geo.zones import NO_ZONE
 from gengdi.report.blocks import (
     Bars,

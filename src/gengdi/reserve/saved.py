@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gengdi.core.errors import about
+from gengdi.core import about
 from gengdi.land.compatibility import describe_land, describe_layer, require_compatible
 from gengdi.learn.model_file import from_parameters, open_model, save_model, to_parameters
 from gengdi.reserve.data.dataset import InflowDataset

@@ -4,8 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from gengdi.core.errors import InputError
-from gengdi.core.messages import listing
+from gengdi.core import InputError, listing
 from gengdi.core.settings import Described, OneOrMore, Settings, Source, lower_case, model_choice
 from gengdi.geo.settings import SummaryLayer
 from gengdi.land.settings import ReclamationProjects

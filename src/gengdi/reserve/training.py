@@ -5,10 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from gengdi.core import progress
+from gengdi.core import Message, Notes, progress
 from gengdi.core.arrays import Mask
-from gengdi.core.messages import Message
-from gengdi.core.notes import Notes
 from gengdi.learn.checkpoints import Checkpoints
 from gengdi.learn.choice import wrap_estimator
 from gengdi.learn.splits import block_folds

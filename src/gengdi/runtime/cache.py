@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from gengdi.core.messages import Message, Text
+from gengdi.core import Message, Text
 from gengdi.core.version import code_hash
 from gengdi.runtime.archive import fingerprint, read_archive, write_archive
 from gengdi.runtime.codec import UnstorableError

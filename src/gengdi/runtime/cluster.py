@@ -9,8 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from gengdi.core.errors import InputError, about
-from gengdi.core.messages import Message
+from gengdi.core import InputError, Message, about
 
 TIMEOUT_S = 20
 

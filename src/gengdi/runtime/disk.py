@@ -9,8 +9,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
-from gengdi.core.errors import InputError
-from gengdi.core.messages import Message
+from gengdi.core import InputError, Message
 
 RETRY_PAUSES_S = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
 

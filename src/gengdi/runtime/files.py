@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from gengdi.core.errors import InputError
+from gengdi.core import InputError
 from gengdi.runtime.disk import draft_folder, move, require_writable
 
 STATE_FOLDER, RESULTS, MANIFEST = ".gengdi", "results", "files.json"

@@ -7,8 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from gengdi.core.errors import InputError
-from gengdi.core.messages import Message, Text
+from gengdi.core import InputError, Message, Text
 
 CGROUPS, MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 LIBRARY_BYTES = 500e6

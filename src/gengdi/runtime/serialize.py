@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-from gengdi.core.errors import InputError
+from gengdi.core import InputError
 from gengdi.core.version import code_hash
 from gengdi.runtime import threads
 from gengdi.runtime.scratch import ScratchRaster

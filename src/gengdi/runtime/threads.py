@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import lru_cache
 from typing import Any
 
-from gengdi.core.errors import InputError
+from gengdi.core import InputError
 
 MAX_THREADS = 1024
 

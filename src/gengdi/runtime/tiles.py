@@ -11,8 +11,7 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.core import progress
-from gengdi.core.messages import Text
+from gengdi.core import Text, progress
 from gengdi.runtime import cluster, threads
 
 J = TypeVar("J")

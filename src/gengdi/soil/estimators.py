@@ -9,9 +9,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import validation
 
+from gengdi.core import InputError, listing
 from gengdi.core.arrays import Floats
-from gengdi.core.errors import InputError
-from gengdi.core.messages import listing
 from gengdi.core.validation import validate
 from gengdi.runtime.tiles import map_jobs
 from gengdi.soil.distribution import ErrorDistribution, Prediction

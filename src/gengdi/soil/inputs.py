@@ -7,8 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gengdi.core.messages import Message, listing
-from gengdi.core.notes import Notes
+from gengdi.core import Message, Notes, listing
 from gengdi.core.text import fold, is_reserved_name, without_unit
 from gengdi.geo.crs.gcj02 import is_gcj02
 from gengdi.geo.crs.point_checks import Extent, check_outlying_points, locate

@@ -6,8 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from gengdi.core.errors import InputError
-from gengdi.core.messages import Message, listing
+from gengdi.core import InputError, Message, listing
 from gengdi.core.text import fold, without_unit
 from gengdi.geo.grid import crs_name
 from gengdi.geo.io.tables.write import write_csv

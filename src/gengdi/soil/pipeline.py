@@ -3,8 +3,7 @@
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from gengdi.core import progress
-from gengdi.core.messages import Message
+from gengdi.core import Message, progress
 from gengdi.geo.grid import identity_of
 from gengdi.runtime.cache import ResultCache, tile_hashes
 from gengdi.soil.exploration import explore

@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gengdi.core import InputError, Notes
 from gengdi.core.arrays import Floats, Mask
-from gengdi.core.errors import InputError
-from gengdi.core.notes import Notes
 from gengdi.geo.align import TileReader
 from gengdi.geo.grid import to_map
 from gengdi.learn.choice import estimator_name

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from gengdi.core import NONE, Message, Text, listing
 from gengdi.core.arrays import Floats
-from gengdi.core.messages import NONE, Message, Text, listing
 from gengdi.geo.colours import BLUES, BROWNS, shades
 from gengdi.geo.grid import cells_at, crs_name
 from gengdi.learn.scores import RegressionErrors

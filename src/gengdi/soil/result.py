@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gengdi.core.errors import InputError
-from gengdi.core.messages import listing
+from gengdi.core import InputError, listing
 from gengdi.geo.io.write import to_data_array
 from gengdi.land.exchange import MappedSoil
 from gengdi.soil.exploration import Exploration

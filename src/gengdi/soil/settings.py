@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, TypeAdapter, WrapValidator, model_validator
 
-from gengdi.core.errors import InputError
+from gengdi.core import InputError
 from gengdi.core.settings import Alias, Described, OneOrMore, Settings, lower_case, model_choice
 from gengdi.geo.settings import AreaLayer, DriverLayer, Layer
 from gengdi.soil.models import MODELS

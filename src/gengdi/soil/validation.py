@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from gengdi.core import Message
 from gengdi.core.arrays import Floats
-from gengdi.core.messages import Message
 from gengdi.learn.scores import RegressionErrors, regression_errors
 from gengdi.learn.splits import group_folds, point_blocks
 from gengdi.runtime.tiles import map_jobs

@@ -14,8 +14,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from gengdi.core.errors import InputError
-from gengdi.core.messages import listing
+from gengdi.core import InputError, listing
 from gengdi.runtime.disk import move, require_writable, unwritable, with_retries
 from gengdi.runtime.files import MANIFEST, STATE_FOLDER, file_hash, read_manifest
 from gengdi.runtime.tiles import map_jobs

@@ -6,9 +6,7 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
-from gengdi.core.errors import Problems
-from gengdi.core.messages import Joined, Message, listing
-from gengdi.core.notes import Notes
+from gengdi.core import Joined, Message, Notes, Problems, listing
 from gengdi.geo.zones import Zones
 from gengdi.land.exchange import Exchange
 from gengdi.land.maps import Land

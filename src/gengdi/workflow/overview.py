@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from gengdi.core.messages import NONE, Message, Text, listing
+from gengdi.core import NONE, Message, Text, listing
 from gengdi.geo.grid import crs_name
 from gengdi.geo.zones import Zones
 from gengdi.land.maps import Land

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import create_model, model_validator
 
-from gengdi.core.errors import InputError, Problems, about
-from gengdi.core.messages import Message, listing
+from gengdi.core import InputError, Message, Problems, about, listing
 from gengdi.core.punctuation import toml_corrections
 from gengdi.core.text import decode
 from gengdi.core.validation import validate

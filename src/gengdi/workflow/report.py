@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from gengdi.core.messages import NONE, Message, Text, listing
+from gengdi.core import NONE, Message, Text, listing
 from gengdi.geo.grid import crs_name
 from gengdi.land.exchange import Forecast
 from gengdi.land.maps import Land

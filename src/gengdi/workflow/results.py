@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gengdi.core import progress
-from gengdi.core.messages import Text
+from gengdi.core import Text, progress
 from gengdi.land.screen.rules import Screen
 from gengdi.learn.checkpoints import Checkpoints
 from gengdi.report.scores import Score

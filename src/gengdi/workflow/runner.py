@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from gengdi.core import progress
-from gengdi.core.messages import Message
+from gengdi.core import Message, progress
 from gengdi.learn.checkpoints import Checkpoints
 from gengdi.runtime.cache import ResultCache
 from gengdi.runtime.cluster import connected

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 
 import gengdi
 from gengdi.cli import main
-from gengdi.core.notes import Notes
+from gengdi.core import Notes
 from gengdi.crops.areas.estimation import StratifiedSample, adjust, allocate_sample
 
 TRUTH = scene((200, 300))[1]

@@ -18,7 +18,7 @@ from scipy.ndimage import map_coordinates
 
 import gengdi
 from gengdi.cli import main
-from gengdi.core.notes import Notes
+from gengdi.core import Notes
 from gengdi.crops.prepare.gaofen import read_gaofen
 from gengdi.crops.prepare.orthorectification import read_control_points
 from gengdi.crops.prepare.pansharpening import GramSchmidt, quality

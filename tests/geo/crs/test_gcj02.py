@@ -12,8 +12,7 @@ from made import notes_text, refusal, shapes, soil_project, soil_samples
 from numpy.testing import assert_allclose
 
 import gengdi
-from gengdi.core.errors import InputError
-from gengdi.core.notes import Notes
+from gengdi.core import InputError, Notes
 from gengdi.geo.crs.gcj02 import is_gcj02, to_wgs84
 from gengdi.geo.grid import parse_crs
 from gengdi.geo.io.layers import open_layer

@@ -8,7 +8,7 @@ import shapely
 from made import CRS, TRANSFORM, box, codes, notes_text, project, refusal, shapes, whole
 
 import gengdi
-from gengdi.core.notes import Notes
+from gengdi.core import Notes
 from gengdi.geo.io.layers import open_layer
 from gengdi.geo.settings import AreaLayer, Layer, SummaryLayer, ZoneLayer
 from gengdi.land.screen.settings import Exclusion

@@ -15,7 +15,7 @@ from made import (
 from saved import layer, shapefile, tiff
 
 from gengdi import InputError
-from gengdi.core.notes import Notes
+from gengdi.core import Notes
 from gengdi.geo.io.image import open_image
 from gengdi.geo.io.layers import expand, open_layer
 from gengdi.geo.settings import Layer

@@ -28,7 +28,7 @@ from numpy.testing import assert_array_equal
 
 import gengdi
 from gengdi import InputError
-from gengdi.core.notes import Notes
+from gengdi.core import Notes
 from gengdi.geo.io.image import open_image
 from gengdi.geo.io.layers import open_layer
 from gengdi.geo.io.raster import class_titles

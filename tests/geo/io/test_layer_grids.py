@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from saved import tiff
 
 import gengdi
-from gengdi.core.notes import Notes
+from gengdi.core import Notes
 from gengdi.geo.align import aligned
 from gengdi.geo.grid import Grid, parse_crs, shape_of
 from gengdi.geo.io.image import Image

@@ -9,8 +9,7 @@ import shapely
 from made import CRS, NORTH, WEST, box, project, refusal, shapes
 
 import gengdi
-from gengdi.core.errors import InputError
-from gengdi.core.notes import Notes
+from gengdi.core import InputError, Notes
 from gengdi.geo.io.layers import open_layer
 from gengdi.geo.io.vector_file import is_vector_table
 from gengdi.geo.settings import ZoneLayer

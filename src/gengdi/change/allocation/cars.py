@@ -22,9 +22,8 @@ from numpy.typing import NDArray
 from gengdi.change.allocation import cars_kernel as kernel
 from gengdi.change.suitability.costs import Costs
 from gengdi.change.suitability.features import Positions
-from gengdi.core import progress
+from gengdi.core import Message, progress
 from gengdi.core.arrays import Floats, Mask
-from gengdi.core.messages import Message
 from gengdi.geo.tally import crosstab
 from gengdi.land.flows.fitting import assign_groups
 from gengdi.land.flows.permissions import Permissions

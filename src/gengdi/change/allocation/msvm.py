@@ -20,8 +20,7 @@ from gengdi.change.suitability.costs import Costs, in_chunks, to_costs, to_proba
 from gengdi.change.suitability.features import Positions
 from gengdi.change.suitability.interface import log_rates
 from gengdi.change.suitability.scoring import Suitability
-from gengdi.core import progress
-from gengdi.core.messages import Message
+from gengdi.core import Message, progress
 from gengdi.geo.legend import NO_CLASS
 from gengdi.land.flows.permissions import NO_GROUP, Permissions
 from gengdi.land.maps import ClassMap, Land, mask_classes

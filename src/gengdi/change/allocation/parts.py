@@ -11,7 +11,7 @@ from scipy.ndimage import find_objects
 from gengdi.change.allocation.cars import Neighbourhood, allocate
 from gengdi.change.demand.zone_flows import ZoneFlows
 from gengdi.change.suitability.costs import Costs
-from gengdi.core.messages import Message
+from gengdi.core import Message
 from gengdi.geo.legend import NO_CLASS
 from gengdi.geo.zones import Zones
 from gengdi.land.flows.permissions import Permissions

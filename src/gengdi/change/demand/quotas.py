@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from gengdi.core import InputError, Message
 from gengdi.core.arrays import Floats
-from gengdi.core.errors import InputError
-from gengdi.core.messages import Message
 from gengdi.geo.legend import Legend
 from gengdi.land.flows.fitting import check_feasible, fit_flows, round_to_total, scale_flows
 from gengdi.land.flows.permissions import Permissions

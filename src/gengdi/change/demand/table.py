@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gengdi.core import NONE, InputError, Message, Problems, listing
 from gengdi.core.arrays import Floats, Mask
-from gengdi.core.errors import InputError, Problems
-from gengdi.core.messages import NONE, Message, listing
 from gengdi.core.text import as_label, fold
 from gengdi.geo.io.tables.table import Table
 from gengdi.geo.io.tables.zone_table import ZONE_COLUMN, is_total, zone_named

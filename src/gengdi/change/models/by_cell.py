@@ -16,9 +16,8 @@ from gengdi.change.suitability.features import (
     map_factors,
 )
 from gengdi.change.suitability.interface import CellReader, TrainingData, log_rates
-from gengdi.core import progress
+from gengdi.core import Message, progress
 from gengdi.core.arrays import Floats
-from gengdi.core.messages import Message
 from gengdi.geo.legend import NO_CLASS
 from gengdi.land.maps import Land
 from gengdi.learn.choice import Builder

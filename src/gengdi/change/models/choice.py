@@ -10,7 +10,7 @@ from gengdi.change.models import MODELS, NETWORKS
 from gengdi.change.models.by_cell import CellModel
 from gengdi.change.settings import ChangeSettings
 from gengdi.change.suitability.interface import ModelSpec, SuitabilityModel, TrainingData
-from gengdi.core.errors import about
+from gengdi.core import about
 from gengdi.land.compatibility import describe_land, require_compatible
 from gengdi.land.maps import Land
 from gengdi.learn.choice import wrap_estimator

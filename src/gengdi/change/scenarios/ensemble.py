@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from gengdi.change.scenarios.scenario import Scenario
 from gengdi.change.scenarios.simulation import MapsByYear, Simulator
 from gengdi.change.scenarios.uncertainty import Uncertainty, fixed_net
+from gengdi.core import Message
 from gengdi.core.arrays import Floats
-from gengdi.core.messages import Message
 from gengdi.geo.legend import NO_CLASS
 from gengdi.geo.tally import tally
 from gengdi.geo.zones import Zones

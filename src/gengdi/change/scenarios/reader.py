@@ -12,10 +12,8 @@ from gengdi.change.scenarios.rules import Layers
 from gengdi.change.scenarios.scenario import Demand, Scenario, demand_name, plan_scenario
 from gengdi.change.settings import MAX_HORIZON_YEARS, PLANS, ChangeSettings, PlannedDriver, Seed
 from gengdi.change.suitability.interface import ModelSpec
+from gengdi.core import NONE, InputError, Message, Notes, Problems, listing
 from gengdi.core.arrays import Floats
-from gengdi.core.errors import InputError, Problems
-from gengdi.core.messages import NONE, Message, listing
-from gengdi.core.notes import Notes
 from gengdi.geo.distance import distance_to_cells, distance_to_shapes
 from gengdi.geo.io.layers import layer_name
 from gengdi.geo.io.tables.table import Table, read_table

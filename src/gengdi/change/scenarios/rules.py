@@ -10,10 +10,8 @@ from numpy.typing import NDArray
 from gengdi.change.allocation.cars import DEFAULT_WEIGHT, Neighbourhood
 from gengdi.change.scenarios.plan import FULL, ForcedConversion, Incentive, Plan, fading_strengths
 from gengdi.change.settings import OBSERVED, ChangeSettings, FlowScale, Required, Restriction
+from gengdi.core import InputError, Message, Notes, Problems, listing
 from gengdi.core.arrays import Floats, Mask
-from gengdi.core.errors import InputError, Problems
-from gengdi.core.messages import Message, listing
-from gengdi.core.notes import Notes
 from gengdi.geo.legend import NO_CLASS, Legend
 from gengdi.land.drivers import Driver
 from gengdi.land.flows.permissions import Ban, Permissions

@@ -14,10 +14,8 @@ from gengdi.change.models.choice import model_of
 from gengdi.change.scenarios.rules import Layers, Rules, read_rules
 from gengdi.change.settings import PLANS, ChangeSettings
 from gengdi.change.suitability.interface import ModelSpec
+from gengdi.core import InputError, Message, Notes, Problems, listing
 from gengdi.core.arrays import Floats
-from gengdi.core.errors import InputError, Problems
-from gengdi.core.messages import Message, listing
-from gengdi.core.notes import Notes
 from gengdi.land.drivers import Driver
 from gengdi.land.flows.permissions import Ban, Permissions
 from gengdi.land.flows.projection import Projection

@@ -20,9 +20,8 @@ from gengdi.change.scenarios.plan import with_incentives
 from gengdi.change.scenarios.scenario import Scenario, Stage
 from gengdi.change.suitability.costs import Costs
 from gengdi.change.suitability.scoring import Suitability
+from gengdi.core import Message, Notes
 from gengdi.core.arrays import Floats
-from gengdi.core.messages import Message
-from gengdi.core.notes import Notes
 from gengdi.land.flows.fitting import fit_flows, round_to_total
 from gengdi.land.flows.permissions import NO_GROUP, Permissions
 from gengdi.land.maps import ClassMap, Land

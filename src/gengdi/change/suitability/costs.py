@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from gengdi.change.allocation.cars_kernel import STEPS_PER_NAT
 from gengdi.change.suitability.features import Positions
 from gengdi.change.suitability.interface import CellReader
+from gengdi.core import Message
 from gengdi.core.arrays import Mask
-from gengdi.core.messages import Message
 from gengdi.geo.legend import NO_CLASS
 from gengdi.land.drivers import Driver
 from gengdi.land.maps import Land

@@ -17,8 +17,8 @@ from gengdi.change.suitability.interface import (
     TrainingData,
     log_rates,
 )
+from gengdi.core import Message
 from gengdi.core.arrays import Mask
-from gengdi.core.messages import Message
 from gengdi.geo.kernels import summed_areas, window_counts
 from gengdi.geo.legend import NO_CLASS
 from gengdi.land.maps import Land, mask_classes

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from gengdi.change.allocation.cars import Neighbourhood, allocate
 from gengdi.change.validation.agreement import Agreement, merit_by_window
+from gengdi.core import Message
 from gengdi.core.arrays import Mask
-from gengdi.core.messages import Message
 from gengdi.geo.distance import distance_to_cells
 from gengdi.geo.legend import NO_CLASS
 from gengdi.land.flows.permissions import Permissions

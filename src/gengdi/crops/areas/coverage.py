@@ -6,8 +6,8 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
+from gengdi.core import Message, listing, sentences
 from gengdi.core.arrays import Mask
-from gengdi.core.messages import Message, listing, sentences
 from gengdi.crops.classes import CropMap
 from gengdi.geo.cell_metrics import CellMetrics
 from gengdi.geo.grid import Grid

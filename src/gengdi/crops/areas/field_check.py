@@ -11,10 +11,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import Field
 
+from gengdi.core import InputError, Message, Notes, about
 from gengdi.core.arrays import Floats
-from gengdi.core.errors import InputError, about
-from gengdi.core.messages import Message
-from gengdi.core.notes import Notes
 from gengdi.core.settings import Settings
 from gengdi.core.validation import validate
 from gengdi.crops.areas.coverage import study_area

@@ -6,10 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gengdi.core import InputError, Message, Notes, listing
 from gengdi.core.arrays import Floats
-from gengdi.core.errors import InputError
-from gengdi.core.messages import Message, listing
-from gengdi.core.notes import Notes
 from gengdi.crops.classes import positions_of
 from gengdi.geo.crs.point_checks import Extent, locate
 from gengdi.geo.grid import Grid, cells_at

@@ -8,10 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gengdi.core import InputError, Message, Notes, listing
 from gengdi.core.arrays import Floats
-from gengdi.core.errors import InputError
-from gengdi.core.messages import Message, listing
-from gengdi.core.notes import Notes
 from gengdi.crops.areas.coverage import StudyArea, Unmapped
 from gengdi.crops.areas.estimation import AdjustedAreas, Indices, StratifiedSample, adjust
 from gengdi.crops.areas.reference import Reference, no_interval

@@ -5,8 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from gengdi.core.errors import InputError
-from gengdi.core.messages import Message, listing
+from gengdi.core import InputError, Message, listing
 from gengdi.crops.imagery.channels import Channels
 from gengdi.geo.io.scenes.band_names import (
     DEFAULT_NAMES,

@@ -3,9 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.core.errors import InputError
-from gengdi.core.messages import Message, listing
-from gengdi.core.notes import Notes
+from gengdi.core import InputError, Message, Notes, listing
 from gengdi.crops.imagery.channels import Channels
 from gengdi.geo.io.image import Image, sample_pixels, sample_tiles
 from gengdi.geo.io.scenes.sentinel2 import BASELINE_OFFSET, QUANTIFICATION_VALUE

@@ -3,9 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from gengdi.core.errors import InputError
-from gengdi.core.messages import sentences
-from gengdi.core.notes import Notes
+from gengdi.core import InputError, Notes, sentences
 from gengdi.crops.imagery.source import ImageSource
 from gengdi.geo.crs.georeference import Defaults, Georeferencer
 from gengdi.geo.grid import Grid, is_georeferenced

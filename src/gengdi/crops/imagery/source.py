@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gengdi.core.errors import InputError
-from gengdi.core.notes import Notes
+from gengdi.core import InputError, Notes
 from gengdi.crops.imagery import compatibility
 from gengdi.crops.imagery.band_choice import match_bands, name_bands
 from gengdi.crops.imagery.channels import Channels

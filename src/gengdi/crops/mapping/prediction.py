@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gengdi.core import Message
 from gengdi.core.arrays import Mask
-from gengdi.core.messages import Message
 from gengdi.crops.classes import CropMap
 from gengdi.crops.imagery.channels import Bands
 from gengdi.crops.mapping.trained_model import TrainedModel

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from gengdi.core import Message
 from gengdi.core.arrays import Mask
-from gengdi.core.messages import Message
 from gengdi.crops.classes import ClassReader, CropMap
 from gengdi.crops.mapping.prediction import classify_tile, threads_for
 from gengdi.crops.mapping.trained_model import TrainedModel

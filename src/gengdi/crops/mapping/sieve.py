@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from gengdi.core.errors import InputError
-from gengdi.core.messages import Message
+from gengdi.core import InputError, Message
 from gengdi.crops.imagery.source import pixel_size_m
 from gengdi.geo.io.image import Image
 from gengdi.geo.legend import NO_CLASS

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from gengdi.core.errors import InputError
+from gengdi.core import InputError
 from gengdi.crops.classes import with_roles
 from gengdi.crops.imagery.channels import Bands, Channels
 from gengdi.crops.models import MODELS

@@ -6,8 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.core import progress
-from gengdi.core.messages import Message
+from gengdi.core import Message, progress
 from gengdi.crops.imagery.channels import Bands
 from gengdi.crops.models.pixels import PixelModel, window_features, windows_at
 from gengdi.crops.training.data import TrainingData, sample_pixels

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.core.messages import Message
+from gengdi.core import Message
 from gengdi.crops.imagery.channels import Bands
 from gengdi.crops.models.pixels import PixelModel
 from gengdi.crops.models.protocol import Tiling

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from gengdi.core.messages import Message
+from gengdi.core import Message
 from gengdi.crops.imagery.channels import Bands
 from gengdi.crops.models.protocol import FittedModels, Tiling
 from gengdi.crops.network.architecture import Architecture

@@ -9,7 +9,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
 
-from gengdi.core.errors import InputError
+from gengdi.core import InputError
 from gengdi.crops.network.architecture import Architecture
 from gengdi.crops.network.resnet import ResNet
 

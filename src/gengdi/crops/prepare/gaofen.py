@@ -8,8 +8,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 
-from gengdi.core.errors import InputError
-from gengdi.core.notes import Notes
+from gengdi.core import InputError, Notes
 from gengdi.core.text import decode
 from gengdi.crops.prepare.reflectance import Calibration, from_radiance
 from gengdi.crops.prepare.settings import PrepareSettings

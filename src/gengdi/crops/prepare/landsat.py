@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
-from gengdi.core.errors import InputError
+from gengdi.core import InputError
 from gengdi.core.text import decode
 from gengdi.crops.prepare.reflectance import Calibration, from_radiance, sun_sine
 

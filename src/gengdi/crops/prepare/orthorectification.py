@@ -5,10 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gengdi.core import InputError, Notes, about, listing
 from gengdi.core.arrays import Floats
-from gengdi.core.errors import InputError, about
-from gengdi.core.messages import listing
-from gengdi.core.notes import Notes
 from gengdi.crops.prepare.settings import PrepareSettings
 from gengdi.geo.crs.ortho import (
     ControlPoints,

@@ -13,8 +13,7 @@ from affine import Affine
 from numpy.typing import NDArray
 from scipy.ndimage import distance_transform_edt
 
-from gengdi.core.errors import InputError
-from gengdi.core.notes import Notes
+from gengdi.core import InputError, Notes
 from gengdi.geo.grid import Grid, is_georeferenced
 from gengdi.geo.io.image import Bands, Image, sample_tiles
 from gengdi.geo.resample import coarsened, coarser_grid, resampled, size_ratio, snapped_to

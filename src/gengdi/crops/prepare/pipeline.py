@@ -8,9 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gengdi.core.errors import InputError, about
-from gengdi.core.messages import Message
-from gengdi.core.notes import Notes
+from gengdi.core import InputError, Message, Notes, about
 from gengdi.core.validation import validate
 from gengdi.crops.prepare.orthorectification import (
     Shift,

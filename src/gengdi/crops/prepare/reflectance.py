@@ -6,9 +6,8 @@ from datetime import date
 
 import numpy as np
 
+from gengdi.core import InputError, listing
 from gengdi.core.arrays import Floats
-from gengdi.core.errors import InputError
-from gengdi.core.messages import listing
 from gengdi.geo.io.image import Image, sample_pixels
 
 MIN_SUN_DEGREES = 3

@@ -5,9 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gengdi.core.errors import InputError, about
-from gengdi.core.messages import listing
-from gengdi.core.notes import Notes
+from gengdi.core import InputError, Notes, about, listing
 from gengdi.crops.imagery.band_choice import name_bands
 from gengdi.crops.prepare import gaofen, landsat
 from gengdi.crops.prepare.reflectance import Calibration, haze_of

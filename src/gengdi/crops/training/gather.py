@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import maximum_filter
 
-from gengdi.core.messages import Message
-from gengdi.core.notes import Notes
+from gengdi.core import Message, Notes
 from gengdi.crops.classes import class_reader
 from gengdi.crops.training.mosaic import SIDE, UNLABELLED, Mosaic
 from gengdi.geo.align import READ_SHAPE

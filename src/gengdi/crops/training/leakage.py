@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gengdi.core import InputError, Notes
 from gengdi.core.arrays import Floats, Mask
-from gengdi.core.errors import InputError
-from gengdi.core.notes import Notes
 from gengdi.crops.areas.reference import Reference
 from gengdi.crops.classes import ClassReader
 from gengdi.crops.training.mosaic import UNLABELLED, Mosaic, classes_at

@@ -7,9 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gengdi.core.errors import InputError
-from gengdi.core.messages import listing
-from gengdi.core.notes import Notes
+from gengdi.core import InputError, Notes, listing
 from gengdi.crops.classes import crop_legend
 from gengdi.crops.imagery.channels import Channels, possible_indices
 from gengdi.crops.imagery.source import ImageSource, pixel_size_m

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from gengdi.core.messages import Message
+from gengdi.core import Message
 from gengdi.crops.network.architecture import Architecture
 from gengdi.crops.settings import COMPONENTS, ClassifierSettings
 from gengdi.learn.nn.budget import budget_seconds

@@ -2,7 +2,7 @@
 
 import pyproj
 
-from gengdi.core.notes import Notes
+from gengdi.core import Notes
 from gengdi.geo.grid import Grid, crs_of
 
 OLD_DATUMS = {6_378_245: "Beijing 1954", 6_378_140: "Xian 1980"}

@@ -8,10 +8,8 @@ from pyproj.crs import ProjectedCRS
 from pyproj.crs.coordinate_operation import TransverseMercatorConversion
 from scipy.spatial import KDTree
 
+from gengdi.core import InputError, Message, Notes, listing
 from gengdi.core.arrays import Floats
-from gengdi.core.errors import InputError
-from gengdi.core.messages import Message, listing
-from gengdi.core.notes import Notes
 from gengdi.geo.cell_metrics import METRES_PER_DEGREE
 from gengdi.geo.crs.zone_numbers import FALSE_EASTING_M, ZONE_M, central_meridian, zone_of
 from gengdi.geo.grid import reproject

@@ -7,9 +7,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gengdi.core import InputError, Message, Text
 from gengdi.core.arrays import Floats
-from gengdi.core.errors import InputError
-from gengdi.core.messages import Message, Text
 from gengdi.core.text import fold
 
 Degrees = tuple[Floats, Floats]

@@ -7,9 +7,7 @@ from typing import Protocol
 import pyproj
 from affine import Affine
 
-from gengdi.core.errors import InputError
-from gengdi.core.messages import listing
-from gengdi.core.notes import Notes
+from gengdi.core import InputError, Notes, listing
 from gengdi.geo.crs.datums import old_datum
 from gengdi.geo.grid import Grid, crs_of, grid_covering, is_georeferenced, parse_crs, same_grid
 from gengdi.geo.io.layers import OpenedLayer

@@ -16,9 +16,8 @@ from rasterio.rpc import RPC
 from rasterio.transform import RPCTransformer
 from scipy.ndimage import distance_transform_edt, map_coordinates
 
+from gengdi.core import InputError, Notes
 from gengdi.core.arrays import Floats
-from gengdi.core.errors import InputError
-from gengdi.core.notes import Notes
 from gengdi.geo.align import aligned, as_raster
 from gengdi.geo.cell_metrics import METRES_PER_DEGREE, CellMetrics
 from gengdi.geo.covariates import sample_at

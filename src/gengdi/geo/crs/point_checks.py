@@ -6,10 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyproj
 
+from gengdi.core import InputError, Message, Notes, Text, listing
 from gengdi.core.arrays import Floats, Mask
-from gengdi.core.errors import InputError
-from gengdi.core.messages import Message, Text, listing
-from gengdi.core.notes import Notes
 from gengdi.geo.cell_metrics import METRES_PER_DEGREE
 from gengdi.geo.crs.gauss_kruger import in_one_zone, is_gauss_kruger, is_northing
 from gengdi.geo.crs.zone_numbers import zone_of

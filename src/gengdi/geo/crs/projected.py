@@ -8,9 +8,8 @@ import numpy as np
 import pyproj
 from affine import Affine
 
+from gengdi.core import InputError, Notes
 from gengdi.core.arrays import Floats
-from gengdi.core.errors import InputError
-from gengdi.core.notes import Notes
 from gengdi.geo.crs.point_checks import Extent
 from gengdi.geo.grid import (
     LONGITUDE_LATITUDE,

@@ -8,9 +8,7 @@ import pandas as pd
 import shapely
 from numpy.typing import NDArray
 
-from gengdi.core.errors import InputError
-from gengdi.core.messages import listing
-from gengdi.core.notes import Notes
+from gengdi.core import InputError, Notes, listing
 from gengdi.core.text import fold
 from gengdi.geo.io.cad import CAD_LAYER, is_text_field
 from gengdi.geo.settings import AreaLayer, DriverLayer, Layer

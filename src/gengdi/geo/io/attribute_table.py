@@ -7,8 +7,7 @@ from xml.etree import ElementTree
 import pandas as pd
 import pyogrio
 
-from gengdi.core.errors import InputError
-from gengdi.core.messages import listing
+from gengdi.core import InputError, listing
 from gengdi.core.text import BLANKS, as_label, fold
 from gengdi.geo.io.raster_file import Dataset, as_vrt, beside
 from gengdi.geo.io.shapefile import AS_BYTES, decoded

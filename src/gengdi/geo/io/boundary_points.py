@@ -18,9 +18,8 @@ import pandas as pd
 import pyproj
 import shapely
 
+from gengdi.core import InputError, Message, about
 from gengdi.core.arrays import Floats
-from gengdi.core.errors import InputError, about
-from gengdi.core.messages import Message
 from gengdi.geo.crs.gcj02 import is_gcj02
 from gengdi.geo.crs.zone_numbers import FALSE_EASTING_M, ZONE_M, central_meridian
 from gengdi.geo.grid import parse_crs

@@ -9,8 +9,7 @@ import geopandas as gpd
 import pyogrio
 import shapely
 
-from gengdi.core.errors import InputError
-from gengdi.core.messages import listing
+from gengdi.core import InputError, listing
 from gengdi.core.text import decode, fold
 from gengdi.geo.io.shapefile import codec_name
 from gengdi.geo.settings import Layer

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from gengdi.core.errors import InputError
-from gengdi.core.messages import listing
+from gengdi.core import InputError, listing
 from gengdi.geo.grid import LONGITUDE_LATITUDE, Grid, parse_crs
 from gengdi.geo.io.raster_file import RasterSource
 from gengdi.geo.settings import Layer

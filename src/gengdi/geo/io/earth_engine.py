@@ -7,7 +7,7 @@ from pathlib import Path
 import geopandas as gpd
 import shapely
 
-from gengdi.core.errors import InputError
+from gengdi.core import InputError
 from gengdi.core.text import as_label
 from gengdi.geo.grid import LONGITUDE_LATITUDE, parse_crs
 from gengdi.geo.io.tables.table import Table, read_table

@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from rasterio.errors import RasterioError
 from rasterio.rpc import RPC
 
-from gengdi.core.errors import InputError
-from gengdi.core.messages import listing
+from gengdi.core import InputError, listing
 from gengdi.geo.grid import Grid, same_grid, shape_of
 from gengdi.geo.io.raster import Raster, as_stored, blank, open_source, pick_band
 from gengdi.geo.settings import Layer

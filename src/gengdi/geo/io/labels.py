@@ -9,9 +9,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from gengdi.core.errors import InputError
-from gengdi.core.messages import Message, listing
-from gengdi.core.notes import Notes
+from gengdi.core import InputError, Message, Notes, listing
 from gengdi.core.text import BLANKS, fold
 from gengdi.geo.align import READ_SHAPE, CategoricalLayer, TileReader, aligned
 from gengdi.geo.crs.point_checks import Extent, locate

@@ -12,9 +12,7 @@ import pandas as pd
 from pyogrio.errors import DataSourceError
 from rasterio.errors import RasterioError
 
-from gengdi.core.errors import InputError, about
-from gengdi.core.messages import listing
-from gengdi.core.notes import Notes
+from gengdi.core import InputError, Notes, about, listing
 from gengdi.geo.io.clean_shapes import clean_vector
 from gengdi.geo.io.raster import Raster, open_raster
 from gengdi.geo.io.raster_file import beside, require_file

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.core.errors import InputError
+from gengdi.core import InputError
 from gengdi.geo.grid import Grid, shape_of, window_of
 from gengdi.geo.io.attribute_table import is_unclassified, read_class_names
 from gengdi.geo.io.data_array import array_source

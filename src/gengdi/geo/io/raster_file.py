@@ -17,8 +17,7 @@ from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.errors import RasterioError
 from rasterio.io import MemoryFile
 
-from gengdi.core.errors import InputError, about
-from gengdi.core.messages import Message, listing
+from gengdi.core import InputError, Message, about, listing
 from gengdi.core.text import decode, fold
 from gengdi.geo.grid import LONGITUDE_LATITUDE, Grid, parse_crs
 from gengdi.geo.io.gdal import Dataset, open_dataset

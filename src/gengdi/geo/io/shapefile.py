@@ -11,7 +11,7 @@ import geopandas as gpd
 import pandas as pd
 import pyogrio
 
-from gengdi.core.errors import InputError, about
+from gengdi.core import InputError, about
 from gengdi.core.text import decode
 
 PART_SUFFIXES = {".shp", ".shx", ".dbf", ".prj", ".cpg"}

@@ -12,9 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from rasterio.enums import Resampling
 
-from gengdi.core.errors import InputError, about
-from gengdi.core.messages import listing
-from gengdi.core.notes import Notes
+from gengdi.core import InputError, Notes, about, listing
 from gengdi.core.text import fold
 from gengdi.geo.align import aligned
 from gengdi.geo.grid import Grid, extent_on, is_georeferenced, shape_of, window_of

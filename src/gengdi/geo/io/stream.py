@@ -20,7 +20,7 @@ from numpy.typing import DTypeLike, NDArray
 from rasterio._err import CPLE_BaseError
 from rasterio.errors import RasterioError
 
-from gengdi.core.messages import Message, Text
+from gengdi.core import Message, Text
 from gengdi.geo.grid import Grid, shape_of, to_map
 from gengdi.geo.io.gdal import create_dataset, limited_cache, open_dataset
 from gengdi.geo.io.write import describe_classes, georeferencing, to_geo_frame, write_layer

@@ -17,8 +17,7 @@ import pandas as pd
 import pyogrio
 from pyogrio.util import vsi_path
 
-from gengdi.core.errors import InputError
-from gengdi.core.messages import listing
+from gengdi.core import InputError, listing
 from gengdi.core.text import decode, fold
 from gengdi.geo.io.boundary_points import is_boundary_points, read_boundary_points
 from gengdi.geo.io.cad import read_drawing

@@ -16,7 +16,7 @@ import rasterio.shutil
 from numpy.typing import NDArray
 from rasterio.io import MemoryFile
 
-from gengdi.core.errors import InputError
+from gengdi.core import InputError
 from gengdi.geo.colours import class_colours
 from gengdi.geo.grid import Grid, crs_of, is_georeferenced, to_map
 from gengdi.geo.io.gdal import create_dataset

@@ -14,9 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from gengdi.core import InputError, Message, Text, listing
 from gengdi.core.arrays import Floats, Mask
-from gengdi.core.errors import InputError
-from gengdi.core.messages import Message, Text, listing
 from gengdi.geo.align import CategoricalLayer
 from gengdi.geo.nodata.placement import Placement, decimated, outline
 

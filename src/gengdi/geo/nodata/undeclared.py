@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from gengdi.core import Message, Notes, Text, listing
 from gengdi.core.arrays import Floats, Mask
-from gengdi.core.messages import Message, Text, listing
-from gengdi.core.notes import Notes
 from gengdi.core.text import as_label
 from gengdi.geo.align import READ_SHAPE
 from gengdi.geo.grid import Grid, Points, extent_on, to_grid

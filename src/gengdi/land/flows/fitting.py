@@ -8,9 +8,8 @@ from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
 from scipy.sparse.csgraph import breadth_first_order, maximum_flow
 
+from gengdi.core import InputError, Message, listing
 from gengdi.core.arrays import Floats, Mask
-from gengdi.core.errors import InputError
-from gengdi.core.messages import Message, listing
 from gengdi.geo.legend import Legend
 from gengdi.land.flows.permissions import Permissions
 

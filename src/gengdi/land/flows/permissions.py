@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gengdi.core import InputError
 from gengdi.core.arrays import Mask
-from gengdi.core.errors import InputError
 from gengdi.geo.tally import crosstab, tally
 from gengdi.runtime.tiles import Tile, map_tiles
 

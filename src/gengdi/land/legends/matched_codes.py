@@ -5,9 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gengdi.core.errors import InputError
-from gengdi.core.messages import listing
-from gengdi.core.notes import Notes
+from gengdi.core import InputError, Notes, listing
 from gengdi.core.text import fold
 from gengdi.geo.align import CategoricalLayer
 from gengdi.geo.nodata.placement import decimated

@@ -6,8 +6,7 @@ from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
-from gengdi.core.errors import InputError
-from gengdi.core.messages import Joined, Message, listing
+from gengdi.core import InputError, Joined, Message, listing
 from gengdi.geo.nodata.background import is_fill, number_of
 
 MAX_SHARE_OF_ONE_UNKNOWN = 0.5

@@ -3,8 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from gengdi.core.errors import InputError, Problems
-from gengdi.core.messages import listing
+from gengdi.core import InputError, Problems, listing
 from gengdi.core.text import fold
 from gengdi.geo.legend import Legend, named_legend
 from gengdi.land.legends.class_names import ROLE_NAMES, is_unfit, open_kinds, roles_of_name

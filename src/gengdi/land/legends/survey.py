@@ -3,9 +3,7 @@
 from collections.abc import Collection, Mapping
 from itertools import pairwise
 
-from gengdi.core.errors import InputError
-from gengdi.core.messages import listing
-from gengdi.core.notes import Notes
+from gengdi.core import InputError, Notes, listing
 from gengdi.core.text import fold
 from gengdi.geo.align import CategoricalLayer
 from gengdi.geo.io.layers import OpenedLayer

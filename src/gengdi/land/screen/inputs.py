@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gengdi.core.errors import InputError, Problems
-from gengdi.core.notes import Notes
+from gengdi.core import InputError, Notes, Problems
 from gengdi.geo.align import aligned
 from gengdi.geo.grid import extent_on, shape_of
 from gengdi.geo.io.layers import layer_name

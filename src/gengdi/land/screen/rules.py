@@ -10,9 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gengdi.core import NONE, Message, Notes, Text, listing
 from gengdi.core.arrays import Mask
-from gengdi.core.messages import NONE, Message, Text, listing
-from gengdi.core.notes import Notes
 from gengdi.geo.align import TileReader
 from gengdi.geo.tally import tally
 from gengdi.land.maps import ClassMap, Land

@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from gengdi.core.errors import InputError
+from gengdi.core import InputError
 from gengdi.core.settings import Classes, OneOrMore, Settings
 from gengdi.geo.settings import AreaLayer, DriverLayer
 

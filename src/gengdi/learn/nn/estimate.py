@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import inf
 from typing import Any
 
-from gengdi.core.messages import Message, sentences
+from gengdi.core import Message, sentences
 from gengdi.runtime.memory import require_memory, run_bytes
 
 # A training below both sizes takes at most a few hours and gigabytes, and is not measured.

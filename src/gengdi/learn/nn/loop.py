@@ -16,9 +16,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from gengdi.core import progress
-from gengdi.core.errors import InputError
-from gengdi.core.messages import Message, Text
+from gengdi.core import InputError, Message, Text, progress
 from gengdi.learn.checkpoints import Checkpoints
 from gengdi.learn.nn.curve import CurvePoint, LearningCurve
 from gengdi.learn.nn.device import choose_device, device_of, torch_threads, training_dtype

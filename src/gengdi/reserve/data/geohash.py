@@ -7,7 +7,7 @@ import numpy as np
 from affine import Affine
 from numpy.typing import NDArray
 
-from gengdi.core.errors import InputError
+from gengdi.core import InputError
 from gengdi.geo.cell_metrics import METRES_PER_DEGREE
 from gengdi.geo.grid import LONGITUDE_LATITUDE, Grid, extent_on, to_map, window_of
 

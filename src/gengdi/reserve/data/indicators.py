@@ -9,9 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import correlate1d
 
+from gengdi.core import InputError, Message, Text
 from gengdi.core.arrays import Floats, Mask
-from gengdi.core.errors import InputError
-from gengdi.core.messages import Message, Text
 from gengdi.geo.grid import extent_on, window_of
 from gengdi.geo.kernels import near_distances_squared, summed_areas, window_counts
 from gengdi.geo.legend import NO_CLASS

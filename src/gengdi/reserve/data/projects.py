@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import distance_transform_edt
 
+from gengdi.core import InputError, Notes
 from gengdi.core.arrays import Mask
-from gengdi.core.errors import InputError
-from gengdi.core.notes import Notes
 from gengdi.geo.cell_metrics import CellMetrics
 from gengdi.geo.io.layers import OpenedLayer
 from gengdi.geo.masks import selected_rows

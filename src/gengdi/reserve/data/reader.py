@@ -7,8 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gengdi.core.errors import InputError, about
-from gengdi.core.messages import Joined, Message
+from gengdi.core import InputError, Joined, Message, about
 from gengdi.geo.io.layers import layer_name
 from gengdi.geo.io.raster import Raster
 from gengdi.geo.io.tables.table import Table, read_table

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.core.messages import Message
+from gengdi.core import Message
 from gengdi.reserve.data.dataset import InflowDataset
 from gengdi.reserve.data.indicators import Indicators, UnitTile, map_unit_tiles
 from gengdi.runtime.rng import Purpose, make_key, uniforms

@@ -7,10 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from gengdi.core import InputError, Message, Notes, Problems, listing
 from gengdi.core.arrays import Floats, Mask
-from gengdi.core.errors import InputError, Problems
-from gengdi.core.messages import Message, listing
-from gengdi.core.notes import Notes
 from gengdi.core.text import BLANKS, CELL_ERROR, MISSING_CODES, as_label, fold, without_unit
 from gengdi.geo.io.tables.table import Table
 from gengdi.geo.summarise import CellSummary, looks_numeric

@@ -9,9 +9,7 @@ import pyproj
 from affine import Affine
 from numpy.typing import NDArray
 
-from gengdi.core.errors import InputError
-from gengdi.core.messages import Message
-from gengdi.core.notes import Notes
+from gengdi.core import InputError, Message, Notes
 from gengdi.geo.crs.datums import note_unshifted, old_datum
 from gengdi.geo.grid import Grid, crs_of, shape_of, to_grid, to_map
 from gengdi.geo.io.tables.table import MAX_SHEET_ROWS

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gengdi.core import InputError, Notes
 from gengdi.core.arrays import Floats
-from gengdi.core.errors import InputError
-from gengdi.core.notes import Notes
 from gengdi.core.text import fold, without_unit
 from gengdi.geo.colours import BROWNS, shades
 from gengdi.soil.settings import SoilSettings, spell_unit

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gengdi.core import Message
 from gengdi.core.arrays import Floats
-from gengdi.core.messages import Message
 from gengdi.geo.align import TileReader
 from gengdi.geo.grid import to_map, window_of
 from gengdi.geo.zones import NO_ZONE

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
+from gengdi.core import InputError, Notes
 from gengdi.core.arrays import Mask
-from gengdi.core.errors import InputError
-from gengdi.core.notes import Notes
 from gengdi.geo.align import aligned
 from gengdi.geo.cell_metrics import CellMetrics
 from gengdi.geo.covariates import cells_with_values, sample_at, with_holes_filled

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from gengdi.core import InputError
 from gengdi.core.arrays import Floats, Mask
-from gengdi.core.errors import InputError
 from gengdi.learn.encoding import Encoder
 from gengdi.learn.splits import group_folds
 from gengdi.soil.kriging.ordinary import Estimate, Kriging, site_ids

@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from gengdi.core import InputError, Notes, Problems
 from gengdi.core.arrays import Floats, Mask
-from gengdi.core.errors import InputError, Problems
-from gengdi.core.notes import Notes
 from gengdi.core.text import BLANKS, fold
 from gengdi.geo.align import TileReader, aligned
 from gengdi.geo.covariates import PointValues, sample_at

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gengdi.core import Message, Text
 from gengdi.core.arrays import Floats, Mask
-from gengdi.core.messages import Message, Text
 from gengdi.core.text import BLANKS, as_label, fold, without_unit
 from gengdi.geo.io.tables.points import PointTable
 from gengdi.soil.kriging.ordinary import site_ids

@@ -6,10 +6,8 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from gengdi.core import InputError, Message, Notes, Text, listing
 from gengdi.core.arrays import Floats, Mask
-from gengdi.core.errors import InputError
-from gengdi.core.messages import Message, Text, listing
-from gengdi.core.notes import Notes
 from gengdi.geo.io.tables.points import PointTable
 from gengdi.soil.kriging.ordinary import site_ids
 from gengdi.soil.kriging.quadtree import Indices

@@ -5,10 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from gengdi.core import InputError, Notes, listing
 from gengdi.core.arrays import Floats, Mask
-from gengdi.core.errors import InputError
-from gengdi.core.messages import listing
-from gengdi.core.notes import Notes
 from gengdi.core.text import fold
 from gengdi.geo.io.tables.points import PointTable
 from gengdi.soil.kriging.quadtree import Indices

@@ -11,7 +11,7 @@ from made import box, crop_project, notes_text, refusal, scene, shapes, soil_pro
 from numpy.testing import assert_allclose
 
 import gengdi
-from gengdi.core.notes import Notes
+from gengdi.core import Notes
 from gengdi.geo.grid import Grid
 from gengdi.geo.io.labels import open_labels
 from gengdi.geo.settings import Layer

@@ -18,7 +18,7 @@ from gengdi.change.models.settings import CraunetSettings
 from gengdi.change.settings import ChangeSettings
 from gengdi.change.suitability.contributions import Contributions
 from gengdi.change.suitability.interface import CellReader, SuitabilityModel, TrainingData
-from gengdi.core.messages import Message
+from gengdi.core import Message
 from gengdi.land.maps import Land
 from gengdi.learn.checkpoints import checkpoint_name
 from gengdi.learn.nn.budget import budget_seconds

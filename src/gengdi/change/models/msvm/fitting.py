@@ -11,7 +11,7 @@ from scipy.special import expit
 from sklearn.svm import SVC
 
 from gengdi.change.models.msvm.svm import Floats, OneVsOneSVM, rbf
-from gengdi.core.messages import Message
+from gengdi.core import Message
 from gengdi.runtime.tiles import map_jobs
 
 FOLDS = 3

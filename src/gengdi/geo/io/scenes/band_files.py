@@ -5,9 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
-from gengdi.core.errors import InputError
-from gengdi.core.messages import listing
-from gengdi.core.notes import Notes
+from gengdi.core import InputError, Notes, listing
 from gengdi.geo.io.layers import files_of
 from gengdi.geo.io.scenes import band_names, sentinel2
 from gengdi.geo.io.scenes.band_names import band_number

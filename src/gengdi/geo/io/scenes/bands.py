@@ -8,8 +8,7 @@ import numpy as np
 from rasterio.enums import Resampling
 from rasterio.errors import RasterioError
 
-from gengdi.core.errors import InputError, about
-from gengdi.core.notes import Notes
+from gengdi.core import InputError, Notes, about
 from gengdi.core.settings import lower_case
 from gengdi.geo.grid import Grid, extent_on, is_georeferenced, same_grid
 from gengdi.geo.io.gdal import open_dataset

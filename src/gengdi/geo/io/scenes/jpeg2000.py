@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from rasterio.errors import RasterioError
 
-from gengdi.core.errors import InputError, about
+from gengdi.core import InputError, about
 from gengdi.geo.grid import Grid, parse_crs
 from gengdi.geo.io.gdal import open_dataset
 from gengdi.geo.io.image import Bands, Image

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from xml.etree import ElementTree
 
-from gengdi.core.errors import InputError
+from gengdi.core import InputError
 from gengdi.geo.io.scenes.band_names import MSI, band_number
 
 METADATA = re.compile(r".*MTD_(MSI|SAF)L(1C|2A).*\.xml|product[_-]metadata\.xml", re.IGNORECASE)

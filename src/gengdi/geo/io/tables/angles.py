@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from gengdi.core import InputError, listing
 from gengdi.core.arrays import Floats
-from gengdi.core.errors import InputError
-from gengdi.core.messages import listing
 from gengdi.core.text import as_label
 from gengdi.geo.io.tables.table import Table
 

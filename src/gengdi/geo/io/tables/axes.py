@@ -5,9 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gengdi.core import InputError, listing
 from gengdi.core.arrays import Floats
-from gengdi.core.errors import InputError
-from gengdi.core.messages import listing
 from gengdi.core.text import as_label, fold, without_unit
 from gengdi.geo.io.tables.angles import SPACED_ANGLE, parse_angle, unpack, with_angle_joined
 from gengdi.geo.io.tables.table import Table

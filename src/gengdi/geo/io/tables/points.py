@@ -15,9 +15,8 @@ import shapely
 from numpy.typing import NDArray
 from pyogrio.errors import DataSourceError
 
+from gengdi.core import InputError, Message, listing
 from gengdi.core.arrays import Floats
-from gengdi.core.errors import InputError
-from gengdi.core.messages import Message, listing
 from gengdi.core.text import BLANKS, CELL_ERROR, MISSING_CODES, as_label, fold
 from gengdi.geo.crs import gcj02
 from gengdi.geo.grid import LONGITUDE_LATITUDE, parse_crs

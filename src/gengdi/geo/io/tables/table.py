@@ -15,8 +15,7 @@ from typing import Any
 import pandas as pd
 from python_calamine import CalamineError, CellError, load_workbook
 
-from gengdi.core.errors import InputError
-from gengdi.core.messages import Joined, listing
+from gengdi.core import InputError, Joined, listing
 from gengdi.core.text import as_label, decode, fold, unescaped, without_unit
 from gengdi.geo.io.tables.headers import Keys, find_header, is_named, run_together
 

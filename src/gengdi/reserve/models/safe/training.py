@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from gengdi.core.messages import Message
+from gengdi.core import Message
 from gengdi.learn.checkpoints import checkpoint_name
 from gengdi.learn.nn.budget import budget_seconds
 from gengdi.learn.nn.device import device_of
