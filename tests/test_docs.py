@@ -1,6 +1,7 @@
 """The docs' examples run, in the demo's folder, and every setting is documented."""
 
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -19,14 +20,14 @@ from gengdi.core.settings import Settings
 
 ROOT = Path(__file__).resolve().parents[1]
 TUTORIAL = ROOT / "docs" / "tutorial.md"
-PAGES = {path: path.read_text("utf-8") for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]}
+PAGES = {path: path.read_text("utf-8") for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]}
 
 
 def blocks(language):
     return [
         pytest.param(block, id=path.name)
         for path, text in sorted(PAGES.items())
-        if path.parent.name == "docs" and path != TUTORIAL
+        if path.parent.name == "docs" and path.stem not in ("tutorial", "architecture")
         for block in re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
     ]
 
@@ -43,7 +44,7 @@ def write_survey(year):
         found = list(rasterio.features.shapes(read(file.name).data, transform=file.transform))
     codes = [("0101", "0301", "0404", "1101", "0702")[int(value) - 1] for _, value in found]
     layer = shapes(
-        [shapely.geometry.shape(own) for own, _ in found], DLBM=codes, ZLDWDM="420115100001"
+        [shapely.geometry.shape(part) for part, _ in found], DLBM=codes, ZLDWDM="420115100001"
     )
     layer.to_file(f"survey_{year}.gdb", driver="OpenFileGDB", layer="DLTB")
 
@@ -92,12 +93,20 @@ def test_python(county, text, capsys):
 
 def test_every_setting_is_documented():
     def sections(base):
-        return [each for own in base.__subclasses__() for each in (own, *sections(own))]
+        return [cls for child in base.__subclasses__() for cls in (child, *sections(child))]
 
     assert gengdi.Project in sections(Settings)
     keys = {f.alias or name for each in sections(Settings) for name, f in each.model_fields.items()}
     text = "".join(PAGES.values())
     assert not [key for key in keys if f"`{key}`" not in text and f"[{key}]" not in text]
+
+
+def test_the_reference_is_up_to_date():
+    """If it is not, run `python docs/build_reference.py`."""
+    built = runpy.run_path(ROOT / "docs" / "build_reference.py")["pages"]()
+    assert built == {
+        path.name: text for path, text in PAGES.items() if path.parent.name == "reference"
+    }
 
 
 def test_links_lead_somewhere():
@@ -110,7 +119,7 @@ def test_links_lead_somewhere():
         target = (path.parent / name).resolve() if name else path
         assert target.exists(), link
         headings = re.findall(r"^#+ (.*)", PAGES.get(target, ""), re.MULTILINE)
-        anchors = {re.sub(r"[^\w -]", "", own.lower()).replace(" ", "-") for own in headings}
+        anchors = {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in headings}
         assert not anchor or anchor in anchors, link
 
 

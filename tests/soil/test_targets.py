@@ -88,7 +88,7 @@ def test_the_default_folder_keeps_another_property_or_depth(tmp_path, monkeypatc
     assert Path("soil-results/soil/prediction.tif").read_bytes() == before
     assert soil("--target", OM, "s.csv")[0] == 0
     status, message = soil("--target", "ph", "--target", "有机质", "s.csv")
-    assert (status, "Soil: pH (0–20 cm): RMSE" in message) == (0, True)
+    assert (status, "Soil, pH (0–20 cm): RMSE" in message) == (0, True)
     assert Path("soil-results/soil/有机质/prediction.tif").read_bytes() == before
     assert soil("--target", "ph", "s.csv")[0] == 2
     assert soil("--target", "ph", "s.csv", "--out", "soil-results")[0] == 0

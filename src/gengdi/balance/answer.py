@@ -10,7 +10,7 @@ from gengdi.balance.ledger import FULL_COVERAGE
 from gengdi.balance.margins import VERDICTS, interval_columns
 from gengdi.balance.sheets import BalanceSheets
 from gengdi.core import Message, listing, sentences
-from gengdi.report.land_maps import scenario_name
+from gengdi.report.presentation import scenario_name
 
 MAX_CLASSES_NAMED = 6
 

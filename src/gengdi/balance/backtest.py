@@ -1,4 +1,18 @@
-"""The account of the last observed period, as it would have been forecast from the maps before."""
+"""The account of the last observed period, as it would have been forecast from the maps before.
+
+Backtest
+--------
+The last observed period is forecast from the maps before it, without plans or restrictions. It
+takes the baseline's model and `demand`, or `auto` in place of a table. The naive figures are the
+zone rule: with k = horizon / last period, loss = cropland x (1 - (1 - the last period's share
+lost)^k), and gain = the last gain x k.
+
+The reserve model of that time ranks the land that was then eligible, without `recoverable` areas.
+The report says how much of each zone's best tenth did become cropland, beside all eligible land.
+
+There is no backtest with two maps, `trained`, `probabilities` or `allocation = "msvm"`, or where
+too few maps share one survey's definitions.
+"""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple

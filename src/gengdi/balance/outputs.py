@@ -1,4 +1,27 @@
-"""The files of the account."""
+"""The files of the account.
+
+Result files
+------------
+- `balance.csv` and `balance.gpkg`: the account, one row per zone, scenario and year; the second
+  with the zones' polygons. `totals.csv` has the same for the region.
+- `balance.xlsx`: the account on its first sheet. The others are for people, in the report's
+  language and unit.
+- `backtest.csv`: each zone's `forecast_`, `naive_` and `observed_` `lost_ha`, `gained_ha` and
+  `net_ha`.
+- `sites.csv` and `sites.gpkg`: each site's rank, area, score, main present use, slope, soil and
+  position, and whether it is a fallback or for other zones.
+- `transfers.csv`: which zone's surplus can cover which gap.
+- `lost_to.csv`, `lost_crops.csv` and `soil_grades.csv`: the loss by the class that takes it, and by
+  crop, as counted on the crop map; the loss and the reserve by each soil grade's probability. A
+  finer crop or soil map is read at up to 25 points of each cell.
+- `past.csv` and `past_lost_to.csv`: each observed period, on the cells that both maps cover. It has
+  no reserve and no gap. Its gains in paddy and capacity need a paddy class and grades: that date's,
+  or else `quality`.
+- `excluded.tif` and `rules.csv`: the eligibility screen.
+
+`results.balance` has the account as `table`, the other tables under their files' names, and
+`backtest.table`.
+"""
 
 from functools import partial
 from pathlib import Path

@@ -25,9 +25,8 @@ from gengdi.report.blocks import (
     Table,
     View,
 )
-from gengdi.report.land_maps import LandMaps, scenario_name
 from gengdi.report.numbers import number
-from gengdi.report.presentation import Presentation
+from gengdi.report.presentation import LandMaps, Presentation, scenario_name
 from gengdi.report.scores import Score
 
 

@@ -1,4 +1,22 @@
-"""Candidate sites: each zone's best pieces of eligible land, until they cover what it needs."""
+"""Candidate sites: each zone's best pieces of eligible land, until they cover what it needs.
+
+Sites
+-----
+1. Each gap is matched with the nearest zones' surplus in the same account, the largest gap first. A
+   zone offers only the surplus at the lower end of its interval. None is given twice, and a zone
+   that cannot meet its retention target gives none.
+2. `needed_ha` is the new land that closes a zone's three accounts and meets its target: the largest
+   of those needs, as a new hectare counts in all. `for_others_ha` is what it must add to give as
+   matched.
+3. The reserve, and then the rest of the eligible land, is cut into patches of cells that share a
+   side, within one zone, without land that the scenario takes in a later year. A patch above
+   `max_site_ha` is cut along a lattice, and small offcuts join a neighbour.
+4. Patches of at least `min_site_ha` are ranked by their mean `score`, and taken until they cover
+   the need. One below `min_probability` is marked as a `fallback`.
+
+`sites_ha` falls short where the eligible land does, or lies in small pieces. It adds up the sites'
+`cropland_ha`, which is their `area_ha` without ridges.
+"""
 
 from typing import Any
 

@@ -16,7 +16,7 @@ from gengdi.balance.sheets import BalanceSheets, Column, Record, Sheet
 from gengdi.core import Message, Text, listing, sentences, translate
 from gengdi.geo.io.tables.table import MAX_SHEET_ROWS
 from gengdi.land.settings import CommonSettings
-from gengdi.report.land_maps import scenario_name
+from gengdi.report.presentation import scenario_name
 
 HEADER = {"bold": True, "text_wrap": True, "align": "center", "valign": "vcenter"}
 HEADER |= {"bg_color": "#f3e9b8", "border": 1}

@@ -1,4 +1,28 @@
-"""The files of the change step."""
+"""The files of the change step.
+
+Result files
+------------
+- `<scenario>/<year>.tif`, and with `ascii` also `.asc`: a simulated map, in the land maps' codes.
+- `<scenario>/chance_<year>.tif` and `losses.csv`, of an ensemble: the share of runs in which a cell
+  changes; each zone's loss of cropland, or else of each class, on the scenario's map, as the runs'
+  mean, and with its 90% interval.
+- `probability_<code>.tif`: each cell's probability of having that class one period after the last
+  map, by the baseline's model, before any plan.
+- `contributions.csv` and `influence_<n>_<driver>.tif`: each factor's share in each class's growth;
+  where a driver matters.
+- `model.npz`: the baseline's model.
+- `hindcast.tif`: the test's simulated map, which was given the true class totals.
+- `validation.tif`: its outcome per cell: 0 rightly unchanged, 1 hit, 2 miss, 3 wrong hit, 4 false
+  alarm.
+- `transitions.csv` and `flows.csv`: cells, hectares and probability from class to class, observed
+  and simulated.
+- `landscape.csv`: the four indices per class, for each observed map (no `scenario`) and each
+  simulated one.
+- `comparison.csv` and `roc.csv`, with `compare`: scores and seconds per model; the curves' points.
+
+With `trained` there is no `model.npz`, `hindcast.tif` or `validation.tif`, and with `probabilities`
+none of the files that come from a model. `results.change` has the tables under their files' names.
+"""
 
 import re
 from collections.abc import Callable

@@ -33,9 +33,8 @@ from gengdi.report.blocks import (
     View,
 )
 from gengdi.report.charts import chart
-from gengdi.report.land_maps import LandMaps, scenario_name
 from gengdi.report.numbers import number, percent
-from gengdi.report.presentation import Presentation
+from gengdi.report.presentation import LandMaps, Presentation, scenario_name
 from gengdi.report.scores import Score
 
 MAX_ROC_CLASSES = 4

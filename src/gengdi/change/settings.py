@@ -182,7 +182,10 @@ class ChangeSettings(Settings):
     """The keys of `[change]`, which also make the scenario `baseline`."""
 
     years: Years
-    """The years to simulate."""
+    """The years to simulate.
+
+    They lie at most 200 years after the last map.
+    """
     model: ModelSetting = "auto"
     """The suitability model: auto, boosted, forest, mlp, logistic, msvm, craunet, craunet+auto."""
     probabilities: dict[str, DriverLayer] = Field(default_factory=dict)
@@ -222,7 +225,10 @@ class ChangeSettings(Settings):
     neighbourhood_radius: int = Field(1, ge=1, le=5)
     """The automaton's neighbourhood, in cells: 1 is 3 x 3."""
     neighbourhood_weights: Weights = Field(default_factory=dict)
-    """Per class, how strongly it grows beside itself: 0 not at all, 1 as in PLUS; else 0.1."""
+    """Per class, how strongly it grows beside itself: 0 not at all, 1 as in PLUS; else 0.1.
+
+    Larger weights give fewer and larger patches.
+    """
     patch_seeds: float = Field(0.5, ge=0, le=1)
     """Per round, the probability that a cell with no neighbour of a class may seed a patch."""
     patch_size: PatchSize = Field(default_factory=dict)
@@ -230,11 +236,21 @@ class ChangeSettings(Settings):
     runs: Runs = 1
     """More than one makes an ensemble, which gives each cell's probability of change."""
     influence: bool | None = None
-    """Map where each driver matters; by default with craunet."""
+    """Map where each driver matters; by default with craunet.
+
+    It scores the map once for each driver.
+    """
     ascii: bool = False
-    """Also write the simulated maps as ESRI ASCII grids."""
+    """Also write the simulated maps as ESRI ASCII grids.
+
+    The cells must be square.
+    """
     scenarios: dict[str, ScenarioSettings] = Field(default_factory=dict, max_length=1000)
-    """Named variants of the keys above."""
+    """Named variants of the keys above.
+
+    Their keys replace the baseline's, except that `restricted` adds to its areas; `restricted = []`
+    lifts them.
+    """
 
     @field_validator("scenarios")
     @classmethod

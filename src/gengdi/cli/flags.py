@@ -34,7 +34,8 @@ def _is_list(annotation: Any) -> bool:
 def _flag(name: str, field: FieldInfo, group: str) -> inspect.Parameter:
     several = _is_list(field.annotation)
     has_default = not (field.default is None or field.is_required() or field.default_factory)
-    text = f"{field.description} Default: {field.default}." if has_default else field.description
+    summary = (field.description or "").partition("\n\n")[0]
+    text = f"{summary} Default: {field.default}." if has_default else summary
     names = [
         f"--{name}".replace("_", "-"),
         *(m.flag for m in field.metadata if isinstance(m, Alias)),

@@ -2,18 +2,3 @@
 
 from gengdi.core.errors import InputError, Problems, about, located
 from gengdi.core.messages import NONE, Joined, Message, Notes, Text, listing, sentences, translate
-
-__all__ = [
-    "NONE",
-    "InputError",
-    "Joined",
-    "Message",
-    "Notes",
-    "Problems",
-    "Text",
-    "about",
-    "listing",
-    "located",
-    "sentences",
-    "translate",
-]

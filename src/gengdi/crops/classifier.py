@@ -27,6 +27,7 @@ from gengdi.crops.training.holdout import Split
 from gengdi.crops.training.mosaic import SIDE
 from gengdi.crops.training.plan import TrainingPlan, plan_training
 from gengdi.crops.training.schedule import pretrained_weights
+from gengdi.geo.io.data_array import spatial_dimensions
 from gengdi.geo.io.image import Image
 from gengdi.geo.io.layers import layer_name
 from gengdi.geo.masks import MaskReader
@@ -160,7 +161,7 @@ class CropClassifier:
         hold_out : bool, default True
             False skips the test, as the command does if it has `test_labels`.
         """
-        keys = {"image": _image_keys(image), "labels": _layer_keys(labels, field=field)}
+        keys = {"image": image, "labels": _layer_keys(labels, field=field)}
         layers, placer = validate(_Layers, keys), LayerPlacer(None, notes := Notes())
         assert layers.labels
         settings = self.settings
@@ -200,7 +201,10 @@ class CropClassifier:
         confidence : DataArray
             The model's probability for each pixel's class in percent, before specks are removed.
         """
-        model, layer = self.model_, validate(_Layers, {"image": _image_keys(image, bands)}).image
+        model, layer = (
+            self.model_,
+            validate(_Layers, {"image": _layer_keys(image, bands=bands)}).image,
+        )
         with limited(None):
             with about(name := layer_name(layer, "image")):
                 source = ImageSource.open(layer, name, None, model.channels, self.notes_)
@@ -271,42 +275,14 @@ class CropClassifier:
 
 
 def _layer_keys(value: Any, **more: Any) -> dict[str, Any]:
-    """The keys of a `Layer`. A NumPy array becomes a DataArray without georeferencing."""
-    keys = dict(value) if isinstance(value, dict) else {"path": value}
-    keys |= {key: setting for key, setting in more.items() if setting is not None}
-    array: Any = keys.get("path")
-    if isinstance(array, np.ndarray) or hasattr(array, "dims"):
-        import xarray as xr
-
-        if getattr(array, "ndim", 0) not in (2, 3) or array.dtype.kind not in "biuf":
-            raise InputError("crops.not_a_raster")
-        if isinstance(array, np.ndarray):
-            keys["path"] = xr.DataArray(array, dims=("band", "y", "x")[-array.ndim :])
-        elif {"lat", "lon"} <= set(array.dims):  # rioxarray knows these by their CF attributes.
-            lat, lon = array["lat"].assign_attrs(axis="Y"), array["lon"].assign_attrs(axis="X")
-            keys["path"] = array.assign_coords(lat=lat.variable, lon=lon.variable)
-    return keys
-
-
-def _image_keys(image: Any, bands: Any = None) -> dict[str, Any]:
-    """The keys of an `ImageLayer`. rioxarray keeps a file's band descriptions in `long_name`."""
-    keys = _layer_keys(image, bands=bands)
-    array: Any = keys.get("path")
-    if "band" not in getattr(array, "dims", ()) or array["band"].dtype.kind not in "iu":
-        return keys
-    names, numbers = np.atleast_1d(array.attrs.get("long_name", ())), array["band"].to_numpy()
-    # Selecting bands leaves `long_name` as it was, so it follows their numbers in the file.
-    if len(names) > 1 and numbers.min() >= 1 and numbers.max() <= len(names):
-        names = names[numbers - 1]
-    if len(names) == len(numbers):
-        keys["path"] = array.assign_coords(band=[name or "" for name in names])
-    return keys
+    keys = value if isinstance(value, dict) else {"path": value}
+    return keys | {key: setting for key, setting in more.items() if setting is not None}
 
 
 def _with_coordinates_of(image: Any, result: Any) -> Any:
     """xarray aligns by exact coordinates, and those computed from a grid differ by rounding."""
     if not hasattr(image, "dims"):
         return result
-    dims = {"y": image.rio.y_dim, "x": image.rio.x_dim}
+    dims = dict(zip("yx", spatial_dimensions(image), strict=True))
     result = result.drop_vars(dims, errors="ignore").rename(dims)
     return result.assign_coords({d: image[d].variable for d in dims.values() if d in image.coords})

@@ -1,4 +1,17 @@
-"""The crops step's rasters and polygons, written a tile at a time."""
+"""The crops step's rasters and polygons, written a tile at a time.
+
+Result files
+------------
+- `map.tif` and `confidence.tif`: the classes, on the image's grid or its part around the
+  `boundary`; the model's probability of each pixel's class, in percent, before small patches are
+  removed.
+- `areas.csv` and `zones.csv`: per class, and per zone and class, `pixels` and the counted
+  `area_ha`. A sample adds `adjusted_ha`, `std_error_ha`, `lower_ha` and `upper_ha`.
+  `zone_unmapped_ha` is the same in each row of a zone.
+- `scores.csv`: precision, recall, F1 and the confusion matrix, on held-out labels.
+- `model.npz`: the model.
+- `fields.gpkg`: the polygons of `fields`, with class and area.
+"""
 
 from dataclasses import asdict
 from pathlib import Path

@@ -69,7 +69,7 @@ def describe(plan: CropPlan) -> Iterator[Block]:
 def scores(result: CropResult) -> Iterator[Score]:
     if test := result.test:
         yield Score(
-            step=TITLE,
+            step=Message("crops.label"),
             model=result.plan.model.name,
             measure=Message("crops.accuracy"),
             held_out=Message("report.in_blocks" if test.held_out == "blocks" else "crops.in_area"),

@@ -86,7 +86,11 @@ class _StepKeys(Settings):
     image: ImageLayer
     """The image to learn from; with `trained`, the one to map."""
     labels: Layer | None = None
-    """Known classes on it: a raster, or polygons or points with a class field."""
+    """Known classes on it: a raster, or polygons or points with a class field.
+
+    They may be sparse or full, and may be a table of points. They are required unless `trained` is
+    given.
+    """
     predict: ImageLayer | None = None
     """The image to map; by default the training image."""
     test_labels: Layer | None = None
@@ -96,11 +100,14 @@ class _StepKeys(Settings):
     boundary: AreaLayer | None = None
     """The area to map and count; by default the whole image."""
     fields: OneOrMore[str] = Field(default_factory=list)
-    """The classes to outline as polygons, or all."""
+    """The classes to outline as polygons, or all.
+
+    Adjacent fields of one class are one polygon.
+    """
     reference: Layer | None = None
     """Points that were checked in the field, as drawn by `gengdi crops sample`."""
     official_ha: dict[str, Annotated[float, Field(gt=0)]] = Field(default_factory=dict)
-    """An official area per class, to compare with."""
+    """An official area per class, to compare with, as { wheat = 666.67 }."""
 
     @model_validator(mode="after")
     def _has_labels_or_a_model(self) -> Self:
@@ -117,37 +124,68 @@ class ClassifierSettings(Settings):
     bands: BandNames | None = None
     """The image's bands in file order, such as blue green red nir; of a product, those to use."""
     classes: dict[str, str] = Field(default_factory=dict)
-    """A name for each class code."""
+    """A name for each class code.
+
+    Labels that are names get the codes 1, 2, 3 in sorted order, or those given here.
+    """
     model: Annotated[Any, model_choice(MODELS), Described] = "upernet"
     """upernet, boosted or forest."""
     minutes: Minutes | None = None
-    """The network's training budget; 10, unless epochs is given."""
+    """The network's training budget; 10, unless epochs is given.
+
+    With both, training ends when the first is spent.
+    """
     epochs: Epochs | None = None
     """A budget in passes over the labelled area."""
     min_patch_m2: float = Field(0, ge=0)
-    """Smaller patches take the class of the nearest larger one."""
+    """Smaller patches take the class of the nearest larger one.
+
+    Pixels that share a corner are one patch.
+    """
     indices: bool = True
     """Add NDVI, RVI and ARI2, as far as the bands allow."""
     preset: Annotated[Literal["paper"] | None, Lower] = None
-    """paper gives the paper's network and training, which need a GPU."""
+    """paper gives the paper's network and training, which need a GPU.
+
+    It sets `resnet101`, `imagenet`, a `tile` of 256, a `batch` of 32, `sgd` at 0.001, and 300
+    epochs of 3,200 tiles. Any key overrides it.
+    """
     backbone: Annotated[Literal["compact", "resnet18", "resnet50", "resnet101"], Lower] = "compact"
     """compact, resnet18, resnet50 or resnet101."""
     weights: Annotated[Any, AfterValidator(_name_or_path), Described] = None
     """A ResNet's starting weights: imagenet, a name on Hugging Face, a folder, a file, or none."""
     stride: Annotated[Literal[1, 2, 4] | None, Whole] = None
-    """Pixels per feature in the first stage: 1, 2 or 4."""
+    """Pixels per feature in the first stage: 1, 2 or 4.
+
+    The default is 2, or 4 for a ResNet.
+    """
     tile: Annotated[Literal[32, 64, 128, 256, 512] | None, Whole] = None
-    """The side of a training tile: 32, 64, 128, 256 or 512."""
+    """The side of a training tile: 32, 64, 128, 256 or 512.
+
+    The default is 32, or 128 at stride 4.
+    """
     batch: int | None = Field(None, ge=2, le=1024)
-    """Tiles per training step."""
+    """Tiles per training step.
+
+    The default is 32, or 4 at stride 4.
+    """
     tiles_per_epoch: TilesPerEpoch | None = None
     """By default as many as cover the labelled area."""
     optimizer: Annotated[Literal["muon", "sgd"], Lower] = "muon"
-    """muon, or sgd with the paper's momentum, decay and schedule."""
+    """muon, or sgd with the paper's momentum, decay and schedule.
+
+    `sgd` has a momentum of 0.9, a weight decay of 0.0001 and polynomial decay.
+    """
     learning_rate: float | None = Field(None, gt=0, le=1)
-    """The peak learning rate."""
+    """The peak learning rate.
+
+    For `muon` the default is 0.018, or a tenth of that with `weights`.
+    """
     simam: bool = True
-    """SimAM attention in the backbone."""
+    """SimAM attention in the backbone.
+
+    Without this, `mish` and `duc`, the network is plain UPerNet.
+    """
     mish: bool = True
     """Mish in place of ReLU."""
     pyramid_pooling: bool = True

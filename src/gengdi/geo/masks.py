@@ -88,7 +88,8 @@ def _outside_map(layer: AreaLayer) -> InputError:
 
 def _raster_mask(raster: Raster, layer: AreaLayer, grid: Grid, notes: Notes) -> MaskReader:
     values: list[float] = []
-    for value in layer.value:
+    is_boolean = getattr(layer.path, "dtype", None) == np.bool_
+    for value in layer.value or (["1"] if is_boolean else []):
         codes = [code for code, name in raster.names.items() if fold(name) == fold(value)]
         values += codes or [pd.to_numeric(value, "coerce")]
     if not values or np.isnan(values).any():

@@ -15,19 +15,28 @@ class Layer(Settings):
     """A raster or vector layer: a path, or a table with `path` and more."""
 
     path: Sources
-    """The file, or a pattern or list of sheets; in Python, also a DataArray or GeoDataFrame."""
+    """The file, or a pattern or list of sheets; in Python, also an array or a (Geo)DataFrame."""
     layer: str | None = None
-    """The layer of a GeoPackage or File Geodatabase, or the variable of a NetCDF file."""
+    """The layer of a GeoPackage or File Geodatabase, or the variable of a NetCDF file.
+
+    It may also be a CAD layer, a KML folder, or the sheet of a workbook.
+    """
     field: str | None = None
-    """The attribute of a vector layer to use."""
+    """The attribute of a vector layer to use.
+
+    For a raster of classes, it is the column of names in its `.vat.dbf`.
+    """
     encoding: str | None = None
-    """The encoding of a shapefile's text."""
+    """The encoding of a vector file's or a CSV file's text."""
     band: int | None = Field(None, ge=1)
     """The band of a raster that has several."""
     nodata: float | None = Field(None, allow_inf_nan=True)
     """The value for no data, in place of what a raster says."""
     crs: str | None = None
-    """The coordinate system, in place of what the file says."""
+    """The coordinate system, in place of what the file says.
+
+    For vectors and points it may be `"GCJ-02"`.
+    """
 
     has_classes: ClassVar[bool] = False
     """Whether its codes are classes, whose names the file may hold."""
@@ -70,7 +79,11 @@ class DriverLayer(Layer):
 
 class AreaLayer(Layer):
     value: OneOrMore[Code] = Field(default_factory=list)
-    """The raster values, or the values of `field`, that make up the area."""
+    """The raster values, or the values of `field`, that make up the area.
+
+    A raster must give it, as codes or class names, unless it is a boolean array. Masks from PLUS
+    and FLUS need `value = 0`.
+    """
     outside: bool = False
     """Take everything but that area."""
 

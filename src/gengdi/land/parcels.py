@@ -1,4 +1,14 @@
-"""The attributes of the land survey's parcels: net areas, grades, and recoverability."""
+"""The attributes of the land survey's parcels: net areas, grades, and recoverability.
+
+Net areas
+---------
+In the account, a cell of surveyed cropland counts as its area x (1 - KCXS), and `with_ridges_ha`
+gives the whole. The second survey's net area also leaves out linear and scattered features (XZDWMJ,
+LXDWMJ), so there the share is TBDLMJ / TBMJ. Each form stands in where the other's fields are
+missing. New land has the mean ridges of its zone's cropland. In a past period, land that stays
+cropland has the later date's ridges, so that start - lost + gained = end. The change step's own
+tables are never net.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -45,9 +45,17 @@ LegendName = Literal["clcd", "cnlucc", "globeland30", "worldcover", "esri", "nlc
 
 class LandSettings(Settings):
     maps: dict[Year, LandMapLayer] = Field(min_length=1)
-    """The land map of each year."""
+    """The land map of each year.
+
+    Each is a raster, or parcels with a `field`. It takes two at least, unless `reserve.inflow` is
+    given.
+    """
     reclass: dict[Code, Code] = Field(default_factory=dict)
-    """Codes of all dates to replace, as old = new. `*` stands for any characters."""
+    """Codes of all dates to replace, as old = new. `*` stands for any characters.
+
+    It applies after each map's own `reclass`, and the longest pattern wins: `{ "05*" = 1, "*" = 0
+    }`. The other keys take the new codes.
+    """
     survey: Annotated[Literal["codes", "groups", "none"] | None, BeforeValidator(lower_case)] = None
     """The national land survey's legend: its codes, or groups of them. By default for DLBM."""
     legend: Annotated[LegendName | None, BeforeValidator(lower_case)] = None
@@ -55,19 +63,32 @@ class LandSettings(Settings):
     classes: dict[Code, str] = Field(default_factory=dict)
     """A name for each class code."""
     cropland: Classes = Field(default_factory=list)
-    """The classes that are cropland."""
+    """The classes that are cropland.
+
+    By default they are the legend's or the survey's. `[reserve]` needs them, and the last map must
+    hold some.
+    """
     paddy: Classes | None = None
     """The cropland classes that are paddy; by default those named so."""
     built: Classes | None = None
-    """The classes that are built on; by default those named so."""
+    """The classes that are built on; by default those named so.
+
+    For this and the other roles, `[]` says that there is none.
+    """
     forest: Classes | None = None
     """The classes that are forest; by default those named so."""
     water: Classes | None = None
     """The classes that are lakes, rivers and wetland; by default those named so."""
     reclaimable: Classes | None = None
-    """The classes that may become cropland; by default grass, bare land, orchards and the like."""
+    """The classes that may become cropland; by default grass, bare land, orchards and the like.
+
+    All others are closed, and with none there is no reserve.
+    """
     drivers: OneOrMore[DatedDriver] = Field(default_factory=list)
-    """Layers that may explain change. A vector layer becomes the distance to it."""
+    """Layers that may explain change. A vector layer becomes the distance to it.
+
+    With a `field`, it gives that field's values. `*` and `?` match several files.
+    """
     elevation: DriverLayer | None = None
     """An elevation model in metres: a driver, and the source of slopes."""
     boundary: AreaLayer | None = None
@@ -95,15 +116,21 @@ class GeneralSettings(Settings):
     """The keys above the first section."""
 
     name: str = Field("Region", min_length=1)
-    """The region's name."""
+    """The region's name, and the report's title."""
     language: Annotated[Literal["en", "zh"], BeforeValidator(lower_case)] = "en"
     """Of the report: en or zh."""
     area_unit: Annotated[Literal["ha", "km2", "mu"], BeforeValidator(lower_case)] = "ha"
     """Of the report: ha, km2 or mu."""
     seed: int = Field(0, ge=0, lt=2**30)
-    """The same seed gives the same results."""
+    """The same seed gives the same results.
+
+    That holds on any number of threads. Only the training of PyTorch's networks is exempt.
+    """
     zones: ZoneLayer | None = None
-    """The townships or other zones to give figures for; by default the whole region."""
+    """The townships or other zones to give figures for; by default the whole region.
+
+    They are polygons with a name `field`, or a raster of codes.
+    """
 
 
 class CommonSettings(GeneralSettings):

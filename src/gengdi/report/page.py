@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from gengdi.core import Message, translate
 from gengdi.report.blocks import Map, View, cells_of, walk
 from gengdi.report.document import Document
-from gengdi.report.land_maps import scenario_name
+from gengdi.report.presentation import scenario_name
 
 
 def render(document: Document, language: str) -> str:

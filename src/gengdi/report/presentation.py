@@ -1,8 +1,78 @@
-"""What the sections of one report share."""
+"""What the sections of one report share: the unit, and the maps on the land maps' grid."""
 
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
 
-from gengdi.report.land_maps import LandMaps
+import numpy as np
+
+from gengdi.core import Message, Text
+from gengdi.geo.colours import class_colours
+from gengdi.geo.zones import Zones
+from gengdi.land.maps import ClassMap, Land
+from gengdi.land.settings import BASELINE
+from gengdi.report.blocks import Map
+from gengdi.report.maps import LONGER_SIDE, Frame, MapLegend, Picture, legend_of
+from gengdi.report.numbers import AreaFormat
+
+SIDE_OF_ALL_VIEWS = 6000  # The simulated maps together have as many pixels as this square.
+CROPLAND_CHANGE = {
+    "report.other_land": "#ebebeb",
+    "report.cropland_gained": "#0072b2",
+    "report.cropland_lost": "#d55e00",
+    "report.cropland_kept": "#f3e9b8",
+}
+PROBABILITY_STEPS = (0, 0.01, 0.03, 0.1, 0.3, 0.5, 0.7, 0.9, 1)
+PROBABILITY_COLOURS = (
+    *("#f7f7e8", "#edf8b1", "#c7e9b4", "#7fcdbb"),
+    *("#41b6c4", "#1d91c0", "#225ea8", "#0c2c84"),
+)
+
+
+def scenario_name(name: str) -> Text:
+    return Message("report.baseline") if name == BASELINE else name
+
+
+class LandMaps:
+    def __init__(self, land: Land, zones: Zones, area_unit: str, views: int) -> None:
+        """`views` is the number of simulated maps, which share one budget of pixels."""
+        self.frame = Frame("land", land.grid, land.metrics, land.mapped, zones)
+        side = int(SIDE_OF_ALL_VIEWS / max(views, 4) ** 0.5)
+        self.fine = self.frame.resized(min(max(self.frame.cells_along, LONGER_SIDE), side))
+        self._coarse = self.frame.resized(min(LONGER_SIDE, side // 2))
+        self._land, self._drawn = land, dict[tuple[str, int], Map]()
+        self._key: MapLegend = list(zip(land.legend.names, class_colours(land.legend), strict=True))
+        unit = area_unit if land.metrics.has_scale else None
+        self.area = AreaFormat(unit, land.class_areas[land.years[-1]].sum())
+
+    def classes(self, classes: ClassMap) -> Picture:
+        return self.frame.picture(self.frame.sample(classes), self._key)
+
+    def _caption(self, key: str, scenario: str, year: int) -> Message:
+        return Message(key, start=self._land.years[-1], year=year, scenario=scenario_name(scenario))
+
+    def new_classes(self, simulated: ClassMap, scenario: str, year: int) -> Map:
+        frame = self._coarse if "cropland" in self._land.legend.roles else self.fine
+        start, end = frame.sample(self._land.last), frame.sample(simulated)
+        key = [*self._key, (Message("report.unchanged"), "#f0f0f0")]
+        picture = frame.picture(np.where(start == end, np.uint8(len(self._key)), end), key)
+        return Map(picture, self._caption("report.new_classes", scenario, year))
+
+    def cropland_change(self, simulated: ClassMap, scenario: str, year: int) -> Map:
+        """Cropland kept, lost and gained. It is drawn once, however many sections ask for it."""
+        if (scenario, year) not in self._drawn:
+            cropland = self._land.legend.having("cropland").astype(np.uint8)
+            start = cropland[self.fine.sample(self._land.last)]
+            end = cropland[self.fine.sample(simulated)]
+            picture = self.fine.picture(2 * start + end, legend_of(CROPLAND_CHANGE))
+            caption = self._caption("report.cropland_change", scenario, year)
+            self._drawn[scenario, year] = Map(picture, caption)
+        return self._drawn[scenario, year]
+
+    def graded(self, cells: Any, steps: tuple[float, ...] = PROBABILITY_STEPS) -> Picture:
+        ranges = [f"{low:g}–{high:g}" for low, high in pairwise(steps)]
+        grades = np.digitize(self.frame.sample(cells), steps[1:-1])
+        return self.frame.picture(grades, list(zip(ranges, PROBABILITY_COLOURS, strict=True)))
 
 
 @dataclass(frozen=True)

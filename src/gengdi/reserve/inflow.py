@@ -1,7 +1,20 @@
 """The calibrated probability that a unit gains cropland, and the area that it gains if it does.
 
-Only a part of such a unit becomes cropland, so the probability times the unit's area would
-overstate the inflow several times over.
+Inflow model
+------------
+The model learns from all periods, on at most 800,000 cell-periods; `safe` takes them all. `auto` is
+the mean of the log-odds of LightGBM and a logistic regression. They are calibrated by a slope,
+measured on held-out blocks, and a shift that reproduces the last period's number of positive cells.
+With only two maps a model cannot learn that lost cropland tends to come back, so a fixed term
+raises such cells, and the expected number of positives stays.
+
+Only part of a positive cell becomes cropland. So the expected area is the probability x the area
+given inflow, which boosted trees learn from the positive cells. A factor's effect on a cell is how
+far its log-odds move when that factor takes its mean. The ranking is of the mean size of these
+effects, in about 1,000 cells.
+
+If no cell ever became cropland there is no model. The step alone is then an error, and an account
+is kept without a reserve.
 """
 
 from typing import Any, NamedTuple

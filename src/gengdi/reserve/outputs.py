@@ -1,4 +1,20 @@
-"""The files of the reserve step."""
+"""The files of the reserve step.
+
+Result files
+------------
+- `probability.tif`, `probability_5_years.tif` (the score) and `expected_inflow_ha.tif`: one pixel
+  per cell, in EPSG:4326, or with `square_m` in the land maps' CRS.
+- `cells.csv`: each cell's code and centre, the same three, whether it is `suitable`, its `open_ha`
+  and `eligible_ha`, and the rules that any of it `fails`. Only the last two depend on class roles.
+- `indicators.csv`: the drivers and the declared indicators, by code. It can be read back as
+  `table`.
+- `zones.csv`: the expected inflow, the grade, and the open land in highly suitable cells.
+- `suitable_land_use.csv`: the present land use of the highly suitable cells.
+- `top_cells.csv`: the 20 most probable cells, with each factor's effect.
+- `scores.csv` and `model.npz`, unless it is `trained`: one row per model and test; the model.
+
+`results.reserve` has the tables under their files' names.
+"""
 
 from dataclasses import asdict
 from functools import partial

@@ -22,10 +22,9 @@ from gengdi.report.blocks import (
     Table,
 )
 from gengdi.report.charts import chart
-from gengdi.report.land_maps import PROBABILITY_COLOURS, LandMaps
 from gengdi.report.maps import legend_of
 from gengdi.report.numbers import AreaFormat, number, percent
-from gengdi.report.presentation import Presentation
+from gengdi.report.presentation import PROBABILITY_COLOURS, LandMaps, Presentation
 from gengdi.report.scores import Score
 from gengdi.report.terminal import layer_names
 from gengdi.reserve.data.units import OnPixels

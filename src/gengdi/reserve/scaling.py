@@ -1,4 +1,17 @@
-"""Scaling the prediction: the model ranks the places, and the forecast sets the total inflow."""
+"""Scaling the prediction: the model ranks the places, and the forecast sets the total inflow.
+
+Time scale and level
+--------------------
+Yearly maps give far lower probabilities than maps ten years apart. So the account uses the score,
+1 - (1 - p)^k, where k is the projected gain of five years over the gain of the period learned. With
+`inflow`, k is 5 / the projects' years.
+
+The model ranks places better than it knows amounts, so the expected area is scaled to the forecast.
+With `[change]`, each zone's is the baseline's gain by its first year. Without it, the region's is
+the projected gain of one more period. The next-period test likewise expects what the earlier maps
+would have projected. With `inflow`, `persistent` or `min_inflow_m2` the inflow is another quantity,
+and is not scaled.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property

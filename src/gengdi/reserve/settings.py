@@ -20,6 +20,7 @@ class CellTable(Settings):
     """Precomputed indicators, one row per Geohash cell."""
 
     path: Source
+    """A CSV file or a workbook; in Python, also a DataFrame."""
     layer: str | None = None
     """The sheet of a workbook."""
     encoding: str | None = None
@@ -39,11 +40,17 @@ class ReserveSettings(Settings):
     model: Model = "auto"
     """The inflow model: auto, boosted, logistic, mlp, tabtransformer or safe."""
     trained: Source | None = None
-    """A model.npz of an earlier run, to predict with in place of training."""
+    """A model.npz of an earlier run, to predict with in place of training.
+
+    It needs the same classes, cells, drivers and indicators.
+    """
     geohash: int | None = Field(None, ge=4, le=9)
     """The Geohash precision; by default 7 (about 152 m), or coarser if the land maps are."""
     square_m: float | None = Field(None, gt=0, le=100_000)
-    """Use squares of this side, in whole cells of the land maps, in place of Geohash cells."""
+    """Use squares of this side, in whole cells of the land maps, in place of Geohash cells.
+
+    Maps with no CRS get 150.
+    """
     indicators: OneOrMore[SummaryLayer] = Field(default_factory=list)
     """Layers to summarise per cell, as { path = "canals.shp", by = "distance" }."""
     table: CellTable | None = None
@@ -51,19 +58,34 @@ class ReserveSettings(Settings):
     inflow: ReclamationProjects | None = None
     """Past projects in place of the maps' change, as { path = "x.shp", years = [2018, 2023] }."""
     min_inflow_m2: float = Field(1, gt=0, le=10**10)
-    """A cell is positive from this much new cropland."""
+    """A cell is positive from this much new cropland.
+
+    Smaller inflow is in no area either.
+    """
     persistent: bool = False
-    """Count only the inflow that is still cropland at the next date."""
+    """Count only the inflow that is still cropland at the next date.
+
+    The last period then has no label, so it takes three maps, and five for the next-period test.
+    """
     level: Annotated[Literal["forecast", "last period"], BeforeValidator(lower_case)] = "forecast"
-    """What the expected area and the score are scaled to."""
+    """What the expected area and the score are scaled to.
+
+    `"last period"` leaves both as the model learned them.
+    """
     suitable: float = Field(0.9, gt=0, le=1)
     """A cell is highly suitable from this probability."""
     grades: int = Field(3, ge=2, le=8)
-    """Zones are graded by their expected inflow, in so many equal intervals."""
+    """Zones are graded by their expected inflow, in so many equal intervals.
+
+    Grade 1 is the highest.
+    """
     buffer: int | None = Field(None, ge=0, le=500)
     """Cells left out around the test's blocks; by default the width of the model's window."""
     repeats: int = Field(0, ge=0, le=100)
-    """Random splits, for F1 as in the SAFE paper, which has 20."""
+    """Random splits, for F1 as in the SAFE paper, which has 20.
+
+    Each is two more trainings.
+    """
     compare: OneOrMore[Model] = Field(default_factory=list)
     """More models to put to the same tests."""
     minutes: Minutes | None = None

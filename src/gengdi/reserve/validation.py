@@ -1,4 +1,20 @@
-"""Testing an inflow model on places, and on a period, that it has not seen."""
+"""Testing an inflow model on places, and on a period, that it has not seen.
+
+Validation
+----------
+All tests predict the last period.
+
+- Each third of the blocks is held out in turn, with `buffer` cells around it: by default 32 with
+  `safe`, else 7. Blocks are at least six buffers wide, and the buffer narrows until each fold
+  tests, and learns from, a quarter of the cells.
+- With three maps, the period is also predicted from the earlier ones alone.
+- `repeats` random splits (20 in the paper) give F1 on a fifth of the cells, with the 95% interval
+  of its mean, for the true distribution and, retrained, for a balanced one.
+
+The first two give average precision beside a random ranking and one by open land beside cropland,
+precision in the top 1% and 5%, F1 and a reliability curve. The threshold for F1 is the best on
+training blocks that a trial fit left out.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace

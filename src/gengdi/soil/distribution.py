@@ -1,6 +1,19 @@
 """The predictive distribution: the prediction plus its standard error times a standardised error.
 
-The 90% prediction interval and the areas of the grades are both read from it, so they agree.
+Intervals and grade areas
+-------------------------
+The standard error is that of a new sample at the place, so it includes the nugget. Kriging gives
+its own, and the other models' are scaled to their left-out errors. A cell's predictive distribution
+is its prediction plus its standard error times the standardised left-out errors. Under 40 samples
+Student's t stands in for those, and kriging with a fixed `variogram` takes the normal distribution.
+The 90% interval runs from its 5% to its 95% point, so it is lopsided for a skewed target, and it
+stops at 0 if no sample is negative.
+
+A grade's area is the sum of each cell's area times its probability of that grade, so the areas add
+up to the mapped area. The national grades of organic matter lie above 40, 30, 20, 10 and 6 g/kg,
+and below. Grade 1 is the richest, and a value on a threshold takes the poorer grade. Without a
+unit, a median of 15 or more is taken for g/kg. One under 0.1% is an error, as Excel stores 3.4% as
+0.034.
 """
 
 from collections.abc import Sequence

@@ -1,4 +1,23 @@
-"""The soil step's files, and the check that they do not replace another property's."""
+"""The soil step's files, and the check that they do not replace another property's.
+
+Result files
+------------
+- `prediction.tif`, `std.tif`, `lower.tif` and `upper.tif`: the map, its standard error and its 90%
+  interval. Each names its property, unit and depth in the band's description, and in the tags
+  `PROPERTY`, `UNIT` and `DEPTH`.
+- `extrapolation.tif`: 0 where the covariates lie within the sampled range, 1 where one leaves it,
+  and 2 where one is missing.
+- `grade.tif` and `zones.csv`: the grade of each prediction; each zone's mean, mapped area and area
+  per grade.
+- `at.csv`: the rows of `at`, in order, with `prediction`, `std`, `lower` and `upper`.
+- `samples.csv`: each row of the samples, why it was left out or stands out, and its held-out
+  prediction.
+- `scores.csv`: RMSE, MAE, mean relative error and R² of the model, its parts and the baselines.
+
+With several targets each has a folder, named without its unit and with `_` for signs such as `/`,
+and `summary.json` has them under `soil.targets`. `results.soil` has the tables under their files'
+names.
+"""
 
 import json
 from collections.abc import Mapping

@@ -71,9 +71,9 @@ def scores(first: SoilResult) -> Iterator[Score]:
     for result in first.properties.values():
         baselines = {name: result.folds.baselines[name].rmse for name in ("kriging", "mean")}
         yield Score(
-            step=Message("soil.title", target=result.plan.title),
+            step=Message("soil.of_target", target=result.plan.title),
             model=result.plan.model_name,
-            measure="RMSE",
+            measure=Message("soil.rmse"),
             held_out=Message("soil.in_folds"),
             value=result.folds.scores.rmse,
             baselines={Message(f"soil.by_{name}"): rmse for name, rmse in baselines.items()},

@@ -36,8 +36,11 @@ class Covariate(DriverLayer):
 
 class FixedVariogram(Settings):
     model: Annotated[Literal["spherical", "exponential", "gaussian"], BeforeValidator(lower_case)]
+    """spherical, exponential or gaussian."""
     nugget: float = Field(0, ge=0)
+    """The variance between samples that lie side by side."""
     partial_sill: float = Field(ge=0)
+    """The sill, less the nugget."""
     range: float = Field(ge=1e-6)
     """In metres, as gstat takes it."""
 
@@ -114,9 +117,13 @@ class Target(Settings):
     """A column to map, with the settings that belong to one property."""
 
     column: str = Field(min_length=1)
+    """The column to map. The other keys replace the section's, for this property."""
     unit: Unit = None
+    """Its unit."""
     grades: Thresholds = None
+    """Its thresholds between grades."""
     variogram: FixedVariogram | None = None
+    """Its fixed variogram."""
 
     @model_validator(mode="before")
     @classmethod
@@ -153,7 +160,10 @@ class SoilSettings(Settings):
     points: Layer
     """The samples: a table with coordinates, or a layer of points."""
     target: Annotated[str | list[Target], WrapValidator(_one_or_more)]
-    """The column to map, or several."""
+    """The column to map, or several.
+
+    A unit in its header, as in `om (g/kg)`, may be left off.
+    """
     depth: Annotated[list[float] | str | None, WrapValidator(_bounds_or_name)] = None
     """The layer to map, if the samples have several: its top and bottom in cm, or its name."""
     depth_columns: Annotated[OneOrMore[str], Field(max_length=2)] | None = None
@@ -165,27 +175,52 @@ class SoilSettings(Settings):
     crs: str | None = None
     """The samples' coordinate system; by default degrees, or that of the covariates."""
     covariates: Annotated[OneOrMore[Covariate], Alias("--covariate")] = Field(default_factory=list)
-    """Layers, or columns of the samples, that may explain the target."""
+    """Layers, or columns of the samples, that may explain the target.
+
+    A vector layer becomes the distance to it, or with a `field`, that field's values. Plain text is
+    a column if there is one so named.
+    """
     elevation: Covariate | None = None
-    """Heights in metres: a covariate, and the source of slope. By default one named dem."""
+    """Heights in metres: a covariate, and the source of slope. By default one named dem.
+
+    Slope is not derived if a covariate is named slope.
+    """
     model: ModelChoice = "auto"
     """auto, kriging, forest, process, bpnn-g, bpnn-f or mea-bpnn-f."""
     at: Layer | None = None
     """Points at which to predict too."""
     neighbours: Neighbours = None
-    """How many samples each kriging uses, or all. By default all of up to 200, else 32."""
+    """How many samples each kriging uses, or all. By default all of up to 200, else 32.
+
+    It may be up to 400, or all of up to 6,000.
+    """
     resolution: float | None = Field(None, ge=1e-6, le=100_000)
-    """The map's cell size in metres; by default that of the covariates."""
+    """The map's cell size in metres; by default that of the covariates.
+
+    Without covariates, it is a round size for about 600 cells across.
+    """
     boundary: AreaLayer | None = None
-    """The area to map; by default what the covariates cover."""
+    """The area to map; by default what the covariates cover.
+
+    Without covariates, it is the samples' rectangle.
+    """
     outliers: Outliers = "keep"
-    """keep, or drop the samples beyond three standard deviations from training."""
+    """keep, or drop the samples beyond three standard deviations from training.
+
+    Dropped ones are still scored. Either way they are listed, as high values are often real.
+    """
     variogram: FixedVariogram | None = None
-    """A fixed variogram of the target, in place of a fitted one."""
+    """A fixed variogram of the target, in place of a fitted one.
+
+    `kriging` and `auto` use it, and its range limits the neighbours of `bpnn-f`.
+    """
     unit: Unit = None
     """The target's unit, such as g/kg or %; by default that in the column's header."""
     grades: Thresholds = None
-    """The thresholds between grades, or organic_matter for the national ones."""
+    """The thresholds between grades, or organic_matter for the national ones.
+
+    Organic matter has those by default, and `[]` gives none.
+    """
     folds: str | None = None
     """A column of the samples that gives the folds to score on, in place of random ones."""
 

@@ -1,4 +1,12 @@
-"""Cross-validation on random folds and on spatial blocks, beside the mean and plain kriging."""
+"""Cross-validation on random folds and on spatial blocks, beside the mean and plain kriging.
+
+Validation
+----------
+One test holds out ten random folds, keeping samples at one place together. The other holds out 16
+blocks, two at a time, and shows what to expect far from any sample. Screening, gap filling, the
+variogram, the stack's weights and the intervals are learned again in each fold. With very many
+samples, a test stops once it has scored two folds and 3,000 samples.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass

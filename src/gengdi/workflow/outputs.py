@@ -1,4 +1,22 @@
-"""The files of a run, each with the function that writes it."""
+"""The files of a run, each with the function that writes it.
+
+Result files
+------------
+- `report.html`: the answer, how far to trust it, then each step. The browser draws its text, so the
+  machine that makes it needs no Chinese font. Its main maps have up to 3,000 pixels along a side,
+  and fewer beyond four simulated maps.
+- `summary.json`: per step, the held-out scores, baselines and settings; the inputs' hashes, the
+  versions and the seed.
+- `legend.csv`: each class's code in the rasters, its code in the input, its name and its colour.
+- A folder for each step.
+
+Rasters are cloud-optimised GeoTIFFs with a CRS and nodata. Class maps have a colour table if their
+codes lie between 0 and 65,534. Columns that end in `_ha` are hectares, whatever the `area_unit`.
+CSV files are UTF-8 with a byte order mark. A name that starts with `=`, `+`, `-` or `@` gets an
+apostrophe in front, so that Excel keeps it as text, and gengdi reads it back without. Only the
+workbook keeps the zero of `0101`, and a table too long for one of its sheets continues on the next.
+When a raster is replaced, a GIS's cache of it is renamed.
+"""
 
 from collections.abc import Callable
 from functools import partial

@@ -8,9 +8,8 @@ from gengdi.geo.grid import crs_name
 from gengdi.land.exchange import Forecast
 from gengdi.land.maps import Land
 from gengdi.report.document import Document, compose
-from gengdi.report.land_maps import LandMaps
 from gengdi.report.page import render
-from gengdi.report.presentation import Presentation
+from gengdi.report.presentation import LandMaps, Presentation
 from gengdi.workflow.results import Results
 
 

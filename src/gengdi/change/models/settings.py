@@ -19,7 +19,11 @@ PAPER_SETTINGS: dict[str, dict[str, Any]] = {
 
 class _Published(Settings):
     preset: Preset = None
-    """`paper` gives the paper's settings to the keys that are not set."""
+    """`paper` gives the paper's settings to the keys that are not set.
+
+    For `craunet` they are a `tile` of 256, a `width` of 32 (which the paper does not state), and 50
+    `epochs` of 20,000 tiles. For `msvm`, `c` is 32768, `gamma` 0.03125 and `threshold` 0.8.
+    """
 
     @model_validator(mode="before")
     @classmethod
@@ -45,11 +49,17 @@ class CraunetSettings(_Published):
 
 class MsvmSettings(_Published):
     c: SearchGrid = Field(default_factory=lambda: [1.0, 8.0, 64.0])
-    """The penalties to search."""
+    """The penalties to search.
+
+    Large ones train slowly on noisy maps.
+    """
     gamma: SearchGrid = Field(default_factory=lambda: [0.03125, 0.125, 0.5, 2.0])
     """The kernel widths to search."""
     samples: int = Field(8000, ge=100, le=20_000)
-    """The number of training cells."""
+    """The number of training cells.
+
+    Prediction takes longer in proportion.
+    """
     threshold: float | None = Field(None, gt=0, le=5)
     """The threshold that a perturbed probability must pass; by default calibrated."""
     alpha: float = Field(1, ge=0.1, le=10)
@@ -57,4 +67,7 @@ class MsvmSettings(_Published):
     iterations: int | None = Field(None, ge=1, le=100_000)
     """The iterations per period; by default calibrated."""
     pace: float = Field(0.01, ge=0.001, le=1)
-    """The probability that a cell takes part in an iteration."""
+    """The probability that a cell takes part in an iteration.
+
+    The paper states none. At 1, nearly all change would come in the first iteration.
+    """

@@ -1,4 +1,16 @@
-"""Many runs of a scenario, which give each cell's probability of change."""
+"""Many runs of a scenario, which give each cell's probability of change.
+
+Ensembles
+---------
+With `runs`, a scenario is simulated that many more times. Each run draws its zones' loss and gain
+from the distribution behind the prediction intervals. Under a demand table only the zones' shares
+vary, and without zone quotas no amounts are drawn.
+
+The automaton alone would take nearly the same cells each time. So each run adds a random field to
+each class's log-odds, with equal parts at 4, 16, 64… cells. Its strength is set so that runs
+without quotas misplace the loss among blocks of a zone's size as much as the held-out test did.
+With `trained`, `probabilities` or `allocation = "msvm"` no test can set it, and there is none.
+"""
 
 from dataclasses import dataclass
 

@@ -15,7 +15,7 @@ from gengdi.land.flows.permissions import Permissions
 from gengdi.land.flows.projection import Projection
 from gengdi.land.maps import Land
 
-Obstacle = Literal["two_maps", "given_model", "own_automaton", "surveys"]
+Obstacle = Literal["two_maps", "given_model", "msvm_ca", "surveys"]
 
 
 def obstacle_to_backtest(land: Land, scenario: Scenario) -> Obstacle | None:
@@ -23,7 +23,7 @@ def obstacle_to_backtest(land: Land, scenario: Scenario) -> Obstacle | None:
     if scenario.model.is_saved or scenario.probabilities:
         return "given_model"
     if scenario.settings.allocation != "cars":
-        return "own_automaton"
+        return "msvm_ca"
     if len(land.maps) < 3:
         return "two_maps"
     has_trend = Projection(land.until(land.years[-2])).is_possible

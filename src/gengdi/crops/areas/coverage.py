@@ -1,4 +1,13 @@
-"""What an image cannot map of the study area: clouds, other nodata, and land beyond its edge."""
+"""What an image cannot map of the study area: clouds, other nodata, and land beyond its edge.
+
+Unmapped land
+-------------
+The study area is the `boundary`, else the zones that the image touches, else the image inside its
+collar. Its land that lacks a band, or that the image does not reach, is unmapped; `summary.json`
+has it under `crops.unmapped`. `gengdi check` estimates the share from 64 places, except in a whole
+scene of JPEG 2000 files, and reads only those, the labelled parts and the end of each file. A run
+reads all that it is to map before it trains, so that damage shows first.
+"""
 
 from dataclasses import dataclass, replace
 from itertools import product

@@ -20,7 +20,10 @@ class PrepareSettings(Settings):
     metadata: Source | None = None
     """A Gaofen product's XML file; by default the one beside the image."""
     gains: Positive | None = None
-    """Radiance per digital number for each band, as published for the scene's year."""
+    """Radiance per digital number for each band, as published for the scene's year.
+
+    A Gaofen product needs them.
+    """
     offsets: PerBand | None = None
     """Radiance to add for each band; by default 0."""
     irradiance: Positive | None = None
@@ -30,11 +33,18 @@ class PrepareSettings(Settings):
     dark_object: bool = True
     """Take the haze out of the reflectance."""
     dem: Layer | None = None
-    """Heights in metres, to orthorectify a scene that has RPCs."""
+    """Heights in metres, to orthorectify a scene that has RPCs.
+
+    Without one, the ground is level at the control points' or the RPCs' mean height.
+    """
     geoid: float | None = Field(None, ge=-110, le=90)
     """Metres to add to the DEM for ellipsoidal heights; else from control points or EGM96."""
     control_points: Annotated[Layer | None, Alias("--gcps")] = None
-    """Known places with their column and row, in the panchromatic image if there is one."""
+    """Known places with their column and row, in the panchromatic image if there is one.
+
+    `column` and `row` count from 0 at the first pixel's centre. An ellipsoidal `height` is
+    optional.
+    """
     crs: str | None = None
     """Of the orthorectified image; by default UTM."""
     resolution: float | None = Field(None, ge=1e-6, le=100_000)

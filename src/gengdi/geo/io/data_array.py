@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 DEGREE_DIMENSIONS = (("lat", "lon"), ("latitude", "longitude"))
 
 
-def _spatial_dimensions(array: "xr.DataArray") -> tuple[Hashable, ...]:
+def spatial_dimensions(array: "xr.DataArray") -> tuple[Hashable, ...]:
     """The dimensions of y and x. An array of rows and columns without names is taken as it is."""
     import rioxarray
 
@@ -63,7 +63,7 @@ def array_source(layer: Layer) -> RasterSource:
         raise InputError("geo.io.no_raster")
     if array.dtype.kind not in "biufO":
         raise InputError("geo.io.array_type", dtype=array.dtype)
-    array = array.transpose(..., *_spatial_dimensions(array))
+    array = array.transpose(..., *spatial_dimensions(array))
     array = array.squeeze([name for name in array.dims[:-2] if array.sizes[name] == 1])
     if array.ndim > 3:
         raise InputError("geo.io.array_too_deep", count=array.ndim)

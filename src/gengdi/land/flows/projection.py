@@ -1,7 +1,28 @@
 """The flows that `demand = "auto"` expects: each one's trend, plus the exchange of classes.
 
 The constants were chosen on windows and classes of the public maps that the benchmark does not
-score. docs/change.md gives the method in words.
+score.
+
+Projected demand
+----------------
+`demand = "auto"` projects the flows between classes:
+
+1. Each date ends a span about as long as the horizon, and at most about half the record. A span's
+   flows are taken as rates on today's stock of each class.
+2. Among four maps or more, one that lies far off a steady line through the others is left out, with
+   a note. The spans are averaged, with most weight on the latest. Each counts as at most three
+   median deviations from the median span, and a net flow that only undoes the span before is pooled
+   with it. So one noisy map neither sets nor reverses a steady history.
+3. Each pair of classes has a net flow and an exchange. The net flow is a trend as far as it repeats
+   from span to span, or stands out from the exchange. The trend grows with time.
+4. The rest is exchange. It grows more slowly than time, and runs back to a class that has shrunk.
+5. Maps that exchange much more than 1.5% of their cells a year count as noisy. On these, exchange
+   hardly grows with time, and nor does a net flow that has not repeated, unless it goes to built
+   land.
+
+Where `allowed` bars one side of an exchange, as much is taken off the other side, so that map noise
+does not become growth. A period between the second and the third land survey is left out, as its
+change is partly one of definitions. If it is the only period, `demand` must be given.
 """
 
 from collections.abc import Collection, Sequence

@@ -1,4 +1,21 @@
-"""What the name of a land class says about its role, in English or Chinese."""
+"""What the name of a land class says about its role, in English or Chinese.
+
+Class names
+-----------
+Names come from `classes`, or from the maps' own text. A name gives its class a role:
+
+- `reclaimable`, if it says grass, bare, sand, saline, orchard or pond, and nothing else: grassland,
+  barren land, 草地, 高覆盖度草地, 裸土地, 沙地, 盐碱地, 园地, 坑塘水面.
+- `forest`, if it has a word for trees, shrubs or bamboo: Tree cover, forest and grass, 灌木林,
+  林草地.
+- `water`, if it has a word for water, wetland, flats or ice: reservoirs and ponds, 河渠, 沼泽草地.
+- `built`, if it has a word for settlement, industry or transport: impervious, 人造地表, 农村居民点.
+- None, if it is anything else, or is negated: pasture, bare rock, non-urban, 草原, 戈壁, 未利用地.
+
+The Chinese name of a detailed class of the land survey, such as 设施农用地, has that class's role.
+In settings, a role's name stands for its classes, as in `from = "cropland"`, unless a class has
+that name. A class that is `reclaimable` and has another role by the project's keys is an error.
+"""
 
 import re
 

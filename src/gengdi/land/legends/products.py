@@ -1,4 +1,32 @@
-"""The legends of published land-cover products, and whether a map's codes fit one."""
+"""The legends of published land-cover products, and whether a map's codes fit one.
+
+Ready legends
+-------------
+`legend` gives the codes, after `reclass`, their names in the report's language, their roles and
+their colours. Settings take its classes by code or by name in either language, and `grass`, `bare`,
+`sand` and `saline` stand for its open classes of that kind. A class that you rename takes the role
+that its new name says, if it says one; cropland stays cropland.
+
+A fill value that the legend lacks, and Esri's clouds (10), are nodata unless the project names the
+code. Any other unknown code in the study area is an error, which names the legends that fit. So is
+a map with none of the legend's cropland, unless `cropland` is given. GlobeLand30 and WorldCover
+give the same numbers to different classes, so mistaking one for the other can pass.
+
+The publishers' own files were not seen. The Chinese names of foreign products' classes, and the
+English names of CNLUCC's, are gengdi's translations. The classes were checked against these:
+
+- `clcd`, by Jie Yang and Xin Huang, Wuhan University (Earth System Science Data 13, 3907–3925,
+  2021): copies of its class table in public programs, with their colours.
+- `cnlucc`, by the Chinese Academy of Sciences: reprints of its classification, and public programs.
+  The colours are gengdi's.
+- `globeland30`, by the National Geomatics Center of China: a reprint of its description, and a
+  public transcript of its class table. The colours are unchecked.
+- `worldcover`, by the European Space Agency: the Earth Engine Data Catalog, with its colours.
+- `esri`, by Impact Observatory for Esri: the Awesome GEE Community Catalog, with its colours. Codes
+  3 and 6 are in the first release only.
+- `nlcd`, by the US Geological Survey and the MRLC Consortium: the Earth Engine Data Catalog, with
+  its colours, and public programs for Alaska's 51 and 72 to 74.
+"""
 
 import csv
 from collections.abc import Collection, Mapping

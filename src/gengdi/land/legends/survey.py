@@ -1,4 +1,27 @@
-"""Land maps in the national surveys' codes, whose classes need no declaration."""
+"""Land maps in the national surveys' codes, whose classes need no declaration.
+
+The land survey
+---------------
+The codes of the third and the second survey have names in the report's language, and roles. A
+numeric DLBM gets its leading zeros back. `survey = "groups"` merges the codes into these groups,
+whose codes the other settings then take:
+
+- 0101 (paddy), 0102 and 0103 are cropland.
+- 02 (orchards), 0404 (other grass; 043 in the second survey), 1104 (ponds) and 12 (1204 to 1206,
+  and 1208) are reclaimable.
+- 04 (pasture: 0401, 0403), 1203 (field ridges) and 1207 (bare rock) have no role, and are closed.
+- 03 is forest, with the adjustable (K) kinds. 11 and 00 (wetland, with flats) are water.
+- 20 is built: 05 to 10 without salt pans, 1109, 1201, 1202, 201 to 205, and 201A to 203A.
+
+`"codes"` keeps each code as a class, and is the default for a field DLBM; set it for rasters of
+such codes. `"groups"` is the default for maps of both surveys without any `reclass`. `"none"` gives
+the codes no meaning. Codes beyond 12 tell a spatial plan from the survey.
+
+`classes` overrides the names, and the role keys the roles. A name can close a class but not open
+it. A map that has only the first-level code 04 or 12 does not tell open land from closed, so those
+classes are closed. The second survey's 127 holds bare soil and bare rock, and is open; with
+`"codes"`, `closed_classes` can rule it out.
+"""
 
 from collections.abc import Collection, Mapping
 from itertools import pairwise

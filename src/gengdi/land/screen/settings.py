@@ -53,7 +53,10 @@ class Recoverable(AreaLayer):
 
 class ScreenSettings(Settings):
     min_probability: float = Field(0.5, ge=0, le=1)
-    """Eligible land is reserve at this probability of gaining cropland in five years or more."""
+    """Eligible land is reserve at this probability of gaining cropland in five years or more.
+
+    Where inflow is rare, few cells reach 0.5.
+    """
     max_slope: float = Field(25, gt=0, le=90)
     """Land of this slope in degrees, or steeper, is not eligible."""
     red_line: OneOrMore[AreaLayer] = Field(default_factory=list)

@@ -1,4 +1,30 @@
-"""The land maps and drivers summarised onto the units, a tile of units at a time."""
+"""The land maps and drivers summarised onto the units, a tile of units at a time.
+
+Indicators
+----------
+A cell always has these, for which a pixel belongs to the cell that holds its centre:
+
+- each class's share, in the cell and in the 3 x 3 cells around;
+- how much open land lies beside cropland, per class, and the distance to cropland;
+- given three maps, the cropland lately lost and gained there, and each class's gains within three
+  cells. The forecast averages this over the two previous maps.
+- each driver's mean and standard deviation, or its mode.
+
+Each entry of `indicators` is cut exactly at the cells' edges, and summarised `by` one of these.
+`field` with `value` selects rows.
+
+- `mean`, weighted by area or length: the default for a raster, or a `field` of numbers.
+- `mode`, the code with the most area: the default if `categorical`, or for a `field` of text.
+- `sum`, with each value shared out by area or length. Without a `field`: hectares, metres or
+  points.
+- `share` of the cell: the default for polygons, or a raster with a `value`.
+- `distance` in metres: the default for lines and points. For a raster, it is to the nearest cell
+  with the `value`, up to 25 km beyond the map.
+
+`table` has a column `geohash`, whose length sets the precision, and one for each indicator. Text is
+categories. Without `columns`, those named like a key or an outcome (`id`, `lon`, `label`, 流入…)
+are left out, with a note, and one that matches the label is an error.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
@@ -221,7 +247,7 @@ def map_unit_tiles(
     land, units = dataset.land, dataset.units
     side = (np.prod(land.shape) / np.prod(units.shape)) ** 0.5
     height, width = (max(1, round(size / max(side, 2))) for size in tiles.TILE_SHAPE)
-    options |= {"label": label, "tile_shape": (height, width), "spread": True}
+    options |= {"label": label, "tile_shape": (height, width), "on_cluster": True}
     return tiles.map_tiles(work, units.shape, **options)
 
 

@@ -1,4 +1,12 @@
-"""A period of inflow from one land map and the polygons of past reclamation projects."""
+"""A period of inflow from one land map and the polygons of past reclamation projects.
+
+Projects as labels
+------------------
+`inflow` makes one period from a land map and the projects' exact areas. With a map from before
+them, the inflow is their land that was neither cropland nor built. With only a map from after, all
+their cropland counts as new, and is first set back to the class named in `from`, or else to the
+nearest open class.
+"""
 
 from dataclasses import replace
 

@@ -83,7 +83,7 @@ def make_maps(
             layer[tile.window][area.mapped[tile.window]] = values
         return result[1:]
 
-    options = {"label": Message("soil.maps.mapping"), "take": store, "spread": True}
+    options = {"label": Message("soil.maps.mapping"), "take": store, "on_cluster": True}
     total, total_ha = np.sum(map_tiles(predict, shape, tile_shape=TILE_SHAPE, **options), 0)
     if grades:
         layers["grade"] = grades.of(layers["prediction"])

@@ -1,4 +1,25 @@
-"""The soil models. To add one, write a `training.Model` in a file here and list it in MODELS."""
+"""The soil models. To add one, write a `training.Model` in a file here and list it in MODELS.
+
+Models
+------
+- `kriging` is ordinary kriging.
+- `forest` is extremely randomised trees on the covariates and on coordinates along six directions,
+  plus kriging of their out-of-bag residuals.
+- `process` is a Gaussian process on the Box-Cox scale, with a term for the covariates and one for
+  distance. The back-transform gives the mean, not the median.
+- `auto` is a weighted mean of those three. The weights minimise the left-out error, and are drawn
+  towards 0.15, 0.35 and 0.5.
+- `bpnn-g` is a network of eight tanh units on x and y, plus kriging of its residuals.
+- `bpnn-f` also takes the covariates, and the nearest sample in each quadrant within the variogram's
+  range.
+- `mea-bpnn-f` starts `bpnn-f` from weights found by the mind evolutionary algorithm: 200
+  individuals in five superior and five temporary subpopulations.
+
+The networks depart from the MEA-BPNN-F paper in four ways. They take every covariate given,
+training adds weight decay, an empty quadrant takes the mean of the others, and three-sigma
+screening is off unless `outliers = "drop"`. `process` learns its trend from at most 2,000 samples,
+and a network from 5,000. All samples take part in the kriging of residuals.
+"""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,4 +1,24 @@
-"""Samples from several depths: the layer to map, and each site's mean over it."""
+"""Samples from several depths: the layer to map, and each site's mean over it.
+
+Depths
+------
+- Ranges such as `0-20`, `0~20cm`, `0.2-0.4`, `>60`, or `10-20` that Excel made a date, are in cm
+  unless the cell or the header says m or mm. Fractions of up to 3 are metres.
+- Two columns are read alike: 上界 and 下界, upper and lower, top and bottom, hzdept and hzdepb.
+- One number per layer is its top if they start at 0. Otherwise it is the bottom or the middle,
+  whichever fits the profiles and `depth`; a note says which.
+- One number per site is the depth of the sample, which counts if it lies in the layer.
+- Names or numbers alone, such as 耕层 or A, are chosen by name: `depth = "耕层"`.
+
+A covariate that is a column is averaged like the target. A site with values for under three
+quarters of the layer is left out and listed, and one that covers most of it is listed. A profile's
+coordinates may stand in its first row only. In `samples.csv`, a site's mean is in its first row
+within the layer.
+
+Without `depth`, sites whose ranges all overlap are one layer, and rows at one place and depth are
+replicates. A thickness such as 耕层厚度 is no depth, nor is a target. A depth that is a covariate
+lets all rows take part.
+"""
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
