@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose
 import gengdi
 from gengdi.balance import workbook
 from gengdi.geo.io.tables.table import read_table
-from gengdi.geo.io.tables.write import write_csv
+from gengdi.geo.io.write import write_csv
 from gengdi.land.exchange import ForecastAssumptions
 from gengdi.land.settings import CommonSettings
 from gengdi.reserve.data import units

@@ -24,24 +24,13 @@ Result files
 """
 
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from gengdi.balance.inputs import BalancePlan
 from gengdi.balance.result import BalanceResult
 from gengdi.balance.workbook import write_workbook
-from gengdi.geo.io.tables.write import write_csv
-from gengdi.geo.io.write import write_geopackage
+from gengdi.geo.io.write import table_writer, write_csv, write_geopackage
 from gengdi.step import Writer
-
-
-def _table(name: str, path: Path, result: BalanceResult) -> None:
-    write_csv(path, getattr(result, name))
-
-
-def _backtest(path: Path, result: BalanceResult) -> None:
-    assert result.backtest
-    write_csv(path, result.backtest.table)
 
 
 def outputs(plan: BalancePlan) -> dict[str, Writer[BalanceResult]]:
@@ -51,14 +40,14 @@ def outputs(plan: BalancePlan) -> dict[str, Writer[BalanceResult]]:
     if plan.soil and plan.soil.has_grades:
         tables.append("soil_grades")
     files: dict[str, Writer[BalanceResult]] = {
-        "balance.csv": partial(_table, "table"),
+        "balance.csv": table_writer("table"),
         "totals.csv": lambda path, result: write_csv(path, result.totals.reset_index()),
         "balance.xlsx": partial(write_workbook, project=plan.project, notes=plan.notes),
         "balance.gpkg": lambda path, result: write_geopackage(path, result.on_map()),
         "sites.gpkg": lambda path, result: write_geopackage(path, result.sites_on_map()),
-        **{f"{name}.csv": partial(_table, name) for name in tables},
+        **{f"{name}.csv": table_writer(name) for name in tables},
     }
-    return files | ({"backtest.csv": _backtest} if plan.has_backtest else {})
+    return files | ({"backtest.csv": table_writer("backtest.table")} if plan.has_backtest else {})
 
 
 def summary(result: BalanceResult) -> dict[str, Any]:

@@ -30,8 +30,8 @@ from gengdi.balance.patches import Indices, cut_patches
 from gengdi.core.arrays import Floats, Mask
 from gengdi.geo.crs.datums import old_datum
 from gengdi.geo.grid import LONGITUDE_LATITUDE, crs_of, reproject
-from gengdi.geo.outlines import trace
 from gengdi.geo.overlay import Overlay
+from gengdi.geo.vector import trace
 
 COLUMNS = (
     *("zone", "rank", "area_ha", "score", "present_use", "present_use_share"),

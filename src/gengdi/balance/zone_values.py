@@ -9,8 +9,7 @@ from gengdi.balance.settings import EVERY_ZONE, BalanceSettings
 from gengdi.core import InputError, Message, Notes, listing
 from gengdi.core.arrays import Floats
 from gengdi.core.text import BLANKS, as_label, fold
-from gengdi.geo.io.tables.table import Table
-from gengdi.geo.io.tables.zone_table import ZONE_COLUMN, is_total, zone_named
+from gengdi.geo.io.tables.table import ZONE_COLUMN, Table, is_total, zone_named
 from gengdi.geo.zones import DEFAULT_FIELDS
 
 NAME_COLUMN = (*ZONE_COLUMN, *DEFAULT_FIELDS)

@@ -39,8 +39,13 @@ from gengdi.change.result import ChangeResult, TrainedModel
 from gengdi.change.scenarios.scenario import MSVM_CA_SUFFIX
 from gengdi.change.validation.agreement import OUTCOME_COLOURS, Outcome
 from gengdi.change.validation.held_out import Validation
-from gengdi.geo.io.tables.write import write_csv
-from gengdi.geo.io.write import write_ascii_grid, write_classes, write_projection, write_raster
+from gengdi.geo.io.write import (
+    table_writer,
+    write_ascii_grid,
+    write_classes,
+    write_projection,
+    write_raster,
+)
 from gengdi.geo.legend import NO_CLASS, Legend
 from gengdi.step import Writer
 
@@ -80,10 +85,6 @@ def _model(path: Path, result: ChangeResult) -> None:
     write_model(path, trained.name.removesuffix(MSVM_CA_SUFFIX), trained.model, result.land)
 
 
-def _table(name: str, path: Path, result: ChangeResult) -> None:
-    write_csv(path, getattr(result, name))
-
-
 def outputs(plan: ChangePlan) -> dict[str, Writer[ChangeResult]]:
     land, settings = plan.land, plan.scenarios[0].settings
     files: dict[str, Writer[ChangeResult]] = {}
@@ -113,7 +114,7 @@ def outputs(plan: ChangePlan) -> dict[str, Writer[ChangeResult]]:
         tables.append("losses")
     if settings.compare:
         tables += ["comparison", "roc"]
-    return files | {f"{name}.csv": partial(_table, name) for name in tables}
+    return files | {f"{name}.csv": table_writer(name) for name in tables}
 
 
 def _test_summary(validation: Validation, legend: Legend, is_msvm_ca: bool) -> dict[str, Any]:

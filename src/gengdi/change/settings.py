@@ -28,6 +28,7 @@ from gengdi.core.settings import (
     model_choice,
     resolve_source,
 )
+from gengdi.core.text import is_reserved_name
 from gengdi.geo.settings import AreaLayer, DriverLayer, Layer
 from gengdi.land.settings import BASELINE, DatedDriver
 from gengdi.learn.nn.budget import Minutes
@@ -39,11 +40,7 @@ ONLY_FOR_CARS = (
     *("neighbourhood_radius", "neighbourhood_weights"),
 )
 PROJECTIONS = ("auto", "markov", "trend")
-NO_FOLDER_NAME = re.compile(
-    r'[<>:"/\\|?*\x00-\x1f]|^[. ]|[. ]$|^$|^.{81}'
-    r"|^(con|conin\$|conout\$|prn|aux|nul|(com|lpt)[0-9¹²³]) *(\.|$)",
-    re.IGNORECASE,
-)
+NO_FOLDER_NAME = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^[. ]|[. ]$|^$|^.{81}')
 # The scenarios' folders lie beside such results, and beside what a GIS caches for them.
 RESULT_NAME = re.compile(r"\.(csv|npz|tif(\..*)?)$", re.IGNORECASE)
 MAX_NAME_BYTES = 255
@@ -257,7 +254,8 @@ class ChangeSettings(Settings):
     def _usable_as_folders(cls, scenarios: dict[str, Any]) -> dict[str, Any]:
         taken = {BASELINE}
         for name in scenarios:
-            if NO_FOLDER_NAME.search(name) or len(name.encode(errors="replace")) > MAX_NAME_BYTES:
+            is_too_long = len(name.encode(errors="replace")) > MAX_NAME_BYTES
+            if NO_FOLDER_NAME.search(name) or is_reserved_name(name) or is_too_long:
                 raise InputError("change.no_folder_name", name=repr(name))
             if RESULT_NAME.search(name):
                 raise InputError("change.named_like_result", name=repr(name))

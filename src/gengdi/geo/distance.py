@@ -10,8 +10,7 @@ from gengdi.core.arrays import Floats, Mask
 from gengdi.geo.cell_metrics import CellMetrics, Lattice
 from gengdi.geo.grid import LONGITUDE_LATITUDE, Grid, to_map
 from gengdi.geo.kernels import distance_transform
-from gengdi.geo.outlines import outline_of
-from gengdi.geo.vector import Vector, burn, single_parts
+from gengdi.geo.vector import Vector, burn, outline_of, single_parts
 from gengdi.runtime.tiles import Tile, map_tiles
 
 MAX_DISTANCE_M = 50_000  # A layer that is further off, beyond the map's diagonal, is misplaced.

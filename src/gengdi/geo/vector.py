@@ -1,4 +1,4 @@
-"""Vector layers, and burning shapes onto a grid."""
+"""Vector layers: burning shapes onto a grid, and tracing them from one."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
@@ -10,12 +10,13 @@ import pandas as pd
 import pyproj
 import rasterio.features
 import shapely
+from affine import Affine
 from numpy.typing import NDArray
 
 from gengdi.core import NONE, InputError, listing
 from gengdi.core.arrays import Mask
 from gengdi.core.text import BLANKS, MISSING_CODES, as_label, fold
-from gengdi.geo.grid import Grid, bounds_in, crs_of, shape_of, window_of
+from gengdi.geo.grid import Grid, bounds_in, crs_of, shape_of, to_map, window_of
 from gengdi.runtime.tiles import Tile
 
 
@@ -156,3 +157,16 @@ def tile_burner(
         return burn_values(parts, values[near], window_of(grid, tile), fill)
 
     return read
+
+
+def trace(index: NDArray[Any], count: int, transform: Affine) -> list[shapely.MultiPolygon]:
+    """Vectorises the raster: one multipolygon for each number below `count`."""
+    parts: list[list[shapely.Geometry]] = [[] for _ in range(count)]
+    for shape, number in rasterio.features.shapes(index, index < count, transform=transform):
+        parts[int(number)].append(shapely.geometry.shape(shape))
+    return [shapely.MultiPolygon(polygons) for polygons in parts]
+
+
+def outline_of(grid: Grid) -> shapely.Polygon:
+    rows, columns = [0, 0, grid.height, grid.height], [0, grid.width, grid.width, 0]
+    return shapely.Polygon(np.column_stack(to_map(grid, rows, columns, None)))

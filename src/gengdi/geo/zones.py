@@ -20,10 +20,9 @@ from gengdi.geo.io.layers import OpenedLayer
 from gengdi.geo.io.raster import Raster
 from gengdi.geo.nodata.background import DeclaredCodes, nodata_codes
 from gengdi.geo.nodata.undeclared import note_nodata
-from gengdi.geo.outlines import outline_of, trace
 from gengdi.geo.settings import ZoneLayer
 from gengdi.geo.tally import crosstab
-from gengdi.geo.vector import Vector, burn, burn_values, main_parts, projected
+from gengdi.geo.vector import Vector, burn, burn_values, main_parts, outline_of, projected, trace
 from gengdi.runtime.tiles import Tile
 
 NO_ZONE = 65_535

@@ -17,9 +17,8 @@ from gengdi.geo.grid import Grid, crs_of, extent_on, overview_of, shape_of, wind
 from gengdi.geo.io.layers import OpenedLayer
 from gengdi.geo.io.raster import Raster
 from gengdi.geo.masks import mask_reader, selected_rows, window_of_area
-from gengdi.geo.outlines import outline_of, trace
 from gengdi.geo.settings import AreaLayer, ZoneLayer
-from gengdi.geo.vector import Vector, tile_burner
+from gengdi.geo.vector import Vector, outline_of, tile_burner, trace
 from gengdi.geo.zones import NO_ZONE, Zones, burn_zones, polygon_per_zone, read_zones, zone_names
 from gengdi.runtime.tiles import Tile
 

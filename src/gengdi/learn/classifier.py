@@ -1,6 +1,6 @@
 """The one interface of every classifier, and two ways to make one from others."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -24,6 +24,16 @@ class Classifier(Protocol):
 
     def decision_function(self, features: Matrix, log_prior: Matrix) -> Matrix:
         """The logits to add to a prior. `log_prior` is the one that such cells had in training."""
+
+
+Groups = Sequence[Hashable]
+"""For each feature, the group that it belongs to."""
+Builder = Callable[[int, Groups], Classifier]
+"""Makes an untrained classifier from a seed and the features' groups."""
+
+
+def estimator_name(estimator: Any) -> str:
+    return " ".join(repr(estimator).split())
 
 
 def log_softmax(logits: Matrix) -> Matrix:
@@ -81,9 +91,8 @@ class SklearnClassifier:
         self._classes, positions = np.unique(labels, return_inverse=True)
         if len(self._classes) > 1:
             self._estimator.fit(features.T, positions)
-            set_nested_parameter(
-                self._estimator, "n_jobs", 1
-            )  # The tiles fill the threads already.
+            # The tiles fill the threads already.
+            set_nested_parameter(self._estimator, "n_jobs", 1)
 
     def decision_function(self, features: Matrix, log_prior: Matrix) -> Matrix:
         if len(self._classes) < 2:
@@ -91,3 +100,7 @@ class SklearnClassifier:
         probabilities = self.PRIOR_WEIGHT * np.exp(log_prior)
         probabilities[self._classes] += self._estimator.predict_proba(features.T).T
         return np.log(probabilities) - log_prior
+
+
+def estimator_builder(estimator: Any) -> Builder:
+    return lambda seed, _: SklearnClassifier(estimator, seed)

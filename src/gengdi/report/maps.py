@@ -17,7 +17,7 @@ from scipy.ndimage import distance_transform_edt, find_objects
 from gengdi.core import Message, Text
 from gengdi.geo.cell_metrics import CellMetrics
 from gengdi.geo.grid import Grid, cells_at
-from gengdi.geo.outlines import trace
+from gengdi.geo.vector import trace
 from gengdi.geo.zones import NO_ZONE, Zones
 
 LONGER_SIDE = 1200

@@ -23,8 +23,7 @@ from typing import Any
 
 import numpy as np
 
-from gengdi.geo.io.tables.write import write_csv
-from gengdi.geo.io.write import write_raster
+from gengdi.geo.io.write import table_writer, write_csv, write_raster
 from gengdi.reserve.pipeline import ReservePlan
 from gengdi.reserve.result import ReserveResult
 from gengdi.reserve.saved import save_trained
@@ -33,10 +32,6 @@ from gengdi.step import Writer
 
 def _raster(name: str, path: Path, result: ReserveResult) -> None:
     write_raster(path, getattr(result, name), result.units.grid, np.nan)
-
-
-def _table(name: str, path: Path, result: ReserveResult) -> None:
-    write_csv(path, getattr(result, name))
 
 
 def outputs(plan: ReservePlan) -> dict[str, Writer[ReserveResult]]:
@@ -48,10 +43,10 @@ def outputs(plan: ReservePlan) -> dict[str, Writer[ReserveResult]]:
         "probability_5_years.tif": partial(_raster, "score"),
         # These are rounded to significant digits, as the user's units may make them tiny.
         "indicators.csv": lambda path, result: write_csv(path, result.indicators, None, "%.10g"),
-        **{f"{name}.csv": partial(_table, name) for name in tables},
+        **{f"{name}.csv": table_writer(name) for name in tables},
     }
     if not settings.trained:
-        files["scores.csv"] = partial(_table, "scores")
+        files["scores.csv"] = table_writer("scores")
     if not settings.trained and isinstance(settings.model, str):
         files["model.npz"] = lambda path, result: save_trained(path, result.trained, result.dataset)
     return files

@@ -8,7 +8,7 @@ import numpy as np
 from gengdi.core import Message, Notes, progress
 from gengdi.core.arrays import Mask
 from gengdi.learn.checkpoints import Checkpoints
-from gengdi.learn.choice import wrap_estimator
+from gengdi.learn.classifier import estimator_builder, estimator_name
 from gengdi.learn.splits import block_folds
 from gengdi.reserve import validation
 from gengdi.reserve.data.dataset import InflowDataset
@@ -32,9 +32,9 @@ def choose_learners(settings: ReserveSettings) -> list[Learner]:
     def choose(model: Any) -> Learner:
         if isinstance(model, str):
             return MODELS[model](settings)
-        choice = wrap_estimator(model)
         # A user's estimator has its own threads, and may not be safe to fit twice at once.
-        return classifier_learner(choice.name, choice.build, in_parallel=False)
+        name = estimator_name(model)
+        return classifier_learner(name, estimator_builder(model), in_parallel=False)
 
     learners = map(choose, (settings.model, *settings.compare))
     return list({learner.name: learner for learner in learners}.values())

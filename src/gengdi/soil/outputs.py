@@ -28,8 +28,7 @@ from typing import Any
 from gengdi.core import InputError, Message, listing
 from gengdi.core.text import fold, without_unit
 from gengdi.geo.grid import crs_name
-from gengdi.geo.io.tables.write import write_csv
-from gengdi.geo.io.write import BandMetadata, write_raster
+from gengdi.geo.io.write import BandMetadata, write_csv, write_raster
 from gengdi.soil.distribution import Prediction
 from gengdi.soil.kriging.variogram import Variogram
 from gengdi.soil.maps.mapping import EXTRAPOLATION_COLOURS, Extrapolation

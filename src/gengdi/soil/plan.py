@@ -11,7 +11,7 @@ from gengdi.core import InputError, Notes
 from gengdi.core.arrays import Floats, Mask
 from gengdi.geo.align import TileReader
 from gengdi.geo.grid import to_map
-from gengdi.learn.choice import estimator_name
+from gengdi.learn.classifier import estimator_name
 from gengdi.soil.kriging.ordinary import site_ids
 from gengdi.soil.kriging.quadtree import Indices
 from gengdi.soil.maps.grades import Grades, unit_in

@@ -21,8 +21,7 @@ from gengdi.learn.splits import group_folds, point_blocks
 from gengdi.runtime.tiles import map_jobs
 from gengdi.soil.distribution import Prediction
 from gengdi.soil.kriging.quadtree import Indices
-from gengdi.soil.models.ordinary import KrigingModel
-from gengdi.soil.models.training import TrainingSet
+from gengdi.soil.models.training import KrigingModel, TrainingSet
 
 if TYPE_CHECKING:
     from gengdi.soil.estimators import SoilRegressor

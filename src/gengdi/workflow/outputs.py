@@ -26,15 +26,20 @@ from typing import Any
 import pandas as pd
 
 from gengdi.geo.colours import class_colours
-from gengdi.geo.io.tables.write import write_csv
+from gengdi.geo.io.write import table_writer, write_csv, write_raster
 from gengdi.geo.legend import Legend
-from gengdi.land.screen.outputs import SCREEN_FILES
+from gengdi.land.screen.rules import UNMAPPED, Screen
 from gengdi.workflow.inputs import Inputs
 from gengdi.workflow.report import write_report
 from gengdi.workflow.results import Results
 from gengdi.workflow.summary import write_summary
 
 RunWriter = Callable[[Path, Results], None]
+
+
+def _write_excluded(path: Path, screen: Screen) -> None:
+    names = {code: screen.names(code) or "eligible" for code in screen.areas_ha}
+    write_raster(path, screen.failures, screen.land.grid, UNMAPPED, names=names)
 
 
 def _of_part(name: str, write: Callable[[Path, Any], None], path: Path, results: Results) -> None:
@@ -49,8 +54,9 @@ def outputs(inputs: Inputs) -> dict[str, RunWriter]:
     for step, plan in inputs.steps:
         for name, write in step.outputs(plan).items():
             files[f"{step.name}/{name}"] = partial(_of_part, step.name, write)
-    if inputs.screen:
-        files |= {name: partial(_of_part, "screen", write) for name, write in SCREEN_FILES.items()}
+    if inputs.screen:  # Its files lie beside the account's, as `[balance]` holds its settings.
+        files["balance/excluded.tif"] = partial(_of_part, "screen", _write_excluded)
+        files["balance/rules.csv"] = table_writer("screen.table")
     return files | {"report.html": write_report, "summary.json": write_summary}
 
 

@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from gengdi.core import NONE, InputError, Message, Problems, listing
 from gengdi.core.arrays import Floats, Mask
 from gengdi.core.text import as_label, fold
-from gengdi.geo.io.tables.table import Table
-from gengdi.geo.io.tables.zone_table import ZONE_COLUMN, is_total, zone_named
+from gengdi.geo.io.tables.table import ZONE_COLUMN, Table, is_total, zone_named
 from gengdi.geo.legend import Legend
 
 YEAR_COLUMN = ("year", "years", "年份", "年", "年度")

@@ -20,8 +20,7 @@ from gengdi.core import Message, progress
 from gengdi.core.arrays import Floats
 from gengdi.geo.legend import NO_CLASS
 from gengdi.land.maps import Land
-from gengdi.learn.choice import Builder
-from gengdi.learn.classifier import Classifier, Matrix
+from gengdi.learn.classifier import Builder, Classifier, Matrix
 from gengdi.learn.encoding import Encoder
 from gengdi.learn.importance import permuted_log_probabilities
 from gengdi.runtime.rng import Purpose, make_key, uniforms

@@ -13,7 +13,7 @@ from gengdi.change.suitability.interface import ModelSpec, SuitabilityModel, Tra
 from gengdi.core import about
 from gengdi.land.compatibility import describe_land, require_compatible
 from gengdi.land.maps import Land
-from gengdi.learn.choice import wrap_estimator
+from gengdi.learn.classifier import estimator_builder, estimator_name
 from gengdi.learn.model_file import from_parameters, open_model, save_model, to_parameters
 from gengdi.runtime.tiles import Tile
 
@@ -25,7 +25,7 @@ def choose_model(setting: Any, settings: ChangeSettings) -> ModelSpec:
     """`setting` is a model's name, or a scikit-learn classifier."""
     name = AUTO_NAME if setting == "auto" else setting
     if not isinstance(setting, str):
-        name = wrap_estimator(setting).name
+        name = estimator_name(setting)
     hyperparameters: object = settings.msvm if name == "msvm" else None
     if name in NETWORKS:
         hyperparameters = settings.craunet, settings.minutes
@@ -33,7 +33,7 @@ def choose_model(setting: Any, settings: ChangeSettings) -> ModelSpec:
 
 
 def _learn(setting: Any, settings: ChangeSettings, data: TrainingData) -> SuitabilityModel:
-    entry = MODELS[setting] if isinstance(setting, str) else wrap_estimator(setting).build
+    entry = MODELS[setting] if isinstance(setting, str) else estimator_builder(setting)
     return entry.learn(data, settings) if hasattr(entry, "learn") else CellModel.learn(data, entry)
 
 

@@ -2,8 +2,7 @@
 
 from gengdi.change.models.paired import ClassBlindNetwork
 from gengdi.change.suitability.features import rows_per_class
-from gengdi.learn.choice import Groups
-from gengdi.learn.classifier import Blend, Classifier
+from gengdi.learn.classifier import Blend, Classifier, Groups
 from gengdi.learn.models.boosted import Boosted
 from gengdi.learn.models.forest import RandomForest
 from gengdi.learn.models.perceptron import Perceptron

@@ -26,7 +26,7 @@ from gengdi.geo.grid import LONGITUDE_LATITUDE, crs_of, is_georeferenced, to_map
 from gengdi.geo.io.labels import read_labels
 from gengdi.geo.io.layers import layer_name, open_layer
 from gengdi.geo.io.raster import Raster, class_titles
-from gengdi.geo.io.tables.write import write_csv
+from gengdi.geo.io.write import write_csv
 from gengdi.geo.legend import NO_CLASS
 from gengdi.geo.settings import Layer, ZoneLayer
 from gengdi.geo.zoning import read_zoning, whole_region

@@ -20,7 +20,7 @@ from gengdi.crops.training.mosaic import SIDE, UNLABELLED
 from gengdi.crops.training.schedule import architecture_of, schedule_of
 from gengdi.geo.io.labels import Labels
 from gengdi.geo.legend import Legend
-from gengdi.learn.choice import estimator_name
+from gengdi.learn.classifier import estimator_name
 from gengdi.learn.nn.estimate import TrainingSize
 
 TEST_SHARE, VALIDATION_SHARE = 0.2, 0.08  # of the labelled pixels

@@ -28,9 +28,8 @@ from gengdi.geo.nodata.background import (
 )
 from gengdi.geo.nodata.placement import Overview
 from gengdi.geo.nodata.undeclared import note_nodata
-from gengdi.geo.outlines import outline_of
 from gengdi.geo.settings import Layer
-from gengdi.geo.vector import Vector, tile_burner
+from gengdi.geo.vector import Vector, outline_of, tile_burner
 from gengdi.runtime.tiles import Tile, map_tiles
 
 BLOCK_SIDE = 256

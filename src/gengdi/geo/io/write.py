@@ -1,9 +1,10 @@
-"""Results as cloud-optimised GeoTIFFs, GeoPackages and DataArrays."""
+"""Results as cloud-optimised GeoTIFFs, GeoPackages, CSV files and DataArrays."""
 
 import io
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -17,6 +18,7 @@ from numpy.typing import NDArray
 from rasterio.io import MemoryFile
 
 from gengdi.core import InputError
+from gengdi.core.text import escaped
 from gengdi.geo.colours import class_colours
 from gengdi.geo.grid import Grid, crs_of, is_georeferenced, to_map
 from gengdi.geo.io.gdal import create_dataset
@@ -169,3 +171,25 @@ def to_data_array(values: NDArray[Any], grid: Grid, nodata: float, name: str) ->
     if crs := crs_of(grid):
         array = array.rio.write_crs(crs.to_wkt())
     return array.rio.write_transform(grid.affine).rio.write_nodata(nodata)
+
+
+def _as_text(cell: Any) -> Any:
+    return escaped(cell) if isinstance(cell, str) else cell
+
+
+def write_csv(
+    path: Path, table: pd.DataFrame, decimals: int | None = 6, form: str | None = None
+) -> None:
+    table = table if decimals is None else table.round(decimals)
+    table = table.rename(columns=_as_text)
+    for position, dtype in enumerate(table.dtypes):
+        if dtype.kind == "O":
+            cells = map(_as_text, table.iloc[:, position].tolist())
+            table.isetitem(position, pd.Series(cells, table.index, object))
+    # Without the byte order mark, Excel garbles Chinese names.
+    table.to_csv(path, index=False, float_format=form, encoding="utf-8-sig", lineterminator="\n")
+
+
+def table_writer(attribute: str) -> Callable[[Path, Any], None]:
+    """Writes a result's table of this name, which may be dotted, as a CSV file."""
+    return lambda path, result: write_csv(path, attrgetter(attribute)(result))

@@ -6,8 +6,7 @@ import numpy as np
 from scipy.special import log_expit
 
 from gengdi.core.arrays import Mask
-from gengdi.learn.choice import Builder, Groups
-from gengdi.learn.classifier import Blend, Classifier, Matrix
+from gengdi.learn.classifier import Blend, Builder, Classifier, Groups, Matrix
 from gengdi.learn.models.boosted import Boosted
 from gengdi.learn.models.perceptron import Perceptron
 from gengdi.reserve.models.base import Learner, Logits, Predictors, TrainingSet, UnitFeatures

@@ -30,7 +30,7 @@ MODELS: Registry[Callable[[Any], Any]] = Registry(
     __name__,
     {
         "auto": "stack:fit_stack",
-        "kriging": "ordinary:KrigingModel",
+        "kriging": "training:KrigingModel",
         "forest": "forest:fit_forest",
         "process": "gaussian_process:GaussianProcess",
         "bpnn-g": "bpnn:fit_bpnn_g",

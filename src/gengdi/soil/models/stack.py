@@ -9,8 +9,7 @@ from gengdi.core.arrays import Floats
 from gengdi.soil.kriging.ordinary import Estimate
 from gengdi.soil.models.forest import fit_forest
 from gengdi.soil.models.gaussian_process import GaussianProcess
-from gengdi.soil.models.ordinary import KrigingModel
-from gengdi.soil.models.training import Locations, Model, TrainingSet
+from gengdi.soil.models.training import KrigingModel, Locations, Model, TrainingSet
 
 PRIOR_SAMPLES = 60  # The prior weighs as much as this many samples, as their errors are noisy.
 SUM_TO_ONE = 1e4

@@ -191,3 +191,16 @@ class Model(Protocol):
     def parts(self, locations: Locations) -> dict[str, Floats]:
         """The predictions of the model's components, which are scored beside it."""
         return {}
+
+
+class KrigingModel(Model):
+    """Ordinary kriging of the target itself."""
+
+    def __init__(self, training: TrainingSet, exact: bool = True) -> None:
+        self._kriging = training.kriging(training.values, training.variogram, exact)
+
+    def predict(self, locations: Locations) -> Estimate:
+        return self._kriging.predict(locations.x, locations.y)
+
+    def leave_one_out(self) -> Estimate:
+        return self._kriging.leave_one_out()

@@ -13,8 +13,7 @@ from gengdi.change.settings import ChangeSettings
 from gengdi.change.suitability.features import DISTANCES, EARLIER, RADII, SHARES
 from gengdi.change.suitability.interface import TrainingData
 from gengdi.core.arrays import Floats
-from gengdi.learn.choice import Groups
-from gengdi.learn.classifier import Matrix
+from gengdi.learn.classifier import Groups, Matrix
 from gengdi.runtime.state import stateful
 
 COUNTED_RADII = RADII[:2]  # The MSVM-CA allocator recounts these neighbourhoods as cells change.
