@@ -34,7 +34,8 @@ def test_help_needs_no_heavy_import():
 
 def test_kernels_import_without_gdal():
     modules = imported_by(
-        "import gengdi.change.allocation.cars, gengdi.geo.kernels, gengdi.learn.models.perceptron"
+        "import gengdi.change.allocation.cars_kernel, gengdi.geo.kernels, "
+        "gengdi.learn.models.perceptron"
     )
     assert not modules & {"rasterio", "pyogrio", "pyproj"}
 

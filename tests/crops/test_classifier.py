@@ -127,11 +127,14 @@ def test_a_users_classifier_is_copied_and_not_saved(tmp_path):
         (lambda _: CropClassifier().fit(IMAGE, CLASSES), "needs `bands`"),
         (lambda _: CropClassifier(bands=BANDS).fit(IMAGE, CLASSES[:9]), "another shape"),
         (lambda _: CropClassifier(bands=BANDS).fit(IMAGE, None), "give the path"),
-        (lambda _: CropClassifier(bands=BANDS).fit(IMAGE, CLASSES.astype(str)), "of numbers"),
+        (
+            lambda _: CropClassifier(bands=BANDS).fit(IMAGE, CLASSES.astype(str)),
+            "numbers are needed",
+        ),
         (lambda _: CropClassifier.load("absent.npz"), "no such file"),
         (lambda forest: forest.predict(IMAGE[:3]), "has 3 bands, and 4 are expected"),
-        (lambda forest: forest.predict(IMAGE[None]), "of numbers"),
-        (lambda forest: forest.predict(xr.Dataset()), "Convert a Dataset"),
+        (lambda forest: forest.predict(np.stack([IMAGE, IMAGE])), "4 dimensions"),
+        (lambda forest: forest.predict(xr.Dataset()), "a DataArray"),
     ],
 )
 def test_what_cannot_work_is_refused(forest, call, words):

@@ -84,12 +84,12 @@ def as_expected(inputs, numbers):
     hectares = soil.area.metrics.areas_ha(Tile(0, 0, *soil.area.mapped.shape))
     assert hectares[soil.area.mapped].sum() == pytest.approx(38 * 50, 0.01)
     assert_allclose(crops.image.read(ALL), IMAGE, 1e-5)
-    mosaic = crops.model.examples.mosaic
+    mosaic = crops.model.data.mosaic
     labelled = np.flatnonzero(mosaic.classes < 3)
     pairs = set(zip(FIELDS[mosaic.places(labelled)], mosaic.classes.take(labelled), strict=True))
     assert (len(labelled), len(pairs)) == (np.isfinite(IMAGE[0]).sum(), 3)
-    assert_array_equal(crops.inside(ALL), ROWS < 38)
-    assert_array_equal(crops.zoning.read(ALL), ZONES - 1)
+    assert_array_equal(crops.area.boundary(ALL), ROWS < 38)
+    assert_array_equal(crops.area.zoning.read(ALL), ZONES - 1)
 
 
 @pytest.mark.parametrize("way", [*REGRIDDED, "zone prefix", "mask", "ArcGIS", "DataArray"])

@@ -147,7 +147,7 @@ def test_another_version_a_damaged_file_and_a_users_estimator_are_redone(tmp_pat
         data[len(data) // 3] ^= 255
         path.write_bytes(data)
     assert files(gengdi.run(keys, out).folder) == wanted
-    monkeypatch.setattr(cache, "program", lambda: "another")
+    monkeypatch.setattr(cache, "code_hash", lambda: "another")
     assert gengdi.run(keys, out).reused == ()
     keys["change"]["model"] = LogisticRegression()
     assert [gengdi.run(keys, out).reused for _ in range(2)] == [(), ()]

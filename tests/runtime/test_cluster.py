@@ -131,7 +131,7 @@ def test_a_cluster_that_cannot_serve_is_refused_before_any_work(client, tmp_path
 
     monkeypatch.setattr("gengdi.workflow.runner.run_steps", None)
     with monkeypatch.context() as patch:
-        patch.setattr(serialize, "program", lambda: "older")
+        patch.setattr(serialize, "code_hash", lambda: "older")
         assert "another version" in cause(client.scheduler.address)
     with monkeypatch.context() as patch:
         patch.setattr(serialize, "_python", lambda: "3.9")

@@ -26,7 +26,7 @@ import dask, geopandas, lightgbm, numba, numpy, pyogrio, rioxarray, sklearn.tree
 from threadpoolctl import ThreadpoolController
 
 pools = ThreadpoolController()
-numba.get_num_threads()
+numba.get_num_threads(), torch.get_num_threads()  # Each sets up its pool when first asked.
 
 def state():
     values = {

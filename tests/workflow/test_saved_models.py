@@ -127,9 +127,7 @@ def test_a_damaged_or_hostile_file_runs_nothing_and_is_refused(tmp_path, source)
     beyond = {name: array + 30_000 for name, array in arrays.items() if array.dtype in ("u2", "i4")}
     assert not beyond or "damaged" in cause(**beyond)
     if step != "crops":
-        assert "damaged" in cause(
-            description=text.replace('"encoder",', '"gengdi.core.notes.Notes",')
-        )
+        assert "damaged" in cause(description=text.replace('"encoder",', '"gengdi.core.Notes",'))
     for data in (pickle.dumps(trap), source.read_bytes()[:-99], b""):
         path.write_bytes(data)
         assert "is no model" in refusal(project_)

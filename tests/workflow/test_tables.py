@@ -48,7 +48,8 @@ def with_losses(inputs):
     end = MAPS[2010] - 1
     end[::4][end[::4] == 0] = 2
     return replace(
-        account_of(inputs, end), assumptions={"plan": ForecastAssumptions(untested="two_maps")}
+        account_of(inputs, end),
+        assumptions={"plan": ForecastAssumptions(backtest_obstacle="two_maps")},
     )
 
 

@@ -48,11 +48,11 @@ def as_keys(value: Any) -> Any:
         return type(value)(map(as_keys, value))
     if type(value).__module__.partition(".")[0] != "numpy" or not hasattr(value, "ndim"):
         return value
-    if value.ndim not in (2, 3):
+    if value.ndim < 2:
         return value.tolist()
     import xarray as xr
 
-    return xr.DataArray(value, dims=("band", "y", "x")[-value.ndim :])
+    return xr.DataArray(value, dims=[*(f"band_{i}" for i in range(value.ndim - 2)), "y", "x"])
 
 
 def resolve_source(value: Any, info: ValidationInfo) -> Any:

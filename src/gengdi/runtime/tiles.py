@@ -1,5 +1,6 @@
 """The functions through which per-cell work runs: a tile at a time, on threads or a cluster."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
@@ -127,7 +128,8 @@ def map_tiles(
 def _on_threads(work: Callable[[J], T], count: int) -> Iterator[Callable[[J], Future[T]]]:
     pool = ThreadPoolExecutor(count, initializer=threads.become_job)
     try:
-        with threads.one_blas_thread():
+        # rasterio hides warnings by `catch_warnings`, which in threads can leave its filter on.
+        with threads.one_blas_thread(), warnings.catch_warnings():
             yield lambda job: pool.submit(work, job)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)

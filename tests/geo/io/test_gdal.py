@@ -44,7 +44,7 @@ def process_state():
 
 before = process_state()
 import gengdi
-from gengdi.core.notes import Notes
+from gengdi.core import Notes
 from gengdi.geo.io.layers import open_layer
 from gengdi.geo.io.tables.table import read_table
 from gengdi.geo.settings import Layer

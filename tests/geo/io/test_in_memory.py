@@ -20,7 +20,6 @@ from made import (
     county,
     project,
     raster,
-    refusal,
     shapes,
     soil_samples,
 )
@@ -176,8 +175,14 @@ def test_an_array_of_rows_and_columns_has_no_georeferencing(tmp_path):
     assert_array_equal(codes(land, 2010), MAPS[2010])
 
 
-def test_a_numpy_array_is_refused_under_its_key(tmp_path):
-    assert "land.drivers.0.path: give the path" in refusal(project(tmp_path, drivers=DRIVER))
+def test_a_numpy_array_takes_the_grid_of_a_layer_of_its_shape(tmp_path):
+    land = gengdi.check(project(tmp_path, drivers=DRIVER)).land
+    assert_array_equal(land.drivers[0].values[:, :], DRIVER.astype(np.float32))
+
+
+def test_a_boolean_array_is_an_area(tmp_path):
+    area = np.median(DRIVER) < DRIVER
+    assert_array_equal(gengdi.check(project(tmp_path, boundary=area)).land.mapped, area)
 
 
 def test_dimensions_of_length_one_and_degrees_as_in_netcdf():
