@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from importlib import import_module
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, Literal, get_args, get_origin
 
 import docstring_parser
 from pydantic.fields import FieldInfo
@@ -26,28 +26,40 @@ from gengdi.workflow.steps import STEPS
 
 SOURCE, FOLDER = Path(gengdi.__file__).parent, Path(__file__).with_name("reference")
 BOUNDS = {
-    "gt": "over",
-    "ge": "from",
-    "lt": "under",
-    "le": "at most",
-    "max_length": "entries up to",
+    "gt": "over {}",
+    "ge": "from {}",
+    "lt": "under {}",
+    "le": "at most {}",
+    "max_length": "up to {} entries",
 }
 TITLES = {"returns": "Returns", "notes": "Notes", "references": "Sources"}
+# These members serve gengdi's other packages, and are no part of the interface for users.
+INTERNAL = {
+    "BalanceResult": "ledger screen simulated assumptions selected soil_title model_scores",
+    "ChangeResult": "models simulated ensembles probabilities compared",
+    "CropClassifier": "from_settings train map_tiles",
+    "Project": "steps",
+    "ReserveModel": "fit_dataset prediction run_tests",
+    "ReserveResult": "for_account histogram units probabilities score expected_ha",
+    "Results": "cache_hits",
+    "SoilResult": "plan maps cover cells",
+    "Validation": "outcomes simulated backtest",
+}
 ROLES = ("cropland", "reclaimable", "built", "forest", "water")
 
 
 def table(header: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
     names = list(header)
     lines = [names, ["---"] * len(names), *rows]
-    return "\n".join(
-        f"| {' | '.join(' '.join(c.split()).replace('|', '/') for c in line)} |" for line in lines
-    )
+    cells = ([" ".join(cell.split()).replace("|", r"\|") for cell in line] for line in lines)
+    return "\n".join(f"| {' | '.join(line)} |" for line in cells)
 
 
 def parts_of(annotation: Any) -> Iterator[Any]:
     """A type, and all the types and constraints within it."""
     yield annotation
-    for inner in (*get_args(annotation), *getattr(annotation, "metadata", ())):
+    first = 1 if get_origin(annotation) is dict else 0  # A range is that of a table's values.
+    for inner in (*get_args(annotation)[first:], *getattr(annotation, "metadata", ())):
         yield from parts_of(inner)
 
 
@@ -63,6 +75,11 @@ def default_of(field: FieldInfo) -> str:
     return "" if is_empty else f"`{json.dumps(value, ensure_ascii=False)}`"
 
 
+def number(value: float) -> str:
+    """Four digits take no comma, as they may be a year."""
+    return (f"{value:f}" if value < 10_000 else f"{value:,f}").rstrip("0").rstrip(".")
+
+
 def bounds_of(field: FieldInfo) -> str:
     found = {
         word: getattr(part, name)
@@ -70,7 +87,12 @@ def bounds_of(field: FieldInfo) -> str:
         for name, word in BOUNDS.items()
         if getattr(part, name, None) is not None
     }
-    return ", ".join(f"{word} {value:,}" for word, value in found.items())
+    bounds = [word.format(number(value)) for word, value in found.items()]
+    literals = [part for part in parts_of(field.annotation) if get_origin(part) is Literal]
+    words = [word for part in literals for word in get_args(part)]
+    if any(str(word) not in (field.description or "") for word in words):
+        bounds += [f"`{json.dumps(word)}`" for word in words]
+    return ", ".join(bounds)
 
 
 class SettingsTables:
@@ -138,9 +160,12 @@ def described(text: str) -> Iterator[str]:
             yield table(["parameter" if kind == "param" else kind, "meaning"], rows)
     for part in doc.meta:
         if part.args[0] in TITLES and part.description:
-            yield f"**{TITLES[part.args[0]]}.** {part.description}"
-    if example := re.search(r"^Examples\n-+\n(.*)", text, re.M | re.S):
-        yield f"```pycon\n{example[1].strip()}\n```"
+            name = getattr(part, "return_name", None) or getattr(part, "type_name", None)
+            title = f"**{TITLES[part.args[0]]}**" + (f" `{name}`" if name else "")
+            yield f"{title}: {part.description}"
+    if example := re.search(r"^Examples\n-+\n(.*?)(>>>.*)", text, re.M | re.S):
+        yield example[1].strip()
+        yield f"```pycon\n{example[2].strip()}\n```"
 
 
 def signature(name: str, function: Any) -> str:
@@ -165,7 +190,12 @@ def members(cls: type) -> Iterator[list[str]]:
 
 def member_docs(cls: type) -> Iterator[str]:
     """A member with a docstring of several parts gets a heading, and the others share a table."""
-    public = {name: text for name, text in members(cls) if not name.startswith("_")}
+    hidden = INTERNAL.get(cls.__name__, "").split()
+    public = {
+        name: text
+        for name, text in members(cls)
+        if not name.startswith("_") and name.partition("(")[0] not in hidden
+    }
     if rows := [[f"`{name}`", text] for name, text in public.items() if "\n---" not in text]:
         yield table(["member", "gives"], rows)
     for name, text in public.items():
@@ -239,7 +269,9 @@ def pages() -> dict[str, str]:
     parts["commands"] = [
         "# Commands",
         "`--help` lists a command's flags. Those of a step are its keys, with `-` for `_`. "
-        "A key that two of its sections share takes the later one's name, as `--reserve-model`.",
+        "Under `gengdi balance`, a key that `[reserve]` shares with `[change]` is "
+        "`--reserve-model` and so on. A step's results go to `--out`, by default a folder "
+        "such as `change-results`. Several land maps of one year are its sheets.",
         table(["command", "does"], commands(build_app([step.name for step in STEPS]))),
     ]
     index = [f"- [{lines[0][2:]}]({name}.md)" for name, lines in parts.items()]

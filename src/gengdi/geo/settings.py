@@ -90,7 +90,7 @@ class AreaLayer(Layer):
 
 class SummaryLayer(AreaLayer, DriverLayer):
     by: Annotated[Statistic | None, BeforeValidator(lower_case)] = None
-    """The statistic per unit; by default the one that fits the layer."""
+    """The statistic per cell of the reserve map; by default the one that fits the layer."""
 
     @property
     def keeps_lines(self) -> bool:

@@ -48,14 +48,14 @@ class ReserveModel:
     are calibrated by Platt scaling on held-out blocks. A second model, of boosted trees, predicts
     the area that a positive unit gains, so the expected inflow is that area times the probability.
 
-    With the same data, keys and seed, the numbers are those of ``gengdi reserve``. They take no
+    With the same data, keys and seed, the numbers are those of `gengdi reserve`. They take no
     account of whether the land is eligible.
 
     Parameters
     ----------
     model : str or classifier, default "auto"
         "boosted" (LightGBM), "logistic", "auto" (the mean of their logits), "mlp",
-        "tabtransformer", "safe", or a scikit-learn classifier with ``predict_proba``.
+        "tabtransformer", "safe", or a scikit-learn classifier with `predict_proba`.
     cropland : int, str or list, optional
         The classes that are cropland, by code or by name. Give this or `legend`.
     legend : str, optional
@@ -64,7 +64,7 @@ class ReserveModel:
     seed : int, default 0
         The same seed gives the same results.
     **keys
-        Any other key of the project file's ``[reserve]`` and ``[land]``, such as `geohash`,
+        Any other key of the project file's `[reserve]` and `[land]`, such as `geohash`,
         `square_m`, `indicators`, `table`, `inflow`, `min_inflow_m2`, `persistent`, `level`,
         `compare`, `classes`, `elevation`, `boundary` or `crs`. Maps with no georeferencing need
         `resolution`, their cell size in metres. With `trained`, the path of a saved model, `fit`
@@ -141,7 +141,7 @@ class ReserveModel:
             a NumPy array, a path, or a dictionary with `path` and the other keys of a layer.
         drivers : list, dict or Dataset, optional
             Layers that may explain the inflow, in the same forms, as a list or by name. One that
-            holds codes is given as ``{"path": layer, "categorical": True}``.
+            holds codes is given as `{"path": layer, "categorical": True}`.
         """
         settings = self.settings
         names = settings.model_fields_set & LandSettings.model_fields.keys()
@@ -223,7 +223,7 @@ class ReserveModel:
         return self.prediction.importance
 
     def validate(self) -> pd.DataFrame:
-        """Runs the held-out tests, and returns ``scores.csv``: a row per model and test.
+        """Runs the held-out tests, and returns `scores.csv`: a row per model and test.
 
         It trains each model three more times for the spatial blocks, once for the next period if
         there are enough maps, and twice for each of the `repeats` random splits.
@@ -242,7 +242,7 @@ class ReserveModel:
         return {learner.name: trainer.test(learner, folds) for learner in trainer.learners}
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the model as an ``.npz`` file, to be given as `trained` here or in a project."""
+        """Writes the model as an `.npz` file, to be given as `trained` here or in a project."""
         dataset, trained = self._require_fit()
         if not isinstance(self.settings.model, str):
             raise InputError("reserve.estimator_not_saved")

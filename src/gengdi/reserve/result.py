@@ -26,9 +26,8 @@ from gengdi.step import Result
 class ReserveResult(Result, InflowMap):
     """Where land is likely to become cropland: `results.reserve`.
 
-    `probability()`, `probability_5_years()` and `expected_inflow()` give the maps as DataArrays,
-    with one pixel per unit. `cells`, `indicators`, `zones`, `suitable_land_use`, `top_cells` and
-    `scores` are the tables of the CSV files of those names.
+    A unit is a Geohash cell, or with `square_m` a square. The maps are DataArrays with one pixel
+    per unit, and each table is the CSV file of the same name.
     """
 
     settings: ReserveSettings

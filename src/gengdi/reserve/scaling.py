@@ -197,5 +197,5 @@ class InflowMap:
         return to_data_array(self.score.copy(), self.units.grid, np.nan, "probability_5_years")
 
     def expected_inflow(self) -> "xr.DataArray":
-        """Each unit's expected new cropland in hectares, in `scaling.years` after the last map."""
+        """Each unit's expected new cropland in hectares, as in `expected_inflow_ha.tif`."""
         return to_data_array(self.expected_ha.copy(), self.units.grid, np.nan, "expected_inflow_ha")

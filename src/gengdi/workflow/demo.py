@@ -62,7 +62,7 @@ def demo(folder: str | os.PathLike[str] = "demo") -> Results:
     Returns
     -------
     Results
-        Their figures say nothing about any real place.
+        The figures are synthetic, and say nothing about any real place.
     """
     return run(write_county(Path(folder).expanduser().absolute()))
 

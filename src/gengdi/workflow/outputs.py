@@ -16,6 +16,19 @@ CSV files are UTF-8 with a byte order mark. A name that starts with `=`, `+`, `-
 apostrophe in front, so that Excel keeps it as text, and gengdi reads it back without. Only the
 workbook keeps the zero of `0101`, and a table too long for one of its sheets continues on the next.
 When a raster is replaced, a GIS's cache of it is renamed.
+
+A second run
+------------
+Inputs are compared by their contents, so a moved file counts as unchanged. A change of:
+
+- `[balance]`, the unit or the language redoes the account and the files;
+- class names, or the language of the land survey's, redoes the simulations;
+- a scenario redoes its simulation, and the baseline's way to project demand also redoes the test;
+- `zones` redoes the test and the simulations, and the soil map if they set its area;
+- the image to map redoes the crop map.
+
+None of those trains a model of crops, change or reserve again. A change of a step's data or of its
+model's settings redoes that step, and another version of gengdi or its libraries redoes everything.
 """
 
 from collections.abc import Callable

@@ -2,10 +2,10 @@
 
 Demand
 ------
-Demand is each class's number of cells in a year. `"auto"` projects each flow, as the reference for
-the land maps describes. `"markov"` raises the last period's transition matrix, without the
-transitions that are not `allowed`, to the power of horizon / period. `"trend"` moves the last map's
-totals along their least-squares slopes over all dates.
+Demand is each class's number of cells in a year. `"auto"` projects each flow, as described under
+[projected demand](land.md#projected-demand). `"markov"` raises the last period's transition matrix,
+without the transitions that are not `allowed`, to the power of horizon / period. `"trend"` moves
+the last map's totals along their least-squares slopes over all dates.
 
 A table has a column `year` (or 年份), and one for each class, headed by its code or name. Totals
 within 0.1% of the mapped cells are rescaled. A table that adds up to the cells inside the zones

@@ -22,7 +22,8 @@ class _Published(Settings):
     """`paper` gives the paper's settings to the keys that are not set.
 
     For `craunet` they are a `tile` of 256, a `width` of 32 (which the paper does not state), and 50
-    `epochs` of 20,000 tiles. For `msvm`, `c` is 32768, `gamma` 0.03125 and `threshold` 0.8.
+    `epochs` of 20,000 tiles. For `msvm`, `c` is 32768, `gamma` 0.03125 and `threshold` 0.8;
+    `iterations` is still calibrated, where the paper has 286 for five years.
     """
 
     @model_validator(mode="before")

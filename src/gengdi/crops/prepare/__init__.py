@@ -4,8 +4,8 @@ Reflectance
 -----------
 Reflectance is stored x 10,000 in 16 bits, with that scale in the header. A Gaofen file's time is
 read as Beijing time, and checked against its sun angle. A Landsat MTL file (TM, ETM+ or OLI) gives
-six bands. Level-2 products of Landsat and Sentinel-2 are only rescaled, and other band files or
-sheets are joined as they are.
+six bands. Level-2 products of Landsat and Sentinel-2 are only rescaled, and Sentinel-2's L1C
+also has its haze removed. Other band files or sheets are joined as they are.
 
 Dark-object subtraction takes the darkest 0.02% of a sample of pixels to reflect 1%, and removes the
 excess from the visible and near infrared bands. It corrects neither absorption nor slope.
