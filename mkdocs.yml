@@ -6,3 +6,25 @@ theme:
 exclude_docs: "*.py"
 validation:
   anchors: warn
+extra_css: [manual.css]
+nav:
+  - index.md
+  - tutorial.md
+  - Your region: [project.md, input.md, classes.md, survey.md]
+  - The steps:
+      [crops.md, prepare.md, soil.md, change.md, planning.md, migrating.md, reserve.md, balance.md]
+  - Going further: [python.md, scale.md, architecture.md]
+  - Figures: [accuracy.md, speed.md, data.md]
+  - Reference:
+      - reference/index.md
+      - reference/project.md
+      - reference/land.md
+      - reference/crops.md
+      - reference/prepare.md
+      - reference/soil.md
+      - reference/change.md
+      - reference/reserve.md
+      - reference/balance.md
+      - reference/python.md
+      - reference/commands.md
+      - glossary.md

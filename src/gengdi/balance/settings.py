@@ -57,9 +57,9 @@ class BalanceSettings(ScreenSettings):
     retention_ha: PerZone[Annotated[float, Field(ge=0, le=10**9)]] = Field(default_factory=dict)
     """The cropland that each zone must keep (耕地保有量)."""
     zone_table: Layer | None = None
-    """A table with a column `zone`, and any of those three.
+    """A table with a column `zone`, and any of `retention_ha`, `new_grade` and `new_paddy_share`.
 
-    Its figures come first. Its headers may be 乡镇 or 名称, 耕地保有量, 新增耕地等别 and
+    It outranks those keys. Its headers may be 乡镇 or 名称, 耕地保有量, 新增耕地等别 and
     新增水田比例. A target's header must give its unit, such as ha, km2, 亩 or 万亩.
     """
     min_site_ha: float = Field(1, gt=0, le=10**9)

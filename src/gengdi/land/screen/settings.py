@@ -53,7 +53,7 @@ class Recoverable(AreaLayer):
 
 class ScreenSettings(Settings):
     min_probability: float = Field(0.5, ge=0, le=1)
-    """Eligible land is reserve at this probability of gaining cropland in five years or more.
+    """Eligible land is reserve if its five-year probability of gaining cropland reaches this.
 
     Where inflow is rare, few cells reach 0.5.
     """
