@@ -162,9 +162,7 @@ class Inputs:
         figures: dict[str, Floats] = {}
         if layer := settings.zone_table:
             with problems.collect(name := layer_name(layer, "balance.zone_table")):
-                table = read_table(
-                    layer.path, NAME_COLUMN, sheet=layer.layer, encoding=layer.encoding
-                )
+                table = read_table(layer, NAME_COLUMN)
                 figures = from_table(table, zones.names, settings, name, self._read.notes)
         for key in (key for key in HEADERS if getattr(settings, key)):
             with problems.collect(f"balance.{key}"):

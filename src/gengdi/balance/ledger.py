@@ -116,12 +116,8 @@ class Ledger:
             both = (before != NO_CLASS) & (after != NO_CLASS)
             was, now = cropland[before] & both, cropland[after] & both
             lost, gained = was & ~now, now & ~was
-            cells = {
-                "cropland_ha": was,
-                "lost_ha": lost,
-                "gained_ha": gained,
-                "end_cropland_ha": now,
-            }
+            cells = {"cropland_ha": was, "lost_ha": lost, "gained_ha": gained}
+            cells["end_cropland_ha"] = now
             if built.any():
                 cells["lost_to_built_ha"] = lost & built[after]
             if parameters.basic_farmland is not None:
@@ -163,9 +159,8 @@ class Ledger:
         if "paddy_ha" in rows:
             rows["paddy_net_ha"] = rows["paddy_gained_ha"] - rows["paddy_lost_ha"]
         if "capacity_lost_kg" in rows and "capacity_gained_kg" in rows:
-            is_partial = (rows[["lost_graded_share", "gained_graded_share"]] < FULL_COVERAGE).any(
-                axis=1
-            )
+            coverage = rows[["lost_graded_share", "gained_graded_share"]]
+            is_partial = (coverage < FULL_COVERAGE).any(axis=1)
             net = rows["capacity_gained_kg"] - rows["capacity_lost_kg"]
             rows["capacity_net_kg"] = net.mask(is_partial)
         return rows

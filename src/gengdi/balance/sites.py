@@ -71,10 +71,8 @@ def _pieces(ledger: Ledger, cells: Indices, scores: Floats) -> tuple[Indices, pd
     zone_of[piece] = zone
     means = _weighted_mean(scores, piece, hectares).round(6)
     pieces = pd.DataFrame({"zone": zone_of, "area_ha": areas, "score": means})
-    ranked = pieces[(areas.round(6) >= limits[0]) & (areas > 0)].sort_values(
-        ["zone", "score", "area_ha"], ascending=[True, False, False]
-    )
-    return piece, ranked
+    sites = pieces[(areas.round(6) >= limits[0]) & (areas > 0)]
+    return piece, sites.sort_values(["zone", "score", "area_ha"], ascending=[True, False, False])
 
 
 def _cumulative_before(ranked: pd.DataFrame, area: str) -> pd.Series:

@@ -109,11 +109,8 @@ def from_table(
         figures[key] = values = values * _scale(key, header, cells, values)
         low, high = ranges.get(key, (0, np.inf))
         if (beyond := (values < low) | (values > high)).any():
-            cell = {
-                "row": rows[zones[beyond.argmax()]],
-                "column": header,
-                "value": values[beyond][0],
-            }
+            first = beyond.argmax()
+            cell = {"row": rows[zones[first]], "column": header, "value": values[first]}
             raise InputError("balance.out_of_range", low=low, high=high, **cell)
     if not figures:
         raise InputError("balance.no_known_column", keys=listing(HEADERS))

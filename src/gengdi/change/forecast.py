@@ -95,9 +95,8 @@ class _Forecaster:
 
         def run() -> Ensemble:
             drawn = errors if draws_amounts(scenario) else None
-            return run_ensemble(
-                self.simulator(scenario, Notes(), drawn), maps, uncertainty, noise_std
-            )
+            simulator = self.simulator(scenario, Notes(), drawn)
+            return run_ensemble(simulator, maps, uncertainty, noise_std)
 
         settings = scenario.settings.runs, noise_std, self.zones.names, errors
         key = partial(self._key, scenario.identity, settings)

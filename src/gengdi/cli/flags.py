@@ -36,10 +36,8 @@ def _flag(name: str, field: FieldInfo, group: str) -> inspect.Parameter:
     has_default = not (field.default is None or field.is_required() or field.default_factory)
     summary = (field.description or "").partition("\n\n")[0]
     text = f"{summary} Default: {field.default}." if has_default else summary
-    names = [
-        f"--{name}".replace("_", "-"),
-        *(m.flag for m in field.metadata if isinstance(m, Alias)),
-    ]
+    aliases = [mark.flag for mark in field.metadata if isinstance(mark, Alias)]
+    names = [f"--{name}".replace("_", "-"), *aliases]
     flag = Parameter(
         name=names, help=text, group=group, consume_multiple=several, negative=(), metavar="VALUE"
     )

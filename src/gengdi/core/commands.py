@@ -61,10 +61,8 @@ def parse_value(text: str | list[str]) -> Any:
     try:
         return tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError as error:
-        cause = (
-            Joined("core.clause_separator", (advice for _, advice in toml_corrections(text)))
-            or error
-        )
+        corrections = (advice for _, advice in toml_corrections(text))
+        cause = Joined("core.clause_separator", corrections) or error
         # The message advises single quotes, as Windows PowerShell drops inner double quotes.
         raise InputError("core.not_toml_table", text=text, cause=cause) from None
 

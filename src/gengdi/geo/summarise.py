@@ -165,9 +165,8 @@ def _of_vector(
     elif by == "sum" and dimension == 2:
         amounts = amounts * CellMetrics(grid).areas_ha(Tile(0, 0, *wanted.shape)).take(cells)
     summary = aggregate(by, cells, values[rows], amounts, wanted.size).reshape(wanted.shape)
-    return CellSummary(
-        name, np.nan_to_num(summary) if by == "sum" else summary, by == "mode", labels
-    )
+    summary = np.nan_to_num(summary) if by == "sum" else summary
+    return CellSummary(name, summary, by == "mode", labels)
 
 
 def covered_shares(vector: Vector, grid: Grid) -> Floats:

@@ -109,9 +109,8 @@ def _store(
         return known.size, known.min(initial=np.inf), known.max(initial=-np.inf)
 
     label = Message("land.reading", name=source)
-    counts, lows, highs = np.transpose(
-        map_tiles(store, values.shape, label=label, tile_shape=READ_SHAPE)
-    )
+    by_tile = map_tiles(store, values.shape, label=label, tile_shape=READ_SHAPE)
+    counts, lows, highs = np.transpose(by_tile)
     gaps = 1 - counts.sum() / np.count_nonzero(mapped)
     if gaps == 1:
         raise InputError("land.driver_is_empty")

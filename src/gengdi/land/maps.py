@@ -72,9 +72,8 @@ class Land:
         return replace(self, maps=maps, drivers=drivers, survey_breaks=breaks)
 
     def within(self, area: Mask) -> "Land":
-        return replace(
-            self, maps={y: mask_classes(classes, area) for y, classes in self.maps.items()}
-        )
+        maps = {year: mask_classes(classes, area) for year, classes in self.maps.items()}
+        return replace(self, maps=maps)
 
     def cells(self, *maps: ClassMap) -> NDArray[np.int64]:
         """Cells per class of one map, or per combination of the classes of several."""

@@ -32,10 +32,8 @@ def same_data(one: Layer, other: Layer) -> bool:
 
 def is_part(layer: Layer, whole: Layer) -> bool:
     """Whether a layer is that one, or some of its sheets."""
-    return (
-        _sources(layer) <= _sources(whole)
-        and layer_identity(layer)[1:] == layer_identity(whole)[1:]
-    )
+    has_same_keys = layer_identity(layer)[1:] == layer_identity(whole)[1:]
+    return has_same_keys and _sources(layer) <= _sources(whole)
 
 
 def expand_pattern(entry: L, excluded: Sequence[Layer] = ()) -> list[L] | None:

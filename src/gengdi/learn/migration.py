@@ -48,9 +48,8 @@ def from_format_1(tree: Any, step: str) -> Any:
     """The `parameters` of a change or reserve model. Those of a crop model have not changed."""
     match tree:
         case ["object", old_kind, ["dict", *pairs]]:
-            kind, changes = FORMAT_1.get(f"{step}:{old_kind}") or FORMAT_1.get(
-                old_kind, (old_kind, "")
-            )
+            shared = FORMAT_1.get(old_kind, (old_kind, ""))
+            kind, changes = FORMAT_1.get(f"{step}:{old_kind}", shared)
             keys = dict(change.split("=") for change in changes.split())
             state = [
                 [keys.get(name, name), from_format_1(value, step)]

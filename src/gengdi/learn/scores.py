@@ -44,12 +44,9 @@ def reliability(
 ) -> list[tuple[float, float, int]]:
     """For each of ten bins that is not empty: the mean probability, the frequency and the count."""
     bins = np.minimum(probabilities * 10, 9).astype(np.intp)
-    sums = zip(
-        *(np.bincount(bins, weights) for weights in (probabilities, labels, None)), strict=True
-    )
-    return [
-        (float(predicted / n), float(observed / n), int(n)) for predicted, observed, n in sums if n
-    ]
+    sums = [np.bincount(bins, weights) for weights in (probabilities, labels, None)]
+    rows = zip(*sums, strict=True)
+    return [(float(expected / n), float(hits / n), int(n)) for expected, hits, n in rows if n]
 
 
 class RegressionErrors(NamedTuple):

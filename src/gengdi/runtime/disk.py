@@ -69,9 +69,8 @@ def writing_temporary() -> Iterator[None]:
         yield
     except OSError as error:
         cause = error.strerror or error
-        raise OSError(
-            Message("runtime.temporary_not_writable", folder=folder, cause=cause)
-        ) from None
+        message = Message("runtime.temporary_not_writable", folder=folder, cause=cause)
+        raise OSError(message) from None
 
 
 def require_temporary_space(needed_bytes: int) -> None:

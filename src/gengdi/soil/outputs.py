@@ -59,9 +59,8 @@ def _property_outputs(name: str, plan: SoilPlan) -> dict[str, Writer[SoilResult]
 
     def raster(layer: str, key: Mapping[int, tuple[str, str]] = {}) -> Writer[SoilResult]:
         names, colours = ({code: entry[i] for code, entry in key.items()} for i in (0, 1))
-        band = BandMetadata(
-            f"{plan.title}{plan.unit_suffix}: {layer}", None if key else plan.unit, tags
-        )
+        unit = None if key else plan.unit
+        band = BandMetadata(f"{plan.title}{plan.unit_suffix}: {layer}", unit, tags)
 
         def write(path: Path, results: SoilResult) -> None:
             values, nodata = results.properties[name].cells(layer)

@@ -171,9 +171,8 @@ def _rasters() -> dict[str, NDArray[Any]]:
         rasters[f"land_{year}.tif"] = land.copy()
         access = np.exp(-to_road / 8) + 1.5 * np.exp(-to_town / 30) - hills
         convert([CROPLAND, GRASS], BUILT, 2.5 * nearby(land == BUILT, 2) + access, 2600)
-        convert(
-            [GRASS], CROPLAND, 1.5 * nearby(land == CROPLAND, 2) + 0.4 * (soil == 2) - hills, 1500
-        )
+        arable = 1.5 * nearby(land == CROPLAND, 2) + 0.4 * (soil == 2) - hills
+        convert([GRASS], CROPLAND, arable, 1500)
         convert([CROPLAND], GRASS, 2 * hills + nearby(land == GRASS, 2), 400)
         convert([GRASS], FOREST, hills + nearby(land == FOREST, 2), 500)
     is_cropland = rasters["land_2020.tif"] == CROPLAND

@@ -135,9 +135,8 @@ def run(
             _write(writers, staging, results)
             checkpoints.clear()
             cache.evict_outdated()
-    return replace(
-        results, folder=folder.path, set_aside=tuple(folder.set_aside), cache_hits=cache.hits
-    )
+    set_aside = tuple(folder.set_aside)
+    return replace(results, folder=folder.path, set_aside=set_aside, cache_hits=cache.hits)
 
 
 def _write(writers: Mapping[str, RunWriter], staging: Path, results: Results) -> None:

@@ -25,9 +25,8 @@ BISECTIONS = 7
 
 def new_patch_sizes(start: ClassMap, end: ClassMap, classes: int) -> Floats:
     """Per class, the mean cells of the patches that it gained; NaN if it gained none."""
-    cells, patches, *_ = count_patches(
-        mask_classes(end, (end != start) & (start != NO_CLASS)), classes
-    )
+    gains = mask_classes(end, (end != start) & (start != NO_CLASS))
+    cells, patches, *_ = count_patches(gains, classes)
     return cells / np.where(patches, patches, np.nan)
 
 

@@ -76,9 +76,8 @@ def draw_sample(data: TrainingData) -> Sample:
             parts.append((numbers[at], *labels, features, *(driver[at] for driver in drivers)))
         return parts
 
-    drawn = map_tiles(
-        draw, land.shape, label=Message("change.suitability.sampling"), on_cluster=True
-    )
+    label = Message("change.suitability.sampling")
+    drawn = map_tiles(draw, land.shape, label=label, on_cluster=True)
     parts = [part for of_tile in drawn for part in of_tile]
     numbers, period, source, target, features, *drivers = (
         np.concatenate(column, axis=-1) for column in zip(*parts, strict=True)

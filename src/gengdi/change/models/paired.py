@@ -84,9 +84,8 @@ class ClassBlindNetwork:
             inputs = transposed(by_cell.take(batch, 0))
             return self.gradients(inputs, labels[batch], log_prior[:, batch])
 
-        train_adamw(
-            self._parameters, [DECAY, DECAY, 0, DECAY, 0], gradients, len(labels), STEPS, rng
-        )
+        decays = [DECAY, DECAY, 0, DECAY, 0]
+        train_adamw(self._parameters, decays, gradients, len(labels), STEPS, rng)
         for weights in (to_target, to_source):
             weights /= std.T
             bias -= (weights * mean.T).sum(axis=1, keepdims=True)

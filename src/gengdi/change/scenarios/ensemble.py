@@ -24,7 +24,6 @@ from gengdi.change.scenarios.uncertainty import Uncertainty, fixed_net
 from gengdi.core import Message
 from gengdi.core.arrays import Floats
 from gengdi.geo.legend import NO_CLASS
-from gengdi.geo.tally import tally
 from gengdi.geo.zones import Zones
 from gengdi.land.maps import ClassMap, Land, mask_classes
 from gengdi.learn.scores import prediction_interval
@@ -52,12 +51,8 @@ def losses_by_zone(land: Land, zones: Zones, end: ClassMap) -> Floats:
     cropland = land.legend.having("cropland")
     before, after = (cropland[land.last], cropland[end]) if cropland.any() else (land.last, end)
     lost = mask_classes(land.last, before != after)
-    areas = tally(
-        lambda tile: [zones.index[tile.window], lost[tile.window]],
-        [len(zones.names), len(land.legend)],
-        land.shape,
-        land.metrics.areas_ha if land.metrics.has_scale else None,
-    )
+    weights = land.metrics.areas_ha if land.metrics.has_scale else None
+    areas = crosstab([zones.index, lost], [len(zones.names), len(land.legend)], weights)
     return areas @ cropland[: len(land.legend), None] if cropland.any() else areas
 
 

@@ -142,9 +142,8 @@ def match_bands(
     labels = [band_key(band.label) for band in bands]
     trained_on = list(map(band_key, _training_labels(channels)))
     moved = [label for label, other in zip(labels, trained_on, strict=True) if label != other]
-    if set(filter(None, moved)) & set(trained_on) and not (
-        are_generic(labels) or are_generic(trained_on)
-    ):
+    is_generic = are_generic(labels) or are_generic(trained_on)
+    if set(filter(None, moved)) & set(trained_on) and not is_generic:
         lists = {"bands": listing(labels), "training": listing(trained_on)}
         raise InputError("crops.imagery.ambiguous_bands", names=names, **lists)
     return ordered

@@ -26,11 +26,8 @@ def band_percentiles(image: Image, quick: bool) -> Percentiles:
 
 def _offset_in_unit(values: Percentiles) -> float:
     """Sentinel-2's offset in the unit of these values."""
-    return (
-        BASELINE_OFFSET / QUANTIFICATION_VALUE
-        if np.median(values[2]) < MAX_REFLECTANCE
-        else BASELINE_OFFSET
-    )
+    is_reflectance = np.median(values[2]) < MAX_REFLECTANCE
+    return BASELINE_OFFSET / QUANTIFICATION_VALUE if is_reflectance else BASELINE_OFFSET
 
 
 def _is_raised(brighter: Percentiles, darker: Percentiles) -> bool:

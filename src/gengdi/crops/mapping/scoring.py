@@ -48,9 +48,8 @@ def block_labels(data: TrainingData) -> TestLabels:
     mosaic, labels = data.mosaic, data.splits[Split.TEST]
     corners = mosaic.corners[np.flatnonzero((labels != UNLABELLED).any((1, 2)))]
     sheets = (np.unique(corners // BLOCK_SIDE, axis=0) * BLOCK_SIDE).tolist()
-    tiles = [
-        Tile(0, 0, BLOCK_SIDE, BLOCK_SIDE).moved(*corner).clipped(mosaic.shape) for corner in sheets
-    ]
+    block = Tile(0, 0, BLOCK_SIDE, BLOCK_SIDE)
+    tiles = [block.moved(*corner).clipped(mosaic.shape) for corner in sheets]
     return lambda tile: classes_at(labels, mosaic.positions_in(tile)), tiles
 
 

@@ -21,9 +21,8 @@ def dense_upsampling(inputs: int, classes: int, factor: int) -> nn.Module:
 
 def bilinear_upsampling(inputs: int, classes: int, factor: int) -> nn.Module:
     """The head of the plain UPerNet."""
-    return nn.Sequential(
-        nn.Conv2d(inputs, classes, 1), nn.Upsample(scale_factor=factor, mode="bilinear")
-    )
+    upsample = nn.Upsample(scale_factor=factor, mode="bilinear")
+    return nn.Sequential(nn.Conv2d(inputs, classes, 1), upsample)
 
 
 class UPerNet(nn.Module):

@@ -84,9 +84,8 @@ def misregistration(image: Image, pan: Image, min_shift: float) -> NDArray[np.fl
         taper = np.minimum(distance_transform_edt(np.pad(known, 1))[1:-1, 1:-1] / TAPER, 1)
         both = np.where(known, both, 0)
         means = (both * taper).sum((1, 2), keepdims=True) / max(taper.sum(), 1)
-        one, other = np.fft.fft2(
-            (both - means) * np.sin(taper * np.pi / 2) ** 2, (FFT_SIDE, FFT_SIDE)
-        )
+        tapered = (both - means) * np.sin(taper * np.pi / 2) ** 2
+        one, other = np.fft.fft2(tapered, (FFT_SIDE, FFT_SIDE))
         return one * other.conj() / np.maximum(abs(one * other), 1e-30)
 
     frequencies = np.fft.fftfreq(FFT_SIDE)

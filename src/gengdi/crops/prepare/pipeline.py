@@ -10,14 +10,8 @@ import numpy as np
 
 from gengdi.core import InputError, Message, Notes, about
 from gengdi.core.validation import validate
-from gengdi.crops.prepare.orthorectification import (
-    Shift,
-    rectify,
-)
-from gengdi.crops.prepare.pansharpening import (
-    Quality,
-    pansharpen,
-)
+from gengdi.crops.prepare.orthorectification import Shift, rectify
+from gengdi.crops.prepare.pansharpening import Quality, pansharpen
 from gengdi.crops.prepare.scene import open_scene
 from gengdi.crops.prepare.settings import PrepareSettings
 from gengdi.geo.grid import Grid, crs_of

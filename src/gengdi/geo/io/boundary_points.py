@@ -58,9 +58,8 @@ def _text(path: Path, encoding: str | None = None) -> str:
 
 def is_boundary_points(path: Path) -> bool:
     with suppress(InputError, OSError):
-        return path.suffix.lower() == ".txt" and bool(
-            "[地块坐标]" in (text := _text(path)) or PLOT.search(text)
-        )
+        if path.suffix.lower() == ".txt":
+            return "[地块坐标]" in (text := _text(path)) or bool(PLOT.search(text))
     return False
 
 

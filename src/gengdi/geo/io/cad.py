@@ -41,9 +41,8 @@ def _entities(path: Path, encoding: str | None, **options: Any) -> gpd.GeoDataFr
     pyogrio.set_gdal_config_options({"DXF_ENCODING": _encoding(data, encoding)})
     try:
         # GDAL takes no encoding for a drawing that has no header.
-        return pyogrio.read_dataframe(
-            EMPTY_HEADER + data if NO_HEADER.match(data) else path, **options
-        )
+        source = EMPTY_HEADER + data if NO_HEADER.match(data) else path
+        return pyogrio.read_dataframe(source, **options)
     finally:
         pyogrio.set_gdal_config_options({"DXF_ENCODING": before})
 

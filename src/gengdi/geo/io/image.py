@@ -80,9 +80,8 @@ def sample_tiles(
 ) -> list[Tile]:
     """Evenly spread tiles, from which to take statistics. They cover a small image whole."""
     counts = [-(-length // side) for length in shape]
-    tops, lefts = (
-        np.unique(((np.arange(most) + 0.5) * n / most).astype(int)) * side for n in counts
-    )
+    middles = np.arange(most) + 0.5
+    tops, lefts = (np.unique((middles * n / most).astype(int)) * side for n in counts)
     return [
         Tile(top, left, top + side, left + side).clipped(shape)
         for top in tops.tolist()

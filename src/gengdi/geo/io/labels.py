@@ -68,9 +68,8 @@ def open_labels(layer: Layer, name: str, grid: Grid, notes: Notes) -> OpenedLaye
     if not is_table:
         return open_layer(layer, name, notes, has_classes=True)
     points = read_points(layer, name, (None, None), None, DEFAULT_FIELDS)
-    points = locate(
-        points, [Extent.of_grid(Message("geo.io.the_image"), grid)], notes, has_axis_keys=False
-    )
+    extent = Extent.of_grid(Message("geo.io.the_image"), grid)
+    points = locate(points, [extent], notes, has_axis_keys=False)
     columns = {
         header: points.labels(column)
         for column, header in enumerate(points.table.headers)
@@ -87,9 +86,8 @@ def is_blank(label: object) -> bool:
 
 
 def label_field(fields: Collection[str], stated: str | None) -> str | None:
-    candidates = [
-        name for default in DEFAULT_FIELDS for name in fields if fold(name) == default
-    ] or list(fields)
+    defaults = [name for default in DEFAULT_FIELDS for name in fields if fold(name) == default]
+    candidates = defaults or list(fields)
     return stated or (candidates[0] if len(candidates) == 1 else None)
 
 

@@ -25,9 +25,8 @@ MIN_BRIGHTNESS = 128  # Some colour of a rendered map is at least this bright.
 
 def blank(values: NDArray[Any], nodata: Iterable[float | None] = ()) -> None:
     """Replaces with NaN, in place, these nodata values and the usual fill values."""
-    lowest, highest = (
-        extreme.reduce(values, None, initial=np.nan) for extreme in (np.fmin, np.fmax)
-    )
+    lowest = np.fmin.reduce(values, None, initial=np.nan)
+    highest = np.fmax.reduce(values, None, initial=np.nan)
     if max(-lowest, highest) > FLOAT_LIMIT:
         values[abs(values) > FLOAT_LIMIT] = np.nan
     for value in (*FILL_VALUES, *nodata):

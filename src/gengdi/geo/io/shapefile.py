@@ -31,9 +31,8 @@ def shapefile_parts(path: Path, layer: str) -> dict[str, Path]:
         return {}
     files = (path if path.is_dir() else path.parent).iterdir()
     parts = {file.suffix.lower(): file for file in files if file.stem.lower() == layer.lower()}
-    return (
-        {suffix: parts[suffix] for suffix in PART_SUFFIXES & set(parts)} if ".shp" in parts else {}
-    )
+    present = PART_SUFFIXES & set(parts)
+    return {suffix: parts[suffix] for suffix in present} if ".shp" in parts else {}
 
 
 def _header(part: Path | None) -> tuple[bytes, int]:

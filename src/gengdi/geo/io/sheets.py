@@ -1,7 +1,7 @@
 """Several map sheets as one layer, a mosaic."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
 from functools import cache
 from itertools import combinations, product
 from math import prod
@@ -37,10 +37,8 @@ def mosaic_grid(grids: Sequence[Grid], names: Sequence[str]) -> Grid:
         raise InputError("geo.io.sheet_without_place", names=unplaced)
     systems = [grid.crs for grid in grids]
     first = min(grids, key=lambda grid: (-systems.count(grid.crs), abs(grid.affine.determinant)))
-    extents = [extent_on(grid, first) for grid in grids]
-    tops, lefts, bottoms, rights = zip(
-        *((extent.top, extent.left, extent.bottom, extent.right) for extent in extents), strict=True
-    )
+    extents = [astuple(extent_on(grid, first)) for grid in grids]
+    tops, lefts, bottoms, rights = zip(*extents, strict=True)
     return window_of(first, Tile(min(tops), min(lefts), max(bottoms), max(rights)))
 
 
@@ -154,6 +152,5 @@ def vector_mosaic(sheets: Sequence[Vector], name: str) -> Vector:
         frame = sheet.frame.to_crs(first.frame.crs) if first.frame.crs else sheet.frame
         spelled = {field: first.field_among([fold(field)]) or field for field in sheet.fields}
         frames.append(frame.rename(columns=spelled | {frame.geometry.name: "geometry"}))
-    return replace(
-        first, name=name, frame=pd.concat(frames, ignore_index=True).set_geometry("geometry")
-    )
+    joined = pd.concat(frames, ignore_index=True).set_geometry("geometry")
+    return replace(first, name=name, frame=joined)

@@ -108,9 +108,8 @@ def write_tiles(
 def _patches(cells: Cells, wanted: Sequence[int], strip: Tile) -> pd.DataFrame:
     """A strip's patches, in columns and rows, which are whole numbers and so join exactly."""
     values = cells[strip.window]
-    shapes = rasterio.features.shapes(
-        values, np.isin(values, wanted), transform=Affine.translation(0, strip.top)
-    )
+    shift = Affine.translation(0, strip.top)
+    shapes = rasterio.features.shapes(values, np.isin(values, wanted), transform=shift)
     rows = [(int(value), shapely.geometry.shape(shape)) for shape, value in shapes]
     return pd.DataFrame(rows, columns=["value", "shape"])
 

@@ -81,9 +81,8 @@ def _pick_dataset(names: Sequence[str], wanted: str | None) -> PurePosixPath | N
     kinds = ([path for path in paths if path.suffix.lower() in kind] for kind in ZIP_PREFERENCE)
     if not (candidates := next(filter(None, kinds), None)):
         return None
-    datasets = sorted(
-        {path.parent if path.suffix.lower() == ".shp" else path for path in candidates}
-    )
+    owners = {path.parent if path.suffix.lower() == ".shp" else path for path in candidates}
+    datasets = sorted(owners)
     if len(datasets) > 1:
         raise InputError("geo.io.several_in_zip", names=listing(datasets))
     layers = {path.stem: path for path in candidates}

@@ -109,11 +109,8 @@ def write_classes(path: Path, classes: NDArray[np.uint8], grid: Grid, legend: Le
 
 def check_ascii_grid(grid: Grid) -> None:
     affine = grid.affine
-    if (
-        affine.b
-        or affine.d
-        or abs(abs(affine.a) - abs(affine.e)) * grid.height > 0.1 * abs(affine.a)
-    ):
+    is_oblong = abs(abs(affine.a) - abs(affine.e)) * grid.height > 0.1 * abs(affine.a)
+    if affine.b or affine.d or is_oblong:
         raise InputError("geo.io.ascii_cells", width=abs(affine.a), height=abs(affine.e))
 
 

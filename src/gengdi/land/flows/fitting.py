@@ -47,9 +47,8 @@ def check_feasible(permissions: Permissions, demand: Counts, legend: Legend) -> 
     best = maximum_flow(capacity, 0, groups + classes + 1)
     if shortfall := demand.sum() - best.flow_value:
         residual = (capacity - best.flow) > 0
-        reach_sink = breadth_first_order(
-            residual.T, groups + classes + 1, return_predecessors=False
-        )
+        sink = groups + classes + 1
+        reach_sink = breadth_first_order(residual.T, sink, return_predecessors=False)
         competing = (k for k in range(classes) if groups + 1 + k in reach_sink and demand[k])
         titles = listing(map(legend.title, competing))
         raise InputError("land.flows.classes_compete", titles=titles, shortfall=shortfall)

@@ -75,9 +75,8 @@ def _outlier(years: Sequence[int], net: Floats) -> int | None:
         squares = ((net - line @ fit) ** 2).sum(axis=1)
         # Three maps often line up by chance, so the scatter has a floor that follows the trend.
         floor = (MIN_SCATTER * np.diff(years).mean()) ** 2 * (fit[1] ** 2).sum() + 1
-        ratios.append(
-            np.sqrt(squares[position] / (squares[others].sum() / (len(years) - 3) + floor))
-        )
+        variance = squares[others].sum() / (len(years) - 3) + floor
+        ratios.append(np.sqrt(squares[position] / variance))
     return years[int(np.argmax(ratios))] if max(ratios) > OUTLIER_DEVIATIONS else None
 
 

@@ -50,9 +50,8 @@ def train_adamw(
         for step in range(1, steps + 1):
             batch_gradients = gradients(rng.integers(cells, size=min(BATCH, cells)))
             rate = peak_rate * min(step / WARM_UP_STEPS, 1) * (1 - step / steps)
-            for parameter, decay, gradient, (first, second) in zip(
-                parameters, decays, batch_gradients, moments, strict=True
-            ):
+            updates = zip(parameters, decays, batch_gradients, moments, strict=True)
+            for parameter, decay, gradient, (first, second) in updates:
                 first += 0.1 * (gradient - first)
                 second += 0.01 * (gradient * gradient - second)
                 parameter -= rate * first / (np.sqrt(second / (1 - 0.99**step)) + 1e-8)

@@ -33,11 +33,9 @@ class TrainingTask(Protocol):
         self, network: nn.Module, rng: np.random.Generator, all_labels: bool
     ) -> tuple[Tensor, float]:
         """The loss and the score of a random batch. `all_labels` adds the validation labels."""
-        ...
 
     def validation_score(self, network: nn.Module) -> float:
         """The score on the validation labels, from 0 to 1; NaN if there are none."""
-        ...
 
 
 @dataclass(frozen=True)
@@ -100,9 +98,8 @@ class Training:
         history = self._history
         rng = np.random.default_rng([self._config.seed, history.step])
         with torch.autocast(self._device.type, self._dtype, self._dtype != torch.float32):
-            loss, score = self._task.loss(
-                self._network, rng, len(history.points) >= VALIDATED_POINTS
-            )
+            all_labels = len(history.points) >= VALIDATED_POINTS
+            loss, score = self._task.loss(self._network, rng, all_labels)
         if not loss.isfinite():
             raise InputError("learn.nn.diverged")
         self._network.zero_grad()
@@ -121,9 +118,8 @@ class Training:
         history, validation_score = self._history, np.nan
         if len(history.points) < VALIDATED_POINTS:
             validation_score = self._task.validation_score(self.averaged)
-            if not any(
-                validation_score < point[-1] - self._config.noise for point in history.points
-            ):
+            earlier_scores = (point[-1] for point in history.points)
+            if not any(validation_score < score - self._config.noise for score in earlier_scores):
                 self.best.load_state_dict(self.averaged.state_dict())
                 history.best_step = history.step
         history.points.append([history.step, history.seconds, training_score, validation_score])

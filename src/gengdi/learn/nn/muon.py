@@ -21,9 +21,8 @@ def orthogonalised(matrix: Tensor) -> Tensor:
     ortho = (matrix / (matrix.norm() + 1e-7)).to(training_dtype(matrix.device))
     for _ in range(4):
         gram = ortho @ ortho.T
-        ortho = torch.addmm(
-            ortho, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), ortho, beta=3.4445
-        )
+        polynomial = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+        ortho = torch.addmm(ortho, polynomial, ortho, beta=3.4445)
     return ortho.float()
 
 

@@ -45,6 +45,5 @@ def measure_step(build: Callable[[], nn.Module], channels: int, side: int) -> St
         seconds = min(step(), step())  # The first step also prepares the kernels.
     weights = sum(parameter.nbytes for parameter in network.parameters())
     pixels = TILES * side**2
-    return StepCost(
-        seconds / pixels, sum(activations.values()) / pixels, PARAMETER_COPIES * weights
-    )
+    activation_bytes = sum(activations.values())
+    return StepCost(seconds / pixels, activation_bytes / pixels, PARAMETER_COPIES * weights)

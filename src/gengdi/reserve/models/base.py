@@ -35,7 +35,6 @@ class UnitFeatures(NamedTuple):
 class Predictor(Protocol):
     def decision_function(self, units: UnitFeatures, selected: Mask, prior: Logits) -> Logits:
         """The logits to add to the `prior` of the selected units."""
-        ...
 
 
 class Budget(NamedTuple):

@@ -50,9 +50,8 @@ class Variogram:
 
     def __call__(self, distances_m: Floats) -> Floats:
         squares = (distances_m / self.range_m) ** 2
-        return self.sill - self.partial_sill * correlations(
-            VARIOGRAM_MODELS.index(self.model), squares
-        )
+        model = VARIOGRAM_MODELS.index(self.model)
+        return self.sill - self.partial_sill * correlations(model, squares)
 
 
 @dataclass(frozen=True)
@@ -124,6 +123,5 @@ def sample_variogram(x: Floats, y: Floats, values: Floats) -> SampleVariogram:
         if np.count_nonzero(used := pairs > 0) >= 3:
             break
     pairs = pairs[used]
-    return SampleVariogram(
-        pairs.astype(np.int64), distances[used] / pairs, squares[used] / pairs / 2
-    )
+    semivariances = squares[used] / pairs / 2
+    return SampleVariogram(pairs.astype(np.int64), distances[used] / pairs, semivariances)

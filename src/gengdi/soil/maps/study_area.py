@@ -49,9 +49,7 @@ class StudyAreas:
     def __init__(self, settings: SoilSettings, layers: list[Covariate], read: Reader) -> None:
         self._settings, self._project = settings, read.project
         self._store, self._notes = read.store, read.notes
-        self._covariates = [
-            (layer, opened) for layer in layers if (opened := read.store.get(layer))
-        ]
+        self._covariates = [(layer, file) for layer in layers if (file := read.store.get(layer))]
         self._boundary = read.store.get(settings.boundary) if settings.boundary else None
         self._zones = read.store.get(read.project.zones) if read.project.zones else None
         self._by_grid: dict[object, tuple[StudyArea, list[LayerCovariate]]] = {}

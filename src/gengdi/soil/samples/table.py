@@ -36,10 +36,8 @@ class Samples:
             raise InputError("soil.samples.target_is_axis", target=target)
         samples = cls(points, column, points.numbers(column))
         if not samples.used.any():
-            cells = listing(filter(None, dict.fromkeys(points.labels(column))), 4)
-            raise InputError(
-                "soil.samples.no_numbers", target=target, cells=cells or depths.NOTHING
-            )
+            cells = listing(filter(None, dict.fromkeys(points.labels(column))), 4) or depths.NOTHING
+            raise InputError("soil.samples.no_numbers", target=target, cells=cells)
         return samples
 
     def in_layer(self, layer: depths.DepthLayer) -> "Samples":

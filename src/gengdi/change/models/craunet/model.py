@@ -76,11 +76,9 @@ class CraunetModel:
         settings, encoder = change.craunet, InputEncoder.fit(data)
         side, epochs = tile_side(settings, data.land.shape), settings.epochs
         per_epoch = (settings.tiles_per_epoch or data.transitions.sum() / side**2) / BATCH_SIZE
-        steps = per_epoch * epochs if epochs else BASE_STEPS + MAX_EPOCHS * per_epoch
+        steps = math.ceil(per_epoch * epochs if epochs else BASE_STEPS + MAX_EPOCHS * per_epoch)
         seconds = data.budget_share * budget_seconds(change.minutes, epochs)
-        config = TrainingConfig(
-            "muon", LEARNING_RATE, seconds, math.ceil(steps), data.seed, AUC_TOLERANCE
-        )
+        config = TrainingConfig("muon", LEARNING_RATE, seconds, steps, data.seed, AUC_TOLERANCE)
         variant = settings.width, settings.aspp, settings.attention
         architecture = len(encoder.factors), encoder.classes, *variant
         task = GrowthTask(data, encoder, side, BATCH_SIZE)

@@ -47,9 +47,8 @@ def _words(pattern: str, text: str) -> list[re.Match[str]]:
 def band_name(text: str) -> str:
     """The common name, such as nir, for any usual spelling of it; else the text in lower case."""
     plain = lower_case(text)
-    return next(
-        (name for name, pattern in DEFAULT_NAMES.items() if re.fullmatch(pattern, plain)), plain
-    )
+    matches = (name for name, pattern in DEFAULT_NAMES.items() if re.fullmatch(pattern, plain))
+    return next(matches, plain)
 
 
 def band_number(text: str) -> str:

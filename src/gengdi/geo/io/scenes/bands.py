@@ -110,9 +110,8 @@ def _band_of(file: BandFile, stored: Band, layer: Layer) -> Band:
     if is_slow and not file.in_zip:
         image = replace(image, read=open_band_file(str(file.path), layer.crs).read)
     # Software calls the only band of any file Band 1.
-    label = band_names.name_in_file_name(stem) or (
-        "" if band_number(stored.label) else stored.label
-    )
+    described = "" if band_number(stored.label) else stored.label
+    label = band_names.name_in_file_name(stem) or described
     common_name = sensor.get(label, "")
     return replace(
         stored,

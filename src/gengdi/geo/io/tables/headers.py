@@ -178,10 +178,8 @@ def find_header(
     top = max(candidates, key=lambda number: sum(bool(as_label(cell)) for cell in filled[number]))
     position, names = numbers.index(top), [as_label(cell) for cell in filled[top]]
     key_columns = {i: key for key in keys for i, name in enumerate(names) if is_named(name, key)}
-    before, after = (
-        numbers[:position][::-1][:MAX_EXTRA_ROWS],
-        numbers[position + 1 :][:MAX_EXTRA_ROWS],
-    )
+    before = numbers[:position][::-1][:MAX_EXTRA_ROWS]
+    after = numbers[position + 1 :][:MAX_EXTRA_ROWS]
     above = list(takewhile(lambda n: has_blanks and _holds_groups(filled[n], names), before))[::-1]
     width = max(len(filled[number]) for number in (*above, top, *after))
     rows = [_texts(filled[number], width) for number in (*above, top)]

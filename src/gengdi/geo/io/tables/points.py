@@ -282,9 +282,7 @@ def _read(
     if _is_vector(layer):
         return _from_vector(layer, name, crs)
     wanted = [*beside, *([fold(layer.field)] if layer.field else [])]
-    read = partial(
-        read_table, layer.path, sheet=layer.layer, encoding=layer.encoding, preferably=wanted
-    )
+    read = partial(read_table, layer, preferably=wanted)
     try:
         table = read(*axis_keys(axes))
     except MissingColumnError as error:

@@ -167,9 +167,8 @@ def _candidate_rows(
                 yield cells.to_python(skip_empty_area=False, preserve_errors=True), ""
     else:
         text = read_text(source, encoding)
-        yield from (
-            (_split(text, mark), mark) for mark in SEPARATORS if mark in text or mark == ","
-        )
+        marks = (mark for mark in SEPARATORS if mark in text or mark == ",")
+        yield from ((_split(text, mark), mark) for mark in marks)
 
 
 def _as_given(cell: Any) -> Any:
