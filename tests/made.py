@@ -12,8 +12,7 @@ from scipy.ndimage import gaussian_filter
 import gengdi
 from gengdi.balance.ledger import Ledger
 from gengdi.balance.pipeline import UpstreamResults, compute_balance
-from gengdi.land.exchange import ScenarioForecast
-from gengdi.learn.draws import Draws
+from gengdi.land.exchange import Draws, ScenarioForecast
 
 # On the central meridian of a Gauss-Krüger zone, where a 100 m cell is 1 ha to six digits.
 CRS = "EPSG:4547"

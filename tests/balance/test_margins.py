@@ -8,7 +8,7 @@ from made import account_of, box, county, notes_text, project, shapes
 import gengdi
 from gengdi.balance.answer import Answer
 from gengdi.balance.sheets import BalanceSheets
-from gengdi.learn.draws import Draws
+from gengdi.land.exchange import Draws
 
 CLASSES = {1: "cropland", 2: "grass", 3: "built", 4: "forest"}
 # Cells of 1 ha. Each row is a zone.

@@ -6,7 +6,7 @@ from made import account_of, box, project, raster
 from scipy.ndimage import label
 
 import gengdi
-from gengdi.balance.patches import cut_patches
+from gengdi.balance.sites import cut_patches
 
 # Cells of 1 ha. Three patches of grass (2) lie in forest (4), below a row of cropland.
 START = np.uint8(

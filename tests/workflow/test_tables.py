@@ -16,6 +16,7 @@ import gengdi
 from gengdi.balance import workbook
 from gengdi.geo.io.tables.table import read_table
 from gengdi.geo.io.write import write_csv
+from gengdi.geo.settings import Layer
 from gengdi.land.exchange import ForecastAssumptions
 from gengdi.land.settings import CommonSettings
 from gengdi.reserve.data import units
@@ -33,7 +34,7 @@ def test_names_stay_text_and_are_read_back_as_given(tmp_path):
     assert header == ["zone", "'=SUM(A:A)", "kind"]
     written = ["'=1+1", "'+north", "'-", "'@A1", "'＝B2", "''=C3", "'quoted", "a=b", "-1.5"]
     assert rows == [[name, "-2.5", name] for name in written]
-    found = read_table(tmp_path / "t.csv", ["zone"])
+    found = read_table(Layer(path=tmp_path / "t.csv"), ["zone"])
     assert found.headers == list(table.columns)
     assert [row[0] for row in found.rows.values()] == table["zone"].tolist() == names
 

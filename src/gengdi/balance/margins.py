@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from gengdi.balance.accounts import ACCOUNTS, CAPACITY, PADDY, Account, AccountParameters
-from gengdi.balance.ledger import ratio
-from gengdi.balance.totals import total
+from gengdi.balance.ledger import ratio, total
 from gengdi.core.arrays import Floats, Mask
-from gengdi.learn.draws import Draws
+from gengdi.land.exchange import Draws
 from gengdi.learn.scores import prediction_interval
 
 VERDICTS = "closes", "uncertain", "gap"

@@ -29,7 +29,7 @@ from typing import Any
 from gengdi.balance.inputs import BalancePlan
 from gengdi.balance.result import BalanceResult
 from gengdi.balance.workbook import write_workbook
-from gengdi.geo.io.write import table_writer, write_csv, write_geopackage
+from gengdi.geo.io.write import csv_writer, write_csv, write_geopackage
 from gengdi.step import Writer
 
 
@@ -40,14 +40,14 @@ def outputs(plan: BalancePlan) -> dict[str, Writer[BalanceResult]]:
     if plan.soil and plan.soil.has_grades:
         tables.append("soil_grades")
     files: dict[str, Writer[BalanceResult]] = {
-        "balance.csv": table_writer("table"),
+        "balance.csv": csv_writer("table"),
         "totals.csv": lambda path, result: write_csv(path, result.totals.reset_index()),
         "balance.xlsx": partial(write_workbook, project=plan.project, notes=plan.notes),
         "balance.gpkg": lambda path, result: write_geopackage(path, result.on_map()),
         "sites.gpkg": lambda path, result: write_geopackage(path, result.sites_on_map()),
-        **{f"{name}.csv": table_writer(name) for name in tables},
+        **{f"{name}.csv": csv_writer(name) for name in tables},
     }
-    return files | ({"backtest.csv": table_writer("backtest.table")} if plan.has_backtest else {})
+    return files | ({"backtest.csv": csv_writer("backtest.table")} if plan.has_backtest else {})
 
 
 def summary(result: BalanceResult) -> dict[str, Any]:

@@ -11,12 +11,11 @@ from numpy.typing import NDArray
 from gengdi.balance import overlays
 from gengdi.balance.accounts import CAPACITY, PADDY
 from gengdi.balance.backtest import Backtest, backtest_sites, backtest_table
-from gengdi.balance.ledger import Ledger, Measures
+from gengdi.balance.ledger import Ledger, Measures, total
 from gengdi.balance.margins import Margins
 from gengdi.balance.overlays import CropOverlay, SoilOverlay
 from gengdi.balance.result import PERIOD_KEYS, SCENARIO_KEYS, BalanceResult, SelectedCells
 from gengdi.balance.sites import find_sites
-from gengdi.balance.totals import total
 from gengdi.balance.transfers import centres_km, match_gaps, new_land_ha
 from gengdi.core import Message, progress
 from gengdi.core.arrays import Floats, Mask
@@ -103,8 +102,8 @@ class _ScenarioYear:
 
     def reserve(self, tile: Tile) -> tuple[Mask, Floats]:
         scores, settings = self.upstream.reserve_scores, self.ledger.parameters.settings
-        likely = scores is not None and scores[tile.window] >= settings.min_probability
-        return self.eligible(tile) & likely, self.ledger.new_hectares(tile)
+        is_probable = scores is not None and scores[tile.window] >= settings.min_probability
+        return self.eligible(tile) & is_probable, self.ledger.new_hectares(tile)
 
     def lost(self, tile: Tile) -> tuple[Mask, Floats]:
         land, is_cropland, at = self.ledger.land, self.ledger.is_cropland, tile.window

@@ -96,7 +96,7 @@ class BalanceSheets:
         largest = result.totals.max(numeric_only=True)
         moved = max(*largest[["lost_ha", "gained_ha", "reserve_ha"]], largest["cropland_ha"] / 100)
         self._area_decimals = decimals_for(moved * self._scale, 4.5, 2)
-        self._grain_decimals = decimals_for(largest.get("capacity_lost_kg", 0) / 1000, 4.5, 1)
+        self._capacity_decimals = decimals_for(largest.get("capacity_lost_kg", 0) / 1000, 4.5, 1)
         soil = result.table.get("lost_soil", pd.Series([0])).abs().max()
         self._soil_decimals = decimals_for(soil, 3.99, 12)
 
@@ -109,7 +109,7 @@ class BalanceSheets:
             unit = Message(f"report.{self._unit}")
             return Column(key, header, unit, self._scale, self._area_decimals)
         if ending == "kg":
-            return Column(key, header, Message("balance.tonnes"), 0.001, self._grain_decimals)
+            return Column(key, header, Message("balance.tonnes"), 0.001, self._capacity_decimals)
         if ending in ("share", "chance"):
             return Column(key, header, "%", 100, 0)
         decimals = self._soil_decimals if ending == "soil" else DECIMALS.get(key, 1)

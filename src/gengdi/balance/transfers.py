@@ -32,7 +32,7 @@ def misses_retention(rows: pd.DataFrame) -> pd.Series:
 
 
 def match_gaps(rows: pd.DataFrame, names: Sequence[str], centres: Floats) -> pd.DataFrame:
-    """The largest gap chooses first. A surplus counts at its lower limit, and only once."""
+    """The largest gap chooses first. A surplus counts at its lower bound, and only once."""
     transfers = []
     is_short = misses_retention(rows)  # Such a zone has nothing to give.
     for account in (account for account in ACCOUNTS if account.column("gap") in rows):

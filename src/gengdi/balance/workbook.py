@@ -46,7 +46,7 @@ class _WorkbookWriter:
 
     def __init__(self, book: Any, result: BalanceResult, project: CommonSettings) -> None:
         self._book, self._result, self._region = book, result, project.name
-        self._sheets = BalanceSheets(result, project.area_unit)
+        self.sheets = BalanceSheets(result, project.area_unit)
         self._translate = partial(translate, language=project.language)
         self._style = cache(lambda **properties: book.add_format(properties))
 
@@ -96,9 +96,9 @@ class _WorkbookWriter:
             for row, value in enumerate(values.tolist(), 1):
                 self._cell(page, (row, column), value, form)
 
-    def _table(self, sheet: Sheet, remarks: Sequence[Text] = ()) -> Any:
+    def table(self, sheet: Sheet, remarks: Sequence[Text] = ()) -> Any:
         """Returns its first page. Rows that Excel has no room for go on to further ones."""
-        columns = [*map(self._sheets.column, sheet.keys), *sheet.columns]
+        columns = [*map(self.sheets.column, sheet.keys), *sheet.columns]
         lines = []
         for key in sheet.rows[sheet.keys].drop_duplicates().itertuples(index=False, name=None):
             rows, total = sheet.block(*key)
@@ -148,24 +148,20 @@ class _WorkbookWriter:
         return sum(widths)
 
     def summary(self, remarks: Sequence[Message]) -> None:
-        result, sheets = self._result, self._sheets
+        result, sheets = self._result, self.sheets
         texts = [sentences(*Answer(sheets, *key).paragraphs()) for key in result.totals.index]
         texts.append(backtest_paragraph(sheets))
         texts += [*(score.sentence for score in result.model_scores), *remarks]
         texts += [Message(f"balance.left_out_{name}") for name in result.left_out]
         texts.append(Message("report.subtitle", years=listing(result.ledger.land.years, None)))
-        self._table(sheets.overview(), texts).activate()
-
-    def details(self) -> None:
-        for sheet in self._sheets.details():
-            self._table(sheet)
+        self.table(sheets.overview(), texts).activate()
 
     def settings(self, notes: Sequence[Message]) -> None:
         page = self._page(Message("balance.sheet_settings"))
         page.set_column(0, 0, 45)
         page.set_column(1, 1, TEXT_WIDTH)
         rows = []
-        for name, text in self._sheets.settings() + [(Message("balance.note"), n) for n in notes]:
+        for name, text in self.sheets.settings() + [(Message("balance.note"), n) for n in notes]:
             chunks = _chunks(self._translate(text), MAX_CELL_LENGTH)
             rows += [(self._translate(name), chunk) for chunk in chunks]
         for row, cells in enumerate(rows, 1):
@@ -181,6 +177,7 @@ def write_workbook(
         writer = _WorkbookWriter(book, result, project)
         remarks = writer.raw_table()
         writer.summary(remarks)
-        writer.details()
+        for sheet in writer.sheets.details():
+            writer.table(sheet)
         writer.settings(notes)
     path.write_bytes(memory.getbuffer())

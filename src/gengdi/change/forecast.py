@@ -19,11 +19,10 @@ from gengdi.change.validation.backtest import DemandMethod, obstacle_to_backtest
 from gengdi.change.validation.held_out import Validation, ValidationSetup, held_out_test
 from gengdi.core import Message, Notes
 from gengdi.geo.zones import Zones
-from gengdi.land.exchange import Forecast, ForecastAssumptions, ScenarioForecast
+from gengdi.land.exchange import Draws, Forecast, ForecastAssumptions, ScenarioForecast
 from gengdi.land.flows.projection import Projection
 from gengdi.land.maps import Land
 from gengdi.learn.checkpoints import Checkpoints
-from gengdi.learn.draws import Draws
 from gengdi.runtime.tiles import Cells
 from gengdi.step import Context
 

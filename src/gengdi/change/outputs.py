@@ -39,13 +39,7 @@ from gengdi.change.result import ChangeResult, TrainedModel
 from gengdi.change.scenarios.scenario import MSVM_CA_SUFFIX
 from gengdi.change.validation.agreement import OUTCOME_COLOURS, Outcome
 from gengdi.change.validation.held_out import Validation
-from gengdi.geo.io.write import (
-    table_writer,
-    write_ascii_grid,
-    write_classes,
-    write_projection,
-    write_raster,
-)
+from gengdi.geo.io.write import csv_writer, write_ascii_grid, write_classes, write_prj, write_raster
 from gengdi.geo.legend import NO_CLASS, Legend
 from gengdi.step import Writer
 
@@ -54,17 +48,13 @@ def _map(write: Callable[..., Any], name: str, year: int, path: Path, result: Ch
     write(path, result.simulated[name][year], result.land.grid, result.land.legend)
 
 
-def _chance_of_change(name: str, year: int, path: Path, result: ChangeResult) -> None:
+def _change_frequencies(name: str, year: int, path: Path, result: ChangeResult) -> None:
     shares = result.ensembles[name].frequencies(year, result.land)
     write_raster(path, shares, result.land.grid, np.nan)
 
 
-def _probability(position: int, path: Path, result: ChangeResult) -> None:
-    write_raster(path, result.probabilities[position], result.land.grid, np.nan)
-
-
-def _influence(driver: str, path: Path, result: ChangeResult) -> None:
-    write_raster(path, result.influence[driver], result.land.grid, np.nan)
+def _raster(attribute: str, key: int | str, path: Path, result: ChangeResult) -> None:
+    write_raster(path, getattr(result, attribute)[key], result.land.grid, np.nan)
 
 
 def _outcomes(path: Path, result: ChangeResult) -> None:
@@ -94,9 +84,9 @@ def outputs(plan: ChangePlan) -> dict[str, Writer[ChangeResult]]:
             if settings.ascii:
                 files[f"{name}/{year}.asc"] = partial(_map, write_ascii_grid, name, year)
             if settings.ascii and land.grid.crs:
-                files[f"{name}/{year}.prj"] = lambda path, _: write_projection(path, land.grid)
+                files[f"{name}/{year}.prj"] = lambda path, _: write_prj(path, land.grid)
             if scenario.runs > 1:
-                files[f"{name}/chance_{year}.tif"] = partial(_chance_of_change, name, year)
+                files[f"{name}/chance_{year}.tif"] = partial(_change_frequencies, name, year)
     tables = ["transitions", "flows", "landscape"]
     if not settings.probabilities:
         if not settings.trained:
@@ -106,15 +96,15 @@ def outputs(plan: ChangePlan) -> dict[str, Writer[ChangeResult]]:
             files["model.npz"] = _model
         tables.append("contributions")
         for position, code in enumerate(land.legend.codes):
-            files[f"probability_{code}.tif"] = partial(_probability, position)
+            files[f"probability_{code}.tif"] = partial(_raster, "probabilities", position)
     for number, driver in enumerate(land.drivers if settings.wants_influence else (), 1):
         plain = re.sub(r"\W+", "_", driver.name)[:40]
-        files[f"influence_{number}_{plain}.tif"] = partial(_influence, driver.name)
+        files[f"influence_{number}_{plain}.tif"] = partial(_raster, "influence", driver.name)
     if any(scenario.settings.runs > 1 for scenario in plan.scenarios):
         tables.append("losses")
     if settings.compare:
         tables += ["comparison", "roc"]
-    return files | {f"{name}.csv": table_writer(name) for name in tables}
+    return files | {f"{name}.csv": csv_writer(name) for name in tables}
 
 
 def _test_summary(validation: Validation, legend: Legend, is_msvm_ca: bool) -> dict[str, Any]:

@@ -9,10 +9,10 @@ import numpy as np
 from pydantic import Field
 
 from gengdi.core import InputError, Message, Notes, about, progress
+from gengdi.core.arrays import Bands
 from gengdi.core.settings import Settings
 from gengdi.core.validation import validate
 from gengdi.crops.classes import CropMap
-from gengdi.crops.imagery.channels import Bands
 from gengdi.crops.imagery.placement import LayerPlacer
 from gengdi.crops.imagery.source import ImageSource
 from gengdi.crops.mapping.prediction import Prediction, map_image

@@ -27,7 +27,7 @@ from gengdi.crops.plan import CropPlan
 from gengdi.crops.result import CropResult
 from gengdi.crops.training.holdout import Split
 from gengdi.geo.io.stream import Layout, write_patches, write_tiles
-from gengdi.geo.io.write import class_key, table_writer, with_codes
+from gengdi.geo.io.write import class_key, csv_writer, with_codes
 from gengdi.geo.legend import NO_CLASS
 from gengdi.learn.confusion import Confusion
 from gengdi.learn.nn.curve import LearningCurve
@@ -65,11 +65,11 @@ def outputs(plan: CropPlan) -> dict[str, Writer[CropResult]]:
     files: dict[str, Writer[CropResult]] = {
         "map.tif": write_map,
         "confidence.tif": write_confidence,
-        "areas.csv": table_writer("areas.by_class"),
-        "zones.csv": table_writer("areas.by_zone"),
+        "areas.csv": csv_writer("areas.by_class"),
+        "zones.csv": csv_writer("areas.by_zone"),
     }
     if plan.test or (plan.training and plan.training.data.has(Split.TEST)):
-        files["scores.csv"] = table_writer("scores")
+        files["scores.csv"] = csv_writer("scores")
     if plan.training and plan.training.name in MODELS:
         files["model.npz"] = lambda path, result: result.classifier.save(path)
     return files | ({"fields.gpkg": write_fields} if plan.outlined else {})

@@ -3,12 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from gengdi.core.arrays import Floats
+from gengdi.core.arrays import Floats, Indices
 from gengdi.runtime.jit import njit
 
-Indices = NDArray[np.intp]
 MIN_SHARE = 1e-9  # A smaller share of a cell is rounding, where an edge runs along the cell's side.
 
 

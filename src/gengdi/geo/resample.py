@@ -6,10 +6,11 @@ import numpy as np
 from affine import Affine
 from rasterio.enums import Resampling
 
+from gengdi.core.arrays import Bands
 from gengdi.geo.align import kernel_scales, warp
 from gengdi.geo.cell_metrics import CellMetrics
 from gengdi.geo.grid import Grid, extent_on, same_grid, window_of
-from gengdi.geo.io.image import Bands, Image
+from gengdi.geo.io.image import Image
 from gengdi.runtime.tiles import Tile
 
 

@@ -10,12 +10,14 @@ from gengdi.core.arrays import Floats
 from gengdi.geo.kernels import bincount
 from gengdi.runtime.tiles import Tile, map_tiles
 
+Weights = Callable[[Tile], Floats] | None
+
 
 def tally(
     categories: Callable[[Tile], Sequence[NDArray[Any]]],
     sizes: Sequence[int],
     shape: tuple[int, ...],
-    weights: Callable[[Tile], Floats] | None = None,
+    weights: Weights = None,
 ) -> NDArray[Any]:
     """Cells, or summed weights, in each combination of categories. One axis per category.
 
@@ -39,6 +41,9 @@ def tally(
     return total.reshape(padded)[tuple(slice(size) for size in sizes)]
 
 
-def crosstab(rasters: Sequence[NDArray[Any]], sizes: Sequence[int]) -> NDArray[np.int64]:
-    """The number of cells with each combination of the rasters' values."""
-    return tally(lambda tile: [cells[tile.window] for cells in rasters], sizes, rasters[0].shape)
+def crosstab(
+    rasters: Sequence[NDArray[Any]], sizes: Sequence[int], weights: Weights = None
+) -> NDArray[Any]:
+    """`tally` for rasters that are in memory."""
+    shape = rasters[0].shape
+    return tally(lambda tile: [cells[tile.window] for cells in rasters], sizes, shape, weights)

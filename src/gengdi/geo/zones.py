@@ -103,8 +103,10 @@ def zone_names(labels: Iterable[str], layer: ZoneLayer) -> tuple[str, ...]:
 
 
 def _row_names(vector: Vector, layer: ZoneLayer) -> pd.Series:
-    likely = [name for name in vector.fields if fold(name) in DEFAULT_FIELDS] or vector.fields
-    names = vector.labels(likely[0] if layer.field is None and len(likely) == 1 else layer.field)
+    candidates = [name for name in vector.fields if fold(name) in DEFAULT_FIELDS] or vector.fields
+    names = vector.labels(
+        candidates[0] if layer.field is None and len(candidates) == 1 else layer.field
+    )
     return names.map(lambda name: name[: layer.digits], "ignore")
 
 

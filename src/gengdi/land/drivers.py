@@ -96,9 +96,8 @@ def _store(
     name: str, read: TileReader, categorical: bool, mapped: Mask, source: str
 ) -> tuple[Driver, float]:
     """The driver, and the share of the mapped area in which it has no value."""
-    height, width = mapped.shape
     # Long codes, such as those of administrative units, do not survive float32.
-    values = ScratchRaster((height, width), np.float64 if categorical else np.float32)
+    values = ScratchRaster(mapped.shape, np.float64 if categorical else np.float32)
     codes: set[float] = set()
 
     def store(tile: Tile) -> tuple[int, float, float]:
@@ -192,8 +191,7 @@ def _overlaid(old: Floats, new: Floats) -> Floats:
 
 
 def _combined(join: Callable[..., NDArray[Any]], *rasters: Cells) -> Cells:
-    height, width = rasters[0].shape
-    out = ScratchRaster((height, width), np.float32)
+    out = ScratchRaster(rasters[0].shape, np.float32)
     map_tiles(lambda tile: join(*(cells[tile.window] for cells in rasters)), out.shape, into=out)
     return out
 

@@ -12,7 +12,6 @@ from gengdi.geo.grid import Grid
 from gengdi.geo.legend import Legend
 from gengdi.land.flows.projection import Projection
 from gengdi.land.maps import ClassMap
-from gengdi.learn.draws import Draws
 from gengdi.runtime.tiles import Cells
 
 T = TypeVar("T")
@@ -74,6 +73,30 @@ class MappedSoil(NamedTuple):
     grade_ranges: Sequence[str] = ()
     grade_probabilities: Callable[[NDArray[Any], NDArray[Any]], Floats] | None = None
     """From predictions and their standard errors; one row per grade."""
+
+
+@dataclass(frozen=True)
+class Draws:
+    """Random draws of each zone's true loss and gain, relative to those of a simulated map.
+
+    Each field has a row per draw and a column per zone. The defaults give the map itself.
+    """
+
+    loss: Any = 1.0
+    gain: Any = 1.0
+    """Both are factors on what the map shows beyond the conversions that a plan requires."""
+    unforeseen: Any = 0.0
+    """In a zone where the map shows no such loss, the share of its cropland that is lost."""
+
+    def lost(self, mapped: Any, required: Any, stock: Any = None) -> Any:
+        """The drawn loss, in any unit. It may be a part of the loss, such as that of paddy."""
+        drawn = required + (mapped - required) * self.loss
+        if stock is None:
+            return drawn
+        return np.minimum(drawn + self.unforeseen * (stock - mapped), np.maximum(stock, mapped))
+
+    def gained(self, mapped: Any, required: Any) -> Any:
+        return required + (mapped - required) * self.gain
 
 
 class ForecastAssumptions(NamedTuple):

@@ -1,7 +1,7 @@
 """Every layer that a project names, opened once and georeferenced."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from gengdi.core import Notes, Problems
@@ -49,11 +49,9 @@ class LayerStore:
     def get(self, layer: Layer) -> OpenedLayer | None:
         return self._opened.get(id(layer))
 
-    @contextmanager
-    def reading(self, layer: Layer) -> Iterator[None]:
+    def reading(self, layer: Layer) -> AbstractContextManager[None]:
         """Faults raised inside are reported under this layer's file and key."""
-        with self._problems.collect(self._locations[id(layer)]):
-            yield
+        return self._problems.collect(self._locations[id(layer)])
 
     def mask(self, layer: AreaLayer, land: Land) -> Mask | None:
         if id(layer) not in self._masks and (opened := self.get(layer)):

@@ -103,11 +103,7 @@ class Land:
         sizes = [len(self.legend)] * len(maps)
         if not self.metrics.has_scale:
             return np.full(sizes, np.nan)
-
-        def categories(tile: Tile) -> list[NDArray[Any]]:
-            return [classes[tile.window] for classes in maps]
-
-        return tally(categories, sizes, self.shape, self.metrics.areas_ha)
+        return crosstab(maps, sizes, self.metrics.areas_ha)
 
 
 def mask_classes(classes: ClassMap, area: Mask) -> ClassMap:

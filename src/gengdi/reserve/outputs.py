@@ -23,7 +23,7 @@ from typing import Any
 
 import numpy as np
 
-from gengdi.geo.io.write import table_writer, write_csv, write_raster
+from gengdi.geo.io.write import csv_writer, write_csv, write_raster
 from gengdi.reserve.pipeline import ReservePlan
 from gengdi.reserve.result import ReserveResult
 from gengdi.reserve.saved import save_trained
@@ -43,10 +43,10 @@ def outputs(plan: ReservePlan) -> dict[str, Writer[ReserveResult]]:
         "probability_5_years.tif": partial(_raster, "score"),
         # These are rounded to significant digits, as the user's units may make them tiny.
         "indicators.csv": lambda path, result: write_csv(path, result.indicators, None, "%.10g"),
-        **{f"{name}.csv": table_writer(name) for name in tables},
+        **{f"{name}.csv": csv_writer(name) for name in tables},
     }
     if not settings.trained:
-        files["scores.csv"] = table_writer("scores")
+        files["scores.csv"] = csv_writer("scores")
     if not settings.trained and isinstance(settings.model, str):
         files["model.npz"] = lambda path, result: save_trained(path, result.trained, result.dataset)
     return files

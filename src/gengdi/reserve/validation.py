@@ -13,7 +13,7 @@ All tests predict the last period.
 
 The first two give average precision beside a random ranking and one by open land beside cropland,
 precision in the top 1% and 5%, F1 and a reliability curve. The threshold for F1 is the best on
-training blocks that a trial fit left out.
+training blocks that the holdout fit left out.
 """
 
 from collections.abc import Callable, Mapping

@@ -83,12 +83,12 @@ def require_temporary_space(needed_bytes: int) -> None:
 @cache
 def is_writable(folder: Path) -> bool:
     """Makes the folder if it is missing, and tries to write a file in it, once per process."""
-    trial = folder / os.urandom(4).hex()
+    probe = folder / os.urandom(4).hex()
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        trial.touch()
+        probe.touch()
     except OSError:
         return False
     with suppress(OSError):
-        trial.unlink()
+        probe.unlink()
     return True

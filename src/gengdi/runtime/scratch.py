@@ -27,7 +27,7 @@ def _close(file: IO[bytes]) -> None:
 class ScratchRaster:
     """Read and written by windows. The system removes its file, even if the process is killed."""
 
-    def __init__(self, shape: tuple[int, int], dtype: DTypeLike, copy: str | None = None) -> None:
+    def __init__(self, shape: tuple[int, ...], dtype: DTypeLike, copy: str | None = None) -> None:
         """`copy` is a file of `copy_to`, which is then only read."""
         self.shape = shape
         self.dtype = np.dtype(dtype)

@@ -8,12 +8,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gengdi.core import InputError, Notes
-from gengdi.core.arrays import Floats, Mask
+from gengdi.core.arrays import Floats, Indices, Mask
 from gengdi.geo.align import TileReader
 from gengdi.geo.grid import to_map
 from gengdi.learn.classifier import estimator_name
 from gengdi.soil.kriging.ordinary import site_ids
-from gengdi.soil.kriging.quadtree import Indices
 from gengdi.soil.maps.grades import Grades, unit_in
 from gengdi.soil.maps.study_area import StudyArea
 from gengdi.soil.models import AUTO

@@ -15,12 +15,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gengdi.core import Message
-from gengdi.core.arrays import Floats
+from gengdi.core.arrays import Floats, Indices
 from gengdi.learn.scores import RegressionErrors, regression_errors
 from gengdi.learn.splits import group_folds, point_blocks
 from gengdi.runtime.tiles import map_jobs
 from gengdi.soil.distribution import Prediction
-from gengdi.soil.kriging.quadtree import Indices
 from gengdi.soil.models.training import KrigingModel, TrainingSet
 
 if TYPE_CHECKING:

@@ -39,7 +39,7 @@ from typing import Any
 import pandas as pd
 
 from gengdi.geo.colours import class_colours
-from gengdi.geo.io.write import table_writer, write_csv, write_raster
+from gengdi.geo.io.write import csv_writer, write_csv, write_raster
 from gengdi.geo.legend import Legend
 from gengdi.land.screen.rules import UNMAPPED, Screen
 from gengdi.workflow.inputs import Inputs
@@ -69,7 +69,7 @@ def outputs(inputs: Inputs) -> dict[str, RunWriter]:
             files[f"{step.name}/{name}"] = partial(_of_part, step.name, write)
     if inputs.screen:  # Its files lie beside the account's, as `[balance]` holds its settings.
         files["balance/excluded.tif"] = partial(_of_part, "screen", _write_excluded)
-        files["balance/rules.csv"] = table_writer("screen.table")
+        files["balance/rules.csv"] = csv_writer("screen.table")
     return files | {"report.html": write_report, "summary.json": write_summary}
 
 

@@ -57,7 +57,7 @@ def epsg(name):
 with ThreadPoolExecutor(4) as pool:
     assert list(pool.map(epsg, ["driver.tif", "boundary.gpkg"] * 8)) == [4490, 4526] * 8
 assert open_layer(Layer(path="plain.tif"), "", Notes()).read(Tile(0, 0, 2, 2)).all()
-read_table(Layer(path="table.csv").path, ["year"])
+read_table(Layer(path="table.csv"), ["year"])
 gengdi.run("project.toml", out="python", threads=4)
 
 assert process_state() == before

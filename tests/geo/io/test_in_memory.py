@@ -229,7 +229,7 @@ def test_band_names_and_class_titles_come_along(tmp_path):
 def test_a_named_index_is_a_column():
     assert opened(TOWNS.dissolve("name")).labels("name").tolist() == ["东乡", "西乡"]
     for table in (SAMPLES.set_index(["x", "y"]), SAMPLES.set_index("x", drop=False)):
-        assert read_table(table, ["x"], ["y"]).headers == ["x", "y", "om"]
+        assert read_table(Layer(path=table), ["x"], ["y"]).headers == ["x", "y", "om"]
 
 
 def test_a_geodataframe_without_shapes_is_a_table():

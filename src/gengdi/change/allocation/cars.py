@@ -21,9 +21,8 @@ from numpy.typing import NDArray
 
 from gengdi.change.allocation import cars_kernel as kernel
 from gengdi.change.suitability.costs import Costs
-from gengdi.change.suitability.features import Positions
 from gengdi.core import Message, progress
-from gengdi.core.arrays import Floats, Mask
+from gengdi.core.arrays import Floats, Indices, Mask
 from gengdi.geo.tally import crosstab
 from gengdi.land.flows.fitting import assign_groups
 from gengdi.land.flows.permissions import Permissions
@@ -75,7 +74,7 @@ def allocate(
     """
     land = (start if earlier is None else earlier).copy()
 
-    def grow(origin: Positions, quotas: Ints) -> bool:
+    def grow(origin: Indices, quotas: Ints) -> bool:
         automaton = _Automaton(start, land, unsuitability, permissions, origin, quotas, seed)
         with _parallel_kernels:
             before = numba.get_num_threads()
@@ -104,7 +103,7 @@ def _quotas_per_group(land: ClassMap, flows: Ints, permissions: Permissions) -> 
     return quotas
 
 
-def _order(keys: Ints, costs: Ints) -> Positions:
+def _order(keys: Ints, costs: Ints) -> Indices:
     """Sorts by key, cost and position. Packed numbers sort much faster than a stable argsort."""
     both, bits = (keys << COST_BITS) + costs, len(keys).bit_length()
     if int(both.max(initial=0)).bit_length() + bits > 63:
@@ -112,7 +111,7 @@ def _order(keys: Ints, costs: Ints) -> Positions:
     return np.sort(both << bits | np.arange(len(keys))) & (2**bits - 1)
 
 
-def _ranks_within(keys: Ints, costs: Ints) -> Positions:
+def _ranks_within(keys: Ints, costs: Ints) -> Indices:
     """Each item's rank by cost among the items of its key."""
     order = _order(keys, costs)
     sizes = np.bincount(keys)
@@ -130,7 +129,7 @@ class _Automaton:
         land: ClassMap,
         unsuitability: Costs,
         permissions: Permissions,
-        origin: Positions,
+        origin: Indices,
         quotas: Ints,
         seed: int,
     ) -> None:
@@ -151,7 +150,7 @@ class _Automaton:
 
         # A sample of each group's cells tells where the thresholds must lie.
         share = PROBE_CELLS / (self.classes * len(origin))
-        min_cells = np.clip(2 * PROBE_CELLS / len(origin), 25, 200)  # Many zones get fewer each.
+        min_cells = np.clip(2 * PROBE_CELLS / len(origin), 25, 200)  # Many zones share them.
         self.probe_rates = np.minimum(max(share, min_cells) / np.maximum(self.free_cells, 1), 1)
         drawn = kernel.draw_cells(self.free, self.probe_rates, make_key(seed, Purpose.ALLOCATION))
         self.probe = np.flatnonzero(drawn)
@@ -197,7 +196,7 @@ class _Automaton:
         thresholds = np.where(at < edges[1:], cost_at, kernel.NEVER)
         return np.minimum(thresholds, kernel.WORST).reshape(goals.shape)
 
-    def _convert(self, cells: Positions, targets: ClassMap, costs: Ints, goals: Ints) -> None:
+    def _convert(self, cells: Indices, targets: ClassMap, costs: Ints, goals: Ints) -> None:
         """Converts the cheapest of these cells, up to each flow's goal."""
         groups = self.free.ravel()[cells]
         flows = self.origin[groups] * self.classes + targets

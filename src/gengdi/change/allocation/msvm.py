@@ -17,10 +17,10 @@ from gengdi.change.models.msvm.classifier import COUNTED_RADII, Msvm
 from gengdi.change.models.settings import MsvmSettings
 from gengdi.change.scenarios.plan import Incentive, with_incentives
 from gengdi.change.suitability.costs import Costs, in_chunks, to_costs, to_probabilities
-from gengdi.change.suitability.features import Positions
 from gengdi.change.suitability.interface import log_rates
 from gengdi.change.suitability.scoring import Suitability
 from gengdi.core import Message, progress
+from gengdi.core.arrays import Indices
 from gengdi.geo.legend import NO_CLASS
 from gengdi.land.flows.permissions import NO_GROUP, Permissions
 from gengdi.land.maps import ClassMap, Land, mask_classes
@@ -72,10 +72,10 @@ class MsvmAllocator:
 
         map_tiles(store, land.shape)
 
-    def costs(self, current: ClassMap, which: Positions) -> Costs:
+    def costs(self, current: ClassMap, which: Indices) -> Costs:
         """The costs of some of `cells` on the current map, by their positions in `cells`."""
 
-        def evaluate(chunk: Positions) -> Costs:
+        def evaluate(chunk: Indices) -> Costs:
             cells = self.cells[chunk]
             radii = 0, *COUNTED_RADII
             near = [kernel.root_shares(current, cells, radius, self._classes) for radius in radii]
@@ -90,7 +90,7 @@ class MsvmAllocator:
 
     def iterate(
         self, current: ClassMap, threshold: float, seed: int, first: int = 0
-    ) -> Iterator[Positions]:
+    ) -> Iterator[Indices]:
         """Converts cells of `current` in place, and yields those of each iteration, without end."""
         groups, alpha = self._permissions.group.take(self.cells), self._settings.alpha
         waiting = current.take(self.cells) == self._permissions.source[groups]

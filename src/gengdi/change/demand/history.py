@@ -40,7 +40,7 @@ class History:
         probabilities = markov.power(markov.transition_probabilities(cells), periods)
         return self.last_cells[:, None] * probabilities
 
-    def usual_flows(self, year: int, allowed: Mask) -> Floats:
+    def expected_flows(self, year: int, allowed: Mask) -> Floats:
         """The cells expected to go from class to class between the last map and a year."""
         return self._flows(self._periods_until(year) ** self.accumulation, allowed)
 
@@ -69,7 +69,7 @@ def projected_demand(
         return flows.sum(axis=0), flows
     history = History.of(projection)
     cells = history.trend_cells(year) if method == "trend" else history.markov_cells(year, allowed)
-    return cells, history.usual_flows(year, allowed)
+    return cells, history.expected_flows(year, allowed)
 
 
 def projected_flows(projection: Projection, method: str, year: int) -> NDArray[np.int64]:

@@ -20,14 +20,14 @@ class Quotas:
     unrestricted: Flows
     """The flows as they would be without the restricted areas."""
     displaced: int
-    """Cells of the usual flows for which the restrictions leave no room."""
+    """Cells of the expected flows for which the restrictions leave no room."""
     added: int
     """Required cells beyond what their class was to gain."""
 
 
 def find_quotas(
     cells: Floats,
-    usual: Floats,
+    expected: Floats,
     factors: Floats,
     required: Flows,
     placed: Flows,
@@ -43,7 +43,7 @@ def find_quotas(
     """
     demand = round_to_total(cells, int(unrestricted.cells.sum()))
     _check_feasible(unrestricted, demand, legend, is_stated)
-    free = scale_flows(fit_flows(usual, demand, unrestricted), factors, legend)
+    free = scale_flows(fit_flows(expected, demand, unrestricted), factors, legend)
     if permissions is unrestricted:
         return Quotas(free, free, 0, 0)
     is_change = ~np.eye(len(free), dtype=bool)

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from gengdi.change.suitability.contributions import Contributions
 from gengdi.change.suitability.features import (
     MapFeatures,
-    Positions,
     driver_columns,
     driver_factors,
     has_earlier_map,
@@ -17,7 +16,7 @@ from gengdi.change.suitability.features import (
 )
 from gengdi.change.suitability.interface import CellReader, TrainingData, log_rates
 from gengdi.core import Message, progress
-from gengdi.core.arrays import Floats
+from gengdi.core.arrays import Floats, Indices
 from gengdi.geo.legend import NO_CLASS
 from gengdi.land.maps import Land
 from gengdi.learn.classifier import Builder, Classifier, Matrix
@@ -139,7 +138,7 @@ class CellModel:
         maps = MapFeatures(tile, land, self.with_earlier)
         drivers = [driver.ravel() for driver in driver_columns(land, tile)]
 
-        def read(rows: Positions, columns: Positions) -> Matrix:
+        def read(rows: Indices, columns: Indices) -> Matrix:
             features = np.empty((width + sum(self.encoder.widths), len(rows)), np.float32)
             maps.write(rows, columns, features[:width])
             cells = rows * tile.shape[1] + columns

@@ -24,6 +24,7 @@ from gengdi.change.scenarios.uncertainty import Uncertainty, fixed_net
 from gengdi.core import Message
 from gengdi.core.arrays import Floats
 from gengdi.geo.legend import NO_CLASS
+from gengdi.geo.tally import crosstab
 from gengdi.geo.zones import Zones
 from gengdi.land.maps import ClassMap, Land, mask_classes
 from gengdi.learn.scores import prediction_interval

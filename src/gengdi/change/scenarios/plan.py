@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.change.suitability.costs import Costs
-from gengdi.change.suitability.features import Positions
-from gengdi.core.arrays import Mask
+from gengdi.core.arrays import Indices, Mask
 from gengdi.land.drivers import Driver
 from gengdi.land.flows.permissions import Ban
 from gengdi.land.maps import ClassMap, Land
@@ -79,7 +78,7 @@ class Plan:
 
 
 def with_incentives(
-    costs: Costs, cells: Positions, start: ClassMap, incentives: Sequence[Incentive]
+    costs: Costs, cells: Indices, start: ClassMap, incentives: Sequence[Incentive]
 ) -> Costs:
     """The costs of these cells, one row each, with each probability p made p ^ (1 - strength)."""
     for rule in incentives:

@@ -140,8 +140,7 @@ class ScenarioReader:
     def read_table(self) -> None:
         if (layer := self.settings.demand_layer) and self.settings.has_demand_table:
             with self._problems.collect(self._table_name):
-                sheet, encoding = layer.layer, layer.encoding
-                self.table = read_table(layer.path, YEAR_COLUMN, sheet=sheet, encoding=encoding)
+                self.table = read_table(layer, YEAR_COLUMN)
             self._is_faulty |= self.table is None
 
     def read_demand(self, land: Land, zones: Zones) -> list[Floats]:

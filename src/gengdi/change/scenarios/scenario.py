@@ -102,14 +102,14 @@ class _RegionPlanner:
         self._interpolated: list[Part] = []
 
     def _demand(self, year: int) -> tuple[Floats, Floats]:
-        """The class totals, and the usual flows."""
+        """The class totals, and the expected flows."""
         projection, allowed = self.projection, self._rules.allowed
         if self._table is None:
             return projected_demand(projection, self._settings.projection, year, allowed)
         history = History.of(projection)
         rows = dict(sorted({history.years[-1]: history.last_cells, **self._table}.items()))
         cells = [np.interp(year, list(rows), totals) for totals in np.array([*rows.values()]).T]
-        return np.array(cells), history.usual_flows(year, allowed)
+        return np.array(cells), history.expected_flows(year, allowed)
 
     def part(
         self, year: int, start: ClassMap, bans: Sequence[Ban], overall: Permissions

@@ -102,10 +102,10 @@ class CarsSimulator(Simulator):
         if rules.patch_cells is None:
             return np.zeros(len(land.legend))
         year = 2 * land.years[-1] - land.years[-2]
-        usual = History.of(self.split.projection).usual_flows(year, rules.allowed)
+        expected = History.of(self.split.projection).expected_flows(year, rules.allowed)
         permissions = Permissions.of(land.last, rules.allowed)
-        demand = round_to_total(usual.sum(axis=0), permissions.cells.sum())
-        flows = fit_flows(usual, demand, permissions)
+        demand = round_to_total(expected.sum(axis=0), permissions.cells.sum())
+        flows = fit_flows(expected, demand, permissions)
         wanted = wanted_sizes(rules.patch_cells, land.maps[land.years[-2]], land.last)
         allocation = Allocation(land.last, permissions, flows, rules.neighbourhood, self.seed)
         if self._is_split:

@@ -16,9 +16,9 @@ from gengdi.change.demand.forecast_errors import (
 )
 from gengdi.change.scenarios.scenario import Scenario
 from gengdi.geo.zones import Zones
+from gengdi.land.exchange import Draws
 from gengdi.land.flows.projection import Projection
 from gengdi.land.maps import ClassMap
-from gengdi.learn.draws import Draws
 from gengdi.runtime.rng import Purpose
 
 MIN_DRAWS, MAX_DRAWS = 400, 4000

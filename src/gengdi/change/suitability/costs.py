@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.change.allocation.cars_kernel import STEPS_PER_NAT
-from gengdi.change.suitability.features import Positions
 from gengdi.change.suitability.interface import CellReader
 from gengdi.core import Message
-from gengdi.core.arrays import Mask
+from gengdi.core.arrays import Indices, Mask
 from gengdi.geo.legend import NO_CLASS
 from gengdi.land.drivers import Driver
 from gengdi.land.maps import Land
@@ -38,7 +37,7 @@ def to_probabilities(costs: Costs) -> NDArray[np.float32]:
 PROBABILITIES = to_probabilities(np.arange(2**16, dtype=np.uint16))
 
 
-def in_chunks(wanted: Mask) -> list[tuple[Positions, Positions]]:
+def in_chunks(wanted: Mask) -> list[tuple[Indices, Indices]]:
     cells = np.flatnonzero(wanted)
     chunks = (cells[first : first + CHUNK_CELLS] for first in range(0, len(cells), CHUNK_CELLS))
     return [np.divmod(chunk, wanted.shape[1]) for chunk in chunks]

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gengdi.core.arrays import Indices
 from gengdi.geo.kernels import near_distances_squared, summed_areas, window_counts
 from gengdi.geo.legend import NO_CLASS
 from gengdi.land.drivers import Driver
@@ -22,8 +23,6 @@ RELIEF_RADIUS = 4
 # An earlier map has classification errors, so within one cell it is averaged with the one before.
 OLDER_WEIGHT = 0.4
 DISTANCE_SCALE = (np.log1p(np.sqrt(np.arange(MAX_DISTANCE**2 + 1))) / 4).astype(np.float32)
-
-Positions = NDArray[np.intp]
 
 
 @stateful("change.factor", name="name", is_driver="is_driver")
@@ -61,7 +60,7 @@ def rows_per_class(factors: Sequence[Hashable]) -> int:
 
 
 def _root_shares(
-    tables: NDArray[np.uint16], at: tuple[Positions, ...], radius: int, out: Matrix | None = None
+    tables: NDArray[np.uint16], at: tuple[Indices, ...], radius: int, out: Matrix | None = None
 ) -> Matrix:
     """The square root of each class's share around the cells in these rows and columns."""
     counts = window_counts(tables, at[0], at[1], radius)
@@ -88,7 +87,7 @@ class MapFeatures:
             before = np.where((before == NO_CLASS) | (self._start == NO_CLASS), self._start, before)
             self._earlier.append((before, summed_areas(before, classes)))
 
-    def write(self, rows: Positions, columns: Positions, out: Matrix) -> None:
+    def write(self, rows: Indices, columns: Indices, out: Matrix) -> None:
         """Fills one column of `out` for each mapped cell, given by its place in the tile."""
         count = len(self._classes)
         blocks = (out[top : top + count] for top in range(0, len(out), count))

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.change.suitability.contributions import Contributions
-from gengdi.change.suitability.features import Positions
+from gengdi.core.arrays import Indices
 from gengdi.land.maps import ClassMap, Land
 from gengdi.learn.checkpoints import Checkpoints
 from gengdi.learn.classifier import Matrix
 from gengdi.runtime.tiles import Tile
 
-CellReader = Callable[[Positions, Positions], Matrix]
+CellReader = Callable[[Indices, Indices], Matrix]
 """Takes rows and columns within a tile, and gives one column of numbers per cell."""
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter
 
 from gengdi.change.suitability.costs import Costs, fill_costs, to_probabilities
-from gengdi.change.suitability.features import Positions, has_earlier_map
+from gengdi.change.suitability.features import has_earlier_map
 from gengdi.change.suitability.interface import (
     CellReader,
     ModelSpec,
@@ -18,7 +18,7 @@ from gengdi.change.suitability.interface import (
     log_rates,
 )
 from gengdi.core import Message
-from gengdi.core.arrays import Mask
+from gengdi.core.arrays import Indices, Mask
 from gengdi.geo.kernels import summed_areas, window_counts
 from gengdi.geo.legend import NO_CLASS
 from gengdi.land.maps import Land, mask_classes
@@ -59,7 +59,7 @@ class PersistencePrior:
         mean_gains = np.maximum(gained, 1) / transitions.sum() * (2 * MOMENTUM_RADIUS + 1) ** 2
         self._mean_gains = mean_gains.astype(np.float32)[:, None]
 
-    def logits(self, rows: Positions, columns: Positions) -> Matrix:
+    def logits(self, rows: Indices, columns: Indices) -> Matrix:
         r = MOMENTUM_RADIUS
         gains = window_counts(self._gain_tables, rows + r, columns + r, r)
         logits = self._momentum * np.log(1 + gains / self._mean_gains)
@@ -114,7 +114,7 @@ class Suitability:
         if land.years == self.data.land.years:
             prior = PersistencePrior(land, tile, self.transitions)
 
-        def score(rows: Positions, columns: Positions) -> Matrix:
+        def score(rows: Indices, columns: Indices) -> Matrix:
             scores = logits(rows, columns) + rates.take(sources[rows, columns], axis=1)
             return log_softmax(scores + prior.logits(rows, columns) if prior else scores)
 

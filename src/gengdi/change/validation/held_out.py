@@ -114,15 +114,15 @@ def _folds(
     """A model, the area of the last period that it has not seen, and the flows that it expects."""
     if len(land.maps) > 2:
         everything = np.ones((len(land.legend),) * 2, bool)
-        usual = History.of(past).usual_flows(land.years[-1], everything)
-        yield learn(past.land), both, usual
+        expected = History.of(past).expected_flows(land.years[-1], everything)
+        yield learn(past.land), both, expected
         return
     start, folds = past.land.last, block_folds(both, FOLDS, seed)
     for held_out in (both & (folds == fold) for fold in range(FOLDS)):
         suitability = learn(land, area=~held_out)
         probabilities = transition_probabilities(suitability.transitions)
-        usual = land.cells(mask_classes(start, held_out))[:, None] * probabilities
-        yield suitability, held_out, usual + np.diag(land.cells(mask_classes(start, ~held_out)))
+        expected = land.cells(mask_classes(start, held_out))[:, None] * probabilities
+        yield suitability, held_out, expected + np.diag(land.cells(mask_classes(start, ~held_out)))
 
 
 def held_out_test(
@@ -141,7 +141,7 @@ def held_out_test(
     all_costs: Costs | None = None
     training: dict[str, Any] = {"spec": spec, "seed": seed, "checkpoints": checkpoints}
     learn = partial(Suitability.learn, budget_share=budget_share(land), **training)
-    for suitability, area, usual in _folds(land, projection, both, learn, seed):
+    for suitability, area, expected in _folds(land, projection, both, learn, seed):
         costs = suitability.costs(past, area)
         all_costs = costs if all_costs is None else all_costs + costs  # They are 0 outside `area`.
         # The cells outside the area keep their class, and count as neighbours.
@@ -149,7 +149,7 @@ def held_out_test(
         if msvm := setup.msvm:
             end = calibrate_and_run(suitability, past, permissions, msvm, end_year - start_year)
         else:
-            flows = fit_flows(usual, land.cells(np.where(area, observed, start)), permissions)
+            flows = fit_flows(expected, land.cells(np.where(area, observed, start)), permissions)
             allocation = regional = Allocation(start, permissions, flows, setup.neighbourhood, seed)
             split = ZoneSplit(zones, projection, costs)
             if setup.zone_quotas and land.is_divided_by(zones):

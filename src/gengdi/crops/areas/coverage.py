@@ -53,7 +53,7 @@ class StudyArea:
             return self
         overview = Overview(shape)
         map_tiles(lambda tile: overview.take(tile, cells[tile.window]), shape)
-        collar = overview.spread(connected_to_edge(overview.values == NO_CLASS))
+        collar = overview.upsampled(connected_to_edge(overview.values == NO_CLASS))
         return replace(self, boundary=lambda tile: ~collar(tile))
 
     def cells(self, tile: Tile) -> NDArray[np.bool_]:

@@ -9,13 +9,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from gengdi.core.arrays import Floats, Mask
+from gengdi.core.arrays import Floats, Indices, Mask
 from gengdi.learn.confusion import Confusion
 
 Z_95 = 1.959964
-Indices = NDArray[np.intp]
 
 
 @dataclass(frozen=True)

@@ -19,8 +19,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import betaincinv, betaln, gammaln, softmax
 
-from gengdi.core.arrays import Floats
-from gengdi.crops.areas.estimation import AdjustedAreas, Indices, StratifiedSample, adjust
+from gengdi.core.arrays import Floats, Indices
+from gengdi.crops.areas.estimation import AdjustedAreas, StratifiedSample, adjust
 
 # Without the tilt, all zones are drawn towards the region's mix of classes.
 TILT, MIN_TILT_SHARE = 0.6, 0.01

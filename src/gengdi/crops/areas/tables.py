@@ -9,9 +9,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gengdi.core import InputError, Message, Notes, listing
-from gengdi.core.arrays import Floats
+from gengdi.core.arrays import Floats, Indices
 from gengdi.crops.areas.coverage import StudyArea, Unmapped
-from gengdi.crops.areas.estimation import AdjustedAreas, Indices, StratifiedSample, adjust
+from gengdi.crops.areas.estimation import AdjustedAreas, StratifiedSample, adjust
 from gengdi.crops.areas.reference import Reference, no_interval
 from gengdi.crops.areas.small_area import adjust_zones
 from gengdi.crops.classes import CropMap

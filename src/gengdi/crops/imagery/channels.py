@@ -5,10 +5,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Bands = NDArray[np.float32]
-"""Bands or channels on the first axis. NaN marks a pixel without data."""
+from gengdi.core.arrays import Bands
 
 # Each index's bands and formula. These sensors have no red edge, so in ARI2 red stands in for it.
 INDICES: dict[str, tuple[tuple[str, ...], Callable[..., Any]]] = {

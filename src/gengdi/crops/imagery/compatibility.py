@@ -18,7 +18,7 @@ Percentiles = NDArray[np.float64]
 
 def band_percentiles(image: Image, quick: bool) -> Percentiles:
     """With `quick`, they are taken from nine tiles, unless those are all nodata."""
-    tiles = sample_tiles(image.shape, most=3) if quick else []
+    tiles = sample_tiles(image.shape, per_side=3) if quick else []
     parts = [values[:, ~np.isnan(values[0])] for values in map_jobs(image.read, tiles)]
     pixels = np.hstack(parts) if any(part.size for part in parts) else sample_pixels(image)
     return np.percentile(pixels, [2, 50, 98], axis=1)

@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.core import Message
-from gengdi.core.arrays import Mask
+from gengdi.core.arrays import Bands, Mask
 from gengdi.crops.classes import CropMap
-from gengdi.crops.imagery.channels import Bands
 from gengdi.crops.mapping.trained_model import TrainedModel
 from gengdi.crops.models.protocol import Tiling
 from gengdi.geo.grid import overview_of, shape_of

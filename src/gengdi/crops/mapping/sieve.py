@@ -41,7 +41,7 @@ def _search_radius(min_pixels: int) -> int:
 
 
 def sieved(classes: Cells, min_pixels: int) -> ScratchRaster:
-    out = ScratchRaster((classes.shape[0], classes.shape[1]), np.uint8)
+    out = ScratchRaster(classes.shape, np.uint8)
     halo = min(_search_radius(min_pixels) + min_pixels, MAX_HALO)
 
     def work(tile: Tile) -> NDArray[np.uint8]:

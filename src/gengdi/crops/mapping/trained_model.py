@@ -7,8 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from gengdi.core import InputError
+from gengdi.core.arrays import Bands
 from gengdi.crops.classes import with_roles
-from gengdi.crops.imagery.channels import Bands, Channels
+from gengdi.crops.imagery.channels import Channels
 from gengdi.crops.models import MODELS
 from gengdi.geo.legend import Legend
 from gengdi.learn.model_file import open_model, save_model
@@ -58,9 +59,9 @@ class TrainedModel:
             channels = Channels(*(values[key] for key in CHANNEL_KEYS + IMAGE_KEYS))
             columns: list[Any] = [tuple(saved["legend"][k]) for k in ("codes", "labels", "names")]
             legend, side = with_roles(Legend(*columns)), model.tiling.step
-            # A trial prediction shows whether the parts of the file fit together.
-            trial = np.ones((len(channels.bands), side, side), np.float32)
-            probabilities = model.predict_proba(channels.transform(trial))
+            # One prediction shows whether the parts of the file fit together.
+            probe = np.ones((len(channels.bands), side, side), np.float32)
+            probabilities = model.predict_proba(channels.transform(probe))
             if len(probabilities) != len(legend) or not np.isfinite(probabilities).all():
                 raise ValueError(probabilities)
             return cls(name, model, channels, legend, saved["pixel_m"] and float(saved["pixel_m"]))

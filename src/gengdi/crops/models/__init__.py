@@ -4,7 +4,7 @@ Models
 ------
 Each band and index is standardised on the training pixels. ARI2 is NIR x (1 / green - 1 / red),
 with red in place of the red edge. `forest` is a random forest on each pixel's own channels.
-`boosted` is LightGBM, with the means and spread of windows up to 15 pixels too.
+`boosted` is LightGBM, with the means and standard deviation of windows up to 15 pixels too.
 
 `upernet` is the improved UPerNet of Bai et al. (2023): a ResNet with SimAM and Mish, pyramid
 pooling, a feature pyramid, and dense upsampling. Pretrained filters for red, green and blue keep

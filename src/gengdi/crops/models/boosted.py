@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.core import Message, progress
-from gengdi.crops.imagery.channels import Bands
+from gengdi.core.arrays import Bands
 from gengdi.crops.models.pixels import PixelModel, window_features, windows_at
 from gengdi.crops.training.data import TrainingData, sample_pixels
 from gengdi.learn.classifier import log_softmax

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.core import Message
-from gengdi.crops.imagery.channels import Bands
+from gengdi.core.arrays import Bands
 from gengdi.crops.models.pixels import PixelModel
 from gengdi.crops.models.protocol import Tiling
 from gengdi.crops.training.data import TrainingData, sample_pixels

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter
 
-from gengdi.crops.imagery.channels import Bands
+from gengdi.core.arrays import Bands, Indices
 from gengdi.crops.models.protocol import CropModel, FittedModels, Tiling
 from gengdi.crops.training.data import TrainingData, sample_pixels
 from gengdi.crops.training.holdout import Split
-from gengdi.crops.training.mosaic import BITS, SIDE, Positions
+from gengdi.crops.training.mosaic import BITS, SIDE
 from gengdi.learn.checkpoints import Checkpoints
 from gengdi.learn.classifier import Matrix, seeded_clone, set_nested_parameter
 from gengdi.runtime.tiles import map_jobs
@@ -34,7 +34,7 @@ def window_features(channels: Bands) -> Bands:
     return np.concatenate([channels, *means, std])
 
 
-def windows_at(data: TrainingData, positions: Positions) -> Matrix:
+def windows_at(data: TrainingData, positions: Indices) -> Matrix:
     """The window features of these pixels, with a column for each."""
     mosaic, steps = data.mosaic, np.arange(-HALO, SIDE + HALO)
     squares, square_of = np.unique(positions >> 2 * BITS, return_inverse=True)

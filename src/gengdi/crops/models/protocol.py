@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.crops.imagery.channels import Bands
+from gengdi.core.arrays import Bands
 from gengdi.learn.nn.curve import LearningCurve
 
 

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from gengdi.core import Message
-from gengdi.crops.imagery.channels import Bands
+from gengdi.core.arrays import Bands
 from gengdi.crops.models.protocol import FittedModels, Tiling
 from gengdi.crops.network.architecture import Architecture
 from gengdi.crops.network.pretrained import read_weights, start_from
@@ -119,9 +119,9 @@ class _TrainingTask:
         return [batches.plain(batch, rng) for _ in range(math.ceil(pixels / batch / tile**2))]
 
     def loss(
-        self, network: nn.Module, rng: np.random.Generator, everything: bool
+        self, network: nn.Module, rng: np.random.Generator, all_labels: bool
     ) -> tuple[Tensor, float]:
-        batches = self._all_labels if everything else self._training
+        batches = self._all_labels if all_labels else self._training
         tiles, classes = batches.augmented(self._schedule.batch, rng)
         logits = apply(network, tiles).permute(0, 2, 3, 1).flatten(0, 2)
         labelled = torch.from_numpy(np.flatnonzero(classes != UNLABELLED)).to(logits.device)

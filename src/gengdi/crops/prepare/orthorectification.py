@@ -90,7 +90,7 @@ def _rms(residuals: Floats) -> float:
 def fit_shift(points: ControlPoints, image: Image, terrain: Terrain) -> Shift:
     """Points without a height take the terrain's."""
     ground = terrain.at(points.longitudes, points.latitudes)
-    ground = np.nan_to_num(ground, nan=terrain.limits.mean())
+    ground = np.nan_to_num(ground, nan=terrain.height_range.mean())
     heights = np.where(np.isnan(points.heights), ground, points.heights)
     residuals = replace(points, heights=heights).misses(image.rpc)
     shift, count = residuals.mean(1), residuals.shape[1]
@@ -131,7 +131,7 @@ def rectify(
         height = np.nanmean(points.heights) - finest.rpc.height_off
         terrain = terrain_under(finest, None, height, notes)
     if not dem:
-        notes.add("crops.prepare.level_ground", height=terrain.limits[0])
+        notes.add("crops.prepare.level_ground", height=terrain.height_range[0])
     sizes = [raw_pixel_size_m(image) for image in images]
     if points:
         with about(name):

@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 from scipy.ndimage import distance_transform_edt
 
 from gengdi.core import InputError, Notes
+from gengdi.core.arrays import Bands
 from gengdi.geo.grid import Grid, is_georeferenced
-from gengdi.geo.io.image import Bands, Image, sample_tiles
+from gengdi.geo.io.image import Image, sample_tiles
 from gengdi.geo.resample import coarsened, coarser_grid, resampled, size_ratio, snapped_to
 from gengdi.runtime.tiles import Tile, map_jobs
 

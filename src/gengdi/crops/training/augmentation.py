@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.crops.imagery.channels import MIN_BRIGHTNESS, Bands
+from gengdi.core.arrays import Bands, Indices
+from gengdi.crops.imagery.channels import MIN_BRIGHTNESS
 from gengdi.crops.training.data import TrainingData
-from gengdi.crops.training.mosaic import UNLABELLED, Positions, classes_at
+from gengdi.crops.training.mosaic import UNLABELLED, classes_at
 
 MAX_ANCHORS = 200_000  # per class
 BALANCE = 0.5  # A class's share of the pieces goes with this power of its pixel count.
@@ -46,7 +47,7 @@ class BatchSampler:
         decimated = self._anchors[:: len(self._anchors) // 50_000 + 1]
         self._variation = smallest_variation(data.mosaic.bands_at(decimated))
 
-    def _pieces(self, count: int, rng: np.random.Generator) -> tuple[Positions, Bands]:
+    def _pieces(self, count: int, rng: np.random.Generator) -> tuple[Indices, Bands]:
         """Whole tiles, and each pixel's squared distance from its tile's labelled anchor."""
         labels = rng.choice(len(self._shares), count, p=self._shares)
         chosen = self._sizes.cumsum()[labels] - 1 - rng.integers(self._sizes[labels])
@@ -90,5 +91,5 @@ class BatchSampler:
         gains, hazes = np.array([np.exp(changes[0]), hazes], np.float32)[..., None, None]
         return values * gains + hazes
 
-    def _batch(self, positions: Positions, values: Bands) -> Batch:
+    def _batch(self, positions: Indices, values: Bands) -> Batch:
         return self._channels.transform(values).swapaxes(0, 1), classes_at(self._classes, positions)

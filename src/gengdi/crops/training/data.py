@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from gengdi.core.arrays import Indices
 from gengdi.crops.imagery.channels import Channels
 from gengdi.crops.training.holdout import Split
-from gengdi.crops.training.mosaic import UNLABELLED, Mosaic, Positions
+from gengdi.crops.training.mosaic import UNLABELLED, Mosaic
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class TrainingData:
         return bool((self.splits[split] < self.class_count).any())
 
 
-def sample_pixels(classes: NDArray[np.uint8], size: int, seed: int) -> Positions:
+def sample_pixels(classes: NDArray[np.uint8], size: int, seed: int) -> Indices:
     """The positions, in order, of about `size` random labelled pixels."""
     labelled = np.flatnonzero(classes != UNLABELLED)
     if len(labelled) <= size:

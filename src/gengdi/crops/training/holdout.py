@@ -8,7 +8,8 @@ from scipy import ndimage
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from gengdi.crops.training.mosaic import SIDE, UNLABELLED, Mosaic, Positions, classes_at
+from gengdi.core.arrays import Indices
+from gengdi.crops.training.mosaic import SIDE, UNLABELLED, Mosaic, classes_at
 
 BLOCKS = 48
 MAX_PATCH_PIXELS = 50_000  # A larger patch is cut, if it also spans several blocks.
@@ -23,7 +24,7 @@ class Split(IntEnum):
     TEST = 2
 
 
-def patches_of(mosaic: Mosaic, labelled: Positions) -> NDArray[np.int32]:
+def patches_of(mosaic: Mosaic, labelled: Indices) -> NDArray[np.int32]:
     """A number for each connected patch of one class, such as a drawn field."""
     pieces, count = np.zeros(mosaic.classes.shape, np.int32), 0
     for label in np.unique(mosaic.classes.take(labelled)):
@@ -42,7 +43,7 @@ def patches_of(mosaic: Mosaic, labelled: Positions) -> NDArray[np.int32]:
     return connected_components(links, directed=False)[1][pieces.take(labelled)]
 
 
-def blocks_of(mosaic: Mosaic, labelled: Positions) -> Positions:
+def blocks_of(mosaic: Mosaic, labelled: Indices) -> Indices:
     """Each pixel's block, of about 48. A patch goes whole to the block of its centre.
 
     A field that lay in two splits would leak the test labels into training.
@@ -60,7 +61,7 @@ def blocks_of(mosaic: Mosaic, labelled: Positions) -> Positions:
         coordinate -= coordinate.min()
     rows, columns = places
 
-    def block_keys(side: int, step: int = 1) -> Positions:
+    def block_keys(side: int, step: int = 1) -> Indices:
         return rows[::step] // side << 32 | columns[::step] // side
 
     side = int(max(rows.max(), columns.max())) + 1

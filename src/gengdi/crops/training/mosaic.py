@@ -9,15 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.crops.imagery.channels import Bands
+from gengdi.core.arrays import Bands, Indices
 from gengdi.geo.legend import NO_CLASS
 from gengdi.runtime.tiles import Tile
 
 BITS = 5
 SIDE = 1 << BITS
 UNLABELLED = NO_CLASS
-
-Positions = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
@@ -37,28 +35,28 @@ class Mosaic:
     classes: NDArray[np.uint8]
     """The labels of the blank square and the labelled ones, as positions in the legend."""
 
-    def find(self, rows: NDArray[Any], columns: NDArray[Any]) -> Positions:
+    def find(self, rows: NDArray[Any], columns: NDArray[Any]) -> Indices:
         """The flat positions in the mosaic of these pixels of the image."""
         down = np.clip((rows >> BITS) + 1, 0, len(self.index) - 1)
         across = np.clip((columns >> BITS) + 1, 0, self.index.shape[1] - 1)
         inside = (rows & SIDE - 1) << BITS | columns & SIDE - 1
         return self.index[down, across].astype(np.intp) << 2 * BITS | inside
 
-    def places(self, positions: Positions) -> tuple[Positions, Positions]:
+    def places(self, positions: Indices) -> tuple[Indices, Indices]:
         """The rows and columns in the image of these positions."""
         top, left = self.corners[positions >> 2 * BITS].T
         return top + (positions >> BITS & SIDE - 1), left + (positions & SIDE - 1)
 
-    def bands_at(self, positions: Positions) -> Bands:
+    def bands_at(self, positions: Indices) -> Bands:
         return self.values.reshape(len(self.values), -1).take(positions, axis=1)
 
-    def positions_in(self, tile: Tile) -> Positions:
+    def positions_in(self, tile: Tile) -> Indices:
         return self.find(*np.ogrid[tile.window])
 
     def around(self, tile: Tile) -> Bands:
         return self.bands_at(self.positions_in(tile))
 
 
-def classes_at(classes: NDArray[np.uint8], positions: Positions) -> NDArray[np.uint8]:
+def classes_at(classes: NDArray[np.uint8], positions: Indices) -> NDArray[np.uint8]:
     """Looks up a mosaic's classes or a split of them. Other squares are unlabelled."""
     return classes.take(positions * (positions < classes.size))

@@ -17,14 +17,14 @@ from rasterio.transform import RPCTransformer
 from scipy.ndimage import distance_transform_edt, map_coordinates
 
 from gengdi.core import InputError, Notes
-from gengdi.core.arrays import Floats
+from gengdi.core.arrays import Bands, Floats
 from gengdi.geo.align import aligned, as_raster
 from gengdi.geo.cell_metrics import METRES_PER_DEGREE, CellMetrics
 from gengdi.geo.covariates import sample_at
 from gengdi.geo.crs.point_checks import Extent
 from gengdi.geo.crs.projected import ProjectedCRS, choose_projection
 from gengdi.geo.grid import LONGITUDE_LATITUDE, Grid, Points, crs_of, to_map, window_of
-from gengdi.geo.io.image import Bands, Image
+from gengdi.geo.io.image import Image
 from gengdi.geo.io.raster import Raster
 from gengdi.geo.io.write import georeferencing
 from gengdi.geo.nodata.undeclared import without_background
@@ -77,7 +77,7 @@ class Terrain:
 
     def __init__(self, heights: NDArray[np.float32], grid: Grid) -> None:
         self._parts = heights, grid
-        self.limits = np.array([heights.min(), heights.max()], float)
+        self.height_range = np.array([heights.min(), heights.max()], float)
         self.raster = as_raster(heights, grid)
         self._file = MemoryFile(ext=".tif")
         weakref.finalize(self, self._file.close)
@@ -89,7 +89,7 @@ class Terrain:
 
     @property
     def options(self) -> dict[str, Any]:
-        return {"RPC_DEM": self._file.name, "RPC_DEM_MISSING_VALUE": self.limits.mean()}
+        return {"RPC_DEM": self._file.name, "RPC_DEM_MISSING_VALUE": self.height_range.mean()}
 
     def at(self, longitudes: Floats, latitudes: Floats) -> Floats:
         return sample_at(self.raster, longitudes, latitudes, LONGITUDE_LATITUDE).values
@@ -132,7 +132,7 @@ def raw_pixel_size_m(image: Image) -> float:
 
 
 def ortho_grid(image: Image, terrain: Terrain, crs: pyproj.CRS | None, size_m: float) -> Grid:
-    extent = footprint(image, terrain.limits)
+    extent = footprint(image, terrain.height_range)
     if crs and not crs.is_projected:
         raise InputError("geo.crs.needs_projection")
     return (ProjectedCRS(crs) if crs else choose_projection(extent, [])).grid_over([extent], size_m)
@@ -151,7 +151,7 @@ def orthorectified(image: Image, terrain: Terrain, grid: Grid) -> Image:
     def read(tile: Tile) -> Bands:
         target, steps, (height, width) = window_of(grid, tile), np.linspace(0, 1, 5), tile.shape
         x, y = to_map(target, height * steps[:, None], width * steps, LONGITUDE_LATITUDE)
-        rows, columns = to_pixels(image.rpc, x[..., None], y[..., None], terrain.limits)
+        rows, columns = to_pixels(image.rpc, x[..., None], y[..., None], terrain.height_range)
         edges = rows.min(), columns.min(), rows.max(), columns.max()
         source = Tile(*map(int, edges)).grown(MARGIN).clipped(image.shape)
         out = np.full((len(image.bands), height, width), np.nan, np.float32)

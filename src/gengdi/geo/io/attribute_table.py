@@ -49,7 +49,7 @@ def _in_header(dataset: Dataset, band: int) -> pd.DataFrame:
 
 
 def read_class_names(path: Path, dataset: Dataset, band: int, field: str | None) -> dict[int, str]:
-    """The names in `field`, or else in a usual column of names, or the first of distinct texts."""
+    """The names in `field`, or else in one of `NAME_FIELDS`, or the first of distinct texts."""
     vat = beside(path, ".vat.dbf")
     table = (_read_vat(vat) if vat else _in_header(dataset, band)).rename(columns=fold)
     table = table.loc[:, ~table.columns.duplicated()]

@@ -46,7 +46,7 @@ def geo_shapes(table: Table, column: int) -> gpd.GeoSeries:
 
 
 def read_geo_table(path: Path, layer: Layer) -> gpd.GeoDataFrame:
-    table = read_table(path, [GEO_COLUMN], encoding=layer.encoding)
+    table = read_table(layer.model_copy(update={"path": path}), [GEO_COLUMN])
     geo = table.columns_named(GEO_COLUMN)[0]
     fields = {
         header: [WHOLE_FLOAT.sub(r"\1", as_label(row[column])) for row in table.rows.values()]

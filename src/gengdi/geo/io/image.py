@@ -10,13 +10,11 @@ from rasterio.errors import RasterioError
 from rasterio.rpc import RPC
 
 from gengdi.core import InputError, listing
+from gengdi.core.arrays import Bands
 from gengdi.geo.grid import Grid, same_grid, shape_of
 from gengdi.geo.io.raster import Raster, as_stored, blank, open_source, pick_band
 from gengdi.geo.settings import Layer
 from gengdi.runtime.tiles import Tile, map_jobs
-
-Bands = NDArray[np.float32]
-"""An array of band, row and column."""
 
 CLIPPED = (0, 255)  # One band may well reach these extremes of a sensor, so they may be data.
 SATURATED = (32_767, 65_535)
@@ -76,12 +74,12 @@ def stacked(images: Sequence[Image], name: str) -> Image:
 
 
 def sample_tiles(
-    shape: tuple[int, int], side: int = SAMPLE_TILE_SIDE, most: int = SAMPLE_TILES
+    shape: tuple[int, int], side: int = SAMPLE_TILE_SIDE, per_side: int = SAMPLE_TILES
 ) -> list[Tile]:
     """Evenly spread tiles, from which to take statistics. They cover a small image whole."""
     counts = [-(-length // side) for length in shape]
-    middles = np.arange(most) + 0.5
-    tops, lefts = (np.unique((middles * n / most).astype(int)) * side for n in counts)
+    middles = np.arange(per_side) + 0.5
+    tops, lefts = (np.unique((middles * n / per_side).astype(int)) * side for n in counts)
     return [
         Tile(top, left, top + side, left + side).clipped(shape)
         for top in tops.tolist()
@@ -99,7 +97,9 @@ def sample_pixels(image: Image) -> NDArray[np.float32]:
 
     # A scene may be nodata but for a strip.
     for per_side in (SAMPLE_TILES, 8 * SAMPLE_TILES, 10**4):
-        if (sample := np.hstack(map_jobs(pixels, sample_tiles(image.shape, most=per_side)))).size:
+        if (
+            sample := np.hstack(map_jobs(pixels, sample_tiles(image.shape, per_side=per_side)))
+        ).size:
             return sample
     raise InputError("geo.io.only_nodata")
 

@@ -24,7 +24,7 @@ MIN_BRIGHTNESS = 128  # Some colour of a rendered map is at least this bright.
 
 
 def blank(values: NDArray[Any], nodata: Iterable[float | None] = ()) -> None:
-    """Replaces with NaN, in place, these nodata values and the usual fill values."""
+    """Replaces with NaN, in place, these nodata values and the common fill values."""
     lowest = np.fmin.reduce(values, None, initial=np.nan)
     highest = np.fmax.reduce(values, None, initial=np.nan)
     if max(-lowest, highest) > FLOAT_LIMIT:

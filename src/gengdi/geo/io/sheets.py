@@ -43,7 +43,7 @@ def mosaic_grid(grids: Sequence[Grid], names: Sequence[str]) -> Grid:
 
 
 def _is_filled(values: NDArray[Any]) -> NDArray[np.bool_]:
-    """Cells that hold one usual fill value in all bands."""
+    """Cells that hold one common fill value in all bands."""
     fills = [value for value in pd.unique(values[0].ravel()) if is_fill(value)]
     return np.isin(values[0], fills) & (values == values[0]).all(0)
 
@@ -61,7 +61,7 @@ def mosaic_reader(
         return [readers[sheet](Tile(y, x, y + 1, x + 1)).flat[0] for y, x in cells]
 
     def rank(values: NDArray[Any], sheet: int) -> NDArray[np.int8]:
-        """0 for data, and more the likelier a cell is nodata. The lowest rank wins.
+        """0 for data, and higher as a cell is more probably nodata. The lowest rank wins.
 
         A sheet's undeclared collar lies over its neighbour's data, which may be 0 or 128 too.
         """
@@ -107,7 +107,7 @@ def _named(sheet: Raster, read: Reader) -> Reader:
 def _refuse_same_area(sheets: Sequence[Raster]) -> None:
     """Compares their data, not extents, as a county may lie wholly in its neighbour's collar."""
     for one, other, grid in _overlaps(sheets, MAX_OVERLAP):
-        tiles = sample_tiles(shape_of(grid), most=3)
+        tiles = sample_tiles(shape_of(grid), per_side=3)
         readers = [aligned(sheet, grid, True, Notes()) for sheet in (one, other)]
         values = [np.concatenate([read(tile).ravel() for tile in tiles]) for read in readers]
         data = [~np.isnan(cells) & ~_is_filled(cells[None]) for cells in values]

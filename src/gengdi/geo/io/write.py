@@ -133,7 +133,7 @@ def write_ascii_grid(path: Path, classes: NDArray[np.uint8], grid: Grid, legend:
             file.write(b" ".join(table[row].tolist()) + b"\n")
 
 
-def write_projection(path: Path, grid: Grid) -> None:
+def write_prj(path: Path, grid: Grid) -> None:
     crs = crs_of(grid)
     assert crs
     path.write_text(crs.to_wkt("WKT1_ESRI"), "utf-8")
@@ -187,6 +187,6 @@ def write_csv(
     table.to_csv(path, index=False, float_format=form, encoding="utf-8-sig", lineterminator="\n")
 
 
-def table_writer(attribute: str) -> Callable[[Path, Any], None]:
+def csv_writer(attribute: str) -> Callable[[Path, Any], None]:
     """Writes a result's table of this name, which may be dotted, as a CSV file."""
     return lambda path, result: write_csv(path, attrgetter(attribute)(result))

@@ -34,7 +34,7 @@ class Overview:
         in_tile = np.ix_(self._rows[down] - tile.top, self._columns[across] - tile.left)
         self.values[down, across] = values[in_tile]
 
-    def spread(self, cells: Mask) -> Callable[[Tile], Mask]:
+    def upsampled(self, cells: Mask) -> Callable[[Tile], Mask]:
         """Upsamples a mask on the overview, generously, to be read by tiles of the layer."""
         cells = ndimage.binary_dilation(cells, np.ones((3, 3))) if self.step > 1 else cells
 

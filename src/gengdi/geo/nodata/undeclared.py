@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from gengdi.core import Message, Notes, Text, listing
-from gengdi.core.arrays import Floats, Mask
+from gengdi.core.arrays import Bands, Floats, Mask
 from gengdi.core.text import as_label
 from gengdi.geo.align import READ_SHAPE
 from gengdi.geo.grid import Grid, Points, extent_on, to_grid
-from gengdi.geo.io.image import Bands, Image, sample_tiles
+from gengdi.geo.io.image import Image, sample_tiles
 from gengdi.geo.io.raster import Raster
 from gengdi.geo.nodata import background
 from gengdi.geo.nodata.background import DeclaredCodes, is_extreme_fill, is_fill, nodata_codes
@@ -100,7 +100,7 @@ def without_background(
         fills = [fill for fill in fills if fill or (cells[rows, columns] == 0).mean() <= 0.5]
     for fill in fills:
         notes.add("geo.nodata.background", name=raster.name, value=fill)
-    near = None if outer is None else overview.spread(outer)
+    near = None if outer is None else overview.upsampled(outer)
 
     def read(tile: Tile) -> Floats:
         missing = np.isin(values := raster.stored(tile), fills)
@@ -129,7 +129,7 @@ def without_collar(image: Image, notes: Notes) -> Image:
     edges = [Tile(top, left, top + EDGE_SIDE, left + EDGE_SIDE) for top in tops for left in lefts]
     pixels, has_nodata = _outermost(image, [tile.clipped(image.shape) for tile in edges])
     if has_nodata:
-        pixels = np.hstack([pixels, _outermost(image, sample_tiles(image.shape, most=4))[0]])
+        pixels = np.hstack([pixels, _outermost(image, sample_tiles(image.shape, per_side=4))[0]])
     counts, total = Counter(pixels[0, (pixels == pixels[0]).all(0)].tolist()), pixels.shape[1]
     # In a grey image every pixel has one value in all bands, so that says nothing.
     is_grey = len(counts) > 2 and counts.total() == total

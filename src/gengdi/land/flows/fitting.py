@@ -25,14 +25,14 @@ Counts = NDArray[np.int64]
 def check_feasible(permissions: Permissions, demand: Counts, legend: Legend) -> None:
     """Raises, naming the classes and the shortfall, if no allocation can meet the demand."""
     cells, permitted = permissions.cells, permissions.permitted
-    most, least = cells @ permitted, cells @ (permitted & (permitted.sum(axis=1) == 1)[:, None])
+    highest, lowest = cells @ permitted, cells @ (permitted & (permitted.sum(axis=1) == 1)[:, None])
 
     def unmet(key: str, k: np.intp, bound: int) -> Message:
         gap = abs(demand[k] - bound)
         return Message(key, title=legend.title(k), demand=demand[k], bound=bound, shortfall=gap)
 
-    faults = [unmet("land.flows.too_many", k, most[k]) for k in np.flatnonzero(demand > most)]
-    faults += [unmet("land.flows.too_few", k, least[k]) for k in np.flatnonzero(demand < least)]
+    faults = [unmet("land.flows.too_many", k, highest[k]) for k in np.flatnonzero(demand > highest)]
+    faults += [unmet("land.flows.too_few", k, lowest[k]) for k in np.flatnonzero(demand < lowest)]
     if faults:
         raise InputError(*faults)
 

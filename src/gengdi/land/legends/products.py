@@ -62,7 +62,7 @@ def ready_legends() -> dict[str, dict[str, ProductClass]]:
 
 
 def nodata_of_product(legend: str, labels: Collection[str]) -> list[str]:
-    """The codes that mean nodata in this product: its clouds, and the usual fill values."""
+    """The codes that mean nodata in this product: its clouds, and the common fill values."""
     classes = ready_legends()[legend]
     clouds = [code for code, entry in classes.items() if "nodata" in entry.roles]
     unknown = {label: number_of(label) for label in labels if label not in classes}

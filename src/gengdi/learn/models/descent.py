@@ -41,7 +41,7 @@ def train_adamw(
     cells: int,
     steps: int,
     rng: np.random.Generator,
-    peak_rate: float = LEARNING_RATE,
+    rate_factor: float = 1,
 ) -> None:
     """Trains `parameters` in place. `gradients` gives their gradients for a batch of cells."""
     moments = [(np.zeros_like(parameter), np.zeros_like(parameter)) for parameter in parameters]
@@ -49,7 +49,7 @@ def train_adamw(
     with one_blas_thread():
         for step in range(1, steps + 1):
             batch_gradients = gradients(rng.integers(cells, size=min(BATCH, cells)))
-            rate = peak_rate * min(step / WARM_UP_STEPS, 1) * (1 - step / steps)
+            rate = LEARNING_RATE * rate_factor * min(step / WARM_UP_STEPS, 1) * (1 - step / steps)
             updates = zip(parameters, decays, batch_gradients, moments, strict=True)
             for parameter, decay, gradient, (first, second) in updates:
                 first += 0.1 * (gradient - first)

@@ -10,12 +10,7 @@ from numpy.typing import NDArray
 from gengdi.geo.kernels import transposed
 from gengdi.learn.classifier import Matrix
 from gengdi.learn.models.dense import Layer, forward
-from gengdi.learn.models.descent import (
-    LEARNING_RATE,
-    cross_entropy_gradient,
-    mean_and_std,
-    train_adamw,
-)
+from gengdi.learn.models.descent import cross_entropy_gradient, mean_and_std, train_adamw
 from gengdi.runtime.state import stateful
 
 
@@ -67,7 +62,7 @@ class Perceptron:
             len(labels),
             self._steps,
             rng,
-            LEARNING_RATE * (1 if self._hidden else 3),  # One layer needs larger weights.
+            1 if self._hidden else 3,  # One layer needs larger weights.
         )
         # The standardisation is folded into the first layer.
         weights, bias = self._layers[0]

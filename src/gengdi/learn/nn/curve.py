@@ -8,9 +8,9 @@ class CurvePoint(NamedTuple):
     step: int
     seconds: float
     training_score: float
-    """The training score: the mean over the batches since the last point."""
+    """The mean over the batches since the last point."""
     validation_score: float
-    """The validation score. It is NaN once the validation labels join the training."""
+    """It is NaN once the validation labels join the training."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The likely time and memory of a large training, on a machine with no GPU."""
+"""The estimated time and memory of a large training, on a machine with no GPU."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass

@@ -8,10 +8,10 @@ from affine import Affine
 from numpy.typing import NDArray
 
 from gengdi.core import InputError
+from gengdi.core.arrays import Indices
 from gengdi.geo.cell_metrics import METRES_PER_DEGREE
 from gengdi.geo.grid import LONGITUDE_LATITUDE, Grid, extent_on, to_map, window_of
 
-Indices = NDArray[np.intp]
 ALPHABET = "0123456789bcdefghjkmnpqrstuvwxyz"
 
 

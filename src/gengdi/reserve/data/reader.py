@@ -44,8 +44,8 @@ class DatasetReader:
                 self._table_name = table.path.name
                 read.files.append(table.path)
             with read.problems.collect(self._table_name):
-                path, encoding = table.path, table.encoding
-                rows = read_table(path, KEY_COLUMN, sheet=table.layer, encoding=encoding)
+                layer = Layer(path=table.path, layer=table.layer, encoding=table.encoding)
+                rows = read_table(layer, KEY_COLUMN)
                 self._table = rows, read_codes(rows)
 
     @cached_property

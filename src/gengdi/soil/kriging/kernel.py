@@ -13,11 +13,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gengdi.core.arrays import Floats
+from gengdi.core.arrays import Floats, Indices
 from gengdi.runtime.jit import njit
 from gengdi.soil.kriging import quadtree, simd
 from gengdi.soil.kriging.covariance import correlate
-from gengdi.soil.kriging.quadtree import MAX_DEPTH, Indices
+from gengdi.soil.kriging.quadtree import MAX_DEPTH
 from gengdi.soil.kriging.simd import LANES, U, inlined
 
 MAX_TARGETS = 256  # A system with at most this many targets stays in the processor's cache.

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import lapack, solve_triangular
 
-from gengdi.core.arrays import Floats
+from gengdi.core.arrays import Floats, Indices
 from gengdi.soil.kriging.covariance import correlations
 from gengdi.soil.kriging.kernel import System, Targets, krige
-from gengdi.soil.kriging.quadtree import Indices, morton_keys
+from gengdi.soil.kriging.quadtree import morton_keys
 from gengdi.soil.kriging.variogram import VARIOGRAM_MODELS, Variogram
 
 MAX_SAMPLES_FOR_GLOBAL, DEFAULT_NEIGHBOURS = 200, 32

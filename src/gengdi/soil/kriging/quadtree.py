@@ -1,14 +1,12 @@
 """A quadtree of the targets, and the search for the neighbours that a node's targets share."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from gengdi.core.arrays import Floats
+from gengdi.core.arrays import Floats, Indices
 from gengdi.runtime.jit import njit
 from gengdi.soil.kriging import simd
 from gengdi.soil.kriging.simd import LANES, U, inlined
 
-Indices = NDArray[np.int64]
 Box = tuple[float, float, float, float]
 """A centre, and half a width and height."""
 

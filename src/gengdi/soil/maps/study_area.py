@@ -145,8 +145,12 @@ class StudyAreas:
                 known = cells_with_values(read, shape_of(grid), covariate.raster.name)
                 anywhere |= known
                 votes += known & has_vote
-        most = votes > voters.sum() // 2
-        return most if np.array_equal(most, anywhere) else anywhere & with_holes_filled(most)
+        majority = votes > voters.sum() // 2
+        return (
+            majority
+            if np.array_equal(majority, anywhere)
+            else anywhere & with_holes_filled(majority)
+        )
 
     def _zones_on(self, grid: Grid, mapped: Mask) -> Zones:
         zones, zone_notes = one_zone(self._project.name, mapped), Notes()

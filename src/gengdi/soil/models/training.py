@@ -10,11 +10,10 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from gengdi.core import InputError
-from gengdi.core.arrays import Floats, Mask
+from gengdi.core.arrays import Floats, Indices, Mask
 from gengdi.learn.encoding import Encoder
 from gengdi.learn.splits import group_folds
 from gengdi.soil.kriging.ordinary import Estimate, Kriging, site_ids
-from gengdi.soil.kriging.quadtree import Indices
 from gengdi.soil.kriging.variogram import Variogram, sample_variogram
 from gengdi.soil.settings import EstimatorSettings, SoilSettings
 

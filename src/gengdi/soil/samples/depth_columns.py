@@ -10,11 +10,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gengdi.core import Message, Text
-from gengdi.core.arrays import Floats, Mask
+from gengdi.core.arrays import Floats, Indices, Mask
 from gengdi.core.text import BLANKS, as_label, fold, without_unit
 from gengdi.geo.io.tables.points import PointTable
 from gengdi.soil.kriging.ordinary import site_ids
-from gengdi.soil.kriging.quadtree import Indices
 from gengdi.soil.settings import parse_range
 
 MAX_DEPTH_CM, MAX_METRES = 5000, 3

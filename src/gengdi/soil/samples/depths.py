@@ -27,10 +27,9 @@ import numpy as np
 import pandas as pd
 
 from gengdi.core import InputError, Message, Notes, Text, listing
-from gengdi.core.arrays import Floats, Mask
+from gengdi.core.arrays import Floats, Indices, Mask
 from gengdi.geo.io.tables.points import PointTable
 from gengdi.soil.kriging.ordinary import site_ids
-from gengdi.soil.kriging.quadtree import Indices
 from gengdi.soil.samples.depth_columns import BOTTOM, MAX_DEPTH_CM, TOP, DepthColumn, header_words
 from gengdi.soil.settings import Depth, depth_label
 

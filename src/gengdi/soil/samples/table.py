@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 
 from gengdi.core import InputError, Notes, listing
-from gengdi.core.arrays import Floats, Mask
+from gengdi.core.arrays import Floats, Indices, Mask
 from gengdi.core.text import fold
 from gengdi.geo.io.tables.points import PointTable
-from gengdi.soil.kriging.quadtree import Indices
 from gengdi.soil.models import WITHOUT_COVARIATES
 from gengdi.soil.models.training import is_outlier
 from gengdi.soil.samples import depths

@@ -23,6 +23,7 @@ import gengdi
 from gengdi import InputError
 from gengdi.geo.io.tables import table as tables
 from gengdi.geo.io.tables.table import read_table
+from gengdi.geo.settings import Layer
 
 SAMPLES, _ = soil_samples(20)
 GRADED = [[n, x, y, 3, om] for n, (x, y, om) in enumerate(SAMPLES.to_numpy().tolist(), 1)]
@@ -101,7 +102,7 @@ def test_a_first_row_without_coordinates_is_no_header(save, first):
 @pytest.mark.parametrize("title", ["Soil, 2024", "Soil samples", ",,Soil samples,"])
 def test_a_title_is_no_header(tmp_path, title):
     (tmp_path / "t.csv").write_text(f"{title}\n{SAMPLES.to_csv()}")
-    assert read_table(tmp_path / "t.csv", ["x"]).headers == ["", "x", "y", "om"]
+    assert read_table(Layer(path=tmp_path / "t.csv"), ["x"]).headers == ["", "x", "y", "om"]
 
 
 def test_coordinates_in_two_forms_are_a_question(save):
@@ -171,7 +172,7 @@ def test_a_header_without_rows(save, header):
 
 def test_encoding_settles_a_word_that_is_valid_in_two(tmp_path):
     (path := tmp_path / "t.csv").write_bytes("zone\n平原".encode("gbk"))
-    assert read_table(path, ["zone"], encoding="GBK").rows == {2: ["平原"]}
+    assert read_table(Layer(path=path, encoding="GBK"), ["zone"]).rows == {2: ["平原"]}
     SAMPLES.rename(columns={"om": "平原"}).to_csv(path, index=False, encoding="gbk")
     keys = soil_project({"path": path, "encoding": "GBK"}, target="平原")
     assert gengdi.check(keys).soil.first.target == "平原"
@@ -187,4 +188,4 @@ def test_a_table_is_one_file(tmp_path):
 def test_a_table_that_ends_on_excels_last_row_was_cut(save, monkeypatch):
     monkeypatch.setattr(tables, "MAX_SHEET_ROWS", 21)
     with pytest.raises(InputError, match="where Excel cuts off"):
-        read_table(save("id|x|y|grade|om", *GRADED), ["x"])
+        read_table(Layer(path=save("id|x|y|grade|om", *GRADED)), ["x"])

@@ -13,13 +13,14 @@ from made import (
 import gengdi
 from gengdi import InputError
 from gengdi.geo.io.tables.table import read_table
+from gengdi.geo.settings import Layer
 
 CLEAN = "year,耕地,林地\n2030,1200.5,30\n2035,7,1400\n"
 NUMBERS = [[2030, 1200.5, 30], [2035, 7, 1400]]
 
 
 def numbers(source):
-    table = read_table(source, ["year"])
+    table = read_table(Layer(path=source), ["year"])
     filled = [column for column, header in enumerate(table.headers) if header]
     assert [table.headers[column] for column in filled[1:]] == ["耕地", "林地"]
     return [[table.number(row, column) for column in filled] for row in table.rows]
@@ -60,7 +61,7 @@ def test_workbooks_and_data_frames(tmp_path):
         == numbers(frame.set_index("YEAR"))
         == NUMBERS
     )
-    assert list(read_table(tmp_path / "t.xlsx", ["year"]).rows) == [5, 6]
+    assert list(read_table(Layer(path=tmp_path / "t.xlsx"), ["year"]).rows) == [5, 6]
 
 
 @pytest.mark.parametrize("cell", ["1,200", "1.200"])

@@ -13,9 +13,10 @@ from torch.nn import functional
 from gengdi.change.models.craunet.channels import InputEncoder
 from gengdi.change.suitability.contributions import Contributions
 from gengdi.change.suitability.costs import to_costs
-from gengdi.change.suitability.features import SHARES, Positions
+from gengdi.change.suitability.features import SHARES
 from gengdi.change.suitability.interface import TrainingData, log_rates
 from gengdi.change.validation.roc import growth_curves, mean_auc
+from gengdi.core.arrays import Indices
 from gengdi.geo.legend import NO_CLASS
 from gengdi.learn.classifier import Matrix
 from gengdi.learn.nn.device import apply
@@ -57,7 +58,7 @@ class GrowthTask:
         self._anchors = np.vstack([np.insert(at, 0, n, axis=1) for n, at in enumerate(cells)])
 
     def _draw(
-        self, anchors: Positions, count: int, validation: bool | None, rng: np.random.Generator
+        self, anchors: Indices, count: int, validation: bool | None, rng: np.random.Generator
     ) -> Batch:
         """Random squares, rotated and mirrored, with the validation, training or all labels."""
         chosen, squares = anchors[rng.integers(len(anchors), size=count)], []

@@ -9,10 +9,11 @@ from rasterio.enums import Resampling
 from rasterio.errors import RasterioError
 
 from gengdi.core import InputError, Notes, about
+from gengdi.core.arrays import Bands
 from gengdi.core.settings import lower_case
 from gengdi.geo.grid import Grid, extent_on, is_georeferenced, same_grid
 from gengdi.geo.io.gdal import open_dataset
-from gengdi.geo.io.image import Bands, Image, open_image, stacked
+from gengdi.geo.io.image import Image, open_image, stacked
 from gengdi.geo.io.raster_file import check_tiff_length, find_dataset
 from gengdi.geo.io.scenes import band_names, sentinel2
 from gengdi.geo.io.scenes.band_files import BandFile, find_band_files, note_missing

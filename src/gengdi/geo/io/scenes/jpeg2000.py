@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 from rasterio.errors import RasterioError
 
 from gengdi.core import InputError, about
+from gengdi.core.arrays import Bands
 from gengdi.geo.grid import Grid, parse_crs
 from gengdi.geo.io.gdal import open_dataset
-from gengdi.geo.io.image import Bands, Image
+from gengdi.geo.io.image import Image
 from gengdi.geo.io.raster_file import read_bands
 from gengdi.runtime.tiles import Shape, Tile
 

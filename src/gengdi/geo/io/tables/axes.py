@@ -75,7 +75,7 @@ def _column(table: Table, names: Sequence[str]) -> int | None:
 
 
 def find_axes(table: Table, given: Sequence[str | None], degrees_first: bool) -> tuple[int, int]:
-    """The named columns, or else the usual pair that fits the CRS and is filled in."""
+    """The named columns, or else the default pair that fits the CRS and is filled in."""
     pairs = [(LONGITUDES, LATITUDES), (EASTINGS, NORTHINGS)][:: 1 if degrees_first else -1]
     candidates = []
     for defaults in [*pairs, (LONGITUDES + EASTINGS, LATITUDES + NORTHINGS)]:

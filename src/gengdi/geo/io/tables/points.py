@@ -30,13 +30,7 @@ from gengdi.geo.io.tables.axes import (
     read_axis,
     with_angles_joined,
 )
-from gengdi.geo.io.tables.table import (
-    MissingColumnError,
-    Table,
-    check_source,
-    read_table,
-    rows_of,
-)
+from gengdi.geo.io.tables.table import MissingColumnError, Table, check_source, read_table, rows_of
 from gengdi.geo.io.vector_file import VECTOR_FILES, has_shapes, read_shapes
 from gengdi.geo.settings import Layer
 
@@ -106,7 +100,7 @@ class PointTable:
         return ["" if CELL_ERROR.fullmatch(label) else label for label in labels]
 
     def numbers(self, column: int) -> Floats:
-        """A column as numbers, with NaN for blanks, text and the usual missing-value codes."""
+        """A column as numbers, with NaN for blanks, text and the common missing-value codes."""
         values = np.array([self.table.number(row, column) for row in self.table.rows], float)
         return np.where(np.isin(values, MISSING_CODES) | (values == self.nodata), np.nan, values)
 
@@ -300,7 +294,7 @@ def read_points(
     beside: Collection[str] = (),
     like: PointTable | None = None,
 ) -> PointTable:
-    """`axes` name the columns of x and y, if the usual names do not; `crs` is the fallback.
+    """`axes` name the columns of x and y, if the default names do not; `crs` is the fallback.
 
     Of a workbook's sheets, that with one of the columns `beside` is taken. Points `like` those of
     local coordinates are not taken for degrees, however few they are.

@@ -18,6 +18,7 @@ from python_calamine import CalamineError, CellError, load_workbook
 from gengdi.core import InputError, Joined, listing
 from gengdi.core.text import as_label, decode, fold, unescaped, without_unit
 from gengdi.geo.io.tables.headers import Keys, find_header, is_named, run_together
+from gengdi.geo.settings import Layer
 
 SPREADSHEETS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 SEPARATORS = ",;\t|，； "
@@ -150,10 +151,9 @@ def _split(text: str, separator: str) -> Rows:
             csv.field_size_limit(limit)
 
 
-def _candidate_rows(
-    source: Path | pd.DataFrame, sheet: str | None, encoding: str | None
-) -> Iterable[tuple[Rows, str]]:
+def _candidate_rows(layer: Layer) -> Iterable[tuple[Rows, str]]:
     """Each way to see the source as rows: its sheets, or its text split at each separator."""
+    source, sheet = layer.path, layer.layer
     if isinstance(source, pd.DataFrame):
         yield rows_of(with_index_columns(source)), ""
     elif source.suffix.lower() in SPREADSHEETS:
@@ -166,7 +166,7 @@ def _candidate_rows(
                 cells = book.get_sheet_by_name(name, load_merged_cells=False)
                 yield cells.to_python(skip_empty_area=False, preserve_errors=True), ""
     else:
-        text = read_text(source, encoding)
+        text = read_text(source, layer.encoding)
         marks = (mark for mark in SEPARATORS if mark in text or mark == ",")
         yield from ((_split(text, mark), mark) for mark in marks)
 
@@ -209,23 +209,17 @@ def check_source(source: object) -> None:
         raise InputError("geo.io.tables.no_table")
 
 
-def read_table(
-    source: Path | pd.DataFrame,
-    *keys: Collection[str],
-    sheet: str | None = None,
-    encoding: str | None = None,
-    preferably: Collection[str] = (),
-) -> Table:
+def read_table(layer: Layer, *keys: Collection[str], preferably: Collection[str] = ()) -> Table:
     """The table whose header holds one name from each key. Names are in lower case.
 
     Among several sheets, one that also has a column in `preferably` is taken.
     """
-    check_source(source)
+    check_source(source := layer.path)
     if isinstance(source, Path) and not source.is_file():
         raise InputError("geo.io.no_file", path=source)
     suffix = source.suffix.lower() if isinstance(source, Path) else None
     try:
-        candidates = _candidate_rows(source, sheet, encoding)
+        candidates = _candidate_rows(layer)
         tables = [
             table for rows, mark in candidates if (table := _table_in(rows, keys, preferably, mark))
         ]

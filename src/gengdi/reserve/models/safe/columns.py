@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from gengdi.core.arrays import Indices
 from gengdi.learn.classifier import Matrix
 from gengdi.reserve.data.indicators import UNIT_CLASSES
 from gengdi.reserve.models.base import Factor
 from gengdi.runtime.state import stateful
 
-Indices = NDArray[np.intp]
 MIN_STD = 0.1  # Standardisation must not amplify a share that hardly varies.
 
 

@@ -7,11 +7,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from gengdi.core.arrays import Mask
+from gengdi.core.arrays import Indices, Mask
 from gengdi.learn.nn.device import device_of
 from gengdi.reserve.models.base import Logits, UnitFeatures
 from gengdi.reserve.models.safe.architecture import PATCH
-from gengdi.reserve.models.safe.columns import Indices, InputColumns
+from gengdi.reserve.models.safe.columns import InputColumns
 
 CROP_SIDES = (PATCH, 4 * PATCH, 16 * PATCH)
 BATCH_UNITS = 2**15
