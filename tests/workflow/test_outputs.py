@@ -7,9 +7,10 @@ import openpyxl
 import pandas as pd
 import pytest
 import rasterio
-from made import NAMES, box, county, project, raster, read, shapes
+from made import NAMES, box, county, project, raster, read, shapes, soil_project, soil_samples
 
 import gengdi
+from gengdi.workflow.report import document_of
 
 
 def test_rasters_are_cloud_optimised_with_crs_nodata_and_colours(demo):
@@ -112,3 +113,10 @@ def test_maps_of_unknown_cell_size_are_never_given_hectares(tmp_path):
     assert "In cells." in (folder / "report.html").read_text("utf-8")
     assert pd.read_csv(folder / "change" / "transitions.csv")["area_ha"].isna().all()
     assert "class_ha" not in json.loads((folder / "summary.json").read_text("utf-8"))["land"]
+
+
+def test_a_report_names_the_land_maps_as_its_source_only_if_a_step_uses_them(tmp_path):
+    keys = project(tmp_path)
+    soil = soil_project(soil_samples()[0]) | {"land": keys["land"]}
+    assert document_of(gengdi.compute(soil)).subtitle == ""
+    assert str(document_of(gengdi.compute(keys)).subtitle).startswith("From the land maps of")

@@ -189,9 +189,8 @@ class _Section:
             caption = Message("balance.sites_map", year=year, scenario=scenario_name(scenario))
             blocks: list[Block] = [Map(self.figures.sites(scenario, year, listed), caption)]
             if sites:
-                counts = {"listed": len(listed), "count": number(len(sites))}
-                count = Message("balance.sites_listed", **counts)
-                blocks.append(Paragraph(count, "quiet", Message("balance.sites_click")))
+                text = Message("balance.sites_listed", listed=len(listed), count=number(len(sites)))
+                blocks.append(Paragraph(text, "quiet", Message("balance.sites_click")))
                 blocks.append(_table(sheet, listed))
             yield View(scenario, year, blocks)
 

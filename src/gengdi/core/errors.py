@@ -19,8 +19,8 @@ class InputError(ValueError):
         """Each problem in English. `messages` has them in both languages."""
         return tuple(message.en for message in self.messages)
 
-    def __reduce__(self) -> tuple[type, tuple[Message, ...]]:
-        return type(self), self.messages
+    def __reduce__(self) -> tuple[type, tuple[Message, ...], dict[str, Any]]:
+        return type(self), self.messages, vars(self)
 
 
 def located(where: Text, messages: Iterable[Message]) -> list[Message]:

@@ -19,8 +19,7 @@ def _land_inputs(land: Land) -> Iterator[Text]:
         width, height = (f"{side:,.1f}" for side in land.metrics.cell_size_m)
         yield Message("workflow.cell_size", width=width, height=height)
     yield Message("workflow.crs", crs=crs_name(land.grid) or NONE)
-    names = listing((driver.name for driver in land.drivers), None)
-    yield Message("workflow.drivers", names=names or NONE)
+    yield Message("workflow.drivers", names=listing((d.name for d in land.drivers), None) or NONE)
 
 
 def document_of(results: Results) -> Document:
@@ -42,7 +41,8 @@ def document_of(results: Results) -> Document:
         *inputs.notes,
         Message("workflow.seed", seed=project.seed),
     ]
-    subtitle = Message("report.subtitle", years=listing(land.years, None)) if land else ""
+    years = land.years if land and any(step.needs_land for step, _ in inputs.steps) else ()
+    subtitle = Message("report.subtitle", years=listing(years, None)) if years else ""
     return Document(project.name, subtitle, list(compose(sections, scores, read)))
 
 

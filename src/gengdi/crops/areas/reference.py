@@ -72,7 +72,8 @@ def _design(points: PointTable, checked: NDArray[np.bool_], notes: Notes) -> pd.
 
 def read_reference(layer: Layer, name: str, grid: Grid, legend: Legend, notes: Notes) -> Reference:
     points = read_points(layer, name, (None, None), None, REFERENCE_COLUMNS)
-    points = locate(points, [Extent.of_grid("the map", grid)], notes, has_axis_keys=False)
+    extent = Extent.of_grid(Message("crops.areas.the_map"), grid)
+    points = locate(points, [extent], notes, has_axis_keys=False)
     texts = np.array(points.labels(_truth_column(points, layer.field)))
     used = points.placed & ~np.array([is_blank(text) for text in texts], bool)
     if not used.any():
