@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import rioxarray
 import xarray as xr
+from affine import Affine
 from made import NAMES, box, county, project, raster, shapes
 from sklearn.naive_bayes import GaussianNB
 
@@ -14,6 +15,7 @@ import gengdi
 from gengdi import InputError
 from gengdi.change import LandChangeModel, estimator
 from gengdi.change.models.by_cell import CellModel
+from gengdi.geo import masks
 
 MAPS, DRIVER = county()
 LAST = np.bincount(MAPS[2010].ravel())[1:]
@@ -120,6 +122,7 @@ def test_a_layer_without_georeferencing_takes_the_grid_of_the_maps(model):
 
 def test_a_saved_model_serves_the_estimator_and_the_step(tmp_path, land, model):
     model.save(path := tmp_path / "model.npz")
+    assert repr(model) == "<LandChangeModel logistic>"
     loaded = LandChangeModel(trained=path).fit(land["maps"], land["drivers"])
     step = gengdi.compute({"land": land, "change": {"years": 2020, "trained": path}}).change
     assert loaded.simulate(2020).equals(model.simulate(2020))
@@ -155,3 +158,45 @@ def test_a_fitted_model_can_be_pickled(model):
 def test_a_wrong_call_is_explained(model, call, cause):
     with pytest.raises(InputError, match=cause):
         call(model)
+
+
+@pytest.mark.parametrize("names", [{}, {"y": "lat", "x": "lon"}])
+@pytest.mark.parametrize("is_cut", [False, True])
+def test_results_have_the_coordinates_of_the_maps(names, is_cut, monkeypatch):
+    monkeypatch.setattr(masks, "MIN_CELLS_SAVED", 0)
+    coords = {"y": np.linspace(36, 36.011, 40), "x": np.linspace(116, 116.013, 50)}
+    maps = {year: plain(codes).assign_coords(coords) for year, codes in MAPS.items()}
+    maps = {year: codes.rio.write_crs(4326).rename(names).T for year, codes in maps.items()}
+    inside = np.zeros(DRIVER.shape, bool)
+    inside[8:32, 10:40] = True
+    fitted = LandChangeModel("logistic", boundary=inside if is_cut else None).fit(maps)
+    land = {"maps": maps, "boundary": inside if is_cut else None}
+    step = gengdi.compute({"land": land, "change": {"years": 2020, "model": "logistic"}}).change
+    for result in (fitted.simulate([2020])[0], fitted.probability(3), step.map(2020)):
+        assert (result - maps[2010]).shape == ((24, 30) if is_cut else (40, 50))
+
+
+def test_a_result_lines_up_with_the_file_that_rioxarray_opens(tmp_path):
+    transform = Affine(0.00026949458, 0, 116.1234, 0, -0.00026949458, 36.4321)
+    paths = {year: tmp_path / f"{year}.tif" for year in MAPS}
+    for year, path in paths.items():
+        plain(MAPS[year]).rio.write_crs(4326).rio.write_transform(transform).rio.to_raster(path)
+    simulated = LandChangeModel("logistic").fit(paths).simulate(2020)
+    with rioxarray.open_rasterio(paths[2010]) as observed:
+        assert (simulated != observed[0]).shape == (40, 50)
+
+
+@pytest.mark.parametrize("nodata", [0, 255])
+@pytest.mark.parametrize("dtype", [bool, "int8"])
+def test_a_mask_does_not_inherit_the_nodata_of_its_map(nodata, dtype):
+    maps = {year: plain(codes) for year, codes in MAPS.items()}
+    high = plain(np.median(DRIVER) < DRIVER).astype(dtype) + (dtype is not bool)
+    inherited = high.assign_attrs(_FillValue=np.uint8(nodata))
+    one, other = (LandChangeModel("logistic").fit(maps, [mask]) for mask in (high, inherited))
+    assert one.notes == other.notes
+    assert one.probability(3).equals(other.probability(3))
+
+
+def test_a_message_names_a_driver_in_memory(land):
+    with pytest.raises(InputError, match=r"rain \(land.drivers\): is an array with no cells"):
+        LandChangeModel("logistic").fit(land["maps"], {"rain": DRIVER[:0]})

@@ -156,3 +156,26 @@ def test_the_step_is_planned_without_importing_scikit_learn():
     modules = ", ".join(f"gengdi.soil.{name}" for name in ("inputs", "report", "pipeline"))
     code = f"import sys, {modules}; sys.exit('sklearn' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_masked_value_is_no_sample():
+    with pytest.raises(ValueError, match="y contains NaN"):
+        OrdinaryKriging().fit(XY, np.ma.masked_equal([-9999, *OM[1:]], -9999))
+
+
+def test_a_fit_that_fails_leaves_no_model():
+    regressor = SoilRegressor("forest").fit(X, OM)
+    with pytest.raises(InputError):
+        regressor.fit(X[:2], OM[:2])
+    with pytest.raises(NotFittedError):
+        regressor.predict(X)
+
+
+@pytest.mark.parametrize("origin", [(116, 36), (36, 116)])
+def test_degrees_are_warned_of(origin):
+    degrees = (XY - XY.min()) / 1e5 + np.array(origin)
+    with pytest.warns(UserWarning, match="look like degrees"):
+        OrdinaryKriging().fit(degrees, OM)
+    kriging = OrdinaryKriging().fit(XY, OM)
+    with pytest.warns(UserWarning, match="look like degrees"):
+        kriging.predict(degrees)

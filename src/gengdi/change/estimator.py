@@ -21,12 +21,7 @@ from gengdi.change.settings import PLANS, ChangeSettings, ScenarioSettings
 from gengdi.change.suitability.costs import ProbabilityMap
 from gengdi.change.suitability.interface import ModelSpec
 from gengdi.change.suitability.scoring import Suitability
-from gengdi.change.validation.held_out import (
-    Validation,
-    ValidationSetup,
-    budget_share,
-    held_out_test,
-)
+from gengdi.change.validation import held_out
 from gengdi.core import InputError, Notes, Problems, listing
 from gengdi.core.validation import validate
 from gengdi.geo.zones import Zones
@@ -106,6 +101,10 @@ class LandChangeModel:
         self.model, self.seed, self.keys, self.notes = model, seed, keys, Notes()
         self.seed = self._project({}).seed
 
+    def __repr__(self) -> str:
+        name = self.suitability.spec.name if hasattr(self, "suitability") else "(not fitted)"
+        return f"<LandChangeModel {name}>"
+
     def _project(self, scenario: dict[str, Any], **sections: Any) -> _Project:
         """The settings as a project file would have them. Only `simulate` has real `years`."""
         keys = {"years": 0, "model": self.model} | _given(self.keys) | _given(scenario)
@@ -148,7 +147,7 @@ class LandChangeModel:
         spec = model_of(project.change, read.land)
         self.train(Projection(read.land), read.zones, spec, project.change, Checkpoints())
         self._land_settings, self.notes = project.land, read.notes
-        self._setup = ValidationSetup.of(project.change, rules)
+        self._setup = held_out.ValidationSetup.of(project.change, rules)
         return self
 
     def train(
@@ -160,7 +159,7 @@ class LandChangeModel:
         checkpoints: Checkpoints,
     ) -> None:
         # This is `fit` for maps that are read already, and the change step enters here.
-        land, calibration, share = projection.land, None, budget_share(projection.land)
+        land, calibration, share = projection.land, None, held_out.budget_share(projection.land)
         suitability = Suitability.learn(land, spec, self.seed, None, checkpoints, share)
         if msvm := settings.msvm_ca:
             calibration = suitability.cached("calibration", partial(calibrate, suitability, msvm))
@@ -195,8 +194,8 @@ class LandChangeModel:
             A scenario's keys, as in the project file: `scale`, `restricted`, `allowed`,
             `encouraged`, `required`, `seeds`, `planned`, `neighbourhood_radius`,
             `neighbourhood_weights`, `patch_seeds`, `patch_size`, `demand_by_zone` and
-            `zone_quotas`. They replace those that the constructor was given. A raster names the
-            value that marks its area, as in `restricted={"path": mask, "value": 1}`.
+            `zone_quotas`. They replace those that the constructor was given. An area may be a
+            boolean array. Any other raster names its value: `{"path": codes, "value": 1}`.
 
         Returns
         -------
@@ -218,7 +217,7 @@ class LandChangeModel:
         problems.raise_any()
         assert scenario
         maps = self.simulator(scenario, self.notes).run(self.seed)
-        arrays = [map_array(land, classes, f"{BASELINE} {y}") for y, classes in maps.items()]
+        arrays = [map_array(land, land_settings, maps[y], f"{BASELINE} {y}") for y in maps]
         if not np.ndim(year):
             return arrays[0]
         import xarray as xr
@@ -233,9 +232,9 @@ class LandChangeModel:
         of : str or int
             The class, by its code, name or role.
         """
-        land = self._fitted_land()
-        costs = np.moveaxis(self.split.costs, -1, 0)
-        return probability_array(land, [ProbabilityMap(plane, land.mapped) for plane in costs], of)
+        land, costs = self._fitted_land(), np.moveaxis(self.split.costs, -1, 0)
+        by_class = [ProbabilityMap(plane, land.mapped) for plane in costs]
+        return probability_array(land, self._land_settings, by_class, of)
 
     @property
     def contributions(self) -> pd.DataFrame:
@@ -243,7 +242,7 @@ class LandChangeModel:
         land, name = self._fitted_land(), self.suitability.spec.name
         return contribution_table(land, {name: self.suitability.model.contributions})
 
-    def validate(self) -> Validation:
+    def validate(self) -> held_out.Validation:
         """Tests the model on the last period, which takes further trainings without that period.
 
         With three maps or more this is a hindcast, and with two it holds out spatial blocks.
@@ -257,11 +256,11 @@ class LandChangeModel:
         land, spec = self._fitted_land(), self.suitability.spec
         if spec.is_saved:
             raise InputError("change.saved_is_untestable")
-        return held_out_test(land, self.split.zones, spec, self._setup, self.seed)
+        return held_out.held_out_test(land, self.split.zones, spec, self._setup, self.seed)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Writes the model as a `.npz` file, for `trained` here or in a project file."""
         land, spec = self._fitted_land(), self.suitability.spec
         if not isinstance(self.model, str):
             raise InputError("change.cannot_save_estimator")
-        write_model(Path(path), spec.name, self.suitability.model, land)
+        write_model(Path(path).expanduser(), spec.name, self.suitability.model, land)

@@ -147,8 +147,10 @@ def forecast(
         return [_of_cropland(s, simulated[s.name], uncertainty) for s in scenarios]
 
     context.exchange.put(Forecast(simulated, uncertainty.projection, backtest, of_cropland))
-    compared = forecaster.compare(baseline, models)
-    return ChangeResult(land, models, simulated, ensembles, probabilities, influence, compared)
+    compared, given = forecaster.compare(baseline, models), context.project.land
+    assert given
+    results = models, simulated, ensembles, probabilities, influence, compared
+    return ChangeResult(land, given, *results)
 
 
 def _of_cropland(

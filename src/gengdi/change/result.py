@@ -16,9 +16,10 @@ from gengdi.change.validation.held_out import Validation
 from gengdi.change.validation.landscape import landscape_table
 from gengdi.change.validation.roc import ROC_POINTS
 from gengdi.core import InputError, listing
+from gengdi.geo.io.data_array import with_coordinates_of
 from gengdi.geo.io.write import to_data_array, with_codes
 from gengdi.land.maps import ClassMap, Land
-from gengdi.land.settings import BASELINE
+from gengdi.land.settings import BASELINE, LandSettings
 from gengdi.runtime.tiles import Cells
 from gengdi.step import Result
 
@@ -31,16 +32,19 @@ COMPARISON_COLUMNS = (
 )
 
 
-def map_array(land: Land, classes: ClassMap, name: str) -> "xr.DataArray":
+def map_array(land: Land, given: LandSettings, classes: ClassMap, name: str) -> "xr.DataArray":
     codes, nodata = with_codes(classes, land.legend)
-    return to_data_array(codes, land.grid, nodata, name)
+    return with_coordinates_of(given.maps.values(), to_data_array(codes, land.grid, nodata, name))
 
 
-def probability_array(land: Land, by_class: Sequence[Cells], of: str | int) -> "xr.DataArray":
+def probability_array(
+    land: Land, given: LandSettings, by_class: Sequence[Cells], of: str | int
+) -> "xr.DataArray":
     if not (classes := land.legend.find([str(of)])):
         raise InputError("change.unmapped_class", name=of)
     total = np.sum([by_class[position][:, :] for position in classes], axis=0)
-    return to_data_array(total, land.grid, np.nan, f"probability of {of}")
+    array = to_data_array(total, land.grid, np.nan, f"probability of {of}")
+    return with_coordinates_of(given.maps.values(), array)
 
 
 def contribution_table(land: Land, by_model: Mapping[str, Contributions]) -> pd.DataFrame:
@@ -85,6 +89,8 @@ class ChangeResult(Result):
 
     land: Land
     """The observed maps, with their grid and legend."""
+    given: LandSettings
+    """The project's `[land]` section. Maps that it has as arrays lend their coordinates."""
     models: list[TrainedModel]
     """The baseline's model, then any other that a scenario names."""
     simulated: dict[str, Mapping[int, ClassMap]]
@@ -112,14 +118,15 @@ class ChangeResult(Result):
 
     def map(self, year: int, scenario: str = BASELINE) -> "xr.DataArray":
         """A scenario's simulated map of one of its years, in the land maps' codes."""
-        return map_array(self.land, self._simulated(year, scenario), f"{scenario} {year}")
+        classes = self._simulated(year, scenario)
+        return map_array(self.land, self.given, classes, f"{scenario} {year}")
 
     def probability(self, of: str | int) -> "xr.DataArray":
         """Each cell's probability of having a class one period after the last map.
 
         The class is given by its code, name or role. The model is the baseline's, before any plan.
         """
-        return probability_array(self.land, self.probabilities, of)
+        return probability_array(self.land, self.given, self.probabilities, of)
 
     def chance_of_change(self, year: int, scenario: str = BASELINE) -> "xr.DataArray":
         """The share of an ensemble's runs in which each cell has changed by a year."""
@@ -127,7 +134,8 @@ class ChangeResult(Result):
         if scenario not in self.ensembles:
             raise InputError("change.no_ensemble", name=scenario)
         shares = self.ensembles[scenario].frequencies(year, self.land)
-        return to_data_array(shares, self.land.grid, np.nan, f"chance of change by {year}")
+        array = to_data_array(shares, self.land.grid, np.nan, f"chance of change by {year}")
+        return with_coordinates_of(self.given.maps.values(), array)
 
     def _transition_table(self, start: ClassMap, end: ClassMap, **first: Any) -> pd.DataFrame:
         """A transition matrix with one row per pair of classes, after the columns in `first`."""

@@ -27,7 +27,7 @@ from gengdi.crops.training.holdout import Split
 from gengdi.crops.training.mosaic import SIDE
 from gengdi.crops.training.plan import TrainingPlan, plan_training
 from gengdi.crops.training.schedule import pretrained_weights
-from gengdi.geo.io.data_array import spatial_dimensions
+from gengdi.geo.io.data_array import with_coordinates_of
 from gengdi.geo.io.image import Image
 from gengdi.geo.io.layers import layer_name
 from gengdi.geo.masks import MaskReader
@@ -82,9 +82,9 @@ class CropClassifier:
     test_ : HeldOutTest or None
         The scores on the test blocks: `test_.scores.overall_accuracy`, and `test_.baselines`. They
         describe land like the labelled one, on the training image, before specks are removed.
-    curve_ : Curve or None
+    curve_ : LearningCurve or None
         A network's learning curve.
-    notes_ : list of Message
+    notes : list of Message
         What `fit` and `predict` assumed about their inputs, or found doubtful in them.
 
     Examples
@@ -119,9 +119,11 @@ class CropClassifier:
         **keys: Any,
     ) -> None:
         keys |= {"model": model, "bands": bands, "classes": classes or {}, "seed": seed}
-        parameters = validate(_Parameters, keys)
-        self.settings: ClassifierSettings = parameters
-        self.seed, self.notes_ = parameters.seed, Notes()
+        self.settings: ClassifierSettings = (parameters := validate(_Parameters, keys))
+        self.seed, self.notes = parameters.seed, Notes()
+
+    def __repr__(self) -> str:
+        return f"<CropClassifier {self._trained.name if self._trained else '(not fitted)'}>"
 
     @classmethod
     def from_settings(
@@ -177,7 +179,7 @@ class CropClassifier:
                 progress.announce(warning)
             self.train(plan, Checkpoints())
         tile = Tile(0, 0, SIDE, SIDE).moved(*plan.data.mosaic.corners[1].tolist())
-        self._training_patch, self.notes_ = (tile, source.image.around(tile)), notes
+        self._training_patch, self.notes = (tile, source.image.around(tile)), notes
         return self
 
     def predict(
@@ -201,19 +203,17 @@ class CropClassifier:
         confidence : DataArray
             The model's probability for each pixel's class in percent, before specks are removed.
         """
-        model, layer = (
-            self.model_,
-            validate(_Layers, {"image": _layer_keys(image, bands=bands)}).image,
-        )
+        model, keys = self.model_, {"image": _layer_keys(image, bands=bands)}
+        layer = validate(_Layers, keys).image
         with limited(None):
             with about(name := layer_name(layer, "image")):
-                source = ImageSource.open(layer, name, None, model.channels, self.notes_)
+                source = ImageSource.open(layer, name, None, model.channels, self.notes)
                 if not self._is_training_image(source.image):
-                    source.check_compatible(model.channels, model.pixel_m, self.notes_)
+                    source.check_compatible(model.channels, model.pixel_m, self.notes)
             prediction = self.map_tiles(source.image, None, ResultCache(), list)
-        classes = _with_coordinates_of(layer.path, prediction.classes.to_data_array())
+        classes = with_coordinates_of([layer], prediction.classes.to_data_array())
         if return_confidence:
-            return classes, _with_coordinates_of(layer.path, prediction.confidence_array())
+            return classes, with_coordinates_of([layer], prediction.confidence_array())
         return classes
 
     def _is_training_image(self, image: Image) -> bool:
@@ -277,12 +277,3 @@ class CropClassifier:
 def _layer_keys(value: Any, **more: Any) -> dict[str, Any]:
     keys = value if isinstance(value, dict) else {"path": value}
     return keys | {key: setting for key, setting in more.items() if setting is not None}
-
-
-def _with_coordinates_of(image: Any, result: Any) -> Any:
-    """xarray aligns by exact coordinates, and those computed from a grid differ by rounding."""
-    if not hasattr(image, "dims"):
-        return result
-    dims = dict(zip("yx", spatial_dimensions(image), strict=True))
-    result = result.drop_vars(dims, errors="ignore").rename(dims)
-    return result.assign_coords({d: image[d].variable for d in dims.values() if d in image.coords})

@@ -246,4 +246,4 @@ class ReserveModel:
         dataset, trained = self._require_fit()
         if not isinstance(self.settings.model, str):
             raise InputError("reserve.estimator_not_saved")
-        save_trained(Path(path), trained, dataset)
+        save_trained(Path(path).expanduser(), trained, dataset)

@@ -1,5 +1,6 @@
 """The scikit-learn regressors with which the soil step fits, validates and maps."""
 
+import warnings
 from dataclasses import replace
 from typing import Any, Self
 
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import validation
 
-from gengdi.core import InputError, listing
+from gengdi.core import InputError, Message, listing
 from gengdi.core.arrays import Floats
 from gengdi.core.validation import validate
 from gengdi.runtime.tiles import map_jobs
@@ -92,8 +93,10 @@ class SoilRegressor(RegressorMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fits the model to samples: a row of `X` and a finite value of `y` for each."""
+        self.__dict__.pop("model_", None)  # A fit that fails must not leave half of the last one.
         keys = {key: getattr(self, key) for key in EstimatorSettings.model_fields}
         settings, table = validate(EstimatorSettings, keys), self._as_table(X, reset=True)
+        y = np.ma.filled(y.astype(float), np.nan) if isinstance(y, np.ma.MaskedArray) else y
         values = validation.column_or_1d(y, dtype=float, warn=True).copy()
         validation.assert_all_finite(values, input_name="y")
         validation.check_consistent_length(table, values)
@@ -179,6 +182,10 @@ class SoilRegressor(RegressorMixin, BaseEstimator):
         columns = np.array([_as_numbers(table.iloc[:, i], labels[i]) for i in labels])
         if (invalid := np.isnan(columns[:2]).any(0) | np.isinf(columns).any(0)).any():
             raise InputError("soil.x_not_finite", rows=listing(table.index[invalid]))
+        # These are China's latitudes and longitudes, in either order.
+        low, high = np.sort(columns[:2], axis=0)
+        if len(table) and ((low > 3) & (low < 54) & (high > 73) & (high < 136)).all():
+            warnings.warn(Message("soil.x_in_degrees").en, stacklevel=3)
         return Locations(columns[0], columns[1], columns[2:])
 
 

@@ -1,13 +1,14 @@
 """A DataArray in place of a raster file."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from gengdi.core import InputError, listing
-from gengdi.geo.grid import LONGITUDE_LATITUDE, Grid, parse_crs
+from gengdi.geo.grid import LONGITUDE_LATITUDE, Grid, extent_on, parse_crs, same_grid, window_of
 from gengdi.geo.io.raster_file import RasterSource
 from gengdi.geo.settings import Layer
 from gengdi.runtime.tiles import Tile
@@ -63,11 +64,18 @@ def array_source(layer: Layer) -> RasterSource:
         raise InputError("geo.io.no_raster")
     if array.dtype.kind not in "biufO":
         raise InputError("geo.io.array_type", dtype=array.dtype)
+    if not array.size:
+        raise InputError("geo.io.array_empty")
     array = array.transpose(..., *spatial_dimensions(array))
     array = array.squeeze([name for name in array.dims[:-2] if array.sizes[name] == 1])
     if array.ndim > 3:
         raise InputError("geo.io.array_too_deep", count=array.ndim)
     cells, count = array.variable, len(array) if array.ndim == 3 else 1
+
+    # xarray hands attributes on, so those of `land == 1` or `land.astype("int8")` are the map's.
+    nodata, attrs = layer.nodata, {} if array.dtype == bool else array.attrs
+    with suppress(OverflowError, ValueError):
+        nodata = array.rio.nodata if nodata is None and array.dtype != bool else nodata
 
     def read(bands: Sequence[int], dtype: DTypeLike, masked: bool, tile: Tile) -> NDArray[Any]:
         chosen = cells[bands[0] - 1 : bands[-1]] if cells.ndim == 3 else cells
@@ -77,11 +85,27 @@ def array_source(layer: Layer) -> RasterSource:
         _grid_of(array, layer.crs),
         read,
         dtypes=[array.dtype.name] * count,
-        nodata=[array.rio.nodata if layer.nodata is None else layer.nodata] * count,
+        nodata=[nodata] * count,
         # An array that was opened with `mask_and_scale` does not have these two.
-        scales=[array.attrs.get("scale_factor", 1)] * count,
-        offsets=[array.attrs.get("add_offset", 0)] * count,
+        scales=[attrs.get("scale_factor", 1)] * count,
+        offsets=[attrs.get("add_offset", 0)] * count,
         descriptions=_band_names(array, count),
         mask_flags=[()] * count,
-        tags=array.attrs,
+        tags=attrs,
     )
+
+
+def with_coordinates_of(layers: Iterable[Layer], result: "xr.DataArray") -> "xr.DataArray":
+    """The result with the dimensions and coordinates of the first array whose grid it lies on.
+
+    xarray aligns by exact coordinates, and those computed from a grid differ by rounding.
+    """
+    grid = _grid_of(result, None)
+    for layer in (layer for layer in layers if hasattr(layer.path, "dims")):
+        part = extent_on(grid, whole := array_source(layer).grid).clipped(whole.shape.yx)
+        if same_grid(window_of(whole, part), grid):
+            dims = spatial_dimensions(layer.path)
+            given = layer.path.isel(dict(zip(dims, part.window, strict=True))).coords
+            result = result.drop_vars(["y", "x"], errors="ignore").rename(y=dims[0], x=dims[1])
+            return result.assign_coords({dim: given[dim].variable for dim in dims if dim in given})
+    return result

@@ -36,8 +36,8 @@ WORKSPACE = {"info", "log"}  # ArcGIS keeps these beside its grids.
 
 
 def layer_name(layer: Layer, key: str) -> str:
-    """The file's name, or for data in memory the key that it was given under."""
-    names = [path.name for path in layer.paths]
+    """The file's name, or for data in memory its `name` or the key that it was given under."""
+    names = [path.name for path in layer.paths] or [getattr(layer, "name", None) or ""]
     return ", ".join(names if len(names) < 3 else [names[0], "…", names[-1]]) or key
 
 
@@ -108,10 +108,8 @@ def _open_sheets(layer: Layer, name: str, has_classes: bool, notes: Notes) -> Op
     vectors = [sheet for sheet in sheets if isinstance(sheet, Vector)]
     if rasters and vectors:
         raise InputError("geo.io.mixed_sheets", raster=rasters[0].name, vector=vectors[0].name)
-    is_quantity = isinstance(layer, DriverLayer) and not layer.categorical
-    joined = (
-        raster_mosaic(rasters, name, not is_quantity) if rasters else vector_mosaic(vectors, name)
-    )
+    has_codes = not isinstance(layer, DriverLayer) or layer.categorical
+    joined = raster_mosaic(rasters, name, has_codes) if rasters else vector_mosaic(vectors, name)
     notes.add("geo.io.mosaic", names=listing(sheet.name for sheet in sheets))
     return joined
 

@@ -162,9 +162,9 @@ def to_data_array(values: NDArray[Any], grid: Grid, nodata: float, name: str) ->
 
     array = xr.DataArray(values, dims=("y", "x"), name=name)
     if grid.affine.is_rectilinear:
-        x, _ = to_map(grid, 0.5, np.arange(grid.width) + 0.5, None)
-        _, y = to_map(grid, np.arange(grid.height) + 0.5, 0.5, None)
-        array = array.assign_coords(x=x, y=y)
+        # These round as rioxarray's do, so that xarray aligns the result with an opened file.
+        (x, y), (rows, columns) = to_map(grid, 0.5, 0.5, None), map(np.arange, grid.shape)
+        array = array.assign_coords(x=x + grid.affine.a * columns, y=y + grid.affine.e * rows)
     if crs := crs_of(grid):
         array = array.rio.write_crs(crs.to_wkt())
     return array.rio.write_transform(grid.affine).rio.write_nodata(nodata)
