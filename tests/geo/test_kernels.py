@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from gengdi.geo import kernels
 from gengdi.geo.tally import crosstab
-from gengdi.runtime.tiles import map_tiles
+from gengdi.runtime.tiles import fill_tiles
 
 masks = arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=25), elements=st.booleans())
 
@@ -44,7 +44,7 @@ def test_tiles_cover_each_cell_once_and_leave_no_seams(cells, height, width):
     def smooth(tile):
         return ndimage.correlate(tile.read(values, 2), np.ones((5, 5), int))[2:-2, 2:-2]
 
-    map_tiles(smooth, cells.shape, into=out, tile_shape=(max(height, 4), max(width, 4)))
+    fill_tiles(out, smooth, tile_shape=(max(height, 4), max(width, 4)))
     assert np.array_equal(out, ndimage.correlate(values, np.ones((5, 5), int), mode="constant"))
 
 

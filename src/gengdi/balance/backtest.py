@@ -21,9 +21,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gengdi.balance.ledger import Ledger, Measures, ratio
+from gengdi.balance.ledger import Ledger, Measures
 from gengdi.balance.sites import best_cells
-from gengdi.core.arrays import Floats, Mask
+from gengdi.core.arrays import Floats, Mask, ratio
 from gengdi.geo.legend import NO_CLASS
 from gengdi.land.screen.rules import Screen
 from gengdi.runtime.tiles import Cells, Tile

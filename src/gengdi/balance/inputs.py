@@ -27,7 +27,7 @@ from gengdi.land.reader import Reader
 from gengdi.land.screen.inputs import ScreenPlan
 from gengdi.land.settings import CommonSettings
 from gengdi.runtime.scratch import ScratchRaster
-from gengdi.runtime.tiles import Cells, Tile, map_tiles
+from gengdi.runtime.tiles import Cells, Tile, fill_tiles, map_tiles
 
 ByYear = dict[int, Cells]
 
@@ -40,8 +40,7 @@ def _read_grades(opened: OpenedLayer, layer: Layer, land: Land, notes: Notes) ->
         def known(tile: Tile) -> Floats:
             return np.where((grades := read(tile)) == 0, np.nan, grades)
 
-        map_tiles(known, land.shape, into=cells, tile_shape=READ_SHAPE)
-        return cells
+        return fill_tiles(cells, known, tile_shape=READ_SHAPE)
     opened.require_polygons()
     field = layer.field or opened.field_among(GRADE_FIELDS)
     return Parcels(opened, land.grid).grades(str(opened.column(field).name))

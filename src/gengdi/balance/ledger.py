@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gengdi.balance.accounts import AccountParameters
-from gengdi.core.arrays import Floats, Mask
+from gengdi.core.arrays import Floats, Mask, ratio
 from gengdi.geo.legend import NO_CLASS
 from gengdi.geo.tally import tally
 from gengdi.geo.zones import NO_ZONE, Zones
@@ -20,11 +20,6 @@ from gengdi.runtime.tiles import Tile, map_tiles
 Measures = Mapping[str, tuple[Mask, Floats]]
 """For each sum, the cells of a tile that count, and what each cell of the tile would add."""
 FULL_COVERAGE = 0.99  # The rest of an area is slivers, where two layers' outlines differ.
-
-
-def ratio(part: Any, whole: Any) -> Any:
-    """NaN where the whole is not positive."""
-    return part / np.where(whole > 0, whole, np.nan)
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from gengdi.balance.accounts import ACCOUNTS, CAPACITY, PADDY, Account, AccountParameters
-from gengdi.balance.ledger import ratio, total
-from gengdi.core.arrays import Floats, Mask
+from gengdi.balance.ledger import total
+from gengdi.core.arrays import Floats, Mask, ratio
 from gengdi.land.exchange import Draws
 from gengdi.learn.scores import prediction_interval
 

@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gengdi.balance.ledger import ratio
-from gengdi.core.arrays import Floats, Mask
+from gengdi.core.arrays import Floats, Mask, ratio
 from gengdi.geo.grid import Grid
 from gengdi.geo.legend import NO_CLASS
 from gengdi.geo.overlay import Overlay

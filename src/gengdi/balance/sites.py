@@ -27,8 +27,8 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from gengdi.balance.ledger import Ledger, ratio
-from gengdi.core.arrays import Floats, Indices, Mask
+from gengdi.balance.ledger import Ledger
+from gengdi.core.arrays import Floats, Indices, Mask, ratio
 from gengdi.geo.crs.datums import old_datum
 from gengdi.geo.grid import LONGITUDE_LATITUDE, crs_of, reproject
 from gengdi.geo.overlay import Overlay

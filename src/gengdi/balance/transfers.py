@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from gengdi.balance.accounts import ACCOUNTS, AccountParameters
-from gengdi.balance.ledger import Ledger, Measures, ratio
-from gengdi.core.arrays import Floats
+from gengdi.balance.ledger import Ledger, Measures
+from gengdi.core.arrays import Floats, ratio
 from gengdi.runtime.tiles import Tile
 
 COLUMNS = ("account", "zone", "from_zone", "amount", "unit", "distance_km")

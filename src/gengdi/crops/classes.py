@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from gengdi.core import InputError, listing
 from gengdi.core.text import fold
 from gengdi.geo.cell_metrics import CellMetrics
-from gengdi.geo.grid import Grid, shape_of
+from gengdi.geo.grid import Grid, OnGrid
 from gengdi.geo.io.labels import Labels
 from gengdi.geo.io.write import to_data_array, with_codes
 from gengdi.geo.legend import MAX_CLASSES, NO_CLASS, Legend, named_legend
@@ -86,7 +86,7 @@ def class_reader(labels: Labels, legend: Legend) -> ClassReader:
 
 
 @dataclass(frozen=True)
-class CropMap:
+class CropMap(OnGrid):
     grid: Grid
     legend: Legend
     cells: Cells
@@ -95,10 +95,6 @@ class CropMap:
     @cached_property
     def metrics(self) -> CellMetrics:
         return CellMetrics(self.grid)
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return shape_of(self.grid)
 
     def pixels_at(self, rows: NDArray[np.float64], columns: NDArray[np.float64]) -> list[Tile]:
         """A tile of one pixel for each point, or an empty one if the point lies off the map."""

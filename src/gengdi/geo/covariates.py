@@ -5,14 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import pyproj
-from scipy import ndimage
 
 from gengdi.core import Message
 from gengdi.core.arrays import Floats, Mask
 from gengdi.geo.align import READ_SHAPE, TileReader
 from gengdi.geo.grid import cells_at
 from gengdi.geo.io.raster import Raster
-from gengdi.runtime.tiles import TILE_SHAPE, Shape, Tile, map_tiles
+from gengdi.runtime.tiles import TILE_SHAPE, Shape, Tile, fill_tiles
 
 NEIGHBOURS = ((0, 1), (1, 0), (0, -1), (-1, 0), (1, 1), (1, -1), (-1, -1), (-1, 1))
 
@@ -48,10 +47,4 @@ def sample_at(raster: Raster, x: Floats, y: Floats, crs: pyproj.CRS | None) -> P
 def cells_with_values(read: TileReader, shape: Shape, name: str) -> Mask:
     known = np.empty(shape, bool)
     label = Message("geo.reading", name=name)
-    map_tiles(lambda t: ~np.isnan(read(t)), shape, into=known, label=label, tile_shape=READ_SHAPE)
-    return known
-
-
-def with_holes_filled(area: Mask) -> Mask:
-    gaps, _ = ndimage.label(np.pad(~area, 1, constant_values=True))
-    return gaps[1:-1, 1:-1] != gaps[0, 0]
+    return fill_tiles(known, lambda t: ~np.isnan(read(t)), label=label, tile_shape=READ_SHAPE)

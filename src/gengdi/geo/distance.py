@@ -11,7 +11,7 @@ from gengdi.geo.cell_metrics import CellMetrics, Lattice
 from gengdi.geo.grid import LONGITUDE_LATITUDE, Grid, to_map
 from gengdi.geo.kernels import distance_transform
 from gengdi.geo.vector import Vector, burn, outline_of, single_parts
-from gengdi.runtime.tiles import Tile, map_tiles
+from gengdi.runtime.tiles import Tile, fill_tiles
 
 MAX_DISTANCE_M = 50_000  # A layer that is further off, beyond the map's diagonal, is misplaced.
 
@@ -80,6 +80,6 @@ def distance_to_shapes(vector: Vector, grid: Grid, metrics: CellMetrics) -> NDAr
     def nearer(tile: Tile) -> Floats:
         return np.minimum(distances[tile.window], lattice.interpolate(at_nodes, tile))
 
-    map_tiles(nearer, metrics.shape, into=distances)
+    fill_tiles(distances, nearer)
     _refuse_far(distances.min(), metrics)
     return distances

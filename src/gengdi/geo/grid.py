@@ -53,6 +53,16 @@ def shape_of(grid: Grid) -> tuple[int, int]:
     return grid.height, grid.width
 
 
+class OnGrid:
+    """A base that gives the shape of whatever has a `grid`."""
+
+    grid: Grid
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return shape_of(self.grid)
+
+
 def identity_of(grid: Grid) -> tuple[Any, ...]:
     """The grid as plain values, for the hash that tells whether it has changed."""
     crs = crs_of(grid)

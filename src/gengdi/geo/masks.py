@@ -19,7 +19,7 @@ from gengdi.geo.io.layers import OpenedLayer
 from gengdi.geo.io.raster import Raster
 from gengdi.geo.settings import AreaLayer
 from gengdi.geo.vector import Vector, burn, tile_burner
-from gengdi.runtime.tiles import Tile, map_tiles
+from gengdi.runtime.tiles import Tile, fill_tiles, map_tiles
 
 MIN_CELLS_SAVED = 250_000  # Unless a cut saves this many, results keep the whole of their grid.
 
@@ -41,8 +41,8 @@ def read_mask(
 ) -> Mask:
     """The area on the whole grid. Raises if it holds none of the `mapped` cells."""
     if isinstance(opened, Raster):
-        mask, read = np.empty(shape_of(grid), bool), _raster_mask(opened, layer, grid, notes)
-        map_tiles(read, mask.shape, into=mask, tile_shape=READ_SHAPE)
+        read = _raster_mask(opened, layer, grid, notes)
+        mask = fill_tiles(np.empty(shape_of(grid), bool), read, tile_shape=READ_SHAPE)
     else:
         mask = burn(_chosen_shapes(opened, layer, grid), grid) > 0
     if not (mask & mapped).any():

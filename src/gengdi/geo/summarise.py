@@ -21,7 +21,7 @@ from gengdi.geo.masks import selected_rows
 from gengdi.geo.overlap import Pieces, point_pieces, polygon_pieces, segment_pieces
 from gengdi.geo.settings import SummaryLayer
 from gengdi.geo.vector import Vector, single_parts
-from gengdi.runtime.tiles import Tile, map_tiles
+from gengdi.runtime.tiles import Tile, fill_tiles
 
 PIECES_PER_TILE = 2**20
 MAX_UNDECLARED_CATEGORIES = 100
@@ -106,8 +106,7 @@ def _of_raster(raster: Raster, layer: SummaryLayer, by: str, grid: Grid, wanted:
 
     side = max(1, round((PIECES_PER_TILE / (source_cells_per_cell(raster.grid, grid) + 4)) ** 0.5))
     summary, label = np.empty(shape_of(grid)), Message("geo.summarising", name=raster.name)
-    map_tiles(of_tile, summary.shape, into=summary, label=label, tile_shape=(side, side))
-    return summary
+    return fill_tiles(summary, of_tile, label=label, tile_shape=(side, side))
 
 
 def _distances_to_cells(raster: Raster, layer: SummaryLayer, grid: Grid) -> Floats:

@@ -104,9 +104,8 @@ def zone_names(labels: Iterable[str], layer: ZoneLayer) -> tuple[str, ...]:
 
 def _row_names(vector: Vector, layer: ZoneLayer) -> pd.Series:
     candidates = [name for name in vector.fields if fold(name) in DEFAULT_FIELDS] or vector.fields
-    names = vector.labels(
-        candidates[0] if layer.field is None and len(candidates) == 1 else layer.field
-    )
+    field = candidates[0] if layer.field is None and len(candidates) == 1 else layer.field
+    names = vector.labels(field)
     return names.map(lambda name: name[: layer.digits], "ignore")
 
 

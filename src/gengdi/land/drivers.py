@@ -24,7 +24,7 @@ from gengdi.geo.settings import AreaLayer, DriverLayer
 from gengdi.geo.terrain import check_heights, slope_degrees
 from gengdi.geo.vector import Vector, burn_values
 from gengdi.runtime.scratch import ScratchRaster
-from gengdi.runtime.tiles import Cells, Tile, map_tiles
+from gengdi.runtime.tiles import Cells, Tile, fill_tiles, map_tiles
 
 UNDATED = -1
 MAX_CATEGORIES_PER_TILE = 1000  # This bounds the count where a quantity is called categorical.
@@ -192,8 +192,7 @@ def _overlaid(old: Floats, new: Floats) -> Floats:
 
 def _combined(join: Callable[..., NDArray[Any]], *rasters: Cells) -> Cells:
     out = ScratchRaster(rasters[0].shape, np.float32)
-    map_tiles(lambda tile: join(*(cells[tile.window] for cells in rasters)), out.shape, into=out)
-    return out
+    return fill_tiles(out, lambda tile: join(*(cells[tile.window] for cells in rasters)))
 
 
 def read_slope(opened: OpenedLayer, elevation: Driver, grid: Grid, mapped: Mask) -> Driver:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from gengdi.core.arrays import Mask
 from gengdi.geo.cell_metrics import CellMetrics
-from gengdi.geo.grid import Grid, identity_of, shape_of
+from gengdi.geo.grid import Grid, OnGrid, identity_of
 from gengdi.geo.legend import NO_CLASS, Legend
 from gengdi.geo.tally import crosstab, tally
 from gengdi.geo.zones import NO_ZONE, Zones
@@ -23,7 +23,7 @@ ClassMap = NDArray[np.uint8]
 
 
 @dataclass(frozen=True)
-class Land:
+class Land(OnGrid):
     """The dated maps of one region, on one grid and with one legend."""
 
     grid: Grid
@@ -36,10 +36,6 @@ class Land:
     """Each cell's mean slope in degrees, where the balance needs it."""
     survey_breaks: frozenset[int] = frozenset()
     """The end years of the periods whose maps come from surveys with different definitions."""
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return shape_of(self.grid)
 
     @property
     def years(self) -> list[int]:

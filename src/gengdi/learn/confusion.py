@@ -6,9 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-
-def _ratio(part: Any, whole: Any) -> NDArray[np.float64]:
-    return np.divide(part, whole, out=np.full(np.shape(part), np.nan), where=whole > 0)
+from gengdi.core.arrays import ratio
 
 
 @dataclass(frozen=True)
@@ -27,30 +25,30 @@ class Confusion:
 
     @property
     def overall_accuracy(self) -> float:
-        return float(_ratio(self.matrix.trace(), self.matrix.sum()))
+        return float(ratio(self.matrix.trace(), self.matrix.sum()))
 
     @property
     def kappa(self) -> float:
-        shares = _ratio(self.matrix, self.matrix.sum())
+        shares = ratio(self.matrix, self.matrix.sum())
         chance_agreement = shares.sum(0) @ shares.sum(1)
-        return float(_ratio(self.overall_accuracy - chance_agreement, 1 - chance_agreement))
+        return float(ratio(self.overall_accuracy - chance_agreement, 1 - chance_agreement))
 
     @property
     def precision(self) -> NDArray[np.float64]:
         """The user's accuracy."""
-        return _ratio(self.matrix.diagonal(), self.matrix.sum(0))
+        return ratio(self.matrix.diagonal(), self.matrix.sum(0))
 
     @property
     def recall(self) -> NDArray[np.float64]:
         """The producer's accuracy."""
-        return _ratio(self.matrix.diagonal(), self.matrix.sum(1))
+        return ratio(self.matrix.diagonal(), self.matrix.sum(1))
 
     @property
     def f1(self) -> NDArray[np.float64]:
-        return _ratio(2 * self.matrix.diagonal(), self.matrix.sum(0) + self.matrix.sum(1))
+        return ratio(2 * self.matrix.diagonal(), self.matrix.sum(0) + self.matrix.sum(1))
 
     @property
     def mean_f1(self) -> float:
         """The macro average over the classes that truly occur."""
         present = self.matrix.sum(1) > 0
-        return float(_ratio(self.f1[present].sum(), present.sum()))
+        return float(ratio(self.f1[present].sum(), present.sum()))

@@ -23,7 +23,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
-from gengdi.core.arrays import Floats, Mask
+from gengdi.core.arrays import Floats, Logits, Mask
 from gengdi.learn.calibration import platt_slope, shift_to_total
 from gengdi.learn.classifier import Matrix
 from gengdi.learn.encoding import Encoder
@@ -32,15 +32,7 @@ from gengdi.learn.scores import best_f1_threshold
 from gengdi.reserve.data.dataset import InflowDataset
 from gengdi.reserve.data.indicators import EARLIER_MAP, Indicators, layer_factors, map_factors
 from gengdi.reserve.data.sample import Sample
-from gengdi.reserve.models.base import (
-    Budget,
-    Factor,
-    Learner,
-    Logits,
-    Predictor,
-    TrainingSet,
-    UnitFeatures,
-)
+from gengdi.reserve.models.base import Budget, Factor, Learner, Predictor, TrainingSet, UnitFeatures
 from gengdi.runtime.state import stateful
 
 # Cropland that was lately lost tends to come back. From three maps the model learns this. With two

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from math import ceil
+from operator import setitem
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -104,14 +105,12 @@ def map_tiles(
     work: Callable[[Tile], T],
     shape: tuple[int, ...],
     *,
-    into: Any = None,
     tile_shape: Shape | None = None,
     **options: Any,
 ) -> list[Any]:
     """`map_jobs` on each tile of a map, in reading order.
 
-    With `into`, each result is stored in its window of that raster and not kept. `work` runs on
-    several threads at once, so the kernels that it calls are serial and release the GIL.
+    `work` runs on several threads at once, so its kernels must be serial and release the GIL.
     """
     height, width = tile_shape or TILE_SHAPE
     tiles = [
@@ -119,9 +118,14 @@ def map_tiles(
         for top in range(0, shape[0], height)
         for left in range(0, shape[1], width)
     ]
-    if into is not None:
-        options["take"] = lambda tile, values: into.__setitem__(tile.window, values)
     return map_jobs(work, tiles, **options)
+
+
+def fill_tiles(out: Any, work: Callable[[Tile], Any], **options: Any) -> Any:
+    """Stores each tile's result in its window of an array or a `ScratchRaster`."""
+    options["take"] = lambda tile, values: setitem(out, tile.window, values)
+    map_tiles(work, out.shape, **options)
+    return out
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from gengdi.geo.legend import NO_CLASS
 from gengdi.geo.tally import crosstab
 from gengdi.land.maps import ClassMap, mask_classes
 from gengdi.runtime.rng import Purpose
-from gengdi.runtime.tiles import Tile, map_tiles
+from gengdi.runtime.tiles import Tile, fill_tiles
 
 FINEST_CELLS, SCALE_RATIO = 4, 4  # The noise has equal parts at 4, 16, 64... cells.
 MIN_STD, MAX_STD, BISECTIONS, DRAWS = 0.05, 4.0, 5, 2
@@ -51,9 +51,7 @@ def with_noise(costs: Costs, noise_std: float, seed: int) -> Costs:
         # The sum saturates, as ~clean is the distance to the largest cost.
         return clean + np.minimum(steps[rows].take(columns, axis=1), ~clean)
 
-    noisy = np.empty_like(costs)
-    map_tiles(of_tile, shape, into=noisy)
-    return noisy
+    return fill_tiles(np.empty_like(costs), of_tile)
 
 
 def calibrate_noise(

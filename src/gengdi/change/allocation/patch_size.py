@@ -16,7 +16,7 @@ from gengdi.core.arrays import Floats
 from gengdi.geo.legend import NO_CLASS
 from gengdi.land.maps import ClassMap, mask_classes
 from gengdi.runtime.rng import Purpose, make_key, uniforms
-from gengdi.runtime.tiles import Tile, map_tiles
+from gengdi.runtime.tiles import Tile, fill_tiles
 
 MAX_NOISE_NATS = 4  # A smoothing of -1 adds this much noise.
 MAX_RADIUS = 24  # A smoothing of 1 averages over this many cells around.
@@ -65,9 +65,7 @@ def with_smoothing(costs: Costs, start: ClassMap, smoothing: Floats, seed: int) 
             out[..., target] = np.minimum(values, 2**16 - 1)
         return out
 
-    smoothed = np.empty_like(costs)
-    map_tiles(of_tile, start.shape, into=smoothed)
-    return smoothed
+    return fill_tiles(np.empty_like(costs), of_tile)
 
 
 def calibrate_smoothing(

@@ -16,7 +16,6 @@ from scipy.special import gammaln
 from gengdi.change.demand.history import projected_flows
 from gengdi.core.arrays import Floats, Mask
 from gengdi.geo.legend import Legend
-from gengdi.land.flows.permissions import Permissions
 from gengdi.land.flows.projection import Projection
 
 REGION_STD = 0.52
@@ -44,15 +43,6 @@ def loss_and_gain(flows: NDArray[np.number], inside: Mask) -> Floats:
     """The loss and gain of a set of classes. The last axes of `flows` are source and target."""
     out = np.outer(inside, ~inside)
     return np.array([(flows * direction).sum(axis=(-2, -1)) for direction in (out, out.T)], float)
-
-
-def convertible(cells: NDArray[np.number], permissions: Permissions, inside: Mask) -> Floats:
-    """Per zone, the most that a set of classes can lose, and gain. `cells` is by zone and group."""
-    sides = inside, ~inside
-    can_convert = (
-        side[permissions.source] & permissions.permitted[:, ~side].any(axis=1) for side in sides
-    )
-    return np.array([cells @ groups for groups in can_convert], float)
 
 
 def _relative_variance(expected: Floats) -> Floats:

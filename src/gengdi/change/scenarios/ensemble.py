@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 
 from gengdi.change.scenarios.scenario import Scenario
 from gengdi.change.scenarios.simulation import MapsByYear, Simulator
-from gengdi.change.scenarios.uncertainty import Uncertainty, fixed_net
+from gengdi.change.scenarios.uncertainty import Uncertainty
 from gengdi.core import Message
 from gengdi.core.arrays import Floats
 from gengdi.geo.legend import NO_CLASS
@@ -59,7 +59,7 @@ def losses_by_zone(land: Land, zones: Zones, end: ClassMap) -> Floats:
 
 def draws_amounts(scenario: Scenario) -> bool:
     settings = scenario.settings
-    return settings.zone_quotas and fixed_net(scenario) != "zones" and not settings.msvm_ca
+    return settings.zone_quotas and scenario.fixed_net != "zones" and not settings.msvm_ca
 
 
 def run_ensemble(

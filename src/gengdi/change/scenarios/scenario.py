@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.change.allocation.parts import Part, Region
+from gengdi.change.demand.forecast_errors import FixedNet
 from gengdi.change.demand.history import History, projected_demand
 from gengdi.change.demand.quotas import Quotas, capped, find_quotas
 from gengdi.change.models.choice import model_of
@@ -66,6 +67,12 @@ class Scenario:
     @property
     def is_by_zone(self) -> bool:
         return len(self.stages[0].parts) > 1
+
+    @property
+    def fixed_net(self) -> FixedNet:
+        if not self.settings.has_demand_table:
+            return "nothing"
+        return "zones" if self.is_by_zone else "region"
 
     @property
     def permissions(self) -> Permissions:

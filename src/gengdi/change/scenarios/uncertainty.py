@@ -7,13 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.change.demand.forecast_errors import (
-    FixedNet,
-    ForecastErrors,
-    class_groups,
-    convertible,
-    loss_and_gain,
-)
+from gengdi.change.demand.forecast_errors import ForecastErrors, class_groups, loss_and_gain
 from gengdi.change.scenarios.scenario import Scenario
 from gengdi.geo.zones import Zones
 from gengdi.land.exchange import Draws
@@ -23,12 +17,6 @@ from gengdi.runtime.rng import Purpose
 
 MIN_DRAWS, MAX_DRAWS = 400, 4000
 MAX_VALUES = 2_000_000  # This many draws x zones bound the memory.
-
-
-def fixed_net(scenario: Scenario) -> FixedNet:
-    if not scenario.settings.has_demand_table:
-        return "nothing"
-    return "zones" if scenario.is_by_zone else "region"
 
 
 @dataclass(frozen=True)
@@ -59,7 +47,7 @@ class Uncertainty:
         """The errors for cropland, or without cropland for each class."""
         if (key := (scenario.settings.projection, year)) not in self._measured:
             self._measured[key] = self._measure(*key)
-        measured, level = self._measured[key], fixed_net(scenario)
+        measured, level = self._measured[key], scenario.fixed_net
         return {name: replace(errors, fixed_net=level) for name, errors in measured.items()}
 
     def draws(self, scenario: Scenario, year: int, end: ClassMap) -> dict[str, Draws]:
@@ -71,7 +59,7 @@ class Uncertainty:
         errors, by_group = self.errors(scenario, year), {}
         for name, inside in class_groups(land.legend).items():
             expected = loss_and_gain(flows, inside)
-            capacity = convertible(groups, stage.permissions, inside)
+            capacity = stage.permissions.convertible(groups, inside)
             rng = np.random.default_rng([self.seed, Purpose.INTERVALS])
             drawn = errors[name].draw(expected, capacity, rng, count)
             loss, gain = drawn / np.maximum(expected, 1)[:, None]

@@ -14,7 +14,7 @@ from gengdi.geo.legend import NO_CLASS
 from gengdi.land.drivers import Driver
 from gengdi.land.maps import Land
 from gengdi.runtime.scratch import ScratchRaster
-from gengdi.runtime.tiles import Cells, Tile, Window, map_jobs, map_tiles
+from gengdi.runtime.tiles import Cells, Tile, Window, fill_tiles, map_jobs
 
 # The model is called for this many cells at a time, whose features then stay in the processor's
 # cache. With a power of two, all rows would compete for one place in it.
@@ -57,8 +57,7 @@ def fill_costs(land: Land, scorer: Callable[[Tile], CellReader], area: Mask | No
 
     costs = np.empty((*land.shape, len(land.legend)), np.uint16)
     label = Message("change.suitability.scoring")
-    map_tiles(fill, land.shape, into=costs, label=label, on_cluster=True)
-    return costs
+    return fill_tiles(costs, fill, label=label, on_cluster=True)
 
 
 def given_costs(land: Land, rasters: Mapping[int, Driver]) -> Costs:

@@ -25,7 +25,7 @@ from gengdi.land.maps import Land, mask_classes
 from gengdi.learn.checkpoints import Checkpoints
 from gengdi.learn.classifier import Matrix, log_softmax
 from gengdi.runtime.scratch import ScratchRaster
-from gengdi.runtime.tiles import Cells, Tile, map_tiles
+from gengdi.runtime.tiles import Cells, Tile, fill_tiles
 
 T = TypeVar("T")
 INFLUENCE_SIDE = 5
@@ -151,6 +151,4 @@ def _total_variation(one: Costs, other: Costs, land: Land) -> Cells:
         means = np.where(inside, abs(sums) / np.maximum(counts, 1e-3), np.nan)
         return means[tile.within(around)].round(4)
 
-    out = ScratchRaster(land.shape, np.float32)
-    map_tiles(of_tile, land.shape, into=out)
-    return out
+    return fill_tiles(ScratchRaster(land.shape, np.float32), of_tile)

@@ -11,7 +11,7 @@ from gengdi.crops.imagery.source import pixel_size_m
 from gengdi.geo.io.image import Image
 from gengdi.geo.legend import NO_CLASS
 from gengdi.runtime.scratch import ScratchRaster
-from gengdi.runtime.tiles import Cells, Tile, map_tiles
+from gengdi.runtime.tiles import Cells, Tile, fill_tiles
 
 MAX_HALO = 256
 WITH_CORNERS = np.ones((3, 3), bool)
@@ -48,5 +48,4 @@ def sieved(classes: Cells, min_pixels: int) -> ScratchRaster:
         return sieve(tile.read(classes, halo, NO_CLASS), min_pixels)[halo:-halo, halo:-halo]
 
     label = Message("crops.mapping.sieving")
-    map_tiles(work, out.shape, into=out, label=label, tile_shape=(1024, 1024), max_threads=8)
-    return out
+    return fill_tiles(out, work, label=label, tile_shape=(1024, 1024), max_threads=8)

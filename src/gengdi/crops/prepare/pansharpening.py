@@ -101,11 +101,6 @@ def misregistration(image: Image, pan: Image, min_shift: float) -> NDArray[np.fl
     return best if is_clear and np.hypot(*best) >= min_shift else np.zeros(2)
 
 
-def moved(image: Image, rows: float, columns: float) -> Image:
-    affine = image.grid.affine @ Affine.translation(columns, rows)
-    return replace(image, grid=Grid(image.grid.shape, affine, image.grid.crs))
-
-
 class Quality(NamedTuple):
     """Both scores are 0 for a perfect result."""
 
@@ -157,5 +152,6 @@ def pansharpen(
     rows, columns = misregistration(image, pan, 0.1 if raw else 0.5)
     if rows or columns:
         notes.add("crops.prepare.moved", image=image.name, rows=rows, columns=columns, pan=pan.name)
-        image = moved(image, rows, columns)
+        affine = image.grid.affine @ Affine.translation(columns, rows)
+        image = replace(image, grid=Grid(image.grid.shape, affine, image.grid.crs))
     return sharpened(image, pan), at_reduced_resolution(image, pan)

@@ -29,7 +29,7 @@ from gengdi.geo.io.raster import Raster
 from gengdi.geo.io.write import georeferencing
 from gengdi.geo.nodata.undeclared import without_background
 from gengdi.geo.terrain import check_heights
-from gengdi.runtime.tiles import Tile, map_tiles
+from gengdi.runtime.tiles import Tile, fill_tiles
 
 MAX_TERRAIN_SIDE = 5000
 MAX_UNCOVERED = 0.05
@@ -108,7 +108,7 @@ def terrain_under(image: Image, dem: Raster | None, raised_m: float, notes: Note
     if dem is None:
         return Terrain(heights, grid)
     dem = without_background(dem, grid, (np.empty(0), np.empty(0)), False, notes)
-    map_tiles(aligned(dem, grid, False, Notes()), shape, into=heights)
+    fill_tiles(heights, aligned(dem, grid, False, Notes()))
     gaps, uncovered = np.isnan(heights), 1.0
     if not gaps.all():
         check_heights(float(np.nanmin(heights)), float(np.nanmax(heights)))

@@ -11,7 +11,7 @@ from rasterio.rpc import RPC
 
 from gengdi.core import InputError, listing
 from gengdi.core.arrays import Bands
-from gengdi.geo.grid import Grid, same_grid, shape_of
+from gengdi.geo.grid import Grid, OnGrid, same_grid
 from gengdi.geo.io.raster import Raster, as_stored, blank, open_source, pick_band
 from gengdi.geo.settings import Layer
 from gengdi.runtime.tiles import Tile, map_jobs
@@ -23,7 +23,7 @@ SAMPLE_TILE_SIDE, SAMPLE_TILES = 256, 8  # So many tiles lie along each side of 
 
 
 @dataclass(frozen=True)
-class Image:
+class Image(OnGrid):
     """Several bands on one grid, read lazily."""
 
     name: str
@@ -35,10 +35,6 @@ class Image:
     """Whether its values are stored in 8 or 16 bits without a sign."""
     rpc: Any = None
     """The rational polynomial coefficients of a raw scene."""
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return shape_of(self.grid)
 
     def around(self, tile: Tile) -> Bands:
         """Reads a tile that may pass the image's edges, with NaN beyond them."""

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.core import InputError
-from gengdi.geo.grid import Grid, shape_of, window_of
+from gengdi.geo.grid import Grid, OnGrid, window_of
 from gengdi.geo.io.attribute_table import is_unclassified, read_class_names
 from gengdi.geo.io.data_array import array_source
 from gengdi.geo.io.raster_file import RasterSource, cells_file, file_source
@@ -35,7 +35,7 @@ def blank(values: NDArray[Any], nodata: Iterable[float | None] = ()) -> None:
 
 
 @dataclass(frozen=True)
-class Raster:
+class Raster(OnGrid):
     """One band, read lazily. `stored` gives a tile before nodata, scale and offset are applied."""
 
     name: str
@@ -50,10 +50,6 @@ class Raster:
     """Whether its values are colours, as 0xRRGGBB."""
     nodata_is_known: bool = False
     """Whether the search for undeclared nodata is done, or turned off with nodata = nan."""
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return shape_of(self.grid)
 
     def __getitem__(self, window: Window) -> NDArray[np.float64]:
         rows, columns = window

@@ -20,18 +20,14 @@ class Overview:
 
     def __init__(self, shape: Sequence[int]) -> None:
         self.step = -(-max(shape) // MAX_OVERVIEW_SIDE)
-        self._rows, self._columns = (np.unique(np.r_[0 : n : self.step, n - 1]) for n in shape)
-        self.values = np.full((len(self._rows), len(self._columns)), np.nan)
-
-    def of(self, cells: NDArray[Any]) -> NDArray[Any]:
-        """The overview of a whole array."""
-        return cells[np.ix_(self._rows, self._columns)]
+        self.rows, self.columns = (np.unique(np.r_[0 : n : self.step, n - 1]) for n in shape)
+        self.values = np.full((len(self.rows), len(self.columns)), np.nan)
 
     def take(self, tile: Tile, values: NDArray[Any]) -> None:
         """Fills in the part of the overview that a tile holds."""
-        down = slice(*np.searchsorted(self._rows, [tile.top, tile.bottom]))
-        across = slice(*np.searchsorted(self._columns, [tile.left, tile.right]))
-        in_tile = np.ix_(self._rows[down] - tile.top, self._columns[across] - tile.left)
+        down = slice(*np.searchsorted(self.rows, [tile.top, tile.bottom]))
+        across = slice(*np.searchsorted(self.columns, [tile.left, tile.right]))
+        in_tile = np.ix_(self.rows[down] - tile.top, self.columns[across] - tile.left)
         self.values[down, across] = values[in_tile]
 
     def upsampled(self, cells: Mask) -> Callable[[Tile], Mask]:
@@ -51,7 +47,9 @@ class Overview:
 
 
 def decimated(cells: NDArray[Any]) -> NDArray[Any]:
-    return Overview(cells.shape).of(cells)
+    """The overview of a whole array."""
+    overview = Overview(cells.shape)
+    return cells[np.ix_(overview.rows, overview.columns)]
 
 
 def connected_to_edge(cells: Mask) -> Mask:

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.core import InputError
-from gengdi.core.arrays import Mask
+from gengdi.core.arrays import Floats, Mask
 from gengdi.geo.tally import crosstab, tally
-from gengdi.runtime.tiles import Tile, map_tiles
+from gengdi.runtime.tiles import Tile, fill_tiles
 
 NO_GROUP = 65_535
 
@@ -81,6 +81,12 @@ class Permissions:
         sizes = [zones + 1, len(self.source)]
         return tally(partial(self._keys, zone_index, zones), sizes, self.group.shape)
 
+    def convertible(self, cells: NDArray[np.number], inside: Mask) -> Floats:
+        """Per zone, the most that some classes can lose, and gain. `cells` is by zone and group."""
+        sides = inside, ~inside
+        can_convert = (side[self.source] & self.permitted[:, ~side].any(axis=1) for side in sides)
+        return np.array([cells @ groups for groups in can_convert], float)
+
     def split(
         self, zone_index: NDArray[np.uint16], zones: int
     ) -> tuple["Permissions", NDArray[np.intp], NDArray[np.intp]]:
@@ -96,7 +102,7 @@ class Permissions:
             in_zone, in_group = self._keys(zone_index, zones, tile)
             return numbers.take(in_zone.astype(np.intp) * (groups + 1) + in_group)
 
-        map_tiles(renumber, shape, into=(group := np.empty(shape, dtype)))
+        group = fill_tiles(np.empty(shape, dtype), renumber)
         split = Permissions(group, self.source[parent], cells[zone, parent], self.permitted[parent])
         return split, zone, parent
 

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from gengdi.core import InputError, Message, Notes
 from gengdi.geo.crs.datums import note_unshifted, old_datum
-from gengdi.geo.grid import Grid, crs_of, shape_of, to_grid, to_map
+from gengdi.geo.grid import Grid, OnGrid, crs_of, to_grid, to_map
 from gengdi.geo.io.tables.table import MAX_SHEET_ROWS
 from gengdi.land.maps import Land
 from gengdi.reserve.data.geohash import encode, geohash_grid, narrowest_side_m
-from gengdi.runtime.tiles import Tile, Window, map_tiles
+from gengdi.runtime.tiles import Tile, Window, fill_tiles
 
 DEFAULT_PRECISION = 7
 DEFAULT_SQUARE_M = 150
@@ -23,7 +23,7 @@ NO_UNIT = -1
 
 
 @dataclass(frozen=True)
-class Units:
+class Units(OnGrid):
     grid: Grid
     kind: str
     """Such as "Geohash 7"."""
@@ -33,10 +33,6 @@ class Units:
     """For each mapped pixel, the unit that holds its centre, counted along the rows."""
     old_crs: pyproj.CRS | None = None
     """The land maps' CRS, if it has an old datum with no exact shift to longitude and latitude."""
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return shape_of(self.grid)
 
     @cached_property
     def mapped(self) -> NDArray[np.bool_]:
@@ -118,8 +114,7 @@ def _assign_pixels(land: Land, grid: Grid, kind: str, precision: int | None) -> 
         numbers[at] = rows.astype(np.int32) * grid.width + columns.astype(np.int32)
         return numbers
 
-    of_pixel = np.empty(land.shape, np.int32)
     label = Message("reserve.data.making_grid", kind=kind)
-    map_tiles(locate, land.shape, into=of_pixel, label=label)
+    of_pixel = fill_tiles(np.empty(land.shape, np.int32), locate, label=label)
     old_crs = crs if old_datum(crs := crs_of(land.grid)) else None
     return Units(grid, kind, precision, of_pixel, old_crs)

@@ -7,12 +7,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from gengdi.core.arrays import Mask
+from gengdi.core.arrays import Logits, Mask
 from gengdi.learn.checkpoints import Checkpoints
 from gengdi.learn.classifier import Matrix
 from gengdi.runtime.state import stateful
-
-Logits = NDArray[np.float32]
 
 
 @stateful("reserve.factor", name="name", is_layer="is_layer", categorical="categorical")

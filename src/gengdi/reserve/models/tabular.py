@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import log_expit
 
-from gengdi.core.arrays import Mask
+from gengdi.core.arrays import Logits, Mask
 from gengdi.learn.classifier import Blend, Builder, Classifier, Groups, Matrix
 from gengdi.learn.models.boosted import Boosted
 from gengdi.learn.models.perceptron import Perceptron
-from gengdi.reserve.models.base import Learner, Logits, Predictors, TrainingSet, UnitFeatures
+from gengdi.reserve.models.base import Learner, Predictors, TrainingSet, UnitFeatures
 from gengdi.reserve.settings import ReserveSettings
 from gengdi.runtime.state import stateful
 from gengdi.runtime.tiles import map_jobs

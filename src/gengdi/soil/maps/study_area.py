@@ -10,7 +10,7 @@ from gengdi.core import InputError, Notes
 from gengdi.core.arrays import Mask
 from gengdi.geo.align import aligned
 from gengdi.geo.cell_metrics import CellMetrics
-from gengdi.geo.covariates import cells_with_values, sample_at, with_holes_filled
+from gengdi.geo.covariates import cells_with_values, sample_at
 from gengdi.geo.crs.gcj02 import is_gcj02
 from gengdi.geo.crs.georeference import most_common_grid
 from gengdi.geo.crs.point_checks import Extent
@@ -19,6 +19,7 @@ from gengdi.geo.grid import Grid, cells_at, crs_of, identity_of, parse_crs, repr
 from gengdi.geo.io.layers import OpenedLayer
 from gengdi.geo.io.raster import Raster
 from gengdi.geo.masks import read_mask
+from gengdi.geo.nodata.placement import connected_to_edge
 from gengdi.geo.nodata.undeclared import without_background
 from gengdi.geo.vector import Vector
 from gengdi.geo.zones import Zones, one_zone, read_zones
@@ -146,11 +147,9 @@ class StudyAreas:
                 anywhere |= known
                 votes += known & has_vote
         majority = votes > voters.sum() // 2
-        return (
-            majority
-            if np.array_equal(majority, anywhere)
-            else anywhere & with_holes_filled(majority)
-        )
+        if np.array_equal(majority, anywhere):
+            return majority
+        return anywhere & ~connected_to_edge(~majority)
 
     def _zones_on(self, grid: Grid, mapped: Mask) -> Zones:
         zones, zone_notes = one_zone(self._project.name, mapped), Notes()

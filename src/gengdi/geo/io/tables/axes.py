@@ -60,7 +60,7 @@ def _degree_columns(table: Table, known_names: Sequence[str]) -> list[int]:
     return [i for i in columns if any(_is_degrees(name, known_names) for name in table.names_of(i))]
 
 
-def with_angles_joined(table: Table) -> Table:
+def join_angles(table: Table) -> Table:
     """Joins the columns of degrees, minutes and seconds of each longitude and latitude."""
     for column in _degree_columns(table, LONGITUDES + LATITUDES)[::-1]:
         table = with_angle_joined(table, column)

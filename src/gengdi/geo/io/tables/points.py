@@ -23,13 +23,7 @@ from gengdi.geo.grid import LONGITUDE_LATITUDE, parse_crs
 from gengdi.geo.io.earth_engine import GEO_COLUMN, geo_shapes
 from gengdi.geo.io.raster_file import require_file
 from gengdi.geo.io.tables.angles import packed_parts
-from gengdi.geo.io.tables.axes import (
-    axis_keys,
-    find_axes,
-    is_longitude,
-    read_axis,
-    with_angles_joined,
-)
+from gengdi.geo.io.tables.axes import axis_keys, find_axes, is_longitude, join_angles, read_axis
 from gengdi.geo.io.tables.table import MissingColumnError, Table, check_source, read_table, rows_of
 from gengdi.geo.io.vector_file import VECTOR_FILES, has_shapes, read_shapes
 from gengdi.geo.settings import Layer
@@ -213,29 +207,6 @@ def _axis_names(table: Table, columns: Collection[int]) -> str:
     return fold(" | ".join(name for column in columns for name in table.names_of(column)))
 
 
-def _from_columns(
-    name: str,
-    table: Table,
-    axes: tuple[str | None, str | None],
-    crs: pyproj.CRS | None,
-    like: PointTable | None,
-) -> PointTable:
-    table = with_angles_joined(table)
-    columns = find_axes(table, axes, crs is None or crs.is_geographic)
-    named = is_longitude(table, columns[0])
-    packed = packed_parts(_axis_names(table, columns), table.title if named else "")
-    x, y = (read_axis(table, column, packed) for column in columns)
-    if not (placed := _placed(table, x, y)).any():
-        x_name, y_name = (table.headers[column] for column in columns)
-        raise InputError("geo.io.tables.no_coordinates", x=x_name, y=y_name)
-    local = like and not (like.crs and like.crs.is_geographic) and np.nanmin(abs(like.x)) <= 360
-    settled = (local and not named) or (crs and crs.is_geographic)
-    if not settled and _in_degrees(x[placed], y[placed], named or bool(packed)):
-        crs = LONGITUDE_LATITUDE
-    x, y = np.where(placed, [x, y], np.nan)
-    return PointTable(name, table, x, y, crs, columns, axes_named=all(axes), converted=bool(packed))
-
-
 def _gcj02_mentions(points: PointTable) -> str:
     """The texts that name GCJ-02: the axes' headers and a column of systems, or else the title."""
     table = points.table
@@ -283,7 +254,21 @@ def _read(
         with suppress(MissingColumnError):
             return _from_geo_column(layer, name, read([GEO_COLUMN]))
         raise error
-    return _from_columns(name, table, axes, parse_crs(layer.crs) or crs, like)
+    crs = parse_crs(layer.crs) or crs
+    table = join_angles(table)
+    columns = find_axes(table, axes, crs is None or crs.is_geographic)
+    named = is_longitude(table, columns[0])
+    packed = packed_parts(_axis_names(table, columns), table.title if named else "")
+    x, y = (read_axis(table, column, packed) for column in columns)
+    if not (placed := _placed(table, x, y)).any():
+        x_name, y_name = (table.headers[column] for column in columns)
+        raise InputError("geo.io.tables.no_coordinates", x=x_name, y=y_name)
+    local = like and not (like.crs and like.crs.is_geographic) and np.nanmin(abs(like.x)) <= 360
+    settled = (local and not named) or (crs and crs.is_geographic)
+    if not settled and _in_degrees(x[placed], y[placed], named or bool(packed)):
+        crs = LONGITUDE_LATITUDE
+    x, y = np.where(placed, [x, y], np.nan)
+    return PointTable(name, table, x, y, crs, columns, axes_named=all(axes), converted=bool(packed))
 
 
 def read_points(

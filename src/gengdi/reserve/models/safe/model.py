@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from gengdi.core.arrays import Mask
-from gengdi.reserve.models.base import Learner, Logits, Predictors, TrainingSet, UnitFeatures
+from gengdi.core.arrays import Logits, Mask
+from gengdi.reserve.models.base import Learner, Predictors, TrainingSet, UnitFeatures
 from gengdi.reserve.models.safe.architecture import HALO, PATCH, WINDOW, Architecture
 from gengdi.reserve.models.safe.columns import InputColumns
 from gengdi.reserve.settings import ReserveSettings

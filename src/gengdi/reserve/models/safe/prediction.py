@@ -7,9 +7,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from gengdi.core.arrays import Indices, Mask
+from gengdi.core.arrays import Indices, Logits, Mask
 from gengdi.learn.nn.device import device_of
-from gengdi.reserve.models.base import Logits, UnitFeatures
+from gengdi.reserve.models.base import UnitFeatures
 from gengdi.reserve.models.safe.architecture import PATCH
 from gengdi.reserve.models.safe.columns import InputColumns
 
