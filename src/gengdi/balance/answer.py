@@ -101,7 +101,7 @@ class Answer:
             yield Message("balance.answer_unmapped_all")
             return
         margin, percent = self._with_interval("margin_ha"), f"{100 * total['gap_chance']:.0f}"
-        yield Message(f"balance.answer_region_{total['verdict']}", margin=margin, chance=percent)
+        yield Message(f"balance.answer_region_{total['verdict']}", margin=margin, percent=percent)
         if not self._scope:
             counts = rows["verdict"].value_counts().reindex(VERDICTS, fill_value=0)
             yield Message("balance.answer_verdicts", zones=len(rows), **counts)

@@ -70,7 +70,7 @@ def console(result: BalanceResult) -> Iterator[Block]:
         ]
         lines.append(["verdict", *map(verdict_title, rows["verdict"])])
         lines.append(["sites", *(f"{count:,.0f}" for count in rows["sites"])])
-        yield Table([Message("balance.year_with_limits", year=year), *rows.index], lines)
+        yield Table([Message("balance.year_with_intervals", year=year), *rows.index], lines)
     if test := result.backtest:
         for part in ("lost", "net"):
             line = Message(
@@ -154,7 +154,7 @@ class _Section:
             for row in sheet.rows.to_dict("records")
         ]
         header = [Cell(Message("report.scenario")), Cell(Message("report.year")), *_header(sheet)]
-        yield Table(header, rows, Message("balance.with_limits"), sortable=True)
+        yield Table(header, rows, Message("balance.with_intervals"), sortable=True)
         if left_out := self.result.left_out:
             yield Paragraph(Message("balance.left_out"), "quiet")
             yield Bullets([Message(f"balance.left_out_{name}") for name in left_out], "quiet")
@@ -171,7 +171,10 @@ class _Section:
     def _accounts(self) -> Iterator[Block]:
         result, sheets = self.result, self.sheets
         probability = result.ledger.parameters.settings.min_probability
-        notes = [Message("balance.terms", probability=probability), Message("balance.with_limits")]
+        notes = [
+            Message("balance.terms", probability=probability),
+            Message("balance.with_intervals"),
+        ]
         if (outside := result.cropland_outside_zones_ha) > 0:
             column = sheets.column("cropland_ha")
             area = column.figure(outside)

@@ -140,7 +140,7 @@ class BalanceSheets:
         for column in sheet.columns:
             if bounds := sheet.interval(column):
                 columns += column, *bounds
-        title = Message(f"balance.sheet_{account.name}_limits")
+        title = Message(f"balance.sheet_{account.name}_intervals")
         return replace(sheet, title=title, columns=columns, explanation="") if columns[1:] else None
 
     def past(self) -> Iterator[Sheet]:

@@ -63,7 +63,7 @@ def count_categories(values: NDArray[Any]) -> int:
 
 def note_merged_categories(name: str, count: int, notes: Notes) -> None:
     if count > MAX_CATEGORIES:
-        notes.add("learn.merged_categories", name=name, most=MAX_CATEGORIES)
+        notes.add("learn.merged_categories", name=name, limit=MAX_CATEGORIES)
 
 
 @stateful("encoder", columns="_columns", widths="widths")

@@ -81,7 +81,7 @@ def make_units(land: Land, geohash: int | None, square_m: float | None, notes: N
         units = _geohash_cells(land, geohash, notes)
     note_unshifted(land.grid, notes)
     if np.prod(units.shape) >= MAX_SHEET_ROWS and (count := units.mapped.sum()) >= MAX_SHEET_ROWS:
-        notes.add("reserve.data.too_many_rows", count=count, most=MAX_SHEET_ROWS)
+        notes.add("reserve.data.too_many_rows", count=count, limit=MAX_SHEET_ROWS)
     return units
 
 
