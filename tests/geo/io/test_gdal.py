@@ -54,7 +54,7 @@ def epsg(name):
     opened = open_layer(Layer(path=name), name, Notes())
     return opened.frame.crs.to_epsg() if name.endswith("gpkg") else opened.grid.crs.epsg
 
-with ThreadPoolExecutor(4) as pool:
+with warnings.catch_warnings(), ThreadPoolExecutor(4) as pool:
     assert list(pool.map(epsg, ["driver.tif", "boundary.gpkg"] * 8)) == [4490, 4526] * 8
 assert open_layer(Layer(path="plain.tif"), "", Notes()).read(Tile(0, 0, 2, 2)).all()
 read_table(Layer(path="table.csv"), ["year"])
@@ -67,7 +67,7 @@ assert eval(inherited) == before[0]
 import rasterio
 with warnings.catch_warnings(record=True) as caught:
     rasterio.open("plain.tif").close()
-assert len(caught) == 1, "the user's own files still warn"
+assert len(caught) == 1, ("the user's files must still warn", caught, warnings.filters)
 """
 
 

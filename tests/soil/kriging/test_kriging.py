@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pykrige
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -129,7 +130,6 @@ def test_the_estimator_matches_the_plain_solver_with_its_standard_error(model_na
 
 @pytest.mark.parametrize("neighbours", [12, None])
 def test_the_estimator_matches_pykrige(neighbours):
-    pykrige = pytest.importorskip("pykrige")
     samples, targets = scattered("uniform", 150, 5), cells(8, 130)
     peer = pykrige.OrdinaryKriging(
         *samples, "spherical", {"psill": 0.59, "range": 900, "nugget": 0.05}
