@@ -23,6 +23,7 @@ from gengdi.change.suitability.interface import ModelSpec
 from gengdi.change.suitability.scoring import Suitability
 from gengdi.change.validation import held_out
 from gengdi.core import InputError, Notes, Problems, listing
+from gengdi.core.settings import without_none
 from gengdi.core.validation import validate
 from gengdi.geo.zones import Zones
 from gengdi.land.arguments import driver_list
@@ -49,10 +50,6 @@ class _Project(CommonSettings):
 def _check_names(keys: Mapping[str, Any], known: Sequence[str]) -> None:
     if unknown := [key for key in keys if key not in known]:
         raise InputError("change.unknown_key", names=listing(unknown), known=listing(known, None))
-
-
-def _given(keys: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in keys.items() if value is not None}
 
 
 class LandChangeModel:
@@ -107,11 +104,11 @@ class LandChangeModel:
 
     def _project(self, scenario: dict[str, Any], **sections: Any) -> _Project:
         """The settings as a project file would have them. Only `simulate` has real `years`."""
-        keys = {"years": 0, "model": self.model} | _given(self.keys) | _given(scenario)
+        keys = {"years": 0, "model": self.model} | without_none(self.keys) | without_none(scenario)
         change = {key: value for key, value in keys.items() if key not in LAND_KEYS}
         if isinstance(demand := change.get("demand"), dict | pd.Series) and "path" not in demand:
             change["demand"] = pd.DataFrame([{"year": np.max(change["years"]), **dict(demand)}])
-        return validate(_Project, _given({"seed": self.seed, "change": change} | sections))
+        return validate(_Project, without_none({"seed": self.seed, "change": change} | sections))
 
     def fit(self, maps: Mapping[int, Any], drivers: Any = None, *, zones: Any = None) -> Self:
         """Trains the suitability model on all periods between the maps.
@@ -131,7 +128,9 @@ class LandChangeModel:
         LandChangeModel
             The fitted model itself.
         """
-        land_keys = {key: value for key, value in _given(self.keys).items() if key in LAND_KEYS}
+        land_keys = {
+            key: value for key, value in without_none(self.keys).items() if key in LAND_KEYS
+        }
         land_keys |= {"maps": maps, "drivers": driver_list(drivers)}
         read = Reader(project := self._project({}, land=land_keys, zones=zones))
         assert project.land

@@ -27,6 +27,7 @@ from gengdi.core.settings import (
     lower_case,
     model_choice,
     resolve_source,
+    without_none,
 )
 from gengdi.core.text import is_reserved_name
 from gengdi.geo.settings import AreaLayer, DriverLayer, Layer
@@ -329,7 +330,7 @@ class ChangeSettings(Settings):
         """The full settings of each scenario, the baseline first."""
         merged = {BASELINE: self}
         for name, scenario in self.scenarios.items():
-            keys = {key: value for key, value in scenario if value is not None}
+            keys = without_none(scenario)
             if scenario.restricted:
                 keys["restricted"] = self.restricted + scenario.restricted
             if scenario.model is not None:

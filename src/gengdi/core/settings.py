@@ -40,6 +40,11 @@ class Alias(NamedTuple):
     flag: str
 
 
+def without_none(keys: Any) -> dict[str, Any]:
+    """The keys that are given, of a dictionary or of settings."""
+    return {key: value for key, value in dict(keys).items() if value is not None}
+
+
 def as_keys(value: Any) -> Any:
     """Python arguments as a project file has them, with DataArrays for NumPy's images."""
     if type(value) is dict:

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from gengdi.core import InputError, Message, Notes, about, progress
 from gengdi.core.arrays import Bands
-from gengdi.core.settings import Settings
+from gengdi.core.settings import Settings, without_none
 from gengdi.core.validation import validate
 from gengdi.crops.classes import CropMap
 from gengdi.crops.imagery.placement import LayerPlacer
@@ -276,4 +276,4 @@ class CropClassifier:
 
 def _layer_keys(value: Any, **more: Any) -> dict[str, Any]:
     keys = value if isinstance(value, dict) else {"path": value}
-    return keys | {key: setting for key, setting in more.items() if setting is not None}
+    return keys | without_none(more)

@@ -77,7 +77,6 @@ class LandMaps:
 
 @dataclass(frozen=True)
 class Presentation:
-    language: str
     area_unit: str
     land_maps: LandMaps | None = None
     """Draws on the land maps' grid, if the project has one."""

@@ -10,6 +10,7 @@ import pandas as pd
 from pydantic import Field
 
 from gengdi.core import InputError, Notes, listing
+from gengdi.core.settings import without_none
 from gengdi.core.validation import validate
 from gengdi.geo.zones import one_zone
 from gengdi.land.arguments import driver_list
@@ -121,8 +122,7 @@ class ReserveModel:
         # A default is left unset, as in a project file, since `trained` refuses any `model`.
         keys |= {"model": None if model == "auto" else model, "seed": seed}
         keys |= {"cropland": cropland, "legend": legend}
-        given = {key: value for key, value in keys.items() if value is not None}
-        self.settings, self.notes = validate(_Parameters, given), Notes()
+        self.settings, self.notes = validate(_Parameters, without_none(keys)), Notes()
         self._fitted: tuple[InflowDataset, TrainedModel] | None = None
 
     def __repr__(self) -> str:

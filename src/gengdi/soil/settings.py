@@ -8,7 +8,15 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, TypeAdapter, WrapValidator, model_validator
 
 from gengdi.core import InputError
-from gengdi.core.settings import Alias, Described, OneOrMore, Settings, lower_case, model_choice
+from gengdi.core.settings import (
+    Alias,
+    Described,
+    OneOrMore,
+    Settings,
+    lower_case,
+    model_choice,
+    without_none,
+)
 from gengdi.geo.settings import AreaLayer, DriverLayer, Layer
 from gengdi.soil.models import MODELS
 
@@ -241,5 +249,5 @@ class SoilSettings(Settings):
 
     def of_target(self, target: Target) -> Self:
         """The settings of a run that maps this property alone."""
-        given = {key: value for key, value in target if value is not None}
+        given = without_none(target)
         return self.model_copy(update={"target": given.pop("column")} | given)

@@ -29,7 +29,7 @@ def document_of(results: Results) -> Document:
         forecast = inputs.exchange.get(Forecast)
         views = sum(map(len, forecast.simulated.values())) if forecast else 0
         land_maps = LandMaps(land, inputs.zones, project.area_unit, views)
-    presentation = Presentation(project.language, project.area_unit, land_maps)
+    presentation = Presentation(project.area_unit, land_maps)
     steps = [(result.sections(presentation), result) for result in results.steps.values()]
     sections = [section for parts, _ in steps for section in parts]
     # The scores are listed in the order of the chapters.

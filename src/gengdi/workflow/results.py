@@ -25,8 +25,6 @@ class Results:
     """What was read, as `check` returns it, with the `notes` of the whole run."""
     steps: dict[str, Result]
     """The results of the steps that ran, by name."""
-    scores: list[Score]
-    """Each model's held-out score, beside its naive baselines."""
     folder: Path | None = None
     """The folder that the results were written to. None after `compute`."""
     set_aside: tuple[Path, ...] = ()
@@ -40,6 +38,11 @@ class Results:
     def __repr__(self) -> str:
         title = f"<Results of {self.inputs.project.name}>"
         return "\n".join([title, *map(repr, self.steps.values())])
+
+    @property
+    def scores(self) -> list[Score]:
+        """Each model's held-out score, beside its naive baselines."""
+        return [score for result in self.steps.values() for score in result.held_out_scores()]
 
     @property
     def reused(self) -> tuple[str, ...]:
@@ -59,4 +62,4 @@ def run_steps(inputs: Inputs, checkpoints: Checkpoints) -> Results:
     for step, plan in inputs.steps:
         results[step.name] = result = step.run(plan, context)
         context.scores.extend(result.held_out_scores())
-    return Results(inputs, results, context.scores)
+    return Results(inputs, results)
