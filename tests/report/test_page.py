@@ -56,6 +56,7 @@ def every_block(text):
         Paragraph(listing([text]), "lead", text),
         blocks.Bullets([text]),
         blocks.Table([text, text], [row], text, groups=[Cell(text, span=2)], total=[text, text]),
+        blocks.Box(text, [(text, text)]),
         blocks.Bars([(text, text, 0.5)], text),
         blocks.Map(picture(text), text),
         blocks.Plot(chart(points, [points]), text, text, text, {1: text}),
@@ -71,7 +72,7 @@ def test_every_kind_of_block_is_drawn_with_all_its_texts():
     content = every_block("words")
     assert {type(block) for block in content} == set(get_args(blocks.Block))
     counts = [Page([block]).texts.count("words") for block in content]
-    assert counts == [2, 2, 1, 9, 3, 3, 4, 1, 1, 2, 1, 1]
+    assert counts == [2, 2, 1, 9, 3, 3, 3, 4, 1, 1, 2, 1, 1]
 
 
 @pytest.mark.parametrize("language", ["en", "zh"])

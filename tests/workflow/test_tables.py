@@ -98,7 +98,9 @@ def test_what_excel_has_no_room_for_goes_on_to_more_sheets(tmp_path, monkeypatch
     monkeypatch.setattr(workbook, "MAX_SHEET_ROWS", 24)
     book = written(tmp_path / "a.xlsx", account, ["abc" * 20_000])
     assert [row[0] for row in book["balance"][1:] + book["balance (2)"][1:]] == names
-    tables = {name: rows for name, rows in book.items() if name != "Settings"}
+    # These two cannot outgrow a sheet, as there are at most 65,534 zones.
+    bounded = "Settings", "Scenarios compared"
+    tables = {name: rows for name, rows in book.items() if name not in bounded}
     assert max(map(len, tables.values())) <= 24
     pages = [rows for name, rows in book.items() if name.startswith("New land needed")]
     assert "part 1 of 2" in pages[0][0][0]

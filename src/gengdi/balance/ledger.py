@@ -179,6 +179,33 @@ class Ledger:
             lambda tile: self.hectares(tile, year, end, end_year),
         )
 
+    def flows(self, year: int, end: ClassMap, end_year: int | None = None) -> Floats:
+        """Hectares by zone, class at the start and class at the end.
+
+        Where cropland is net of field ridges, those are one more class, as in the land survey.
+        """
+        land, start, count = self.land, self.land.maps[year], len(self.land.legend)
+
+        def summed(hectares: Callable[[Tile], Floats]) -> Floats:
+            return tally(
+                lambda tile: [cells[tile.window] for cells in (self.zones.index, start, end)],
+                [len(self.zones.names), count, count],
+                land.shape,
+                hectares,
+            )
+
+        gross = summed(land.metrics.areas_ha)
+        if not self.parameters.net_shares:
+            return gross
+        was, becomes = self.is_cropland[:count, None], self.is_cropland[None, :count]
+        net = summed(partial(self.hectares, year=year, end=end, end_year=end_year))
+        ridges = np.where(was | becomes, gross - net, 0)
+        flows = np.pad(gross - ridges, [(0, 0), (0, 1), (0, 1)])
+        flows[:, count, :count] = (ridges * ~becomes).sum(axis=1)
+        flows[:, :count, count] = (ridges * ~was).sum(axis=2)
+        flows[:, count, count] = (ridges * (was & becomes)).sum(axis=(1, 2))
+        return flows
+
     def lost_to_table(self, lost_to: Floats) -> pd.DataFrame:
         legend = self.land.legend
         rows = [

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from gengdi.balance import overlays
 from gengdi.balance.accounts import CAPACITY, PADDY
 from gengdi.balance.backtest import Backtest, backtest_sites, backtest_table
+from gengdi.balance.flow_table import flow_table
 from gengdi.balance.ledger import Ledger, Measures, total
 from gengdi.balance.margins import Margins
 from gengdi.balance.overlays import CropOverlay, SoilOverlay
@@ -201,7 +202,7 @@ def compute_balance(ledger: Ledger, upstream: UpstreamResults) -> BalanceResult:
     centres, mapped = centres_km(ledger), zones.shares_in(land.mapped, land.grid)
     has_verdict = mapped.round(6) >= ledger.parameters.settings.min_mapped_share
     cases = [_ScenarioYear(ledger, upstream, s, year) for s in scenarios for year in s.maps]
-    forecasts, totals, selected = {}, {}, {}
+    forecasts, totals, selected, flow_tables = {}, {}, {}, []
     with progress.task(Message("balance.computing"), len(cases)) as advance:
         for case in cases:
             key, margins = (case.scenario.name, case.year), case.margins(has_verdict)
@@ -212,7 +213,9 @@ def compute_balance(ledger: Ledger, upstream: UpstreamResults) -> BalanceResult:
             tables["table"] = rows.assign(zone=zones.names, mapped_share=mapped)
             tables["lost_to"] = ledger.lost_to_table(margins.lost_to)
             forecasts[key] = tables | remedies
+            flow_tables.append(flow_table(ledger, key[0], land.years[-1], case.year, case.end))
             advance()
+    flow_tables.append(flow_table(ledger, None, *land.periods[-1], land.last))
 
     past = {period: ledger.past(*period) for period in land.periods}
     observed: dict[tuple[int, int], Tables] = {}
@@ -240,6 +243,7 @@ def compute_balance(ledger: Ledger, upstream: UpstreamResults) -> BalanceResult:
         simulated={scenario.name: scenario.maps for scenario in scenarios},
         assumptions={scenario.name: scenario.assumptions for scenario in scenarios},
         selected=selected,
+        flow_tables=flow_tables,
         site_shapes=list(tables["sites"].pop("geometry")),
         soil_title=upstream.soil.title if upstream.soil else "",
         model_scores=upstream.model_scores,

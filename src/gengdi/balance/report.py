@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from gengdi.balance.answer import Answer, backtest_paragraph
+from gengdi.balance.bureau import ScenarioComparison, flow_appendix
 from gengdi.balance.figures import BalanceFigures
 from gengdi.balance.inputs import BalancePlan
 from gengdi.balance.margins import interval_columns
@@ -108,7 +109,8 @@ def _header(sheet: Sheet) -> list[Cell]:
     return [Cell(c.header, c.unit, "text" if c.decimals is None else "") for c in sheet.columns]
 
 
-def _table(sheet: Sheet, rows: Sequence[Record], total: Record | None = None) -> Table:
+def _table(sheet: Sheet, of: Text, rows: Sequence[Record], total: Record | None = None) -> Table:
+    """`of` is the scenario and year, or the period."""
     return Table(
         _header(sheet),
         [Row([row["zone"], *_cells(sheet, row)], pin=str(row.get("site", ""))) for row in rows],
@@ -116,6 +118,8 @@ def _table(sheet: Sheet, rows: Sequence[Record], total: Record | None = None) ->
         total=[Message("report.total"), *_cells(sheet, total)] if total else (),
         sortable=True,
         scrolls="site" in sheet.rows,
+        title=Message("report.titled_for", title=sheet.title, of=of),
+        key_columns=2 if "site" in sheet.rows else 1,
     )
 
 
@@ -123,6 +127,7 @@ class _Section:
     def __init__(self, result: BalanceResult, maps: LandMaps, area_unit: str) -> None:
         self.result, self.maps = result, maps
         self.sheets = BalanceSheets(result, area_unit)
+        self.comparison = ScenarioComparison(result, area_unit)
         self.figures = BalanceFigures(result, maps.frame, maps.fine)
         self.views = [(name, year) for name, years in result.simulated.items() for year in years]
         self.has_zones = len(result.ledger.zones.names) > 1
@@ -154,7 +159,8 @@ class _Section:
             for row in sheet.rows.to_dict("records")
         ]
         header = [Cell(Message("report.scenario")), Cell(Message("report.year")), *_header(sheet)]
-        yield Table(header, rows, Message("balance.with_intervals"), sortable=True)
+        note, title = Message("balance.with_intervals"), Message("balance.overview")
+        yield Table(header, rows, note, sortable=True, title=title, key_columns=2)
         if left_out := self.result.left_out:
             yield Paragraph(Message("balance.left_out"), "quiet")
             yield Bullets([Message(f"balance.left_out_{name}") for name in left_out], "quiet")
@@ -163,9 +169,9 @@ class _Section:
         for sheet in filter(None, sheets):
             for scenario, year in self.views:
                 rows, total = sheet.block(scenario, year)
-                view = Message("balance.view", scenario=scenario_name(scenario), year=year)
+                view = Message("report.view", scenario=scenario_name(scenario), year=year)
                 empty = Paragraph(Message("balance.no_transfers"), "quiet")
-                table = _table(sheet, rows, total) if rows else empty
+                table = _table(sheet, view, rows, total) if rows else empty
                 yield View(scenario, year, [Heading(sheet.title, 4, view), table])
 
     def _accounts(self) -> Iterator[Block]:
@@ -194,20 +200,24 @@ class _Section:
             if sites:
                 text = Message("balance.sites_listed", listed=len(listed), count=number(len(sites)))
                 blocks.append(Paragraph(text, "quiet", Message("balance.sites_click")))
-                blocks.append(_table(sheet, listed))
+                view = Message("report.view", scenario=scenario_name(scenario), year=year)
+                blocks.append(_table(sheet, view, listed))
             yield View(scenario, year, blocks)
 
     def _past(self) -> Iterator[Block]:
         if (test := self.result.backtest) and (sheet := self.sheets.backtest()):
             start, end = test.years
             yield Heading(Message("balance.question_backtest", start=start, end=end))
-            yield _table(sheet, *sheet.block(start, end))
+            yield _table(
+                sheet, Message("report.period", start=start, end=end), *sheet.block(start, end)
+            )
         yield Heading(Message("balance.question_past"))
         periods = self.result.ledger.land.periods
         for start, end in periods:
             blocks: list[Block] = []
+            period = Message("report.period", start=start, end=end)
             for sheet in self.sheets.past():
-                blocks += Heading(sheet.title, 4), _table(sheet, *sheet.block(start, end))
+                blocks += Heading(sheet.title, 4), _table(sheet, period, *sheet.block(start, end))
             title = Message("report.past", start=start, end=end)
             yield Details(title, blocks, is_open=end == periods[-1][1])
 
@@ -215,14 +225,14 @@ class _Section:
         sheets = self.sheets
         yield from self._accounts()
         yield Heading(Message("balance.question_lost"))
+        yield Heading(self.comparison.title, 4)
+        yield self.comparison.table()
         yield from self._by_view(sheets.lost_to(), sheets.protection())
         yield from self._by_view(sheets.crops(), sheets.soil())
         yield Heading(Message("balance.question_sites"))
         yield from self._by_view(sheets.needs())
         yield from self._sites()
         yield from self._past()
-        yield Heading(Message("balance.sheet_settings"))
-        yield Table((), sheets.settings(), is_text=True)
 
 
 def sections(result: BalanceResult, presentation: Presentation) -> Iterator[Section]:
@@ -237,4 +247,6 @@ def sections(result: BalanceResult, presentation: Presentation) -> Iterator[Sect
         exhibits=list(parts.exhibits()),
         warnings=list(parts.warnings()),
         body=list(parts.body()),
+        assumptions=parts.sheets.settings(),
+        appendix=list(flow_appendix(result)),
     )

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from gengdi.balance.accounts import ACCOUNTS, Account
 from gengdi.balance.backtest import Backtest
+from gengdi.balance.flow_table import FlowTable
 from gengdi.balance.ledger import Ledger
 from gengdi.geo.io.write import to_geo_frame
 from gengdi.land.exchange import ForecastAssumptions
@@ -76,6 +77,8 @@ class BalanceResult(Result):
     """By scenario, the assumptions behind its figures."""
     selected: dict[tuple[str, int], SelectedCells]
     """By scenario and year, the cells of the reserve and of the sites."""
+    flow_tables: list[FlowTable]
+    """The land from class to class in each zone: of each scenario and year, and the last period."""
     site_shapes: list[Any]
     """The polygon of each row of `sites`."""
     soil_title: str

@@ -4,13 +4,17 @@ import io
 import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import cache, partial
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import xlsxwriter
 
 from gengdi.balance.answer import Answer, backtest_paragraph
+from gengdi.balance.bureau import ScenarioComparison, flow_explanation, flow_header, flow_period
+from gengdi.balance.flow_table import TOTAL
 from gengdi.balance.result import BalanceResult
 from gengdi.balance.sheets import BalanceSheets, Column, Record, Sheet
 from gengdi.core import Message, Text, listing, sentences, translate
@@ -147,6 +151,80 @@ class _WorkbookWriter:
         page.repeat_rows(1)
         return sum(widths)
 
+    def _two_row_header(
+        self, page: Any, groups: Sequence[Text], headers: Sequence[Text], keys: int
+    ) -> None:
+        """A header with no group takes both rows. The first `keys` columns stay in view."""
+        style, first = self._style(**HEADER), 0
+        for group, spanned in groupby(groups):
+            last = first + len(list(spanned)) - 1
+            if group and last > first:
+                page.merge_range(1, first, 1, last, "", style)
+            page.write_string(1, first, self._translate(group), style)
+            first = last + 1
+        for position, (group, header) in enumerate(zip(groups, headers, strict=True)):
+            if not group:
+                page.merge_range(1, position, 2, position, "", style)
+            page.write_string(2 if group else 1, position, self._translate(header), style)
+        page.set_column(0, len(headers) - 1, 15)
+        page.set_row(2, 3 * LINE_HEIGHT)
+        page.repeat_rows(1, 2)
+        page.freeze_panes(3, keys)
+
+    def comparison(self, comparison: ScenarioComparison) -> None:
+        page, columns = self._page(comparison.title), list(comparison.columns())
+        headers = [
+            Message("balance.with_unit", header=c.header, unit=c.unit) for _, c, _ in columns
+        ]
+        groups = [column.group for column in columns]
+        self._two_row_header(page, ["", *groups], [Message("report.zone"), *headers], 1)
+        zones = [*comparison.zones, TOTAL] if len(comparison.zones) > 1 else comparison.zones
+        page.set_column(0, 0, min(max(map(_width, zones)) + 2, 40))
+        for position, zone in enumerate(zones):
+            style = {"border": 1, "bold": zone is TOTAL}
+            self._cell(page, (position + 3, 0), self._translate(zone), "", **style)
+            for at, (_, column, values) in enumerate(columns, 1):
+                form = "#,##0." + "0" * max(column.decimals or 0, 2)
+                self._cell(page, (position + 3, at), values[position] * column.scale, form, **style)
+        texts = [self._translate(comparison.explanation)]
+        self._paragraphs(page, len(zones) + 4, texts, len(columns), 15 * len(columns))
+
+    def flows(self) -> None:
+        """All flow tables under one header, so that a filter picks a period or a zone."""
+        tables = self._result.flow_tables
+        targets = np.unique(np.concatenate([table.targets for table in tables])).tolist()
+        fixed = [Message("balance.flow_period"), *flow_header()]
+        groups: list[Text] = ["" for _ in fixed] + [
+            Message("balance.flow_decrease_to") for _ in targets
+        ]
+        lines = []
+        for table in tables:
+            period = self._translate(flow_period(table))
+            places = [
+                *range(3, len(fixed)),
+                *(len(fixed) + targets.index(k) for k in table.targets),
+            ]
+            lines += [(period, places, row) for row in table.rows()]
+        parts = _chunks(lines, MAX_SHEET_ROWS - 5)
+        for part, shown in enumerate(parts):
+            page = self._page(Message("balance.sheet_flows"), part, len(parts))
+            self._two_row_header(
+                page, groups, [*fixed, *(tables[0].classes[k] for k in targets)], 3
+            )
+            page.set_column(0, 1, 26)
+            page.autofilter(2, 0, len(shown) + 2, len(groups) - 1)
+            for number, (period, places, (zone, land_class, hectares)) in enumerate(shown, 3):
+                style = self._style(num_format="#,##0.00", bold=land_class is TOTAL)
+                for position, text in enumerate((period, zone, land_class)):
+                    page.write_string(
+                        number, position, self._translate(text)[:MAX_CELL_LENGTH], style
+                    )
+                for position, value in zip(places, hectares, strict=True):
+                    if value or position < len(fixed):
+                        page.write_number(number, position, value, style)
+            texts = [self._translate(flow_explanation(self._result))]
+            self._paragraphs(page, len(shown) + 4, texts, len(groups) - 1, 15 * len(groups))
+
     def summary(self, remarks: Sequence[Message]) -> None:
         result, sheets = self._result, self.sheets
         texts = [sentences(*Answer(sheets, *key).paragraphs()) for key in result.totals.index]
@@ -179,5 +257,7 @@ def write_workbook(
         writer.summary(remarks)
         for sheet in writer.sheets.details():
             writer.table(sheet)
+        writer.comparison(ScenarioComparison(result, project.area_unit))
+        writer.flows()
         writer.settings(notes)
     path.write_bytes(memory.getbuffer())

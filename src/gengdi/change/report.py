@@ -9,6 +9,7 @@ import pandas as pd
 
 from gengdi.change.inputs import ChangePlan
 from gengdi.change.result import ChangeResult, TrainedModel
+from gengdi.change.scenarios.assumptions import scenario_assumptions
 from gengdi.change.scenarios.ensemble import Ensemble
 from gengdi.change.validation.agreement import OUTCOME_COLOURS, Outcome
 from gengdi.change.validation.baselines import Comparison
@@ -99,7 +100,7 @@ def agreement_table(scores: Comparison, decimals: int = 3, has_quantity: bool = 
             cells = (number(value, 0 if "cells" in measure else decimals) for value in values)
             rows.append(Row([Message(f"change.{measure}"), *cells], "" if rows else "strong"))
     header: list[Text] = ["", *(Message(f"change.{name}") for name in COMPARED_MAPS)]
-    return Table(header, rows, Message("change.kappa_warning"))
+    return Table(header, rows, Message("change.kappa_warning"), title=Message("change.agreement"))
 
 
 def _comparison_table(result: ChangeResult) -> Table:
@@ -192,7 +193,9 @@ class _Section:
             [Message(f"change.{name}"), *(number(merit, 2) for merit in merits.values())]
             for name, merits in by_window.items()
         ]
-        windows = Table(header, rows, Message("change.by_window_how"))
+        windows = Table(
+            header, rows, Message("change.by_window_how"), title=Message("change.by_window")
+        )
         key = [(Message(f"change.{kind.name.lower()}"), OUTCOME_COLOURS[kind]) for kind in Outcome]
         outcomes = self.maps.frame.picture(self.maps.frame.sample(test.outcomes), key)
         tables = Group([agreement_table(test.scores, has_quantity=is_msvm_ca), windows])
@@ -215,7 +218,8 @@ class _Section:
                 row += [number(v, decimals) for v in test.landscape[index][k :: len(self.names)]]
             rows.append(row)
         caption = Message("change.landscape_test", year=test.end_year)
-        return Table(header, rows, sentences(caption, Message("change.landscape_how")), groups)
+        note = sentences(caption, Message("change.landscape_how"))
+        return Table(header, rows, note, groups, title=Message("change.by_class"))
 
     def body(self) -> Iterator[Block]:
         yield Columns([self._land_map(year) for year in (self.land.years[0], self.start)])
@@ -265,25 +269,26 @@ class _Section:
             rows.append([scenario_name(scenario), str(year), *map(area, totals)])
         classes = (Cell(name, swatch=rgb) for name, rgb in zip(self.names, colours, strict=True))
         yield Heading(Message("change.class_areas"))
-        yield Table(["", YEAR, *classes], rows, area.caption, sortable=True)
+        yield Table(["", YEAR, *classes], rows, area.caption, sortable=True, key_columns=2)
 
-    def _matrix(self, flows: pd.DataFrame) -> list[Block]:
+    def _matrix(self, flows: pd.DataFrame, of: Text, is_open: bool = False) -> Details:
         areas: Any = flows[self.amount].to_numpy().reshape(len(self.names), -1)
         rows: list[list[Cell | Text]] = [[name] for name in self.names]
         for (source, target), area in np.ndenumerate(areas):
             text = self.maps.area(area)
             rows[source].append(Cell(text, style="quiet" if source == target else ""))
-        return [Table(["", *self.names], rows)]
+        title = Message("change.matrix", of=of, unit=self.maps.area.unit)
+        return Details(of, [Table(["", *self.names], rows, title=title)], is_open)
 
     def _transitions(self) -> Iterator[Block]:
         yield Heading(Message("change.transitions"))
         yield Paragraph(sentences(Message("change.transitions_how"), self.maps.area.caption))
         for (start, end), flows in self.result.transitions.groupby(["from_year", "to_year"]):
             title = Message("report.past", start=start, end=end)
-            yield Details(title, self._matrix(flows), is_open=end == self.start)
+            yield self._matrix(flows, title, is_open=end == self.start)
         for (scenario, year), flows in self.simulated:
             period = Message("report.period", start=self.start, end=year)
-            yield Details(listing([scenario_name(scenario), period]), self._matrix(flows))
+            yield self._matrix(flows, listing([scenario_name(scenario), period]))
 
     def _landscape(self) -> Iterator[Block]:
         yield Heading(Message("change.landscape"))
@@ -294,7 +299,9 @@ class _Section:
                 [scenario_name(name) or OBSERVED, str(year), *(number(v, decimals) for v in values)]
                 for (name, year), values in by_map[index]
             ]
-            yield Details(index.upper(), [Table(["", YEAR, *self.names], rows)], index == "np")
+            title = Message(f"change.index_{index}")
+            table = Table(["", YEAR, *self.names], rows, title=title, key_columns=2)
+            yield Details(title, [table], index == "np")
 
     def _drivers(self) -> Iterator[Block]:
         for model in self.result.models:
@@ -328,4 +335,5 @@ def sections(result: ChangeResult, presentation: Presentation) -> Iterator[Secti
         test_summary=list(parts.test_summary()),
         tests=list(parts.tests()),
         body=list(parts.body()),
+        assumptions=list(scenario_assumptions(result.scenarios)),
     )

@@ -10,6 +10,7 @@ import pandas as pd
 
 from gengdi.change.allocation.msvm import Calibration
 from gengdi.change.scenarios.ensemble import Ensemble
+from gengdi.change.settings import ChangeSettings
 from gengdi.change.suitability.contributions import Contributions, Shares
 from gengdi.change.suitability.interface import SuitabilityModel
 from gengdi.change.validation.held_out import Validation
@@ -103,6 +104,8 @@ class ChangeResult(Result):
     """With `influence`, a map for each driver of where it matters."""
     compared: dict[str, Validation]
     """With `compare`, each model's held-out test."""
+    scenarios: dict[str, ChangeSettings]
+    """Each scenario's settings, with those that it takes from `[change]`."""
 
     @property
     def validation(self) -> Validation | None:

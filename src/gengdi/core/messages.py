@@ -5,12 +5,13 @@ The key `geo.io.no_file` is in `gengdi/geo/io/messages.po`, a gettext file: `msg
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib.resources import files
 from numbers import Number
 from typing import Any
 
+LANGUAGES = ("en", "zh")
 KEY = re.compile(r"([a-z_]+\.)+[a-z0-9_]+")
 
 
@@ -80,6 +81,17 @@ class Joined(Message):
 
     def __bool__(self) -> bool:
         return bool(self.parts)
+
+
+class Translated(Message):
+    """A message as it was stored, which needs no catalogue and so outlives its key."""
+
+    def __init__(self, texts: Mapping[str, str]) -> None:
+        super().__init__("")
+        self.texts = texts
+
+    def text(self, language: str) -> str:
+        return self.texts[language]
 
 
 def translate(text: Any, language: str) -> Any:

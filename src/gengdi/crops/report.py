@@ -204,7 +204,8 @@ class _Section:
             [Cell(row["name"], swatch=colour), *(cell(row) for cell in columns.values())]
             for row, colour in zip(records, self.colours, strict=True)
         ]
-        yield Table([Message("crops.class"), *map(Message, columns)], rows, sortable=True)
+        header = [Message("crops.class"), *map(Message, columns)]
+        yield Table(header, rows, sortable=True, title=Message("crops.areas_title"))
         how = Message("crops.counted_how", unit=area.unit)
         if self.areas.adjusted:
             how = Message("crops.adjusted_how", unit=area.unit, points=number(self.areas.points))
@@ -222,7 +223,8 @@ class _Section:
                 rows[i].append(Cell(write(count), fill=f"rgb({rgb} / {opacity:.2f})"))
             rows[i] += number(scores.recall[i], 3), number(scores.f1[i], 3)
         rows.append([Message("crops.precision"), *(number(value, 3) for value in scores.precision)])
-        return Table(["", *self.names, Message("crops.recall"), "F1"], rows, caption)
+        header: list[Text] = ["", *self.names, Message("crops.recall"), "F1"]
+        return Table(header, rows, caption, title=Message("crops.confusion_title"))
 
     def tests(self) -> Iterator[Block]:
         result, areas, measures = self.result, self.areas, ("overall_accuracy", "kappa", "mean_f1")
@@ -276,6 +278,8 @@ def sections(result: CropResult, presentation: Presentation) -> Iterator[Section
     parts, grid = _Section(result, presentation.area_unit), result.plan.image.grid
     channels, crs = listing(result.plan.model.channels.names, None), crs_name(grid) or NONE
     size = Message("crops.grid", rows=grid.height, columns=grid.width, crs=crs, channels=channels)
+    model = Message("report.by_model", model=result.plan.model.name)
+    basis = Message("crops.assumes_adjusted" if result.areas.adjusted else "crops.assumes_counted")
     yield Section(
         anchor="crops",
         title=TITLE,
@@ -285,4 +289,5 @@ def sections(result: CropResult, presentation: Presentation) -> Iterator[Section
         tests=list(parts.tests()),
         body=list(parts.zones()) if len(result.plan.area.zoning.names) > 1 else [],
         inputs=[size],
+        assumptions=[(Message("crops.label"), sentences(model, basis))],
     )

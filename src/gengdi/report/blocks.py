@@ -12,9 +12,11 @@ if TYPE_CHECKING:
     from gengdi.report.charts import Chart
     from gengdi.report.maps import Picture
 
-Style = Literal["", "lead", "quiet", "strong", "bad", "warning", "tested", "text", "over", "score"]
+Style = Literal[
+    "", "lead", "quiet", "strong", "bad", "warning", "tested", "text", "over", "score", "subtotal"
+]
 """`text` is a cell that is aligned left, and `over` one that is centred over several columns.
-`score` is a row of the table of scores."""
+`score` is a row of the table of scores, and `subtotal` the row that ends a group of rows."""
 
 
 @dataclass(frozen=True)
@@ -72,12 +74,25 @@ class Table:
     header: Sequence[Cell | Text]
     rows: Sequence[Row | Sequence[Cell | Text]]
     caption: Text = ""
+    """A note under the table."""
     groups: Sequence[Cell | Text] = ()
     """A row above the header."""
     total: Sequence[Cell | Text] = ()
     sortable: bool = False
     is_text: bool = False
     scrolls: bool = False
+    title: Text = ""
+    """For its numbered caption on paper; by default the heading above it."""
+    key_columns: int = 1
+    """How many columns name a row. Each part of a table that is too wide for paper repeats them."""
+
+
+@dataclass(frozen=True)
+class Box:
+    """Names and their values, set apart from the text."""
+
+    title: Text
+    rows: Sequence[tuple[Text, Text]]
 
 
 @dataclass(frozen=True)
@@ -85,6 +100,8 @@ class Bars:
     rows: Sequence[tuple[Text, str, float]]
     """Each bar's name, its figure, and its length from 0 to 1."""
     caption: Text = ""
+    title: Text = ""
+    """For its numbered caption on paper; by default the heading above it."""
 
 
 @dataclass(frozen=True)
@@ -135,7 +152,8 @@ class View:
     blocks: Sequence[Block]
 
 
-Block = Heading | Paragraph | Bullets | Table | Bars | Map | Plot | Group | Columns | Details | View
+Figure = Bars | Map | Plot
+Block = Heading | Paragraph | Bullets | Table | Box | Figure | Group | Columns | Details | View
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -163,6 +181,10 @@ class Section:
     """These two go under "How far to trust it"."""
     body: Sequence[Block] = ()
     inputs: Sequence[Text] = ()
+    assumptions: Sequence[tuple[Text, Text]] = ()
+    """The settings and rules that its figures rest on, for the box beside the answer."""
+    appendix: Sequence[Block] = ()
+    """Long tables, which only the Word document has."""
 
 
 def walk(blocks: Iterable[Block]) -> Iterator[Block]:

@@ -1,4 +1,4 @@
-"""Charts as coordinates for an inline SVG. Their text is left to the browser."""
+"""Charts as data: dots and lines between round ticks."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,19 +7,32 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-LEFT, RIGHT, TOP, BOTTOM = 58, 345, 10, 250
 MAX_DOTS = 2000
+LINE_COLOURS = (
+    *("#222222", "#d55e00", "#009e73", "#cc79a7"),
+    *("#0072b2", "#e69f00", "#56b4e9", "#999999"),
+)
+"""By a line's number, less one."""
 
 Pairs = tuple[NDArray[Any], NDArray[Any]]
 
 
+Points = Sequence[Sequence[float]]
+"""Each point's x and y."""
+
+
 @dataclass(frozen=True)
 class Chart:
-    x_ticks: list[tuple[float, str]]
-    y_ticks: list[tuple[float, str]]
-    dots: list[list[float]]
-    lines: list[str]
-    box = LEFT, RIGHT, TOP, BOTTOM
+    """Each axis runs from its first tick to its last."""
+
+    x_ticks: Sequence[float]
+    y_ticks: Sequence[float]
+    dots: Points
+    lines: Sequence[Points]
+
+
+def tick_label(value: float) -> str:
+    return f"{value:z,.7g}"
 
 
 def round_steps(low: float, high: float, limit: int) -> NDArray[np.float64]:
@@ -41,23 +54,9 @@ def chart(dots: Pairs, lines: Sequence[Pairs] = (), diagonal: bool = False) -> C
     x, y = np.hstack([dots, *lines])
     if diagonal:
         x = y = np.r_[x, y]
-    x_steps, y_steps = round_steps(x.min(), x.max(), 5), round_steps(y.min(), y.max(), 5)
-
-    def on_page(pairs: Pairs) -> NDArray[np.float64]:
-        left = np.interp(pairs[0], x_steps[[0, -1]], [LEFT, RIGHT])
-        return np.column_stack([left, np.interp(pairs[1], y_steps[[0, -1]], [BOTTOM, TOP])]).round(
-            1
-        )
-
-    def ticks(values: NDArray[np.float64], start: int, end: int) -> list[tuple[float, str]]:
-        places = np.linspace(start, end, len(values)).round(1).tolist()
-        return [(place, f"{value:z,.7g}") for place, value in zip(places, values, strict=True)]
-
+    x_ticks, y_ticks = round_steps(x.min(), x.max(), 5), round_steps(y.min(), y.max(), 5)
     if diagonal:
-        lines = [*lines, (x_steps, y_steps)]
-    return Chart(
-        ticks(x_steps, LEFT, RIGHT),
-        ticks(y_steps, BOTTOM, TOP),
-        on_page(dots)[subsample(len(dots[0]))].tolist(),
-        [" ".join(f"{left},{top}" for left, top in on_page(line)) for line in lines],
-    )
+        lines = [*lines, (x_ticks, y_ticks)]
+    shown = np.column_stack(dots)[subsample(len(dots[0]))].tolist()
+    points = [np.column_stack(line).tolist() for line in lines]
+    return Chart(x_ticks.tolist(), y_ticks.tolist(), shown, points)

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from gengdi.core import Message, Text
-from gengdi.report.blocks import Block, Bullets, Details, Paragraph, Section
+from gengdi.report.blocks import Block, Box, Bullets, Details, Paragraph, Section, View, walk
 from gengdi.report.scores import Score, score_table
 
 
-class Chapter(NamedTuple):
+@dataclass(frozen=True)
+class Chapter:
     anchor: str
     title: Text
     label: Text
@@ -21,6 +21,18 @@ class Document:
     title: str
     subtitle: Text
     chapters: Sequence[Chapter]
+    appendix: Sequence[Block] = ()
+    scores: Sequence[Score] = ()
+    language: str = "en"
+    """That of the run. The texts are there in every language."""
+
+    @property
+    def views(self) -> list[tuple[str, int]]:
+        """Each scenario and year, in the scenarios' order and the latest year first."""
+        blocks = walk(block for chapter in self.chapters for block in chapter.blocks)
+        views = [(b.scenario, b.year) for b in blocks if isinstance(b, View) and b.year]
+        scenarios = list(dict.fromkeys(scenario for scenario, _ in views))
+        return sorted(set(views), key=lambda view: (scenarios.index(view[0]), -view[1]))
 
 
 def _answer(leading: Sequence[Section], warnings: Sequence[Text]) -> Iterator[Block]:
@@ -54,7 +66,9 @@ def compose(
     leading = [section for section in sections if section.rank == sections[0].rank]
     warnings: list[Text] = [score.warning for score in scores if not score.beats]
     warnings += [text for section in sections for text in section.warnings]
-    yield chapter("answer", list(_answer(leading, warnings)))
+    assumptions = [row for section in sections for row in section.assumptions]
+    box = [Box(Message("report.assumptions"), assumptions)] if assumptions else []
+    yield chapter("answer", [*_answer(leading, warnings), *box])
     yield chapter("trust", list(_trust(sections, scores)))
     for section in sections:
         blocks = list(section.body)

@@ -1,4 +1,4 @@
-"""Maps as small pictures. Their text is left to the browser, which has the reader's fonts."""
+"""Maps as pictures without text, which the page and the figure files each add in their fonts."""
 
 import base64
 import copy
@@ -16,12 +16,11 @@ from scipy.ndimage import distance_transform_edt, find_objects
 
 from gengdi.core import Message, Text
 from gengdi.geo.cell_metrics import CellMetrics
-from gengdi.geo.grid import Grid, cells_at
+from gengdi.geo.grid import LONGITUDE_LATITUDE, Grid, cells_at, is_georeferenced, to_map
 from gengdi.geo.vector import trace
 from gengdi.geo.zones import NO_ZONE, Zones
 
 LONGER_SIDE = 1200
-MAX_LABELS = 40
 
 MapLegend = Sequence[tuple[Text, str]]
 """A name and a colour for each value of a map."""
@@ -37,13 +36,40 @@ class Label:
     text: str
     left_percent: float
     top_percent: float
+    radius_percent: float = 0
+    """Of the largest circle around it within its zone, as a share of the map's width."""
+
+
+@dataclass(frozen=True)
+class BaseMap:
+    """What all maps of one area share. Lengths without a unit are pixels from the top left."""
+
+    name: str
+    width: int
+    height: int
+    width_m: float | None
+    """None if the cells' size is unknown."""
+    north_degrees: float | None
+    """True north at the centre, clockwise from up. None if the map has no place."""
+    outline: str
+    """The zones' borders as an SVG path: each line is an M, and then its x and y in turn."""
+    labels: Sequence[Label]
+    """The zones' names, those with the most room first."""
+
+    @property
+    def scale_bar_m(self) -> float | None:
+        """The longest round length within a quarter of the map, as page.js finds on zooming."""
+        if not self.width_m:
+            return None
+        decade = 10 ** np.floor(np.log10(quarter := self.width_m / 4))
+        return float(max(step * decade for step in (1, 2, 5) if step * decade <= quarter + 1e-9))
 
 
 @dataclass(frozen=True)
 class Picture:
     uri: str
     key: MapLegend
-    frame: "Frame"
+    base: BaseMap
     dots: Sequence[tuple[float, float, str]] = ()
     """Pixels from the left and the top, and a colour."""
     pins: Sequence[Label] = ()
@@ -66,14 +92,23 @@ class Frame:
         self.cells_along = round(max(width_m, height_m) / min(metrics.cell_size_m))
         self._set_resolution(LONGER_SIDE)
         self.height, self.width = self._mapped.shape
-        self.width_m = width_m
-        self.scale_bar_m = _scale_bar_m(width_m) if metrics.has_scale else None
+        outline, labels = "", []
+        if len(zones.names) > 1:
+            outline = self._outline(zones, index := self.sample(zones.index), grid)
+            labels = _labels(np.where(self._mapped, index, NO_ZONE), zones.names)
+        across_m = float(width_m) if metrics.has_scale else None
+        north = self._north_degrees(grid)
+        self.base = BaseMap(name, self.width, self.height, across_m, north, outline, labels)
 
-        index = self.sample(zones.index)
-        self.outline = self._outline(zones, index, grid) if len(zones.names) > 1 else ""
-        self.labels: list[Label] = []
-        if 1 < len(zones.names) <= MAX_LABELS:
-            self.labels = _labels(np.where(self._mapped, index, NO_ZONE)[::4, ::4], zones.names)
+    def _north_degrees(self, grid: Grid) -> float | None:
+        if not is_georeferenced(grid):
+            return None
+        row, column = (self._top + self._bottom) / 2, (self._left + self._right) / 2
+        x, y = to_map(grid, row, column, LONGITUDE_LATITUDE)
+        left, top = self.percent(*cells_at(grid, x, y + 1e-4, LONGITUDE_LATITUDE))
+        return round(
+            float(np.degrees(np.arctan2((left - 50) * self.width, (50 - top) * self.height))), 1
+        )
 
     def _set_resolution(self, longer_side: int) -> None:
         ends = (self._top, self._bottom), (self._left, self._right)
@@ -136,13 +171,13 @@ class Frame:
         pixels = np.where(self._mapped & (values < blank), values, blank)
         image = Image.fromarray(pixels.astype(np.uint8))
         image.putpalette(b"".join(bytes.fromhex(colour[1:]) for _, colour in key) + b"\xff" * 3)
-        return Picture(_uri(image, "png", transparency=blank), key, self)
+        return Picture(_uri(image, "png", transparency=blank), key, self.base)
 
     def true_colour(self, colours: NDArray[Any]) -> Picture:
         """`colours` are sampled red, green and blue between 0 and 1, on the last axis."""
         colours = np.where(self._mapped[..., None], np.nan_to_num(colours, nan=1), 1)
         image = Image.fromarray((255 * colours).astype(np.uint8))
-        return Picture(_uri(image, "jpeg", quality=85), (), self)
+        return Picture(_uri(image, "jpeg", quality=85), (), self.base)
 
 
 def _uri(image: Image.Image, form: str, **options: Any) -> str:
@@ -153,17 +188,13 @@ def _uri(image: Image.Image, form: str, **options: Any) -> str:
 
 def _labels(index: NDArray[Any], names: Sequence[str]) -> list[Label]:
     """Each name at the point deepest inside its zone."""
-    labels = []
+    step, labels = 4 if len(names) < 100 else 2, []
+    index = index[::step, ::step]
     for zone, box in enumerate(find_objects(index.astype(np.int32) + 1, len(names))):
         if box:
             depth = distance_transform_edt(np.pad(index[box] == zone, 1))[1:-1, 1:-1]
             row, column = np.unravel_index(depth.argmax(), depth.shape)
             left, top = (box[1].start + column) / index.shape[1], (box[0].start + row) / len(index)
-            labels.append(Label(names[zone], 100 * left, 100 * top))
-    return labels
-
-
-def _scale_bar_m(width_m: float) -> float:
-    """The longest round length within a quarter of the map. page.js does the same on zooming."""
-    decade = 10 ** np.floor(np.log10(width_m / 4))
-    return max(step * decade for step in (1, 2, 5) if step * decade <= width_m / 4 + 1e-9)
+            radius = depth.max() / index.shape[1]
+            labels.append(Label(names[zone], 100 * left, 100 * top, 100 * radius))
+    return sorted(labels, key=lambda label: -label.radius_percent)

@@ -4,7 +4,7 @@ import math
 
 from gengdi.core import Message
 
-PER_HECTARE = {"ha": 1, "km2": 0.01, "mu": 15}
+PER_HECTARE = {"ha": 1, "km2": 0.01, "mu": 15, "wan_mu": 0.0015}
 
 
 def number(value: float, decimals: int = 0) -> str:

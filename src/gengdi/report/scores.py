@@ -66,4 +66,5 @@ def score_table(scores: Sequence[Score]) -> Table:
         *(Cell(Message(key), style="text") for key in ("report.held_out", "report.measure")),
         *(Message("report.model"), Message("report.naive"), ""),
     ]
-    return Table(header, [row(score) for score in scores], Message("report.scores_how"))
+    rows = [row(score) for score in scores]
+    return Table(header, rows, Message("report.scores_how"), title=Message("report.scores"))

@@ -246,6 +246,7 @@ def sections(result: ReserveResult, presentation: Presentation) -> Iterator[Sect
         exhibits=[Map(maps.graded(OnPixels(result.units, result.probabilities)), caption)],
         warnings=[] if result.tests else [Message("report.untested")],
         tests=list(_tests(result, maps.area)),
+        assumptions=[(Message("reserve.label"), Message("report.by_model", model=result.model))],
         body=[
             _distribution(result),
             *_suitable(result, maps),

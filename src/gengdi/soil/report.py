@@ -175,7 +175,11 @@ class _Section:
         groups = [Cell(), *(Cell(Message(key), style="over", span=4) for key in keys)]
         yield Heading(Message("soil.test_of", model=plan.model_name))
         yield Paragraph(Message("soil.tests", folds=folds.folds, samples=number(folds.samples)))
-        yield Table(["", *["RMSE", "MAE", "MRE", "R²"] * 2], rows, Message("soil.scores"), groups)
+        header, title = (
+            ["", *["RMSE", "MAE", "MRE", "R²"] * 2],
+            Message("soil.errors_title", target=plan.title),
+        )
+        yield Table(header, rows, Message("soil.scores"), groups, title=title)
         if result.weights:
             yield Paragraph(Message("soil.weights", **result.weights))
         scored = ~np.isnan(predicted := folds.held_out.prediction)
@@ -230,11 +234,14 @@ class _Section:
             for zone, mean, mapped_ha, share, *grades_ha in zones.itertuples(index=False)
         ]
         yield Heading(Message("soil.zones"))
-        yield Table(header, rows, Message("soil.zones_how", unit=area.unit), sortable=True)
+        title = Message("soil.zones_title", target=self.plan.title)
+        yield Table(
+            header, rows, Message("soil.zones_how", unit=area.unit), sortable=True, title=title
+        )
         if grades:
             yield Paragraph(Message("soil.grade_areas"), "quiet")
 
-    def _statistics(self, statistics: Statistics) -> Table:
+    def _statistics(self, statistics: Statistics, of: Text) -> Table:
         p = statistics.normality_p
         normality = Message(
             "soil.normal_rejected" if p < 0.05 else "soil.normal_possible",
@@ -244,12 +251,13 @@ class _Section:
         row = [number(statistics.samples)]
         row += [self.value(getattr(statistics, name)) for name in STATISTICS]
         row += [number(getattr(statistics, name), 2) for name in MOMENTS]
-        return Table(_header("samples", *STATISTICS, *MOMENTS), [row], normality)
+        title = Message("soil.statistics_title", of=of)
+        return Table(_header("samples", *STATISTICS, *MOMENTS), [row], normality, title=title)
 
     def _exploration(
         self, explored: Exploration, of: Text, given: Variogram | None = None
     ) -> Iterator[Block]:
-        yield self._statistics(explored.statistics)
+        yield self._statistics(explored.statistics, of)
         empirical, models = explored.variogram, [*filter(None, [given]), *explored.fits]
         lags = np.linspace(0, empirical.distances_m[-1], 80)
         lines = [(lags, model(lags)) for model in models] + [(np.zeros(1), np.zeros(1))]
@@ -261,7 +269,8 @@ class _Section:
         yield Columns([quantile_plot, Plot(variogram, Message("soil.variogram", of=of), *axes)])
         header = _header("variogram_model", *VARIOGRAM_PARAMETERS, "nugget_ratio", "dependence")
         rows = [_variogram_row(model, line, model is given) for line, model in enumerate(models, 1)]
-        yield Table(header, rows, Message("soil.variogram_how"))
+        title = Message("soil.variograms_title", of=of)
+        yield Table(header, rows, Message("soil.variogram_how"), title=title)
 
 
 def sections(first: SoilResult, presentation: Presentation) -> Iterator[Section]:
@@ -278,4 +287,10 @@ def sections(first: SoilResult, presentation: Presentation) -> Iterator[Section]
             tests=list(parts.tests()),
             body=list(parts.body(presentation.area_unit)),
             inputs=[_grid(plan), covariates] if result.maps else [covariates],
+            assumptions=[
+                (
+                    Message("soil.of_target", target=plan.title),
+                    Message("report.by_model", model=plan.model_name),
+                )
+            ],
         )

@@ -5,6 +5,7 @@ Result files
 - `report.html`: the answer, how far to trust it, then each step. The browser draws its text, so the
   machine that makes it needs no Chinese font. Its main maps have up to 3,000 pixels along a side,
   and fewer beyond four simulated maps.
+- `report.json.gz`: the report's text, tables and pictures in both languages, for `gengdi export`.
 - `summary.json`: per step, the held-out scores, baselines and settings; the inputs' hashes, the
   versions and the seed.
 - `legend.csv`: each class's code in the rasters, its code in the input, its name and its colour.
@@ -42,8 +43,9 @@ from gengdi.geo.colours import class_colours
 from gengdi.geo.io.write import csv_writer, write_csv, write_raster
 from gengdi.geo.legend import Legend
 from gengdi.land.screen.rules import UNMAPPED, Screen
+from gengdi.report.stored import DOCUMENT_FILE
 from gengdi.workflow.inputs import Inputs
-from gengdi.workflow.report import write_report
+from gengdi.workflow.report import ReportWriter
 from gengdi.workflow.results import Results
 from gengdi.workflow.summary import write_summary
 
@@ -61,7 +63,9 @@ def _of_part(name: str, write: Callable[[Path, Any], None], path: Path, results:
 
 def outputs(inputs: Inputs) -> dict[str, RunWriter]:
     """The writers by file name. The names are known before training, to check the folder."""
-    files: dict[str, RunWriter] = {}
+    report = ReportWriter()
+    # Files are written from last to first, so this one finds the report composed.
+    files: dict[str, RunWriter] = {DOCUMENT_FILE: report.data}
     if land := inputs.land:
         files["legend.csv"] = lambda path, _: _write_legend(path, land.legend)
     for step, plan in inputs.steps:
@@ -70,7 +74,7 @@ def outputs(inputs: Inputs) -> dict[str, RunWriter]:
     if inputs.screen:  # Its files lie beside the account's, as `[balance]` holds its settings.
         files["balance/excluded.tif"] = partial(_of_part, "screen", _write_excluded)
         files["balance/rules.csv"] = csv_writer("screen.table")
-    return files | {"report.html": write_report, "summary.json": write_summary}
+    return files | {"report.html": report.page, "summary.json": write_summary}
 
 
 def _write_legend(path: Path, legend: Legend) -> None:

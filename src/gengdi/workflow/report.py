@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from threading import Lock
 
 from gengdi.core import NONE, Message, Text, listing
 from gengdi.geo.grid import crs_name
@@ -10,6 +11,7 @@ from gengdi.land.maps import Land
 from gengdi.report.document import Document, compose
 from gengdi.report.page import render
 from gengdi.report.presentation import LandMaps, Presentation
+from gengdi.report.stored import write_document
 from gengdi.workflow.results import Results
 
 
@@ -43,8 +45,26 @@ def document_of(results: Results) -> Document:
     ]
     years = land.years if land and any(step.needs_land for step, _ in inputs.steps) else ()
     subtitle = Message("report.subtitle", years=listing(years, None)) if years else ""
-    return Document(project.name, subtitle, list(compose(sections, scores, read)))
+    chapters = list(compose(sections, scores, read))
+    appendix = [block for section in sections for block in section.appendix]
+    return Document(project.name, subtitle, chapters, appendix, results.scores, project.language)
 
 
-def write_report(path: Path, results: Results) -> None:
-    path.write_text(render(document_of(results), results.inputs.project.language), "utf-8")
+class ReportWriter:
+    """Writes one run's report in both forms, which may be asked for on two threads at once."""
+
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._document: Document | None = None
+
+    def _document_of(self, results: Results) -> Document:
+        with self._lock:
+            self._document = self._document or document_of(results)
+        return self._document
+
+    def page(self, path: Path, results: Results) -> None:
+        document = self._document_of(results)
+        path.write_text(render(document, document.language), "utf-8")
+
+    def data(self, path: Path, results: Results) -> None:
+        write_document(path, self._document_of(results))
