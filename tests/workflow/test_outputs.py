@@ -89,7 +89,7 @@ def test_users_text_stays_text(tmp_path, language, unit, sentence):
     assert (first.value, first.number_format) == (pytest.approx(cropland, rel=1e-5), "#,##0.00")
     settings = dict(book.worksheets[-1].values)
     assert (
-        settings[{"en": "Least probability of reserve", "zh": "后备资源的最低概率"}[language]]
+        settings[{"en": "Least probability of reserve", "zh": "后备资源的概率下限"}[language]]
         == "0.5"
     )
 
