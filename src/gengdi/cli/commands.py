@@ -42,16 +42,16 @@ def _run(project: ProjectLike, out: Path | None, **running: Any) -> Iterable[Blo
 
 
 @_printing
-def demo(folder: Path = Path("demo"), /) -> Iterable[Block]:
+def demo(folder: Path = Path("demo"), /, *, language: str = "en") -> Iterable[Block]:
     """Write a small synthetic county with every layer, and run it."""
     from gengdi.workflow.overview import describe_results
 
-    return describe_results(gengdi.demo(folder))
+    return describe_results(gengdi.demo(folder, language))
 
 
-def init(folder: Path = Path(), /) -> None:
+def init(folder: Path = Path(), /, *, language: str = "en") -> None:
     """Write a commented project file."""
-    console.show([Paragraph(Message("cli.wrote_project", path=gengdi.init(folder)))])
+    console.show([Paragraph(Message("cli.wrote_project", path=gengdi.init(folder, language)))])
 
 
 @_printing

@@ -1,10 +1,12 @@
 """The keys of the project file that all steps share: those at its top, and `[land]`."""
 
+import re
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from gengdi.core import InputError
+from gengdi.core.language import Language
 from gengdi.core.settings import Classes, Code, OneOrMore, Settings, lower_case
 from gengdi.geo.settings import AreaLayer, DriverLayer, Layer, ZoneLayer
 
@@ -12,6 +14,12 @@ S = TypeVar("S", bound=Settings)
 BASELINE = "baseline"
 ROLES = ("cropland", "built", "forest", "water", "paddy", "reclaimable")
 Year = Annotated[int, Field(ge=0, le=3000)]
+AREA_UNITS = {
+    "ha": r"ha|hectares?|hm\^?2|公顷",
+    "km2": r"km\^?2|(sq|square) ?(km|kilomet(re|er)s?)|平方(公里|千米)",
+    "mu": "mu|市?亩",
+    "wan_mu": "wan[_ ]?mu|万亩",
+}
 
 
 class LandMapLayer(Layer):
@@ -112,15 +120,22 @@ class LandSettings(Settings):
         return self
 
 
+def _area_unit(name: Any) -> str:
+    for unit, spellings in AREA_UNITS.items():
+        if re.fullmatch(spellings, lower_case(str(name))):
+            return unit
+    raise InputError("land.no_such_unit", name=name)
+
+
 class GeneralSettings(Settings):
     """The keys above the first section."""
 
     name: str = Field("Region", min_length=1)
     """The region's name, and the report's title."""
-    language: Annotated[Literal["en", "zh"], BeforeValidator(lower_case)] = "en"
+    language: Language = "en"
     """Of the report: en or zh."""
-    area_unit: Annotated[Literal["ha", "km2", "mu"], BeforeValidator(lower_case)] = "ha"
-    """Of the report: ha, km2 or mu."""
+    area_unit: Annotated[Literal["ha", "km2", "mu", "wan_mu"], BeforeValidator(_area_unit)] = "ha"
+    """Of the report: ha, km2, mu or wan_mu; in Chinese, 公顷, 平方公里, 亩 or 万亩."""
     seed: int = Field(0, ge=0, lt=2**30)
     """The same seed gives the same results.
 

@@ -1,7 +1,6 @@
 """`gengdi demo`: a small synthetic county with every kind of layer."""
 
 import os
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +11,18 @@ from affine import Affine
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter
 
+from gengdi.core import Message
+from gengdi.core.language import language_code
 from gengdi.geo.grid import LONGITUDE_LATITUDE, Grid, parse_crs, to_map
 from gengdi.geo.io.stream import Layout, write_tiles
 from gengdi.geo.io.write import to_geo_frame, write_geopackage, write_raster
 from gengdi.workflow.folder import SharedFolder
-from gengdi.workflow.project import PROJECT_FILE
+from gengdi.workflow.project import PROJECT_FILE, template
 from gengdi.workflow.results import Results
 from gengdi.workflow.runner import run
 
 SAMPLES, TARGETS, IMAGE, FIELDS = "soil_samples.csv", "targets.csv", "image.tif", "fields.gpkg"
+CSV_ENCODINGS = {"en": "utf-8", "zh": "utf-8-sig"}  # Excel needs the mark to show Chinese.
 SHAPE = (300, 400)
 GRID = Grid(SHAPE, Affine(30, 0, 520_000, 0, -30, 3_390_000), parse_crs("EPSG:4547"))
 CROPLAND, FOREST, GRASS, WATER, BUILT = 1, 2, 3, 4, 5
@@ -51,40 +53,48 @@ CROP_SHARES = (0.55, 0.25, 0.2)
 FIELD_SHAPE, LABELS_PER_CLASS = (6, 10), 14
 
 
-def demo(folder: str | os.PathLike[str] = "demo") -> Results:
+def demo(folder: str | os.PathLike[str] = "demo", language: str = "en") -> Results:
     """Write a small synthetic county with every kind of layer, and run all steps on it.
 
     Parameters
     ----------
     folder : path, default "demo"
         Where to write the layers and `project.toml`. The results go to `results` within it.
+    language : {"en", "zh"}, default "en"
+        Of the county's names and its report. The Chinese one is in 亩, and has the same figures.
 
     Returns
     -------
     Results
         The figures are synthetic, and say nothing about any real place.
     """
-    return run(write_county(Path(folder).expanduser().absolute()))
+    return run(write_county(Path(folder).expanduser().absolute(), language_code(language)))
 
 
-def write_county(folder: Path) -> Path:
+def write_county(folder: Path, language: str = "en") -> Path:
     """Writes the layers and the project file, and returns the path of the latter."""
+
+    def named(name: str) -> str:
+        return Message(f"workflow.demo_{name.lower().replace(' ', '_')}").text(language)
+
     rasters, vectors = _rasters(), _vectors()
     names = [*rasters, *vectors, SAMPLES, TARGETS, IMAGE, FIELDS, PROJECT_FILE]
     with SharedFolder(folder, "demo").replacing(names) as staging:
         for name, values in rasters.items():
             write_raster(staging / name, values, GRID, 255 if values.dtype == np.uint8 else -9999)
         for name, shapes in vectors.items():
-            table = pd.DataFrame({"name": list(shapes)})
+            table = pd.DataFrame({"name": list(map(named, shapes))})
             write_geopackage(staging / name, to_geo_frame(table, list(shapes.values()), GRID))
-        _samples(rasters).to_csv(staging / SAMPLES, index=False, lineterminator="\n")
-        _targets(rasters).to_csv(staging / TARGETS, index=False, lineterminator="\n")
+        tables = {SAMPLES: _samples(rasters), TARGETS: _targets(rasters, list(map(named, TOWNS)))}
+        for name, table in tables.items():
+            table.rename(columns=named).to_csv(
+                staging / name, index=False, lineterminator="\n", encoding=CSV_ENCODINGS[language]
+            )
         image, fields = _spring_image(rasters["land_2020.tif"])
         layout = Layout(np.uint16, 0, ("blue", "green", "red", "nir"))
         write_tiles(staging / IMAGE, lambda tile: image[:, *tile.window], GRID, layout)
-        write_geopackage(staging / FIELDS, fields)
-        project = files("gengdi.workflow").joinpath("demo.toml").read_bytes()
-        (staging / PROJECT_FILE).write_bytes(project)
+        write_geopackage(staging / FIELDS, fields.assign(crop=fields["crop"].map(named)))
+        (staging / PROJECT_FILE).write_bytes(template("demo", language).encode())
     return folder / PROJECT_FILE
 
 
@@ -119,17 +129,17 @@ def _samples(rasters: dict[str, NDArray[Any]]) -> pd.DataFrame:
     rows, columns = rng.integers(SHAPE, size=(240, 2)).T
     longitudes, latitudes = to_map(GRID, rows + 0.5, columns + 0.5, LONGITUDE_LATITUDE)
     matter = np.exp(logs[rows, columns] + rng.normal(0, 0.1, len(rows)))
-    table = {"lon": longitudes.round(6), "lat": latitudes.round(6), "om (g/kg)": matter.round(1)}
+    table = {"lon": longitudes.round(6), "lat": latitudes.round(6), "om": matter.round(1)}
     return pd.DataFrame(table)
 
 
-def _targets(rasters: dict[str, NDArray[Any]]) -> pd.DataFrame:
+def _targets(rasters: dict[str, NDArray[Any]], names: list[str]) -> pd.DataFrame:
     """Each township is to keep nine tenths of its cropland, and new land in the hills is poorer."""
     rows, columns = np.indices(SHAPE)
     nearest = np.argmin([np.hypot(rows - r, columns - c) for r, c in TOWNS.values()], axis=0)
     cropland_ha = 0.09 * np.bincount(nearest[rasters["land_2020.tif"] == CROPLAND])
     in_hills = np.array([row < SHAPE[0] / 2 for row, _ in TOWNS.values()])
-    return pd.DataFrame({"zone": list(TOWNS)}).assign(
+    return pd.DataFrame({"zone": names}).assign(
         retention_ha=(0.9 * cropland_ha).round(-1),
         new_grade=np.where(in_hills, 9, 7),
         new_paddy_share=np.where(in_hills, 0.1, 0.5),

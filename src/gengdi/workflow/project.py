@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 from pydantic import create_model, model_validator
 
 from gengdi.core import InputError, Message, Problems, about, listing
+from gengdi.core.language import language_code
 from gengdi.core.punctuation import toml_corrections
 from gengdi.core.text import decode
 from gengdi.core.validation import validate
@@ -99,13 +100,19 @@ def load_project(source: ProjectLike, problems: Problems | None = None) -> Proje
     return validate(Project, keys, path, problems, GeneralSettings.model_fields)
 
 
-def init(folder: str | os.PathLike[str] = ".") -> Path:
+def template(name: str, language: str) -> str:
+    return files("gengdi.workflow").joinpath(f"templates/{name}.{language}.toml").read_text("utf-8")
+
+
+def init(folder: str | os.PathLike[str] = ".", language: str = "en") -> Path:
     """Write a commented `project.toml` to start from.
 
     Parameters
     ----------
     folder : path, default: the working directory
         Where to write it. The folder is made if it is missing.
+    language : {"en", "zh"}, default "en"
+        Of its comments and examples. The Chinese file asks for a report in Chinese and in 亩.
 
     Returns
     -------
@@ -120,7 +127,7 @@ def init(folder: str | os.PathLike[str] = ".") -> Path:
     path = Path(folder).expanduser().absolute() / PROJECT_FILE
     if path.exists():
         raise InputError("workflow.project_exists", path=path)
-    text = files("gengdi.workflow").joinpath("template.toml").read_text("utf-8")
+    text = template("project", language_code(language))
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, "utf-8")
