@@ -97,7 +97,8 @@ def _of_file(command: FileCommand) -> Callable[..., None]:
 def build_app(words: Sequence[str]) -> App:
     """Making flags takes time, so a step's command gets them only if it is among the `words`."""
     app = App("gengdi", help=gengdi.__doc__, version=gengdi.__version__, help_format="plaintext")
-    for position, general in enumerate([demo, init, check, run]):
+    general_commands: list[Callable[..., None]] = [demo, init, check, run]
+    for position, general in enumerate(general_commands):
         app.command(general, sort_key=position)
     for position, step in enumerate(STEPS, 4):
         if command := step.command:
