@@ -119,11 +119,12 @@ def _roc_plots(result: ChangeResult) -> Iterator[Plot]:
     """A plot for each class that grew the most, with the models in the order of their table."""
     tests = [result.compared[name] for name in result.comparison["model"]]
     curves, alarms = tests[0].curves, np.r_[0, np.linspace(0, 1, ROC_POINTS)]
+    names = dict(enumerate(result.comparison["model"], 1))
     for k in sorted(curves, key=lambda k: -curves[k].gained_cells)[:MAX_ROC_CLASSES]:
         lines = [(alarms, np.r_[0, test.curves[k].hit_rates]) for test in tests]
         caption = Message("change.roc", name=result.land.legend.names[k])
         axes = Message("change.false_alarm_rate"), Message("change.hit_rate")
-        yield Plot(chart((np.empty(0), np.empty(0)), lines), caption, *axes)
+        yield Plot(chart((np.empty(0), np.empty(0)), lines), caption, *axes, names)
 
 
 class _Section:

@@ -78,6 +78,14 @@ def run(
     _run(project, out, threads=threads, scheduler=scheduler, fresh=fresh)
 
 
+@_printing
+def export(results: Path = Path("results"), /, *, language: str | None = None) -> Iterable[Block]:
+    """Write a Word report, figures and GIS layers from a results folder."""
+    from gengdi.workflow.overview import describe_export
+
+    return describe_export(gengdi.export(results, language=language))
+
+
 def _of_sections(command: Command) -> Callable[..., None]:
     settings = {"land": LandSettings} | {step.name: step.settings for step in STEPS}
     sections = {"": GeneralSettings} | {name: settings[name] for name in command.sections}
@@ -97,10 +105,10 @@ def _of_file(command: FileCommand) -> Callable[..., None]:
 def build_app(words: Sequence[str]) -> App:
     """Making flags takes time, so a step's command gets them only if it is among the `words`."""
     app = App("gengdi", help=gengdi.__doc__, version=gengdi.__version__, help_format="plaintext")
-    general_commands: list[Callable[..., None]] = [demo, init, check, run]
+    general_commands: list[Callable[..., None]] = [demo, init, check, run, export]
     for position, general in enumerate(general_commands):
         app.command(general, sort_key=position)
-    for position, step in enumerate(STEPS, 4):
+    for position, step in enumerate(STEPS, 5):
         if command := step.command:
             function = _of_sections(command) if step.name in words else lambda: None
             app.command(function, name=step.name, help=command.help, sort_key=position)

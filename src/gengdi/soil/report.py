@@ -23,6 +23,7 @@ from gengdi.report.blocks import (
     Section,
     Style,
     Table,
+    cells_of,
 )
 from gengdi.report.charts import chart, round_steps, subsample
 from gengdi.report.maps import Frame, MapLegend
@@ -266,9 +267,12 @@ class _Section:
         axes = Message("soil.normal_quantiles"), of
         quantile_plot = Plot(quantiles, Message("soil.quantile_plot", of=of), *axes)
         axes = Message("soil.distance_m"), Message("soil.semivariance")
-        yield Columns([quantile_plot, Plot(variogram, Message("soil.variogram", of=of), *axes)])
-        header = _header("variogram_model", *VARIOGRAM_PARAMETERS, "nugget_ratio", "dependence")
         rows = [_variogram_row(model, line, model is given) for line, model in enumerate(models, 1)]
+        names = {line: cells_of(row)[0].text for line, row in enumerate(rows, 1)}
+        yield Columns(
+            [quantile_plot, Plot(variogram, Message("soil.variogram", of=of), *axes, names)]
+        )
+        header = _header("variogram_model", *VARIOGRAM_PARAMETERS, "nugget_ratio", "dependence")
         title = Message("soil.variograms_title", of=of)
         yield Table(header, rows, Message("soil.variogram_how"), title=title)
 

@@ -5,8 +5,9 @@ tells its files from the user's, and a journal lets an interrupted swap be rolle
 """
 
 import json
+import posixpath
 import shutil
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import count
@@ -19,23 +20,38 @@ from gengdi.runtime.disk import move, require_writable, unwritable, with_retries
 from gengdi.runtime.files import MANIFEST, STATE_FOLDER, file_hash, read_manifest
 from gengdi.runtime.tiles import map_jobs
 
-GIS_CACHES = (".aux.xml", ".ovr", ".vat.dbf")
+GIS_CACHES = (".aux.xml", ".ovr", ".vat.dbf", "-wal", "-shm")
+SHAPEFILE_INDEXES = (".qix", ".sbn", ".sbx", ".shp.xml")
+SHAPEFILE_PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg", ".qml")
+
+Hashes = Mapping[str, str]
 
 
 class SharedFolder:
-    def __init__(self, path: Path, purpose: str) -> None:
-        self.path = path
+    def __init__(
+        self,
+        path: Path,
+        purpose: str,
+        replaces: Callable[[str], bool] = lambda name: True,
+        still_valid: Callable[[Hashes, Hashes], Collection[str]] = lambda earlier, new: (),
+    ) -> None:
+        """Earlier files stay if they are not among those that it `replaces`, or `still_valid`."""
+        self.path, self._replaces, self._still_valid = path, replaces, still_valid
         state = path / STATE_FOLDER / purpose
         self._lock, self._manifest = state / "lock", state / MANIFEST
         self._new, self._old, self._journal = state / "new", state / "old", state / "journal.json"
         self.checkpoints, self.cache = state / "checkpoints", state / "kept"
         self.cluster_files, self._renames = state / "cluster", state / "renames.json"
+        self._staying = state / "staying.json"
         self.set_aside: list[Path] = []
         """Files of an earlier run that the user had changed, under their new names."""
 
     @contextmanager
     def replacing(self, names: Collection[str], inputs: Collection[Path] = ()) -> Iterator[Path]:
-        """Yields a folder in which to write `names`. They then replace the last run's files."""
+        """Yields a folder in which to write `names`. They then replace the last run's files.
+
+        So does any other file that is written there.
+        """
         # On Windows, a lock file that may not be written would pass for one that is held.
         self._require_writable(names)
         try:
@@ -52,6 +68,9 @@ class SharedFolder:
                 for name in names:
                     (self._new / name).parent.mkdir(parents=True, exist_ok=True)
                 yield self._new
+                files = (path for path in sorted(self._new.rglob("*")) if path.is_file())
+                others = (path.relative_to(self._new).as_posix() for path in files)
+                names = list(dict.fromkeys([*names, *others]))
                 self.check(names, inputs)
                 self._swap(names)
             finally:
@@ -61,6 +80,12 @@ class SharedFolder:
         """The last run's files that are still there, with the hashes that they had."""
         listed = read_manifest(self._manifest)
         return {name: digest for name, digest in listed.items() if (self.path / name).is_file()}
+
+    def edited(self, names: Collection[str] | None = None) -> list[str]:
+        """gengdi's files, or those among `names`, that have changed since it wrote them."""
+        written = self._written()
+        names = written if names is None else names
+        return [name for name in names if file_hash(self.path / name) != written[name]]
 
     def _require_writable(self, names: Collection[str]) -> None:
         require_writable(self.path)
@@ -73,7 +98,7 @@ class SharedFolder:
         self._require_writable(names)
         if self._journal.exists():  # The next run first undoes an interrupted swap.
             return
-        written = {(self.path / name).resolve() for name in self._written()}
+        written = {(self.path / name).resolve() for name in self._written() if self._replaces(name)}
         paths = [self.path / name for name in names]
         folders = {folder for path in paths for folder in path.parents}
         foreign = [path for path in paths if path.exists() and path.resolve() not in written]
@@ -90,22 +115,26 @@ class SharedFolder:
                 raise InputError("workflow.file_in_use", path=path) from None
 
     def _swap(self, names: Collection[str]) -> None:
-        written = self._written()
         digests = map_jobs(file_hash, [self._new / name for name in names])
-        hashes = dict(zip(names, digests, strict=True))
-        edited = [name for name, digest in written.items() if file_hash(self.path / name) != digest]
-        renames = {name: self._free_name(name, "edited", Path(name).suffix) for name in edited}
-        # QGIS and ArcGIS would show the old raster's statistics and overviews for the new one.
-        renames |= {
-            name + ending: self._free_name(name + ending, "stale")
-            for name, digest in written.items()
-            for ending in GIS_CACHES
-            if (name in edited or hashes.get(name) != digest)
-            and (self.path / (name + ending)).exists()
+        hashes, earlier = dict(zip(names, digests, strict=True)), self._written()
+        valid = set(self._still_valid(earlier, hashes))
+        staying = {
+            n: digest for n, digest in earlier.items() if n in valid or not self._replaces(n)
         }
+        written = [name for name in earlier if name not in staying]
+        edited = self._set_aside_names(written)
+        # QGIS and ArcGIS would use the old file's statistics, overviews and index for the new one.
+        renames = edited | {
+            cache: self._free_names([cache], "stale", keep_suffix=False)[cache]
+            for name in written
+            if name in edited or hashes.get(name) != earlier[name]
+            for cache in _caches(name)
+            if (self.path / cache).exists()
+        }
+        self._staying.write_text(json.dumps(staying), "utf-8")
         self._renames.write_text(json.dumps(renames), "utf-8")
         draft = self._journal.with_suffix(".draft")
-        draft.write_text(json.dumps(hashes, indent=1), "utf-8")
+        draft.write_text(json.dumps(hashes | staying, indent=1), "utf-8")
         move(draft, self._journal)
         for name, new_name in renames.items():
             move(self.path / name, self.path / new_name)
@@ -116,13 +145,30 @@ class SharedFolder:
         for name in names:
             move(self._new / name, self.path / name)
         move(self._journal, self._manifest)
-        self.set_aside += [self.path / renames[name] for name in edited]
+        self.set_aside += [self.path / name for name in edited.values()]
         self._remove_empty_folders(written)
 
-    def _free_name(self, name: str, tag: str, suffix: str = "") -> str:
-        """A name such as `map.edited-1.tif`, with the first number that is not taken."""
-        candidates = (f"{name.removesuffix(suffix)}.{tag}-{number}{suffix}" for number in count(1))
-        return next(free for free in candidates if not (self.path / free).exists())
+    def _set_aside_names(self, names: Collection[str]) -> dict[str, str]:
+        """A new name for each file that was edited. A shapefile's parts stay together."""
+        renames: dict[str, str] = {}
+        for name in self.edited(names):
+            stem, suffix = posixpath.splitext(name)
+            parts = (
+                [stem + part for part in SHAPEFILE_PARTS] if suffix in SHAPEFILE_PARTS else [name]
+            )
+            renames |= self._free_names([part for part in parts if part in names], "edited")
+        return renames
+
+    def _free_names(self, names: list[str], tag: str, keep_suffix: bool = True) -> dict[str, str]:
+        """Names such as `map.edited-1.tif`, with the first number that none of them has yet."""
+        parts = {name: posixpath.splitext(name) if keep_suffix else (name, "") for name in names}
+        candidates = (
+            {name: f"{stem}.{tag}-{number}{suffix}" for name, (stem, suffix) in parts.items()}
+            for number in count(1)
+        )
+        return next(
+            new for new in candidates if not any((self.path / n).exists() for n in new.values())
+        )
 
     def _recover(self) -> None:
         """Undoes a swap that did not end, and clears away work in progress."""
@@ -137,7 +183,10 @@ class SharedFolder:
             shutil.rmtree(folder, ignore_errors=True)
 
     def _undo_swap(self) -> None:
-        arriving = read_manifest(self._journal)
+        staying = read_manifest(self._staying)
+        arriving = {
+            n: digest for n, digest in read_manifest(self._journal).items() if n not in staying
+        }
         for name, digest in arriving.items():
             path = self.path / name
             if not (self._new / name).exists() and path.exists() and file_hash(path) == digest:
@@ -157,7 +206,14 @@ class SharedFolder:
                     (self.path / folder).rmdir()
 
 
+def _caches(name: str) -> list[str]:
+    """The files that a GIS may have made for this one."""
+    if name.endswith(".shp"):
+        return [name.removesuffix(".shp") + ending for ending in SHAPEFILE_INDEXES]
+    return [name + ending for ending in GIS_CACHES]
+
+
 def _try_replacing(path: Path) -> None:
-    """Excel denies writing to a file that it has open. QGIS allows that, and denies renaming."""
+    """Word and Excel deny writing to an open file. QGIS allows that, and denies renaming."""
     path.open("r+b").close()
     path.replace(path)

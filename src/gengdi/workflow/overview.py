@@ -1,4 +1,4 @@
-"""What `gengdi check` and `gengdi run` print, as blocks."""
+"""What `check`, `run` and `export` print, as blocks."""
 
 from collections.abc import Iterator
 
@@ -9,6 +9,7 @@ from gengdi.land.maps import Land
 from gengdi.land.screen.rules import Screen
 from gengdi.report.blocks import Block, Paragraph, Table
 from gengdi.report.terminal import layer_names, note_blocks
+from gengdi.workflow.export import Export
 from gengdi.workflow.inputs import Inputs
 from gengdi.workflow.results import Results
 
@@ -75,3 +76,12 @@ def describe_results(results: Results) -> Iterator[Block]:
         yield Paragraph(Message("workflow.set_aside", path=path))
     if results.folder:
         yield Paragraph(Message("workflow.report", path=results.folder / "report.html"))
+
+
+def describe_export(export: Export) -> Iterator[Block]:
+    yield from note_blocks(export.notes)
+    for path in export.set_aside:
+        yield Paragraph(Message("workflow.set_aside", path=path))
+    yield Paragraph(Message("workflow.exported_word", path=export.document))
+    yield Paragraph(Message("workflow.exported_figures", path=export.figures))
+    yield Paragraph(Message("workflow.exported_gis", path=export.gis))

@@ -12,6 +12,7 @@ from gengdi.runtime.cluster import connected
 from gengdi.runtime.files import RESULTS
 from gengdi.runtime.threads import limited
 from gengdi.runtime.tiles import map_jobs
+from gengdi.workflow.export import valid_exports
 from gengdi.workflow.folder import SharedFolder
 from gengdi.workflow.inputs import Inputs, read_inputs
 from gengdi.workflow.outputs import RunWriter, outputs
@@ -25,7 +26,7 @@ PathLike = str | os.PathLike[str]
 def results_folder(project: ProjectLike, out: PathLike | None) -> SharedFolder:
     parent = project_path(project).parent if isinstance(project, str | os.PathLike) else Path.cwd()
     folder = Path(parent / "results" if out is None else out)
-    return SharedFolder(folder.expanduser().absolute(), RESULTS)
+    return SharedFolder(folder.expanduser().absolute(), RESULTS, still_valid=valid_exports)
 
 
 def check(

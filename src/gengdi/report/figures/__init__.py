@@ -1,0 +1,1 @@
+"""Maps and charts as figures for paper, drawn with matplotlib."""

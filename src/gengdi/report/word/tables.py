@@ -1,0 +1,155 @@
+"""Three-rule tables (三线表), whose headers repeat on each page and whose figures never wrap."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from gengdi.core import Text
+from gengdi.core.arrays import Floats
+from gengdi.report.blocks import Cell, Row, Table, cells_of
+from gengdi.report.typesetting import WORD, width_em
+from gengdi.report.word.markup import KEEP_WITH_NEXT, paragraph, run
+from gengdi.report.word.styles import (
+    CELL_MARGIN_PT,
+    GREY,
+    HEADER_RULE,
+    OUTER_RULES,
+    RED,
+    SMALL_PT,
+    TABLE_SIZES_PT,
+    TABLE_STYLE,
+    style_id,
+    table_text,
+)
+
+MAX_UNBROKEN_ROWS = 16
+MAX_TEXT_LINES, MAX_WORD_EM = 3, 12
+COLOURS = {"bad": RED, "quiet": GREY}
+
+
+class _Cell(NamedTuple):
+    text: str
+    small: str
+    source: Cell
+    first_column: int
+
+
+class _Line(NamedTuple):
+    cells: list[_Cell]
+    """One for each column, so a cell that spans several is there several times."""
+    style: str
+
+
+def _widths_em(text: str) -> tuple[float, float]:
+    """The least width at which a text reads well, and that of a single line."""
+    whole, words = width_em(text), WORD.findall(text)
+    if len(words) < 2:
+        return min(whole, MAX_WORD_EM), whole
+    longest = max(width_em(word.rstrip()) for word in words)
+    return min(max(longest, min(whole, 2), whole / MAX_TEXT_LINES + 0.7), MAX_WORD_EM, whole), whole
+
+
+class WordTable:
+    def __init__(self, table: Table, say: Callable[[Text], str], page_width_pt: float) -> None:
+        self._table, self._say, self._page_pt = table, say, page_width_pt
+        self._header = [self._line(row) for row in (table.groups, table.header) if row]
+        self._body = [self._line(row) for row in table.rows]
+        if table.total:
+            self._body.append(self._line(Row(table.total, "strong")))
+        count = max((len(line.cells) for line in self._header + self._body), default=1)
+        for line in self._header + self._body:
+            line.cells.extend(_Cell("", "", Cell(), at) for at in range(len(line.cells), count))
+        for self._size_pt in TABLE_SIZES_PT:
+            self._least_pt, self._whole_pt = self._measure(count)
+            if self._least_pt.sum() <= page_width_pt:
+                break
+
+    def _line(self, row: Row | Sequence[Cell | Text]) -> _Line:
+        cells: list[_Cell] = []
+        for cell in cells_of(row):
+            cells += [
+                _Cell(self._say(cell.text), self._say(cell.small), cell, len(cells))
+            ] * cell.span
+        return _Line(cells, row.style if isinstance(row, Row) else "")
+
+    def _measure(self, count: int) -> tuple[Floats, Floats]:
+        widths = np.zeros((count, 2))
+        for column in range(count):
+            cells = [line.cells[column] for line in self._header + self._body]
+            cells = [cell for cell in cells if cell.source.span == 1]
+            texts = {"■ " + cell.text if cell.source.swatch else cell.text for cell in cells}
+            for size_pt, lines in ((self._size_pt, texts), (SMALL_PT, {c.small for c in cells})):
+                largest = np.max([(1, 1), *map(_widths_em, lines)], axis=0)
+                widths[column] = np.maximum(widths[column], size_pt * largest)
+        least, whole = (widths + 2 * CELL_MARGIN_PT + 1).T
+        return least, whole
+
+    def _parts(self) -> list[list[int]]:
+        """The columns of each part. A table that is too wide continues under its key columns."""
+        keys = list(range(min(self._table.key_columns, len(self._least_pt))))
+        others = self._least_pt[len(keys) :]
+        room = max(self._page_pt - self._least_pt[keys].sum(), others.max(initial=1))
+        for count in range(1, len(others) + 1):
+            parts = np.array_split(np.arange(len(others)), count)
+            if all(others[part].sum() <= room for part in parts):
+                return [keys + (part + len(keys)).tolist() for part in parts]
+        return [keys]
+
+    def _column_widths(self, columns: list[int]) -> list[int]:
+        """In twentieths of a point. Spare room first unwraps texts, and is then shared evenly."""
+        least, wanted = self._least_pt[columns], (self._whole_pt - self._least_pt)[columns]
+        spare = self._page_pt - least.sum()
+        widths = least + wanted * np.clip(spare / (wanted.sum() or 1), 0, 1)
+        widths += max(self._page_pt - widths.sum(), 0) / len(columns)
+        return (20 * widths * self._page_pt / widths.sum()).astype(int).tolist()
+
+    def _cell(self, cell: _Cell, line: _Line, properties: str, keep: str) -> str:
+        style = cell.source.style
+        align = "center" if style == "over" else "right"
+        if style == "text" or self._table.is_text or not cell.first_column:
+            align = "left"
+        colour = COLOURS.get(style) or COLOURS.get(line.style, "")
+        runs = run(cell.text, line.style in ("strong", "subtotal"), colour)
+        if cell.source.swatch:
+            runs = run("■ ", colour=cell.source.swatch[1:]) + runs
+        if cell.small:
+            runs += "<w:r><w:br/></w:r>" + run(cell.small, colour=GREY, size_pt=SMALL_PT)
+        text = paragraph(table_text(self._size_pt, align), runs, keep)
+        return f"<w:tc><w:tcPr>{properties}</w:tcPr>{text}</w:tc>"
+
+    def _row(self, line: _Line, widths: dict[int, int], is_header: bool, keeps: bool) -> str:
+        cells = []
+        for _, group in groupby(widths, lambda column: line.cells[column].first_column):
+            spanned = list(group)
+            cell = line.cells[spanned[0]]
+            properties = f'<w:tcW w:w="{sum(widths[at] for at in spanned)}" w:type="dxa"/>'
+            if len(spanned) > 1:
+                properties += f'<w:gridSpan w:val="{len(spanned)}"/>'
+            if is_header and (line is self._header[-1] or cell.text):
+                properties += HEADER_RULE
+            if is_header:
+                properties += '<w:vAlign w:val="bottom"/>'
+            cells.append(self._cell(cell, line, properties, KEEP_WITH_NEXT if keeps else ""))
+        repeats = "<w:tblHeader/>" if is_header else ""
+        return f"<w:tr><w:trPr><w:cantSplit/>{repeats}</w:trPr>{''.join(cells)}</w:tr>"
+
+    def parts(self) -> Iterator[str]:
+        last = len(self._body) - 1
+        for columns in self._parts():
+            widths = dict(zip(columns, self._column_widths(columns), strict=True))
+            rows = [self._row(line, widths, True, True) for line in self._header]
+            for position, line in enumerate(self._body):
+                # A short table stays on one page, and no table's last row is left by itself.
+                keeps = last < MAX_UNBROKEN_ROWS or position >= last - 1
+                keeps &= position < last or bool(self._table.caption)
+                rows.append(self._row(line, widths, False, keeps))
+            grid = "".join(f'<w:gridCol w:w="{width}"/>' for width in widths.values())
+            # The table has the rules as well as its style, so that they survive being pasted.
+            yield (
+                f'<w:tbl><w:tblPr><w:tblStyle w:val="{style_id(TABLE_STYLE)}"/>'
+                f'<w:tblW w:w="{sum(widths.values())}" w:type="dxa"/><w:jc w:val="center"/>'
+                f'{OUTER_RULES}<w:tblLayout w:type="fixed"/></w:tblPr>'
+                f"<w:tblGrid>{grid}</w:tblGrid>{''.join(rows)}</w:tbl>"
+            )
