@@ -1,22 +1,26 @@
 """The styles of the Word file. All its formatting is theirs, so a bureau can restyle it at once."""
 
+import re
 from typing import Any, NamedTuple
 
 from docx.enum.style import WD_STYLE_TYPE
+from docx.enum.text import WD_TAB_ALIGNMENT, WD_TAB_LEADER
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls, qn
+from docx.shared import Mm
 
 NAMESPACE = nsdecls("w")
+A4, MARGIN = (Mm(210), Mm(297)), Mm(22)
 SONG, HEI, LATIN = "宋体", "黑体", "Times New Roman"
 GREY, RED = "595959", "B3400A"
-TABLE_SIZES_PT = (9, 8)
+TABLE_SIZES_PT = (9, 8, 7.5)
 SMALL_PT = 6.5
 TABLE_STYLE = "Three-Rule Table"
 RULE = '<w:{} w:val="single" w:sz="{}" w:space="{}" w:color="{}"/>'
 TOP_AND_BOTTOM = "".join(RULE.format(side, 12, 0, "auto") for side in ("top", "bottom"))
 OUTER_RULES = f"<w:tblBorders>{TOP_AND_BOTTOM}</w:tblBorders>"
 HEADER_RULE = f"<w:tcBorders>{RULE.format('bottom', 6, 0, 'auto')}</w:tcBorders>"
-CELL_MARGIN_PT = 3
+CELL_MARGIN_PT = 2
 FRAME = "".join(RULE.format(side, 6, 4, "auto") for side in ("top", "left", "bottom", "right"))
 NUMBERING_ID = 90
 
@@ -38,10 +42,10 @@ class Look(NamedTuple):
 
 
 def style_id(name: str) -> str:
-    return name.title().replace(" ", "").replace("-", "").replace("Toc", "TOC")
+    return re.sub(r"\W", "", name.title()).replace("Toc", "TOC")
 
 
-def table_text(size_pt: int, align: str) -> str:
+def table_text(size_pt: float, align: str) -> str:
     return f"Table Text {size_pt} {align.title()}"
 
 
@@ -85,9 +89,9 @@ def _looks(language: str) -> dict[str, Look]:
         looks[f"Heading {level + 1}"] = heading._replace(
             size_pt=size_pt, before_pt=size_pt, after_pt=size_pt / 2, outline_level=level
         )
-    for size_pt in TABLE_SIZES_PT:
+    for text_pt in TABLE_SIZES_PT:
         for align in ("left", "center", "right"):
-            looks[table_text(size_pt, align)] = Look(size_pt, 1, 1, align=align)
+            looks[table_text(text_pt, align)] = Look(text_pt, 1, 1, align=align)
     return looks
 
 
@@ -155,7 +159,9 @@ def set_styles(word: Any, language: str) -> None:
     for name, look in _looks(language).items():
         if name not in word.styles:
             added = word.styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH, name.startswith("toc"))
-            added.style_id, added.base_style = style_id(name), word.styles["Normal"]
+            added.style_id = style_id(name)
+        if name != "Normal":
+            word.styles[name].base_style = word.styles["Normal"]
         element = word.styles[name].element
         for tag in ("w:pPr", "w:rPr", "w:link"):
             for child in element.findall(qn(tag)):
@@ -164,5 +170,8 @@ def set_styles(word: Any, language: str) -> None:
             map(parse_xml, (_paragraph_properties(look), _run_properties(look, language)))
         )
     word.styles["List Bullet"].paragraph_format.line_spacing = 1.15
+    for name in ("toc 1", "toc 2"):
+        tabs = word.styles[name].paragraph_format.tab_stops
+        tabs.add_tab_stop(A4[0] - 2 * MARGIN, WD_TAB_ALIGNMENT.RIGHT, WD_TAB_LEADER.DOTS)
     _number_headings(word)
     _add_table_style(word)

@@ -26,6 +26,7 @@ from gengdi.report.word.styles import (
 
 MAX_UNBROKEN_ROWS = 16
 MAX_TEXT_LINES, MAX_WORD_EM = 3, 12
+WIDE_FONT = 1.25  # A machine without Times New Roman may put so much wider a font in its place.
 COLOURS = {"bad": RED, "quiet": GREY}
 
 
@@ -61,10 +62,14 @@ class WordTable:
         count = max((len(line.cells) for line in self._header + self._body), default=1)
         for line in self._header + self._body:
             line.cells.extend(_Cell("", "", Cell(), at) for at in range(len(line.cells), count))
+        text_em, small_em = self._measure(count)
         for self._size_pt in TABLE_SIZES_PT:
-            self._least_pt, self._whole_pt = self._measure(count)
+            widths_pt = np.maximum(self._size_pt * text_em, SMALL_PT * small_em)
+            self._least_pt, self._whole_pt = WIDE_FONT * widths_pt.T + 2 * CELL_MARGIN_PT
             if self._least_pt.sum() <= page_width_pt:
                 break
+        # A table gives up that allowance before it is split.
+        self._is_whole = (widths_pt[:, 0] + 2 * CELL_MARGIN_PT + 1).sum() <= page_width_pt
 
     def _line(self, row: Row | Sequence[Cell | Text]) -> _Line:
         cells: list[_Cell] = []
@@ -75,19 +80,20 @@ class WordTable:
         return _Line(cells, row.style if isinstance(row, Row) else "")
 
     def _measure(self, count: int) -> tuple[Floats, Floats]:
-        widths = np.zeros((count, 2))
+        """Each column's least and whole width in em, for its texts and for their second lines."""
+        text_em, small_em = np.ones((2, count, 2))
         for column in range(count):
             cells = [line.cells[column] for line in self._header + self._body]
             cells = [cell for cell in cells if cell.source.span == 1]
             texts = {"■ " + cell.text if cell.source.swatch else cell.text for cell in cells}
-            for size_pt, lines in ((self._size_pt, texts), (SMALL_PT, {c.small for c in cells})):
-                largest = np.max([(1, 1), *map(_widths_em, lines)], axis=0)
-                widths[column] = np.maximum(widths[column], size_pt * largest)
-        least, whole = (widths + 2 * CELL_MARGIN_PT + 1).T
-        return least, whole
+            for widths, lines in ((text_em, texts), (small_em, {cell.small for cell in cells})):
+                widths[column] = np.max([(1, 1), *map(_widths_em, lines)], axis=0)
+        return text_em, small_em
 
     def _parts(self) -> list[list[int]]:
         """The columns of each part. A table that is too wide continues under its key columns."""
+        if self._is_whole:
+            return [list(range(len(self._least_pt)))]
         keys = list(range(min(self._table.key_columns, len(self._least_pt))))
         others = self._least_pt[len(keys) :]
         room = max(self._page_pt - self._least_pt[keys].sum(), others.max(initial=1))

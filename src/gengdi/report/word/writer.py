@@ -20,10 +20,9 @@ from gengdi.report.figures.files import title_of
 from gengdi.report.paper import CHAPTER
 from gengdi.report.typesetting import printable
 from gengdi.report.word.markup import KEEP_WITH_NEXT, field, field_mark, field_start, paragraph, run
-from gengdi.report.word.styles import NAMESPACE, set_styles
+from gengdi.report.word.styles import A4, MARGIN, NAMESPACE, set_styles
 from gengdi.report.word.tables import WordTable
 
-A4, MARGIN = (Mm(210), Mm(297)), Mm(24)
 MAX_FIGURE_HEIGHT = Mm(215)
 MAX_PROPERTY_LENGTH = 255
 PARAGRAPH_STYLES = {"lead": "Lead", "quiet": "Note", "warning": "Warning", "tested": "Test Result"}
@@ -53,7 +52,7 @@ class _Writer:
         section.left_margin = section.right_margin = MARGIN
         section.top_margin = section.bottom_margin = MARGIN
         section.footer.paragraphs[0]._p.extend(_parsed(field("PAGE", "1")))
-        self._width = A4[0] - 2 * MARGIN
+        self._width: int = A4[0] - 2 * MARGIN
 
     def _add(self, *elements: str) -> None:
         for element in _parsed("".join(elements)):
@@ -94,7 +93,7 @@ class _Writer:
         self._add(paragraph("Figure", ""))
         holder = WordParagraph(self.word.element.body[-2], self.word)
         picture = holder.add_run().add_picture(str(next(self._pictures)))
-        scale = min(1, self._width / picture.width, MAX_FIGURE_HEIGHT / picture.height)
+        scale: float = min(1, self._width / picture.width, MAX_FIGURE_HEIGHT / picture.height)
         picture.width, picture.height = int(picture.width * scale), int(picture.height * scale)
         picture._inline.docPr.set("descr", self._say(title_of(figure)))
         self._add(self._caption("figure", title_of(figure)))
@@ -131,16 +130,14 @@ class _Writer:
         self._width = A4[1] - 2 * MARGIN
 
     def _entries(self) -> Iterator[str]:
-        right = A4[0].twips - 2 * MARGIN.twips
-        tab = f'<w:tabs><w:tab w:val="right" w:leader="dot" w:pos="{right}"/></w:tabs>'
-        for position, (level, text, name) in enumerate(self._contents, 1):
-            page = "<w:r><w:tab/></w:r>" + field(rf"PAGEREF {name} \h", "")
-            runs = f'<w:hyperlink w:anchor="{name}">{run(text)}{page}</w:hyperlink>'
-            if position == 1:
-                runs = field_start(r'TOC \o "1-2" \h \z \u') + runs
-            if position == len(self._contents):
-                runs += field_mark("end")
-            yield paragraph(f"toc {level + 1}", runs, tab)
+        start = field_start(r'TOC \o "1-2" \h \z \u')
+        for level, text, name in self._contents:
+            link = f'<w:hyperlink w:anchor="{name}">{run(text)}</w:hyperlink>'
+            yield paragraph(f"toc {level + 1}", start + link)
+            start = ""
+        # This lies within the field, so it goes when the page numbers come.
+        advice = run(self._say(Message("report.word.update_contents")))
+        yield paragraph("Note", advice + field_mark("end"))
 
     def front_page(self, document: Document) -> None:
         """Only a word processor knows the pages' numbers, so it is asked to fill them in."""
