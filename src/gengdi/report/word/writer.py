@@ -10,7 +10,7 @@ import docx
 from docx.enum.section import WD_ORIENT
 from docx.oxml import parse_xml
 from docx.oxml.ns import qn
-from docx.shared import Mm, Pt
+from docx.shared import Emu, Mm, Pt
 from docx.text.paragraph import Paragraph as WordParagraph
 
 from gengdi.core import Message, Text
@@ -94,7 +94,7 @@ class _Writer:
         holder = WordParagraph(self.word.element.body[-2], self.word)
         picture = holder.add_run().add_picture(str(next(self._pictures)))
         scale: float = min(1, self._width / picture.width, MAX_FIGURE_HEIGHT / picture.height)
-        picture.width, picture.height = int(picture.width * scale), int(picture.height * scale)
+        picture.width, picture.height = Emu(picture.width * scale), Emu(picture.height * scale)
         picture._inline.docPr.set("descr", self._say(title_of(figure)))
         self._add(self._caption("figure", title_of(figure)))
         if isinstance(figure, Bars):
