@@ -1,5 +1,6 @@
 """Three-rule tables (三线表), whose headers repeat on each page and whose figures never wrap."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
@@ -25,7 +26,8 @@ from gengdi.report.word.styles import (
 )
 
 MAX_UNBROKEN_ROWS = 16
-MAX_TEXT_LINES, MAX_WORD_EM = 3, 12
+MAX_TEXT_LINES, MAX_WORD_EM, UNBROKEN_EM = 3, 12, 6
+BOLD, DIGIT = ("strong", "subtotal"), re.compile(r"\d")
 WIDE_FONT = 1.25  # A machine without Times New Roman may put so much wider a font in its place.
 COLOURS = {"bad": RED, "quiet": GREY}
 
@@ -43,13 +45,12 @@ class _Line(NamedTuple):
     style: str
 
 
-def _widths_em(text: str) -> tuple[float, float]:
+def _widths_em(text: str, unbroken_em: float) -> tuple[float, float]:
     """The least width at which a text reads well, and that of a single line."""
-    whole, words = width_em(text), WORD.findall(text)
-    if len(words) < 2:
-        return min(whole, MAX_WORD_EM), whole
-    longest = max(width_em(word.rstrip()) for word in words)
-    return min(max(longest, min(whole, 2), whole / MAX_TEXT_LINES + 0.7), MAX_WORD_EM, whole), whole
+    whole = width_em(text)
+    longest = max((width_em(word.rstrip()) for word in WORD.findall(text)), default=0)
+    least = max(longest, unbroken_em, whole / MAX_TEXT_LINES + 0.7)
+    return min(least, MAX_WORD_EM, whole), whole
 
 
 class WordTable:
@@ -79,15 +80,36 @@ class WordTable:
             ] * cell.span
         return _Line(cells, row.style if isinstance(row, Row) else "")
 
+    def _is_inset(self, cell: _Cell) -> bool:
+        """Text that is aligned left would touch the figures of the column before it."""
+        return cell.first_column > 0 and (cell.source.style == "text" or self._table.is_text)
+
+    def _extra_em(self, cell: _Cell) -> float:
+        return (1.3 if cell.source.swatch else 0) + (0.5 if self._is_inset(cell) else 0)
+
     def _measure(self, count: int) -> tuple[Floats, Floats]:
         """Each column's least and whole width in em, for its texts and for their second lines."""
         text_em, small_em = np.ones((2, count, 2))
-        for column in range(count):
-            cells = [line.cells[column] for line in self._header + self._body]
-            cells = [cell for cell in cells if cell.source.span == 1]
-            texts = {"■ " + cell.text if cell.source.swatch else cell.text for cell in cells}
-            for widths, lines in ((text_em, texts), (small_em, {cell.small for cell in cells})):
-                widths[column] = np.max([(1, 1), *map(_widths_em, lines)], axis=0)
+        for lines, unbroken_em in ((self._header, 2), (self._body, UNBROKEN_EM)):
+            # Most cells of a long table repeat another's text, or at least its length.
+            texts = {
+                (
+                    column,
+                    DIGIT.sub("0", cell.text),
+                    DIGIT.sub("0", cell.small),
+                    self._extra_em(cell),
+                    line.style in BOLD,
+                )
+                for line in lines
+                for column, cell in enumerate(line.cells)
+                if cell.source.span == 1
+            }
+            for column, text, small, extra_em, is_bold in texts:
+                widths = (
+                    np.multiply(_widths_em(text, unbroken_em), 1.1 if is_bold else 1) + extra_em
+                )
+                text_em[column] = np.maximum(text_em[column], widths)
+                small_em[column] = np.maximum(small_em[column], _widths_em(small, 2))
         return text_em, small_em
 
     def _parts(self) -> list[list[int]]:
@@ -114,10 +136,12 @@ class WordTable:
     def _cell(self, cell: _Cell, line: _Line, properties: str, keep: str) -> str:
         style = cell.source.style
         align = "center" if style == "over" else "right"
-        if style == "text" or self._table.is_text or not cell.first_column:
+        if self._is_inset(cell) or not cell.first_column:
             align = "left"
+        if self._is_inset(cell):
+            keep += '<w:ind w:left="90"/>'
         colour = COLOURS.get(style) or COLOURS.get(line.style, "")
-        runs = run(cell.text, line.style in ("strong", "subtotal"), colour)
+        runs = run(cell.text, line.style in BOLD, colour)
         if cell.source.swatch:
             runs = run("■ ", colour=cell.source.swatch[1:]) + runs
         if cell.small:
@@ -141,15 +165,20 @@ class WordTable:
         repeats = "<w:tblHeader/>" if is_header else ""
         return f"<w:tr><w:trPr><w:cantSplit/>{repeats}</w:trPr>{''.join(cells)}</w:tr>"
 
+    def _keeps_with_next(self) -> list[bool]:
+        """A short table stays on one page, as do the rows of a subtotal, or else the last two."""
+        count, styles = len(self._body), [line.style for line in self._body]
+        if "subtotal" in styles:
+            keeps = [style != "subtotal" for style in styles]
+        else:
+            keeps = [count <= MAX_UNBROKEN_ROWS or row >= count - 2 for row in range(count)]
+        return [*keeps[:-1], bool(self._table.caption)][:count]
+
     def parts(self) -> Iterator[str]:
-        last = len(self._body) - 1
         for columns in self._parts():
             widths = dict(zip(columns, self._column_widths(columns), strict=True))
             rows = [self._row(line, widths, True, True) for line in self._header]
-            for position, line in enumerate(self._body):
-                # A short table stays on one page, and no table's last row is left by itself.
-                keeps = last < MAX_UNBROKEN_ROWS or position >= last - 1
-                keeps &= position < last or bool(self._table.caption)
+            for line, keeps in zip(self._body, self._keeps_with_next(), strict=True):
                 rows.append(self._row(line, widths, False, keeps))
             grid = "".join(f'<w:gridCol w:w="{width}"/>' for width in widths.values())
             # The table has the rules as well as its style, so that they survive being pasted.

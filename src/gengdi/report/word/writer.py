@@ -93,8 +93,9 @@ class _Writer:
         self._add(paragraph("Figure", ""))
         holder = WordParagraph(self.word.element.body[-2], self.word)
         picture = holder.add_run().add_picture(str(next(self._pictures)))
-        scale: float = min(1, self._width / picture.width, MAX_FIGURE_HEIGHT / picture.height)
-        picture.width, picture.height = Emu(picture.width * scale), Emu(picture.height * scale)
+        size = picture.width, picture.height
+        scale = min(1, self._width / size[0], MAX_FIGURE_HEIGHT / size[1])
+        picture.width, picture.height = (Emu(int(side * scale)) for side in size)
         picture._inline.docPr.set("descr", self._say(title_of(figure)))
         self._add(self._caption("figure", title_of(figure)))
         if isinstance(figure, Bars):
