@@ -5,10 +5,15 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import gengdi
+from gengdi.core.language import LOCALE_VARIABLES
 from gengdi.runtime import threads
 
 # The tests compare networks bit for bit, which holds on the CPU only.
 os.environ.setdefault("CUDA_VISIBLE_DEVICES", "-1")
+# The commands follow the system's language, in subprocesses too.
+for variable in LOCALE_VARIABLES:
+    os.environ.pop(variable, None)
+os.environ["LANG"] = "C.UTF-8"
 
 settings.register_profile(
     "quick",

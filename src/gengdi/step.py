@@ -42,9 +42,9 @@ class Result:
         """Each model's score beside its naive baselines, for the console and the report."""
         return list(_module_beside(self, "report").scores(self))
 
-    def console(self) -> list[Block]:
+    def console(self, area_unit: str = "ha") -> list[Block]:
         """What the command prints after the scores."""
-        return list(_module_beside(self, "report").console(self))
+        return list(_module_beside(self, "report").console(self, area_unit))
 
     def sections(self, presentation: Presentation) -> list[Section]:
         """Its part of the report."""

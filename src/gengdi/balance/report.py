@@ -1,6 +1,7 @@
 """The account's section of the report, and what the commands print of it."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import pandas as pd
 
@@ -29,6 +30,7 @@ from gengdi.report.blocks import (
 from gengdi.report.numbers import number
 from gengdi.report.presentation import LandMaps, Presentation, scenario_name
 from gengdi.report.scores import Score
+from gengdi.report.terminal import area_figure, column_name
 
 
 def _left_out(names: Sequence[str]) -> Iterator[Block]:
@@ -54,24 +56,35 @@ def scores(result: BalanceResult) -> list[Score]:
     return []
 
 
-def console(result: BalanceResult) -> Iterator[Block]:
+def console(result: BalanceResult, area_unit: str) -> Iterator[Block]:
     keys = ["lost_ha", "lost_to_built_ha", "gained_ha", "credited_ha", "net_ha", "reserve_ha"]
     keys += [account.column("gap") for account in result.accounts]
 
+    area = partial(area_figure, area_unit=area_unit)
+
+    def name(key: str) -> Message:
+        return column_name(lambda stem: Message(f"balance.printed_{stem}"), key, area_unit)
+
     def figure(row: pd.Series, key: str) -> Text:
-        amount, lower, upper = (f"{value:,.0f}" for value in row[[key, *interval_columns(key)]])
+        shown = area if key.endswith("_ha") else "{:,.0f}".format
+        amount, lower, upper = map(shown, row[[key, *interval_columns(key)]])
         text = Message("balance.with_range", amount=amount, lower=lower, upper=upper)
         return "" if pd.isna(row[key]) else text
 
     for year in sorted(set(result.totals.index.get_level_values("year"))):
         rows = result.totals.xs(year, level="year")
-        lines: list[list[Text]] = [["cropland_ha", *(f"{ha:,.0f}" for ha in rows["cropland_ha"])]]
+        lines: list[list[Text]] = [[name("cropland_ha"), *map(area, rows["cropland_ha"])]]
         lines += [
-            [key, *(figure(row, key) for _, row in rows.iterrows())] for key in keys if key in rows
+            [name(key), *(figure(row, key) for _, row in rows.iterrows())]
+            for key in keys
+            if key in rows
         ]
-        lines.append(["verdict", *map(verdict_title, rows["verdict"])])
-        lines.append(["sites", *(f"{count:,.0f}" for count in rows["sites"])])
-        yield Table([Message("balance.year_with_intervals", year=year), *rows.index], lines)
+        lines.append([name("verdict"), *map(verdict_title, rows["verdict"])])
+        lines.append([name("sites"), *(f"{count:,.0f}" for count in rows["sites"])])
+        yield Table(
+            [Message("balance.year_with_intervals", year=year), *map(scenario_name, rows.index)],
+            lines,
+        )
     if test := result.backtest:
         for part in ("lost", "net"):
             line = Message(
@@ -79,11 +92,12 @@ def console(result: BalanceResult) -> Iterator[Block]:
                 start=test.years[0],
                 end=test.years[1],
                 part=Message(f"balance.backtest_of_{part}"),
-                forecast=test.total_ha("forecast", part),
-                observed=test.total_ha("observed", part),
-                error=test.error_ha("forecast", part),
-                naive=test.error_ha("naive", part),
-                no_change=test.error_ha("no_change", part),
+                unit=Message(f"report.{area_unit}"),
+                forecast=area(test.total_ha("forecast", part)),
+                observed=area(test.total_ha("observed", part)),
+                error=area(test.error_ha("forecast", part)),
+                naive=area(test.error_ha("naive", part)),
+                no_change=area(test.error_ha("no_change", part)),
             )
             yield Paragraph(line)
     else:

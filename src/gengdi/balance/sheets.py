@@ -15,7 +15,7 @@ from gengdi.balance.ledger import FULL_COVERAGE
 from gengdi.balance.margins import SIDES, interval_columns
 from gengdi.balance.result import PERIOD_KEYS, SCENARIO_KEYS, BalanceResult
 from gengdi.core import NONE, Message, Text, listing
-from gengdi.report.numbers import PER_HECTARE, decimals_for, number
+from gengdi.report.numbers import PER_HECTARE, area_decimals, decimals_for, number
 
 MAX_CLASSES = 10
 TEXT_COLUMNS = (
@@ -95,7 +95,7 @@ class BalanceSheets:
         self._totals = result.totals.assign(verdict=[*map(verdict_title, result.totals["verdict"])])
         largest = result.totals.max(numeric_only=True)
         moved = max(*largest[["lost_ha", "gained_ha", "reserve_ha"]], largest["cropland_ha"] / 100)
-        self._area_decimals = decimals_for(moved * self._scale, 4.5, 2)
+        self._area_decimals = area_decimals(moved, area_unit, 2)
         self._capacity_decimals = decimals_for(largest.get("capacity_lost_kg", 0) / 1000, 4.5, 1)
         soil = result.table.get("lost_soil", pd.Series([0])).abs().max()
         self._soil_decimals = decimals_for(soil, 3.99, 12)
@@ -265,13 +265,18 @@ class BalanceSheets:
     def settings(self) -> list[tuple[Message, Text]]:
         """The values that the balance was computed with."""
         parameters, zones = self.result.ledger.parameters, self.result.ledger.zones.names
-        settings, unit = parameters.settings, self.column("area_ha").unit
-        low, high = settings.min_site_ha * self._scale, settings.site_limit_ha * self._scale
+        # A site is a tiny fraction of 10,000 mu.
+        settings, unit = parameters.settings, self._unit.removeprefix("wan_")
+        low, high = (
+            PER_HECTARE[unit] * ha for ha in (settings.min_site_ha, settings.site_limit_ha)
+        )
         basis = "net" if parameters.net_shares else "gross"
         values: dict[str, Text] = {
             "probability": f"{settings.min_probability:g}",
             "mapped": f"{100 * settings.min_mapped_share:g}%",
-            "sites": Message("balance.site_sizes", low=low, high=high, unit=unit),
+            "sites": Message(
+                "balance.site_sizes", low=low, high=high, unit=Message(f"report.{unit}")
+            ),
             "areas": Message(f"balance.areas_{basis}"),
         }
         if CAPACITY in self.result.accounts:

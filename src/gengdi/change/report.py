@@ -75,7 +75,7 @@ def scores(result: ChangeResult) -> Iterator[Score]:
             )
 
 
-def console(result: ChangeResult) -> Iterator[Block]:
+def console(result: ChangeResult, area_unit: str) -> Iterator[Block]:
     for model in result.models:
         if not model.validation:
             yield Paragraph(Message("report.untested_model", step=TITLE, model=model.name))

@@ -1,5 +1,6 @@
 """The `gengdi` command: flags, progress bars and exit codes."""
 
+import codecs
 import gc
 import io
 import os
@@ -9,9 +10,10 @@ import sys
 from collections.abc import Sequence
 from traceback import walk_stack
 from types import FrameType
-from typing import NoReturn
+from typing import Any, NoReturn
 
-from gengdi.core import InputError, Message
+from gengdi.core import InputError, Message, Quoted
+from gengdi.core.punctuation import plain
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 # PyTorch, LightGBM and GDAL report a failed allocation with exceptions of their own.
@@ -25,12 +27,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     from gengdi.cli import console
     from gengdi.cli.commands import build_app
+    from gengdi.cli.language import LANGUAGE, default_language, split_flag
+    from gengdi.core.language import language_code
 
-    words = sys.argv[1:] if arguments is None else arguments
+    language, words = split_flag(sys.argv[1:] if arguments is None else arguments)
+    LANGUAGE.set(default_language(words))
     try:
-        command, bound, _ = build_app(words).parse_args(words, exit_on_error=False)
+        if language is not None:
+            LANGUAGE.set(language_code(language))
+        app = build_app(words)
+        command, bound, _ = app.parse_args(words, exit_on_error=False, print_error=False)
         command(*bound.args, **bound.kwargs)
     except CycloptsError as error:
+        console.show_errors([Quoted(error)])
         if isinstance(error, UnusedCliTokensError):
             console.show_errors([Message("cli.unused_words")])
         return BAD_INPUT
@@ -43,9 +52,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         lacks_memory = isinstance(error, MemoryError) or FAILED_ALLOCATION.search(str(error))
         if not (lacks_memory or isinstance(error, OSError)):
             raise
-        # The one argument of an OSError that gengdi raises is a message.
-        cause = error.args[0] if len(error.args) == 1 else error
-        cause = Message("cli.out_of_memory") if lacks_memory else cause
+        cause = Message("cli.out_of_memory") if lacks_memory else error
         console.show_errors([Message("cli.failed", cause=cause)])
         return FAILED
     return 0
@@ -68,13 +75,20 @@ def _interrupt(number: int, frame: FrameType | None) -> NoReturn:
     raise KeyboardInterrupt
 
 
+def _lookalike(error: Any) -> tuple[str, int]:
+    """For characters that a console's code page lacks, such as the minus sign in GBK."""
+    lacking = error.object[error.start : error.end]
+    return "".join(map(plain, lacking)).encode("ascii", "replace").decode(), error.end
+
+
 def start() -> None:
     """The entry point of a process of its own, whose signals and garbage collector it may set."""
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, _interrupt)
+    codecs.register_error("gengdi.lookalike", _lookalike)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")  # A console's code page may lack a character.
+            stream.reconfigure(errors="gengdi.lookalike")
     gc.set_threshold(200_000)  # Garbage collection would take a tenth of the imports' time.
     try:
         status = main()

@@ -1,5 +1,6 @@
 """The commands. Each calls the library, which imports its heavy parts on first use."""
 
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
 from pathlib import Path
@@ -10,6 +11,7 @@ from cyclopts import App, Parameter
 import gengdi
 from gengdi.cli import console
 from gengdi.cli.flags import Fresh, Scheduler, Threads, step_command
+from gengdi.cli.language import LANGUAGE, with_flag
 from gengdi.core import Message
 from gengdi.core.commands import Command, FileCommand
 from gengdi.land.settings import GeneralSettings, LandSettings
@@ -17,6 +19,9 @@ from gengdi.report.blocks import Block, Paragraph
 from gengdi.workflow.project import PROJECT_FILE, ProjectLike, project_path
 from gengdi.workflow.steps import STEPS
 
+IN_CHINESE = "Every command takes --language zh for Chinese (中文), or --language en."
+Folder = Annotated[Path, Parameter(help="The folder to write to.")]
+ProjectFile = Annotated[Path, Parameter(help="The project file, or its folder.")]
 Out = Annotated[
     Path | None, Parameter(help="The folder for the results. Default: results, beside the project.")
 ]
@@ -38,35 +43,37 @@ def _printing(command: Callable[..., Iterable[Block]]) -> Callable[..., None]:
 def _run(project: ProjectLike, out: Path | None, **running: Any) -> Iterable[Block]:
     from gengdi.workflow.overview import describe_results
 
-    return describe_results(gengdi.run(project, out, **running))
+    return describe_results(gengdi.run(project, out, language=LANGUAGE.get(), **running))
 
 
 @_printing
-def demo(folder: Path = Path("demo"), /, *, language: str = "en") -> Iterable[Block]:
+def demo(folder: Folder = Path("demo"), /) -> Iterable[Block]:
     """Write a small synthetic county with every layer, and run it."""
     from gengdi.workflow.overview import describe_results
 
-    return describe_results(gengdi.demo(folder, language))
+    return describe_results(gengdi.demo(folder, LANGUAGE.get()))
 
 
-def init(folder: Path = Path(), /, *, language: str = "en") -> None:
+def init(folder: Folder = Path(), /) -> None:
     """Write a commented project file."""
-    console.show([Paragraph(Message("cli.wrote_project", path=gengdi.init(folder, language)))])
+    console.show(
+        [Paragraph(Message("cli.wrote_project", path=gengdi.init(folder, LANGUAGE.get())))]
+    )
 
 
 @_printing
 def check(
-    project: Path = Path(PROJECT_FILE), /, *, out: Out = None, threads: Threads = None
+    project: ProjectFile = Path(PROJECT_FILE), /, *, out: Out = None, threads: Threads = None
 ) -> Iterable[Block]:
     """Read every input and report all problems at once. Train nothing."""
     from gengdi.workflow.overview import describe_inputs
 
     out = out or project_path(project).parent / "results"
-    return describe_inputs(gengdi.check(project, out, threads=threads))
+    return describe_inputs(gengdi.check(project, out, threads=threads, language=LANGUAGE.get()))
 
 
 def run(
-    project: Path = Path(PROJECT_FILE),
+    project: ProjectFile = Path(PROJECT_FILE),
     /,
     *,
     out: Out = None,
@@ -104,19 +111,30 @@ def _of_file(command: FileCommand) -> Callable[..., None]:
 
 def build_app(words: Sequence[str]) -> App:
     """Making flags takes time, so a step's command gets them only if it is among the `words`."""
-    app = App("gengdi", help=gengdi.__doc__, version=gengdi.__version__, help_format="plaintext")
+    app = App(
+        "gengdi",
+        help=f"{gengdi.__doc__}\n\n{IN_CHINESE}",
+        version=gengdi.__version__,
+        help_format="plaintext",
+    )
+    if console.language_of(sys.stdout) == "zh":
+        from gengdi.cli.help import ChineseFormatter
+
+        app.help_formatter = ChineseFormatter()
     general_commands: list[Callable[..., None]] = [demo, init, check, run, export]
     for position, general in enumerate(general_commands):
-        app.command(general, sort_key=position)
+        app.command(with_flag(general), sort_key=position)
     for position, step in enumerate(STEPS, 5):
         if command := step.command:
-            function = _of_sections(command) if step.name in words else lambda: None
+            function = with_flag(_of_sections(command)) if step.name in words else lambda: None
             app.command(function, name=step.name, help=command.help, sort_key=position)
         for path, tool in step.tools.items():
             *group, name = path.split()
             parent = app[group[0]] if group else app
             if not isinstance(tool, FileCommand):
-                parent.command(_printing(tool), name=name, sort_key=None if group else 99)
+                parent.command(
+                    with_flag(_printing(tool)), name=name, sort_key=None if group else 99
+                )
             elif not group or group[0] in words:
-                parent.command(_of_file(tool), name=name, help=tool.help)
+                parent.command(with_flag(_of_file(tool)), name=name, help=tool.help)
     return app

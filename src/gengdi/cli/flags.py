@@ -10,6 +10,7 @@ from pydantic.fields import FieldInfo
 
 from gengdi.core import InputError
 from gengdi.core.commands import Argument, parse_value
+from gengdi.core.help import help_text, paragraphs
 from gengdi.core.settings import Alias, Settings
 from gengdi.workflow.project import load_project
 
@@ -34,12 +35,16 @@ def _is_list(annotation: Any) -> bool:
 def _flag(name: str, field: FieldInfo, group: str) -> inspect.Parameter:
     several = _is_list(field.annotation)
     has_default = not (field.default is None or field.is_required() or field.default_factory)
-    summary = (field.description or "").partition("\n\n")[0]
-    text = f"{summary} Default: {field.default}." if has_default else summary
     aliases = [mark.flag for mark in field.metadata if isinstance(mark, Alias)]
     names = [f"--{name}".replace("_", "-"), *aliases]
     flag = Parameter(
-        name=names, help=text, group=group, consume_multiple=several, negative=(), metavar="VALUE"
+        name=names,
+        help=paragraphs(field.description or "")[0],
+        group=group,
+        consume_multiple=several,
+        negative=(),
+        metavar="VALUE",
+        show_default=str(field.default) if has_default else False,
     )
     return inspect.Parameter(
         name,
@@ -47,6 +52,15 @@ def _flag(name: str, field: FieldInfo, group: str) -> inspect.Parameter:
         default=inspect.Parameter.empty if field.is_required() else None,
         annotation=Annotated[list[str] | None if several else str | None, flag],
     )
+
+
+def declared(
+    command: Callable[..., None], parameters: list[inspect.Parameter]
+) -> Callable[..., None]:
+    """The command, with these as the parameters that the parser sees."""
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return command
 
 
 def step_command(
@@ -65,7 +79,7 @@ def step_command(
     flags = []
     for section, settings in sections.items():
         for key, field in settings.model_fields.items():
-            if key != first.key:
+            if key not in (first.key, "language"):  # Every command has --language.
                 name = f"{section}_{key}" if key in places else key
                 places[name] = section, key
                 flags.append(_flag(name, field, section.capitalize() or "General"))
@@ -76,7 +90,7 @@ def step_command(
     def command(given: Any = None, /, *, out: Path = default, **values: Any) -> None:
         if given is None and first.after:
             if len(values[first.after]) < 2 or not Path(values[first.after][-1]).suffix:
-                raise InputError("cli.required", name=first.key.upper(), help=first.help)
+                raise InputError("cli.required", name=first.key.upper(), help=help_text(first.help))
             given = values[first.after].pop()
         project: dict[str, Any] = {section: {} for section in sections if section}
         project[first.section][first.key] = first.parse(given)
@@ -105,6 +119,4 @@ def step_command(
             if not (file and name == "fresh")
         ),
     ]
-    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return command
+    return declared(command, parameters)

@@ -4,7 +4,7 @@ import ctypes
 import os
 import re
 import sys
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TextIO
 
 from pydantic import BeforeValidator
 
@@ -40,6 +40,11 @@ def system_language() -> str:
         menus = ctypes.windll.kernel32.GetUserDefaultUILanguage()
         return "zh" if menus & PRIMARY_LANGUAGE == LANG_CHINESE else "en"
     return "en"
+
+
+def readable_language(language: str, stream: TextIO) -> str:
+    """English for a stream whose code page would turn Chinese into question marks."""
+    return language if "中".encode(stream.encoding or "utf-8", "ignore") else "en"
 
 
 Language = Annotated[Literal["en", "zh"], BeforeValidator(language_code)]

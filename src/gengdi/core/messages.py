@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 from numbers import Number
 from typing import Any
 
@@ -15,25 +16,27 @@ LANGUAGES = ("en", "zh")
 KEY = re.compile(r"([a-z_]+\.)+[a-z0-9_]+")
 
 
+def read_entries(path: Traversable) -> list[tuple[str, str, str]]:
+    """Each entry's key, English and Chinese."""
+    from babel.messages.pofile import read_po
+
+    with path.open("rb") as file:
+        return [(str(e.context), str(e.id), str(e.string)) for e in read_po(file) if e.id]
+
+
 @cache
 def catalogue(package: str) -> dict[str, dict[str, str]]:
     """Each key's text by language. A catalogue is read when its first message is shown."""
-    from babel.messages.pofile import read_po
-
-    with files("gengdi").joinpath(*package.split("."), "messages.po").open("rb") as file:
-        entries = [entry for entry in read_po(file) if entry.id]
-    return {str(e.context): {"en": str(e.id), "zh": str(e.string)} for e in entries}
+    entries = read_entries(files("gengdi").joinpath(*package.split("."), "messages.po"))
+    return {key: {"en": english, "zh": chinese} for key, english, chinese in entries}
 
 
 class Message:
-    """A value may be a number, a text or another message. Any other is taken as its `str`."""
+    """A value may be a number, a text, a message or an error. Any other is taken as its `str`."""
 
     def __init__(self, key: str, /, **values: Any) -> None:
         self.key = key
-        self.values = {
-            name: value if isinstance(value, Number | str | Message) else str(value)
-            for name, value in values.items()
-        }
+        self.values = {name: _as_value(value) for name, value in values.items()}
 
     def text(self, language: str) -> str:
         if not KEY.fullmatch(self.key):  # As in gettext, a text that is no key stands for itself.
@@ -92,6 +95,43 @@ class Translated(Message):
 
     def text(self, language: str) -> str:
         return self.texts[language]
+
+
+@cache
+def _quoted_patterns() -> list[tuple[re.Pattern[str], str]]:
+    return [
+        (re.compile(re.sub(r"\\\{(\w+)\\\}", r"(?P<\1>.*?)", re.escape(english)), re.S), chinese)
+        for _, english, chinese in read_entries(files("gengdi.core") / "quoted.po")
+    ]
+
+
+class Quoted(Message):
+    """The words of a library or of the system, such as "Permission denied".
+
+    Their Chinese is that of the first entry of `core/quoted.po` that fits them, and a part called
+    `cause` is looked up in its turn. Words that fit no entry are shown as they are.
+    """
+
+    def __init__(self, words: object) -> None:
+        super().__init__("")
+        self.words = str(words)
+
+    def text(self, language: str) -> str:
+        for pattern, chinese in _quoted_patterns() if language == "zh" else ():
+            if match := pattern.fullmatch(self.words):
+                parts = match.groupdict().items()
+                return chinese.format_map(
+                    {k: Quoted(v).zh if k == "cause" else v for k, v in parts}
+                )
+        return self.words
+
+
+def _as_value(value: Any) -> Any:
+    if isinstance(value, Exception):
+        # The one argument of an OSError that gengdi raises is a message.
+        is_ours = len(value.args) == 1 and isinstance(value.args[0], Message)
+        return value.args[0] if is_ours else Quoted(value)
+    return value if isinstance(value, Number | str | Message) else str(value)
 
 
 def translate(text: Any, language: str) -> Any:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 
+from gengdi.core.language import readable_language
 from gengdi.core.messages import Message, Text
 
 Advance = Callable[[], None]
@@ -19,9 +20,10 @@ def task(label: Text | None, total: int | None = None) -> AbstractContextManager
     return listener(label, total) if listener and label else nullcontext(lambda: None)
 
 
-def announce(note: Message) -> None:
+def announce(note: Message, language: str = "en") -> None:
     """Prints a warning before long work. Ordinary notes are shown only after it."""
-    print(Message("core.note", note=note), file=sys.stderr, flush=True)
+    line = Message("core.note", note=note).text(readable_language(language, sys.stderr))
+    print(line, file=sys.stderr, flush=True)
 
 
 @contextmanager

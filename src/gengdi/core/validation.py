@@ -9,7 +9,7 @@ from typing import Any, TypeVar, get_args
 from pydantic import ValidationError
 
 from gengdi.core.errors import InputError, Problems, located
-from gengdi.core.messages import Joined, Message, listing
+from gengdi.core.messages import Joined, Message, Quoted, listing
 from gengdi.core.settings import Settings, as_keys
 
 S = TypeVar("S", bound=Settings)
@@ -101,5 +101,5 @@ def _explain(
             causes = [Message("core.must_be_table", value=given)]
         case _:
             rule = error["msg"][0].lower() + error["msg"][1:]
-            causes = [Message("core.invalid_value", rule=rule, value=given)]
+            causes = [Message("core.invalid_value", rule=Quoted(rule), value=given)]
     return located(".".join(map(str, location)), causes)

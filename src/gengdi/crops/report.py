@@ -36,7 +36,7 @@ from gengdi.report.maps import Frame
 from gengdi.report.numbers import AreaFormat, number, percent
 from gengdi.report.presentation import Presentation
 from gengdi.report.scores import Score
-from gengdi.report.terminal import note_blocks
+from gengdi.report.terminal import area_figure, column_name, note_blocks
 
 CONFIDENCE_BREAKS = (50, 60, 70, 80, 90)
 GAMMA = 0.7  # It lifts the greens, which are far darker than roofs.
@@ -82,25 +82,31 @@ def scores(result: CropResult) -> Iterator[Score]:
         )
 
 
-def _plain_table(rows: pd.DataFrame) -> Table:
+def _plain_table(rows: pd.DataFrame, area_unit: str) -> Table:
     rows = rows.dropna(axis=1, how="all")
-    formats = {name: ",.1f" for name in rows if name.endswith("_ha")}
-    formats |= {"pixels": ",", "relative_difference": "+.1%"}
+    formats = {"pixels": ",", "relative_difference": "+.1%"}
 
     def cell(name: str, value: Any) -> str:
-        return "" if pd.isna(value) else format(value, formats.get(name, ""))
+        if pd.isna(value):
+            return ""
+        is_area = name.endswith("_ha")
+        return area_figure(value, area_unit, 1) if is_area else format(value, formats.get(name, ""))
+
+    def title(column: str) -> Message:
+        return Message(f"crops.printed_{column}")
 
     cells = [list(map(cell, row, row.values())) for row in rows.to_dict("records")]
-    return Table(list(rows), cells)
+    return Table([column_name(title, name, area_unit) for name in rows], cells)
 
 
-def area_blocks(areas: Areas, with_zones: bool = False) -> Iterator[Block]:
-    yield _plain_table(areas.by_class)
+def area_blocks(areas: Areas, area_unit: str = "ha", with_zones: bool = False) -> Iterator[Block]:
+    yield _plain_table(areas.by_class, area_unit)
     if with_zones:
-        yield _plain_table(areas.by_zone)
+        yield _plain_table(areas.by_zone, area_unit)
     if (unmapped := areas.unmapped).share:
         key = "crops.unmapped_ha" if isfinite(unmapped.area_ha) else "crops.unmapped_pixels"
-        sizes = {"area": unmapped.area_ha, "count": unmapped.pixels}
+        area, unit = area_figure(unmapped.area_ha, area_unit, 1), Message(f"report.{area_unit}")
+        sizes = {"area": area, "unit": unit, "count": unmapped.pixels}
         yield Paragraph(Message(key, share=unmapped.share, **sizes))
     if areas.confusion:
         accuracy = areas.confusion.overall_accuracy
@@ -109,10 +115,10 @@ def area_blocks(areas: Areas, with_zones: bool = False) -> Iterator[Block]:
         yield Paragraph(Message("crops.not_adjusted"))
 
 
-def console(result: CropResult) -> Iterator[Block]:
+def console(result: CropResult, area_unit: str) -> Iterator[Block]:
     if (curve := result.classifier.curve_) and (step := curve.resumed_step):
         yield from note_blocks([Message("crops.resumed", step=step)])
-    yield from area_blocks(result.areas)
+    yield from area_blocks(result.areas, area_unit)
 
 
 def _learning_curve(curve: LearningCurve) -> Plot:

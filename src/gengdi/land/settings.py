@@ -133,7 +133,11 @@ class GeneralSettings(Settings):
     name: str = Field("Region", min_length=1)
     """The region's name, and the report's title."""
     language: Language = "en"
-    """Of the report: en or zh."""
+    """Of the report and the messages: en or zh.
+
+    By default the commands take the system's, and Python takes en. The names of a ready legend's
+    classes follow it; codes, columns and figures never do.
+    """
     area_unit: Annotated[Literal["ha", "km2", "mu", "wan_mu"], BeforeValidator(_area_unit)] = "ha"
     """Of the report: ha, km2, mu or wan_mu; in Chinese, 公顷, 平方公里, 亩 or 万亩."""
     seed: int = Field(0, ge=0, lt=2**30)

@@ -5,6 +5,8 @@ import math
 from gengdi.core import Message
 
 PER_HECTARE = {"ha": 1, "km2": 0.01, "mu": 15, "wan_mu": 0.0015}
+MIN_DECIMALS = {"ha": 0, "km2": 2, "mu": 0, "wan_mu": 3}
+"""These still tell one hectare from the next, so that a small zone does not read as zero."""
 
 
 def number(value: float, decimals: int = 0) -> str:
@@ -22,6 +24,12 @@ def decimals_for(largest: float, digits: float, limit: int) -> int:
     return int(min(max(digits - math.log10(largest), 0), limit)) if largest > 0 else 0
 
 
+def area_decimals(largest_ha: float, unit: str, limit: int) -> int:
+    """`limit` holds for ha and mu. The larger units take up to four."""
+    floor = MIN_DECIMALS[unit]
+    return max(decimals_for(largest_ha * PER_HECTARE[unit], 4.5, 4 if floor else limit), floor)
+
+
 class AreaFormat:
     """Writes hectares in the project's unit. Without a `unit`, it writes counts of cells."""
 
@@ -29,7 +37,7 @@ class AreaFormat:
         self.unit = Message(f"report.{unit or 'cells'}")
         self.caption = Message("report.in_unit", unit=self.unit)
         self._scale = PER_HECTARE[unit] if unit else 1
-        self._decimals = decimals_for(total_ha * self._scale, 4.5, 3) if unit else 0
+        self._decimals = area_decimals(total_ha, unit, 3) if unit else 0
 
     def __call__(self, hectares: float) -> str:
         return number(hectares * self._scale, self._decimals)

@@ -83,11 +83,11 @@ def _answer(result: ReserveResult, area: AreaFormat) -> Message:
     return Message("reserve.answer", years=years, start=start, area=expected, unit=area.unit)
 
 
-def console(result: ReserveResult) -> Iterator[Block]:
+def console(result: ReserveResult, area_unit: str) -> Iterator[Block]:
     if not result.tests:
         yield Paragraph(Message("report.untested_model", step=TITLE, model=result.model))
     land = result.dataset.land
-    yield Paragraph(_answer(result, AreaFormat("ha", land.class_areas[land.years[-1]].sum())))
+    yield Paragraph(_answer(result, AreaFormat(area_unit, land.class_areas[land.years[-1]].sum())))
     if result.tests and (result.settings.repeats or result.settings.compare):
         yield _comparison(result)
 

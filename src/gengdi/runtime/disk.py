@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
-from gengdi.core import InputError, Message
+from gengdi.core import InputError, Message, Quoted
 
 RETRY_PAUSES_S = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
 
@@ -58,7 +58,7 @@ def require_writable(folder: Path) -> None:
 
 
 def unwritable(folder: Path, error: OSError) -> InputError:
-    return InputError("runtime.not_writable", folder=folder, cause=error.strerror)
+    return InputError("runtime.not_writable", folder=folder, cause=Quoted(error.strerror))
 
 
 @contextmanager
@@ -68,7 +68,7 @@ def writing_temporary() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        cause = error.strerror or error
+        cause = Quoted(error.strerror or error)
         message = Message("runtime.temporary_not_writable", folder=folder, cause=cause)
         raise OSError(message) from None
 

@@ -84,7 +84,7 @@ def scores(first: SoilResult) -> Iterator[Score]:
         )
 
 
-def console(first: SoilResult) -> Iterator[Block]:
+def console(first: SoilResult, area_unit: str) -> Iterator[Block]:
     for result in first.properties.values():
         rmse, coverage = number(result.blocks.scores.rmse, _decimals(result)), result.folds.coverage
         title = result.plan.title

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from gengdi.core import Joined, Message, Notes, Problems, listing
+from gengdi.core.language import language_code
 from gengdi.geo.zones import Zones
 from gengdi.land.exchange import Exchange
 from gengdi.land.maps import Land
@@ -76,9 +77,11 @@ def _require_capacity(land: Land | None, resources: Sequence[Resources]) -> None
     require_temporary_space(sum(step.temporary_bytes for step in resources))
 
 
-def read_inputs(source: ProjectLike) -> Inputs:
+def read_inputs(source: ProjectLike, language: str | None = None) -> Inputs:
     problems = Problems()
     project = load_project(source, problems)
+    if language is not None:
+        project = project.model_copy(update={"language": language_code(language)})
     read = Reader(project, problems)
     _note_unused_keys(project, read.notes)
     opened = {step: step.open(settings, read) for step, settings in project.steps()}

@@ -4,14 +4,15 @@ import os
 import re
 import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import create_model, model_validator
 
-from gengdi.core import InputError, Message, Problems, about, listing
-from gengdi.core.language import language_code
+from gengdi.core import InputError, Message, Problems, Quoted, about, listing
+from gengdi.core.language import known_language, language_code
 from gengdi.core.punctuation import toml_corrections
 from gengdi.core.text import decode
 from gengdi.core.validation import validate
@@ -20,6 +21,7 @@ from gengdi.step import Step
 from gengdi.workflow.steps import STEPS
 
 PROJECT_FILE = "project.toml"
+LANGUAGE_LINE = re.compile(r"""^[ \t]*["']?language\W+?(\w[\w.@-]*)""", re.M)
 
 if TYPE_CHECKING:
     _Sections = CommonSettings
@@ -59,6 +61,19 @@ def project_path(source: str | os.PathLike[str]) -> Path:
     return path / PROJECT_FILE if path.is_dir() else path
 
 
+def _read(path: Path) -> str:
+    with about(path.name):
+        return re.sub("\r\n?", "\n", str(decode(path.read_bytes())))
+
+
+def stated_language(source: str | os.PathLike[str]) -> str | None:
+    """The file is searched and not parsed, so that its faults are told in its language too."""
+    with suppress(OSError, InputError):
+        if line := LANGUAGE_LINE.search(_read(project_path(source))):
+            return known_language(line[1])
+    return None
+
+
 def load_project(source: ProjectLike, problems: Problems | None = None) -> Project:
     """Read a project's settings and validate them, without opening any layer or table.
 
@@ -85,11 +100,9 @@ def load_project(source: ProjectLike, problems: Problems | None = None) -> Proje
         return validate(Project, source, None, problems, GeneralSettings.model_fields)
     path = project_path(source)
     try:
-        with about(path.name):
-            text = re.sub("\r\n?", "\n", str(decode(path.read_bytes())))
-        keys = tomllib.loads(text)
+        keys = tomllib.loads(text := _read(path))
     except OSError as error:
-        raise InputError("workflow.unreadable", path=path, cause=error.strerror) from None
+        raise InputError("workflow.unreadable", path=path, cause=Quoted(error.strerror)) from None
     except tomllib.TOMLDecodeError as error:
         causes = [
             Message("workflow.in_line", line=line, correction=correction)
@@ -132,5 +145,5 @@ def init(folder: str | os.PathLike[str] = ".", language: str = "en") -> Path:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, "utf-8")
     except OSError as error:
-        raise InputError("workflow.cannot_write", path=path, cause=error.strerror) from None
+        raise InputError("workflow.cannot_write", path=path, cause=Quoted(error.strerror)) from None
     return path

@@ -57,7 +57,7 @@ class Results:
 
 def run_steps(inputs: Inputs, checkpoints: Checkpoints) -> Results:
     for warning in inputs.warnings:
-        progress.announce(warning)
+        progress.announce(warning, inputs.project.language)
     context, results = Context(inputs.project, checkpoints, inputs.notes, inputs.exchange), {}
     for step, plan in inputs.steps:
         results[step.name] = result = step.run(plan, context)

@@ -30,7 +30,11 @@ def results_folder(project: ProjectLike, out: PathLike | None) -> SharedFolder:
 
 
 def check(
-    project: ProjectLike, out: PathLike | None = None, *, threads: int | None = None
+    project: ProjectLike,
+    out: PathLike | None = None,
+    *,
+    threads: int | None = None,
+    language: str | None = None,
 ) -> Inputs:
     """Read every input and report all faults at once. Nothing is trained or written.
 
@@ -43,6 +47,8 @@ def check(
         A folder for the results. If it is given, it is checked that they can be written there.
     threads : int, optional
         How many threads to use on this machine. By default, one per core.
+    language : {"en", "zh"}, optional
+        In place of the project's `language`.
 
     Returns
     -------
@@ -56,7 +62,7 @@ def check(
         With one entry in `problems` for each fault.
     """
     with limited(threads):
-        inputs = read_inputs(project)
+        inputs = read_inputs(project, language)
     if out is not None:
         results_folder(project, out).check(outputs(inputs), inputs.files)
     return inputs
@@ -93,6 +99,7 @@ def run(
     fresh: bool = False,
     threads: int | None = None,
     scheduler: str | None = None,
+    language: str | None = None,
 ) -> Results:
     """Run a project, and write its maps, tables, `report.html` and `summary.json`.
 
@@ -114,6 +121,8 @@ def run(
         How many threads to use on this machine. By default, one per core.
     scheduler : str, optional
         The address of a Dask cluster whose workers see the inputs and `out` by the same paths.
+    language : {"en", "zh"}, optional
+        In place of the project's `language`.
 
     Returns
     -------
@@ -125,7 +134,7 @@ def run(
         With every fault in the inputs, or if `out` cannot take the results, before any training.
     """
     with limited(threads):
-        inputs = read_inputs(project)
+        inputs = read_inputs(project, language)
         folder, writers = results_folder(project, out), outputs(inputs)
         checkpoints = Checkpoints(folder.checkpoints, cache := ResultCache(folder.cache, fresh))
         with folder.replacing(writers, inputs.files) as staging:

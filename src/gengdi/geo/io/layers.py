@@ -12,7 +12,7 @@ import pandas as pd
 from pyogrio.errors import DataSourceError
 from rasterio.errors import RasterioError
 
-from gengdi.core import InputError, Notes, about, listing
+from gengdi.core import InputError, Notes, Quoted, about, listing
 from gengdi.geo.io.clean_shapes import clean_vector
 from gengdi.geo.io.raster import Raster, open_raster
 from gengdi.geo.io.raster_file import beside, require_file
@@ -92,7 +92,7 @@ def _open_file(layer: Layer, name: str, has_classes: bool, notes: Notes) -> Open
         return clean_vector(read_shapes(layer), layer, name, notes)
     except DataSourceError as error:
         key = "geo.io.field_needs_vector" if layer.field else "geo.io.unreadable_layer"
-        raise InputError(key, cause=str(error).split(";")[0]) from None
+        raise InputError(key, cause=Quoted(str(error).split(";")[0])) from None
 
 
 def _open_sheets(layer: Layer, name: str, has_classes: bool, notes: Notes) -> OpenedLayer:

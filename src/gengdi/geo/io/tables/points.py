@@ -15,7 +15,7 @@ import shapely
 from numpy.typing import NDArray
 from pyogrio.errors import DataSourceError
 
-from gengdi.core import InputError, Message, listing
+from gengdi.core import InputError, Message, Quoted, listing
 from gengdi.core.arrays import Floats
 from gengdi.core.text import BLANKS, CELL_ERROR, MISSING_CODES, as_label, fold
 from gengdi.geo.crs import gcj02
@@ -164,7 +164,7 @@ def _from_vector(layer: Layer, name: str, crs: pyproj.CRS | None) -> PointTable:
     try:
         frame = read_shapes(layer)
     except DataSourceError as error:
-        cause = str(error).split(";")[0]
+        cause = Quoted(str(error).split(";")[0])
         raise InputError("geo.io.tables.unreadable_vector", cause=cause) from None
     headers, *rows = rows_of(pd.DataFrame(frame.drop(columns=frame.geometry.name)))
     table = Table([as_label(header) for header in headers], dict(enumerate(rows, 1)), ",")
