@@ -272,6 +272,7 @@ def pages() -> dict[str, str]:
         "Under `gengdi balance`, a key that `[reserve]` shares with `[change]` is "
         "`--reserve-model` and so on. A step's results go to `--out`, by default a folder "
         "such as `change-results`. Several land maps of one year are its sheets.",
+        "Every command takes `--language zh` or `--language en`, anywhere among its words.",
         table(["command", "does"], commands(build_app([step.name for step in STEPS]))),
     ]
     index = [f"- [{lines[0][2:]}]({name}.md)" for name, lines in parts.items()]

@@ -49,7 +49,7 @@ class _WorkbookWriter:
     """Writes the worksheets, which are called pages here to tell them from the `Sheet`s."""
 
     def __init__(self, book: Any, result: BalanceResult, project: CommonSettings) -> None:
-        self._book, self._result, self._region = book, result, project.name
+        self._book, self._result, self._region = book, result, project.title
         self.sheets = BalanceSheets(result, project.area_unit)
         self._translate = partial(translate, language=project.language)
         self._style = cache(lambda **properties: book.add_format(properties))

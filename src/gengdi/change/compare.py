@@ -3,7 +3,7 @@
 from typing import Any
 
 from gengdi.change.validation.baselines import Comparison, compare_with_baselines
-from gengdi.core import InputError, Notes, Problems
+from gengdi.core import InputError, Notes, Problems, Quoted
 from gengdi.core.validation import validate
 from gengdi.land.layer_store import LayerStore
 from gengdi.land.read_maps import read_land
@@ -36,6 +36,8 @@ def compare(
     maps = dict(enumerate([start, observed, simulated]))
     settings = validate(LandSettings, {"maps": maps, "crs": crs})
     store = LayerStore(zip(roles, settings.maps.values(), strict=True), settings, notes, problems)
+    for fault in problems.found:  # A map's role is part of its title, which is plain text.
+        fault.values |= {"where": Quoted(fault.values.get("where"))}
     problems.raise_any()
     opened = {n: source for n, layer in settings.maps.items() if (source := store.get(layer))}
     land = read_land(opened, settings, notes)

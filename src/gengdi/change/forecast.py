@@ -22,13 +22,15 @@ from gengdi.geo.zones import Zones
 from gengdi.land.exchange import Draws, Forecast, ForecastAssumptions, ScenarioForecast
 from gengdi.land.flows.projection import Projection
 from gengdi.land.maps import Land
+from gengdi.land.settings import BASELINE
 from gengdi.learn.checkpoints import Checkpoints
 from gengdi.runtime.tiles import Cells
 from gengdi.step import Context
 
 
 def _title(scenario: Scenario) -> Message:
-    return Message("change.scenario", name=scenario.name)
+    key = "change.baseline_scenario" if scenario.name == BASELINE else "change.scenario"
+    return Message(key, name=scenario.name)
 
 
 class _Forecaster:

@@ -15,7 +15,7 @@ from gengdi.change.validation.agreement import OUTCOME_COLOURS, Outcome
 from gengdi.change.validation.baselines import Comparison
 from gengdi.change.validation.held_out import Validation
 from gengdi.change.validation.roc import ROC_POINTS
-from gengdi.core import Message, Text, listing, sentences
+from gengdi.core import Message, Quoted, Text, listing, sentences
 from gengdi.geo.colours import class_colours
 from gengdi.report.blocks import (
     Bars,
@@ -51,8 +51,10 @@ TITLE, OBSERVED, YEAR = Message("change.title"), Message("report.observed"), Mes
 
 def describe(plan: ChangePlan) -> Iterator[Block]:
     for scenario in plan.scenarios:
-        years, model = listing(scenario.settings.years), scenario.model_name
-        yield Paragraph(Message("change.planned", name=scenario.name, years=years, model=model))
+        years, model = listing(scenario.settings.years), Quoted(scenario.model_name)
+        yield Paragraph(
+            Message("change.planned", name=scenario_name(scenario.name), years=years, model=model)
+        )
 
 
 def scores(result: ChangeResult) -> Iterator[Score]:
@@ -78,7 +80,7 @@ def scores(result: ChangeResult) -> Iterator[Score]:
 def console(result: ChangeResult, area_unit: str) -> Iterator[Block]:
     for model in result.models:
         if not model.validation:
-            yield Paragraph(Message("report.untested_model", step=TITLE, model=model.name))
+            yield Paragraph(Message("report.untested_model", step=TITLE, model=Quoted(model.name)))
         elif model.calibration:
             yield Paragraph(_calibration(model))
     if result.compared:
@@ -109,7 +111,11 @@ def _comparison_table(result: ChangeResult) -> Table:
         *(Message("change.kappa"), Message("change.overall_accuracy"), Message("report.seconds")),
     ]
     rows: list[list[Cell | Text]] = [
-        [Cell(name, line=index + 1), *(number(value, 3) for value in values), number(seconds)]
+        [
+            Cell(Quoted(name), line=index + 1),
+            *(number(value, 3) for value in values),
+            number(seconds),
+        ]
         for index, name, *values, seconds in result.comparison.itertuples()
     ]
     return Table(header, rows, Message("change.comparison_how"))
@@ -119,7 +125,7 @@ def _roc_plots(result: ChangeResult) -> Iterator[Plot]:
     """A plot for each class that grew the most, with the models in the order of their table."""
     tests = [result.compared[name] for name in result.comparison["model"]]
     curves, alarms = tests[0].curves, np.r_[0, np.linspace(0, 1, ROC_POINTS)]
-    names = dict(enumerate(result.comparison["model"], 1))
+    names = dict(enumerate(map(Quoted, result.comparison["model"]), 1))
     for k in sorted(curves, key=lambda k: -curves[k].gained_cells)[:MAX_ROC_CLASSES]:
         lines = [(alarms, np.r_[0, test.curves[k].hit_rates]) for test in tests]
         caption = Message("change.roc", name=result.land.legend.names[k])
@@ -185,7 +191,7 @@ class _Section:
             markov = number(100 * test.markov_quantity_disagreement, 1)
             no_change = number(100 * test.scores.no_change.quantity_disagreement, 1)
             remark = Message("change.markov_error", markov=markov, no_change=no_change)
-        yield Heading(Message("change.test_of", model=model.name))
+        yield Heading(Message("change.test_of", model=Quoted(model.name)))
         method = f"change.{test.method}_msvm_ca" if is_msvm_ca else f"change.{test.method}"
         yield Paragraph(sentences(Message(method, **years), remark))
         by_window = test.scores.by_window
@@ -311,7 +317,7 @@ class _Section:
                 name = factor.name if factor.is_driver else Message(f"report.{factor.name}")
                 bars.append((name, percent(share), share))
             if bars:
-                yield Heading(Message("change.importance", model=model.name))
+                yield Heading(Message("change.importance", model=Quoted(model.name)))
                 yield Bars(bars, Message("change.importance_how"))
         if influence := self.result.influence:
             yield Heading(Message("change.influence"))

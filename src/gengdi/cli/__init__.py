@@ -28,13 +28,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     from gengdi.cli import console
     from gengdi.cli.commands import build_app
     from gengdi.cli.language import LANGUAGE, default_language, split_flag
-    from gengdi.core.language import language_code
+    from gengdi.core.language import known_language
 
     language, words = split_flag(sys.argv[1:] if arguments is None else arguments)
-    LANGUAGE.set(default_language(words))
     try:
-        if language is not None:
-            LANGUAGE.set(language_code(language))
+        LANGUAGE.set(known_language(language) or default_language(words))
+        if language is not None and not known_language(language):
+            raise InputError("core.no_such_language", name=language)
         app = build_app(words)
         command, bound, _ = app.parse_args(words, exit_on_error=False, print_error=False)
         command(*bound.args, **bound.kwargs)

@@ -86,11 +86,13 @@ def run(
 
 
 @_printing
-def export(results: Path = Path("results"), /, *, language: str | None = None) -> Iterable[Block]:
+def export(
+    results: Annotated[Path, Parameter(help="The folder that a run wrote.")] = Path("results"), /
+) -> Iterable[Block]:
     """Write a Word report, figures and GIS layers from a results folder."""
     from gengdi.workflow.overview import describe_export
 
-    return describe_export(gengdi.export(results, language=language))
+    return describe_export(gengdi.export(results, language=LANGUAGE.get()))
 
 
 def _of_sections(command: Command) -> Callable[..., None]:

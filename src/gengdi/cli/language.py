@@ -43,12 +43,18 @@ def split_flag(words: Sequence[str]) -> tuple[str | None, list[str]]:
 
 
 def default_language(words: Sequence[str]) -> str:
-    """That of the project among the words, else the system's."""
+    """That of the project or the results among the words, else the system's."""
     paths = (word for before, word in pairwise(words) if before != "--out")
     path = next(filter(os.path.exists, paths), None)
-    if words and words[0] in ("check", "run"):
-        return stated_language(path or PROJECT_FILE) or system_language()
-    return system_language()
+    stated = None
+    match words:
+        case ["check" | "run", *_]:
+            stated = stated_language(path or PROJECT_FILE)
+        case ["export", *rest] if not {"--help", "-h"} & {*rest}:  # The help must load quickly.
+            from gengdi.workflow.export import run_language
+
+            stated = run_language(path or "results")
+    return stated or system_language()
 
 
 def with_flag(command: Callable[..., None]) -> Callable[..., None]:

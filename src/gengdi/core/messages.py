@@ -106,7 +106,7 @@ def _quoted_patterns() -> list[tuple[re.Pattern[str], str]]:
 
 
 class Quoted(Message):
-    """The words of a library or of the system, such as "Permission denied".
+    """English that is no message: a library's complaint, or a model's name in `summary.json`.
 
     Their Chinese is that of the first entry of `core/quoted.po` that fits them, and a part called
     `cause` is looked up in its turn. Words that fit no entry are shown as they are.

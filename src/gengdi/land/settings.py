@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from gengdi.core import InputError
+from gengdi.core import InputError, Message
 from gengdi.core.language import Language
 from gengdi.core.settings import Classes, Code, OneOrMore, Settings, lower_case
 from gengdi.geo.settings import AreaLayer, DriverLayer, Layer, ZoneLayer
@@ -154,6 +154,12 @@ class GeneralSettings(Settings):
 
 class CommonSettings(GeneralSettings):
     land: LandSettings | None = None
+
+    @property
+    def title(self) -> str:
+        """The report's title. In the tables, the default `name` is the same in every language."""
+        is_named = "name" in self.model_fields_set
+        return self.name if is_named else Message("land.region").text(self.language)
 
     def section(self, name: str) -> Any:
         """A step's settings; None if the project has no such section."""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from gengdi.core import Message, Text, listing, sentences
+from gengdi.core import Message, Quoted, Text, listing, sentences
 from gengdi.report.blocks import Cell, Row, Table
 from gengdi.report.numbers import number
 
@@ -39,13 +39,13 @@ class Score:
             value=number(self.value, self.decimals),
             held_out=self.held_out,
             baselines=listing(baselines),
-            model=self.model,
+            model=Quoted(self.model),
         )
         return sentences(stated, None if self.beats else Message("report.score_not_better"))
 
     @property
     def warning(self) -> Message:
-        return Message("report.not_better", step=self.step, model=self.model)
+        return Message("report.not_better", step=self.step, model=Quoted(self.model))
 
 
 def score_table(scores: Sequence[Score]) -> Table:
@@ -53,7 +53,7 @@ def score_table(scores: Sequence[Score]) -> Table:
         direction = Message("report.lower_is_better") if score.lower_is_better else ""
         verdict = Message("report.beats" if score.beats else "report.beats_not")
         cells: list[Cell | Text] = [
-            Cell(score.step, score.model),
+            Cell(score.step, Quoted(score.model)),
             Cell(score.held_out, style="text"),
             Cell(score.measure, direction, "text"),
             *(number(value, score.decimals) for value in (score.value, score.naive)),

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gengdi.core import NONE, Message, Text, sentences
+from gengdi.core import NONE, Message, Quoted, Text, sentences
 from gengdi.geo.zones import NO_ZONE
 from gengdi.report.blocks import (
     Bars,
@@ -85,7 +85,7 @@ def _answer(result: ReserveResult, area: AreaFormat) -> Message:
 
 def console(result: ReserveResult, area_unit: str) -> Iterator[Block]:
     if not result.tests:
-        yield Paragraph(Message("report.untested_model", step=TITLE, model=result.model))
+        yield Paragraph(Message("report.untested_model", step=TITLE, model=Quoted(result.model)))
     land = result.dataset.land
     yield Paragraph(_answer(result, AreaFormat(area_unit, land.class_areas[land.years[-1]].sum())))
     if result.tests and (result.settings.repeats or result.settings.compare):
@@ -107,7 +107,7 @@ def _comparison(result: ReserveResult) -> Table:
         cells = [number(test.average_precision, 3) for test in held_out]
         for f1 in validation.random_splits.values():
             cells.append(f"{number(f1.mean, 3)} ± {number(f1.upper - f1.mean, 3)}")
-        rows.append(Row([model, *cells, number(validation.seconds)]))
+        rows.append(Row([Quoted(model), *cells, number(validation.seconds)]))
     naive = [test.random_average_precision for test in tests.values()]
     naive += [f1.all_positive for f1 in splits.values()]
     rows.append(Row([Message("reserve.no_model"), *(number(v, 3) for v in naive), ""], "quiet"))
@@ -135,7 +135,7 @@ def _tests(result: ReserveResult, area: AreaFormat) -> Iterator[Block]:
         cells = (area(value) if measure.endswith("_ha") else number(value, 3) for value in values)
         title = "F1" if measure == "f1" else Message(f"reserve.{measure}", unit=area.unit)
         rows.append(Row([title, *cells], "" if rows else "strong"))
-    yield Heading(Message("reserve.test_of", model=result.model))
+    yield Heading(Message("reserve.test_of", model=Quoted(result.model)))
     method = Message("reserve.tests", start=start, end=end)
     yield Paragraph(sentences(method, Message("reserve.buffer", cells=result.buffer)))
     yield Columns([Table(["", *tests], rows), _reliability(tests)])
@@ -246,7 +246,9 @@ def sections(result: ReserveResult, presentation: Presentation) -> Iterator[Sect
         exhibits=[Map(maps.graded(OnPixels(result.units, result.probabilities)), caption)],
         warnings=[] if result.tests else [Message("report.untested")],
         tests=list(_tests(result, maps.area)),
-        assumptions=[(Message("reserve.label"), Message("report.by_model", model=result.model))],
+        assumptions=[
+            (Message("reserve.label"), Message("report.by_model", model=Quoted(result.model)))
+        ],
         body=[
             _distribution(result),
             *_suitable(result, maps),

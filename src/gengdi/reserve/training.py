@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gengdi.core import Message, Notes, progress
+from gengdi.core import Message, Notes, Quoted, progress
 from gengdi.core.arrays import Mask
 from gengdi.learn.checkpoints import Checkpoints
 from gengdi.learn.classifier import estimator_builder, estimator_name
@@ -77,13 +77,16 @@ class Trainer:
     def train_final(self) -> TrainedModel:
         """The first learner, trained on all rows."""
         learner, (start, end) = self.learners[0], self._dataset.last_period
-        with progress.task(Message("reserve.training", model=learner.name)):
+        with progress.task(Message("reserve.training", model=Quoted(learner.name))):
             model = self.train(learner, np.ones(len(self.sample.unit), bool))
         return TrainedModel(learner.name, model, learner.halo, end - start)
 
     def test(self, learner: Learner, folds: SpatialFolds) -> Validation:
         began, sample, earlier = time.perf_counter(), self.sample, self._earlier
-        label, shape = Message("reserve.testing", model=learner.name), self._dataset.units.shape
+        label, shape = (
+            Message("reserve.testing", model=Quoted(learner.name)),
+            self._dataset.units.shape,
+        )
         with progress.task(label, self._test_fits) as advance:
 
             def train(rows: Mask) -> InflowModel:

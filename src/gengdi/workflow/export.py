@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from gengdi.core import InputError, Message, Notes, listing, progress
-from gengdi.core.messages import LANGUAGES
+from gengdi.core.language import language_code
 from gengdi.report.paper import on_paper
 from gengdi.report.stored import DOCUMENT_FILE, read_document
 from gengdi.runtime.files import RESULTS
@@ -46,6 +47,20 @@ def valid_exports(earlier: Mapping[str, str], new: Mapping[str, str]) -> list[st
     return list(filter(is_export, earlier)) if contents(earlier) == contents(new) else []
 
 
+def _results_path(results: str | os.PathLike[str]) -> Path:
+    """A project's folder stands for the results within it."""
+    path = Path(results).expanduser().absolute()
+    is_project = not (path / DOCUMENT_FILE).exists() and (path / RESULTS).is_dir()
+    return path / RESULTS if is_project else path
+
+
+def run_language(results: str | os.PathLike[str]) -> str | None:
+    """None if the folder holds no readable results."""
+    with suppress(OSError, InputError):
+        return read_document(_results_path(results)).language
+    return None
+
+
 def export(results: str | os.PathLike[str], *, language: str | None = None) -> Export:
     """Write `report.docx`, `figures/` and `gis/` into a results folder, from that folder alone.
 
@@ -72,11 +87,7 @@ def export(results: str | os.PathLike[str], *, language: str | None = None) -> E
     from gengdi.report.figures.files import FigureSet
     from gengdi.report.word.writer import write_word
 
-    if language not in (None, *LANGUAGES):
-        raise InputError("workflow.no_such_language", language=language, known=listing(LANGUAGES))
-    path, notes = Path(results).expanduser().absolute(), Notes()
-    if not (path / DOCUMENT_FILE).exists() and (path / RESULTS).is_dir():
-        path /= RESULTS
+    path, notes, language = _results_path(results), Notes(), language and language_code(language)
     if not (path / DOCUMENT_FILE).is_file():  # Nothing may be written to a folder of another kind.
         raise InputError("report.not_stored", folder=path, file=DOCUMENT_FILE)
     folder = SharedFolder(path, RESULTS, replaces=is_export)

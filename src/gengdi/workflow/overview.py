@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from gengdi.core import NONE, Joined, Message, Text, listing
+from gengdi.core.messages import Translated, translate
 from gengdi.geo.grid import crs_name
 from gengdi.geo.zones import Zones
 from gengdi.land.maps import Land
@@ -60,7 +61,12 @@ def _land(land: Land, zones: Zones, screen: Screen | None, area_unit: str) -> It
 
 def _remarks(inputs: Inputs) -> list[Block]:
     notes = list(inputs.notes)
-    if inputs.screen and (rules := inputs.screen.not_applied):
+    if inputs.screen and (names := inputs.screen.not_applied):
+        rules = (
+            Translated({"en": rule.name, "zh": translate(rule.title, "zh")})
+            for rule in inputs.screen.applied
+            if rule.name in names
+        )
         notes.append(Message("workflow.rules_without_data", rules=listing(rules)))
     return note_blocks(notes)
 

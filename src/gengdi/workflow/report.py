@@ -47,7 +47,7 @@ def document_of(results: Results) -> Document:
     subtitle = Message("report.subtitle", years=listing(years, None)) if years else ""
     chapters = list(compose(sections, scores, read))
     appendix = [block for section in sections for block in section.appendix]
-    return Document(project.name, subtitle, chapters, appendix, results.scores, project.language)
+    return Document(project.title, subtitle, chapters, appendix, results.scores, project.language)
 
 
 class ReportWriter:

@@ -25,6 +25,7 @@ from gengdi.core.arrays import Floats
 from gengdi.land.flows.fitting import fit_flows, round_to_total
 from gengdi.land.flows.permissions import NO_GROUP, Permissions
 from gengdi.land.maps import ClassMap, Land
+from gengdi.report.presentation import scenario_name
 from gengdi.runtime.rng import Purpose
 
 PATCH_SIZE_TOLERANCE = 0.2
@@ -160,7 +161,8 @@ class CarsSimulator(Simulator):
             self._costs[since] = self._costs_after(since)
         costs = with_smoothing(self._costs[since], stage.start, self._smoothing, seed)
         costs = with_noise(costs, noise_std, seed)
-        label = Message("change.scenarios.simulating", name=self.scenario.name, year=stage.year)
+        name = scenario_name(self.scenario.name)
+        label = Message("change.scenarios.simulating", name=name, year=stage.year)
         end = latest.copy()
         for part in self._parts(stage, self._costs[since], latest, seed):
             at, groups = part.box.window, part.permissions
