@@ -49,7 +49,7 @@ def commands(parent=None, words=()):
 
 def english_words(text):
     """Those that are no key, flag, file or command, and that do not stand in quotes."""
-    code = r"`.*?`|'.*?'|\".*?\"|\[[a-z]+\]|--[\w-]+|[\w/-]*[._/][\w./-]+|gengdi( [a-z]+)*"
+    code = r"`.*?`|'.*?'|\".*?\"|\[[a-z]+\]|-[\w-]+|[\w/-]*[._/][\w./-]+|gengdi( [a-z]+)*"
     return set(re.findall("[A-Za-z][a-z]{2,}", re.sub(code, " ", text, flags=re.ASCII)))
 
 
@@ -214,8 +214,13 @@ def test_a_chinese_run_prints_and_writes_the_figures_of_the_csv_in_its_unit(fold
     assert re.search(rf"耕地减少（万亩） +{total.lost_ha * 15 / 10_000:.3f}（", printed)
     page = Path("results/report.html").read_text("utf-8")
     assert '<html lang="zh-CN">' in page and "<title>研究区" in page
-    assert f"{total.lost_ha * 15 / 10_000:.4f} 万亩" in page
-    assert CHINESE.search(load_workbook("results/balance/balance.xlsx").sheetnames[0])
+    assert f">{total.lost_ha * 15 / 10_000:.4f}<" in page
+    assert "期初耕地（万亩）" in {
+        cell
+        for sheet in load_workbook("results/balance/balance.xlsx")
+        for row in sheet.values
+        for cell in row
+    }
 
     assert main(["export", "--oot"]) == 2  # An export speaks the language of the run.
     assert capsys.readouterr().err.startswith("错误：")

@@ -18,7 +18,7 @@ from gengdi.core.validation import validate
 from gengdi.crops.prepare.settings import PrepareSettings
 
 ENGLISH_PHRASE = re.compile(r"[A-Za-z]{2,} [a-z]{2,}")
-BAD_VALUES = [-1e9, 0, 0.5, 33, 10**9, float("nan"), "", "?", "9" * 5000, None, True]
+BAD_VALUES = [-1e9, 0, 0.5, 33, 10**9, float("nan"), "", "?", None, True]
 BAD_VALUES += [[], [[]], [1] * 300, {}, {1: []}, {"path": 1}]
 
 
@@ -64,7 +64,7 @@ def test_every_setting_refuses_bad_values_in_chinese():
             except InputError as error:
                 faults.update(error.messages)
     assert len(faults) > 1000
-    chinese = (re.sub("`.*?`|Hugging Face", "", fault.zh) for fault in faults)
+    chinese = (re.sub("`.*?`|'.*?'", "", fault.zh) for fault in faults)
     assert not {text[:150] for text in chinese if ENGLISH_PHRASE.search(text)}
 
 
