@@ -13,6 +13,7 @@ nav:
   - Your region: [project.md, input.md, classes.md, survey.md]
   - The steps:
       [crops.md, prepare.md, soil.md, change.md, planning.md, migrating.md, reserve.md, balance.md]
+  - export.md
   - Going further: [python.md, scale.md, architecture.md]
   - Figures: [accuracy.md, speed.md, data.md]
   - Reference:

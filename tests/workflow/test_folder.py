@@ -114,3 +114,39 @@ def test_with_a_damaged_list_nothing_is_replaced(tmp_path):
     (tmp_path / ".gengdi" / "results" / "files.json").write_text("")
     with pytest.raises(InputError, match="will not replace"):
         publish(tmp_path, SECOND)
+
+
+def add_exports(path, files):
+    folder = SharedFolder(path, "results", replaces=lambda name: name.startswith("gis/"))
+    with folder.replacing([]) as staging:
+        (staging / "gis").mkdir(parents=True)
+        for name, text in files.items():
+            (staging / name).write_text(text)
+
+
+@pytest.mark.parametrize("moves", range(4))
+def test_undoing_an_export_keeps_the_files_that_it_was_not_to_replace(tmp_path, monkeypatch, moves):
+    publish(tmp_path, FIRST)
+    add_exports(tmp_path, {"gis/a.gpkg": "1"})
+    calls, replace = itertools.count(), Path.replace
+
+    def failing(source, target):
+        if source != target and next(calls) == moves:
+            raise OSError("the network drive is gone")
+        return replace(source, target)
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="gone"):
+        patch.setattr(Path, "replace", failing)
+        add_exports(tmp_path, {"gis/a.gpkg": "2"})
+    assert contents(tmp_path) == FIRST | {"gis/a.gpkg": "1"}
+
+
+def test_a_shapefile_with_an_edited_part_is_kept_whole_and_leaves_no_index_behind(tmp_path):
+    add_exports(tmp_path, dict.fromkeys(["gis/a.shp", "gis/a.shx", "gis/a.dbf"], "1"))
+    for name in ("gis/a.dbf", "gis/a.sbn", "gis/a.edited-1.shx"):
+        (tmp_path / name).write_text("mine")
+    publish(tmp_path, {})
+    assert contents(tmp_path / "gis") == {
+        **dict.fromkeys(["a.edited-2.shp", "a.edited-2.shx"], "1"),
+        **dict.fromkeys(["a.edited-2.dbf", "a.sbn.stale-1", "a.edited-1.shx"], "mine"),
+    }
