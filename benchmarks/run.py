@@ -9,6 +9,7 @@ import change_papers
 import crop_accuracy
 import crop_speed
 import dense_speed
+import export
 import national
 import reserve_accuracy
 import reserve_paper
@@ -24,7 +25,7 @@ TABLES = (
     *("soil", "soil-models", "kriging-speed", "soil-speed", "change", "reserve", "speed"),
     *("scale", "change-models", "change-ablation", "ensemble", "pattern", "landscape"),
     *("safe", "safe-sharing", "safe-wuhan", "safe-cedar"),
-    *("soil-grades", "crop-zones", "national", "dense-speed"),
+    *("soil-grades", "crop-zones", "national", "dense-speed", "export"),
 )
 
 
@@ -64,6 +65,7 @@ def main() -> None:
         "soil-models": soil_accuracy.paper_rows(range(options.seeds)),
         "speed": speed.rows(options.model),
         "scale": scale.rows(),
+        "export": export.rows(),
         "national": national.rows(),
         "dense-speed": dense_speed.rows(),
         "kriging-speed": soil_speed.kernel_rows(),

@@ -1,10 +1,13 @@
 """Land maps that are parcels of the national surveys. The parcels are synthetic."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from made import account_of, county, notes_text, parcels, refusal
 
 import gengdi
+from gengdi.geo.colours import class_colours
+from gengdi.land.legends.dltb import survey_class
 
 THIRD = dict(enumerate(["0101", "0103", "0702", "0301", "1104A", "0201K", "1102", "05H1"]))
 SECOND = dict(enumerate(["011", "013", "203", "031", "114", "021", "112", "201"]))
@@ -74,6 +77,14 @@ def test_other_spellings_of_ridges_and_grades(fields):
     terms = gengdi.check(keys(start=parcels(START, THIRD, **fields))).balance.ledger.parameters
     assert np.allclose(terms.net_shares[2019][::2, ::2], 1 - RIDGES)
     assert np.array_equal(np.nan_to_num(terms.grades[2019][::2, ::2]), GRADES)
+
+
+def test_classes_take_the_third_surveys_colours(public_land):
+    table = pd.read_csv(public_land.parent / "tables/third_survey_colours.csv", dtype={"code": str})
+    wanted = {row.code: f"#{row.r:02x}{row.g:02x}{row.b:02x}" for row in table.itertuples()}
+    assert {code: survey_class(code).colour for code in wanted} == wanted
+    legend = gengdi.check(keys()).land.legend
+    assert class_colours(legend) == [wanted[label.rstrip("AK")] for label in legend.labels]
 
 
 def test_ridges_in_percent_are_refused_and_can_be_left_alone():

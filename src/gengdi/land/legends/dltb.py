@@ -26,6 +26,7 @@ class SurveyClass(NamedTuple):
     """The code of the broader class that means the same in both surveys."""
     en: str
     zh: str
+    colour: str
     is_mixed: bool = False
     """Whether it holds closed land beside that of its group."""
 
@@ -37,8 +38,8 @@ class SurveyClass(NamedTuple):
 @cache
 def _classes() -> dict[str, SurveyClass]:
     lines = files("gengdi.land.legends").joinpath("dltb.csv").read_text("utf-8").splitlines()
-    rows = ((row["code"], row["group"], row["en"], row["zh"]) for row in csv.DictReader(lines))
-    return {row[0]: SurveyClass(*row) for row in rows}
+    rows = csv.reader(lines[1:])
+    return {code: SurveyClass(code, group, en, zh, colour) for code, group, en, zh, colour in rows}
 
 
 def survey_class(label: str, digits: int = 0) -> SurveyClass | None:
@@ -49,7 +50,7 @@ def survey_class(label: str, digits: int = 0) -> SurveyClass | None:
     if entry := _classes().get(code):
         return entry
     if code.endswith("K") and (entry := _classes().get(code[:-1])):
-        return SurveyClass(code, entry.group, f"{entry.en} (adjustable)", f"可调整{entry.zh}")
+        return entry._replace(code=code, en=f"{entry.en} (adjustable)", zh=f"可调整{entry.zh}")
     # The standard behind the surveys divides these four classes further.
     if re.fullmatch(r"0[5-9]\d\d?", code):
         return _classes()[code[:2]]._replace(code=code)

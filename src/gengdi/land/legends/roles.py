@@ -46,7 +46,7 @@ def make_legend(
         roles=roles,
         unmapped=legend.unmapped | absent,
         aliases=aliases,
-        colours={i: entry.colour for i, entry in known.items() if isinstance(entry, ProductClass)},
+        colours={i: entry.colour for i, entry in known.items()},
         language=language,
     )
     return replace(legend, roles=_final_roles(legend, settings))

@@ -17,6 +17,10 @@ whose codes the other settings then take:
 such codes. `"groups"` is the default for maps of both surveys without any `reclass`. `"none"` gives
 the codes no meaning. Codes beyond 12 tell a spatial plan from the survey.
 
+The colours are the third survey's, from a public program that cites TD/T 1055-2019, tables C.1 and
+C.2; the standard itself was not seen. A group, or a class of the second survey, has the colour of
+its nearest class there.
+
 `classes` overrides the names, and the role keys the roles. A name can close a class but not open
 it. A map that has only the first-level code 04 or 12 does not tell open land from closed, so those
 classes are closed. The second survey's 127 holds bare soil and bare rock, and is open; with
