@@ -6,6 +6,9 @@ theme:
 exclude_docs: "*.py"
 validation:
   anchors: warn
+markdown_extensions:
+  - toc: # A Chinese heading keeps its characters in its anchor, as on GitHub.
+      slugify: !!python/name:markdown.extensions.toc.slugify_unicode
 extra_css: [manual.css]
 nav:
   - index.md
@@ -29,3 +32,20 @@ nav:
       - reference/python.md
       - reference/commands.md
       - glossary.md
+  - 中文手册:
+      - zh/index.md
+      - zh/tutorial.md
+      - zh/project.md
+      - zh/input.md
+      - zh/classes.md
+      - zh/survey.md
+      - zh/crops.md
+      - zh/prepare.md
+      - zh/soil.md
+      - zh/change.md
+      - zh/planning.md
+      - zh/migrating.md
+      - zh/reserve.md
+      - zh/balance.md
+      - zh/python.md
+      - zh/scale.md
