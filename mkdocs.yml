@@ -47,5 +47,6 @@ nav:
       - zh/migrating.md
       - zh/reserve.md
       - zh/balance.md
+      - zh/export.md
       - zh/python.md
       - zh/scale.md
