@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from gengdi.learn.checkpoints import Checkpoints
     from gengdi.learn.nn.estimate import TrainingSize
     from gengdi.report.blocks import Block, Section
+    from gengdi.report.gis.layers import AnyLayer
     from gengdi.report.presentation import Presentation
     from gengdi.report.scores import Score
 
@@ -53,6 +54,11 @@ class Result:
     def summary(self) -> dict[str, Any]:
         """Its entry in `summary.json`."""
         return _module_beside(self, "outputs").summary(self)
+
+    def layers(self) -> list[AnyLayer]:
+        """Its polygons and its rasters' styles, for a GIS. A step need not have any."""
+        describe = getattr(_module_beside(self, "outputs"), "layers", None)
+        return list(describe(self)) if describe else []
 
     def __repr__(self) -> str:
         scores = (score.sentence.en for score in self.held_out_scores())

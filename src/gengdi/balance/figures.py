@@ -9,6 +9,7 @@ import shapely
 
 from gengdi.balance.result import BalanceResult
 from gengdi.balance.transfers import misses_retention
+from gengdi.core.arrays import Indices
 from gengdi.geo.grid import cells_at
 from gengdi.geo.zones import NO_ZONE
 from gengdi.report.maps import Frame, Label, Picture, legend_of
@@ -37,28 +38,33 @@ SITES = {
 }
 
 
+def zone_states(result: BalanceResult, scenario: str, year: int) -> Indices:
+    """Each zone's state, as a position in `STATES`."""
+    table = result.table
+    rows = table[(table["scenario"] == scenario) & (table["year"] == year)]
+    gaps = rows.filter([account.column("gap") for account in result.accounts])
+    size = np.digitize(rows["gap_ha"] / rows["cropland_ha"], GAP_SHARES)
+    return np.select(
+        [
+            rows["verdict"].isna(),
+            rows["verdict"] == "gap",
+            rows["verdict"] == "uncertain",
+            (gaps > 0).any(axis=1) | misses_retention(rows),
+            gaps.isna().any(axis=1),
+            rows["needed_ha"] > 0,
+        ],
+        [10, 4 + size, 7 + np.digitize(rows["gap_chance"], GAP_PROBABILITIES), 3, 2, 1],
+    )
+
+
 class BalanceFigures:
     def __init__(self, result: BalanceResult, frame: Frame, fine: Frame) -> None:
         self._result, self._frame, self._fine = result, frame, fine
 
     def states(self, scenario: str, year: int) -> Picture:
-        """Each zone in the colour of its state. The numbers below are positions in `STATES`."""
-        result, table = self._result, self._result.table
-        rows = table[(table["scenario"] == scenario) & (table["year"] == year)]
-        gaps = rows.filter([account.column("gap") for account in result.accounts])
-        size = np.digitize(rows["gap_ha"] / rows["cropland_ha"], GAP_SHARES)
-        states = np.full(NO_ZONE + 1, len(STATES))
-        states[: len(rows)] = np.select(
-            [
-                rows["verdict"].isna(),
-                rows["verdict"] == "gap",
-                rows["verdict"] == "uncertain",
-                (gaps > 0).any(axis=1) | misses_retention(rows),
-                gaps.isna().any(axis=1),
-                rows["needed_ha"] > 0,
-            ],
-            [10, 4 + size, 7 + np.digitize(rows["gap_chance"], GAP_PROBABILITIES), 3, 2, 1],
-        )
+        """Each zone in the colour of its state."""
+        result, states = self._result, np.full(NO_ZONE + 1, len(STATES))
+        states[: len(result.ledger.zones.names)] = zone_states(result, scenario, year)
         zones = self._frame.sample(result.ledger.zones.index)
         picture = self._frame.picture(states[zones], legend_of(STATES))
         return replace(picture, key=[entry for i, entry in enumerate(picture.key) if i in states])

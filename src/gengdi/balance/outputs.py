@@ -17,6 +17,8 @@ Result files
 - `past.csv` and `past_lost_to.csv`: each observed period, on the cells that both maps cover. It has
   no reserve and no gap. Its gains in paddy and capacity need a paddy class and grades: that date's,
   or else `quality`.
+- `net_share.tif`, where a survey gives field ridges: the share of each cell that counts as cropland,
+  or would as new cropland.
 - `excluded.tif` and `rules.csv`: the eligibility screen.
 
 `results.balance` has the account as `table`, the other tables under their files' names, and
@@ -24,13 +26,31 @@ Result files
 """
 
 from functools import partial
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from gengdi.balance.inputs import BalancePlan
+from gengdi.balance.layers import layers
 from gengdi.balance.result import BalanceResult
 from gengdi.balance.workbook import write_workbook
-from gengdi.geo.io.write import csv_writer, write_csv, write_geopackage
+from gengdi.core.arrays import Floats
+from gengdi.geo.io.write import csv_writer, write_csv, write_geopackage, write_raster
+from gengdi.runtime.tiles import Tile, fill_tiles
 from gengdi.step import Writer
+
+__all__ = ["layers", "outputs", "summary"]
+
+
+def _write_net_shares(path: Path, result: BalanceResult) -> None:
+    ledger, land = result.ledger, result.ledger.land
+
+    def shares(tile: Tile) -> Floats:
+        net = ledger.hectares(tile, land.years[-1], land.last)
+        return np.where(land.mapped[tile.window], net / land.metrics.areas_ha(tile), np.nan)
+
+    write_raster(path, fill_tiles(np.empty(land.shape, np.float32), shares), land.grid, np.nan)
 
 
 def outputs(plan: BalancePlan) -> dict[str, Writer[BalanceResult]]:
@@ -47,6 +67,8 @@ def outputs(plan: BalancePlan) -> dict[str, Writer[BalanceResult]]:
         "sites.gpkg": lambda path, result: write_geopackage(path, result.sites_on_map()),
         **{f"{name}.csv": csv_writer(name) for name in tables},
     }
+    if plan.ledger.parameters.net_shares:
+        files["net_share.tif"] = _write_net_shares
     return files | ({"backtest.csv": csv_writer("backtest.table")} if plan.has_backtest else {})
 
 

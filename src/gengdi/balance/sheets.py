@@ -76,7 +76,7 @@ class Sheet:
         ]
 
 
-def _header(key: str) -> Message:
+def column_header(key: str) -> Message:
     if key not in FULL_KEYS:
         key = re.sub("^(paddy|capacity)_|_(kg|ha)$", "", key)
     return Message(f"balance.column_{key}")
@@ -102,7 +102,7 @@ class BalanceSheets:
 
     def column(self, key: str, header: Text = "") -> Column:
         """A column's header and format, which follow from its name."""
-        header, ending = header or _header(key), key.rpartition("_")[2]
+        header, ending = header or column_header(key), key.rpartition("_")[2]
         if key in TEXT_COLUMNS:
             return Column(key, header)
         if ending == "ha":
@@ -171,7 +171,7 @@ class BalanceSheets:
             return None
         columns = [self.column("zone")]
         for part, source in product(PARTS, (*FORECASTS, "observed")):
-            header = Message(f"balance.backtest_column_{source}", part=_header(part))
+            header = Message(f"balance.backtest_column_{source}", part=column_header(part))
             columns.append(self.column(f"{source}_{part}_ha", header))
         totals = test.table.groupby(PERIOD_KEYS).sum(numeric_only=True)
         return replace(self._sheet("backtest", columns, test.table, totals), keys=PERIOD_KEYS)
@@ -247,7 +247,7 @@ class BalanceSheets:
         decimals = max(self._area_decimals, decimals_for(self._scale, 2, 4))
         columns[2] = columns[2]._replace(decimals=decimals)
         uses = {True: Message("balance.for_others"), False: Message("balance.for_itself")}
-        kinds = {True: Message("balance.fallback"), False: _header("reserve")}
+        kinds = {True: Message("balance.fallback"), False: column_header("reserve")}
         rows = sites.assign(for_others=sites["for_others"].map(uses), site=sites.index)
         return self._sheet("sites", columns, rows.assign(fallback=sites["fallback"].map(kinds)))
 

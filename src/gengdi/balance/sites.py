@@ -24,34 +24,19 @@ import numpy as np
 import pandas as pd
 import shapely
 from numpy.typing import NDArray
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from gengdi.balance.ledger import Ledger
 from gengdi.core.arrays import Floats, Indices, Mask, ratio
 from gengdi.geo.crs.datums import old_datum
 from gengdi.geo.grid import LONGITUDE_LATITUDE, crs_of, reproject
 from gengdi.geo.overlay import Overlay
-from gengdi.geo.vector import trace
+from gengdi.geo.patches import components, neighbours, trace_patches
 
 COLUMNS = (
     *("zone", "rank", "area_ha", "score", "present_use", "present_use_share"),
     *("slope_degrees", "soil", "for_others", "lon", "lat", "fallback", "cropland_ha", "geometry"),
 )
 EMPTY_TYPES = {"area_ha": float, "cropland_ha": float, "fallback": bool}
-
-
-def _neighbours(cells: Indices, width: int) -> Indices:
-    """Two rows: the positions in `cells` of each pair that shares a side."""
-    beside = np.flatnonzero((np.diff(cells) == 1) & (cells[1:] % width > 0))
-    below = np.searchsorted(cells, cells + width).clip(max=len(cells) - 1)
-    above = np.flatnonzero(cells[below] == cells + width)
-    return np.hstack([[beside, beside + 1], [above, below[above]]])
-
-
-def _components(pairs: Indices, count: int) -> Indices:
-    graph = coo_array((np.ones(pairs.shape[1], bool), tuple(pairs)), shape=(count, count))
-    return connected_components(graph, directed=False)[1].astype(np.intp)
 
 
 def cut_patches(
@@ -68,13 +53,13 @@ def cut_patches(
     join a neighbour, so only a patch that is itself too small is left so.
     """
     min_ha, max_ha = limits_ha
-    pairs = _neighbours(cells, width)
+    pairs = neighbours(cells, width)
     pairs = pairs[:, zone[pairs[0]] == zone[pairs[1]]]
-    patch = _components(pairs, len(cells))
+    patch = components(pairs, len(cells))
     is_large = (np.bincount(patch, hectares) > max_ha)[patch]
     square = np.where(is_large, cells // width // block[0] * width + cells % width // block[1], 0)
     is_cut = square[pairs[0]] != square[pairs[1]]
-    piece = _components(pairs[:, ~is_cut], len(cells))
+    piece = components(pairs[:, ~is_cut], len(cells))
     seams = np.hstack([pairs[:, is_cut], pairs[::-1, is_cut]])
     while True:
         sizes, (one, other) = np.bincount(piece, hectares).round(6), piece[seams]
@@ -83,7 +68,7 @@ def cut_patches(
             return piece
         merges = merges[np.argsort(sizes[other[merges]], kind="stable")]
         merges = merges[np.unique(one[merges], return_index=True)[1]]
-        piece = _components(np.array([one[merges], other[merges]]), len(sizes))[piece]
+        piece = components(np.array([one[merges], other[merges]]), len(sizes))[piece]
 
 
 def _weighted_mean(values: NDArray[Any], piece: Indices, hectares: Floats) -> Floats:
@@ -170,9 +155,7 @@ def find_sites(
     classes = len(land.legend)
     uses = np.bincount(site * classes + land.last.take(cells), hectares, len(table) * classes)
     uses = uses.reshape(-1, classes)
-    index = np.full(land.shape, len(table), np.int32)
-    index.put(cells, site)
-    shapes = np.array(trace(index, len(table), land.grid.affine), object)
+    shapes = np.array(trace_patches(cells, site, land.grid), object)
     crs, inside = crs_of(land.grid), shapely.get_coordinates(shapely.point_on_surface(shapes)).T
     lon, lat = reproject(inside[0], inside[1], crs, LONGITUDE_LATITUDE) if crs else (np.nan, np.nan)
     slope = land.slope and land.slope.values

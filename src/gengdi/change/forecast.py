@@ -152,7 +152,7 @@ def forecast(
     compared, given = forecaster.compare(baseline, models), context.project.land
     assert given
     results = models, simulated, ensembles, probabilities, influence, compared
-    return ChangeResult(land, given, *results, {s.name: s.settings for s in scenarios})
+    return ChangeResult(land, zones, given, *results, {s.name: s.settings for s in scenarios})
 
 
 def _of_cropland(

@@ -6,6 +6,7 @@ Result files
 - `<scenario>/chance_<year>.tif` and `losses.csv`, of an ensemble: the share of runs in which a cell
   changes; each zone's loss of cropland, or else of each class, on the scenario's map, as the runs'
   mean, and with its 90% interval.
+- `observed_<year>.tif`: the last land map, on the simulated maps' grid and in their codes.
 - `probability_<code>.tif`: each cell's probability of having that class one period after the last
   map, by the baseline's model, before any plan.
 - `contributions.csv` and `influence_<n>_<driver>.tif`: each factor's share in each class's growth;
@@ -25,8 +26,8 @@ none of the files that come from a model. `results.change` has the tables under 
 """
 
 import re
-from collections.abc import Callable
-from dataclasses import asdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -35,13 +36,47 @@ import numpy as np
 
 from gengdi.change.inputs import ChangePlan
 from gengdi.change.models.choice import write_model
+from gengdi.change.report import INFLUENCE_STEPS, OUTCOME_KEY
 from gengdi.change.result import ChangeResult, TrainedModel
 from gengdi.change.scenarios.scenario import MSVM_CA_SUFFIX
 from gengdi.change.validation.agreement import OUTCOME_COLOURS, Outcome
 from gengdi.change.validation.held_out import Validation
+from gengdi.core import Message
 from gengdi.geo.io.write import csv_writer, write_ascii_grid, write_classes, write_prj, write_raster
 from gengdi.geo.legend import NO_CLASS, Legend
+from gengdi.report.gis.layers import (
+    HECTARES,
+    ZONE,
+    ZONES_FILE,
+    AnyLayer,
+    Category,
+    Conversions,
+    Field,
+    RasterLayer,
+    VectorLayer,
+    categories_of,
+)
+from gengdi.report.presentation import (
+    CROPLAND_CHANGE,
+    PROBABILITY_STEPS,
+    class_legend,
+    graded_key,
+    view_title,
+)
 from gengdi.step import Writer
+
+CONVERSION_FIELDS = (
+    ZONE,
+    Field("scenario", Message("report.scenario")),
+    Field("year", Message("report.year")),
+    Field("from_code", Message("change.from_code")),
+    Field("from_class", Message("change.from_class")),
+    Field("to_code", Message("change.to_code")),
+    Field("to_class", Message("change.to_class")),
+    Field("cells", Message("change.cell_count")),
+    Field("area_ha", Message("report.gis.area"), HECTARES),
+)
+NET_AREA = Field("cropland_ha", Message("report.gis.cropland_ha"), HECTARES, "crop_ha")
 
 
 def _map(write: Callable[..., Any], name: str, year: int, path: Path, result: ChangeResult) -> None:
@@ -69,6 +104,15 @@ def _hindcast(path: Path, result: ChangeResult) -> None:
     write_classes(path, result.validation.simulated, result.land.grid, result.land.legend)
 
 
+def _observed(path: Path, result: ChangeResult) -> None:
+    write_classes(path, result.land.last, result.land.grid, result.land.legend)
+
+
+def _influence_file(number: int, driver: str) -> str:
+    plain = re.sub(r"\W+", "_", driver)[:40]
+    return f"influence_{number}_{plain}.tif"
+
+
 def _model(path: Path, result: ChangeResult) -> None:
     trained = result.models[0]
     assert trained.model
@@ -77,7 +121,7 @@ def _model(path: Path, result: ChangeResult) -> None:
 
 def outputs(plan: ChangePlan) -> dict[str, Writer[ChangeResult]]:
     land, settings = plan.land, plan.scenarios[0].settings
-    files: dict[str, Writer[ChangeResult]] = {}
+    files: dict[str, Writer[ChangeResult]] = {f"observed_{land.years[-1]}.tif": _observed}
     for name, scenario in settings.per_scenario().items():
         for year in scenario.years:
             files[f"{name}/{year}.tif"] = partial(_map, write_classes, name, year)
@@ -98,13 +142,85 @@ def outputs(plan: ChangePlan) -> dict[str, Writer[ChangeResult]]:
         for position, code in enumerate(land.legend.codes):
             files[f"probability_{code}.tif"] = partial(_raster, "probabilities", position)
     for number, driver in enumerate(land.drivers if settings.wants_influence else (), 1):
-        plain = re.sub(r"\W+", "_", driver.name)[:40]
-        files[f"influence_{number}_{plain}.tif"] = partial(_raster, "influence", driver.name)
+        files[_influence_file(number, driver.name)] = partial(_raster, "influence", driver.name)
     if any(scenario.settings.runs > 1 for scenario in plan.scenarios):
         tables.append("losses")
     if settings.compare:
         tables += ["comparison", "roc"]
     return files | {f"{name}.csv": csv_writer(name) for name in tables}
+
+
+def _conversions(result: ChangeResult, scenario: str, year: int) -> Iterator[VectorLayer]:
+    """The lost and the gained cropland; if no class is cropland, all land that changes."""
+    land, legend = result.land, result.land.legend
+    source = Conversions(
+        start_file=f"change/observed_{land.years[-1]}.tif",
+        end_file=f"change/{scenario}/{year}.tif",
+        zones_file=ZONES_FILE if land.is_divided_by(result.zones) else "",
+        classes=dict(zip(legend.codes, legend.names, strict=True)),
+        from_codes=legend.codes,
+        to_codes=legend.codes,
+        constants={"zone": result.zones.names[0], "scenario": scenario, "year": year},
+        has_scale=land.metrics.has_scale,
+    )
+    changed = VectorLayer(
+        name="changed",
+        subject=scenario,
+        year=year,
+        title=Message("change.changed_land"),
+        group=view_title(scenario, year),
+        source=source,
+        fields=CONVERSION_FIELDS,
+        categories=categories_of(class_legend(legend), legend.codes),
+        styled_by="to_code",
+        is_shown=True,
+    )
+    if not (cropland := [legend.codes[k] for k in legend.roles.get("cropland", ())]):
+        yield changed
+        return
+    others = [code for code in legend.codes if code not in cropland]
+    for name, before, after in (("lost", cropland, others), ("gained", others, cropland)):
+        title = Message(key := f"report.cropland_{name}")
+        yield replace(
+            changed,
+            name=name,
+            title=title,
+            source=replace(source, from_codes=before, to_codes=after),
+            fields=[*CONVERSION_FIELDS, NET_AREA],
+            categories=[Category(title, CROPLAND_CHANGE[key])],
+            styled_by="",
+        )
+
+
+def layers(result: ChangeResult) -> Iterator[AnyLayer]:
+    land, legend, step = result.land, result.land.legend, Message("change.title")
+    classes = categories_of(class_legend(legend), legend.codes)
+
+    def raster(file: str, title: Message, group: Message = step) -> RasterLayer:
+        return RasterLayer(file=f"change/{file}", title=title, group=group, categories=classes)
+
+    def graded(layer: RasterLayer, steps: Sequence[float] = PROBABILITY_STEPS) -> RasterLayer:
+        return replace(layer, categories=categories_of(graded_key(steps)), breaks=steps[1:-1])
+
+    for name, maps in result.simulated.items():
+        for year in sorted(maps, reverse=True):
+            view, chance = view_title(name, year), Message("change.chance_of_change", year=year)
+            yield from _conversions(result, name, year)
+            yield raster(f"{name}/{year}.tif", Message("change.simulated_map", year=year), view)
+            yield graded(raster(f"{name}/chance_{year}.tif", chance, view))
+    last = raster(f"observed_{land.years[-1]}.tif", Message("change.land_map", year=land.years[-1]))
+    yield replace(last, is_shown=True)
+    if test := result.validation:
+        title = Message("change.outcomes", start=test.start_year, end=test.end_year)
+        yield replace(raster("validation.tif", title), categories=categories_of(OUTCOME_KEY))
+        yield raster("hindcast.tif", Message("change.hindcast_map", year=test.end_year))
+    for code, name in zip(legend.codes, legend.names, strict=True):
+        yield graded(
+            raster(f"probability_{code}.tif", Message("change.probability_map", name=name))
+        )
+    for number, driver in enumerate(land.drivers, 1):
+        title = Message("change.influence_map", name=driver.name)
+        yield graded(raster(_influence_file(number, driver.name), title), INFLUENCE_STEPS)
 
 
 def _test_summary(validation: Validation, legend: Legend, is_msvm_ca: bool) -> dict[str, Any]:

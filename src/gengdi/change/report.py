@@ -39,6 +39,7 @@ from gengdi.report.presentation import LandMaps, Presentation, scenario_name
 from gengdi.report.scores import Score
 
 MAX_ROC_CLASSES = 4
+OUTCOME_KEY = [(Message(f"change.{kind.name.lower()}"), OUTCOME_COLOURS[kind]) for kind in Outcome]
 INFLUENCE_STEPS = (0, 0.001, 0.003, 0.01, 0.02, 0.05, 0.1, 0.2, 1)
 COMPARED_MAPS = ("simulated", "no_change", "random", "nearest_class")
 MEASURES = (
@@ -203,8 +204,7 @@ class _Section:
         windows = Table(
             header, rows, Message("change.by_window_how"), title=Message("change.by_window")
         )
-        key = [(Message(f"change.{kind.name.lower()}"), OUTCOME_COLOURS[kind]) for kind in Outcome]
-        outcomes = self.maps.frame.picture(self.maps.frame.sample(test.outcomes), key)
+        outcomes = self.maps.frame.picture(self.maps.frame.sample(test.outcomes), OUTCOME_KEY)
         tables = Group([agreement_table(test.scores, has_quantity=is_msvm_ca), windows])
         yield Columns([tables, Map(outcomes, Message("change.outcomes", **years))])
         yield self._by_class(test, is_msvm_ca)

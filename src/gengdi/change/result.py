@@ -19,6 +19,7 @@ from gengdi.change.validation.roc import ROC_POINTS
 from gengdi.core import InputError, listing
 from gengdi.geo.io.data_array import with_coordinates_of
 from gengdi.geo.io.write import to_data_array, with_codes
+from gengdi.geo.zones import Zones
 from gengdi.land.maps import ClassMap, Land
 from gengdi.land.settings import BASELINE, LandSettings
 from gengdi.runtime.tiles import Cells
@@ -90,6 +91,8 @@ class ChangeResult(Result):
 
     land: Land
     """The observed maps, with their grid and legend."""
+    zones: Zones
+    """The project's zones; without any, the whole map as one."""
     given: LandSettings
     """The project's `[land]` section. Maps that it has as arrays lend their coordinates."""
     models: list[TrainedModel]

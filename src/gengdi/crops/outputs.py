@@ -11,8 +11,10 @@ Result files
 - `scores.csv`: precision, recall, F1 and the confusion matrix, on held-out labels.
 - `model.npz`: the model.
 - `fields.gpkg`: the polygons of `fields`, with class and area.
+- `zones.gpkg`: the zones' polygons, if there are several.
 """
 
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -22,15 +24,31 @@ import pandas as pd
 import shapely
 from numpy.typing import NDArray
 
+from gengdi.core import Message
 from gengdi.crops.models import MODELS
 from gengdi.crops.plan import CropPlan
+from gengdi.crops.report import CONFIDENCE_BREAKS, confidence_key
 from gengdi.crops.result import CropResult
 from gengdi.crops.training.holdout import Split
+from gengdi.geo.grid import overview_of
 from gengdi.geo.io.stream import Layout, write_patches, write_tiles
-from gengdi.geo.io.write import class_key, csv_writer, with_codes
+from gengdi.geo.io.write import class_key, csv_writer, with_codes, write_outlines
 from gengdi.geo.legend import NO_CLASS
 from gengdi.learn.confusion import Confusion
 from gengdi.learn.nn.curve import LearningCurve
+from gengdi.report.gis.layers import (
+    HECTARES,
+    ZONE,
+    AnyLayer,
+    Features,
+    Field,
+    RasterLayer,
+    VectorLayer,
+    categories_of,
+)
+from gengdi.report.presentation import (
+    class_legend,
+)
 from gengdi.step import Writer
 
 
@@ -61,6 +79,12 @@ def write_fields(path: Path, result: CropResult) -> None:
     write_patches(path, crop_map.cells, crop_map.grid, result.plan.outlined, describe)
 
 
+def write_zones(path: Path, result: CropResult) -> None:
+    zoning, grid = result.plan.area.zoning, result.plan.image.grid
+    whole = zoning.outlines() if zoning.outlines else None
+    write_outlines(path, whole or zoning.overview.outlines(overview_of(grid)[0]), grid)
+
+
 def outputs(plan: CropPlan) -> dict[str, Writer[CropResult]]:
     files: dict[str, Writer[CropResult]] = {
         "map.tif": write_map,
@@ -72,7 +96,64 @@ def outputs(plan: CropPlan) -> dict[str, Writer[CropResult]]:
         files["scores.csv"] = csv_writer("scores")
     if plan.training and plan.training.name in MODELS:
         files["model.npz"] = lambda path, result: result.classifier.save(path)
+    if len(plan.area.zoning.names) > 1:
+        files["zones.gpkg"] = write_zones
     return files | ({"fields.gpkg": write_fields} if plan.outlined else {})
+
+
+def _zones_layer(result: CropResult, group: Message) -> VectorLayer:
+    """The counted areas of `zones.csv`, with a column for each class."""
+    legend, rows = result.plan.model.legend, result.areas.by_zone
+    table = rows.pivot(index="zone", columns="class", values="area_ha").reindex(
+        columns=legend.codes
+    )
+    table.columns = [f"class_{code}_ha".replace("-", "_") for code in legend.codes]
+    fields = [
+        Field(column, name, HECTARES, column.replace("class_", "c"))
+        for column, name in zip(table, legend.names, strict=True)
+    ]
+    table["unmapped_ha"] = rows.groupby("zone")["zone_unmapped_ha"].first()
+    return VectorLayer(
+        name="crop_zones",
+        title=Message("crops.zones"),
+        group=group,
+        source=Features("crops/zones.gpkg", joined=table.reset_index().to_dict("list")),
+        fields=[
+            ZONE,
+            *fields,
+            Field("unmapped_ha", Message("crops.unmapped"), HECTARES, "unmap_ha"),
+        ],
+        is_zones=True,
+        is_shown=True,
+    )
+
+
+def layers(result: CropResult) -> Iterator[AnyLayer]:
+    legend, group = result.plan.model.legend, Message("crops.title")
+    classes = categories_of(class_legend(legend), legend.codes)
+    yield RasterLayer(
+        file="crops/map.tif", title=group, group=group, categories=classes, is_shown=True
+    )
+    yield RasterLayer(
+        file="crops/confidence.tif",
+        title=Message("crops.confidence"),
+        group=group,
+        categories=categories_of(confidence_key()),
+        breaks=CONFIDENCE_BREAKS,
+    )
+    if len(result.plan.area.zoning.names) > 1:
+        yield _zones_layer(result, group)
+    if result.plan.outlined:
+        names = [Field("class", Message("crops.class_code")), Field("name", Message("crops.class"))]
+        yield VectorLayer(
+            name="crop_fields",
+            title=Message("crops.fields_layer"),
+            group=group,
+            source=Features("crops/fields.gpkg"),
+            fields=[*names, Field("area_ha", Message("report.gis.area"), HECTARES)],
+            categories=[classes[position] for position in result.plan.outlined],
+            styled_by="class",
+        )
 
 
 def _scores(confusion: Confusion) -> dict[str, Any]:

@@ -32,7 +32,7 @@ from gengdi.report.blocks import (
     Table,
 )
 from gengdi.report.charts import chart
-from gengdi.report.maps import Frame
+from gengdi.report.maps import Frame, MapLegend
 from gengdi.report.numbers import AreaFormat, number, percent
 from gengdi.report.presentation import Presentation
 from gengdi.report.scores import Score
@@ -42,6 +42,11 @@ CONFIDENCE_BREAKS = (50, 60, 70, 80, 90)
 GAMMA = 0.7  # It lifts the greens, which are far darker than roofs.
 TRUE_COLOUR = ("red", "green", "blue")
 TITLE = Message("crops.title")
+
+
+def confidence_key() -> MapLegend:
+    names = [f"< {CONFIDENCE_BREAKS[0]}%", *(f"≥ {limit}%" for limit in CONFIDENCE_BREAKS)]
+    return list(zip(names, shades(BLUES, len(names))[::-1], strict=True))
 
 
 def describe(plan: CropPlan) -> Iterator[Block]:
@@ -253,9 +258,7 @@ class _Section:
             caption = Message(f"{key}_confusion", unit=self.area.unit)
             yield self._confusion(confusion, caption, self.area if areas.adjusted else number)
         confidence = self.frame.sample(result.prediction.confidence[self.decimated])
-        names = [f"< {CONFIDENCE_BREAKS[0]}%", *(f"≥ {limit}%" for limit in CONFIDENCE_BREAKS)]
-        legend = list(zip(names, shades(BLUES, len(names))[::-1], strict=True))
-        picture = self.frame.picture(np.digitize(confidence, CONFIDENCE_BREAKS), legend)
+        picture = self.frame.picture(np.digitize(confidence, CONFIDENCE_BREAKS), confidence_key())
         curves = [_learning_curve(curve)] if (curve := result.classifier.curve_) else []
         yield Columns([Map(picture, Message("crops.confidence")), *curves])
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from gengdi.core import Message, Text
 from gengdi.report.blocks import Block, Box, Bullets, Details, Paragraph, Section, View, walk
+from gengdi.report.gis.layers import AnyLayer
 from gengdi.report.scores import Score, score_table
 
 
@@ -25,6 +26,8 @@ class Document:
     scores: Sequence[Score] = ()
     language: str = "en"
     """That of the run. The texts are there in every language."""
+    layers: Sequence[AnyLayer] = ()
+    """For a GIS."""
 
     @property
     def views(self) -> list[tuple[str, int]]:

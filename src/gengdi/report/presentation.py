@@ -1,5 +1,6 @@
 """What the sections of one report share: the unit, and the maps on the land maps' grid."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -7,15 +8,19 @@ from typing import Any
 import numpy as np
 
 from gengdi.core import Message, Text
-from gengdi.geo.colours import class_colours
+from gengdi.core.arrays import Floats
+from gengdi.geo.colours import class_colours, shades
+from gengdi.geo.legend import Legend
 from gengdi.geo.zones import Zones
 from gengdi.land.maps import ClassMap, Land
 from gengdi.land.settings import BASELINE
 from gengdi.report.blocks import Map
+from gengdi.report.charts import round_steps
 from gengdi.report.maps import LONGER_SIDE, Frame, MapLegend, Picture, legend_of
 from gengdi.report.numbers import AreaFormat
 
 SIDE_OF_ALL_VIEWS = 6000  # The simulated maps together have as many pixels as this square.
+MAX_BREAKS = 10
 CROPLAND_CHANGE = {
     "report.other_land": "#ebebeb",
     "report.cropland_gained": "#0072b2",
@@ -33,6 +38,36 @@ def scenario_name(name: str) -> Text:
     return Message("report.baseline") if name == BASELINE else name
 
 
+def view_title(scenario: str, year: int) -> Message:
+    return Message("report.view", scenario=scenario_name(scenario), year=year)
+
+
+def class_legend(legend: Legend) -> MapLegend:
+    return list(zip(legend.names, class_colours(legend), strict=True))
+
+
+def graded_key(steps: Sequence[float] = PROBABILITY_STEPS) -> MapLegend:
+    ranges = [f"{low:g}–{high:g}" for low, high in pairwise(steps)]
+    return list(zip(ranges, PROBABILITY_COLOURS, strict=True))
+
+
+def class_breaks(values: Floats, ramp: Sequence[str]) -> tuple[Floats, MapLegend]:
+    """Round class breaks, and their legend. The rare extremes share the end classes."""
+    low, high = np.nanquantile(values, [0.02, 0.98])
+    breaks = round_steps(low, high, MAX_BREAKS)
+    breaks = breaks[1:-1] if len(breaks) > 2 else breaks
+    texts = [f"{value:z.7g}" for value in breaks]
+    names = [f"< {texts[0]}", *(f"{a} – {b}" for a, b in pairwise(texts)), f"≥ {texts[-1]}"]
+    return breaks, list(zip(names, shades(ramp, len(names)), strict=True))
+
+
+def map_breaks(cells: Floats, ramp: Sequence[str]) -> tuple[Floats, MapLegend]:
+    """The same for a map, from about as many of its cells as a picture shows."""
+    step = max(max(cells.shape) // LONGER_SIDE, 1)
+    sample = cells[::step, ::step]
+    return class_breaks(sample if np.isfinite(sample).any() else cells, ramp)
+
+
 class LandMaps:
     def __init__(self, land: Land, zones: Zones, area_unit: str, views: int) -> None:
         """`views` is the number of simulated maps, which share one budget of pixels."""
@@ -41,7 +76,7 @@ class LandMaps:
         self.fine = self.frame.resized(min(max(self.frame.cells_along, LONGER_SIDE), side))
         self._coarse = self.frame.resized(min(LONGER_SIDE, side // 2))
         self._land, self._drawn = land, dict[tuple[str, int], Map]()
-        self._key: MapLegend = list(zip(land.legend.names, class_colours(land.legend), strict=True))
+        self._key = class_legend(land.legend)
         unit = area_unit if land.metrics.has_scale else None
         self.area = AreaFormat(unit, land.class_areas[land.years[-1]].sum())
 
@@ -70,9 +105,8 @@ class LandMaps:
         return self._drawn[scenario, year]
 
     def graded(self, cells: Any, steps: tuple[float, ...] = PROBABILITY_STEPS) -> Picture:
-        ranges = [f"{low:g}–{high:g}" for low, high in pairwise(steps)]
         grades = np.digitize(self.frame.sample(cells), steps[1:-1])
-        return self.frame.picture(grades, list(zip(ranges, PROBABILITY_COLOURS, strict=True)))
+        return self.frame.picture(grades, graded_key(steps))
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from gengdi.core.messages import LANGUAGES, Translated
 from gengdi.report.blocks import Block, Cell, Row
 from gengdi.report.charts import Chart
 from gengdi.report.document import Chapter, Document
+from gengdi.report.gis.layers import LAYER_PARTS
 from gengdi.report.maps import BaseMap, Label, Picture
 from gengdi.report.scores import Score
 
@@ -21,7 +22,7 @@ DOCUMENT_FILE = "report.json.gz"
 FORMAT_VERSION = 1
 # The file holds these classes' names and their fields' names.
 PARTS = (*get_args(Block), Cell, Row, Chart, BaseMap, Label, Picture, Score, Chapter, Document)
-KINDS = {part.__name__: part for part in PARTS}
+KINDS = {part.__name__: part for part in (*PARTS, *LAYER_PARTS)}
 
 
 def _to_json(value: Any) -> Any:

@@ -16,6 +16,7 @@ Result files
 `results.reserve` has the tables under their files' names.
 """
 
+from collections.abc import Iterator
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -23,8 +24,27 @@ from typing import Any
 
 import numpy as np
 
+from gengdi.core import Message
+from gengdi.geo.colours import BLUES
 from gengdi.geo.io.write import csv_writer, write_csv, write_raster
+from gengdi.report.gis.layers import (
+    HECTARES,
+    ZONE,
+    ZONES_FILE,
+    AnyLayer,
+    Features,
+    Field,
+    RasterLayer,
+    VectorLayer,
+    categories_of,
+)
+from gengdi.report.presentation import (
+    PROBABILITY_STEPS,
+    class_breaks,
+    graded_key,
+)
 from gengdi.reserve.pipeline import ReservePlan
+from gengdi.reserve.report import TITLE, grade_key
 from gengdi.reserve.result import ReserveResult
 from gengdi.reserve.saved import save_trained
 from gengdi.step import Writer
@@ -50,6 +70,49 @@ def outputs(plan: ReservePlan) -> dict[str, Writer[ReserveResult]]:
     if not settings.trained and isinstance(settings.model, str):
         files["model.npz"] = lambda path, result: save_trained(path, result.trained, result.dataset)
     return files
+
+
+def layers(result: ReserveResult) -> Iterator[AnyLayer]:
+    land, grades = result.dataset.land, result.settings.grades
+    if land.is_divided_by(result.zoning):
+        fields = [
+            ZONE,
+            Field("expected_inflow_ha", Message("reserve.expected_inflow"), HECTARES, "inflow_ha"),
+            Field("grade", Message("reserve.grades")),
+            Field("suitable_open_ha", Message("reserve.suitable_open"), HECTARES, "open_ha"),
+        ]
+        yield VectorLayer(
+            name="reserve_zones",
+            title=Message("reserve.zones"),
+            group=TITLE,
+            source=Features(ZONES_FILE, joined=result.zones.to_dict("list")),
+            fields=fields,
+            categories=categories_of(grade_key(grades), range(1, grades + 1)),
+            styled_by="grade",
+            is_zones=True,
+        )
+    titles = {
+        "probability": Message("reserve.probability_layer", years=result.trained.years),
+        "probability_5_years": Message("reserve.score_layer"),
+    }
+    for name, title in titles.items():
+        yield RasterLayer(
+            file=f"reserve/{name}.tif",
+            title=title,
+            group=TITLE,
+            categories=categories_of(graded_key()),
+            breaks=PROBABILITY_STEPS[1:-1],
+            is_shown=name == "probability",
+        )
+    hectares = np.asarray(result.expected_ha[:, :])
+    breaks, key = class_breaks(np.append(hectares[hectares > 0], 0), BLUES)
+    yield RasterLayer(
+        file="reserve/expected_inflow_ha.tif",
+        title=Message("reserve.expected_ha", unit=HECTARES),
+        group=TITLE,
+        categories=categories_of(key),
+        breaks=breaks.tolist(),
+    )
 
 
 def summary(reserve: ReserveResult) -> dict[str, Any]:

@@ -22,7 +22,7 @@ from gengdi.report.blocks import (
     Table,
 )
 from gengdi.report.charts import chart
-from gengdi.report.maps import legend_of
+from gengdi.report.maps import MapLegend, legend_of
 from gengdi.report.numbers import AreaFormat, number, percent
 from gengdi.report.presentation import PROBABILITY_COLOURS, LandMaps, Presentation
 from gengdi.report.scores import Score
@@ -193,16 +193,20 @@ def _top_cells(result: ReserveResult) -> Details:
     return Details(Message("reserve.top_cells"), [table])
 
 
+def grade_key(count: int) -> MapLegend:
+    shades = np.linspace(len(PROBABILITY_COLOURS) - 2, 0, count).round().astype(int)
+    names = [Message("report.grade", grade=grade) for grade in range(1, count + 1)]
+    return [(name, PROBABILITY_COLOURS[shade]) for name, shade in zip(names, shades, strict=True)]
+
+
 def _zones(result: ReserveResult, maps: LandMaps) -> Iterator[Block]:
     count, zones, area = result.settings.grades, result.zones, maps.area
     grades = np.full(NO_ZONE + 1, count)
     grades[: len(zones)] = zones["grade"] - 1
-    shades = np.linspace(len(PROBABILITY_COLOURS) - 2, 0, count).round().astype(int)
-    names = [Message("report.grade", grade=grade) for grade in range(1, count + 1)]
-    key = [(name, PROBABILITY_COLOURS[shade]) for name, shade in zip(names, shades, strict=True)]
+    key = grade_key(count)
     picture = maps.frame.picture(grades[maps.frame.sample(result.zoning.index)], key)
     rows = [
-        [row.zone, area(row.expected_inflow_ha), names[row.grade - 1], area(row.suitable_open_ha)]
+        [row.zone, area(row.expected_inflow_ha), key[row.grade - 1][0], area(row.suitable_open_ha)]
         for row in zones.sort_values("expected_inflow_ha", ascending=False).itertuples()
     ]
     inflow, suitable = Message("reserve.expected_inflow"), Message("reserve.suitable_open")

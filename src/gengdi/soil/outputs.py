@@ -9,6 +9,7 @@ Result files
   and 2 where one is missing.
 - `grade.tif` and `zones.csv`: the grade of each prediction; each zone's mean, mapped area and area
   per grade.
+- `zones.gpkg`: the zones' polygons, if there are several.
 - `at.csv`: the rows of `at`, in order, with `prediction`, `std`, `lower` and `upper`.
 - `samples.csv`: each row of the samples, why it was left out or stands out, and its held-out
   prediction.
@@ -20,19 +21,37 @@ names.
 """
 
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from gengdi.core import InputError, Message, listing
 from gengdi.core.text import fold, without_unit
+from gengdi.geo.colours import BLUES, BROWNS
 from gengdi.geo.grid import crs_name
-from gengdi.geo.io.write import BandMetadata, write_csv, write_raster
+from gengdi.geo.io.write import BandMetadata, write_csv, write_outlines, write_raster
+from gengdi.report.gis.layers import (
+    HECTARES,
+    ZONE,
+    AnyLayer,
+    Category,
+    Features,
+    Field,
+    RasterLayer,
+    VectorLayer,
+    categories_of,
+)
+from gengdi.report.presentation import (
+    map_breaks,
+)
 from gengdi.soil.distribution import Prediction
 from gengdi.soil.kriging.variogram import Variogram
 from gengdi.soil.maps.mapping import EXTRAPOLATION_COLOURS, Extrapolation
 from gengdi.soil.plan import SoilPlan
+from gengdi.soil.report import EXTRAPOLATION_KEY
 from gengdi.soil.result import SoilResult
 from gengdi.soil.settings import SoilSettings, depth_label
 from gengdi.soil.validation import Validation
@@ -80,7 +99,65 @@ def _property_outputs(name: str, plan: SoilPlan) -> dict[str, Writer[SoilResult]
     if grades := plan.grades:
         key = dict(enumerate(zip(grades.ranges, grades.colours, strict=True), 1))
         files["grade.tif"] = raster("grade", key)
+    if len((area := plan.area).zones.names) > 1:
+        outlines = partial(area.zones.outlines, area.grid)
+        files["zones.gpkg"] = lambda path, _: write_outlines(path, outlines(), area.grid)
     return files | {"zones.csv": table("zones")}
+
+
+def _zone_field(column: str, plan: SoilPlan) -> Field:
+    if grade := re.fullmatch(r"grade_(\d+)_ha", column):
+        title = Message("report.grade", grade=int(grade[1]))
+        return Field(column, title, HECTARES, column.replace("grade_", "grade"))
+    return {
+        "zone": ZONE,
+        "mean": Field(column, Message("soil.mean"), plan.unit or ""),
+        "mapped_ha": Field(column, Message("soil.mapped"), HECTARES),
+        "mapped_share": Field(column, Message("soil.mapped_share"), "0–1", "mapped_sh"),
+    }[column]
+
+
+def _property_layers(name: str, folder: str, result: SoilResult) -> Iterator[AnyLayer]:
+    plan, group = result.plan, Message("soil.title", target=result.plan.title)
+
+    def raster(layer: str, title: Message, categories: list[Category], **rest: Any) -> RasterLayer:
+        file = f"{folder}/{layer}.tif"
+        return RasterLayer(file=file, title=title, group=group, categories=categories, **rest)
+
+    # The ends of the interval have the prediction's classes, so that the three can be compared.
+    for layer, ramp in {
+        "prediction": BROWNS,
+        "std": BLUES,
+        "lower": BROWNS,
+        "upper": BROWNS,
+    }.items():
+        breaks, key = map_breaks(result.cells(layer if layer == "std" else "prediction")[0], ramp)
+        title = Message(f"soil.{layer}_map", target=plan.title, unit=plan.unit_suffix)
+        is_shown = layer == "prediction"
+        yield raster(layer, title, categories_of(key), breaks=breaks.tolist(), is_shown=is_shown)
+    if grades := plan.grades:
+        numbers = range(1, len(grades.key) + 1)
+        yield raster("grade", Message("soil.grade_map"), categories_of(grades.key, numbers))
+    yield raster("extrapolation", Message("soil.extrapolation"), categories_of(EXTRAPOLATION_KEY))
+    if result.zones is not None and len(plan.area.zones.names) > 1:
+        yield VectorLayer(
+            name="soil_zones",
+            subject=name,
+            title=Message("soil.zones"),
+            group=group,
+            source=Features(f"{folder}/zones.gpkg", joined=result.zones.to_dict("list")),
+            fields=[_zone_field(column, plan) for column in result.zones],
+            is_zones=True,
+            is_shown=True,
+        )
+
+
+def layers(result: SoilResult) -> Iterator[AnyLayer]:
+    for name, soil in result.properties.items():
+        if soil.maps:
+            yield from _property_layers(
+                name, f"soil/{name}" if len(result.properties) > 1 else "soil", soil
+            )
 
 
 def _is_among(header: str, earlier: str, targets: list[str]) -> bool:

@@ -2,13 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 
 from gengdi.core import NONE, Message, Text, listing
-from gengdi.core.arrays import Floats
-from gengdi.geo.colours import BLUES, BROWNS, shades
+from gengdi.geo.colours import BLUES, BROWNS
 from gengdi.geo.grid import cells_at, crs_name
 from gengdi.learn.scores import RegressionErrors
 from gengdi.report.blocks import (
@@ -25,10 +23,10 @@ from gengdi.report.blocks import (
     Table,
     cells_of,
 )
-from gengdi.report.charts import chart, round_steps, subsample
-from gengdi.report.maps import Frame, MapLegend
+from gengdi.report.charts import chart, subsample
+from gengdi.report.maps import Frame
 from gengdi.report.numbers import AreaFormat, decimals_for, number, percent
-from gengdi.report.presentation import Presentation
+from gengdi.report.presentation import Presentation, class_breaks, map_breaks
 from gengdi.report.scores import Score
 from gengdi.report.terminal import layer_names
 from gengdi.soil.exploration import Exploration, Statistics
@@ -37,8 +35,11 @@ from gengdi.soil.maps.mapping import EXTRAPOLATION_COLOURS, Extrapolation
 from gengdi.soil.plan import SoilPlan, SoilPlans
 from gengdi.soil.result import SoilResult
 
-CLASSES = 10
 BACKGROUND = "#e4e4e4"
+EXTRAPOLATION_KEY = [
+    (Message(f"soil.extrapolation_{code.name.lower()}"), EXTRAPOLATION_COLOURS[code])
+    for code in Extrapolation
+]
 STATISTICS = ("minimum", "median", "mean", "maximum", "std")
 MOMENTS = ("variation", "skewness", "kurtosis")
 VARIOGRAM_PARAMETERS = ("nugget", "partial_sill", "range_m", "effective_range_m")
@@ -91,16 +92,6 @@ def console(first: SoilResult, area_unit: str) -> Iterator[Block]:
         yield Paragraph(Message("soil.further_scores", target=title, rmse=rmse, coverage=coverage))
 
 
-def class_breaks(values: Floats, ramp: Sequence[str]) -> tuple[Floats, MapLegend]:
-    """Round class breaks, and their legend. The rare extremes share the end classes."""
-    low, high = np.nanquantile(values, [0.02, 0.98])
-    breaks = round_steps(low, high, CLASSES)
-    breaks = breaks[1:-1] if len(breaks) > 2 else breaks
-    texts = [f"{value:z.7g}" for value in breaks]
-    names = [f"< {texts[0]}", *(f"{a} – {b}" for a, b in pairwise(texts)), f"≥ {texts[-1]}"]
-    return breaks, list(zip(names, shades(ramp, len(names)), strict=True))
-
-
 def _header(*names: str) -> list[Message]:
     return [Message(f"soil.{name}") for name in names]
 
@@ -151,9 +142,8 @@ class _Section:
             yield Columns([self._map("prediction", BROWNS, caption), std])
 
     def _map(self, layer: str, ramp: Sequence[str], caption: Message) -> Map:
-        values = self.frame.sample(cells := self.result.cells(layer)[0])
-        breaks, key = class_breaks(values if np.isfinite(values).any() else cells, ramp)
-        return Map(self.frame.picture(np.digitize(values, breaks), key), caption)
+        breaks, key = map_breaks(cells := self.result.cells(layer)[0], ramp)
+        return Map(self.frame.picture(np.digitize(self.frame.sample(cells), breaks), key), caption)
 
     def _errors(self, title: Text, errors: Sequence[RegressionErrors], style: Style = "") -> Row:
         cells = [title]
@@ -188,10 +178,10 @@ class _Section:
         axes = Message("report.observed"), Message("report.predicted")
         figures: list[Block] = [Plot(points, Message("soil.held_out"), *axes)]
         if result.maps and plan.covariates:
-            names = (Message(f"soil.extrapolation_{code.name.lower()}") for code in Extrapolation)
             codes = self.frame.sample(result.maps.layers["extrapolation"])
-            key = list(zip(names, EXTRAPOLATION_COLOURS, strict=True))
-            figures.append(Map(self.frame.picture(codes, key), Message("soil.extrapolation")))
+            figures.append(
+                Map(self.frame.picture(codes, EXTRAPOLATION_KEY), Message("soil.extrapolation"))
+            )
         yield Columns(figures)
 
     def body(self, area_unit: str) -> Iterator[Block]:
@@ -218,9 +208,7 @@ class _Section:
 
     def _grades(self) -> Iterator[Map]:
         if (maps := self.result.maps) and (grades := self.plan.grades):
-            names = [f"{grade}: {span}" for grade, span in enumerate(grades.ranges, 1)]
-            key = list(zip(names, grades.colours, strict=True))
-            picture = self.frame.picture(self.frame.sample(maps.layers["grade"]) - 1, key)
+            picture = self.frame.picture(self.frame.sample(maps.layers["grade"]) - 1, grades.key)
             yield Map(picture, Message("soil.grade_map"))
 
     def _zones(self, area_unit: str) -> Iterator[Block]:

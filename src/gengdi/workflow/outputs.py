@@ -5,10 +5,12 @@ Result files
 - `report.html`: the answer, how far to trust it, then each step. The browser draws its text, so the
   machine that makes it needs no Chinese font. Its main maps have up to 3,000 pixels along a side,
   and fewer beyond four simulated maps.
-- `report.json.gz`: the report's text, tables and pictures in both languages, for `gengdi export`.
+- `report.json.gz`: the report's text, tables and pictures in both languages, and the GIS layers'
+  styles, for `gengdi export`.
 - `summary.json`: per step, the held-out scores, baselines and settings; the inputs' hashes, the
   versions and the seed.
 - `legend.csv`: each class's code in the rasters, its code in the input, its name and its colour.
+- `zones.gpkg`: the zones' polygons, if they divide the land maps.
 - A folder for each step.
 
 Rasters are cloud-optimised GeoTIFFs with a CRS and nodata. Class maps have a colour table if their
@@ -40,11 +42,13 @@ from typing import Any
 import pandas as pd
 
 from gengdi.geo.colours import class_colours
-from gengdi.geo.io.write import csv_writer, write_csv, write_raster
+from gengdi.geo.io.write import csv_writer, write_csv, write_outlines, write_raster
 from gengdi.geo.legend import Legend
 from gengdi.land.screen.rules import UNMAPPED, Screen
+from gengdi.report.gis.layers import ZONES_FILE
 from gengdi.report.stored import DOCUMENT_FILE
 from gengdi.workflow.inputs import Inputs
+from gengdi.workflow.layers import EXCLUDED_FILE, has_zones_file
 from gengdi.workflow.report import ReportWriter
 from gengdi.workflow.results import Results
 from gengdi.workflow.summary import write_summary
@@ -55,6 +59,12 @@ RunWriter = Callable[[Path, Results], None]
 def _write_excluded(path: Path, screen: Screen) -> None:
     names = {code: screen.names(code) or "eligible" for code in screen.areas_ha}
     write_raster(path, screen.failures, screen.land.grid, UNMAPPED, names=names)
+
+
+def _write_zones(path: Path, results: Results) -> None:
+    land, zones = results.inputs.land, results.inputs.zones
+    assert land and zones
+    write_outlines(path, zones.outlines(land.grid), land.grid)
 
 
 def _of_part(name: str, write: Callable[[Path, Any], None], path: Path, results: Results) -> None:
@@ -68,11 +78,13 @@ def outputs(inputs: Inputs) -> dict[str, RunWriter]:
     files: dict[str, RunWriter] = {DOCUMENT_FILE: report.data}
     if land := inputs.land:
         files["legend.csv"] = lambda path, _: _write_legend(path, land.legend)
+    if has_zones_file(inputs):
+        files[ZONES_FILE] = _write_zones
     for step, plan in inputs.steps:
         for name, write in step.outputs(plan).items():
             files[f"{step.name}/{name}"] = partial(_of_part, step.name, write)
     if inputs.screen:  # Its files lie beside the account's, as `[balance]` holds its settings.
-        files["balance/excluded.tif"] = partial(_of_part, "screen", _write_excluded)
+        files[EXCLUDED_FILE] = partial(_of_part, "screen", _write_excluded)
         files["balance/rules.csv"] = csv_writer("screen.table")
     return files | {"report.html": report.page, "summary.json": write_summary}
 

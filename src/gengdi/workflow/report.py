@@ -1,6 +1,7 @@
 """The report of a run: the steps' sections, and what was read."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from threading import Lock
 
@@ -12,6 +13,7 @@ from gengdi.report.document import Document, compose
 from gengdi.report.page import render
 from gengdi.report.presentation import LandMaps, Presentation
 from gengdi.report.stored import write_document
+from gengdi.workflow.layers import layers_of
 from gengdi.workflow.results import Results
 
 
@@ -67,4 +69,4 @@ class ReportWriter:
         path.write_text(render(document, document.language), "utf-8")
 
     def data(self, path: Path, results: Results) -> None:
-        write_document(path, self._document_of(results))
+        write_document(path, replace(self._document_of(results), layers=layers_of(results)))

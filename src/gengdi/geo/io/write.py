@@ -143,17 +143,28 @@ def to_geo_frame(table: pd.DataFrame, shapes: Sequence[Any], grid: Grid) -> gpd.
     return gpd.GeoDataFrame(table, geometry=list(shapes), crs=crs_of(grid))
 
 
-def write_layer(target: Path | io.BytesIO, frame: gpd.GeoDataFrame, **options: Any) -> None:
-    """Writes a layer of a GeoPackage, in version 1.2, which is the newest that ArcMap opens."""
+def write_layer(
+    target: Path | io.BytesIO, frame: gpd.GeoDataFrame, driver: str = "GPKG", **options: Any
+) -> None:
+    if driver == "GPKG":
+        options["VERSION"] = "1.2"  # This is the newest that ArcMap opens.
     with nullcontext() if frame.crs else warnings.catch_warnings():
         if not frame.crs:  # gengdi's notes say that the project has no coordinate system.
             warnings.filterwarnings("ignore", "'crs' was not provided")
-        pyogrio.write_dataframe(frame, target, driver="GPKG", VERSION="1.2", **options)
+        pyogrio.write_dataframe(frame, target, driver=driver, **options)
 
 
 def write_geopackage(path: Path, frame: gpd.GeoDataFrame) -> None:
     write_layer(memory := io.BytesIO(), frame, layer=path.stem, promote_to_multi=True)
     path.write_bytes(memory.getbuffer())
+
+
+def write_outlines(path: Path, outlines: Mapping[str, Any], grid: Grid) -> None:
+    """The zones' polygons. A GIS draws a grid without a place with its rows below the origin."""
+    frame = to_geo_frame(pd.DataFrame({"zone": list(outlines)}), list(outlines.values()), grid)
+    if not is_georeferenced(grid):
+        frame.geometry = frame.scale(1, -1, origin=(0, 0))
+    write_geopackage(path, frame)
 
 
 def to_data_array(values: NDArray[Any], grid: Grid, nodata: float, name: str) -> "xr.DataArray":

@@ -41,6 +41,12 @@ class Grades:
         return shades(BROWNS, len(self.thresholds) + 1)[::-1]
 
     @property
+    def key(self) -> list[tuple[str, str]]:
+        """A map's legend."""
+        names = (f"{grade}: {span}" for grade, span in enumerate(self.ranges, 1))
+        return list(zip(names, self.colours, strict=True))
+
+    @property
     def ranges(self) -> list[str]:
         """The range of values of grade 1, 2 and so on, as text."""
         middle = [f"{low:g}–{high:g}" for low, high in pairwise(self.thresholds)]
