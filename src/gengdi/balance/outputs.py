@@ -17,8 +17,8 @@ Result files
 - `past.csv` and `past_lost_to.csv`: each observed period, on the cells that both maps cover. It has
   no reserve and no gap. Its gains in paddy and capacity need a paddy class and grades: that date's,
   or else `quality`.
-- `net_share.tif`, where a survey gives field ridges: the share of each cell that counts as cropland,
-  or would as new cropland.
+- `net_share.tif`, where a survey gives field ridges: the share of each cell that counts as
+  cropland, or would as new cropland.
 - `excluded.tif` and `rules.csv`: the eligibility screen.
 
 `results.balance` has the account as `table`, the other tables under their files' names, and

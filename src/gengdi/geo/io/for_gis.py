@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 import geopandas as gpd
 import numpy as np
@@ -20,7 +21,7 @@ from gengdi.geo.vector import main_parts
 
 MAX_FIELD_BYTES, MAX_TEXT_BYTES = 10, 254
 DOUBLE_WIDTH, INTEGER_WIDTH = 19, 9  # These are ArcGIS's own widths of a double and a long.
-POLYGONS = {"geometry_type": "MultiPolygon", "promote_to_multi": True}
+POLYGONS: dict[str, Any] = {"geometry_type": "MultiPolygon", "promote_to_multi": True}
 SCHEMA_EXTENSION = """
 CREATE TABLE gpkg_data_columns (
     table_name TEXT NOT NULL, column_name TEXT NOT NULL, name TEXT, title TEXT, description TEXT,

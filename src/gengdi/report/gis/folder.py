@@ -8,20 +8,20 @@ Result files
   GeoPackage of version 1.2, and its columns are the same in every language and unit.
 - `shapefiles/`: the same layers in UTF-8, each with its QGIS style. Their field names are
   abbreviated to 10 ASCII letters. A text of more than 254 bytes is cut, and ends in `…` and a
-  checksum. ArcGIS shows a shapefile's blank numbers as 0, so use the GeoPackage where there are any.
-- `fields.csv`: each layer's columns, with the `shapefile_field`, the title, the unit, and the number
-  of `blanks`.
+  checksum. ArcGIS shows a shapefile's blank numbers as 0, so use the GeoPackage if there are any.
+- `fields.csv`: each layer's columns, with the `shapefile_field`, the title, the unit, and the
+  number of `blanks`.
 - `styles/`: a QGIS style for each raster, under the raster's path.
 
 Layers
 ------
 - `zones_<scenario>_<year>` and `sites_<scenario>_<year>`: those rows of `balance.csv` and
   `sites.csv`.
-- `lost_<scenario>_<year>` and `gained_<scenario>_<year>`: the cropland that is lost and gained since
-  the last map. A polygon is a patch of cells that share a side, with one `zone`, `from_class` and
-  `to_class`. `area_ha` is its area on the ellipsoid, and `cropland_ha` that without field ridges,
-  which adds up to each zone's `lost_ha` or `gained_ha`. Land outside all zones is left out, as it is
-  in the account. Where no class is cropland, `changed_<scenario>_<year>` has every change.
+- `lost_<scenario>_<year>` and `gained_<scenario>_<year>`: the cropland that is lost and gained
+  since the last map. A polygon is a patch of cells that share a side, with one `zone`, `from_class`
+  and `to_class`. `area_ha` is its area on the ellipsoid, and `cropland_ha` that without field
+  ridges, which adds up to each zone's `lost_ha` or `gained_ha`. Land outside all zones is left out,
+  as in the account. Where no class is cropland, `changed_<scenario>_<year>` has every change.
 - `boundaries`, `reserve_zones`, `soil_zones_<target>` and `crop_zones`: the zones, bare and with
   each step's `zones.csv`. `crop_fields` is `crops/fields.gpkg`.
 

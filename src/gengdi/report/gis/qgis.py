@@ -89,7 +89,10 @@ def vector_style(
         rule = {"key": number, "symbol": number, "label": translate(category.title, language)}
         if layer.styled_by:
             values = (as_stored(v) if isinstance(v, str) else v for v in category.values)
-            rule["filter"] = f'"{names[layer.styled_by]}" IN ({", ".join(map(_literal, values))})'
+            # A GeoPackage's true, which is 1 in a shapefile, equals no number in QGIS.
+            field = f'"{names[layer.styled_by]}"'
+            field = field if isinstance(category.values[0], str) else f"to_int({field})"
+            rule["filter"] = f"{field} IN ({', '.join(map(_literal, values))})"
         rules.append(_node("rule", **rule))
         symbols.append(_symbol(number, category.colour, layer.is_zones))
     aliases = (
