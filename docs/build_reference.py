@@ -243,6 +243,7 @@ def pages() -> dict[str, str]:
             *tables.of(GeneralSettings, "At the top", "project", shared),
             *tables.of(LandSettings, "[land]", "project"),
             *sections("workflow"),
+            *sections("report.gis"),
         ],
         "land": [
             "# Legends, parcels and the screen",

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -85,6 +86,7 @@ def export(results: str | os.PathLike[str], *, language: str | None = None) -> E
         character of the figures.
     """
     from gengdi.report.figures.files import FigureSet
+    from gengdi.report.gis.folder import write_gis
     from gengdi.report.word.writer import write_word
 
     path, notes, language = _results_path(results), Notes(), language and language_code(language)
@@ -97,9 +99,13 @@ def export(results: str | os.PathLike[str], *, language: str | None = None) -> E
         figures = FigureSet(blocks, language)
         if edited := [name for name in folder.edited() if not is_export(name)]:
             notes.add("workflow.edited_since_run", files=listing(edited))
-        pictures = figures.write(staging / FIGURES)
-        with progress.task(Message("workflow.writing_word")):
-            numbers = figures.zone_numbers
-            write_word(staging / WORD_FILE, document, blocks, pictures, numbers, language)
+        with ThreadPoolExecutor(1) as pool:
+            layers = pool.submit(write_gis, document, path, staging / GIS, language, notes)
+            pictures = figures.write(staging / FIGURES)
+            with progress.task(Message("workflow.writing_word")):
+                numbers = figures.zone_numbers
+                write_word(staging / WORD_FILE, document, blocks, pictures, numbers, language)
+            with progress.task(Message("workflow.writing_gis")):
+                layers.result()
     set_aside = tuple(folder.set_aside)
     return Export(path / WORD_FILE, path / FIGURES, path / GIS, set_aside, tuple(notes))

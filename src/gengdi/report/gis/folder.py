@@ -1,7 +1,7 @@
 """The folder `gis` of an export.
 
-Result files
-------------
+GIS files
+---------
 - `project.qgs`: a QGIS project with every layer and raster, styled and grouped by scenario and
   year. Its paths are relative, so it moves with the results folder.
 - `layers.gpkg`: all polygon layers, with their QGIS styles and their fields' titles. It is a
@@ -13,8 +13,8 @@ Result files
   number of `blanks`.
 - `styles/`: a QGIS style for each raster, under the raster's path.
 
-Layers
-------
+GIS layers
+----------
 - `zones_<scenario>_<year>` and `sites_<scenario>_<year>`: those rows of `balance.csv` and
   `sites.csv`.
 - `lost_<scenario>_<year>` and `gained_<scenario>_<year>`: the cropland that is lost and gained

@@ -13,6 +13,7 @@ from gengdi.report.gis.layers import AnyLayer, Category, Field, RasterLayer, Vec
 
 VERSION = "3.22.0"
 BORDER_COLOUR = "#444444"
+BACKDROP_OPACITY = 0.45  # At full strength, a zone with a gap has the colour of the lost land.
 NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 BREAK_TOLERANCE = 2e-6  # A class of QGIS includes its upper end, and one of the report its lower.
 
@@ -149,7 +150,9 @@ def _checked(is_shown: bool) -> str:
 def _map_layer(key: str, item: ProjectLayer, language: str) -> Element:
     layer = item.layer
     kind: dict[str, Any] = {"type": "raster"}
+    is_backdrop = False
     if isinstance(layer, VectorLayer):
+        is_backdrop = layer.is_zones and layer.is_shown and bool(layer.categories)
         kind = {"type": "vector", "geometry": "Polygon", "labelsEnabled": int(layer.is_zones)}
     return _node(
         "maplayer",
@@ -159,6 +162,7 @@ def _map_layer(key: str, item: ProjectLayer, language: str) -> Element:
         _crs("srs", item.crs),
         _node("provider", "ogr" if isinstance(layer, VectorLayer) else "gdal"),
         *item.style,
+        _node("layerOpacity", str(BACKDROP_OPACITY if is_backdrop else 1)),
         **kind,
     )
 
