@@ -226,6 +226,27 @@ def test_a_chinese_run_prints_and_writes_the_figures_of_the_csv_in_its_unit(fold
     assert capsys.readouterr().err.startswith("错误：")
 
 
+def test_a_legends_tables_have_the_same_columns_and_figures_in_both_languages(folder):
+    words = [
+        "change",
+        "lu2005.tif",
+        "lu2010.tif",
+        "--years",
+        "2015",
+        "--legend",
+        "clcd",
+        "--model",
+        "logistic",
+    ]
+    for language in ("en", "zh"):
+        assert main([*words, "--out", language, "--language", language]) == 0
+    names = [path.relative_to("en") for path in Path("en").rglob("*.csv")]
+    for english, chinese in ([pd.read_csv(top / name) for top in ("en", "zh")] for name in names):
+        assert list(english) == list(chinese)
+        pd.testing.assert_frame_equal(*(t.select_dtypes("number") for t in (english, chinese)))
+    assert len(names) > 2 and pd.read_csv("zh/legend.csv")["name"][0] == "耕地"
+
+
 def test_python_stays_english_on_a_chinese_system(folder, monkeypatch):
     monkeypatch.setenv("LANG", "zh_CN.UTF-8")
     assert gengdi.check(folder).project.language == "en"

@@ -47,7 +47,9 @@ def describe(plan: BalancePlan) -> Iterator[Block]:
             Message("balance.no_value", zone=zone) if pd.isna(value) else f"{zone} {value:,g}"
             for zone, value in pairs
         )
-        yield Paragraph(Message("core.at", where=key, problem=listing(given)))
+        yield Paragraph(
+            Message("core.at", where=Message(f"balance.given_{key}"), problem=listing(given))
+        )
     yield from _left_out(ledger.parameters.left_out(ledger.land))
 
 

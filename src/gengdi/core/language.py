@@ -44,7 +44,8 @@ def system_language() -> str:
 
 def readable_language(language: str, stream: TextIO) -> str:
     """English for a stream whose code page would turn Chinese into question marks."""
-    return language if "中".encode(stream.encoding or "utf-8", "ignore") else "en"
+    encoding = getattr(stream, "encoding", None) or "utf-8"  # A GIS's console may state none.
+    return language if "中".encode(encoding, "ignore") else "en"
 
 
 Language = Annotated[Literal["en", "zh"], BeforeValidator(language_code)]
