@@ -129,7 +129,7 @@ def test_the_systems_language(monkeypatch, variables, menus, language):
 
 
 def test_all_help_has_chinese_for_its_present_english(monkeypatch, capsys):
-    """A new or edited docstring needs its paragraphs in its package's help.po."""
+    """A new or edited docstring needs its paragraphs in a help.po."""
 
     def settings(base):
         return [cls for child in base.__subclasses__() for cls in (child, *settings(child))]

@@ -1,7 +1,7 @@
 """The help of commands, flags and settings in Chinese.
 
-Its English is in the docstrings. Each package's `help.po` has their paragraphs as `msgid`, so a
-paragraph that is edited loses its Chinese, and a test names it.
+Its English is in the docstrings. The packages' `help.po` files have their paragraphs as `msgid`,
+so one that is edited loses its Chinese, and a test names it.
 """
 
 from functools import cache
