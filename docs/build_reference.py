@@ -35,7 +35,8 @@ BOUNDS = {
 TITLES = {"returns": "Returns", "notes": "Notes", "references": "Sources"}
 # These members serve gengdi's other packages, and are no part of the interface for users.
 INTERNAL = {
-    "BalanceResult": "ledger screen simulated assumptions selected flow_tables soil_title model_scores",
+    "BalanceResult": "ledger screen simulated assumptions selected flow_tables"
+    " soil_title model_scores",
     "ChangeResult": "models simulated ensembles probabilities compared",
     "CropClassifier": "from_settings train map_tiles",
     "Project": "steps",

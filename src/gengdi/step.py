@@ -13,6 +13,7 @@ from gengdi.core import InputError, Text
 from gengdi.core.commands import Command, Tools
 from gengdi.core.settings import Settings
 from gengdi.land.settings import CommonSettings
+from gengdi.report.notebook.display import Shown
 
 if TYPE_CHECKING:
     from gengdi.core import Notes
@@ -32,7 +33,7 @@ def _module_beside(value: object, name: str) -> Any:
     return import_module(f"..{name}", type(value).__module__)
 
 
-class Result:
+class Result(Shown):
     """What a step returns: a frozen dataclass of its findings, which describes itself as data.
 
     The descriptions are functions in the step's `report` and `outputs`, so that the science,
@@ -40,7 +41,6 @@ class Result:
     """
 
     def held_out_scores(self) -> list[Score]:
-        """Each model's score beside its naive baselines, for the console and the report."""
         return list(_module_beside(self, "report").scores(self))
 
     def console(self, area_unit: str = "ha") -> list[Block]:
@@ -59,10 +59,6 @@ class Result:
         """Its polygons and its rasters' styles, for a GIS. A step need not have any."""
         describe = getattr(_module_beside(self, "outputs"), "layers", None)
         return list(describe(self)) if describe else []
-
-    def __repr__(self) -> str:
-        scores = (score.sentence.en for score in self.held_out_scores())
-        return f"<{' '.join([type(self).__name__, *scores])}>"
 
 
 S = TypeVar("S", bound=Settings)
@@ -117,6 +113,8 @@ class Step(ABC, Generic[S, P, R]):
     """Whether its section is enough to make a project."""
     writes_in_turn: ClassVar[bool] = False
     """Whether each of its writers fills the threads by itself."""
+    loaded: ClassVar[str] = "gengdi.report.notebook.loaded:LoadedResult"
+    """The class that reads its files back, for `gengdi.load`."""
 
     def settings_in(self, project: CommonSettings) -> S | None:
         """None if the project does not have this step. Raises if it lacks a section for it."""

@@ -43,12 +43,16 @@ reform (自然资发〔2024〕204号), that net gain caps what may be built on.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gengdi.balance.settings import BalanceSettings
 from gengdi.core.arrays import Floats, Mask
-from gengdi.land.maps import Land
 from gengdi.runtime.tiles import Cells
+
+if TYPE_CHECKING:
+    from gengdi.land.maps import Land
+
+SCENARIO_KEYS, PERIOD_KEYS = ["scenario", "year"], ["from_year", "year"]
 
 
 class Account(NamedTuple):
@@ -102,7 +106,7 @@ class AccountParameters:
             return self.per_zone.get("new_paddy_share")
         return self.kg_per_ha(self.per_zone["new_grade"]) if "new_grade" in self.per_zone else None
 
-    def left_out(self, land: Land) -> list[str]:
+    def left_out(self, land: "Land") -> list[str]:
         """The parts of the balance that lack their input."""
         has_paddy = bool(land.legend.roles.get("paddy")) or self.paddy_fields is not None
         has_grades = land.years[-1] in self.grades

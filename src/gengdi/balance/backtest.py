@@ -14,19 +14,23 @@ There is no backtest with two maps, `trained`, `probabilities` or `allocation = 
 too few maps share one survey's definitions.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gengdi.balance.ledger import Ledger, Measures
-from gengdi.balance.sites import best_cells
 from gengdi.core.arrays import Floats, Mask, ratio
+from gengdi.core.reprs import short_repr
 from gengdi.geo.legend import NO_CLASS
-from gengdi.land.screen.rules import Screen
 from gengdi.runtime.tiles import Cells, Tile
+
+if TYPE_CHECKING:
+    from gengdi.balance.ledger import Ledger, Measures
+    from gengdi.land.screen.rules import Screen
 
 FORECASTS = "forecast", "naive"
 PARTS = "lost", "gained", "net"
@@ -58,6 +62,8 @@ class Backtest:
     """One row per zone, with a column `{source}_{part}_ha` for each source and part."""
     sites: SiteTest | None
     """How the top sites of that time fared; None if there were none."""
+
+    __repr__ = short_repr
 
     @property
     def years(self) -> tuple[int, int]:
@@ -127,6 +133,8 @@ def backtest_table(
 
 def backtest_sites(ledger: Ledger, screen: Screen, scores: Cells) -> SiteTest | None:
     """`scores` are those of a reserve model that knew only the maps before the last period."""
+    from gengdi.balance.sites import best_cells  # `gengdi.load` needs this module without numba.
+
     land = ledger.land
     start_map = land.maps[land.years[-2]]
     cells = ledger.cells_where(

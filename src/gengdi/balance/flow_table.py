@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from gengdi.balance.ledger import Ledger
 from gengdi.core import Message, Text
 from gengdi.core.arrays import Floats, Mask
+from gengdi.core.reprs import short_repr
 from gengdi.land.maps import ClassMap
 
 Hundredths = NDArray[np.int64]
@@ -65,6 +66,8 @@ class FlowTable:
     zones: Sequence[str]
     classes: Sequence[Text]
     flows: Hundredths
+
+    __repr__ = short_repr
 
     @property
     def targets(self) -> NDArray[np.intp]:

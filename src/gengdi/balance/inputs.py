@@ -11,6 +11,7 @@ from gengdi.balance.settings import BalanceSettings
 from gengdi.balance.zone_values import HEADERS, NAME_COLUMN, from_settings, from_table
 from gengdi.core import InputError, Message, Notes, listing
 from gengdi.core.arrays import Floats, Mask
+from gengdi.core.reprs import short_repr
 from gengdi.geo.align import READ_SHAPE, aligned
 from gengdi.geo.grid import Grid
 from gengdi.geo.io.layers import OpenedLayer, layer_name
@@ -70,6 +71,8 @@ class BalancePlan:
     project: CommonSettings
     notes: Notes
     """The run's, which the workbook lists."""
+
+    __repr__ = short_repr
 
 
 class Inputs:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from gengdi.balance.accounts import AccountParameters
 from gengdi.core.arrays import Floats, Mask, ratio
+from gengdi.core.reprs import short_repr
 from gengdi.geo.legend import NO_CLASS
 from gengdi.geo.tally import tally
 from gengdi.geo.zones import NO_ZONE, Zones
@@ -29,6 +30,8 @@ class Ledger:
     land: Land
     zones: Zones
     parameters: AccountParameters
+
+    __repr__ = short_repr
 
     @cached_property
     def is_cropland(self) -> Mask:

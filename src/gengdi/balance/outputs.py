@@ -78,6 +78,7 @@ def summary(result: BalanceResult) -> dict[str, Any]:
         "past": result.past_totals.reset_index().to_dict("records"),
         "backtest": result.backtest and result.backtest.summary(),
         "not_backtested": result.not_backtested,
+        "no_reserve": result.no_reserve,
         "left_out": result.left_out,
         "rules": result.screen.rules,
         "cropland_outside_zones_ha": result.cropland_outside_zones_ha,

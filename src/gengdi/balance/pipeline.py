@@ -9,13 +9,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gengdi.balance import overlays
-from gengdi.balance.accounts import CAPACITY, PADDY
+from gengdi.balance.accounts import CAPACITY, PADDY, PERIOD_KEYS, SCENARIO_KEYS
 from gengdi.balance.backtest import Backtest, backtest_sites, backtest_table
 from gengdi.balance.flow_table import flow_table
 from gengdi.balance.ledger import Ledger, Measures, total
 from gengdi.balance.margins import Margins
 from gengdi.balance.overlays import CropOverlay, SoilOverlay
-from gengdi.balance.result import PERIOD_KEYS, SCENARIO_KEYS, BalanceResult, SelectedCells
+from gengdi.balance.result import BalanceResult, SelectedCells
 from gengdi.balance.sites import find_sites
 from gengdi.balance.transfers import centres_km, match_gaps, new_land_ha
 from gengdi.core import Message, progress

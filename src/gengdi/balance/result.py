@@ -8,18 +8,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gengdi.balance.accounts import ACCOUNTS, Account
 from gengdi.balance.backtest import Backtest
 from gengdi.balance.flow_table import FlowTable
 from gengdi.balance.ledger import Ledger
+from gengdi.balance.notebook.view import BalanceView
 from gengdi.geo.io.write import to_geo_frame
 from gengdi.land.exchange import ForecastAssumptions
 from gengdi.land.maps import ClassMap
 from gengdi.land.screen.rules import Screen
 from gengdi.report.scores import Score
 from gengdi.step import Result
-
-SCENARIO_KEYS, PERIOD_KEYS = ["scenario", "year"], ["from_year", "year"]
 
 
 class SelectedCells(NamedTuple):
@@ -30,7 +28,7 @@ class SelectedCells(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class BalanceResult(Result):
+class BalanceResult(BalanceView, Result):
     """The farmland balance (耕地占补平衡) of each zone, scenario and target year.
 
     The tables have the columns of the CSV files in `balance/`. Areas are in hectares on the
@@ -90,11 +88,6 @@ class BalanceResult(Result):
     def not_backtested(self) -> str | None:
         """Why the first scenario has no backtest, or None if it has one."""
         return next(iter(self.assumptions.values())).backtest_obstacle
-
-    @property
-    def accounts(self) -> list[Account]:
-        """Those of area, paddy area and grain capacity that the inputs allow."""
-        return [account for account in ACCOUNTS if account.stock in self.table]
 
     def on_map(self) -> pd.DataFrame:
         """`table` as a GeoDataFrame, with each zone's polygons."""

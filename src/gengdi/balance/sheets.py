@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gengdi.balance.accounts import ACCOUNTS, AREA, CAPACITY, Account
+from gengdi.balance.accounts import ACCOUNTS, AREA, CAPACITY, PERIOD_KEYS, SCENARIO_KEYS, Account
 from gengdi.balance.backtest import FORECASTS, PARTS
 from gengdi.balance.ledger import FULL_COVERAGE
 from gengdi.balance.margins import SIDES, interval_columns
-from gengdi.balance.result import PERIOD_KEYS, SCENARIO_KEYS, BalanceResult
+from gengdi.balance.notebook.view import verdict_title
+from gengdi.balance.result import BalanceResult
 from gengdi.core import NONE, Message, Text, listing
 from gengdi.report.numbers import PER_HECTARE, area_decimals, decimals_for, number
 
@@ -80,10 +81,6 @@ def column_header(key: str) -> Message:
     if key not in FULL_KEYS:
         key = re.sub("^(paddy|capacity)_|_(kg|ha)$", "", key)
     return Message(f"balance.column_{key}")
-
-
-def verdict_title(verdict: Any) -> Message:
-    return Message("balance.verdict_none" if pd.isna(verdict) else f"balance.verdict_{verdict}")
 
 
 class BalanceSheets:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 class BalanceStep(Step[BalanceSettings, "BalancePlan", "BalanceResult"]):
     name = "balance"
+    loaded = "gengdi.balance.notebook.loaded:LoadedBalance"
     settings = BalanceSettings
     command = Command(
         "Forecast, map the reserve and keep each zone's account, without a project file.",

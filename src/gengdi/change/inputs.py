@@ -8,6 +8,7 @@ from gengdi.change.scenarios.scenario import Scenario
 from gengdi.change.settings import ChangeSettings
 from gengdi.change.validation.backtest import obstacle_to_backtest
 from gengdi.core.arrays import Floats
+from gengdi.core.reprs import short_repr
 from gengdi.geo.io.write import check_ascii_grid
 from gengdi.geo.settings import DriverLayer, Layer
 from gengdi.geo.zones import Zones
@@ -22,6 +23,8 @@ class ChangePlan:
     zones: Zones
     scenarios: list[Scenario]
     """The baseline comes first."""
+
+    __repr__ = short_repr
 
 
 class Inputs:

@@ -25,7 +25,6 @@ With `trained` there is no `model.npz`, `hindcast.tif` or `validation.tif`, and 
 none of the files that come from a model. `results.change` has the tables under their files' names.
 """
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import partial
@@ -36,6 +35,7 @@ import numpy as np
 
 from gengdi.change.inputs import ChangePlan
 from gengdi.change.models.choice import write_model
+from gengdi.change.notebook import influence_file
 from gengdi.change.report import INFLUENCE_STEPS, OUTCOME_KEY
 from gengdi.change.result import ChangeResult, TrainedModel
 from gengdi.change.scenarios.scenario import MSVM_CA_SUFFIX
@@ -108,11 +108,6 @@ def _observed(path: Path, result: ChangeResult) -> None:
     write_classes(path, result.land.last, result.land.grid, result.land.legend)
 
 
-def _influence_file(number: int, driver: str) -> str:
-    plain = re.sub(r"\W+", "_", driver)[:40]
-    return f"influence_{number}_{plain}.tif"
-
-
 def _model(path: Path, result: ChangeResult) -> None:
     trained = result.models[0]
     assert trained.model
@@ -142,7 +137,7 @@ def outputs(plan: ChangePlan) -> dict[str, Writer[ChangeResult]]:
         for position, code in enumerate(land.legend.codes):
             files[f"probability_{code}.tif"] = partial(_raster, "probabilities", position)
     for number, driver in enumerate(land.drivers if settings.wants_influence else (), 1):
-        files[_influence_file(number, driver.name)] = partial(_raster, "influence", driver.name)
+        files[influence_file(number, driver.name)] = partial(_raster, "influence", driver.name)
     if any(scenario.settings.runs > 1 for scenario in plan.scenarios):
         tables.append("losses")
     if settings.compare:
@@ -220,7 +215,7 @@ def layers(result: ChangeResult) -> Iterator[AnyLayer]:
         )
     for number, driver in enumerate(land.drivers, 1):
         title = Message("change.influence_map", name=driver.name)
-        yield graded(raster(_influence_file(number, driver.name), title), INFLUENCE_STEPS)
+        yield graded(raster(influence_file(number, driver.name), title), INFLUENCE_STEPS)
 
 
 def _test_summary(validation: Validation, legend: Legend, is_msvm_ca: bool) -> dict[str, Any]:
@@ -267,5 +262,6 @@ def summary(result: ChangeResult) -> dict[str, Any]:
             name: {"runs": ensemble.runs, "spread": ensemble.noise_std}
             for name, ensemble in result.ensembles.items()
         },
+        "influence": list(result.influence),
         "comparison": result.comparison.to_dict("records"),
     }

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gengdi.change.inputs import ChangePlan
+from gengdi.change.notebook import change_sentence
 from gengdi.change.result import ChangeResult, TrainedModel
 from gengdi.change.scenarios.assumptions import scenario_assumptions
 from gengdi.change.scenarios.ensemble import Ensemble
@@ -36,7 +37,6 @@ from gengdi.report.blocks import (
 from gengdi.report.charts import chart
 from gengdi.report.numbers import number, percent
 from gengdi.report.presentation import LandMaps, Presentation, scenario_name
-from gengdi.report.scores import Score
 
 MAX_ROC_CLASSES = 4
 OUTCOME_KEY = [(Message(f"change.{kind.name.lower()}"), OUTCOME_COLOURS[kind]) for kind in Outcome]
@@ -56,26 +56,6 @@ def describe(plan: ChangePlan) -> Iterator[Block]:
         yield Paragraph(
             Message("change.planned", name=scenario_name(scenario.name), years=years, model=model)
         )
-
-
-def scores(result: ChangeResult) -> Iterator[Score]:
-    for model in result.models:
-        if test := model.validation:
-            held_out = Message(f"change.on_{test.method}", start=test.start_year, end=test.end_year)
-            if not model.calibration:
-                held_out = Message("change.given_totals", test=held_out)
-            yield Score(
-                step=TITLE,
-                model=model.name,
-                measure=Message("change.merit"),
-                held_out=held_out,
-                value=test.scores.simulated.figure_of_merit,
-                baselines={
-                    Message("change.by_nearest_class"): test.scores.nearest_class.figure_of_merit,
-                    Message("report.at_random"): test.scores.random.figure_of_merit,
-                },
-                naive=test.scores.naive_merit,
-            )
 
 
 def console(result: ChangeResult, area_unit: str) -> Iterator[Block]:
@@ -143,24 +123,9 @@ class _Section:
         self.simulated = result.flows.groupby(["scenario", "to_year"], sort=False)
 
     def answer(self) -> Iterator[View]:
-        area = self.maps.area
         for (scenario, year), flows in self.simulated:
-            moves, blocks = flows.query("from_code != to_code"), []
-            if moves["cells"].any():
-                largest = moves.loc[moves[self.amount].idxmax()]
-                text = Message(
-                    "change.answer",
-                    start=self.start,
-                    year=year,
-                    area=area(moves[self.amount].sum()),
-                    unit=area.unit,
-                    scenario=scenario_name(scenario),
-                    largest=area(largest[self.amount]),
-                    source=largest["from_class"],
-                    target=largest["to_class"],
-                )
-                blocks.append(Paragraph(text, "lead"))
-            yield View(scenario, year, blocks)
+            text = change_sentence(flows, self.amount, self.maps.area)
+            yield View(scenario, year, [Paragraph(text, "lead")] if text else [])
 
     def change_maps(self, of_cropland: bool) -> Iterator[View]:
         draw = self.maps.cropland_change if of_cropland else self.maps.new_classes

@@ -9,6 +9,14 @@ import numpy as np
 import pandas as pd
 
 from gengdi.change.allocation.msvm import Calibration
+from gengdi.change.notebook import (
+    COMPARISON_COLUMNS,
+    CONTRIBUTION_COLUMNS,
+    ROC_COLUMNS,
+    ChangeView,
+    no_losses,
+    summed_probability,
+)
 from gengdi.change.scenarios.ensemble import Ensemble
 from gengdi.change.settings import ChangeSettings
 from gengdi.change.suitability.contributions import Contributions, Shares
@@ -16,37 +24,34 @@ from gengdi.change.suitability.interface import SuitabilityModel
 from gengdi.change.validation.held_out import Validation
 from gengdi.change.validation.landscape import landscape_table
 from gengdi.change.validation.roc import ROC_POINTS
-from gengdi.core import InputError, listing
+from gengdi.core import InputError
+from gengdi.core.reprs import short_repr
+from gengdi.geo.colours import PROBABILITY_COLOURS
 from gengdi.geo.io.data_array import with_coordinates_of
 from gengdi.geo.io.write import to_data_array, with_codes
 from gengdi.geo.zones import Zones
 from gengdi.land.maps import ClassMap, Land
 from gengdi.land.settings import BASELINE, LandSettings
+from gengdi.report.notebook.arrays import with_legend, with_ramp
 from gengdi.runtime.tiles import Cells
 from gengdi.step import Result
 
 if TYPE_CHECKING:
     import xarray as xr
 
-COMPARISON_COLUMNS = (
-    *("model", "figure_of_merit", "nearest_class_figure_of_merit", "auc", "kappa"),
-    *("overall_accuracy", "seconds"),
-)
-
 
 def map_array(land: Land, given: LandSettings, classes: ClassMap, name: str) -> "xr.DataArray":
     codes, nodata = with_codes(classes, land.legend)
-    return with_coordinates_of(given.maps.values(), to_data_array(codes, land.grid, nodata, name))
+    array = with_coordinates_of(given.maps.values(), to_data_array(codes, land.grid, nodata, name))
+    return with_legend(array, land.legend)
 
 
 def probability_array(
     land: Land, given: LandSettings, by_class: Sequence[Cells], of: str | int
 ) -> "xr.DataArray":
-    if not (classes := land.legend.find([str(of)])):
-        raise InputError("change.unmapped_class", name=of)
-    total = np.sum([by_class[position][:, :] for position in classes], axis=0)
+    total = summed_probability(land.legend, of, lambda position: by_class[position][:, :])
     array = to_data_array(total, land.grid, np.nan, f"probability of {of}")
-    return with_coordinates_of(given.maps.values(), array)
+    return with_ramp(with_coordinates_of(given.maps.values(), array), PROBABILITY_COLOURS)
 
 
 def contribution_table(land: Land, by_model: Mapping[str, Contributions]) -> pd.DataFrame:
@@ -56,7 +61,7 @@ def contribution_table(land: Land, by_model: Mapping[str, Contributions]) -> pd.
         for position, shares in contributions.by_class.items()
         for factor, share in shares.items()
     ]
-    return pd.DataFrame(rows, columns=["model", "code", "class", "factor", "share"])
+    return pd.DataFrame(rows, columns=CONTRIBUTION_COLUMNS)
 
 
 @dataclass(frozen=True)
@@ -71,6 +76,8 @@ class TrainedModel:
     calibration: Calibration | None
     """The threshold and iterations of the MSVM-CA allocator; None with CARS."""
 
+    __repr__ = short_repr
+
     @property
     def contributions(self) -> Contributions:
         """Each factor's permutation importance, overall and for the growth of each class."""
@@ -83,7 +90,7 @@ class TrainedModel:
 
 
 @dataclass(frozen=True, repr=False)
-class ChangeResult(Result):
+class ChangeResult(ChangeView, Result):
     """The simulated maps, probabilities, tests and tables of the change step.
 
     Each table is the CSV file of the same name. It is empty if the run had nothing to put in it.
@@ -115,16 +122,14 @@ class ChangeResult(Result):
         """The baseline model's held-out test; None with `trained` or `probabilities`."""
         return self.models[0].validation
 
-    def _simulated(self, year: int, scenario: str) -> ClassMap:
-        if (maps := self.simulated.get(scenario)) is None:
-            raise InputError("change.no_scenario", name=scenario, known=listing(self.simulated))
-        if year not in maps:
-            raise InputError("change.no_year", name=scenario, year=repr(year), known=listing(maps))
-        return maps[year]
+    @property
+    def _maps(self) -> Mapping[str, Mapping[int, ClassMap]]:
+        return self.simulated
 
     def map(self, year: int, scenario: str = BASELINE) -> "xr.DataArray":
         """A scenario's simulated map of one of its years, in the land maps' codes."""
-        classes = self._simulated(year, scenario)
+        self._require(year, scenario)
+        classes = self.simulated[scenario][year]
         return map_array(self.land, self.given, classes, f"{scenario} {year}")
 
     def probability(self, of: str | int) -> "xr.DataArray":
@@ -136,12 +141,12 @@ class ChangeResult(Result):
 
     def chance_of_change(self, year: int, scenario: str = BASELINE) -> "xr.DataArray":
         """The share of an ensemble's runs in which each cell has changed by a year."""
-        self._simulated(year, scenario)
+        self._require(year, scenario)
         if scenario not in self.ensembles:
             raise InputError("change.no_ensemble", name=scenario)
         shares = self.ensembles[scenario].frequencies(year, self.land)
         array = to_data_array(shares, self.land.grid, np.nan, f"chance of change by {year}")
-        return with_coordinates_of(self.given.maps.values(), array)
+        return with_ramp(with_coordinates_of(self.given.maps.values(), array), PROBABILITY_COLOURS)
 
     def _transition_table(self, start: ClassMap, end: ClassMap, **first: Any) -> pd.DataFrame:
         """A transition matrix with one row per pair of classes, after the columns in `first`."""
@@ -193,9 +198,7 @@ class ChangeResult(Result):
     def losses(self) -> pd.DataFrame:
         """With `runs`, each zone's loss on the map, the runs' mean, and the 90% interval."""
         if not self.ensembles:
-            unit = "ha" if self.land.metrics.has_scale else "cells"
-            amounts = (f"{name}_{unit}" for name in ("lost", "mean", "lower", "upper"))
-            return pd.DataFrame(columns=["scenario", "year", "zone", "class", *amounts])
+            return no_losses(self.land.metrics.has_scale)
         tables = {name: ensemble.losses for name, ensemble in self.ensembles.items()}
         return pd.concat(tables, names=["scenario"]).reset_index(0).reset_index(drop=True)
 
@@ -220,5 +223,4 @@ class ChangeResult(Result):
             for k, curve in test.curves.items()
             for point in zip(np.linspace(0, 1, ROC_POINTS), curve.hit_rates, strict=True)
         ]
-        columns = ["model", "code", "class", "auc", "false_alarm_rate", "hit_rate"]
-        return pd.DataFrame(rows, columns=columns)
+        return pd.DataFrame(rows, columns=ROC_COLUMNS)

@@ -20,9 +20,9 @@ from gengdi.core import InputError, Message, about, listing
 from gengdi.core.settings import (
     Classes,
     Described,
+    ModelFile,
     OneOrMore,
     Settings,
-    Source,
     describe,
     lower_case,
     model_choice,
@@ -188,7 +188,7 @@ class ChangeSettings(Settings):
     """The suitability model: auto, boosted, forest, mlp, logistic, msvm, craunet, craunet+auto."""
     probabilities: dict[str, DriverLayer] = Field(default_factory=dict)
     """In place of a model, a raster of growth probability per class."""
-    trained: Source | None = None
+    trained: ModelFile | None = None
     """A model.npz of an earlier run, to forecast with in place of learning."""
     minutes: Minutes | None = None
     """The time budget for all of craunet's trainings together; by default 10."""

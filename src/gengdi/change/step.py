@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 class ChangeStep(Step[ChangeSettings, "ChangePlan", "ChangeResult"]):
     name = "change"
+    loaded = "gengdi.change.notebook:LoadedChange"
     settings = ChangeSettings
     command = Command("Forecast land change, without a project file.", MAPS, ("land", "change"))
     tools: ClassVar[Tools] = {"compare": compare}

@@ -18,6 +18,7 @@ from pydantic import (
 from gengdi.core.errors import InputError
 from gengdi.core.messages import listing
 from gengdi.core.punctuation import corrections, plain
+from gengdi.core.reprs import short_repr
 
 T = TypeVar("T")
 PATH_LOOKALIKES = "：／＼．。＿－０１２３４５６７８９"
@@ -32,6 +33,8 @@ class Settings(BaseModel):
         use_attribute_docstrings=True,
         defer_build=True,
     )
+
+    __repr__ = __str__ = short_repr
 
 
 class Alias(NamedTuple):
@@ -79,6 +82,12 @@ def resolve_source(value: Any, info: ValidationInfo) -> Any:
         marks = "".join(character for character in text if character in PATH_LOOKALIKES)
         raise InputError("core.lookalike_in_path", path=text, correction=corrections(marks))
     return path
+
+
+def resolve_model_file(value: Any, info: ValidationInfo) -> Any:
+    if not isinstance(value, str | os.PathLike):
+        raise InputError("core.give_model_file")
+    return resolve_source(value, info)
 
 
 def resolve_sources(value: Any, info: ValidationInfo) -> Any:
@@ -129,6 +138,7 @@ def _as_list(value: Any) -> Any:
 
 Described = PlainSerializer(describe, when_used="json")
 Source = Annotated[Any, AfterValidator(resolve_source), Described]
+ModelFile = Annotated[Any, AfterValidator(resolve_model_file), Described]
 Sources = Annotated[Any, AfterValidator(resolve_sources), Described]
 OneOrMore = Annotated[list[T], BeforeValidator(_as_list)]
 Code = Annotated[str, AfterValidator(_plain_digits)]

@@ -17,6 +17,7 @@ from gengdi.geo.io.labels import Labels
 from gengdi.geo.io.write import to_data_array, with_codes
 from gengdi.geo.legend import MAX_CLASSES, NO_CLASS, Legend, named_legend
 from gengdi.land.legends.class_names import ROLE_NAMES, named_as
+from gengdi.report.notebook.arrays import with_legend
 from gengdi.runtime.tiles import Cells, Tile, map_jobs
 
 ClassReader = Callable[[Tile], NDArray[np.uint8]]
@@ -109,4 +110,4 @@ class CropMap(OnGrid):
 
     def to_data_array(self) -> Any:
         codes, nodata = with_codes(self.cells[:, :], self.legend)
-        return to_data_array(codes, self.grid, nodata, "class")
+        return with_legend(to_data_array(codes, self.grid, nodata, "class"), self.legend)

@@ -158,7 +158,17 @@ class Inputs:
         self._read.exchange.put(PlannedCropMap(image.grid))
         seed = self._project.seed
         return CropPlan(
-            settings, seed, model, image, area, test, outlined, reference, official_ha, estimate
+            settings,
+            seed,
+            model,
+            image,
+            area,
+            test,
+            outlined,
+            reference,
+            official_ha,
+            estimate,
+            layer,
         )
 
     def _reference(

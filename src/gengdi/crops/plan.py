@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from gengdi.core import Message
+from gengdi.core.reprs import short_repr
 from gengdi.crops.areas.coverage import StudyArea
 from gengdi.crops.areas.reference import Reference
 from gengdi.crops.mapping.scoring import TestLabels
@@ -11,6 +12,7 @@ from gengdi.crops.mapping.trained_model import TrainedModel
 from gengdi.crops.settings import ClassifierSettings
 from gengdi.crops.training.plan import TrainingPlan
 from gengdi.geo.io.image import Image
+from gengdi.geo.settings import Layer
 from gengdi.runtime.cache import tile_hashes
 
 PlannedModel = TrainingPlan | TrainedModel
@@ -31,6 +33,10 @@ class CropPlan:
     official_ha: dict[int, float]
     unmapped_estimate: Message | None
     """The check's note on what cannot be mapped, which the run replaces by the count."""
+    layer: Layer
+    """The image to map, as it was given. An array lends its coordinates to the maps."""
+
+    __repr__ = short_repr
 
     @property
     def training(self) -> TrainingPlan | None:

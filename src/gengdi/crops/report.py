@@ -9,6 +9,7 @@ import pandas as pd
 
 from gengdi.core import NONE, Message, Text, listing, sentences
 from gengdi.crops.areas.tables import Areas
+from gengdi.crops.notebook import crops_sentence
 from gengdi.crops.plan import CropPlan
 from gengdi.crops.result import CropResult
 from gengdi.crops.training.plan import TrainingPlan
@@ -35,7 +36,6 @@ from gengdi.report.charts import chart
 from gengdi.report.maps import Frame, MapLegend
 from gengdi.report.numbers import AreaFormat, number, percent
 from gengdi.report.presentation import Presentation
-from gengdi.report.scores import Score
 from gengdi.report.terminal import area_figure, column_name, note_blocks
 
 CONFIDENCE_BREAKS = (50, 60, 70, 80, 90)
@@ -69,22 +69,6 @@ def describe(plan: CropPlan) -> Iterator[Block]:
             for k in range(len(model.legend))
         ]
         yield Table([Message("crops.labelled_pixels"), *header], rows)
-
-
-def scores(result: CropResult) -> Iterator[Score]:
-    if test := result.test:
-        yield Score(
-            step=Message("crops.label"),
-            model=result.plan.model.name,
-            measure=Message("crops.accuracy"),
-            held_out=Message("report.in_blocks" if test.held_out == "blocks" else "crops.in_area"),
-            value=test.scores.overall_accuracy,
-            baselines={
-                Message(f"crops.by_{name}"): baseline.overall_accuracy
-                for name, baseline in test.baselines.items()
-            },
-            naive=test.naive_accuracy,
-        )
 
 
 def _plain_table(rows: pd.DataFrame, area_unit: str) -> Table:
@@ -156,17 +140,8 @@ class _Section:
         self.best = "adjusted_ha" if self.areas.adjusted else self.counted
 
     def answer(self) -> Iterator[Block]:
-        table, area, unmapped = self.areas.by_class, self.area, self.areas.unmapped
-        total, largest = table[self.best].sum(), table.nlargest(1, self.best).iloc[0]
-        lead = Message(
-            "crops.answer",
-            classes=len(table),
-            area=area(total),
-            unit=area.unit,
-            largest=largest["name"],
-            share=number(100 * largest[self.best] / (total or 1)),
-        )
-        yield Paragraph(lead, "lead")
+        area, unmapped = self.area, self.areas.unmapped
+        yield Paragraph(crops_sentence(self.areas.by_class, self.best, area), "lead")
         if unmapped.share:
             size, share = area(getattr(unmapped, self.counted)), number(100 * unmapped.share, 1)
             text = Message("crops.answer_unmapped", area=size, unit=area.unit, share=share)

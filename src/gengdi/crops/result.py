@@ -10,7 +10,9 @@ from gengdi.crops.areas.tables import Areas
 from gengdi.crops.classifier import CropClassifier
 from gengdi.crops.mapping.prediction import Prediction
 from gengdi.crops.mapping.scoring import HeldOutTest
+from gengdi.crops.notebook import CropView
 from gengdi.crops.plan import CropPlan
+from gengdi.geo.io.data_array import with_coordinates_of
 from gengdi.learn.confusion import Confusion
 from gengdi.step import Result
 
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, repr=False)
-class CropResult(Result):
+class CropResult(CropView, Result):
     """The crop map of a run, with its test and its areas.
 
     Attributes
@@ -39,6 +41,11 @@ class CropResult(Result):
     areas: Areas
 
     @property
+    def model(self) -> str:
+        """The name of the model that made the map."""
+        return self.plan.model.name
+
+    @property
     def scores(self) -> pd.DataFrame:
         """Precision, recall, F1 and the confusion matrix on held-out labels, a row per class."""
         legend = self.plan.model.legend
@@ -50,8 +57,8 @@ class CropResult(Result):
 
     def map(self) -> "xr.DataArray":
         """The class codes, as in map.tif. This holds the whole map in memory, as a run does not."""
-        return self.prediction.classes.to_data_array()
+        return with_coordinates_of([self.plan.layer], self.prediction.classes.to_data_array())
 
     def confidence(self) -> "xr.DataArray":
         """The model's probability for each pixel's class in percent, as in confidence.tif."""
-        return self.prediction.confidence_array()
+        return with_coordinates_of([self.plan.layer], self.prediction.confidence_array())

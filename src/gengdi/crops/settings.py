@@ -9,9 +9,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, mod
 from gengdi.core import InputError, Message, listing
 from gengdi.core.settings import (
     Described,
+    ModelFile,
     OneOrMore,
     Settings,
-    Source,
     lower_case,
     model_choice,
     resolve_source,
@@ -95,7 +95,7 @@ class _StepKeys(Settings):
     """The image to map; by default the training image."""
     test_labels: Layer | None = None
     """Labels of a separate area of the mapped image, to score on in place of held-out blocks."""
-    trained: Source | None = None
+    trained: ModelFile | None = None
     """A model.npz of an earlier run, to map with in place of learning."""
     boundary: AreaLayer | None = None
     """The area to map and count; by default the whole image."""

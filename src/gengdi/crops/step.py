@@ -20,6 +20,7 @@ IMAGE_HELP = "The image: a file, its band files or sheets, or a Sentinel-2 produ
 
 class CropStep(Step[CropSettings, "CropPlan", "CropResult"]):
     name = "crops"
+    loaded = "gengdi.crops.notebook:LoadedCrops"
     settings = CropSettings
     command = Command(
         "Map crops on an image and count their areas, without a project file.",

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from gengdi.core import InputError, Notes, listing
 from gengdi.core.arrays import Floats, Mask
+from gengdi.core.reprs import short_repr
 from gengdi.core.text import fold
 from gengdi.geo.align import read_codes
 from gengdi.geo.cell_metrics import CellMetrics
@@ -38,6 +39,8 @@ class Zones:
     """Each cell's position in `names`, or NO_ZONE."""
     names: tuple[str, ...]
     shapes: tuple[shapely.Geometry, ...] | None = None
+
+    __repr__ = short_repr
 
     def outlines(self, grid: Grid) -> dict[str, shapely.Geometry]:
         """Each zone's polygons: as given, or traced from its cells."""

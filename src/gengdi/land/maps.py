@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.core.arrays import Mask
+from gengdi.core.reprs import short_repr
 from gengdi.geo.cell_metrics import CellMetrics
 from gengdi.geo.grid import Grid, OnGrid, identity_of
 from gengdi.geo.legend import NO_CLASS, Legend
@@ -36,6 +37,8 @@ class Land(OnGrid):
     """Each cell's mean slope in degrees, where the balance needs it."""
     survey_breaks: frozenset[int] = frozenset()
     """The end years of the periods whose maps come from surveys with different definitions."""
+
+    __repr__ = short_repr
 
     @property
     def years(self) -> list[int]:

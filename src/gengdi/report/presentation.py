@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from gengdi.core import Message, Text
+from gengdi.core import Message
 from gengdi.core.arrays import Floats
-from gengdi.geo.colours import class_colours, shades
+from gengdi.geo.colours import PROBABILITY_COLOURS, class_colours, shades
 from gengdi.geo.legend import Legend
 from gengdi.geo.zones import Zones
 from gengdi.land.maps import ClassMap, Land
-from gengdi.land.settings import BASELINE
 from gengdi.report.blocks import Map
 from gengdi.report.charts import round_steps
 from gengdi.report.maps import LONGER_SIDE, Frame, MapLegend, Picture, legend_of
+from gengdi.report.names import scenario_name as scenario_name
 from gengdi.report.numbers import AreaFormat
 
 SIDE_OF_ALL_VIEWS = 6000  # The simulated maps together have as many pixels as this square.
@@ -28,14 +28,6 @@ CROPLAND_CHANGE = {
     "report.cropland_kept": "#f3e9b8",
 }
 PROBABILITY_STEPS = (0, 0.01, 0.03, 0.1, 0.3, 0.5, 0.7, 0.9, 1)
-PROBABILITY_COLOURS = (
-    *("#f7f7e8", "#edf8b1", "#c7e9b4", "#7fcdbb"),
-    *("#41b6c4", "#1d91c0", "#225ea8", "#0c2c84"),
-)
-
-
-def scenario_name(name: str) -> Text:
-    return Message("report.baseline") if name == BASELINE else name
 
 
 def view_title(scenario: str, year: int) -> Message:

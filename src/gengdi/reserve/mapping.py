@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.core import Message
+from gengdi.core.reprs import short_repr
 from gengdi.learn.importance import as_shares
 from gengdi.reserve.data.dataset import InflowDataset
 from gengdi.reserve.data.indicators import UnitTile, layer_factors, map_unit_tiles
@@ -32,6 +33,8 @@ class Prediction:
     """Shares of the mean absolute effect on the logits, largest first."""
     top_effects: dict[int, dict[Factor, float]]
     """For the most probable units, by their numbers, what each factor adds to the logits."""
+
+    __repr__ = short_repr
 
 
 def map_units(dataset: InflowDataset, model: InflowModel, halo: int, seed: int) -> Prediction:

@@ -128,6 +128,7 @@ def summary(reserve: ReserveResult) -> dict[str, Any]:
         "expected_inflow_years": reserve.scaling.years,
         "score_periods": reserve.scaling.score_periods,
         "suitable_units": int(reserve.suitable.sum()),
+        "min_probability": reserve.min_probability,
         "histogram": reserve.histogram,
         "importance": [
             {"name": name, "is_given": is_layer, "categorical": categorical, "share": share}

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from gengdi.core import Message
+from gengdi.core.reprs import short_repr
 from gengdi.geo.zones import Zones
 from gengdi.land.exchange import Forecast, NetShares
 from gengdi.land.screen.rules import Screen
@@ -29,6 +30,8 @@ class ReservePlan:
     saved: TrainedModel | None
     zones: Zones
     min_probability: float
+
+    __repr__ = short_repr
 
 
 def predict_reserve(

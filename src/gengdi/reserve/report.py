@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from gengdi.core import NONE, Message, Quoted, Text, sentences
+from gengdi.geo.colours import PROBABILITY_COLOURS
 from gengdi.geo.zones import NO_ZONE
 from gengdi.report.blocks import (
     Bars,
@@ -24,11 +25,11 @@ from gengdi.report.blocks import (
 from gengdi.report.charts import chart
 from gengdi.report.maps import MapLegend, legend_of
 from gengdi.report.numbers import AreaFormat, number, percent
-from gengdi.report.presentation import PROBABILITY_COLOURS, LandMaps, Presentation
-from gengdi.report.scores import Score
+from gengdi.report.presentation import LandMaps, Presentation
 from gengdi.report.terminal import layer_names
 from gengdi.reserve.data.units import OnPixels
 from gengdi.reserve.models.base import Factor
+from gengdi.reserve.notebook import reserve_sentence
 from gengdi.reserve.pipeline import ReservePlan
 from gengdi.reserve.result import ReserveResult
 from gengdi.reserve.validation import InflowScores
@@ -59,28 +60,8 @@ def describe(plan: ReservePlan) -> list[Block]:
     ]
 
 
-def scores(result: ReserveResult) -> Iterator[Score]:
-    if result.tests:
-        test = result.next_period or result.blocks
-        held_out = "reserve.in_next_period" if result.next_period else "report.in_blocks"
-        yield Score(
-            step=TITLE,
-            model=result.model,
-            measure=Message("reserve.precision"),
-            held_out=Message(held_out),
-            value=test.average_precision,
-            baselines={
-                Message("reserve.beside_cropland"): test.edge_average_precision,
-                Message("report.at_random"): test.random_average_precision,
-            },
-            naive=test.naive_precision,
-        )
-
-
 def _answer(result: ReserveResult, area: AreaFormat) -> Message:
-    start, years = result.dataset.land.years[-1], result.scaling.years
-    expected = area(result.total_expected_ha)
-    return Message("reserve.answer", years=years, start=start, area=expected, unit=area.unit)
+    return reserve_sentence(result, result.dataset.land.years[-1], area)
 
 
 def console(result: ReserveResult, area_unit: str) -> Iterator[Block]:

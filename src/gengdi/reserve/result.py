@@ -14,16 +14,17 @@ from gengdi.land.exchange import Forecast, ReserveScores
 from gengdi.land.screen.rules import Screen
 from gengdi.reserve.data.units import OnPixels
 from gengdi.reserve.models.base import Factor
+from gengdi.reserve.notebook import ReserveView
 from gengdi.reserve.saved import TrainedModel
 from gengdi.reserve.scaling import InflowMap
 from gengdi.reserve.settings import ReserveSettings
-from gengdi.reserve.validation import InflowScores, Validation, scores_table
+from gengdi.reserve.validation import Validation, scores_table
 from gengdi.runtime.tiles import Tile
 from gengdi.step import Result
 
 
 @dataclass(frozen=True, repr=False)
-class ReserveResult(Result, InflowMap):
+class ReserveResult(ReserveView, Result, InflowMap):
     """Where land is likely to become cropland: `results.reserve`.
 
     A unit is a Geohash cell, or with `square_m` a square. The maps are DataArrays with one pixel
@@ -46,14 +47,9 @@ class ReserveResult(Result, InflowMap):
         return self.trained.name
 
     @property
-    def blocks(self) -> InflowScores:
-        """The model's scores on held-out spatial blocks."""
-        return self.tests[self.model].blocks
-
-    @property
-    def next_period(self) -> InflowScores | None:
-        """Its scores on the last period, trained on the earlier ones. None with too few maps."""
-        return self.tests[self.model].next_period
+    def expected_inflow_years(self) -> int:
+        """The span after the last map that the expected inflow is for."""
+        return self.scaling.years
 
     @property
     def total_expected_ha(self) -> float:

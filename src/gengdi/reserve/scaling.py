@@ -21,6 +21,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengdi.core.arrays import Floats
+from gengdi.geo.colours import PROBABILITY_COLOURS
 from gengdi.geo.io.write import to_data_array
 from gengdi.geo.tally import tally
 from gengdi.geo.zones import Zones
@@ -29,6 +30,7 @@ from gengdi.land.flows.fitting import integer_flows
 from gengdi.land.flows.projection import Projection
 from gengdi.land.maps import ClassMap, Land
 from gengdi.land.settings import BASELINE
+from gengdi.report.notebook.arrays import with_ramp
 from gengdi.reserve.data.dataset import InflowDataset
 from gengdi.reserve.data.units import OnPixels, Units
 from gengdi.reserve.mapping import Prediction
@@ -188,14 +190,18 @@ class InflowMap:
         map_tiles(add, self.dataset.land.shape, max_threads=1)
         return np.where(self.units.mapped, sums.reshape(self.units.shape), np.nan).astype("f4")
 
+    def _map(self, values: NDArray[np.float32], name: str) -> "xr.DataArray":
+        array = to_data_array(values.copy(), self.units.grid, np.nan, name)
+        return with_ramp(array, PROBABILITY_COLOURS)
+
     def probability(self) -> "xr.DataArray":
         """Each unit's probability of gaining any cropland, in a period as long as the last one."""
-        return to_data_array(self.probabilities.copy(), self.units.grid, np.nan, "probability")
+        return self._map(self.probabilities, "probability")
 
     def probability_5_years(self) -> "xr.DataArray":
         """The score: each unit's probability of inflow in five years, whatever the maps' dates."""
-        return to_data_array(self.score.copy(), self.units.grid, np.nan, "probability_5_years")
+        return self._map(self.score, "probability_5_years")
 
     def expected_inflow(self) -> "xr.DataArray":
         """Each unit's expected new cropland in hectares, as in `expected_inflow_ha.tif`."""
-        return to_data_array(self.expected_ha.copy(), self.units.grid, np.nan, "expected_inflow_ha")
+        return self._map(self.expected_ha, "expected_inflow_ha")

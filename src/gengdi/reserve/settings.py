@@ -5,7 +5,15 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from gengdi.core import InputError, listing
-from gengdi.core.settings import Described, OneOrMore, Settings, Source, lower_case, model_choice
+from gengdi.core.settings import (
+    Described,
+    ModelFile,
+    OneOrMore,
+    Settings,
+    Source,
+    lower_case,
+    model_choice,
+)
 from gengdi.geo.settings import SummaryLayer
 from gengdi.land.settings import ReclamationProjects
 from gengdi.learn.nn.budget import Epochs, Minutes
@@ -39,7 +47,7 @@ class CellTable(Settings):
 class ReserveSettings(Settings):
     model: Model = "auto"
     """The inflow model: auto, boosted, logistic, mlp, tabtransformer or safe."""
-    trained: Source | None = None
+    trained: ModelFile | None = None
     """A model.npz of an earlier run, to predict with in place of training.
 
     It needs the same classes, cells, drivers and indicators.

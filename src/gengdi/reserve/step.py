@@ -21,6 +21,7 @@ BYTES_PER_CELL = 17  # This is fitted to the peak memory of whole runs.
 
 class ReserveStep(Step[ReserveSettings, "ReservePlan", "ReserveResult"]):
     name = "reserve"
+    loaded = "gengdi.reserve.notebook:LoadedReserve"
     settings = ReserveSettings
     command = Command(HELP, MAPS, ("land", "balance", "reserve"))
     needs_land = True

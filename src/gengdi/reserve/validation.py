@@ -26,6 +26,7 @@ from numpy.typing import NDArray
 from scipy import ndimage, stats
 
 from gengdi.core.arrays import Floats, Mask
+from gengdi.core.reprs import short_repr
 from gengdi.learn import scores
 from gengdi.learn.splits import block_folds
 from gengdi.reserve.data.sample import Sample
@@ -63,6 +64,8 @@ class InflowScores:
     """The naive estimate: the probability times all of the unit's open land."""
     units: int
 
+    __repr__ = short_repr
+
     @property
     def naive_precision(self) -> float:
         """The average precision of the better baseline."""
@@ -97,6 +100,8 @@ class Validation:
     seconds: float
     next_period_probabilities: NDArray[np.float32] | None = None
     """Per unit, as that test predicted them; NaN for the units that it left out."""
+
+    __repr__ = short_repr
 
     def expecting(self, hectares: float | None) -> "Validation":
         """With the next-period test's expected area set to what the forecast would have been."""

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from gengdi.core.arrays import Floats
+from gengdi.core.reprs import short_repr
 from gengdi.soil.kriging.variogram import SampleVariogram, Variogram, sample_variogram
 from gengdi.soil.models.training import Locations
 
@@ -39,6 +40,8 @@ class Exploration:
     variogram: SampleVariogram
     fits: list[Variogram]
     """Each variogram model's fit, the best first."""
+
+    __repr__ = short_repr
 
 
 def lilliefors_p(distance: float, samples: int) -> float:

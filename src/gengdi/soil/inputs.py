@@ -1,14 +1,12 @@
 """Reading and checking what `[soil]` names, into the step's plan."""
 
-import re
-import unicodedata
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from gengdi.core import Message, Notes, listing
-from gengdi.core.text import fold, is_reserved_name, without_unit
+from gengdi.core.text import fold
 from gengdi.geo.crs.gcj02 import is_gcj02
 from gengdi.geo.crs.point_checks import Extent, check_outlying_points, locate
 from gengdi.geo.crs.projected import MAX_CELLS
@@ -22,26 +20,13 @@ from gengdi.soil.maps.grades import choose_grades
 from gengdi.soil.maps.study_area import StudyArea, StudyAreas
 from gengdi.soil.models import WITHOUT_COVARIATES
 from gengdi.soil.models.training import make_training
+from gengdi.soil.names import folder_names
 from gengdi.soil.plan import PointRows, SoilPlan, SoilPlans, check_folds, check_samples
 from gengdi.soil.samples.covariates import Covariates, sort_covariates
 from gengdi.soil.samples.table import Samples, note_rows, read_samples
 from gengdi.soil.settings import SoilSettings
 
 MAX_AT_DISTANCE = 5  # Some point of `at` must lie within this many times the map's size of it.
-MAX_FOLDER_NAME = 40
-
-
-def folder_names(targets: list[str]) -> list[str]:
-    """A valid Windows folder name for each target, without its unit if it is still unique."""
-    bare, names = [without_unit(target) for target in targets], list[str]()
-    for target, name in zip(targets, bare, strict=True):
-        text = " ".join(unicodedata.normalize("NFKC", target).split())
-        text = text[: len(name)] if bare.count(name) == 1 else text
-        text = re.sub(r"[^\w-]+", "_", text)[:MAX_FOLDER_NAME].strip("_") or "target"
-        while is_reserved_name(text) or fold(text) in map(fold, names):
-            text += f"_{len(names) + 1}"
-        names.append(text)
-    return names
 
 
 class Inputs:

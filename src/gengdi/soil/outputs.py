@@ -30,7 +30,7 @@ from typing import Any
 
 from gengdi.core import InputError, Message, listing
 from gengdi.core.text import fold, without_unit
-from gengdi.geo.colours import BLUES, BROWNS
+from gengdi.geo.colours import BLUES, BROWNS, EXTRAPOLATION_COLOURS
 from gengdi.geo.grid import crs_name
 from gengdi.geo.io.write import BandMetadata, write_csv, write_outlines, write_raster
 from gengdi.report.gis.layers import (
@@ -49,7 +49,7 @@ from gengdi.report.presentation import (
 )
 from gengdi.soil.distribution import Prediction
 from gengdi.soil.kriging.variogram import Variogram
-from gengdi.soil.maps.mapping import EXTRAPOLATION_COLOURS, Extrapolation
+from gengdi.soil.maps.mapping import Extrapolation
 from gengdi.soil.plan import SoilPlan
 from gengdi.soil.report import EXTRAPOLATION_KEY
 from gengdi.soil.result import SoilResult
@@ -207,6 +207,7 @@ def _soil_test(test: Validation) -> dict[str, Any]:
 def _property(soil: SoilResult) -> dict[str, Any]:
     plan = soil.plan
     remarks = plan.samples.table.set_index("row")["remarks"].str.split("; ").explode()
+    at_types = () if soil.at is None else soil.at.dtypes.items()
     by_remark = remarks.reset_index().groupby("remarks")["row"]
     return {
         "model": plan.model_name,
@@ -215,6 +216,8 @@ def _property(soil: SoilResult) -> dict[str, Any]:
         "unit": plan.unit,
         "covariates": plan.covariate_names,
         "crs": crs_name(plan.area.grid),
+        "mapped_mean": soil.mapped_mean,
+        "at_numbers": {name: str(dtype) for name, dtype in at_types if dtype.kind != "O"},
         "statistics": asdict(soil.exploration.statistics),
         "rows": {remark: rows.tolist() for remark, rows in by_remark if remark},
         "variogram": _variogram(soil.variogram),

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from gengdi.core import InputError, Notes
 from gengdi.core.arrays import Floats, Indices, Mask
+from gengdi.core.reprs import short_repr
 from gengdi.geo.align import TileReader
 from gengdi.geo.grid import to_map
 from gengdi.learn.classifier import estimator_name
@@ -17,7 +18,8 @@ from gengdi.soil.maps.grades import Grades, unit_in
 from gengdi.soil.maps.study_area import StudyArea
 from gengdi.soil.models import AUTO
 from gengdi.soil.models.training import Locations, TrainingSet
-from gengdi.soil.settings import SoilSettings, depth_label
+from gengdi.soil.names import title_of, unit_suffix_of
+from gengdi.soil.settings import SoilSettings
 
 MIN_SITES, MIN_SITES_IF_FIXED = 10, 3
 MAX_FOLDS = 200
@@ -56,6 +58,8 @@ class SoilPlan:
     at: PointRows | None
     grades: Grades | None
 
+    __repr__ = short_repr
+
     @property
     def model_name(self) -> str:
         if not isinstance(model := self.settings.model, str):
@@ -69,13 +73,12 @@ class SoilPlan:
     @property
     def title(self) -> str:
         """The property with its depth layer."""
-        layer = self.settings.layer
-        return f"{self.target} ({depth_label(layer)})" if layer else self.target
+        return title_of(self.target, self.settings.layer)
 
     @property
     def unit_suffix(self) -> str:
         """The unit to show after the title or a figure, unless the header holds it already."""
-        return "" if unit_in(self.target) == self.unit else f" ({self.unit})"
+        return unit_suffix_of(self.target, self.unit)
 
     def with_stable_variogram(self, notes: Notes) -> Self:
         """Raises a fixed variogram's nugget if kriging would oscillate on the map or at `at`."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from gengdi.core import NONE, Message, Text, listing
-from gengdi.geo.colours import BLUES, BROWNS
+from gengdi.geo.colours import BLUES, BROWNS, EXTRAPOLATION_COLOURS
 from gengdi.geo.grid import cells_at, crs_name
 from gengdi.learn.scores import RegressionErrors
 from gengdi.report.blocks import (
@@ -27,11 +27,11 @@ from gengdi.report.charts import chart, subsample
 from gengdi.report.maps import Frame
 from gengdi.report.numbers import AreaFormat, decimals_for, number, percent
 from gengdi.report.presentation import Presentation, class_breaks, map_breaks
-from gengdi.report.scores import Score
 from gengdi.report.terminal import layer_names
 from gengdi.soil.exploration import Exploration, Statistics
 from gengdi.soil.kriging.variogram import Variogram
-from gengdi.soil.maps.mapping import EXTRAPOLATION_COLOURS, Extrapolation
+from gengdi.soil.maps.mapping import Extrapolation
+from gengdi.soil.notebook import decimals_of, soil_sentence
 from gengdi.soil.plan import SoilPlan, SoilPlans
 from gengdi.soil.result import SoilResult
 
@@ -65,29 +65,12 @@ def _grid(plan: SoilPlan) -> Message:
     return Message("soil.grid", rows=grid.height, columns=grid.width, size=size, crs=crs)
 
 
-def _decimals(result: SoilResult) -> int:
-    return decimals_for(result.exploration.statistics.std, 3.3, 12)
-
-
-def scores(first: SoilResult) -> Iterator[Score]:
-    for result in first.properties.values():
-        baselines = {name: result.folds.baselines[name].rmse for name in ("kriging", "mean")}
-        yield Score(
-            step=Message("soil.of_target", target=result.plan.title),
-            model=result.plan.model_name,
-            measure=Message("soil.rmse"),
-            held_out=Message("soil.in_folds"),
-            value=result.folds.scores.rmse,
-            baselines={Message(f"soil.by_{name}"): rmse for name, rmse in baselines.items()},
-            naive=baselines["mean"],
-            lower_is_better=True,
-            decimals=_decimals(result),
-        )
-
-
 def console(first: SoilResult, area_unit: str) -> Iterator[Block]:
     for result in first.properties.values():
-        rmse, coverage = number(result.blocks.scores.rmse, _decimals(result)), result.folds.coverage
+        rmse, coverage = (
+            number(result.blocks.scores.rmse, decimals_of(result)),
+            result.folds.coverage,
+        )
         title = result.plan.title
         yield Paragraph(Message("soil.further_scores", target=title, rmse=rmse, coverage=coverage))
 
@@ -112,22 +95,14 @@ class _Section:
     def __init__(self, result: SoilResult, anchor: str) -> None:
         self.result, self.plan, area = result, result.plan, result.plan.area
         self.frame = Frame(anchor, area.grid, area.metrics, area.mapped, area.zones)
-        self.decimals = _decimals(result)
+        self.decimals = decimals_of(result)
 
     def value(self, value: float) -> str:
         return number(value, self.decimals)
 
     def answer(self) -> Iterator[Block]:
-        result, plan, test = self.result, self.plan, self.result.folds
-        statistics = result.exploration.statistics
-        lead = Message(
-            "soil.answer" if result.maps else "soil.answer_points",
-            target=plan.title,
-            samples=number(statistics.samples),
-            mean=self.value((result.maps or statistics).mean),
-            unit=plan.unit_suffix,
-        )
-        yield Paragraph(lead, "lead")
+        result, test = self.result, self.result.folds
+        yield Paragraph(soil_sentence(result), "lead")
         errors = {name: self.value(test.baselines[name].rmse) for name in ("kriging", "mean")}
         rmse, coverage = self.value(test.scores.rmse), number(100 * test.coverage)
         yield Paragraph(Message("soil.trust", rmse=rmse, coverage=coverage, **errors))

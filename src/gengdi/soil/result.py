@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gengdi.core import InputError, listing
+from gengdi.geo.io.data_array import with_coordinates_of
 from gengdi.geo.io.write import to_data_array
 from gengdi.land.exchange import MappedSoil
 from gengdi.soil.exploration import Exploration
 from gengdi.soil.kriging.variogram import Variogram
 from gengdi.soil.maps.grades import NO_GRADE
 from gengdi.soil.maps.mapping import UNMAPPED, Maps
+from gengdi.soil.notebook import SoilView
 from gengdi.soil.plan import SoilPlan
 from gengdi.soil.validation import Validation
 from gengdi.step import Result
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, repr=False)
-class SoilResult(Result):
+class SoilResult(SoilView, Result):
     """One soil property: its maps, its cross-validation and the analysis of its samples."""
 
     plan: SoilPlan
@@ -64,6 +65,11 @@ class SoilResult(Result):
         return cover._replace(grade_ranges=plan.grades.ranges, grade_probabilities=probabilities)
 
     @property
+    def mapped_mean(self) -> float | None:
+        """The mean prediction, weighted by the cells' true areas. None without a map."""
+        return self.maps.mean if self.maps else None
+
+    @property
     def samples(self) -> pd.DataFrame:
         """Each row of the samples with its remarks and held-out prediction: `samples.csv`."""
         columns = self.folds.held_out._asdict()
@@ -81,12 +87,15 @@ class SoilResult(Result):
     def map(self, layer: str = "prediction") -> "xr.DataArray":
         """One of the maps: prediction, std, lower, upper, grade or extrapolation."""
         values, nodata = self.cells(layer)
-        return to_data_array(values, self.plan.area.grid, nodata, layer)
+        settings, array = (
+            self.plan.settings,
+            to_data_array(values, self.plan.area.grid, nodata, layer),
+        )
+        given = filter(None, [*settings.covariates, settings.elevation, settings.boundary])
+        return self._coloured(with_coordinates_of(given, array))
 
     def cells(self, layer: str) -> tuple[NDArray[Any], float]:
         """A map as a plain array, and its nodata value."""
-        if self.maps is None:
-            raise InputError("soil.no_maps")
-        if layer not in (layers := self.maps.layers):
-            raise InputError("soil.no_such_map", layer=layer, layers=listing(layers))
+        layers = self.maps.layers if self.maps else {}
+        self._require(layer, list(layers))
         return layers[layer], {"extrapolation": UNMAPPED, "grade": NO_GRADE}.get(layer, np.nan)

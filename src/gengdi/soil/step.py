@@ -26,6 +26,7 @@ def _check_folder(settings: SoilSettings, folder: Path) -> None:
 
 class SoilStep(Step[SoilSettings, "SoilPlans", "SoilResult"]):
     name = "soil"
+    loaded = "gengdi.soil.notebook:LoadedSoil"
     settings = SoilSettings
     command = Command(
         "Map soil properties from samples, without a project file.",

@@ -16,6 +16,7 @@ import numpy as np
 
 from gengdi.core import Message
 from gengdi.core.arrays import Floats, Indices
+from gengdi.core.reprs import short_repr
 from gengdi.learn.scores import RegressionErrors, regression_errors
 from gengdi.learn.splits import group_folds, point_blocks
 from gengdi.runtime.tiles import map_jobs
@@ -50,6 +51,8 @@ class Validation:
     """The scores of the training samples' "mean", and of plain "kriging"."""
     parts: dict[str, RegressionErrors]
     """The scores of a stack's members, or of a trend without its kriged residuals."""
+
+    __repr__ = short_repr
 
     @property
     def beats_mean(self) -> bool:

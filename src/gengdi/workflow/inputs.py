@@ -8,6 +8,7 @@ from typing import Any
 
 from gengdi.core import Joined, Message, Notes, Problems, listing
 from gengdi.core.language import language_code
+from gengdi.core.reprs import short_repr
 from gengdi.geo.zones import Zones
 from gengdi.land.exchange import Exchange
 from gengdi.land.maps import Land
@@ -38,6 +39,8 @@ class Inputs:
     files: list[Path]
     warnings: list[Message]
     """The notes that a run shows before it starts."""
+
+    __repr__ = short_repr
 
     def __getattr__(self, name: str) -> Any:
         return entry_of(vars(self).get("plans", {}), name)

@@ -8,7 +8,7 @@ Result files
 - `report.json.gz`: the report's text, tables and pictures in both languages, and the GIS layers'
   styles, for `gengdi export`.
 - `summary.json`: per step, the held-out scores, baselines and settings; the inputs' hashes, the
-  versions and the seed.
+  versions, the seed, the language and the unit.
 - `legend.csv`: each class's code in the rasters, its code in the input, its name and its colour.
 - `zones.gpkg`: the zones' polygons, if they divide the land maps.
 - A folder for each step.

@@ -2,23 +2,22 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from gengdi.core import Text, progress
 from gengdi.land.screen.rules import Screen
 from gengdi.learn.checkpoints import Checkpoints
-from gengdi.report.scores import Score
+from gengdi.report.notebook.display import Display
 from gengdi.step import Context, Result
 from gengdi.workflow.inputs import Inputs
-from gengdi.workflow.steps import entry_of
+from gengdi.workflow.notebook import ResultsView
 
 
 @dataclass(frozen=True, repr=False)
-class Results:
+class Results(ResultsView):
     """What `run`, `compute` and `demo` return.
 
     Each step's result is an attribute under the name of its section, such as `results.soil` or
-    `results.change`. It is None if the step did not run. The repr gives the held-out scores.
+    `results.change`. It is None if the step did not run. The repr gives the answer and the scores.
     """
 
     inputs: Inputs
@@ -32,17 +31,9 @@ class Results:
     cache_hits: tuple[Text, ...] = ()
     """The titles of what was taken from the cache. `reused` has them in English."""
 
-    def __getattr__(self, name: str) -> Any:
-        return entry_of(vars(self).get("steps", {}), name)
-
-    def __repr__(self) -> str:
-        title = f"<Results of {self.inputs.project.name}>"
-        return "\n".join([title, *map(repr, self.steps.values())])
-
     @property
-    def scores(self) -> list[Score]:
-        """Each model's held-out score, beside its naive baselines."""
-        return [score for result in self.steps.values() for score in result.held_out_scores()]
+    def name(self) -> str:
+        return self.inputs.project.name
 
     @property
     def reused(self) -> tuple[str, ...]:
@@ -59,7 +50,10 @@ def run_steps(inputs: Inputs, checkpoints: Checkpoints) -> Results:
     for warning in inputs.warnings:
         progress.announce(warning, inputs.project.language)
     context, results = Context(inputs.project, checkpoints, inputs.notes, inputs.exchange), {}
+    start_year = inputs.land.years[-1] if inputs.land else 0
+    display = Display(inputs.project.language, inputs.project.area_unit, start_year)
     for step, plan in inputs.steps:
         results[step.name] = result = step.run(plan, context)
+        result.show_as(display)
         context.scores.extend(result.held_out_scores())
     return Results(inputs, results)

@@ -1,6 +1,7 @@
 """summary.json: held-out scores, baselines and settings, and what it takes to repeat a run."""
 
 import platform
+from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -10,10 +11,10 @@ from gengdi.core.text import to_json
 from gengdi.core.version import LIBRARIES
 from gengdi.geo.grid import crs_name
 from gengdi.geo.io.layers import SIDECARS
+from gengdi.geo.legend import Legend
 from gengdi.runtime.files import file_hash
+from gengdi.workflow.load import FORMAT_VERSION
 from gengdi.workflow.results import Results
-
-FORMAT_VERSION = 1
 
 
 def write_summary(path: Path, results: Results) -> None:
@@ -22,6 +23,8 @@ def write_summary(path: Path, results: Results) -> None:
     summary: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
         "name": project.name,
+        "language": project.language,
+        "area_unit": project.area_unit,
         "seed": project.seed,
         "versions": {"python": platform.python_version()} | versions,
         "inputs": {str(file): file_hash(file) for name in inputs.files for file in _parts(name)},
@@ -31,6 +34,8 @@ def write_summary(path: Path, results: Results) -> None:
         summary["land"] = {
             "settings": _dump(project.land),
             "zones": project.zones and _dump(project.zones),
+            "roles": _codes(land.legend, land.legend.roles),
+            "aliases": _codes(land.legend, land.legend.aliases),
             "shape": land.shape,
             "crs": crs_name(land.grid),
             "cell_size_m": land.metrics.cell_size_m if land.metrics.has_scale else None,
@@ -43,6 +48,10 @@ def write_summary(path: Path, results: Results) -> None:
         if result := results.steps.get(step.name):
             summary[step.name] = result.summary() | {"settings": _dump(settings)}
     path.write_text(to_json(summary) + "\n", "utf-8")
+
+
+def _codes(legend: Legend, groups: Mapping[str, tuple[int, ...]]) -> dict[str, list[int]]:
+    return {name: [legend.codes[k] for k in groups[name]] for name in sorted(groups)}
 
 
 def _dump(settings: Settings) -> dict[str, Any]:

@@ -23,6 +23,7 @@ from gengdi.change.scenarios.simulation import MapsByYear, Simulator
 from gengdi.change.scenarios.uncertainty import Uncertainty
 from gengdi.core import Message
 from gengdi.core.arrays import Floats
+from gengdi.core.reprs import short_repr
 from gengdi.geo.legend import NO_CLASS
 from gengdi.geo.tally import crosstab
 from gengdi.geo.zones import Zones
@@ -42,6 +43,8 @@ class Ensemble:
     losses: pd.DataFrame
     draws_amounts: bool
     """Whether the runs differ in how much changes, and not only in where."""
+
+    __repr__ = short_repr
 
     def frequencies(self, year: int, land: Land) -> NDArray[np.float32]:
         return np.where(land.mapped, self.changes[year] / np.float32(self.runs), np.float32(np.nan))

@@ -10,6 +10,7 @@ from gengdi.change.allocation.cars import Neighbourhood, allocate
 from gengdi.change.validation.agreement import Agreement, merit_by_window
 from gengdi.core import Message
 from gengdi.core.arrays import Mask
+from gengdi.core.reprs import short_repr
 from gengdi.geo.distance import distance_to_cells
 from gengdi.geo.legend import NO_CLASS
 from gengdi.land.flows.permissions import Permissions
@@ -33,6 +34,8 @@ class Comparison:
     """The same flows placed on the cells nearest to each growing class."""
     by_window: dict[str, dict[int, float]]
     """For `simulated` and `nearest_class`, the figure of merit by the side of a window."""
+
+    __repr__ = short_repr
 
     @property
     def naive_merit(self) -> float:

@@ -33,8 +33,10 @@ from gengdi.change.validation.agreement import outcomes
 from gengdi.change.validation.backtest import DemandMethod, backtest_flows
 from gengdi.change.validation.baselines import Comparison, compare_with_baselines
 from gengdi.change.validation.landscape import landscape_table
+from gengdi.change.validation.quantity import quantity_accuracy
 from gengdi.change.validation.roc import Roc, growth_curves, mean_auc
 from gengdi.core.arrays import Floats, Mask
+from gengdi.core.reprs import short_repr
 from gengdi.geo.legend import NO_CLASS
 from gengdi.geo.zones import Zones
 from gengdi.land.flows.fitting import fit_flows
@@ -74,6 +76,8 @@ class Validation:
     noise_std: float
     """The calibrated noise of an ensemble, in log-odds; 0 if there is no ensemble."""
 
+    __repr__ = short_repr
+
     @property
     def auc(self) -> float:
         """The classes' mean AUC, weighted by the cells that each gained."""
@@ -82,8 +86,7 @@ class Validation:
     @property
     def quantity_accuracy(self) -> Floats:
         """Per class, 1 - |simulated - observed| / observed."""
-        observed, simulated = self.landscape["cells"].to_numpy().reshape(2, -1)
-        return 1 - abs(simulated - observed) / np.where(observed, observed, np.nan)
+        return quantity_accuracy(self.landscape)
 
 
 @dataclass(frozen=True)

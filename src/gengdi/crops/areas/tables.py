@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from gengdi.core import InputError, Message, Notes, listing
 from gengdi.core.arrays import Floats, Indices
+from gengdi.core.reprs import short_repr
 from gengdi.crops.areas.coverage import StudyArea, Unmapped
 from gengdi.crops.areas.estimation import AdjustedAreas, StratifiedSample, adjust
 from gengdi.crops.areas.reference import Reference, no_interval
@@ -36,6 +37,8 @@ class Areas:
     """The part of the study area that has no class."""
     points: int = 0
     """The number of reference points on the map."""
+
+    __repr__ = short_repr
 
     @property
     def adjusted(self) -> bool:

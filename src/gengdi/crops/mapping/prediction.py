@@ -9,14 +9,17 @@ from numpy.typing import NDArray
 
 from gengdi.core import Message
 from gengdi.core.arrays import Bands, Mask
+from gengdi.core.reprs import short_repr
 from gengdi.crops.classes import CropMap
 from gengdi.crops.mapping.trained_model import TrainedModel
 from gengdi.crops.models.protocol import Tiling
+from gengdi.geo.colours import BLUES
 from gengdi.geo.grid import overview_of, shape_of
 from gengdi.geo.io.image import Image
 from gengdi.geo.io.write import to_data_array
 from gengdi.geo.legend import NO_CLASS
 from gengdi.geo.masks import MaskReader
+from gengdi.report.notebook.arrays import with_ramp
 from gengdi.runtime.scratch import ScratchRaster
 from gengdi.runtime.tiles import Shape, Tile, map_tiles
 
@@ -32,8 +35,11 @@ class Prediction:
     overview: Bands
     """The image at a size for the report."""
 
+    __repr__ = short_repr
+
     def confidence_array(self) -> Any:
-        return to_data_array(self.confidence[:, :], self.classes.grid, NO_CLASS, "confidence")
+        array = to_data_array(self.confidence[:, :], self.classes.grid, NO_CLASS, "confidence")
+        return with_ramp(array, BLUES)
 
 
 def _with_context(tile: Tile, tiling: Tiling, shape: Shape) -> Tile:

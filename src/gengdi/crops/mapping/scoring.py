@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from gengdi.core import Message
 from gengdi.core.arrays import Mask
+from gengdi.core.reprs import short_repr
 from gengdi.crops.classes import ClassReader, CropMap
 from gengdi.crops.mapping.prediction import classify_tile, threads_for
 from gengdi.crops.mapping.trained_model import TrainedModel
@@ -33,6 +34,8 @@ class HeldOutTest:
     """The confusion matrix, with `overall_accuracy`, `kappa`, `precision`, `recall` and `f1`."""
     baselines: dict[str, Confusion]
     """The same for `commonest_class` and, unless it is the model, a random `forest`."""
+
+    __repr__ = short_repr
 
     @property
     def naive_accuracy(self) -> float:

@@ -48,6 +48,12 @@ def _grid_of(array: "xr.DataArray", stated_crs: str | None) -> Grid:
     return Grid((rio.height, rio.width), rio.transform(recalc=x in array.coords), crs)
 
 
+def array_grid(array: "xr.DataArray") -> tuple[Grid, tuple[Hashable, ...]]:
+    """The grid of an array, and its dimensions of rows and columns."""
+    dimensions = spatial_dimensions(array)
+    return _grid_of(array.transpose(..., *dimensions), None), dimensions
+
+
 def _band_names(array: "xr.DataArray", count: int) -> list[str]:
     """The texts along the dimension of bands, or else the descriptions in the array's file."""
     dimension = array.dims[0] if array.ndim == 3 else "band"

@@ -36,9 +36,9 @@ warnings.filterwarnings(
 
 
 @ensure_env
-def open_dataset(dataset: Dataset) -> DatasetReader:
+def open_dataset(dataset: Dataset, driver: str | None = None) -> DatasetReader:
     """As `rasterio.open`, but its warnings come from this module, where the filter sees them."""
-    return DatasetReader(os.fspath(dataset))
+    return DatasetReader(os.fspath(dataset), driver)
 
 
 @ensure_env

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from gengdi.core import NONE, Message, Notes, Text, listing
 from gengdi.core.arrays import Mask
+from gengdi.core.reprs import short_repr
 from gengdi.geo.align import TileReader
 from gengdi.geo.tally import tally
 from gengdi.land.maps import ClassMap, Land
@@ -143,6 +144,8 @@ class Screen:
     """Per cell, the sum of 2 ^ n over the positions n of the rules that it fails; or UNMAPPED."""
     open_classes: OpenClasses | None = None
     """None for a screen that was not made from the classes' roles."""
+
+    __repr__ = short_repr
 
     @property
     def has_open_class(self) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from gengdi.core.reprs import short_repr
 from gengdi.geo.grid import identity_of
 from gengdi.geo.summarise import CellSummary
 from gengdi.land.maps import Land
@@ -25,6 +26,8 @@ class InflowDataset:
     project_inflow_ha: NDArray[np.float64] | None = None
     """Per unit, from the polygons of past projects, which can be finer than the land maps."""
     project_years: tuple[int, int] | None = None
+
+    __repr__ = short_repr
 
     @property
     def identity(self) -> dict[str, object]:

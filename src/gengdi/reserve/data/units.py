@@ -10,6 +10,7 @@ from affine import Affine
 from numpy.typing import NDArray
 
 from gengdi.core import InputError, Message, Notes
+from gengdi.core.reprs import short_repr
 from gengdi.geo.crs.datums import note_unshifted, old_datum
 from gengdi.geo.grid import Grid, OnGrid, crs_of, to_grid, to_map
 from gengdi.geo.io.tables.table import MAX_SHEET_ROWS
@@ -33,6 +34,8 @@ class Units(OnGrid):
     """For each mapped pixel, the unit that holds its centre, counted along the rows."""
     old_crs: pyproj.CRS | None = None
     """The land maps' CRS, if it has an old datum with no exact shift to longitude and latitude."""
+
+    __repr__ = short_repr
 
     @cached_property
     def mapped(self) -> NDArray[np.bool_]:

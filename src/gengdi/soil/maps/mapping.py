@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from gengdi.core import Message
 from gengdi.core.arrays import Floats
+from gengdi.core.reprs import short_repr
 from gengdi.geo.align import TileReader
 from gengdi.geo.grid import to_map, window_of
 from gengdi.geo.zones import NO_ZONE
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
 
 TILE_SHAPE = (256, 256)
 UNMAPPED = 255
-EXTRAPOLATION_COLOURS = ("#ebebeb", "#d55e00", "#0072b2")
 
 
 class Extrapolation(IntEnum):
@@ -42,6 +42,8 @@ class Maps:
     mean: float
     """The mean prediction, weighted by the cells' true areas."""
     errors: ErrorDistribution
+
+    __repr__ = short_repr
 
 
 def extrapolation_of(locations: Locations, training: TrainingSet) -> NDArray[np.uint8]:
