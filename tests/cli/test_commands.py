@@ -84,7 +84,7 @@ def test_reserve_and_balance_commands(maps, tmp_path):
     assert (tmp_path / "balance-results" / "balance" / "balance.xlsx").exists()
     assert {path.name for path in (tmp_path / "reserve-results").glob("[!.]*")} == {
         "balance",
-        *("reserve", "legend.csv", "report.html", "summary.json"),
+        *("reserve", "legend.csv", "report.html", "report.json.gz", "summary.json"),
     }
 
 

@@ -103,8 +103,8 @@ def test_zones_with_no_room_for_their_names_get_numbers_and_a_key(tmp_path):
     (png,) = figures.write(tmp_path)
     assert figures.zone_numbers == {name: number for number, name in enumerate(names, 1)}
     assert set(map(str, range(1, 301))) <= set(texts(ElementTree.parse(png.with_suffix(".svg"))))
-    key = "".join(texts(ElementTree.parse(next(tmp_path.glob("00_*.svg")))))
-    assert all(f"{number}{name}" in key for name, number in figures.zone_numbers.items())
+    key = texts(ElementTree.parse(next(tmp_path.glob("00_*.svg"))))
+    assert all({f"{number} {name}", str(number)} <= {*key} for number, name in enumerate(names, 1))
 
 
 def test_a_character_that_no_font_has_is_named_with_what_to_install():

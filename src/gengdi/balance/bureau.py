@@ -12,7 +12,7 @@ from gengdi.balance.sheets import Column
 from gengdi.core import Message, Text, sentences
 from gengdi.core.arrays import Floats, ratio
 from gengdi.report.blocks import Block, Cell, Heading, Paragraph, Row, Table
-from gengdi.report.numbers import PER_HECTARE, decimals_for, number
+from gengdi.report.numbers import PER_HECTARE, area_decimals, number
 from gengdi.report.presentation import scenario_name
 
 MAX_MU = 1_000_000  # A region with more cropland than this is reported in 万亩.
@@ -38,10 +38,7 @@ class ScenarioComparison:
         if area_unit not in ("mu", "wan_mu"):
             area_unit = "wan_mu" if largest["cropland_ha"] * PER_HECTARE["mu"] > MAX_MU else "mu"
         self._unit, self._scale = Message(f"report.{area_unit}"), PER_HECTARE[area_unit]
-        self._decimals = max(
-            decimals_for(largest["lost_ha"] * self._scale, 4.5, 4),
-            2 if area_unit == "wan_mu" else 0,
-        )
+        self._decimals = area_decimals(largest["lost_ha"], area_unit, 2)
 
     def _values(self, scenario: str, year: int, key: str) -> Floats:
         table, total = self._result.table, self._result.totals.loc[(scenario, year), key]

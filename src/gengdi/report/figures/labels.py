@@ -9,7 +9,7 @@ import numpy as np
 from gengdi.report.maps import BaseMap, Label
 from gengdi.report.typesetting import printable, width_em, wrapped
 
-NAME_PT, NUMBER_PT = 7, 5.5
+NAME_PT, NUMBER_PT = 7, 5
 LINE_EM = 8
 MAX_COVER = 0.12  # Names may hide this share of a map. Beyond it, each has to fit in its zone.
 MAX_LABELS = 400
@@ -56,26 +56,24 @@ class Labeller:
         self._taken = np.vstack([self._taken, np.r_[centre, half]])
         return Placed(text, centre[0], centre[1], size_pt)
 
-    def zones(
-        self, base: BaseMap, numbers: Mapping[str, int], is_key: bool = False
-    ) -> tuple[list[Placed], list[str]]:
-        """The texts to draw, and the zones among them that are not named. A key has both."""
-        names = ["\n".join(wrapped(printable(zone.text, "en"), LINE_EM)) for zone in base.labels]
+    def numbers(self, base: BaseMap, numbers: Mapping[str, int]) -> Iterator[Placed]:
+        for label in base.labels:
+            if text := self._place(str(numbers[label.text]), self._at(label), NUMBER_PT):
+                yield text
+
+    def zones(self, base: BaseMap, numbers: Mapping[str, int]) -> tuple[list[Placed], list[str]]:
+        """The names and numbers to draw, and the zones that go without their names."""
+        labels, others = base.labels[:MAX_LABELS], base.labels[MAX_LABELS:]
+        names = ["\n".join(wrapped(printable(label.text, "en"), LINE_EM)) for label in labels]
         boxes = [_box_pt(name, NAME_PT) for name in names]
         is_crowded = sum(map(prod, boxes)) > MAX_COVER * self._size.prod()
-        placed, unnamed = list[Placed](), list[str]()
-        for label, name, box in zip(base.labels, names, boxes, strict=True):
-            at, number, text = self._at(label), str(numbers[label.text]), None
-            has_room = is_key or len(placed) < MAX_LABELS
-            if is_key:
-                text = self._place(f"{number}\n{name}", at, NAME_PT)
-            elif has_room and (
-                not is_crowded or max(box) <= label.radius_percent * self._size[0] / 50
-            ):
-                text = self._place(name, at, NAME_PT)
+        placed, unnamed = [], [label.text for label in others]
+        for label, name, box in zip(labels, names, boxes, strict=True):
+            at, diameter = self._at(label), label.radius_percent * self._size[0] / 50
+            text = None if is_crowded and max(box) > diameter else self._place(name, at, NAME_PT)
             if not text:
                 unnamed.append(label.text)
-                text = self._place(number, at, NUMBER_PT) if has_room else None
+                text = self._place(str(numbers[label.text]), at, NUMBER_PT)
             if text:
                 placed.append(text)
         return placed, unnamed

@@ -3,6 +3,7 @@
 import base64
 import io
 from collections.abc import Callable, Mapping, Sequence
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -15,17 +16,17 @@ from matplotlib.transforms import Affine2D
 from PIL import Image
 
 from gengdi.core import Message, Text
-from gengdi.report.figures.labels import Labeller, Placed
+from gengdi.report.figures.labels import NUMBER_PT, Labeller, Placed
 from gengdi.report.maps import BaseMap, Picture
 from gengdi.report.paper import MAX_LISTED
-from gengdi.report.typesetting import wrapped
+from gengdi.report.typesetting import width_em, wrapped
 
 DPI = 300
 MAP_BOX_PT = 312, 283  # With its legend and caption, two maps of this size fill an A4 page.
-MAX_KEY_SIDE_PT = 1650
+MAX_KEY_SIDE_PT, MAX_KEY_NAMES = 1100, 4000
 MAX_LEGEND_ROWS, MAX_NAMES_IN_LEGEND = 18, 6
 PIN_COLOUR, INK = "#d55e00", "#222222"
-BACKING = {"facecolor": "white", "alpha": 0.7, "edgecolor": "none", "pad": 0.7}
+BACKING = {"facecolor": "white", "alpha": 0.6, "edgecolor": "none", "pad": 0.7}
 
 
 def size_pt(base: BaseMap, box_pt: tuple[float, float] = MAP_BOX_PT) -> tuple[float, float]:
@@ -158,7 +159,7 @@ class MapDrawer:
             entries += [(blank, f"{number} = {name}") for number, name in numbered]
         if not entries:
             return
-        lines = [wrapped(self._say(name), 12) for _, name in entries]
+        lines = [wrapped(self._say(name), 15) for _, name in entries]
         is_beside = sum(map(len, lines)) <= MAX_LEGEND_ROWS
         top = (width + 6, 40) if is_beside else (-4, max(height + 22, 40))
         axes.legend(
@@ -173,10 +174,17 @@ class MapDrawer:
         )
 
     def draw_key(self, figure: Figure, base: BaseMap) -> None:
-        """The zones with their numbers and names, on a sheet that is large enough for most."""
-        side = min(max(75 * len(base.labels) ** 0.5, 450), MAX_KEY_SIDE_PT)
+        """A larger map of the zones' numbers, above a list of their names."""
+        side = min(max(32 * len(base.labels) ** 0.5, 400), MAX_KEY_SIDE_PT)
         width, height = size_pt(base, (side, side))
         axes = _axes(figure, width, height)
         _borders(axes, base, width)
-        _texts(axes, Labeller(width, height).zones(base, self._numbers, is_key=True)[0], INK)
+        _texts(axes, list(Labeller(width, height).numbers(base, self._numbers)), INK)
         _surround(axes, base, width, height)
+        entries = [f"{number} {self._say(name)}" for name, number in self._numbers.items()]
+        del entries[MAX_KEY_NAMES:]  # No sheet holds more. The Word file names them all.
+        column_pt = NUMBER_PT * 1.2 * (max(map(width_em, entries)) + 2)
+        length = ceil(len(entries) / max(side // column_pt, 1))
+        for column, first in enumerate(range(0, len(entries), length)):
+            text = "\n".join(entries[first : first + length])
+            axes.text(column * column_pt, height + 30, text, fontsize=NUMBER_PT * 1.2, va="top")

@@ -1,5 +1,6 @@
 """The pages of the Word file: its title, contents, chapters and appendix."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import partial
@@ -51,11 +52,11 @@ class _Writer:
         section.page_width, section.page_height = A4
         section.left_margin = section.right_margin = MARGIN
         section.top_margin = section.bottom_margin = MARGIN
-        section.footer.paragraphs[0]._p.extend(_parsed(field("PAGE", "1")))
+        section.footer._element[:] = [_parsed(paragraph("Footer", field("PAGE", "1")))]
         self._width: int = A4[0] - 2 * MARGIN
 
     def _add(self, *elements: str) -> None:
-        for element in _parsed("".join(elements)):
+        for element in map(_parsed, elements):
             self.word.element.body[-1].addprevious(element)
 
     def _text(self, style: str, text: Text) -> None:
@@ -147,9 +148,9 @@ class _Writer:
         if document.subtitle:
             parts.append(paragraph("Subtitle", run(self._say(document.subtitle))))
         parts += paragraph("TOC Heading", run(contents)), *self._entries()
-        self.word.element.body[:0] = _parsed("".join(parts))
+        self.word.element.body[:0] = list(map(_parsed, parts))
         compatibility = self.word.settings.element.find(qn("w:compat"))
-        compatibility.addprevious(*_parsed('<w:updateFields w:val="true"/>'))
+        compatibility.addprevious(_parsed('<w:updateFields w:val="true"/>'))
         for setting in compatibility.findall(qn("w:compatSetting")):
             if setting.get(qn("w:name")) == "compatibilityMode":
                 setting.set(qn("w:val"), "15")
@@ -158,8 +159,9 @@ class _Writer:
         about.created = about.modified = datetime.now(UTC)
 
 
-def _parsed(elements: str) -> list[Any]:
-    return list(parse_xml(f"<w:body {NAMESPACE}>{elements}</w:body>"))
+def _parsed(element: str) -> Any:
+    """It declares its namespace itself, or lxml would take quadratic time to move it."""
+    return parse_xml(re.sub(r"^<w:\w+", rf"\g<0> {NAMESPACE}", element))
 
 
 def write_word(
