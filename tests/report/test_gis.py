@@ -37,6 +37,7 @@ from gengdi.core import InputError, Notes
 from gengdi.geo.grid import Grid
 from gengdi.geo.io.for_gis import write_shapefile
 from gengdi.geo.patches import patch_numbers, trace_patches
+from gengdi.geo.vector import trace
 from gengdi.report.gis.folder import write_gis
 from gengdi.report.stored import read_document
 
@@ -94,7 +95,7 @@ def test_the_polygons_are_the_changed_cells_with_their_true_areas(demo, exported
     assert set(lost.loc[lost["to_code"] == 5, "to_class"]) == {"built"}
     geod = pyproj.Geod(ellps="WGS84")
     hectares = [
-        geod.geometry_area_perimeter(shape)[0] / 1e4 for shape in lost.to_crs(4326).geometry
+        abs(geod.geometry_area_perimeter(shape)[0]) / 1e4 for shape in lost.to_crs(4326).geometry
     ]
     assert np.allclose(hectares, lost["area_ha"], rtol=1e-5)
 
@@ -292,5 +293,8 @@ def test_patches_of_noise_are_valid_and_share_no_side():
     patch = patch_numbers(cells, values.reshape(-1, 1), 40)
     outlines = trace_patches(cells, patch, grid)
     assert len(outlines) == label(values)[1] + label(1 - values)[1]
-    assert shapely.is_valid(outlines).all() and (shapely.get_num_geometries(outlines) == 1).all()
+    assert shapely.is_valid(outlines).all()
+    assert shapely.equals(
+        outlines, trace(np.int32(patch).reshape(40, 40), len(outlines), grid.affine)
+    ).all()
     assert np.array_equal(shapely.area(outlines), np.bincount(patch))

@@ -30,7 +30,8 @@ from gengdi.core.arrays import Floats, Indices, Mask, ratio
 from gengdi.geo.crs.datums import old_datum
 from gengdi.geo.grid import LONGITUDE_LATITUDE, crs_of, reproject
 from gengdi.geo.overlay import Overlay
-from gengdi.geo.patches import components, neighbours, trace_patches
+from gengdi.geo.patches import components, neighbours
+from gengdi.geo.vector import trace
 
 COLUMNS = (
     *("zone", "rank", "area_ha", "score", "present_use", "present_use_share"),
@@ -155,7 +156,9 @@ def find_sites(
     classes = len(land.legend)
     uses = np.bincount(site * classes + land.last.take(cells), hectares, len(table) * classes)
     uses = uses.reshape(-1, classes)
-    shapes = np.array(trace_patches(cells, site, land.grid), object)
+    index = np.full(land.shape, len(table), np.int32)
+    index.put(cells, site)
+    shapes = np.array(trace(index, len(table), land.grid.affine), object)
     crs, inside = crs_of(land.grid), shapely.get_coordinates(shapely.point_on_surface(shapes)).T
     lon, lat = reproject(inside[0], inside[1], crs, LONGITUDE_LATITUDE) if crs else (np.nan, np.nan)
     slope = land.slope and land.slope.values

@@ -1,9 +1,7 @@
 """Vector layers: burning shapes onto a grid, and tracing them from one."""
 
-from array import array
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
-from itertools import chain
 from typing import Any
 
 import geopandas as gpd
@@ -163,25 +161,10 @@ def tile_burner(
 
 def trace(index: NDArray[Any], count: int, transform: Affine) -> list[shapely.MultiPolygon]:
     """Vectorises the raster: one multipolygon for each number below `count`."""
-    # One call builds all shapes, which is much faster than one call for each.
-    numbers, points, ring_ends, polygon_ends = [], array("d"), [0], [0]
+    parts: list[list[shapely.Geometry]] = [[] for _ in range(count)]
     for shape, number in rasterio.features.shapes(index, index < count, transform=transform):
-        for ring in shape["coordinates"]:
-            points.extend(chain.from_iterable(ring))
-            ring_ends.append(len(points) // 2)
-        polygon_ends.append(len(ring_ends) - 1)
-        numbers.append(int(number))
-    shapes = np.full(count, shapely.MultiPolygon())
-    if numbers:
-        ends, order = (
-            (np.array(ring_ends), np.array(polygon_ends)),
-            np.argsort(numbers, stable=True),
-        )
-        polygons = shapely.from_ragged_array(
-            shapely.GeometryType.POLYGON, np.reshape(points, (-1, 2)), ends
-        )
-        shapely.multipolygons(polygons[order], indices=np.take(numbers, order), out=shapes)
-    return list(shapes)
+        parts[int(number)].append(shapely.geometry.shape(shape))
+    return [shapely.MultiPolygon(polygons) for polygons in parts]
 
 
 def outline_of(grid: Grid) -> shapely.Polygon:

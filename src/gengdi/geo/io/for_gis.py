@@ -17,11 +17,9 @@ from numpy.typing import NDArray
 
 from gengdi.core import Message
 from gengdi.geo.io.write import write_layer
-from gengdi.geo.vector import main_parts
 
 MAX_FIELD_BYTES, MAX_TEXT_BYTES = 10, 254
 DOUBLE_WIDTH, INTEGER_WIDTH = 19, 9  # These are ArcGIS's own widths of a double and a long.
-POLYGONS: dict[str, Any] = {"geometry_type": "MultiPolygon", "promote_to_multi": True}
 SCHEMA_EXTENSION = """
 CREATE TABLE gpkg_data_columns (
     table_name TEXT NOT NULL, column_name TEXT NOT NULL, name TEXT, title TEXT, description TEXT,
@@ -47,20 +45,29 @@ def _writing(path: Path) -> Iterator[None]:
         raise OSError(Message("geo.io.not_written", name=path.name, cause=error)) from None
 
 
-def for_arcgis(frame: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
-    """With valid polygons alone, and with integers of 32 bits, as ArcMap has no longer ones."""
-    shapes = frame.geometry.copy()
-    invalid = ~shapes.is_valid
-    shapes[invalid] = shapes[invalid].make_valid()
+def with_short_integers(frame: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+    """With integers of 32 bits, as ArcMap has no longer ones."""
     integers = frame.select_dtypes("integer")
     fitting = [name for name, values in integers.items() if (values.abs() < 2**31).all()]
-    frame = frame.astype(dict.fromkeys(fitting, np.int32))
-    return frame.set_geometry(shapely.orient_polygons(main_parts(shapes).to_numpy()), crs=frame.crs)
+    return frame.astype(dict.fromkeys(fitting, np.int32))
+
+
+def _polygon_type(frame: gpd.GeoDataFrame) -> dict[str, Any]:
+    """The options that make a layer one of polygons, even if it is empty."""
+    is_multi = bool(
+        (shapely.get_type_id(frame.geometry.array) != shapely.GeometryType.POLYGON).any()
+    )
+    return {
+        "geometry_type": "MultiPolygon" if is_multi else "Polygon",
+        "promote_to_multi": is_multi,
+    }
 
 
 def add_layer(path: Path, name: str, title: str, frame: gpd.GeoDataFrame) -> None:
     with _writing(path):
-        write_layer(path, frame, layer=name, layer_options={"DESCRIPTION": title}, **POLYGONS)
+        write_layer(
+            path, frame, layer=name, layer_options={"DESCRIPTION": title}, **_polygon_type(frame)
+        )
 
 
 def describe_layers(
@@ -95,13 +102,13 @@ def _dbf_column(values: pd.Series) -> tuple[bytes, int, NDArray[np.bytes_]]:
         cells = [*(shapefile_text(text).encode() for text in distinct), b" "]
         width = max(map(len, cells))
         return b"C", 0, np.array([cell.ljust(width) for cell in cells])[codes]
-    decimals, width = 0, INTEGER_WIDTH
+    digits = len(f"{np.abs(distinct.to_numpy(float)).max(initial=0):.0f}")
+    decimals, width = 0, max(INTEGER_WIDTH, digits + 1)
     if values.dtype.kind == "f":
-        digits = len(f"{np.abs(distinct.to_numpy()).max(initial=0):.0f}")
-        decimals, width = max(DOUBLE_WIDTH - 2 - max(digits, 2), 1), DOUBLE_WIDTH
-    cells = [*(b"%.*f" % (decimals, value) for value in distinct.tolist()), b" "]
-    width = max(width, *map(len, cells))
-    return b"N", decimals, np.array([cell.rjust(width) for cell in cells])[codes]
+        width = max(DOUBLE_WIDTH, digits + 3)
+        decimals = width - 2 - max(digits, 2)
+    text = b"%%%d.%df" % (width, decimals) * len(distinct) % tuple(distinct.tolist())
+    return b"N", decimals, np.frombuffer(text + b" " * width, f"S{width}")[codes]
 
 
 def _write_dbf(path: Path, table: pd.DataFrame) -> None:
@@ -121,7 +128,9 @@ def _write_dbf(path: Path, table: pd.DataFrame) -> None:
 def write_shapefile(path: Path, frame: gpd.GeoDataFrame) -> list[str]:
     """In UTF-8, which its .cpg says. Returns the fields in which a text had to be cut."""
     with _writing(path):
-        write_layer(path, frame[["geometry"]], "ESRI Shapefile", encoding="UTF-8", **POLYGONS)
+        write_layer(
+            path, frame[["geometry"]], "ESRI Shapefile", encoding="UTF-8", **_polygon_type(frame)
+        )
     table = pd.DataFrame(frame.drop(columns="geometry"))
     _write_dbf(path.with_suffix(".dbf"), table)
     texts = {

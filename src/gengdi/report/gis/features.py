@@ -15,7 +15,7 @@ from gengdi.geo.grid import Grid, same_grid
 from gengdi.geo.io.results import read_cells, read_features, read_grid
 from gengdi.geo.io.write import to_geo_frame
 from gengdi.geo.patches import patch_numbers, trace_patches
-from gengdi.geo.vector import burn_values
+from gengdi.geo.vector import burn_values, main_parts
 from gengdi.geo.zones import NO_ZONE
 from gengdi.report.gis.layers import AnyLayer, Conversions, Features, RasterLayer, VectorLayer
 
@@ -48,7 +48,8 @@ class FeatureReader:
             rows = rows[rows[name] == value]
         if source.joined:
             rows = rows.merge(pd.DataFrame(source.joined), on="zone")
-        return rows[[*names, "geometry"]]
+        # A user's zones may be invalid once projected, or hold stray lines.
+        return rows.assign(geometry=main_parts(rows.make_valid()))[[*names, "geometry"]]
 
     def _cells(self, file: str, grid: Grid) -> NDArray[Any]:
         if not same_grid(grid, read_grid(path := self._results / file)):

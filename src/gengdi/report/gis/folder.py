@@ -46,8 +46,8 @@ from gengdi.geo.io.for_gis import (
     MAX_FIELD_BYTES,
     add_layer,
     describe_layers,
-    for_arcgis,
     shapefile_text,
+    with_short_integers,
     write_shapefile,
 )
 from gengdi.geo.io.results import read_grid
@@ -100,7 +100,7 @@ class _FolderWriter:
         return qgis.ProjectLayer(layer, f"../{layer.file}", style, crs_of(grid), bounds)
 
     def vector(self, layer: VectorLayer, rows: pd.DataFrame) -> qgis.ProjectLayer:
-        language, rows = self._language, for_arcgis(rows)
+        language, rows = self._language, with_short_integers(rows)
         parts = layer.name, self._subjects[layer.subject], layer.year
         name, fields = "_".join(map(str, filter(None, parts))), {f.name: f for f in layer.fields}
         style = qgis.vector_style(layer, {column: column for column in fields}, language)
