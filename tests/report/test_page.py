@@ -1,5 +1,6 @@
 """The HTML page, from hand-made blocks."""
 
+import json
 import re
 from dataclasses import replace
 from html.parser import HTMLParser
@@ -21,6 +22,13 @@ from gengdi.report.maps import Frame, Label
 from gengdi.report.page import render
 
 
+def strings_in(data):
+    if isinstance(data, dict | list):
+        parts = data.values() if isinstance(data, dict) else data
+        return [text for part in parts for text in strings_in(part)]
+    return [data] if isinstance(data, str) else []
+
+
 class Page(HTMLParser):
     def __init__(self, content, language="en", title="Title"):
         super().__init__()
@@ -32,7 +40,10 @@ class Page(HTMLParser):
         self.elements.append((tag, dict(attributes)))
 
     def handle_data(self, text):
-        self.texts.append(text.strip())
+        if text.startswith(("[", "{")) and self.elements[-1][1].get("type") == "application/json":
+            self.texts += strings_in(json.loads(text))
+        else:
+            self.texts.append(text.strip())
 
     def select(self, name):
         return [attributes for _, attributes in self.elements if name in attributes]
@@ -72,7 +83,20 @@ def test_every_kind_of_block_is_drawn_with_all_its_texts():
     content = every_block("words")
     assert {type(block) for block in content} == set(get_args(blocks.Block))
     counts = [Page([block]).texts.count("words") for block in content]
-    assert counts == [2, 2, 1, 9, 3, 3, 3, 4, 1, 1, 2, 1, 1]
+    assert counts == [2, 2, 1, 9, 3, 3, 4, 4, 1, 1, 2, 1, 1]
+
+
+def test_a_long_table_holds_its_later_rows_as_text_too():
+    text = "</script><!-- 地块"
+    rows = [Row([text, Cell(Message("report.zone"))], pin=str(n)) for n in range(450)]
+    page = Page([blocks.Table(["a", "b"], rows, scrolls=True)], "zh")
+    assert len(page.select("data-site")) == 200
+    assert page.texts.count(text) == page.texts.count("分区") == 450
+
+
+def test_the_zones_names_are_in_the_page_once_for_all_maps():
+    drawn = replace(picture("west"), key=[], pins=[])
+    assert Page([blocks.Map(drawn, "")] * 5).html.count("west") == 1
 
 
 @pytest.mark.parametrize("language", ["en", "zh"])

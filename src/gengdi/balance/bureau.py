@@ -79,7 +79,9 @@ class ScenarioComparison:
             for position, zone in enumerate(zones)
         ]
         rows, shown_total = lines[:-1], lines[-1] if len(self.zones) > 1 else ()
-        return Table(header, rows, self.explanation, groups, shown_total, title=self.title)
+        return Table(
+            header, rows, self.explanation, groups, shown_total, sortable=True, title=self.title
+        )
 
 
 def flow_period(table: FlowTable) -> Message:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import shapely
@@ -14,7 +13,6 @@ from gengdi.geo.grid import cells_at
 from gengdi.geo.zones import NO_ZONE
 from gengdi.report.maps import Frame, Label, Picture, legend_of
 
-MAX_SITES = 60
 STATES = {
     "balance.state_even": "#77bbdd",
     "balance.state_reserve": "#d4e9f2",
@@ -69,19 +67,15 @@ class BalanceFigures:
         picture = self._frame.picture(states[zones], legend_of(STATES))
         return replace(picture, key=[entry for i, entry in enumerate(picture.key) if i in states])
 
-    def listed(self, sites: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
-        """Each zone's best, as many as a page can show."""
-        best = sorted(sites, key=lambda site: site["rank"])[:MAX_SITES]
-        return sorted(best, key=lambda site: site["site"])
-
-    def sites(self, scenario: str, year: int, listed: Sequence[dict[str, Any]]) -> Picture:
+    def sites(self, scenario: str, year: int, numbers: Sequence[int]) -> Picture:
+        """The sites with these numbers get a pin each, in this order."""
         land, selected = self._result.ledger.land, self._result.selected[scenario, year]
         values = land.legend.having("cropland").astype(np.uint8)[land.last]
         values.put(selected.reserve, 2)
         values.put(selected.sites, 3)
-        numbers = [site["site"] for site in listed]
-        inside = shapely.point_on_surface([self._result.site_shapes[n] for n in numbers])
+        inside = shapely.point_on_surface([self._result.site_shapes[n - 1] for n in numbers])
         x, y = shapely.get_coordinates(inside).T
         lefts, tops = self._fine.percent(*cells_at(land.grid, x, y, None))
-        pins = [Label(str(n), *at) for n, *at in zip(numbers, lefts, tops, strict=True)]
+        places = zip(numbers, lefts.round(3).tolist(), tops.round(3).tolist(), strict=True)
+        pins = [Label(str(number), left, top) for number, left, top in places]
         return replace(self._fine.picture(self._fine.sample(values), legend_of(SITES)), pins=pins)

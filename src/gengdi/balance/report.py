@@ -1,7 +1,9 @@
 """The account's section of the report, and what the commands print of it."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import pandas as pd
 
@@ -111,7 +113,12 @@ def _cell(sheet: Sheet, column: Column, row: Record) -> Cell:
     if (value := row.get(key := column.key)) is None or column.decimals is None:
         return Cell("" if value is None else value, style="text")
     bounds = [row[name] for name in interval_columns(key) if name in sheet.rows and name in row]
-    is_bad = value < 0 if "margin" in key else value > 0 and ("gap_" in key or "basic_lost" in key)
+    harmless = 0.5 if key.endswith("chance") else 0
+    is_bad = (
+        value < 0
+        if "margin" in key
+        else value > harmless and ("gap_" in key or "basic_lost" in key)
+    )
     has_interval = bounds and abs(value) + sum(map(abs, bounds)) > 0
     interval = "\N{NO-BREAK SPACE}~ ".join(map(column.figure, bounds)) if has_interval else ""
     return Cell(column.figure(value), interval, "bad" if is_bad else "")
@@ -129,14 +136,28 @@ def _table(sheet: Sheet, of: Text, rows: Sequence[Record], total: Record | None 
     """`of` is the scenario and year, or the period."""
     return Table(
         _header(sheet),
-        [Row([row["zone"], *_cells(sheet, row)], pin=str(row.get("site", ""))) for row in rows],
+        [[row["zone"], *_cells(sheet, row)] for row in rows],
         sheet.explanation,
         total=[Message("report.total"), *_cells(sheet, total)] if total else (),
         sortable=True,
-        scrolls="site" in sheet.rows,
         title=Message("report.titled_for", title=sheet.title, of=of),
-        key_columns=2 if "site" in sheet.rows else 1,
     )
+
+
+def _site_table(sheet: Sheet, of: Text, sites: Sequence[Record]) -> Table:
+    """There may be many thousands of sites, so a figure is a plain text and not a `Cell`."""
+
+    def cell(column: Column, value: Any) -> Cell | Text:
+        if column.key in ("zone", "site"):
+            return str(value)
+        return Cell(value, style="text") if column.decimals is None else column.figure(value)
+
+    rows = [
+        Row([cell(c, site[c.key]) for c in sheet.columns], pin=str(site["site"])) for site in sites
+    ]
+    table = _table(sheet, of, [])
+    header = [table.header[0], sheet.columns[1].header, *table.header[2:]]
+    return replace(table, header=header, rows=rows, scrolls=True, key_columns=2)
 
 
 class _Section:
@@ -207,17 +228,27 @@ class _Section:
         if self.has_zones and result.table.filter(regex="gap_(ha|kg)").gt(0).any(axis=None):
             yield from self._by_view(sheets.transfers())
 
+    def _why_eligible(self, sites: Sequence[Record]) -> Message | None:
+        uses = self.result.sites["present_use"].iloc[[site["site"] - 1 for site in sites]]
+        if (marked := uses[uses.isin(self.result.screen.recoverable_classes)]).empty:
+            return None
+        classes = listing(marked.unique())
+        return Message("balance.sites_recoverable", count=number(len(marked)), classes=classes)
+
     def _sites(self) -> Iterator[View]:
         sheet = self.sheets.sites()
         for scenario, year in self.views:
-            listed = self.figures.listed(sites := sheet.block(scenario, year)[0])
+            sites = sheet.block(scenario, year)[0]
+            sites.sort(key=lambda site: (site["rank"], -site["score"]))
+            picture = self.figures.sites(scenario, year, [site["site"] for site in sites])
             caption = Message("balance.sites_map", year=year, scenario=scenario_name(scenario))
-            blocks: list[Block] = [Map(self.figures.sites(scenario, year, listed), caption)]
+            blocks: list[Block] = [Map(picture, caption)]
             if sites:
-                text = Message("balance.sites_listed", listed=len(listed), count=number(len(sites)))
-                blocks.append(Paragraph(text, "quiet", Message("balance.sites_click")))
+                text = Message("balance.sites_listed", count=number(len(sites)))
+                why = self._why_eligible(sites)
+                blocks.append(Paragraph(sentences(text, why), "", Message("balance.sites_click")))
                 view = Message("report.view", scenario=scenario_name(scenario), year=year)
-                blocks.append(_table(sheet, view, listed))
+                blocks.append(_site_table(sheet, view, sites))
             yield View(scenario, year, blocks)
 
     def _past(self) -> Iterator[Block]:

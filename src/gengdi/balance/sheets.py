@@ -15,13 +15,13 @@ from gengdi.balance.ledger import FULL_COVERAGE
 from gengdi.balance.margins import SIDES, interval_columns
 from gengdi.balance.notebook.view import verdict_title
 from gengdi.balance.result import BalanceResult
-from gengdi.core import NONE, Message, Text, listing
+from gengdi.core import NONE, Message, Text, listing, sentences
 from gengdi.report.numbers import PER_HECTARE, area_decimals, decimals_for, number
 
 MAX_CLASSES = 10
 TEXT_COLUMNS = (
     *("zone", "from_zone", "present_use", "account", "for_others", "land", "range", "unit"),
-    *("verdict", "fallback", "scenario", "from_year", "year"),
+    *("verdict", "fallback", "site", "scenario", "from_year", "year"),
 )
 # The other columns' headers are keyed without account and unit, so that the accounts share them.
 FULL_KEYS = ("cropland_ha", "paddy_ha", "capacity_kg", "fallback_ha", "for_others_ha", "sites_ha")
@@ -235,18 +235,29 @@ class BalanceSheets:
         return self._by_zone("needs", keys)
 
     def sites(self) -> Sheet:
-        sites = self.result.sites
-        keys = ["zone", "rank", "area_ha", "score", "present_use", "slope_degrees", "soil"]
+        """A site's number is its row in sites.csv, and so its `fid` in sites.gpkg."""
+        sites, screen = self.result.sites, self.result.screen
+        sites = sites.assign(site=sites.index + 1)
+        keys = ["zone", "site", "rank", "area_ha", "score", "present_use", "slope_degrees", "soil"]
         keys += [key for key in ("fallback", "for_others") if sites[key].any()] + ["lon", "lat"]
         if "x" in sites and sites["x"].abs().max() > 360:  # In degrees, they repeat lon and lat.
             keys += ["x", "y"]
         columns = [self.column(key) for key in keys if sites[key].notna().any() or sites.empty]
         decimals = max(self._area_decimals, decimals_for(self._scale, 2, 4))
-        columns[2] = columns[2]._replace(decimals=decimals)
+        columns[3] = columns[3]._replace(decimals=decimals)
         uses = {True: Message("balance.for_others"), False: Message("balance.for_itself")}
         kinds = {True: Message("balance.fallback"), False: column_header("reserve")}
-        rows = sites.assign(for_others=sites["for_others"].map(uses), site=sites.index)
-        return self._sheet("sites", columns, rows.assign(fallback=sites["fallback"].map(kinds)))
+        marked = {
+            name: Message("balance.recoverable_use", name=name)
+            for name in screen.recoverable_classes
+        }
+        rows = sites.assign(
+            for_others=sites["for_others"].map(uses),
+            fallback=sites["fallback"].map(kinds),
+            present_use=[marked.get(name, name) for name in sites["present_use"]],
+        )
+        sheet = self._sheet("sites", columns, rows)
+        return replace(sheet, explanation=sentences(sheet.explanation, *screen.exceptions))
 
     def details(self) -> list[Sheet]:
         """All sheets that have rows, apart from the overview, in the workbook's order."""
@@ -286,7 +297,7 @@ class BalanceSheets:
                 values[key] = f"{figures[0]:g}" if np.ptp(figures) == 0 else by_zone
         rows = [(Message(f"balance.setting_{key}"), value) for key, value in values.items()]
         for rule in self.result.screen.applied:
-            value = Message("balance.rule_without_data") if rule.value is None else rule.value
+            value = Message("balance.rule_without_data") if rule.text is None else rule.text
             rows.append((Message("balance.setting_rule", rule=rule.title), value or NONE))
         return rows
 

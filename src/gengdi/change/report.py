@@ -198,7 +198,8 @@ class _Section:
         if self.has_cropland:
             yield from self.change_maps(of_cropland=False)
         for scenario, ensemble in self.result.ensembles.items():
-            yield View(scenario, None, list(self._ensemble(scenario, ensemble)))
+            for year in ensemble.changes:
+                yield View(scenario, year, list(self._ensemble(scenario, year, ensemble)))
         yield from self._class_areas()
         yield from self._transitions()
         yield from self._landscape()
@@ -207,9 +208,10 @@ class _Section:
     def _land_map(self, year: int) -> Map:
         return Map(self.maps.classes(self.land.maps[year]), Message("change.land_map", year=year))
 
-    def _ensemble(self, scenario: str, ensemble: Ensemble) -> Iterator[Block]:
-        year, area = max(ensemble.changes), self.maps.area
-        title = Message("change.ensemble", runs=ensemble.runs, scenario=scenario_name(scenario))
+    def _ensemble(self, scenario: str, year: int, ensemble: Ensemble) -> Iterator[Block]:
+        area, name = self.maps.area, scenario_name(scenario)
+        view = Message("report.view", scenario=name, year=year)
+        title = Message("change.ensemble", runs=ensemble.runs, view=view)
         yield Heading(title)
         how = Message("change.ensemble_how" if ensemble.draws_amounts else "change.ensemble_fixed")
         caveat = None if ensemble.noise_std else Message("change.ensemble_narrow")
@@ -219,16 +221,24 @@ class _Section:
             [
                 row["zone"],
                 Message("report.all_cropland") if self.has_cropland else row["class"],
-                *(area(row[f"{name}_{ending}"]) for name in ("lost", "mean", "lower", "upper")),
+                *(area(row[f"{part}_{ending}"]) for part in ("lost", "mean", "lower", "upper")),
             ]
             for row in ensemble.losses.to_dict("records")
             if row["year"] == year
         ]
         keys = "report.zone", "report.class", "change.lost", "change.mean_of_runs"
         caption = listing([Message("report.period", start=self.start, end=year), area.unit])
-        picture = self.maps.graded(ensemble.frequencies(year, self.land))
-        table = Table([*map(Message, keys), "5%", "95%"], rows, caption, sortable=True)
-        yield Columns([Map(picture, Message("change.chance_of_change", year=year)), table])
+        picture = self.maps.graded(ensemble.frequencies(year, self.land), per_view=True)
+        table = Table(
+            [*map(Message, keys), "5%", "95%"],
+            rows,
+            caption,
+            sortable=True,
+            key_columns=1 if self.has_cropland else 2,
+        )
+        yield Columns(
+            [Map(picture, Message("change.chance_of_change", year=year, scenario=name)), table]
+        )
 
     def _class_areas(self) -> Iterator[Block]:
         area, colours = self.maps.area, class_colours(self.land.legend)
@@ -260,7 +270,8 @@ class _Section:
             yield self._matrix(flows, title, is_open=end == self.start)
         for (scenario, year), flows in self.simulated:
             period = Message("report.period", start=self.start, end=year)
-            yield self._matrix(flows, listing([scenario_name(scenario), period]))
+            matrix = self._matrix(flows, listing([scenario_name(scenario), period]), is_open=True)
+            yield View(scenario, year, [matrix])
 
     def _landscape(self) -> Iterator[Block]:
         yield Heading(Message("change.landscape"))

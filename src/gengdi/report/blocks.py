@@ -81,6 +81,7 @@ class Table:
     sortable: bool = False
     is_text: bool = False
     scrolls: bool = False
+    """For thousands of rows, the most important first, whose cells are styled like the first's."""
     title: Text = ""
     """For its numbered caption on paper; by default the heading above it."""
     key_columns: int = 1

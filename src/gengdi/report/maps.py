@@ -58,7 +58,7 @@ class BaseMap:
 
     @property
     def scale_bar_m(self) -> float | None:
-        """The longest round length within a quarter of the map, as page.js finds on zooming."""
+        """The longest round length within a quarter of the map, as maps.js finds on zooming."""
         if not self.width_m:
             return None
         decade = 10 ** np.floor(np.log10(quarter := self.width_m / 4))
@@ -73,6 +73,7 @@ class Picture:
     dots: Sequence[tuple[float, float, str]] = ()
     """Pixels from the left and the top, and a colour."""
     pins: Sequence[Label] = ()
+    """The sites' numbers, the most important first."""
 
 
 class Frame:

@@ -96,9 +96,13 @@ class LandMaps:
             self._drawn[scenario, year] = Map(picture, caption)
         return self._drawn[scenario, year]
 
-    def graded(self, cells: Any, steps: tuple[float, ...] = PROBABILITY_STEPS) -> Picture:
-        grades = np.digitize(self.frame.sample(cells), steps[1:-1])
-        return self.frame.picture(grades, graded_key(steps))
+    def graded(
+        self, cells: Any, steps: tuple[float, ...] = PROBABILITY_STEPS, per_view: bool = False
+    ) -> Picture:
+        """A map that is drawn `per_view` shares the simulated maps' budget of pixels."""
+        frame = self._coarse if per_view else self.frame
+        grades = np.digitize(frame.sample(cells), steps[1:-1])
+        return frame.picture(grades, graded_key(steps))
 
 
 @dataclass(frozen=True)

@@ -128,16 +128,19 @@ def _factor_name(factor: Factor) -> Text:
     return factor.name if factor.is_layer else Message(f"report.{factor.name}")
 
 
-def _distribution(result: ReserveResult) -> Columns:
+def _histogram(result: ReserveResult) -> Group:
     counts = result.histogram
     tenths = [
         (f"{i / 10:.1f}–{(i + 1) / 10:.1f}", number(count), count / max(counts))
         for i, count in enumerate(counts)
     ]
+    return Group([Heading(Message("reserve.histogram")), Bars(tenths)])
+
+
+def _importance(result: ReserveResult) -> Iterator[Block]:
     shares = [(_factor_name(f), percent(share), share) for f, share in result.importance.items()]
-    bars = Bars(shares, Message("reserve.importance_how"))
-    histogram = Group([Heading(Message("reserve.histogram")), Bars(tenths)])
-    return Columns([histogram, Group([Heading(Message("reserve.importance")), bars])])
+    yield Heading(Message("reserve.importance"))
+    yield Bars(shares, Message("reserve.importance_how"))
 
 
 def _suitable(result: ReserveResult, maps: LandMaps) -> Iterator[Block]:
@@ -205,7 +208,7 @@ def _rules(result: ReserveResult, maps: LandMaps) -> Iterator[Block]:
             rows.append(Row([rule.title, Cell(advice, style="bad", span=3)]))
         else:
             areas = area(row.excluded_ha), area(row.alone_ha)
-            rows.append(Row([rule.title, rule.value or NONE, *areas]))
+            rows.append(Row([rule.title, Cell(rule.text or NONE, style="text"), *areas]))
     eligible = area(screen.areas_ha.get(0, 0))
     rows.append(Row([Message("reserve.eligible"), "", eligible, ""], "strong"))
     header: list[Text] = ["", "", Message("reserve.excluded"), Message("reserve.excluded_alone")]
@@ -222,20 +225,21 @@ def sections(result: ReserveResult, presentation: Presentation) -> Iterator[Sect
     assert maps
     start, years = result.dataset.land.years[-1], result.trained.years
     caption = Message("reserve.probability_map", years=years, start=start, kind=result.units.kind)
+    picture = maps.graded(OnPixels(result.units, result.probabilities))
     yield Section(
         anchor="reserve",
         title=TITLE,
         label=Message("reserve.label"),
         rank=1,
         answer=[Paragraph(_answer(result, maps.area), "lead")],
-        exhibits=[Map(maps.graded(OnPixels(result.units, result.probabilities)), caption)],
+        exhibits=[Columns([Map(picture, caption), _histogram(result)])],
         warnings=[] if result.tests else [Message("report.untested")],
         tests=list(_tests(result, maps.area)),
         assumptions=[
             (Message("reserve.label"), Message("report.by_model", model=Quoted(result.model)))
         ],
         body=[
-            _distribution(result),
+            *_importance(result),
             *_suitable(result, maps),
             _top_cells(result),
             *(_zones(result, maps) if len(result.zones) > 1 else ()),

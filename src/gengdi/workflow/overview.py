@@ -53,6 +53,7 @@ def _land(land: Land, zones: Zones, screen: Screen | None, area_unit: str) -> It
     crs = crs_name(land.grid) or Message("report.no_crs")
     yield Paragraph(Message(key, rows=rows, columns=columns, crs=crs, **size))
     yield _class_table(land, screen, area_unit)
+    yield from map(Paragraph, screen.exceptions if screen else ())
     yield Paragraph(Message("workflow.mapped_cells", year=land.years[-1], count=land.mapped.sum()))
     names = layer_names((driver.name, driver.categorical) for driver in land.drivers)
     yield Paragraph(Message("workflow.drivers", names=names or NONE))

@@ -37,10 +37,20 @@ class Rule:
     fails: Callable[[Tile], NDArray[Any]] | None = None
     """1 or True where a cell fails, and NaN where that is unknown."""
     is_custom: bool = False
+    with_exception: Message | None = None
+    """`value` in every language, for a rule that does not hold on recoverable land."""
 
     @property
     def title(self) -> Text:
-        return self.name if self.is_custom else Message(f"land.screen.rule_{self.name}")
+        title = self.name if self.is_custom else Message(f"land.screen.rule_{self.name}")
+        return (
+            Message("land.screen.unless_recoverable", rule=title) if self.with_exception else title
+        )
+
+    @property
+    def text(self) -> Text | None:
+        """`value` for a reader."""
+        return self.with_exception or self.value
 
 
 def area_rule(name: str, areas: Sequence[Area], is_custom: bool = False) -> Rule:
@@ -87,7 +97,7 @@ def _class_rule(land: Land, name: str, classes: Sequence[int], exceptions: Seque
         layers = ", ".join(dict.fromkeys(layer for layer, _ in exceptions))
         # The value goes into rules.csv, in the language of the classes' names.
         message = Message("land.screen.except_recoverable", classes=value, layers=layers)
-        value = message.text(land.legend.language)
+        return Rule(name, message.text(land.legend.language), fails, with_exception=message)
     return Rule(name, value, fails)
 
 
@@ -169,6 +179,21 @@ class Screen:
     @property
     def not_applied(self) -> list[str]:
         return [rule.name for rule in self.applied if rule.value is None]
+
+    @property
+    def exceptions(self) -> list[Message]:
+        """A sentence for each rule that does not hold on recoverable land."""
+        return [
+            Message("land.screen.rule_with_exception", rule=rule.title, value=rule.text)
+            for rule in self.applied
+            if rule.with_exception
+        ]
+
+    @property
+    def recoverable_classes(self) -> list[str]:
+        """The names of the classes that are eligible only where they are marked as recoverable."""
+        classes = self.open_classes.where_recoverable if self.open_classes else ()
+        return [self.land.legend.names[k] for k in classes]
 
     def names(self, failures: int) -> str:
         """The rules that a value of `failures` stands for."""
