@@ -144,8 +144,10 @@ class Viewer {
       // A name slides into view for as long as it stays within its zone.
       const [across, down] = onMap(...at), left = clamp(across, 0, width), top = clamp(down, 0, height);
       if (Math.hypot(left - across, top - down) > at[2] / 100 * width * zoom) return 0;
-      const lines = Math.ceil(widthEm(text) / NAME_WIDTH_EM), slack = lines > 1 ? 1.6 : 0.6;
-      const w = widthEm(text) / lines + slack, h = lines * LINE_EM + 0.1;
+      const lines = Math.ceil(widthEm(text) / NAME_WIDTH_EM), words = text.match(/[!-~]+/g) ?? [];
+      // A line breaks between words, so it needs room for the longest of them.
+      const slack = lines > 1 ? Math.max(1, ...words.map(widthEm)) : 0;
+      const w = Math.min(widthEm(text) / lines + slack, widthEm(text)) + 0.6, h = lines * LINE_EM + 0.1;
       const shifts = at[2] / 100 * width * zoom > h ? [0, h, -h] : [0];
       return place("place", text, shifts.map((shift) => [left, top + shift]), w, h) ? w * h : 0;
     };
