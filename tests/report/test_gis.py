@@ -103,6 +103,8 @@ def test_the_polygons_are_the_changed_cells_with_their_true_areas(demo, exported
 @pytest.mark.parametrize(("name", "table"), [("zones", "balance"), ("sites", "sites")])
 def test_both_formats_hold_the_rows_of_the_csv(exported, name, table):
     rows = pd.read_csv(exported / f"balance/{table}.csv").query("scenario == 'protect'")
+    if name == "sites":
+        rows = rows.assign(site=rows.index + 1)
     rows = rows[rows["year"] == 2025].reset_index(drop=True)
     name += "_protect_2025"
     fields = pd.read_csv(exported / "gis/fields.csv").query("layer == @name")

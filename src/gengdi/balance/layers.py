@@ -79,6 +79,7 @@ def layers(result: BalanceResult) -> Iterator[AnyLayer]:
     zone_fields = [_field(column, titles[column]) for column in result.table]
     titles["cropland_ha"] = Message("report.gis.cropland_ha")
     site_fields = [_field(column, titles[column]) for column in result.sites]
+    site_fields.append(_field("site", column_header("site")))
     kinds = [(column_header("reserve"), SITES["balance.site"])]
     kinds.append((Message("balance.fallback"), FALLBACK_COLOUR))
     for scenario, maps in result.simulated.items():
@@ -104,7 +105,7 @@ def layers(result: BalanceResult) -> Iterator[AnyLayer]:
                 year=year,
                 title=Message("balance.sheet_sites"),
                 group=group,
-                source=Features("balance/sites.gpkg", where),
+                source=Features("balance/sites.gpkg", where, numbered_as="site"),
                 fields=site_fields,
                 categories=categories_of(kinds),
                 styled_by="fallback",

@@ -236,9 +236,7 @@ class _Section:
             sortable=True,
             key_columns=1 if self.has_cropland else 2,
         )
-        yield Columns(
-            [Map(picture, Message("change.chance_of_change", year=year, scenario=name)), table]
-        )
+        yield Columns([Map(picture, Message("change.chance_map", year=year, scenario=name)), table])
 
     def _class_areas(self) -> Iterator[Block]:
         area, colours = self.maps.area, class_colours(self.land.legend)

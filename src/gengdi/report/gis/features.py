@@ -42,6 +42,8 @@ class FeatureReader:
         if isinstance(source, Conversions):
             return self._conversions(source)[[*names, "geometry"]]
         rows = self._features(source.file)
+        if source.numbered_as:
+            rows = rows.assign(**{source.numbered_as: np.arange(len(rows)) + 1})
         if not {*names, *source.where} <= {*rows, *source.joined}:
             raise InputError("geo.io.damaged_result", path=self._results / source.file)
         for name, value in source.where.items():

@@ -43,6 +43,8 @@ class Features:
     where: Mapping[str, int | str] = field(default_factory=dict)
     joined: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     """A table by columns, whose rows are matched with the file's by `zone`."""
+    numbered_as: str = ""
+    """The name of a field that takes each row's number in the file, from 1."""
 
 
 @dataclass(frozen=True)
