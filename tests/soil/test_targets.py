@@ -11,7 +11,7 @@ from made import notes_text, raster, read, refusal, soil_project, soil_samples
 
 import gengdi
 from gengdi.cli import main
-from gengdi.soil.inputs import folder_names
+from gengdi.soil.names import folder_names
 
 OM = "有机质(g/kg)"
 SAMPLES = soil_samples(20)[0].rename(columns={"om": OM}).assign(pH=np.linspace(5, 8, 20))

@@ -199,6 +199,7 @@ def test_the_results_of_an_earlier_release_load():
     loaded, summary = gengdi.load(OLDER), json.loads((OLDER / "summary.json").read_bytes())
     merit = summary["change"]["validation"]["scores"]["figure_of_merit"]
     assert loaded.change.validation.scores.simulated.figure_of_merit == merit
+    assert "'method': 'hindcast'" in repr(loaded.change.validation)
     assert len(loaded.scores) == 4 and loaded.scores[2].value == merit
     built = summary["change"]["demand_cells"]["baseline"]["2030"]["5"]
     assert int((loaded.change.map(2030) == 5).sum()) == built

@@ -12,6 +12,8 @@ MAX_LENGTH = 700
 class _Outline(reprlib.Repr):
     def repr_instance(self, x: Any, level: int) -> str:
         kind = type(x).__name__
+        if isinstance(x, dict):
+            return self.repr_dict(x, level)
         if hasattr(type(x), "model_fields"):
             names = [name for name in type(x).model_fields if name in x.model_fields_set]
         elif is_dataclass(x):
@@ -32,6 +34,7 @@ def short_repr(value: Any) -> str:
     """A dataclass's fields, or the keys that settings were given, with the size of each array."""
     outline = _Outline()
     outline.maxother = outline.maxstring = 60
+    outline.maxdict = 20
     for depth in (3, 2, 1):
         outline.maxlevel = depth
         if len(text := outline.repr(value)) <= MAX_LENGTH:
