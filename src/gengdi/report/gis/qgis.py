@@ -69,7 +69,9 @@ def _zone_names() -> Element:
     halo = _node("text-buffer", bufferDraw=1, bufferSize=0.8, bufferColor=_rgba("#ffffff"))
     text = _node("text-style", halo, fieldName="zone", fontSize=9, textColor=_rgba("#222222"))
     wrapping = _node("text-format", autoWrapLength=24)
-    settings = _node("settings", text, wrapping, _node("placement", placement=1, centroidInside=1))
+    place = _node("placement", placement=1, centroidInside=1)
+    # As obstacles, the borders would hide every name that is wider than its zone.
+    settings = _node("settings", text, wrapping, place, _node("rendering", obstacle=0))
     return _node("labeling", settings, type="simple")
 
 
