@@ -203,7 +203,8 @@ def _spring_image(land: NDArray[np.uint8]) -> tuple[NDArray[np.uint16], Any]:
     bands = np.array(list(SPECTRA.values()), float).T[:, cover] * np.exp(vigour)
     bands = gaussian_filter(bands, (0, 0.5, 0.5)) * rng.normal(1, 0.09, bands.shape)
 
-    pure = pd.Series(cover.ravel()).groupby(fields.ravel()).agg(["min", "max"]).query("min == max")
+    pure = pd.Series(cover.ravel()).groupby(fields.ravel()).agg(["min", "max"])
+    pure = pure[pure["min"] == pure["max"]]
     drawn = pure.sample(frac=1, random_state=rng).groupby("min").head(LABELS_PER_CLASS)
     tops, lefts = np.multiply(np.divmod(drawn.index.to_numpy(), land.shape[1]), [[height], [width]])
     corners = to_map(GRID, tops + height, lefts, None), to_map(GRID, tops, lefts + width, None)

@@ -83,7 +83,9 @@ def as_html(title: Text, results: Sequence[Shown], language: str) -> str:
     def row(cells: Iterable[Cell], tag: str) -> Iterator[str]:
         for position, cell in enumerate(cells):
             side = "right" if position and cell.style not in ("text", "bad") else "left"
-            style = f"text-align:{side}" + (";color:#d55e00" if cell.style == "bad" else "")
+            style = f"padding:0.3em 0.6em;text-align:{side}" + (
+                ";color:#d55e00" if cell.style == "bad" else ""
+            )
             small = f"<br><small>{text(cell.small)}</small>" if cell.small else ""
             yield f'<{tag} style="{style}">{text(cell.text)}{small}</{tag}>'
 
