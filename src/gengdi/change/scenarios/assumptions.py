@@ -11,7 +11,11 @@ from gengdi.report.presentation import scenario_name
 
 
 def _file_names(layer: Layer) -> Text:
-    return listing(path.name for path in layer.paths) or describe(layer.path)
+    names = listing(path.name for path in layer.paths) or describe(layer.path)
+    if values := getattr(layer, "value", None):
+        names = Message("change.scenarios.with_value", area=names, values=listing(values))
+    is_outside = getattr(layer, "outside", False)
+    return Message("change.scenarios.outside", area=names) if is_outside else names
 
 
 def _flow(setting: FlowScale | Restriction) -> Message:
