@@ -173,7 +173,10 @@ def _top_cells(result: ReserveResult) -> Details:
             name, sign = _factor_name(factor), "+" if effects[factor] >= 0.05 else ""
             effect = sign + number(effects[factor], 1)
             rows[-1].append(Message("report.baseline_score", name=name, value=effect))
-    table = Table((), rows, Message("reserve.top_cells_how"), is_text=True)
+    factors = range(1, max(map(len, rows), default=2) - 1)
+    header = [Message("reserve.top_cell"), Message("reserve.top_probability")]
+    header += [Message("reserve.top_factor", rank=rank) for rank in factors]
+    table = Table(header, rows, Message("reserve.top_cells_how"), is_text=True)
     return Details(Message("reserve.top_cells"), [table])
 
 
