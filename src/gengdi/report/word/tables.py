@@ -26,7 +26,7 @@ from gengdi.report.word.styles import (
 )
 
 MAX_UNBROKEN_ROWS = 16
-MAX_TEXT_LINES, MAX_WORD_EM, UNBROKEN_EM = 3, 12, 6
+MAX_TEXT_LINES, MAX_WORD_EM, UNBROKEN_EM, UNBROKEN_HEADER_EM = 3, 12, 6, 3.3
 BOLD, DIGIT = ("strong", "subtotal"), re.compile(r"\d")
 WIDE_FONT = 1.25  # A machine without Times New Roman may put so much wider a font in its place.
 COLOURS = {"bad": RED, "quiet": GREY}
@@ -90,7 +90,7 @@ class WordTable:
     def _measure(self, count: int) -> tuple[Floats, Floats]:
         """Each column's least and whole width in em, for its texts and for their second lines."""
         text_em, small_em = np.ones((2, count, 2))
-        for lines, unbroken_em in ((self._header, 2), (self._body, UNBROKEN_EM)):
+        for lines, unbroken_em in ((self._header, UNBROKEN_HEADER_EM), (self._body, UNBROKEN_EM)):
             # Most cells of a long table repeat another's text, or at least its length.
             texts = {
                 (
@@ -108,6 +108,8 @@ class WordTable:
                 widths = (
                     np.multiply(_widths_em(text, unbroken_em), 1.1 if is_bold else 1) + extra_em
                 )
+                if lines is self._header:  # A header wraps once, and a cell below it in every row.
+                    widths[1] = widths[0]
                 text_em[column] = np.maximum(text_em[column], widths)
                 small_em[column] = np.maximum(small_em[column], _widths_em(small, 2))
         return text_em, small_em
