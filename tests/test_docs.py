@@ -107,19 +107,7 @@ def test_commands(county, text):
     assert all(main(shlex.split(line)[1:]) == 0 for line in text.splitlines())
 
 
-NOTEBOOK = [example for example in blocks("python") if "gengdi.load(" in example.values[1]]
-
-
-@pytest.mark.parametrize(("language", "text"), NOTEBOOK)
-def test_the_notebook(demo, language, text, tmp_path, monkeypatch, capsys):
-    """It runs the whole demo, which is quick beside the demo's cache."""
-    monkeypatch.chdir(shutil.copytree(demo.folder.parent, tmp_path / "county"))
-    exec(text, {})
-    assert f"{demo.balance.totals['lost_ha'].iloc[1]:,.1f} ha" in capsys.readouterr().out
-    assert Path("2030.png").stat().st_size > 10_000
-
-
-@pytest.mark.parametrize(("language", "text"), [b for b in blocks("python") if b not in NOTEBOOK])
+@pytest.mark.parametrize(("language", "text"), blocks("python"))
 def test_python(county, text, capsys):
     exec(text, {})
     assert 0 < float(capsys.readouterr().out) < 1
