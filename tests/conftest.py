@@ -1,8 +1,10 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from playwright.sync_api import sync_playwright
 
 import gengdi
 from gengdi.core.language import LOCALE_VARIABLES
@@ -77,3 +79,17 @@ def public_crops():
 def demo(tmp_path_factory):
     """The results of the synthetic demo county, in a path with Chinese and a space."""
     return gengdi.demo(tmp_path_factory.mktemp("demo") / "示例 县")
+
+
+QUIET = ("quic", "background-networking", "component-update", "sync")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    programs = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
+    if not (program := next(programs, None)):
+        (pytest.fail if os.environ.get("GENGDI_REQUIRE_DATA") else pytest.skip)("needs Chromium")
+    with sync_playwright() as driver:
+        yield driver.chromium.launch(
+            executable_path=program, args=[f"--disable-{feature}" for feature in QUIET]
+        )

@@ -1,25 +1,9 @@
 """A real browser, which may reach nothing but the file."""
 
-import os
 import re
-import shutil
 import zlib
 
 import pytest
-from playwright.sync_api import sync_playwright
-
-QUIET = ("quic", "background-networking", "component-update", "sync")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    programs = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
-    if not (program := next(programs, None)):
-        (pytest.fail if os.environ.get("GENGDI_REQUIRE_DATA") else pytest.skip)("needs Chromium")
-    with sync_playwright() as driver:
-        yield driver.chromium.launch(
-            executable_path=program, args=[f"--disable-{feature}" for feature in QUIET]
-        )
 
 
 @pytest.fixture

@@ -4,7 +4,6 @@ import codecs
 import gc
 import io
 import os
-import re
 import signal
 import sys
 from collections.abc import Sequence
@@ -13,11 +12,10 @@ from types import FrameType
 from typing import Any, NoReturn
 
 from gengdi.core import InputError, Message, Quoted
+from gengdi.core.errors import machine_failure
 from gengdi.core.punctuation import plain
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
-# PyTorch, LightGBM and GDAL report a failed allocation with exceptions of their own.
-FAILED_ALLOCATION = re.compile(r"DefaultCPUAllocator|bad.alloc|out of memory|cannot allocate", re.I)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -49,11 +47,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     except Exception as error:
-        lacks_memory = isinstance(error, MemoryError) or FAILED_ALLOCATION.search(str(error))
-        if not (lacks_memory or isinstance(error, OSError)):
+        if not (failure := machine_failure(error)):
             raise
-        cause = Message("cli.out_of_memory") if lacks_memory else error
-        console.show_errors([Message("cli.failed", cause=cause)])
+        console.show_errors([failure])
         return FAILED
     return 0
 

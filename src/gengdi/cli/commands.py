@@ -95,6 +95,19 @@ def export(
     return describe_export(gengdi.export(results, language=LANGUAGE.get()))
 
 
+def workbench(
+    folder: Annotated[Path, Parameter(help="The folder of your files, or of a project.")] = Path(),
+    /,
+    *,
+    port: Annotated[int, Parameter(help="The port on 127.0.0.1. With 0, any that is free.")] = 0,
+    browser: Annotated[bool, Parameter(help="Open the browser.")] = True,
+) -> None:
+    """Work in the browser, from a folder of files to the balance."""
+    from gengdi.app.server import serve
+
+    serve(folder, port, browser, LANGUAGE.get())
+
+
 def _of_sections(command: Command) -> Callable[..., None]:
     settings = {"land": LandSettings} | {step.name: step.settings for step in STEPS}
     sections = {"": GeneralSettings} | {name: settings[name] for name in command.sections}
@@ -123,6 +136,7 @@ def build_app(words: Sequence[str]) -> App:
         from gengdi.cli.help import ChineseFormatter
 
         app.help_formatter = ChineseFormatter()
+    app.command(with_flag(workbench), name="app", sort_key=-1)
     general_commands: list[Callable[..., None]] = [demo, init, check, run, export]
     for position, general in enumerate(general_commands):
         app.command(with_flag(general), sort_key=position)

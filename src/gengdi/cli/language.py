@@ -48,7 +48,7 @@ def default_language(words: Sequence[str]) -> str:
     path = next(filter(os.path.exists, paths), None)
     stated = None
     match words:
-        case ["check" | "run", *_]:
+        case ["check" | "run" | "app", *_]:
             stated = stated_language(path or PROJECT_FILE)
         case ["export", *rest] if not {"--help", "-h"} & {*rest}:  # The help must load quickly.
             from gengdi.workflow.export import run_language

@@ -1,10 +1,14 @@
 """Faults in the user's input, and a way to report many of them at once."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from gengdi.core.messages import Message, Text, as_message
+
+# PyTorch, LightGBM and GDAL report a failed allocation with exceptions of their own.
+FAILED_ALLOCATION = re.compile(r"DefaultCPUAllocator|bad.alloc|out of memory|cannot allocate", re.I)
 
 
 class InputError(ValueError):
@@ -56,3 +60,10 @@ def about(where: Text) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(*located(where, error.messages)) from None
+
+
+def machine_failure(error: Exception) -> Message | None:
+    """What to say of a lack of memory or a failing disk. None for a fault of gengdi's."""
+    if isinstance(error, MemoryError) or FAILED_ALLOCATION.search(str(error)):
+        return Message("core.failed", cause=Message("core.out_of_memory"))
+    return Message("core.failed", cause=error) if isinstance(error, OSError) else None

@@ -61,15 +61,31 @@ def project_path(source: str | os.PathLike[str]) -> Path:
     return path / PROJECT_FILE if path.is_dir() else path
 
 
-def _read(path: Path) -> str:
+def project_text(path: Path) -> str:
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise InputError("workflow.unreadable", path=path, cause=Quoted(error.strerror)) from None
     with about(path.name):
-        return re.sub("\r\n?", "\n", str(decode(path.read_bytes())))
+        return re.sub("\r\n?", "\n", str(decode(data)))
+
+
+def parse_project(text: str, path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        causes = [
+            Message("workflow.in_line", line=line, correction=correction)
+            for line, correction in toml_corrections(text)
+        ] or [Message("workflow.toml_advice", error=error)]
+        faults = [Message("workflow.not_toml", file=path.name, cause=cause) for cause in causes]
+        raise InputError(*faults) from None
 
 
 def stated_language(source: str | os.PathLike[str]) -> str | None:
     """The file is searched and not parsed, so that its faults are told in its language too."""
-    with suppress(OSError, InputError):
-        if line := LANGUAGE_LINE.search(_read(project_path(source))):
+    with suppress(InputError):
+        if line := LANGUAGE_LINE.search(project_text(project_path(source))):
             return known_language(line[1])
     return None
 
@@ -99,17 +115,7 @@ def load_project(source: ProjectLike, problems: Problems | None = None) -> Proje
     if isinstance(source, Mapping):
         return validate(Project, source, None, problems, GeneralSettings.model_fields)
     path = project_path(source)
-    try:
-        keys = tomllib.loads(text := _read(path))
-    except OSError as error:
-        raise InputError("workflow.unreadable", path=path, cause=Quoted(error.strerror)) from None
-    except tomllib.TOMLDecodeError as error:
-        causes = [
-            Message("workflow.in_line", line=line, correction=correction)
-            for line, correction in toml_corrections(text)
-        ] or [Message("workflow.toml_advice", error=error)]
-        faults = [Message("workflow.not_toml", file=path.name, cause=cause) for cause in causes]
-        raise InputError(*faults) from None
+    keys = parse_project(project_text(path), path)
     return validate(Project, keys, path, problems, GeneralSettings.model_fields)
 
 

@@ -1,0 +1,150 @@
+"""Editing a project file, with its comments and its layout kept."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, cast
+
+import tomlkit
+from tomlkit.items import InlineTable, Table
+
+from gengdi.core import InputError
+from gengdi.core.messages import Quoted
+from gengdi.runtime.disk import draft_folder, move
+from gengdi.workflow.project import parse_project, project_text
+
+Key = tuple[str | int, ...]
+"""The way to a value, such as `("change", "restricted", 0, "path")`."""
+Changes = Mapping[Key, Any]
+"""Each key's new value, in TOML's types. None removes the key."""
+
+
+class EditedOutsideError(InputError):
+    """The file is not as it was read, so saving would undo someone's work."""
+
+
+def _is_section(key: Key) -> bool:
+    """Whether a new table there gets a header. Any other table stands in its line."""
+    return (len(key) == 1 and key != ("zones",)) or (len(key) <= 3 and key[1:2] == ("scenarios",))
+
+
+def _inline(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        table = tomlkit.inline_table()
+        table.update({str(name): _inline(part) for name, part in value.items() if part is not None})
+        return table
+    if isinstance(value, list | tuple):
+        array = tomlkit.array()
+        array.extend(map(_inline, value))
+        return array.multiline(len(array.as_string()) > 100)
+    return value
+
+
+def _assign(parent: Any, key: Key, value: Any) -> None:
+    """A table with a header is changed key by key, so that the comments within it stay."""
+    name = key[-1]
+    is_present = name in (range(len(parent)) if isinstance(parent, list) else parent)
+    if value is None:
+        if is_present:
+            del parent[name]
+        return
+    is_table = isinstance(value, Mapping) and not isinstance(parent, InlineTable)
+    if is_table and not is_present and _is_section(key):
+        parent[name], is_present = tomlkit.table(key[-1] == "scenarios"), True
+    old = parent[name] if is_present else None
+    if is_table and isinstance(old, Mapping) and not isinstance(old, InlineTable):
+        value = {str(part): inner for part, inner in value.items()}
+        for part in [*value, *(part for part in old if part not in value)]:
+            _assign(parent[name], (*key, part), value.get(part))
+    elif isinstance(parent, list) and not is_present:
+        parent.append(
+            _inline(value) if not isinstance(parent[0] if parent else None, Table) else value
+        )
+    elif old != value or isinstance(old, bool) != isinstance(value, bool):
+        parent[name] = _inline(value)
+
+
+class ProjectFile:
+    """A `project.toml`, which need not exist yet."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.reload()
+
+    def _on_disk(self) -> bytes | None:
+        try:
+            return self.path.read_bytes()
+        except OSError:
+            return None
+
+    def reload(self) -> None:
+        self._data = self._on_disk()
+        self.exists = self.path.exists()
+        self.keys: dict[str, Any] = {}
+        """As typed: nothing is validated, and paths are relative."""
+        self.error: InputError | None = None
+        """Why the file cannot be read. It is then not edited either."""
+        self._text = ""
+        try:
+            if self.exists:
+                self._text = project_text(self.path)
+                self.keys = parse_project(self._text, self.path)
+        except InputError as error:
+            self.error = error
+
+    @property
+    def is_outdated(self) -> bool:
+        return self._on_disk() != self._data
+
+    def get(self, key: Key, default: Any = None) -> Any:
+        value: Any = self.keys
+        with suppress(LookupError):
+            for part in key:
+                if not isinstance(value, list if isinstance(part, int) else dict):
+                    return default
+                value = cast(Any, value)[part]
+            return value
+        return default
+
+    def edit(self, changes: Changes) -> None:
+        """Saves all the changes, or none. Tables on the way to a key are made."""
+        if self.is_outdated:
+            raise EditedOutsideError("workflow.edited_outside", file=self.path.name)
+        if self.error:
+            raise self.error
+        document = tomlkit.parse(self._text)
+        for key, value in changes.items():
+            parent: Any = document
+            for depth, name in enumerate(key[:-1], 1):
+                if isinstance(name, str) and name not in parent:
+                    if value is None:
+                        break
+                    _assign(parent, key[:depth], {})
+                parent = parent[name]
+            else:
+                _assign(parent, key, value)
+        self._save(tomlkit.dumps(document))
+
+    def _save(self, text: str) -> None:
+        parse_project(text, self.path)
+        newline = "\r\n" if b"\r\n" in (self._data or b"") else "\n"
+        try:
+            target = self.path.resolve()
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with draft_folder(target.parent) as folder:
+                with (draft := folder / target.name).open(
+                    "w", encoding="utf-8", newline=newline
+                ) as file:
+                    file.write(text)
+                    file.flush()
+                    os.fsync(file.fileno())
+                if self.exists:
+                    target.open("r+b").close()  # A read-only file is not to be replaced.
+                    shutil.copymode(target, draft)
+                move(draft, target)
+        except OSError as error:
+            cause = Quoted(error.strerror)
+            raise InputError("workflow.cannot_write", path=self.path, cause=cause) from None
+        self.reload()
