@@ -66,6 +66,25 @@ def _assign(parent: Any, key: Key, value: Any) -> None:
         parent[name] = _inline(value)
 
 
+def _edited(text: str, key: Key, value: Any) -> str:
+    parent: Any = tomlkit.parse(text)
+    document = parent
+    for depth, name in enumerate(key[:-1], 1):
+        kind = list if isinstance(key[depth], int) else dict
+        if isinstance(name, str) and not isinstance(parent.get(name), kind):
+            if value is None:
+                return text
+            _assign(parent, key[:depth], kind())
+        parent = parent[name]
+    _assign(parent, key, value)
+    text = tomlkit.dumps(document)
+    # A section that only its subsections' headers name would go with the last of them.
+    is_removed = value is None and len(key) == 1
+    if not is_removed and key[0] not in tomlkit.parse(text) and _is_section(key[:1]):
+        return _edited(text, key[:1], {})
+    return text
+
+
 class ProjectFile:
     """A `project.toml`, which need not exist yet."""
 
@@ -114,18 +133,10 @@ class ProjectFile:
             raise EditedOutsideError("workflow.edited_outside", file=self.path.name)
         if self.error:
             raise self.error
-        document = tomlkit.parse(self._text)
+        text = self._text
         for key, value in changes.items():
-            parent: Any = document
-            for depth, name in enumerate(key[:-1], 1):
-                if isinstance(name, str) and name not in parent:
-                    if value is None:
-                        break
-                    _assign(parent, key[:depth], {})
-                parent = parent[name]
-            else:
-                _assign(parent, key, value)
-        self._save(tomlkit.dumps(document))
+            text = _edited(text, key, value)
+        self._save(text)
 
     def _save(self, text: str) -> None:
         parse_project(text, self.path)
