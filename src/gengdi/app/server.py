@@ -9,6 +9,7 @@ from fastapi import FastAPI
 from nicegui import app, ui
 
 from gengdi.app.guard import HOST, Guard
+from gengdi.app.maps.routes import router as map_routes
 from gengdi.app.shell import PAGES, Page, show
 from gengdi.app.workbench import Workbench
 from gengdi.core import InputError
@@ -36,6 +37,7 @@ def serve(folder: Path, port: int, opens_browser: bool, language: str) -> None:
         raise InputError("app.no_folder", folder=folder)
     bench, listener = Workbench(project_path(folder), language), _listen(port)
     routes = FastAPI(openapi_url=None)
+    routes.include_router(map_routes)
     for page in PAGES:
         _add_page(bench, page)
     guard = Guard(routes, listener.getsockname()[1])

@@ -89,7 +89,7 @@ def _transformer(source: pyproj.CRS, target: pyproj.CRS) -> pyproj.Transformer:
     return pyproj.Transformer.from_crs(source, target, always_xy=True)
 
 
-def _apply(transform: Affine, x: ArrayLike, y: ArrayLike) -> Points:
+def apply(transform: Affine, x: ArrayLike, y: ArrayLike) -> Points:
     x, y = np.broadcast_arrays(np.asarray(x, np.float64), np.asarray(y, np.float64))
     a, b, c, d, e, f = transform[:6]
     return a * x + b * y + c, d * x + e * y + f
@@ -104,13 +104,13 @@ def reproject(x: Any, y: Any, source: pyproj.CRS | None, target: pyproj.CRS | No
 
 def to_map(grid: Grid, rows: ArrayLike, columns: ArrayLike, crs: pyproj.CRS | None) -> Points:
     """x and y in `crs` of positions on a grid, where cell centres lie at halves."""
-    return reproject(*_apply(grid.affine, columns, rows), crs_of(grid), crs)
+    return reproject(*apply(grid.affine, columns, rows), crs_of(grid), crs)
 
 
 def cells_at(grid: Grid, x: ArrayLike, y: ArrayLike, crs: pyproj.CRS | None) -> Points:
     """Rows and columns, with fractions, of places in `crs`."""
     with np.errstate(invalid="ignore"):  # Places outside a projection's domain are infinite.
-        columns, rows = _apply(~grid.affine, *reproject(x, y, crs, crs_of(grid)))
+        columns, rows = apply(~grid.affine, *reproject(x, y, crs, crs_of(grid)))
     return rows, columns
 
 

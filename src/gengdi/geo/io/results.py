@@ -47,15 +47,25 @@ def _crs_of(file: Any) -> Any:
     return parse_crs(file.crs and file.crs.to_wkt())
 
 
-def read_grid(path: Path) -> Grid:
-    """Where a GIS draws a raster. One without a place hangs down from the origin."""
+@contextmanager
+def open_raster(path: Path) -> Iterator[Any]:
     with _reading(path), open_dataset(path, "GTiff") as file:
-        transform = Affine.scale(1, -1) if file.transform.is_identity else file.transform
-        return Grid(file.shape, transform, _crs_of(file))
+        yield file
+
+
+def grid_of(file: Any) -> Grid:
+    """Where a GIS draws an open raster. One without a place hangs down from the origin."""
+    transform = Affine.scale(1, -1) if file.transform.is_identity else file.transform
+    return Grid(file.shape, transform, _crs_of(file))
+
+
+def read_grid(path: Path) -> Grid:
+    with open_raster(path) as file:
+        return grid_of(file)
 
 
 def read_cells(path: Path) -> NDArray[Any]:
-    with _reading(path), open_dataset(path, "GTiff") as file:
+    with open_raster(path) as file:
         return file.read(1)
 
 
@@ -70,7 +80,7 @@ def read_features(path: Path) -> gpd.GeoDataFrame:
 
 def read_raster(path: Path, name: str) -> tuple["xr.DataArray", Legend | None]:
     """The raster, and for classes their names and colours."""
-    with _reading(path), open_dataset(path, "GTiff") as file:
+    with open_raster(path) as file:
         grid = Grid(file.shape, file.transform, _crs_of(file))
         array = to_data_array(file.read(1), grid, file.nodata, name)
         tags = (tag for tag in file.tags(1).items() if tag[0].startswith(CLASS_TAG))
