@@ -29,6 +29,8 @@ class Workbench:
         self.scratch = self.folder / STATE_FOLDER / "app"
         """For files that can be made again, such as previews."""
         self.revision += 1
+        self.names: dict[str, dict[str, str]] = {}
+        """Those of the last check that found no problem."""
         self._checked: tuple[int, str] | None = None
 
     def close(self) -> None:
@@ -67,4 +69,6 @@ class Workbench:
             self.start("check", check_project, self.file.path, self.results, self.run_language)
         if (job := self.jobs["check"]).state not in ("running", "done") and not job.result:
             job.result = Findings([Finding("", problem) for problem in job.problems], [])
+        if job.result:
+            self.names = job.result.names or self.names
         return job.result

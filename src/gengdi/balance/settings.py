@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self, TypeVar
 from pydantic import BeforeValidator, Field, model_validator
 
 from gengdi.core import InputError
-from gengdi.core.settings import OneOrMore
+from gengdi.core.settings import ForAll, Names, OneOrMore
 from gengdi.geo.settings import AreaLayer, Layer
 from gengdi.land.screen.settings import ScreenSettings
 
@@ -20,11 +20,14 @@ def _by_zone(value: Any) -> Any:
     return value if isinstance(value, dict) else {EVERY_ZONE: value}
 
 
-PerZone = Annotated[dict[str, T], BeforeValidator(_by_zone)]
+PerZone = Annotated[
+    dict[Annotated[str, Names("zone")], T], BeforeValidator(_by_zone), ForAll(EVERY_ZONE)
+]
 """A number, or one per zone."""
 
 
 class BalanceSettings(ScreenSettings):
+    main_keys = ("red_line", "basic_farmland", "max_slope", "quality", "zone_table", "min_site_ha")
     min_mapped_share: float = Field(0.5, ge=0, le=1)
     """A zone of which the maps cover less than this gets no verdict."""
     basic_farmland: OneOrMore[AreaLayer] = Field(default_factory=list)

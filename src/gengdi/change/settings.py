@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -19,10 +19,12 @@ from gengdi.change.models.settings import CraunetSettings, MsvmSettings
 from gengdi.core import InputError, Message, about, listing
 from gengdi.core.settings import (
     Classes,
+    ClassName,
     Described,
     ModelFile,
     OneOrMore,
     Settings,
+    Written,
     describe,
     lower_case,
     model_choice,
@@ -81,12 +83,18 @@ def _patch_size(value: Any) -> Any:
     return OBSERVED
 
 
-PatchSize = Annotated[Any, AfterValidator(_patch_size)]
+Observed = Literal["observed"]
+PatchSize = Annotated[
+    Any, AfterValidator(_patch_size), Written(Observed | dict[ClassName, float | Observed])
+]
 Allocator = Annotated[Literal["cars", "msvm"], BeforeValidator(lower_case)]
-Weights = dict[str, Annotated[float, Field(ge=0, le=2)]]
+Weights = dict[ClassName, Annotated[float, Field(ge=0, le=2)]]
 Runs = Annotated[int, Field(ge=1, le=10_000)]
 DemandSetting = Annotated[
-    Any, AfterValidator(_demand), PlainSerializer(_demand_text, when_used="json")
+    Any,
+    AfterValidator(_demand),
+    PlainSerializer(_demand_text, when_used="json"),
+    Written(Literal[*PROJECTIONS] | Layer),
 ]
 ModelSetting = Annotated[Any, model_choice(MODELS), Described]
 Years = Annotated[
@@ -99,6 +107,7 @@ Years = Annotated[
 class Restriction(AreaLayer):
     """An area in which some transitions, or all, do not happen."""
 
+    main_keys: ClassVar[tuple[str, ...]] = ("from", "to")
     sources: Classes | None = Field(None, alias="from")
     """The classes that may not be lost there; by default all."""
     targets: Classes | None = Field(None, alias="to")
@@ -108,6 +117,7 @@ class Restriction(AreaLayer):
 class Required(Restriction):
     """An area that becomes a class, or stays it."""
 
+    main_keys = ("to", "year")
     targets: Classes = Field(alias="to")
     """The class that the area is to become."""
     year: int | None = Field(None, ge=1000, le=3000)
@@ -144,6 +154,7 @@ class PlannedDriver(DatedDriver):
 class FlowScale(Settings):
     """A factor on the flows between some classes."""
 
+    main_keys = ("from", "to", "by")
     sources: Classes | None = Field(None, alias="from")
     """The classes that the flows leave; by default all."""
     targets: Classes | None = Field(None, alias="to")
@@ -160,7 +171,7 @@ class ScenarioSettings(Settings):
     demand: DemandSetting | None = None
     scale: OneOrMore[FlowScale] | None = None
     restricted: OneOrMore[Restriction] | None = None
-    allowed: dict[str, Classes] | None = None
+    allowed: dict[ClassName, Classes] | None = None
     neighbourhood_radius: int | None = Field(None, ge=1, le=5)
     neighbourhood_weights: Weights | None = None
     patch_seeds: float | None = Field(None, ge=0, le=1)
@@ -171,7 +182,7 @@ class ScenarioSettings(Settings):
     required: OneOrMore[Required] | None = None
     seeds: OneOrMore[Seed] | None = None
     planned: OneOrMore[PlannedDriver] | None = None
-    probabilities: dict[str, DriverLayer] | None = None
+    probabilities: dict[ClassName, DriverLayer] | None = None
     allocation: Allocator | None = None
     runs: Runs | None = None
 
@@ -179,6 +190,7 @@ class ScenarioSettings(Settings):
 class ChangeSettings(Settings):
     """The keys of `[change]`, which also make the scenario `baseline`."""
 
+    main_keys = ("years", "demand", "restricted", "runs", "model")
     years: Years
     """The years to simulate.
 
@@ -186,7 +198,7 @@ class ChangeSettings(Settings):
     """
     model: ModelSetting = "auto"
     """The suitability model: auto, boosted, forest, mlp, logistic, msvm, craunet, craunet+auto."""
-    probabilities: dict[str, DriverLayer] = Field(default_factory=dict)
+    probabilities: dict[ClassName, DriverLayer] = Field(default_factory=dict)
     """In place of a model, a raster of growth probability per class."""
     trained: ModelFile | None = None
     """A model.npz of an earlier run, to forecast with in place of learning."""
@@ -218,7 +230,7 @@ class ChangeSettings(Settings):
     """Points at which new towns start."""
     planned: OneOrMore[PlannedDriver] = Field(default_factory=list)
     """Future versions of drivers, as { path = "ring.shp", name = "roads", year = 2028 }."""
-    allowed: dict[str, Classes] = Field(default_factory=dict)
+    allowed: dict[ClassName, Classes] = Field(default_factory=dict)
     """For each class listed, the only classes that it may become."""
     neighbourhood_radius: int = Field(1, ge=1, le=5)
     """The automaton's neighbourhood, in cells: 1 is 3 x 3."""

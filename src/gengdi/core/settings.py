@@ -3,8 +3,9 @@
 import os
 import unicodedata
 from collections.abc import Collection
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -34,6 +35,9 @@ class Settings(BaseModel):
         defer_build=True,
     )
 
+    main_keys: ClassVar[tuple[str, ...]] = ()
+    """The keys that a form shows first, besides those that are required or set."""
+
     __repr__ = __str__ = short_repr
 
 
@@ -41,6 +45,29 @@ class Alias(NamedTuple):
     """In a key's annotation: a second flag for it on the command line."""
 
     flag: str
+
+
+class Written(NamedTuple):
+    """In the annotation of a key that is checked by hand: the type that a file gives it."""
+
+    written: Any
+
+
+class Names(NamedTuple):
+    """In the annotation of a text: what it names, so that a form can offer those."""
+
+    kind: Literal["class", "zone", "layer", "column"]
+
+
+class ForAll(NamedTuple):
+    """In the annotation of a table: a lone value stands under this name."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class _ModelChoice(AfterValidator):
+    written: Any
 
 
 def without_none(keys: Any) -> dict[str, Any]:
@@ -75,7 +102,7 @@ def resolve_source(value: Any, info: ValidationInfo) -> Any:
         raise InputError("core.control_character", text=text)
     folder = (info.context or {}).get("folder", Path.cwd())
     path, corrected = (
-        folder / Path(spelling.replace("\\", "/")).expanduser()
+        folder / os.path.expanduser(spelling.replace("\\", "/"))  # noqa: PTH111
         for spelling in (text, text.translate({ord(mark): plain(mark) for mark in PATH_LOOKALIKES}))
     )
     if corrected != path and os.path.exists(corrected) and not os.path.exists(path):  # noqa: PTH110
@@ -120,7 +147,7 @@ def model_choice(names: Collection[str], kind: str = "classifier") -> AfterValid
             f"core.no_such_{kind}", name=describe(value), names=listing(names, None), method=method
         )
 
-    return AfterValidator(check)
+    return _ModelChoice(check, Literal[*names])
 
 
 def lower_case(value: Any) -> Any:
@@ -137,11 +164,14 @@ def _as_list(value: Any) -> Any:
 
 
 Described = PlainSerializer(describe, when_used="json")
-Source = Annotated[Any, AfterValidator(resolve_source), Described]
-ModelFile = Annotated[Any, AfterValidator(resolve_model_file), Described]
-Sources = Annotated[Any, AfterValidator(resolve_sources), Described]
+Source = Annotated[Any, AfterValidator(resolve_source), Described, Written(Path)]
+ModelFile = Annotated[Any, AfterValidator(resolve_model_file), Described, Written(Path)]
+Sources = Annotated[Any, AfterValidator(resolve_sources), Described, Written(list[Path])]
 OneOrMore = Annotated[list[T], BeforeValidator(_as_list)]
 Code = Annotated[str, AfterValidator(_plain_digits)]
 """A code as the maps have it, also if it was typed in full-width digits."""
-Classes = OneOrMore[Code]
+Classes = OneOrMore[Annotated[Code, Names("class")]]
 """Land classes, each by its code or its name."""
+ClassName = Annotated[str, Names("class")]
+Column = Annotated[str, Names("column")]
+LayerName = Annotated[str, Names("layer")]

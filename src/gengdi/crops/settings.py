@@ -12,6 +12,7 @@ from gengdi.core.settings import (
     ModelFile,
     OneOrMore,
     Settings,
+    Written,
     lower_case,
     model_choice,
     resolve_source,
@@ -152,7 +153,9 @@ class ClassifierSettings(Settings):
     """
     backbone: Annotated[Literal["compact", "resnet18", "resnet50", "resnet101"], Lower] = "compact"
     """compact, resnet18, resnet50 or resnet101."""
-    weights: Annotated[Any, AfterValidator(_name_or_path), Described] = None
+    weights: Annotated[
+        Any, AfterValidator(_name_or_path), Described, Written(Literal["imagenet", "none"] | Path)
+    ] = None
     """A ResNet's starting weights: imagenet, a name on Hugging Face, a folder, a file, or none."""
     stride: Annotated[Literal[1, 2, 4] | None, Whole] = None
     """Pixels per feature in the first stage: 1, 2 or 4.
@@ -218,3 +221,5 @@ class ClassifierSettings(Settings):
 
 class CropSettings(ClassifierSettings, _StepKeys):
     """The `[crops]` section: the layers and what to report, then the classifier's keys."""
+
+    main_keys = ("image", "labels", "bands", "classes", "model")

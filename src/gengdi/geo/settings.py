@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from gengdi.core import InputError
-from gengdi.core.settings import Code, OneOrMore, Settings, Sources, lower_case
+from gengdi.core.settings import Code, Column, LayerName, OneOrMore, Settings, Sources, lower_case
 
 Statistic = Literal["sum", "mean", "mode", "share", "distance"]
 
@@ -16,12 +16,12 @@ class Layer(Settings):
 
     path: Sources
     """The file, or a pattern or list of sheets; in Python, also an array or a (Geo)DataFrame."""
-    layer: str | None = None
+    layer: LayerName | None = None
     """The layer of a GeoPackage or File Geodatabase, or the variable of a NetCDF file.
 
     It may also be a CAD layer, a KML folder, or the sheet of a workbook.
     """
-    field: str | None = None
+    field: Column | None = None
     """The attribute of a vector layer to use.
 
     For a raster of classes, it is the column of names in its `.vat.dbf`.
@@ -109,6 +109,7 @@ class SummaryLayer(AreaLayer, DriverLayer):
 
 class ZoneLayer(Layer):
     has_classes = True
+    main_keys = ("field",)
     names: dict[Code, str] = Field(default_factory=dict)
     """Names for the zones' codes."""
     same_name: Literal["merge", "separate"] | None = None

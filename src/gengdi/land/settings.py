@@ -1,7 +1,7 @@
 """The keys of the project file that all steps share: those at its top, and `[land]`."""
 
 import re
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -52,6 +52,7 @@ LegendName = Literal["clcd", "cnlucc", "globeland30", "worldcover", "esri", "nlc
 
 
 class LandSettings(Settings):
+    main_keys: ClassVar[tuple[str, ...]] = ("maps", "elevation", "drivers", "boundary", "cropland")
     maps: dict[Year, LandMapLayer] = Field(min_length=1)
     """The land map of each year.
 
@@ -130,6 +131,7 @@ def _area_unit(name: Any) -> str:
 class GeneralSettings(Settings):
     """The keys above the first section."""
 
+    main_keys = ("name", "zones", "area_unit", "language")
     name: str = Field("Region", min_length=1)
     """The region's name, and the report's title."""
     language: Language = "en"

@@ -1,12 +1,14 @@
 """The `[reserve]` section of the project file."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from gengdi.core import InputError, listing
 from gengdi.core.settings import (
+    Column,
     Described,
+    LayerName,
     ModelFile,
     OneOrMore,
     Settings,
@@ -29,13 +31,13 @@ class CellTable(Settings):
 
     path: Source
     """A CSV file or a workbook; in Python, also a DataFrame."""
-    layer: str | None = None
+    layer: LayerName | None = None
     """The sheet of a workbook."""
     encoding: str | None = None
     """The encoding of a CSV."""
-    columns: OneOrMore[str] | None = None
+    columns: OneOrMore[Column] | None = None
     """The columns to use; by default all but those named like a key or an outcome."""
-    categorical: OneOrMore[str] = Field(default_factory=list)
+    categorical: OneOrMore[Column] = Field(default_factory=list)
     """The columns whose numbers are codes. Text always is."""
 
     @model_validator(mode="before")
@@ -45,6 +47,7 @@ class CellTable(Settings):
 
 
 class ReserveSettings(Settings):
+    main_keys: ClassVar[tuple[str, ...]] = ("model", "indicators", "inflow")
     model: Model = "auto"
     """The inflow model: auto, boosted, logistic, mlp, tabtransformer or safe."""
     trained: ModelFile | None = None

@@ -10,9 +10,11 @@ from pydantic import BeforeValidator, Field, TypeAdapter, WrapValidator, model_v
 from gengdi.core import InputError
 from gengdi.core.settings import (
     Alias,
+    Column,
     Described,
     OneOrMore,
     Settings,
+    Written,
     lower_case,
     model_choice,
     without_none,
@@ -31,7 +33,7 @@ OPEN_RANGE = re.compile(rf"(?:[>≥]=? ?|大于){_DEPTH}|{_DEPTH}(?:\+|以下|[-
 class Covariate(DriverLayer):
     """A layer, or a column. Plain text is a column if the samples have one so named."""
 
-    column: str | None = None
+    column: Column | None = None
     """The column of the samples."""
 
     @model_validator(mode="before")
@@ -124,7 +126,7 @@ Thresholds = Annotated[Literal["organic_matter"] | list[float] | None, BeforeVal
 class Target(Settings):
     """A column to map, with the settings that belong to one property."""
 
-    column: str = Field(min_length=1)
+    column: Column = Field(min_length=1)
     """The column to map. The other keys replace the section's, for this property."""
     unit: Unit = None
     """Its unit."""
@@ -165,20 +167,21 @@ class EstimatorSettings(Settings):
 
 
 class SoilSettings(Settings):
+    main_keys = ("points", "target", "covariates", "model")
     points: Layer
     """The samples: a table with coordinates, or a layer of points."""
-    target: Annotated[str | list[Target], WrapValidator(_one_or_more)]
+    target: Annotated[str | list[Target], WrapValidator(_one_or_more), Written(list[Target])]
     """The column to map, or several.
 
     A unit in its header, as in `om (g/kg)`, may be left off.
     """
     depth: Annotated[list[float] | str | None, WrapValidator(_bounds_or_name)] = None
     """The layer to map, if the samples have several: its top and bottom in cm, or its name."""
-    depth_columns: Annotated[OneOrMore[str], Field(max_length=2)] | None = None
+    depth_columns: Annotated[OneOrMore[Column], Field(max_length=2)] | None = None
     """The column of depths, those of the top and the bottom, or none; by default found by name."""
-    x: str | None = None
+    x: Column | None = None
     """The column of eastings or longitudes; by default found by its name."""
-    y: str | None = None
+    y: Column | None = None
     """The column of northings or latitudes; by default found by its name."""
     crs: str | None = None
     """The samples' coordinate system; by default degrees, or that of the covariates."""
@@ -229,7 +232,7 @@ class SoilSettings(Settings):
 
     Organic matter has those by default, and `[]` gives none.
     """
-    folds: str | None = None
+    folds: Column | None = None
     """A column of the samples that gives the folds to score on, in place of random ones."""
 
     @model_validator(mode="after")

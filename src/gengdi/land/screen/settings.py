@@ -16,6 +16,7 @@ MAX_RULES = 23  # With the eight built-in rules, these are the bits of a 32-bit 
 class Exclusion(AreaLayer, DriverLayer):
     """A rule of the user's: an area, or thresholds on a layer's values or on the distance to it."""
 
+    main_keys = ("below", "above")
     below: float | None = None
     """Land with less than this is not eligible."""
     above: float | None = None

@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -169,6 +170,13 @@ def _candidate_rows(layer: Layer) -> Iterable[tuple[Rows, str]]:
         text = read_text(source, layer.encoding)
         marks = (mark for mark in SEPARATORS if mark in text or mark == ",")
         yield from ((_split(text, mark), mark) for mark in marks)
+
+
+def likely_headers(layer: Layer) -> list[str]:
+    """With no column to look for, the header is taken to be the top row with the most words."""
+    tops = (row for rows, _ in _candidate_rows(layer) for row in islice(rows, 10))
+    words = ([c.strip() for c in row if isinstance(c, str) and c.strip()] for row in tops)
+    return max(words, key=lambda row: sum(any(map(str.isalpha, word)) for word in row), default=[])
 
 
 def _as_given(cell: Any) -> Any:

@@ -1,0 +1,1 @@
+"""Every setting, in forms that follow from the settings classes."""
