@@ -17,7 +17,7 @@ nav:
   - The steps:
       [crops.md, prepare.md, soil.md, change.md, planning.md, migrating.md, reserve.md, balance.md]
   - export.md
-  - Going further: [python.md, scale.md, architecture.md]
+  - Going further: [python.md, scale.md, offline.md, architecture.md]
   - Figures: [accuracy.md, speed.md, data.md]
   - Reference:
       - reference/index.md
@@ -50,3 +50,4 @@ nav:
       - zh/export.md
       - zh/python.md
       - zh/scale.md
+      - zh/offline.md

@@ -196,7 +196,9 @@ def main() -> None:
         parser.error(f"{out} is not empty. Name a new folder")
     wheels = build(out, SYSTEMS[given.system], version[1], pip_flags)
     megabytes = sum(file.stat().st_size for file in out.rglob("*.whl")) / 1e6
-    print(f"Wrote {out}: {len(wheels)} wheels, {megabytes:,.0f} MB. Its README.txt says how to go on.")
+    print(
+        f"Wrote {out}: {len(wheels)} wheels, {megabytes:,.0f} MB. Its README.txt says how to go on."
+    )
 
 
 if __name__ == "__main__":

@@ -21,7 +21,9 @@ NOT_LOADED = """
 A library of the system is missing. Install it, and then try again.
 缺少系统运行库，请安装后重试。
     Windows: Microsoft Visual C++ Redistributable (x64)    Linux: libgomp1    macOS: libomp"""
-DONE = f"\nInstalled. Double-click {LAUNCHER.name} to start.\n安装完成。双击 {LAUNCHER.name} 即可启动。"
+DONE = f"""
+Installed. Double-click {LAUNCHER.name} to start.
+安装完成。双击 {LAUNCHER.name} 即可启动。"""
 
 
 def fits() -> bool:

@@ -42,8 +42,8 @@ class Inputs:
         for reader in self._readers:
             reader.check_years(reported_years)
             reader.read_table()
-            needs.classes |= named_classes(reader.settings)
-            needs.classes.update(reader.table.headers if reader.table else ())
+            needs.headers.update(reader.table.headers if reader.table else ())
+            needs.classes |= named_classes(reader.settings) | needs.headers
             if layer := reader.settings.demand_layer:
                 read.files += layer.paths
         if isinstance(settings.trained, Path):

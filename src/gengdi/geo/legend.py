@@ -35,7 +35,7 @@ class Legend:
     aliases: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     """Other names for the classes of a built-in legend, such as those in the other language."""
     colours: Mapping[int, str] = field(default_factory=dict)
-    """By position, the colours that a built-in legend gives its classes."""
+    """By position, the colours that the project or a built-in legend gives its classes."""
     language: str = "en"
     """The language of the names that gengdi gives."""
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gengdi.core import Notes, Problems
 from gengdi.core.arrays import Mask
-from gengdi.geo.crs.georeference import Georeferencer
+from gengdi.geo.crs.georeference import Georeferencer, is_placed
 from gengdi.geo.io.layers import OpenedLayer, files_of, layer_name, layer_title, open_layer
 from gengdi.geo.io.tables.points import PointTable
 from gengdi.geo.masks import read_mask
@@ -40,6 +40,7 @@ class LayerStore:
                 self._opened[id(layer)] = open_layer(layer, layer_name(layer, key), notes)
 
         opened, self._opened = self._opened, {}
+        self.are_all_placed = all(map(is_placed, opened.values()))
         with problems.collect("land.crs"):
             georeferencer = Georeferencer(list(opened.values()), crs_source, notes)
             for layer_id, file in opened.items():

@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from gengdi.core import InputError, Message, Problems, listing
+from gengdi.geo.legend import Legend
 from gengdi.geo.nodata.background import number_of, unnamed_code_error
 from gengdi.land.maps import Land
 from gengdi.land.settings import LandSettings
@@ -13,17 +14,22 @@ from gengdi.land.settings import LandSettings
 MIN_UNCHANGED_SHARE = 0.1
 
 
-def check_named(land: Land, settings: LandSettings, mentioned: Collection[str]) -> None:
-    """Raises for the only class with no name, or for those that a ready legend lacks."""
-    legend = land.legend
-    present = np.flatnonzero(sum(land.cells(classes) for classes in land.maps.values()))
+def unnamed_codes(
+    legend: Legend, present: Collection[int], settings: LandSettings, mentioned: Collection[str]
+) -> list[str]:
+    """The only class with no name, or those that a ready legend lacks. They may be nodata."""
     references = (*settings.mentioned_classes(), *mentioned)
     referenced = {k for reference in references for k in legend.matches(reference)}
     nameless = [k for k in present if legend.names[k] == legend.labels[k]]
     labels = [legend.labels[k] for k in nameless if k not in referenced]
     codes = [label for label in labels if number_of(label) is not None]
     is_only_one = len(nameless) == 1 and len(present) > 2 and bool(settings.classes)
-    if codes and (settings.legend or is_only_one):
+    return codes if settings.legend or is_only_one else []
+
+
+def check_named(land: Land, settings: LandSettings, mentioned: Collection[str]) -> None:
+    present = np.flatnonzero(sum(land.cells(classes) for classes in land.maps.values()))
+    if codes := unnamed_codes(land.legend, present.tolist(), settings, mentioned):
         raise unnamed_code_error(codes, "land.classes")
 
 

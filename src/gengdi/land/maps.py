@@ -1,7 +1,7 @@
 """A region's dated land maps on one grid, with their drivers."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -17,6 +17,7 @@ from gengdi.geo.legend import NO_CLASS, Legend
 from gengdi.geo.tally import crosstab, tally
 from gengdi.geo.zones import NO_ZONE, Zones
 from gengdi.land.drivers import Driver
+from gengdi.land.legends.map_codes import MapCodes
 from gengdi.runtime.tiles import Tile
 
 ClassMap = NDArray[np.uint8]
@@ -37,6 +38,7 @@ class Land(OnGrid):
     """Each cell's mean slope in degrees, where the balance needs it."""
     survey_breaks: frozenset[int] = frozenset()
     """The end years of the periods whose maps come from surveys with different definitions."""
+    codes: MapCodes = field(default_factory=MapCodes)
 
     __repr__ = short_repr
 

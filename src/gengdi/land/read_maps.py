@@ -22,9 +22,9 @@ from gengdi.geo.nodata.background import AmbiguousCodeError, DeclaredCodes, noda
 from gengdi.geo.nodata.undeclared import note_nodata
 from gengdi.geo.tally import crosstab
 from gengdi.geo.vector import burn_values
+from gengdi.land.legends.map_codes import MapCodes
 from gengdi.land.legends.matched_codes import match_by_name, relabel
 from gengdi.land.legends.products import check_fit, nodata_of_product, ready_legends
-from gengdi.land.legends.roles import make_legend
 from gengdi.land.legends.survey import class_field, in_survey_codes, survey_breaks
 from gengdi.land.maps import ClassMap, Land
 from gengdi.land.settings import LandMapLayer, LandSettings
@@ -63,10 +63,11 @@ def read_land(
 
     series = _MapSeries(files, settings, {*settings.mentioned_classes(), *mentioned}, notes)
     breaks = survey_breaks(series.read(grid), files, settings)
-    legend = series.harmonise(language)
+    series.harmonise()
+    legend = series.codes.legend(settings, language)
     require_map_memory(shape_of(grid), len(legend))
     maps = {year: _positions_in(legend, coded) for year, coded in series.maps.items()}
-    return Land(grid, metrics, legend, maps, survey_breaks=breaks)
+    return Land(grid, metrics, legend, maps, survey_breaks=breaks, codes=series.codes)
 
 
 @dataclass
@@ -79,6 +80,7 @@ class _MapSeries:
     """The codes and names that the project uses for classes."""
     notes: Notes
     maps: dict[int, CategoricalLayer] = field(default_factory=dict)
+    codes: MapCodes = field(default_factory=MapCodes)
 
     @property
     def _labels(self) -> set[str]:
@@ -97,21 +99,21 @@ class _MapSeries:
         problems.raise_any()
         return file_codes
 
-    def harmonise(self, language: str) -> Legend:
-        """Gives all dates the same codes and extent, and returns their legend."""
-        settings, declared = self.settings, self._declared_codes()
-        file_names = self._match_names(declared)
-        self._drop_nodata({*declared, *file_names})
+    def harmonise(self) -> None:
+        """Gives all dates the same codes and extent."""
+        settings, declared, codes = self.settings, self._declared_codes(), self.codes
+        codes.names = self._match_names(declared)
+        self.maps = {year: coded.without(settings.nodata) for year, coded in self.maps.items()}
+        self._drop_nodata({*declared, *codes.names})
+        sources = {year: coded.labels for year, coded in self.maps.items()}
         with about("land.reclass"):
             self._reclass()
         with about("land.survey"):
-            self.maps, surveyed = in_survey_codes(self.maps, self.files, settings, self.notes)
-        present = self._clip_to_last_map()
-        if not (settings.legend or surveyed):
-            merged = set(settings.reclass.values())
-            kept = {code: name for code, name in file_names.items() if code not in merged}
-            settings = settings.model_copy(update={"classes": kept | settings.classes})
-        return make_legend(present, settings, surveyed, language)
+            self.maps, codes.surveyed = in_survey_codes(self.maps, self.files, settings, self.notes)
+        for year, coded in self.maps.items():
+            for source, label in zip(sources[year], coded.labels, strict=True):
+                codes.sources.setdefault(label, set()).add(source)
+        codes.present = self._clip_to_last_map()
 
     def _declared_codes(self) -> set[str]:
         """The codes of the files that the project mentions, and so takes for classes."""
@@ -123,6 +125,7 @@ class _MapSeries:
     def _drop(self, year: int, labels: Collection[str], key: str) -> None:
         dropped = [label for label in self.maps[year].labels if label in labels]
         note_nodata(self.files[year].name, dropped, key, self.notes)
+        self.codes.dropped.update(dropped)
         self.maps[year] = self.maps[year].without(labels)
 
     def _match_names(self, declared: set[str]) -> dict[str, str]:
@@ -132,11 +135,19 @@ class _MapSeries:
             if isinstance(file, Raster):
                 reclass = settings.maps[year].reclass
                 self._drop(year, file.unclassified.difference(declared, reclass), "`classes`")
+                self.codes.unclassified |= file.unclassified
                 if file.class_names and not reclass:
                     names[year] = file.class_names
         files = {year: file.name for year, file in self.files.items()}
         fixed = declared.union(ready_legends()[settings.legend] if settings.legend else ())
-        return match_by_name(self.maps, names, files, settings.classes, fixed, self.notes)
+        before = {year: self.maps[year].labels for year in names}
+        common = match_by_name(self.maps, names, files, settings.classes, fixed, self.notes)
+        for year, labels in before.items():
+            self.codes.used_names |= {fold(names[year][c]) for c in labels if c in names[year]}
+            pairs = zip(labels, self.maps[year].labels, strict=True)
+            if recoded := {old: new for old, new in pairs if old != new}:
+                self.codes.recoded[year] = recoded
+        return common
 
     def _drop_nodata(self, declared: set[str]) -> None:
         """Drops the codes that stand for nodata although the files do not declare them so."""

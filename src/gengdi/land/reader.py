@@ -27,6 +27,8 @@ class LandNeeds:
 
     classes: set[str] = field(default_factory=set)
     """The classes that the steps' rules and tables name."""
+    headers: set[str] = field(default_factory=set)
+    """Those among them that stand in tables, which cannot follow when a class is renamed."""
     later_layers: list[Layer] = field(default_factory=list)
     """These show the land after the first map, so no pattern may take them as drivers."""
     inflow: ReclamationProjects | None = None
@@ -65,10 +67,37 @@ class Reader:
         self.files[:0] = self.store.files
         if not (settings and (land := self._read_maps(settings))):
             return
+        self._check_maps(land, settings)
         self.zones = self._read_zones(land)
         land = self._within_demand(land, self.zones)
         elevation = settings.elevation if needs.wants_slope else None
         self.land = with_drivers(land, drivers, elevation, self.store, notes, needs.requires_slope)
+
+    def open_maps(self, named_layers: Iterable[tuple[str, Layer]] = ()) -> None:
+        """Reads the land as `open` does, but no driver. Only the maps' faults are reported.
+
+        The other layers are opened only if they may place the maps or decide the study area.
+        """
+        settings, needs, notes, ignored = self.project.land, self.needs, self.notes, Problems()
+        assert settings
+        layers = [item for item in self._land_layers(settings, ()) if item[0] != "zones"]
+        self.store = LayerStore(layers, settings, notes, faults := Problems())
+        store, has_tables = self.store, bool(needs.headers)
+        if has_tables or not store.are_all_placed:
+            drivers = driver_layers(settings, needs.later_layers, needs.inflow, ignored)
+            every_layer = [*self._land_layers(settings, drivers), *named_layers]
+            store = LayerStore(every_layer, settings, Notes(), ignored)
+        self.files += store.files
+        if all(store.get(layer) for _, layer in layers):
+            self.store = store
+            self.land = self._read_maps(settings)
+        if not self.land:
+            self.problems.found += faults.found or ([] if self.problems.found else ignored.found)
+            return
+        with self.problems.collect():
+            check_periods(self.land, self._map_names(settings))
+        if has_tables:
+            self.land = self._within_demand(self.land, self._read_zones(self.land))
 
     def _land_layers(
         self, settings: LandSettings, drivers: Sequence[Layer]
@@ -96,15 +125,20 @@ class Reader:
                 problems.add("land.empty_boundary")
                 return None
             land = None if inside is None else land.within(inside)
-        if land:
-            names = {year: file.name for year, file in maps.items()}
-            with problems.collect(listing(dict.fromkeys(names.values()), 3)):
-                check_named(land, settings, mentioned)
-            with problems.collect():
-                check_periods(land, names)
-            with problems.collect("land.cropland"):
-                check_cropland(land, names[land.years[-1]])
         return land
+
+    def _map_names(self, settings: LandSettings) -> dict[int, str]:
+        files = {year: self.store.get(layer) for year, layer in settings.maps.items()}
+        return {year: file.name for year, file in files.items() if file}
+
+    def _check_maps(self, land: Land, settings: LandSettings) -> None:
+        names, problems = self._map_names(settings), self.problems
+        with problems.collect(listing(dict.fromkeys(names.values()), 3)):
+            check_named(land, settings, self.needs.classes)
+        with problems.collect():
+            check_periods(land, names)
+        with problems.collect("land.cropland"):
+            check_cropland(land, names[land.years[-1]])
 
     def _read_zones(self, land: Land) -> Zones:
         if (layer := self.project.zones) and (opened := self.store.get(layer)):

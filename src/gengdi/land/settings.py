@@ -3,11 +3,19 @@
 import re
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from gengdi.core import InputError, Message
 from gengdi.core.language import Language
-from gengdi.core.settings import Classes, Code, OneOrMore, Settings, lower_case
+from gengdi.core.settings import (
+    Classes,
+    ClassName,
+    Code,
+    Names,
+    OneOrMore,
+    Settings,
+    lower_case,
+)
 from gengdi.geo.settings import AreaLayer, DriverLayer, Layer, ZoneLayer
 
 S = TypeVar("S", bound=Settings)
@@ -38,7 +46,7 @@ class ReclamationProjects(AreaLayer):
 
     years: tuple[Year, Year]
     """When the first began, and by when all were done."""
-    source: str | None = Field(None, alias="from")
+    source: ClassName | None = Field(None, alias="from")
     """The class that the land had, if the map is from after them; by default the nearest."""
 
     @model_validator(mode="after")
@@ -48,6 +56,13 @@ class ReclamationProjects(AreaLayer):
         return self
 
 
+def _colour(text: str) -> str:
+    if not re.fullmatch("#[0-9a-f]{6}", colour := lower_case(text)):
+        raise InputError("land.not_a_colour", text=text)
+    return colour
+
+
+Colour = Annotated[str, AfterValidator(_colour)]
 LegendName = Literal["clcd", "cnlucc", "globeland30", "worldcover", "esri", "nlcd"]
 
 
@@ -71,6 +86,12 @@ class LandSettings(Settings):
     """The maps' product, for names and roles: clcd, cnlucc, globeland30, worldcover, esri, nlcd."""
     classes: dict[Code, str] = Field(default_factory=dict)
     """A name for each class code."""
+    aliases: dict[str, Code] = Field(default_factory=dict)
+    """Other names by which settings and tables call a class, as name = code."""
+    colours: dict[Annotated[Code, Names("class")], Colour] = Field(default_factory=dict)
+    """Colours of classes in the rasters, the report and the GIS styles, as { 1 = "#eedd88" }."""
+    nodata: OneOrMore[Code] = Field(default_factory=list)
+    """More codes that mean no data at all dates. They are dropped before `reclass` applies."""
     cropland: Classes = Field(default_factory=list)
     """The classes that are cropland.
 

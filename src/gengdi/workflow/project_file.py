@@ -25,6 +25,17 @@ class EditedOutsideError(InputError):
     """The file is not as it was read, so saving would undo someone's work."""
 
 
+def differences(old: Any, new: Any, key: Key = ()) -> dict[Key, Any]:
+    """The fewest changes that turn some keys into others."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        parts = [(name, old.get(name), new.get(name)) for name in new | old]
+    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        parts = list(zip(range(len(old)), old, new, strict=True))
+    else:
+        return {} if repr(old) == repr(new) else {key: new}
+    return {k: v for name, a, b in parts for k, v in differences(a, b, (*key, name)).items()}
+
+
 def _is_section(key: Key) -> bool:
     """Whether a new table there gets a header. Any other table stands in its line."""
     return (len(key) == 1 and key != ("zones",)) or (len(key) <= 3 and key[1:2] == ("scenarios",))

@@ -38,6 +38,11 @@ def _note_mixed_datums(layers: Sequence[tuple[str, pyproj.CRS | None]], notes: N
         notes.add("geo.crs.mixed_datums", one=one, other=other, datums=datums)
 
 
+def is_placed(layer: OpenedLayer) -> bool:
+    """Whether it needs nothing from the other layers."""
+    return _crs(layer) is not None and (isinstance(layer, Vector) or is_georeferenced(layer.grid))
+
+
 class Defaults(Protocol):
     """What a project states for the layers that state nothing."""
 

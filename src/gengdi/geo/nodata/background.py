@@ -285,6 +285,17 @@ def nodata_codes(dates: Sequence[CategoricalLayer], naming: DeclaredCodes) -> li
     return nodata
 
 
+def deciding_names(labels: Collection[str], named: Collection[str]) -> tuple[set[str], bool]:
+    """All that `nodata_codes` takes from the names: while it is the same, so are the verdicts."""
+    plain = {label: number_of(label) for label in labels if not is_fill_code(label)}
+    numbers = {number for number in plain.values() if number is not None}
+    suspects = {label for label in labels if label not in plain}
+    for label, number in plain.items():
+        if number is not None and len(numbers) > 1 and _stands_apart(number, numbers - {number}):
+            suspects.add(label)
+    return suspects.intersection(named), bool(suspects) and set(plain) <= set(named)
+
+
 def is_extreme_fill(value: float, lowest: float, highest: float) -> bool:
     """Whether it is a fill value in a continuous layer whose other values lie in this range."""
     gap, span = max(lowest - value, value - highest), highest - lowest

@@ -69,6 +69,11 @@ def nodata_of_product(legend: str, labels: Collection[str]) -> list[str]:
     return clouds + [label for label, code in unknown.items() if code is not None and is_fill(code)]
 
 
+def lacking_codes(legend: str, labels: Collection[str]) -> list[str]:
+    known = {*ready_legends()[legend], *nodata_of_product(legend, labels)}
+    return [label for label in labels if label not in known]
+
+
 def check_fit(legend: str, name: str, cells: Mapping[str, int], declared: Collection[str]) -> None:
     """`cells` counts the map's codes, and `declared` are those that the project explains itself."""
     classes = ready_legends()[legend]

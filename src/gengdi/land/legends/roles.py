@@ -3,8 +3,9 @@
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from gengdi.core import InputError, Problems, listing
+from gengdi.core import InputError, Problems, about, listing
 from gengdi.core.text import fold
+from gengdi.geo.colours import class_colours
 from gengdi.geo.legend import Legend, named_legend
 from gengdi.land.legends.class_names import ROLE_NAMES, is_unfit, open_kinds, roles_of_name
 from gengdi.land.legends.dltb import SurveyClass, survey_class
@@ -35,6 +36,7 @@ def make_legend(
         guessed.append(_default_roles(name, entry) if entry else roles_of_name(name))
         for alias in _aliases(entry) if entry else ():
             aliases[alias] = (*aliases.get(alias, ()), i)
+    aliases |= {fold(name): tuple(legend.matches(code)) for name, code in settings.aliases.items()}
 
     # A project may name classes that the legend has, and these maps do not.
     absent = {text for entry in product.values() for text in (entry.code, *_aliases(entry))}
@@ -49,7 +51,18 @@ def make_legend(
         colours={i: entry.colour for i, entry in known.items()},
         language=language,
     )
-    return replace(legend, roles=_final_roles(legend, settings))
+    legend = replace(legend, roles=_final_roles(legend, settings))
+    with about("land.colours"):
+        return _with_colours(legend, settings.colours) if settings.colours else legend
+
+
+def _with_colours(legend: Legend, chosen: Mapping[str, str]) -> Legend:
+    """The other classes keep their colours, and a code that no map holds is no fault."""
+    colours = dict(enumerate(class_colours(legend)))
+    for reference, colour in chosen.items():
+        classes = legend.matches(reference) if reference.isdecimal() else legend.find([reference])
+        colours |= dict.fromkeys(classes, colour)
+    return replace(legend, colours=colours)
 
 
 def _default_roles(name: str, entry: KnownClass) -> set[str]:

@@ -14,6 +14,7 @@ from gengdi.core import NONE, Message, Notes, Text, listing
 from gengdi.core.arrays import Mask
 from gengdi.core.reprs import short_repr
 from gengdi.geo.align import TileReader
+from gengdi.geo.legend import Legend
 from gengdi.geo.tally import tally
 from gengdi.land.maps import ClassMap, Land
 from gengdi.land.screen.settings import CLOSED_ROLES, Exclusion, ScreenSettings
@@ -101,21 +102,29 @@ def _class_rule(land: Land, name: str, classes: Sequence[int], exceptions: Seque
     return Rule(name, value, fails)
 
 
-def class_rules(
-    land: Land, settings: ScreenSettings, recoverable: Sequence[Area]
-) -> tuple[list[Rule], OpenClasses]:
-    """The rules on the classes of the last map, and the classes that they leave open."""
-    legend, roles = land.legend, land.legend.roles
+def closed_classes(
+    legend: Legend, further: Sequence[str]
+) -> tuple[dict[str, tuple[int, ...] | None], set[int], set[int]]:
+    """Each rule's classes, those that none closes, and those that a recoverable area may open."""
+    roles = legend.roles
     closed = {role: roles.get(role) for role in CLOSED_ROLES}
-    if settings.closed_classes:
-        closed["closed_classes"] = tuple(legend.find(settings.closed_classes))
+    if further:
+        closed["closed_classes"] = tuple(legend.find(further))
     known = {k for role in (*CLOSED_ROLES, "reclaimable") for k in roles.get(role, ())}
     closed[NOT_RECLAIMABLE] = tuple(k for k in range(len(legend)) if k not in known)
 
     def closed_by(names: Collection[str]) -> set[int]:
         return {k for name in names for k in closed[name] or ()}
 
-    waivable = closed_by(WAIVABLE) - closed_by(closed.keys() - WAIVABLE)
+    everywhere = set(range(len(legend))) - closed_by(closed)
+    return closed, everywhere, closed_by(WAIVABLE) - closed_by(closed.keys() - WAIVABLE)
+
+
+def class_rules(
+    land: Land, settings: ScreenSettings, recoverable: Sequence[Area]
+) -> tuple[list[Rule], OpenClasses]:
+    """The rules on the classes of the last map, and the classes that they leave open."""
+    closed, everywhere, waivable = closed_classes(land.legend, settings.closed_classes)
     opened = [waivable & set(pd.unique(land.last[cells]).tolist()) for _, cells in recoverable]
     rules = []
     for name, classes in closed.items():
@@ -123,7 +132,6 @@ def class_rules(
         exceptions = list(compress(recoverable, are_waived))
         rule = Rule(name) if classes is None else _class_rule(land, name, classes, exceptions)
         rules.append(rule)
-    everywhere = set(range(len(legend))) - closed_by(closed)
     return rules, OpenClasses(tuple(sorted(everywhere)), tuple(sorted(set().union(*opened))))
 
 

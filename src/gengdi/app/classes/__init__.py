@@ -1,0 +1,1 @@
+"""The land classes: their colours, names, roles and areas."""
