@@ -54,11 +54,23 @@ def demo(folder: Folder = Path("demo"), /) -> Iterable[Block]:
     return describe_results(gengdi.demo(folder, LANGUAGE.get()))
 
 
-def init(folder: Folder = Path(), /) -> None:
+@_printing
+def init(
+    folder: Folder = Path(),
+    /,
+    *,
+    scan: Annotated[
+        bool, Parameter(help="Look at the folder's files, and use them.", negative=())
+    ] = False,
+) -> Iterable[Block]:
     """Write a commented project file."""
-    console.show(
-        [Paragraph(Message("cli.wrote_project", path=gengdi.init(folder, LANGUAGE.get())))]
-    )
+    from gengdi.workflow.init import write_project
+    from gengdi.workflow.scan.overview import describe_proposal
+
+    path, proposal = write_project(folder, LANGUAGE.get(), scan)
+    if proposal:
+        return describe_proposal(proposal, path)
+    return [Paragraph(Message("cli.wrote_project", path=path))]
 
 
 @_printing

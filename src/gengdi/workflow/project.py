@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 from pydantic import create_model, model_validator
 
 from gengdi.core import InputError, Message, Problems, Quoted, about, listing
-from gengdi.core.language import known_language, language_code
+from gengdi.core.language import known_language
 from gengdi.core.punctuation import toml_corrections
 from gengdi.core.text import decode
 from gengdi.core.validation import validate
@@ -121,35 +121,3 @@ def load_project(source: ProjectLike, problems: Problems | None = None) -> Proje
 
 def template(name: str, language: str) -> str:
     return files("gengdi.workflow").joinpath(f"templates/{name}.{language}.toml").read_text("utf-8")
-
-
-def init(folder: str | os.PathLike[str] = ".", language: str = "en") -> Path:
-    """Write a commented `project.toml` to start from.
-
-    Parameters
-    ----------
-    folder : path, default: the working directory
-        Where to write it. The folder is made if it is missing.
-    language : {"en", "zh"}, default "en"
-        Of its comments and examples. The Chinese file asks for a report in Chinese and in 亩.
-
-    Returns
-    -------
-    Path
-        The new file.
-
-    Raises
-    ------
-    InputError
-        If the folder has a `project.toml` already, or cannot be written to.
-    """
-    path = Path(folder).expanduser().absolute() / PROJECT_FILE
-    if path.exists():
-        raise InputError("workflow.project_exists", path=path)
-    text = template("project", language_code(language))
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, "utf-8")
-    except OSError as error:
-        raise InputError("workflow.cannot_write", path=path, cause=Quoted(error.strerror)) from None
-    return path

@@ -36,9 +36,9 @@ warnings.filterwarnings(
 
 
 @ensure_env
-def open_dataset(dataset: Dataset, driver: str | None = None) -> DatasetReader:
+def open_dataset(dataset: Dataset, driver: str | None = None, **options: str) -> DatasetReader:
     """As `rasterio.open`, but its warnings come from this module, where the filter sees them."""
-    return DatasetReader(os.fspath(dataset), driver)
+    return DatasetReader(os.fspath(dataset), driver, **options)
 
 
 @ensure_env

@@ -29,6 +29,7 @@ from gengdi.geo.settings import Layer
 KML, KMZ = {".kml", ".ovkml"}, {".kmz", ".ovkmz"}  # The second of each is Ovital's (奥维).
 DATASETS = {".shp", ".gpkg", ".gdb", ".geojson", ".fgb", *KML, *KMZ, ".gml"}
 DATASETS |= {".tab", ".mif", ".sqlite"}
+INDEXED = {".shp", ".gpkg", ".gdb", ".fgb", ".sqlite"}  # These can be read in part.
 VECTOR_FILES = {*DATASETS, ".zip", ".json", ".dxf", ".dwg"}
 # What to take from a zip file, in order of preference. The later ones often only come along.
 ZIP_PREFERENCE = (DATASETS, {".dxf"}, {".json"}, {".txt", ".csv"}, {".dwg"})
@@ -166,7 +167,9 @@ def _read_dataset(path: Path, layer: Layer, scratch: Path, **options: Any) -> gp
     return frame
 
 
-def _read(path: Path, layer: Layer, scratch: Path, flat: bool) -> gpd.GeoDataFrame:
+def _read(
+    path: Path, layer: Layer, scratch: Path, flat: bool, limit: int | None
+) -> gpd.GeoDataFrame:
     for archives in ({".zip"}, KMZ):
         if path.suffix.lower() in archives:
             path = _unzipped(path, layer.layer, scratch)
@@ -177,6 +180,8 @@ def _read(path: Path, layer: Layer, scratch: Path, flat: bool) -> gpd.GeoDataFra
     if path.suffix.lower() != ".zip" and vsi_path(str(path)) != str(path):  # pyogrio sees a URL.
         raise InputError("geo.io.path_marks")
     options = {"force_2d": flat, "on_invalid": "fix"}
+    if path.suffix.lower() in INDEXED:
+        options["max_features"] = limit
     if path.suffix.lower() in (".dxf", ".dwg"):
         return read_drawing(path, layer, **options)
     return _read_dataset(path, layer, scratch, **options)
@@ -197,15 +202,18 @@ def _with_plain_fields(frame: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     return frame
 
 
-def read_shapes(layer: Layer, flat: bool = True) -> gpd.GeoDataFrame:
-    """The rows of a file or a frame. Raises `DataSourceError` if the file is no vector layer."""
+def read_shapes(layer: Layer, flat: bool = True, limit: int | None = None) -> gpd.GeoDataFrame:
+    """The rows of a file or a frame. Raises `DataSourceError` if the file is no vector layer.
+
+    `limit` takes only so many rows, where the format allows it.
+    """
     if not layer.paths:
         return _with_plain_fields(with_index_columns(layer.path))
     try:
         with TemporaryDirectory(ignore_cleanup_errors=True) as scratch, warnings.catch_warnings():
             # Such a column stays text, like DataV's `adcode`, a number in all rows but one.
             warnings.filterwarnings("ignore", "Could not parse column .* as JSON")
-            return _with_plain_fields(_read(layer.path, layer, Path(scratch), flat))
+            return _with_plain_fields(_read(layer.path, layer, Path(scratch), flat, limit))
     except (UnicodeError, LookupError) as error:
         raise InputError("geo.io.unreadable_text", cause=error) from None
     except (pyogrio.errors.DataLayerError, zipfile.BadZipFile, zlib.error, EOFError) as error:

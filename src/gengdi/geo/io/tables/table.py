@@ -179,6 +179,12 @@ def likely_headers(layer: Layer) -> list[str]:
     return max(words, key=lambda row: sum(any(map(str.isalpha, word)) for word in row), default=[])
 
 
+def plain_rows(layer: Layer) -> Rows:
+    """The filled rows of a sheet or a text, whatever its header is."""
+    views = ([row for row in rows if any(map(as_label, row))] for rows, _ in _candidate_rows(layer))
+    return max(views, key=lambda rows: sum(len(row) > 1 for row in rows[:100]))
+
+
 def _as_given(cell: Any) -> Any:
     """A formula's error is text such as #REF!, as it is in a CSV."""
     if isinstance(cell, str):

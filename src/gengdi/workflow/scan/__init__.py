@@ -1,0 +1,1 @@
+"""Looking at the files in a folder, and proposing a project that uses them."""
