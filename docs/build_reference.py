@@ -20,6 +20,7 @@ import gengdi
 from gengdi.cli.commands import build_app
 from gengdi.core.commands import FileCommand
 from gengdi.core.settings import Settings
+from gengdi.core.shapes import is_settings
 from gengdi.land.legends.products import ready_legends
 from gengdi.land.settings import GeneralSettings, LandSettings
 from gengdi.workflow.steps import STEPS
@@ -62,10 +63,6 @@ def parts_of(annotation: Any) -> Iterator[Any]:
     first = 1 if get_origin(annotation) is dict else 0  # A range is that of a table's values.
     for inner in (*get_args(annotation)[first:], *getattr(annotation, "metadata", ())):
         yield from parts_of(inner)
-
-
-def is_settings(value: Any) -> bool:
-    return inspect.isclass(value) and issubclass(value, Settings)
 
 
 def default_of(field: FieldInfo) -> str:

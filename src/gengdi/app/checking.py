@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 from gengdi.core import InputError, Message, Text
 from gengdi.core.errors import located
-from gengdi.core.shapes import File, Group, settings_of, spelled_out, values_in
+from gengdi.core.messages import LANGUAGES, Translated
+from gengdi.core.shapes import File, Group, Words, settings_of, spelled_out, values_in
 from gengdi.core.validation import validate
 from gengdi.land.settings import GeneralSettings
 from gengdi.workflow.project import Project
@@ -87,6 +88,11 @@ class _Locator:
             for key, shape, _ in values_in(Group(Project), keys)
             if isinstance(shape, Group)
         }
+        self._names = {
+            dotted(key): value
+            for key, shape, value in values_in(Group(Project), keys)
+            if shape in (Words("column"), Words("layer"))
+        }
         self._scenarios = {
             Message("change.scenario", name=key.removeprefix("change.scenarios.")).en: key
             for key, settings in self._groups.items()
@@ -133,6 +139,20 @@ class _Locator:
 
         return self._holder(is_meant, key) or key, names
 
+    def _by_wording(self, text: str, key: str) -> str:
+        """A problem often names its key or its file in its own words, or says which key to set."""
+        if not key and (start := re.match(r"(\w+\.\w.*?): ", text)):
+            key = self._key(start[1], "") or ""
+        holder = self._holder(lambda name: "." in name and name in text, key)
+        if holder and is_under(holder, key):
+            key = holder
+        for inner, name in self._names.items():
+            if key and is_under(inner, key) and f"'{name}'" in text:
+                return inner
+        words = re.findall(r"`([\w.]+)[^`]*`|(\w+) = |\b([a-z]+\.[a-z_]+)", text)
+        named = (self._key("".join(word), key) for word in words if key in self._groups)
+        return next((found for found in named if found and is_under(found, key)), key)
+
     def finding(self, message: Message, file_name: str) -> Finding:
         places, key = [], ""
         while message.key == "core.at":
@@ -146,12 +166,12 @@ class _Locator:
             key, rest = self._step(where, key)
             if rest and str(rest) not in text:
                 kept.append(rest)
-        if not key:
-            key = self._holder(lambda name: "." in name and name in text, "") or ""
-        if key in self._groups and message.key != "core.unknown_key":
-            # Such a problem often says which key to set.
-            named = (self._key(word, key) for word in re.findall(r"`([\w.]+)[^`]*`", text))
-            key = next((found for found in named if found and is_under(found, key)), key)
+        if message.key != "core.unknown_key":
+            key = self._by_wording(text, key)
+        if key and all(message.text(language).startswith(key) for language in LANGUAGES):
+            texts = {name: message.text(name).removeprefix(key) for name in LANGUAGES}
+            if texts["en"].startswith(":"):
+                message = Translated({name: rest.lstrip(":： ") for name, rest in texts.items()})
         for where in reversed(kept):
             [message] = located(where, [message])
         return Finding(key, message)

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, get_args, get_origin
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 from pydantic.fields import FieldInfo
@@ -12,6 +12,7 @@ from gengdi.core import InputError
 from gengdi.core.commands import Argument, parse_value
 from gengdi.core.help import help_text, paragraphs
 from gengdi.core.settings import Alias, Settings
+from gengdi.core.shapes import Either, Many, Shape, shape_of
 from gengdi.workflow.project import load_project
 
 Threads = Annotated[
@@ -27,13 +28,13 @@ Fresh = Annotated[
 RUNNING = {"threads": (Threads, None), "scheduler": (Scheduler, None), "fresh": (Fresh, False)}
 
 
-def _is_list(annotation: Any) -> bool:
-    origin = get_origin(annotation)
-    return origin is list or (origin is not dict and any(map(_is_list, get_args(annotation))))
+def _is_list(shape: Shape) -> bool:
+    parts = shape.shapes if isinstance(shape, Either) else [shape]
+    return any(isinstance(part, Many) for part in parts)
 
 
 def _flag(name: str, field: FieldInfo, group: str) -> inspect.Parameter:
-    several = _is_list(field.annotation)
+    several = _is_list(shape_of(field.annotation, field))
     has_default = not (field.default is None or field.is_required() or field.default_factory)
     aliases = [mark.flag for mark in field.metadata if isinstance(mark, Alias)]
     names = [f"--{name}".replace("_", "-"), *aliases]

@@ -159,6 +159,13 @@ def within(shape: Shape) -> Iterator[Shape]:
                 yield from within(part)
 
 
+def file_of(shape: Shape) -> File | None:
+    """The file that a value is, or that its short form names."""
+    if isinstance(shape, Group) and (key := shape.short_key):
+        shape = settings_of(shape.settings)[key].shape
+    return shape if isinstance(shape, File) else None
+
+
 def spelled_out(shape: Shape, value: Any) -> Any:
     """The list or table that a value stands for, which may be a short form or absent."""
     match shape:

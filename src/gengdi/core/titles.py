@@ -2,6 +2,7 @@
 
 They are in the `titles.po` of the package that declares the setting. `msgctxt` is a key, or
 `Class.key` where the package has it in two meanings; `key=word` for a choice; or a class's name.
+`Class:about` is a sentence on its section.
 """
 
 from functools import cache
@@ -30,6 +31,10 @@ def _title(owner: type[Settings], key: str) -> Translated | None:
 
 def section_title(settings: type[Settings], name: str) -> Text:
     return _title(settings, settings.__name__) or name
+
+
+def section_purpose(settings: type[Settings]) -> Text:
+    return _title(settings, f"{settings.__name__}:about") or ""
 
 
 def setting_title(setting: Setting) -> Text:

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from nicegui import ui
+from nicegui.events import GenericEventArguments
 
-from gengdi.app.settings.folders import plain_path
+from gengdi.app.settings.folders import typed_path
 from gengdi.app.settings.picker import pick_path, pick_paths
 from gengdi.app.settings.values import (
     LIST_MARKS,
@@ -67,13 +68,20 @@ def small_button(bench: Workbench, text: Text, icon: str, action: Callable[..., 
     return ui.button(bench.say(text), icon=icon, on_click=action).props("flat dense no-caps")
 
 
+def remover(bench: Workbench, title: str, action: Callable[[], Any]) -> Callable[[], Any]:
+    """Makes the button, once its place is known."""
+    label = Message("app.settings.remove_one", title=title)
+    return partial(icon_button, bench, "delete_outline", label, action)
+
+
 def text_box(control: Control, read: Callable[[str], Any]) -> ui.input:
     """It saves on Enter and on leaving, and so not half a word."""
 
     def save(text: str) -> None:
         if text != shown(control.place.get()):
             control.place.set(read(text) if text.strip() else None)
-            if not box.is_deleted:
+            # The user may have typed on since.
+            if not box.is_deleted and box.value == text:
                 box.value = shown(control.place.get())
 
     box = ui.input(value=shown(control.place.get()), placeholder=control.placeholder)
@@ -85,8 +93,8 @@ def text_box(control: Control, read: Callable[[str], Any]) -> ui.input:
 def _bounds(control: Control, shape: Number) -> str:
     signs = {"gt": "> {}", "ge": "≥ {}", "lt": "< {}", "le": "≤ {}"}
     step = control.say("app.settings.multiple", number="{}")
-    # A limit of a billion only guards the arithmetic.
-    limits = ((name, limit) for name, limit in shape.bounds if limit < 10**9)
+    # Limits of a billion or a millionth only guard the arithmetic.
+    limits = (("gt", 0) if 0 < x < 1e-5 else (name, x) for name, x in shape.bounds if x < 10**9)
     return ", ".join(signs.get(name, step).format(shown(limit)) for name, limit in limits)
 
 
@@ -172,11 +180,12 @@ def switch_box(control: Control) -> None:
 
 def chips_box(
     control: Control, shape: Many, known: dict[str, str], offers: Offers | None, has_codes: bool
-) -> None:
-    """Several words, chosen or typed."""
-    place, typed = control.place, [""]
+) -> Callable[[dict[str, str]], None]:
+    """Several words, chosen or typed. The result takes other words to offer."""
+    place, typed = control.place, ""
 
     def save() -> None:
+        nonlocal typed
         # What was there keeps its type, as 1 or "1".
         kept = {shown(item): item for item in place.parts(shape)}
         parts = (
@@ -189,7 +198,7 @@ def chips_box(
         if items != place.parts(shape):
             place.set_parts(shape, items)
         show()
-        typed[0] = ""
+        typed = ""
         box.run_method("updateInputValue", "")
 
     def show() -> None:
@@ -199,22 +208,34 @@ def chips_box(
         box.set_options(others | {word: known.get(word, word) for word in words}, value=words)
         box.props["placeholder"] = "" if words else hint
 
-    async def fill() -> None:
-        if offers and (more := await offers()) != known:
-            known.clear()
-            known.update(more)
+    def offer(words: dict[str, str]) -> None:
+        nonlocal known
+        if words != known and not box.is_deleted:
+            known = words
             show()
 
+    async def fill() -> None:
+        if offers:
+            offer(await offers())
+
+    def note_typed(event: GenericEventArguments) -> None:
+        nonlocal typed
+        typed = event.args or ""
+
     def keep_typed() -> None:
-        if word := typed[0].strip():
+        """A word is not lost for want of Enter."""
+        if word := typed.strip():
             box.set_options({word: word} | dict(box.options), value=[*box.value, word])
 
-    hint = control.placeholder or control.say("app.settings.choose_or_type")
+    has_list = bool(known or offers)
+    how = "app.settings.choose_or_type" if has_list else "app.settings.type_and_enter"
+    hint = control.placeholder or control.say(how)
     box = _select(control, {}, [], multiple=True, new_value_mode="add-unique").props("use-chips")
-    box.props.pop("fill-input", None)
+    box.props("" if has_list else "hide-dropdown-icon").props.pop("fill-input", None)
     show()
     box.on_value_change(save).on("focus", fill, []).on("blur", keep_typed, [])
-    box.on("input-value", lambda event: typed.__setitem__(0, event.args or ""))
+    box.on("input-value", note_typed)
+    return offer
 
 
 def file_box(control: Control, shape: File, more: Callable[[], Any] = lambda: None) -> None:
@@ -242,7 +263,8 @@ def file_box(control: Control, shape: File, more: Callable[[], Any] = lambda: No
         with lines.clear():
             for index in range(len(place.parts(shape)) or 1):
                 item = Place(place.key, place.item(shape, index).get, partial(put, index))
-                text_box(Control(bench, control.setting, item, control.label), plain_path)
+                box = text_box(replace(control, place=item), partial(typed_path, bench.folder))
+                box.props["placeholder"] = control.say("app.settings.path_hint")
 
     with ui.element("div").classes("line top"):
         lines = ui.element("div").classes("stack")

@@ -75,3 +75,9 @@ def as_written(path: Path, project: Path) -> str:
         if path.is_relative_to(parent):
             return Path(*[".."] * steps, path.relative_to(parent)).as_posix()
     return path.as_posix()
+
+
+def typed_path(project: Path, text: str) -> str:
+    """A full path, as pasted from Explorer, is written like one that was picked."""
+    path = plain_path(text)
+    return as_written(located(path, project), project) if Path(path).is_absolute() else path

@@ -10,12 +10,13 @@ from nicegui import ui
 
 from gengdi.app import widgets
 from gengdi.app.checking import Finding, dotted
-from gengdi.app.settings import boxes, offers
-from gengdi.app.settings.boxes import Control, icon_button, small_button
+from gengdi.app.settings import boxes
+from gengdi.app.settings.boxes import Control, icon_button, remover, small_button
 from gengdi.app.settings.notes import Notes
-from gengdi.app.settings.picker import pick_paths
-from gengdi.app.settings.style import add_style
-from gengdi.app.settings.values import Place, differences, shown, typed_code
+from gengdi.app.settings.offers import known_names, offers_of
+from gengdi.app.settings.rows import entry_rows, item_rows
+from gengdi.app.settings.style import add_style, line, stack
+from gengdi.app.settings.values import Place, differences, shown
 from gengdi.app.workbench import Workbench
 from gengdi.core import Message
 from gengdi.core.help import help_text
@@ -33,6 +34,7 @@ from gengdi.core.shapes import (
     Switch,
     Words,
     alternative_of,
+    file_of,
     fits,
     settings_of,
     with_implied,
@@ -42,22 +44,9 @@ from gengdi.workflow.project_file import Key
 from gengdi.workflow.steps import STEPS
 
 EXAMPLE = re.compile(r"(, as|[，：:]?\s*(例如|如)?)\s*\{.*?\}")
+MAX_UNFOLDED = 2
+"""So few further keys are shown, and not put behind a button."""
 Layers = tuple[Callable[[], Any], ...]
-
-
-def _stack(classes: str = "") -> ui.element:
-    return ui.element("div").classes(f"stack {classes}")
-
-
-def _line(classes: str = "") -> ui.element:
-    return ui.element("div").classes(f"line {classes}")
-
-
-def _file_of(shape: Shape) -> File | None:
-    """The file that a layer's short form names."""
-    if isinstance(shape, Group) and (key := shape.short_key):
-        shape = settings_of(shape.settings)[key].shape
-    return shape if isinstance(shape, File) else None
 
 
 class Form:
@@ -67,6 +56,7 @@ class Form:
         self.is_sought: Callable[[Setting], bool] = lambda setting: False
         """Which settings to show, even if they would be folded."""
         self.defaults: Mapping[str, Any] = {}
+        self._names, self._relabel = bench.names, list[Callable[[], None]]()
         self.place = Place(key, lambda: bench.file.get(key), self._save)
 
     def _save(self, value: Any) -> None:
@@ -80,6 +70,10 @@ class Form:
 
     def show(self, findings: Iterable[Finding]) -> list[Finding]:
         """Puts each beside its field, and returns those that have none here."""
+        if self._names != self.bench.names:
+            self._names = self.bench.names
+            for relabel in self._relabel:
+                relabel()
         return self.notes.show(findings)
 
     def _section_setting(self, setting: Setting) -> Setting | None:
@@ -103,12 +97,12 @@ class Form:
                 ui.label(title).classes(f"field-title {required}")
                 if title != setting.key:
                     ui.label(setting.key).classes("field-key")
-            with _stack():
+            with stack():
                 self._editor(Control(bench, setting, place, title, default, layers), setting.shape)
                 self.notes.add(place.key)
                 if description:
                     words = EXAMPLE.sub("", " ".join(bench.say(help_text(description)).split()))
-                    ui.label(words.replace("`", "")).classes("field-help")
+                    ui.label(words.replace("`", "").replace("。 ", "。")).classes("field-help")
 
     def _stray(self, place: Place, name: str) -> None:
         def remove() -> None:
@@ -119,8 +113,8 @@ class Form:
         with ui.element("div").classes("field") as field:
             field.props["data-key"] = dotted(place.key)
             ui.label(name).classes("field-title")
-            with _stack():
-                with _line():
+            with stack():
+                with line():
                     ui.label(shown(place.get())[:300]).classes("misfit")
                     small_button(self.bench, Message("app.settings.remove"), "delete", remove)
                 self.notes.add(place.key)
@@ -136,7 +130,7 @@ class Form:
     ) -> Callable[[], None]:
         """Draws the keys that matter. The result unfolds the others, or folds them again."""
         every, main = settings_of(shape.settings), shape.settings.main_keys
-        if _file_of(shape):
+        if file_of(shape):
             layers = (lambda: place.parts(shape), *layers)
         else:
             # A section's columns are those of the layer that it cannot do without.
@@ -161,7 +155,7 @@ class Form:
             for key in folded:
                 if is_opening and key not in slots:
                     with rest:
-                        slots[key] = _stack()
+                        slots[key] = stack()
                     draw(key)
             if button:
                 button.icon = "expand_less" if is_opening else "expand_more"
@@ -186,13 +180,13 @@ class Form:
             if only or key in main or key in given or every[key].field.is_required()
             or self.is_sought(every[key])
         ]  # fmt: skip
-        if not first and has_button and len(keys) <= 6:
+        if has_button and len(keys) - len(first) <= MAX_UNFOLDED:
             first = keys
         folded = [key for key in keys if key not in first]
         for name in given if only is None else ():
             if name not in every and name not in without:
                 self._stray(place.member(shape, name), name)
-        slots = {key: _stack() for key in first}
+        slots = {key: stack() for key in first}
         for key in first:
             draw(key)
         button = None
@@ -200,7 +194,7 @@ class Form:
             text = Message("app.settings.more", count=len(folded))
             button = small_button(self.bench, text, "expand_more", lambda: toggle())
             button.props["aria-expanded"] = "false"
-        rest = _stack()
+        rest = stack()
         rest.visible = False
         self.notes.add_fold([(*place.key, key) for key in folded], rest, partial(toggle, True))
         return toggle
@@ -213,10 +207,10 @@ class Form:
         if not fits(shape, place.get()):
             return self._misfit(control, shape, more)
         if isinstance(shape, Group):
-            return self._group(control, shape, more or (lambda: None))
+            return self._group(control, shape, more) if more else self._optional(control, shape)
         if more:
-            with _line("top"):
-                with _stack():
+            with line("top"):
+                with stack():
                     self._editor(control, shape)
                 more()
             return None
@@ -226,7 +220,9 @@ class Form:
             case Number():
                 boxes.number_box(control, shape)
             case Words(names):
-                boxes.words_box(control, self._offers(control, names), self._known(names))
+                boxes.words_box(
+                    control, offers_of(control, names), known_names(control.bench, names)
+                )
             case Choice(words):
                 options = {word: control.word(word) for word in words}
                 boxes.choice_box(control, options, place.get(), place.set)
@@ -238,12 +234,6 @@ class Form:
                 self._collection(control, shape)
         return None
 
-    def _known(self, names: str | None) -> dict[str, str]:
-        return offers.known_names(self.bench, names)
-
-    def _offers(self, control: Control, names: str | None) -> boxes.Offers | None:
-        return partial(offers.offered, self.bench, names, control.layers) if names else None
-
     def _misfit(self, control: Control, shape: Shape, more: Callable[[], Any] | None) -> None:
         """A value that no control of this shape can hold stays until the user clears it."""
 
@@ -253,15 +243,34 @@ class Form:
                 with holder.clear():
                     self._editor(control, shape, more)
 
-        with _stack() as holder, _line():
+        with stack() as holder, line():
             ui.label(shown(control.place.get())[:300]).classes("misfit")
             small_button(self.bench, Message("app.settings.clear"), "backspace", clear)
+
+    def _optional(self, control: Control, shape: Group) -> None:
+        """One click clears a layer together with its details."""
+
+        def clear() -> None:
+            control.place.set(None)
+            draw()
+
+        def draw() -> None:
+            with holder.clear():
+                is_required = control.setting.field.is_required()
+                button = (
+                    (lambda: None) if is_required else remover(control.bench, control.label, clear)
+                )
+                self._group(control, shape, button)
+            self.notes.refresh()
+
+        holder = stack()
+        draw()
 
     def _group(self, control: Control, shape: Group, more: Callable[[], Any]) -> None:
         place, lone = control.place, shape.short_key
         if not lone:
-            with _line("top"):
-                with _stack("inner"):
+            with line("top"):
+                with stack("inner"):
                     self.fields(shape, place, layers=control.layers)
                 more()
             return
@@ -278,7 +287,7 @@ class Form:
         else:
             self._editor(head, setting.shape, buttons)
         self.notes.add(place.key, head.place.key)
-        with _stack("inner"):
+        with stack("inner"):
             toggle = self.fields(shape, place, None, [lone], control.layers, has_button=False)
 
     def _either(self, control: Control, shape: Either) -> None:
@@ -289,7 +298,7 @@ class Form:
             w: control.word(w) for s in shape.shapes if isinstance(s, Choice) for w in s.options
         }
         for key, other in kinds.items():
-            kind = "file" if _file_of(other) else type(other).__name__.lower()
+            kind = "file" if file_of(other) else type(other).__name__.lower()
             options[key] = control.say(f"app.settings.kind_{kind}")
         current = alternative_of(shape, place.get())
         chosen = [next((key for key, other in kinds.items() if other is current), place.get())]
@@ -307,20 +316,25 @@ class Form:
             self.notes.refresh()
 
         boxes.choice_box(control, options, chosen[0], choose)
-        holder = _stack()
+        holder = stack()
         draw()
 
     def _collection(self, control: Control, shape: Many | Entries) -> None:
         def put(value: Any) -> None:
             outer.set(value)
             if none and not none.is_deleted:
-                none.visible = not outer.get()
+                none.visible, none.value = not outer.get(), outer.get() == empty
+
+        def state_none(is_none: bool) -> None:
+            if not outer.get():
+                outer.set(empty if is_none else None)
 
         outer, none = control.place, None
+        empty: Any = {} if isinstance(shape, Entries) else []
         control = replace(control, place=replace(outer, set=put))
         match shape:
             case Entries():
-                self._entries(control, shape)
+                entry_rows(control, shape, self._editor, self.notes)
             case Many(Number()):
                 boxes.numbers_box(control, shape)
             case Many(Choice(words)):
@@ -328,124 +342,21 @@ class Form:
                     control, shape, {str(w): control.word(w) for w in words}, None, False
                 )
             case Many(Words(names)):
-                found = self._offers(control, names)
-                boxes.chips_box(control, shape, self._known(names), found, names == "class")
+                found = offers_of(control, names)
+                offer = boxes.chips_box(
+                    control, shape, known_names(control.bench, names), found, names == "class"
+                )
+                if names == "class":
+                    self._relabel.append(lambda: offer(known_names(control.bench, names)))
             case _:
-                self._items(control, shape)
+                item_rows(control, shape, self._editor, self.notes)
         # Where leaving the key out means something else, an empty list says that there is none.
-        empty: Any = {} if isinstance(shape, Entries) else []
         is_optional = control.setting.default is None and not control.setting.field.is_required()
-        if is_optional and outer.key[-1] == control.setting.key and control.default != empty:
+        is_of_section = outer.key == (*self.key, control.setting.key)
+        if is_optional and (outer.get() == empty or (is_of_section and control.default != empty)):
             none = ui.checkbox(control.say("app.settings.none"), value=outer.get() == empty)
             none.props("dense size=sm").classes("quiet").visible = not outer.get()
-            none.on("click", lambda: outer.set(None if outer.get() == empty else empty), [])
-
-    def _remover(self, label: str, action: Callable[[], Any]) -> Callable[[], Any]:
-        text = Message("app.settings.remove_one", title=label)
-        return partial(icon_button, self.bench, "delete_outline", text, action)
-
-    def _items(self, control: Control, shape: Many) -> None:
-        place = control.place
-
-        def put(index: int, value: Any) -> None:
-            place.item(shape, index).set(value)
-            if value is None:
-                draw()
-
-        def draw(new: int = 0) -> None:
-            if rows.is_deleted:
-                return
-            with rows.clear():
-                for index in range(len(place.parts(shape)) + new):
-                    item = replace(place.item(shape, index), set=partial(put, index))
-                    label = f"{control.label} {index + 1}"
-                    with _stack():
-                        inner = replace(control, place=item, label=label, default=None)
-                        self._editor(
-                            inner, shape.item, self._remover(label, partial(put, index, None))
-                        )
-                        self.notes.add(item.key)
-            self.notes.refresh()
-
-        async def add_files() -> None:
-            if paths := await pick_paths(self.bench, control.label):
-                place.set_parts(shape, [*place.parts(shape), *paths])
-                draw()
-
-        rows = _stack()
-        draw()
-        with _line():
-            if _file_of(shape.item):
-                small_button(
-                    self.bench, Message("app.settings.add_files"), "folder_open", add_files
-                )
-            small_button(self.bench, Message("app.settings.add_row"), "add", lambda: draw(1))
-
-    def _entry(self, control: Control, shape: Entries, name: str) -> None:
-        """A row is written once it has both a name and a value."""
-        place, waiting = control.place, None
-        label = f"{control.label} {name}".strip()
-
-        def get() -> Any:
-            return place.member(shape, name).get() if name else waiting
-
-        def put(value: Any) -> None:
-            nonlocal waiting
-            waiting = value
-            if name:
-                place.member(shape, name).set(value)
-
-        def rename(typed: str | None) -> None:
-            nonlocal name, waiting
-            is_number = isinstance(shape.name, Number) or shape.name == Words("class")
-            new = shown(typed_code(typed) if is_number and typed else typed)
-            parts = place.parts(shape)
-            if new != name and new in parts:
-                ui.notify(control.say("app.settings.name_taken", name=new), type="negative")
-            elif new and new != name:
-                value, kept = get(), {k: v for k, v in parts.items() if k != name}
-                self.notes.rename((*place.key, name), (*place.key, new))
-                name = new
-                if value is not None:
-                    place.set_parts(shape, kept | {name: value})
-
-        def remove() -> None:
-            put(None)
-            row.delete()
-
-        with _line("top") as row:
-            names = shape.name.names if isinstance(shape.name, Words) else None
-            kind = names or ("year" if isinstance(shape.name, Number) else "name")
-            what = control.say(f"app.settings.entry_{kind}")
-            naming = replace(
-                control, place=Place((), lambda: name, rename), label=what, default=None
-            )
-            box = boxes.words_box(naming, self._offers(control, names), self._known(names))
-            box.classes("entry-name").props["placeholder"] = what
-            if not name:
-                box.props("autofocus")
-            with _stack():
-                value = Place((*place.key, name), get, put)
-                inner = replace(control, place=value, label=label, default=None)
-                self._editor(inner, shape.value, self._remover(label, remove))
-                self.notes.add(value.key)
-
-    def _entries(self, control: Control, shape: Entries) -> None:
-        def add() -> None:
-            with rows:
-                self._entry(control, shape, "")
-
-        with _stack() as rows:
-            if shape.for_all:
-                with _line():
-                    ui.label(control.say("app.settings.for_all")).style("flex: 0 0 10rem")
-                    with _stack():
-                        every = control.place.member(shape, shape.for_all)
-                        self._editor(replace(control, place=every), shape.value)
-            for name in control.place.parts(shape):
-                if name != shape.for_all:
-                    self._entry(control, shape, name)
-        small_button(self.bench, Message("app.settings.add_row"), "add", add)
+            none.on_value_change(lambda event: state_none(bool(event.value)))
 
 
 def settings_form(

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from nicegui import run
 
+from gengdi.app.settings.boxes import Control, Offers
 from gengdi.app.workbench import Workbench
 from gengdi.core.settings import lower_case
 from gengdi.core.validation import validate
@@ -46,7 +48,7 @@ def _read(kind: str, layers: list[dict[str, Any]], project: Path) -> dict[str, s
     return {}
 
 
-async def offered(
+async def _offered(
     bench: Workbench, kind: str, layers: Iterable[Callable[[], Any]]
 ) -> dict[str, str]:
     if kind in ("layer", "column"):
@@ -56,3 +58,8 @@ async def offered(
     if kind == "class" and isinstance(legend, str) and "class" not in bench.names:
         return (await run.io_bound(_legend_classes, legend, bench.language) or {}) | _classes(bench)
     return known_names(bench, kind)
+
+
+def offers_of(control: Control, kind: str | None) -> Offers | None:
+    """A file is opened only when the user asks for its names."""
+    return partial(_offered, control.bench, kind, control.layers) if kind else None

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
@@ -13,16 +12,15 @@ from gengdi.app import widgets
 from gengdi.app.checking import Finding, is_under
 from gengdi.app.settings.boxes import small_button
 from gengdi.app.settings.form import Form, settings_form
-from gengdi.app.settings.search import is_match
+from gengdi.app.settings.search import matcher
 from gengdi.app.settings.style import add_style
 from gengdi.app.settings.watch import Watch
 from gengdi.app.workbench import Workbench
 from gengdi.core import InputError, Message, Text, listing
 from gengdi.core.errors import located
-from gengdi.core.help import help_text, paragraphs
 from gengdi.core.settings import Settings
 from gengdi.core.shapes import settings_of
-from gengdi.core.titles import section_title, setting_title
+from gengdi.core.titles import section_purpose, section_title, setting_title
 from gengdi.land.settings import GeneralSettings, LandSettings
 from gengdi.workflow.project import Project
 from gengdi.workflow.steps import STEPS
@@ -33,7 +31,6 @@ GENERAL, SCENARIOS = "general", "scenarios"
 class Section(NamedTuple):
     name: str
     settings: type[Settings]
-    explanation: Text = ""
 
     @property
     def key(self) -> tuple[str, ...]:
@@ -44,25 +41,27 @@ class Section(NamedTuple):
         return section_title(self.settings, self.name)
 
 
-def sections() -> list[Section]:
-    steps = (
-        Section(s.name, s.settings, help_text(paragraphs(s.command.help)[0]) if s.command else "")
-        for s in STEPS
+SECTIONS = {
+    section.name: section
+    for section in (
+        Section(GENERAL, GeneralSettings),
+        Section("land", LandSettings),
+        *(Section(step.name, step.settings) for step in STEPS),
     )
-    land = Section("land", LandSettings, Message("app.settings.about_land"))
-    return [Section(GENERAL, GeneralSettings), land, *steps]
+}
 
 
 class _Page:
     search: ui.input
 
     def __init__(self, bench: Workbench) -> None:
-        self.bench, self.sections = bench, {section.name: section for section in sections()}
+        self.bench = bench
         self.forms: list[Form] = []
         self.removed: dict[str, Any] = {}
         """The settings of the steps that were switched off on this visit."""
         self.loose: dict[ui.element, list[Message]] = {}
         self.scenario_notes: ui.element | None = None
+        self.switch: ui.switch | None = None
         self.watch = Watch(bench, self._show_findings)
         asked = ui.context.client.request.query_params.get("key", "")
         self._tabs(self._section_of(asked))
@@ -72,7 +71,7 @@ class _Page:
         self._draw()
 
     def _section_of(self, key: str) -> str:
-        return name if (name := key.partition(".")[0]) in self.sections else GENERAL
+        return name if (name := key.partition(".")[0]) in SECTIONS else GENERAL
 
     def _is_on(self, section: Section) -> bool:
         return self.bench.file.get(section.key) is not None
@@ -81,7 +80,7 @@ class _Page:
         """Whether its step runs without a section, because of the other steps."""
         present: dict[str, Any] = {
             name: other.settings.model_construct()
-            for name, other in self.sections.items()
+            for name, other in SECTIONS.items()
             if other.key and self._is_on(other)
         }
         with suppress(InputError):
@@ -99,7 +98,7 @@ class _Page:
         say, self.counts = self.bench.say, {}
         with ui.element("div").classes("sections"):
             with ui.tabs() as self.tabs:
-                for name, section in self.sections.items():
+                for name, section in SECTIONS.items():
                     with ui.tab(name, say(section.title)) as tab:
                         self.counts[name] = tab, ui.badge(color="negative").props("rounded")
                     tab.on("click", lambda: self.search.set_value(""), [])
@@ -116,7 +115,11 @@ class _Page:
     def _actions(self) -> None:
         bench = self.bench
         with ui.element("div").classes("actions"):
-            self.verdict = ui.element("div").classes("verdict")
+            with ui.element("div").classes("verdict").props("aria-live=polite"):
+                self.first = small_button(bench, "", "error", self._show_first)
+                self.first.props("color=negative")
+                self.waiting = widgets.waiting(bench, Message("app.settings.checking"))
+                self.all_well = widgets.callout(bench, Message("app.settings.no_problems"), "good")
             again = Message("app.settings.check_again")
             small_button(bench, again, "refresh", self.watch.check_again)
             self.run_instead = widgets.go(bench, Message("app.page_running"), "/run", False)
@@ -124,7 +127,7 @@ class _Page:
             self.to_run = widgets.go(bench, Message("app.page_running"), "/run")
 
     def _form(self, section: Section, **keys: Any) -> None:
-        without = [SCENARIOS] if section.key else [n for n in self.sections if n != GENERAL]
+        without = [SCENARIOS] if section.key else [n for n in SECTIONS if n != GENERAL]
         # With no `language` in the file, a run from here takes the app's.
         defaults = {} if section.key else {"language": self.bench.language}
         keys |= {"without": without, "on_edit": self.watch.edited, "defaults": defaults}
@@ -144,10 +147,14 @@ class _Page:
                 widgets.button(self.bench, remove, lambda: dialog.submit(True), primary=True).props(
                     "color=negative"
                 )
-        return bool(await dialog)
+        is_confirmed = bool(await dialog)
+        dialog.delete()
+        return is_confirmed
 
     async def _switch(self, section: Section, is_on: bool) -> None:
         given = self.bench.file.get(section.key)
+        if is_on == self._is_on(section):
+            return
         if is_on:
             widgets.save(self.bench, {section.key: self.removed.get(section.name, {})})
         elif not (isinstance(given, dict) and given) or await self._confirm_removal(section, given):
@@ -165,17 +172,17 @@ class _Page:
             if section.key:
                 with ui.row().classes("items-center no-wrap"):
                     label = Message("app.settings.use_step", step=section.title)
-                    switch = ui.switch(bench.say(label), value=is_on).classes("panel-title")
-                    switch.props("dense").style("flex: none")
+                    self.switch = switch = ui.switch(bench.say(label), value=is_on)
+                    switch.props("dense").classes("panel-title").style("flex: none")
                     switch.on_value_change(lambda: self._switch(section, bool(switch.value)))
-                    ui.label(bench.say(section.explanation)).classes("quiet")
+                    ui.label(bench.say(section_purpose(section.settings))).classes("quiet")
             self.section_notes = ui.element("div").classes("general-notes")
-            if is_on or self._is_implied(section):
-                if not is_on:
-                    widgets.callout(bench, Message("app.settings.implied"), "note")
+            is_implied = self._is_implied(section)
+            note = Message("app.settings.implied" if is_implied else "app.settings.step_is_off")
+            self.off_note = widgets.callout(bench, note, "note")
+            self.off_note.visible = not is_on
+            if is_on or is_implied:
                 self._form(section)
-            else:
-                ui.label(bench.say(Message("app.settings.step_is_off"))).classes("quiet")
             if is_on and SCENARIOS in settings_of(section.settings):
                 names = bench.file.get((*section.key, SCENARIOS))
                 count = len(names) if isinstance(names, dict) else 0
@@ -185,8 +192,8 @@ class _Page:
                 self._link(Message("app.settings.classes"), "/classes")
 
     def _draw_matches(self, query: str) -> None:
-        is_sought, has_any = partial(is_match, query), False
-        for section in self.sections.values():
+        is_sought, has_any = matcher(query, [s.settings for s in SECTIONS.values()]), False
+        for section in SECTIONS.values():
             every = settings_of(section.settings)
             if keys := [key for key in every if key != SCENARIOS and is_sought(every[key])]:
                 has_any = True
@@ -210,11 +217,12 @@ class _Page:
 
     def _draw(self) -> None:
         self.forms, self.section_notes, self.scenario_notes = [], self.notes, None
+        self.switch = None
         with self.body.clear():
             if query := (self.search.value or "").strip():
                 self._draw_matches(query)
             else:
-                self._draw_section(self.sections[str(self.tabs.value)])
+                self._draw_section(SECTIONS[str(self.tabs.value)])
         self._show_findings()
 
     def _show_loose(self, findings: list[Finding]) -> None:
@@ -248,7 +256,7 @@ class _Page:
             )
 
     def _show_findings(self) -> None:
-        bench, problems = self.bench, self.watch.problems
+        problems = self.watch.problems
         loose = problems
         for form in self.forms:
             loose = form.show(loose)
@@ -256,24 +264,24 @@ class _Page:
         for name, (tab, badge) in self.counts.items():
             count = sum(bool(f.key) and self._section_of(f.key) == name for f in problems)
             badge.text, badge.visible = str(count), bool(count)
-            is_used = self._is_on(self.sections[name]) or self._is_implied(self.sections[name])
+            is_used = self._is_on(SECTIONS[name]) or self._is_implied(SECTIONS[name])
             tab.classes(replace="" if is_used else "off")
         has_scenarios = any(
             self._is_on(section) and SCENARIOS in settings_of(section.settings)
-            for section in self.sections.values()
+            for section in SECTIONS.values()
         )
         self.run_instead.visible = self.to_scenarios.visible = has_scenarios
         self.to_run.visible = not has_scenarios
-        with self.verdict.clear():
-            if problems:
-                widgets.callout(
-                    bench, Message("app.settings.count", count=len(problems)), "warning"
-                )
-                small_button(bench, Message("app.settings.show"), "my_location", self._show_first)
-            if self.watch.is_checking:
-                widgets.waiting(bench, Message("app.settings.checking"))
-            elif not problems:
-                widgets.callout(bench, Message("app.settings.no_problems"), "good")
+        self._show_state(len(problems))
+
+    def _show_state(self, count: int) -> None:
+        """These parts stay in place, as an edit ends just when a click on one of them begins."""
+        self.first.text = self.bench.say(Message("app.settings.count", count=count))
+        self.first.visible, self.waiting.visible = bool(count), self.watch.is_checking
+        self.all_well.visible = not (count or self.watch.is_checking)
+        if self.switch:
+            self.switch.value = self._is_on(SECTIONS[str(self.tabs.value)])
+            self.off_note.visible = not self.switch.value
 
 
 def build(bench: Workbench) -> None:

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from nicegui import run, ui
+from nicegui.events import GenericEventArguments
 
 from gengdi.app import widgets
 from gengdi.app.settings import folders
@@ -14,6 +15,7 @@ from gengdi.app.workbench import Workbench
 from gengdi.core import InputError, Message, Text
 
 MAX_SHOWN = 300
+TYPED = "(event) => emit(event.target.value)"
 
 
 def _is_pattern(text: str) -> bool:
@@ -26,6 +28,7 @@ class _Picker:
         self.folder, say = bench.folder, bench.say
         self.entries: list[folders.Entry] = []
         self.ticked: dict[Path, None] = {}
+        self.boxes: dict[Path, ui.checkbox] = {}
         add_style()
         # The caller's own slot may be drawn again while the dialog is open.
         with ui.context.client.content, ui.dialog() as self.dialog, ui.card().classes("picker"):
@@ -38,6 +41,7 @@ class _Picker:
                 hint = "app.settings.filter_or_pattern" if several else "app.settings.filter"
                 self.filter = ui.input(say(Message(hint)), on_change=self._list)
                 self.filter.props("outlined dense autofocus debounce=150").classes("filter")
+                self.filter.on("keydown.enter", self._take_filtered, js_handler=TYPED)
             with ui.element("div").classes("browser"):
                 self.places, self.list = ui.element("div"), ui.element("div").classes("names")
             self.fault = ui.element("div")
@@ -47,7 +51,23 @@ class _Picker:
 
     def _row(self, name: str, icon: str, path: Path, opens: bool) -> None:
         row = ui.button(name, icon=icon, color=None).props("flat dense no-caps align=left")
-        row.on_click(partial(self.show, path) if opens else lambda: self._submit([path]))
+        row.on_click(partial(self.show, path) if opens else partial(self._take, path))
+
+    def _take(self, path: Path) -> None:
+        """Once some files are ticked, a click on a name ticks that one too."""
+        if self.ticked:
+            self.boxes[path].value = path not in self.ticked
+        else:
+            self._submit([path])
+
+    async def _take_filtered(self, event: GenericEventArguments) -> None:
+        self.filter.value = event.args
+        if len(found := self._found()) != 1 or _is_pattern(self.filter.value):
+            await self._accept()
+        elif found[0].is_folder:
+            await self.show(self.folder / found[0].name)
+        elif not self.wants_folder:
+            self._take(self.folder / found[0].name)
 
     def _tick(self, path: Path) -> None:
         if self.ticked.pop(path, True):
@@ -64,13 +84,16 @@ class _Picker:
             action = Message("app.settings.choose_pattern")
         self.accept.text = self.bench.say(action)
 
-    def _list(self) -> None:
+    def _found(self) -> list[folders.Entry]:
         text = self.filter.value.strip().casefold()
-        found = [
+        return [
             entry
             for entry in self.entries
             if text in entry.name.casefold() or fnmatchcase(entry.name.casefold(), text)
         ]
+
+    def _list(self) -> None:
+        found = self._found()
         with self.list.clear():
             for name, is_folder in found[:MAX_SHOWN]:
                 path = self.folder / name
@@ -82,7 +105,9 @@ class _Picker:
                     else:
                         self._row(name, "description", path, False)
                     if self.several and not is_folder:
-                        box = ui.checkbox(value=path in self.ticked).props("dense")
+                        self.boxes[path] = box = ui.checkbox(value=path in self.ticked).props(
+                            "dense"
+                        )
                         box.on_value_change(partial(self._tick, path)).props["aria-label"] = name
             if len(found) > MAX_SHOWN or not found:
                 key = "app.settings.more_names" if found else "app.settings.no_names"

@@ -12,3 +12,11 @@ def add_style() -> None:
         app.storage.client["has_form_style"] = True
         with ui.context.client.content:
             ui.add_css(STYLE)
+
+
+def stack(classes: str = "") -> ui.element:
+    return ui.element("div").classes(f"stack {classes}")
+
+
+def line(classes: str = "") -> ui.element:
+    return ui.element("div").classes(f"line {classes}")

@@ -8,6 +8,7 @@ from nicegui import run, ui
 
 from gengdi.app.checking import Finding, Findings, input_stamps, settings_findings
 from gengdi.app.workbench import Workbench
+from gengdi.land.settings import GeneralSettings
 
 QUIET_SECONDS = 1.5
 """A check takes a process and reads every input, so it waits for a pause in the edits."""
@@ -27,7 +28,8 @@ class Watch:
         ui.timer(STAMP_SECONDS, self._notice_replaced_files)
 
     def _subject(self, finding: Finding) -> Any:
-        return self._bench.file.get(tuple(finding.key.split(".")[:2]))
+        parts = tuple(finding.key.split("."))
+        return self._bench.file.get(parts[: 1 if parts[0] in GeneralSettings.model_fields else 2])
 
     @property
     def problems(self) -> list[Finding]:
