@@ -170,6 +170,19 @@ def test_a_role_may_be_stated_as_empty_and_a_word_may_give_way_to_a_file(bench):
     assert bench.file.keys == {"change": {"demand": {"path": "a.xlsx", "layer": "b"}}}
 
 
+@pytest.mark.parametrize(
+    ("changes", "after"),
+    [
+        ({("a", "x"): 2}, "[a]\ny = [1]\nx = 2\n\n# On b.\n[b]\n\n# On c.\n[c]\n"),
+        ({("b",): None}, "[a]\ny = [1]\n\n# On c.\n[c]\n"),
+    ],
+)
+def test_the_comment_above_a_section_stays_with_that_section(bench, changes, after):
+    opened(bench, "[a]\ny = [1]\n\n# On b.\n[b]\n\n# On c.\n[c]\n", "land")
+    bench.edit(changes)
+    assert bench.file.path.read_text() == after
+
+
 def test_a_preset_changes_the_defaults_that_are_shown(bench):
     screen = opened(bench, "[change.craunet]\nepochs = 3\n", "change")
     screen.send(screen.all(ui.button, "More settings")[0], "click")

@@ -1,6 +1,7 @@
 """Editing a project file, with its comments and its layout kept."""
 
 import os
+import re
 import shutil
 from collections.abc import Mapping
 from contextlib import suppress
@@ -20,9 +21,22 @@ Key = tuple[str | int, ...]
 Changes = Mapping[Key, Any]
 """Each key's new value, in TOML's types. None removes the key."""
 
+HEADER = r"\[[^\[\]\n]+\]"
+INTRODUCTION = re.compile(rf"(?<=\n\n)((?:#.*\n)+)(?=({HEADER}))")
+
 
 class EditedOutsideError(InputError):
     """The file is not as it was read, so saving would undo someone's work."""
+
+
+def _list_differences(old: list[Any], new: list[Any], key: Key) -> dict[Key, Any]:
+    """Items are added or removed singly if that can be done, so that others' comments stay."""
+    # Tables with headers of their own cannot have a plain value among them.
+    is_mixed = {*map(type, old)} == {dict} != {*map(type, new)}
+    if new[: len(old)] == old and not is_mixed:
+        return {(*key, index): new[index] for index in range(len(old), len(new))}
+    gone = (index for index in range(len(old)) if old[:index] + old[index + 1 :] == new)
+    return next(({(*key, index): None} for index in gone), {key: new})
 
 
 def differences(old: Any, new: Any, key: Key = ()) -> dict[Key, Any]:
@@ -31,6 +45,8 @@ def differences(old: Any, new: Any, key: Key = ()) -> dict[Key, Any]:
         parts = [(name, old.get(name), new.get(name)) for name in new | old]
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         parts = list(zip(range(len(old)), old, new, strict=True))
+    elif isinstance(old, list) and isinstance(new, list) and old and new:
+        return _list_differences(old, new, key)
     else:
         return {} if repr(old) == repr(new) else {key: new}
     return {k: v for name, a, b in parts for k, v in differences(a, b, (*key, name)).items()}
@@ -96,6 +112,17 @@ def _edited(text: str, key: Key, value: Any) -> str:
     return text
 
 
+def _edited_around_introductions(text: str, key: Key, value: Any) -> str:
+    """To tomlkit, the comment above a header ends the section before, and would go with that."""
+    introductions = {header: comment for comment, header in INTRODUCTION.findall(text)}
+    text = _edited(INTRODUCTION.sub("", text), key, value)
+    text = re.sub(rf"(?m)^{HEADER}", lambda line: introductions.pop(line[0], "") + line[0], text)
+    if len(key) > 1 and (header := f"[{key[0]}]") in introductions:
+        # tomlkit drops the header of an empty section whose subsections stand elsewhere.
+        text += f"\n{introductions[header]}{header}\n"
+    return text
+
+
 class ProjectFile:
     """A `project.toml`, which need not exist yet."""
 
@@ -146,7 +173,7 @@ class ProjectFile:
             raise self.error
         text = self._text
         for key, value in changes.items():
-            text = _edited(text, key, value)
+            text = _edited_around_introductions(text, key, value)
         self._save(text)
 
     def _save(self, text: str) -> None:

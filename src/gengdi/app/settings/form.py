@@ -16,7 +16,7 @@ from gengdi.app.settings.notes import Notes
 from gengdi.app.settings.offers import known_names, offers_of
 from gengdi.app.settings.rows import entry_rows, item_rows
 from gengdi.app.settings.style import add_style, line, stack
-from gengdi.app.settings.values import Place, differences, shown
+from gengdi.app.settings.values import Place, shown
 from gengdi.app.workbench import Workbench
 from gengdi.core import Message
 from gengdi.core.help import help_text
@@ -40,7 +40,7 @@ from gengdi.core.shapes import (
     with_implied,
 )
 from gengdi.core.titles import setting_title
-from gengdi.workflow.project_file import Key
+from gengdi.workflow.project_file import Key, differences
 from gengdi.workflow.steps import STEPS
 
 EXAMPLE = re.compile(r"(, as|[，：:]?\s*(例如|如)?)\s*\{.*?\}")
@@ -61,7 +61,7 @@ class Form:
 
     def _save(self, value: Any) -> None:
         # A section stays when its last key goes, as it switches its step on.
-        changes = dict(differences(self.key, self.place.get() or {}, value or {}))
+        changes = differences(self.place.get() or {}, value or {}, self.key)
         if not isinstance(self.place.get(), dict | None):
             changes = {self.key: value or {}}
         with ui.context.client.content:

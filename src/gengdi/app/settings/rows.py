@@ -21,6 +21,17 @@ Editor = Callable[[Control, Shape, Callable[[], Any] | None], None]
 """Draws the control for a shape, with a button beside it."""
 
 
+def _focus_last(rows: ui.element) -> None:
+    for element in rows.default_slot.children[-1].descendants():
+        if isinstance(element, ui.input | ui.select):
+            element.props("autofocus")
+            break
+
+
+def _needs_row(control: Control, shape: Many | Entries) -> bool:
+    return control.setting.field.is_required() and not control.place.parts(shape)
+
+
 def item_rows(control: Control, shape: Many, editor: Editor, notes: Notes) -> None:
     place = control.place
 
@@ -46,10 +57,7 @@ def item_rows(control: Control, shape: Many, editor: Editor, notes: Notes) -> No
 
     def add_row() -> None:
         draw(1)
-        for element in rows.default_slot.children[-1].descendants():
-            if isinstance(element, ui.input | ui.select):
-                element.props("autofocus")
-                break
+        _focus_last(rows)
 
     async def add_files() -> None:
         if paths := await pick_paths(control.bench, control.label):
@@ -57,7 +65,7 @@ def item_rows(control: Control, shape: Many, editor: Editor, notes: Notes) -> No
             draw()
 
     rows = stack()
-    draw()
+    draw(int(_needs_row(control, shape)))
     with line():
         if file_of(shape.item):
             small_button(control.bench, Message("app.settings.add_files"), "folder_open", add_files)
@@ -107,8 +115,6 @@ def _entry(control: Control, shape: Entries, name: str, editor: Editor, notes: N
         naming = replace(control, place=Place((), lambda: name, rename), label=what, default=None)
         box = boxes.words_box(naming, offers_of(control, names), known_names(control.bench, names))
         box.classes("entry-name").props["placeholder"] = what
-        if not name:
-            box.props("autofocus")
         with stack():
             value = Place((*place.key, name), get, put)
             inner = replace(control, place=value, label=label, default=None)
@@ -120,6 +126,7 @@ def entry_rows(control: Control, shape: Entries, editor: Editor, notes: Notes) -
     def add() -> None:
         with rows:
             _entry(control, shape, "", editor, notes)
+        _focus_last(rows)
 
     with stack() as rows:
         if shape.for_all:
@@ -128,7 +135,7 @@ def entry_rows(control: Control, shape: Entries, editor: Editor, notes: Notes) -
                 with stack():
                     every = control.place.member(shape, shape.for_all)
                     editor(replace(control, place=every), shape.value, None)
-        for name in control.place.parts(shape):
+        for name in [""] if _needs_row(control, shape) else control.place.parts(shape):
             if name != shape.for_all:
                 _entry(control, shape, name, editor, notes)
     small_button(control.bench, Message("app.settings.add_row"), "add", add)

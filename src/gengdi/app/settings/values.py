@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -48,22 +48,6 @@ def shown(value: Any) -> str:
     if isinstance(value, float) and math.isfinite(value) and value.is_integer():
         return str(int(value))
     return "" if value is None else str(value)
-
-
-def differences(key: Key, old: Any, new: Any) -> Iterator[tuple[Key, Any]]:
-    """The least to change, so that the comments within a long list or table stay."""
-    if isinstance(old, dict) and isinstance(new, dict):
-        for name in new | old:
-            yield from differences((*key, name), old.get(name), new.get(name))
-    elif isinstance(old, list) and isinstance(new, list) and old and len(new) >= len(old):
-        for index, item in enumerate(new):
-            yield from differences((*key, index), old[index] if index < len(old) else None, item)
-    elif isinstance(old, list) and (
-        gone := [i for i in range(len(old)) if old[:i] + old[i + 1 :] == new]
-    ):
-        yield (*key, gone[0]), None
-    elif old is not new and (old != new or isinstance(old, bool) != isinstance(new, bool)):
-        yield key, new
 
 
 def written_like(old: Any, shape: Shape, parts: Any) -> Any:
