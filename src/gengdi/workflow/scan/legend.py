@@ -25,6 +25,7 @@ from gengdi.workflow.scan.files import Found
 from gengdi.workflow.scan.land_maps import class_field, codes_of, is_survey
 from gengdi.workflow.scan.names import SURVEYS, words
 from gengdi.workflow.scan.proposal import Answer, Question
+from gengdi.workflow.scan.roles import as_code
 from gengdi.workflow.scan.samples import label_field
 
 CROPLAND: Key = ("land", "cropland")
@@ -166,16 +167,14 @@ def _names_under_labels(draft: Draft, last: Found) -> tuple[dict[str, str], Foun
     return None
 
 
-def _written(code: str) -> int | str:
-    return int(code) if re.fullmatch(r"0|-?[1-9]\d*", code) else code
-
-
 def _ask(draft: Draft, codes: set[str], names: Mapping[str, str], answers: list[Answer]) -> None:
     assert draft.last_map
     codes = codes | draft.last_map.look.codes.keys()  # Only the user knows whether 0 is a class.
     classes = {code: names.get(code, "") for code in sorted(codes, key=natural_key)}
     shown = (f"{code} {name}" if name not in ("", code) else code for code, name in classes.items())
     text = Message("workflow.scan.which_cropland", codes=listing(shown, 30))
+    undone = dict.fromkeys([CROPLAND, *(k for a in answers for k, v in a.changes.items() if v)])
+    answers = [*answers, Answer(Message("workflow.scan.no_cropland"), changes=undone)]
     question = Question(CROPLAND, text, answers, classes=classes, shows=draft.last_map.place)
     draft.proposal.questions.insert(0, question)
 
@@ -197,7 +196,7 @@ def _from_names(draft: Draft, codes: set[str], names: Mapping[str, str], source:
     # Where each date has its own table, the codes may differ and the names still agree.
     tables = [found.look.names for found in draft.maps.values() if found.look.names]
     codes_differ = any(table.get(c, n) != n for table in tables for c, n in names.items())
-    draft.set(CROPLAND, titles if codes_differ else list(map(_written, cropland)))
+    draft.set(CROPLAND, titles if codes_differ else list(map(as_code, cropland)))
     draft.note(CROPLAND, Message("workflow.scan.cropland_by_name", names=shown, source=source))
 
 
@@ -216,7 +215,7 @@ def _from_overlays(draft: Draft, last: Found) -> bool:
     if last.look.kind != "raster" or not (graded := _codes_under_grades(draft, last)):
         return False
     cropland, grades = graded
-    draft.set(CROPLAND, list(map(_written, cropland)))
+    draft.set(CROPLAND, list(map(as_code, cropland)))
     values = {"codes": listing(cropland), "file": grades.place}
     draft.note(CROPLAND, Message("workflow.scan.cropland_by_grades", **values))
     if named := _names_under_labels(draft, last):
@@ -236,7 +235,7 @@ def _as_answers(
     nothing: dict[Key, Any] = dict.fromkeys([CLASSES, CROPLAND, LEGEND, ("land", "survey")])
     answers = []
     for file, names in lists.items():
-        cropland = [_written(code) for code, name in names.items() if _is_cropland(name)]
+        cropland = [as_code(code) for code, name in names.items() if _is_cropland(name)]
         changes = nothing | {CLASSES: names, CROPLAND: cropland or None}
         answers.append(Answer(Message("workflow.scan.as_in_file", file=file), changes=changes))
     for name in legends:

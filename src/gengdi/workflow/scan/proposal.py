@@ -60,6 +60,7 @@ class Proposal:
     """What was concluded and from what, for the user to confirm."""
     left_out: dict[Place, Message] = field(default_factory=dict)
     previews: dict[Place, Preview] = field(default_factory=dict)
+    is_edited: bool = False
 
     @property
     def is_empty(self) -> bool:

@@ -1,6 +1,7 @@
 """The uses that a project has for a file, and the edits that give a file a use or take it away."""
 
 import copy
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -90,6 +91,10 @@ def value_at(keys: Any, key: Key) -> Any:
     return keys
 
 
+def as_code(code: str) -> int | str:
+    return int(code) if re.fullmatch(r"0|-?[1-9]\d*", code) else code
+
+
 def as_table(entry: Any) -> Keys:
     return dict(entry) if isinstance(entry, dict) else {"path": entry}
 
@@ -176,7 +181,8 @@ def differences(old: Any, new: Any, key: Key = ()) -> dict[Key, Any]:
 
 def without(keys: Keys, uses: Sequence[Use]) -> Keys:
     """The last of a list goes first, so that the others keep their positions."""
-    return applied(keys, {use.key: None for use in reversed(uses_in(keys)) if use in uses})
+    gone = {use.key for use in uses}
+    return applied(keys, {use.key: None for use in reversed(uses_in(keys)) if use.key in gone})
 
 
 def years_in(keys: Keys) -> list[int]:

@@ -1,0 +1,1 @@
+"""The first page: from a folder of files to a project."""

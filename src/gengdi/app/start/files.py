@@ -1,0 +1,202 @@
+"""The project's files, grouped by role, and the folder's files that it does not use."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from nicegui import events, ui
+
+from gengdi.app import widgets
+from gengdi.app.start import options, previews
+from gengdi.app.start.editor import Editor
+from gengdi.core import Message, Text, sentences
+from gengdi.workflow.project_file import Key
+from gengdi.workflow.scan.roles import (
+    READING,
+    ROLES,
+    Place,
+    Use,
+    applied,
+    as_table,
+    as_written,
+    held_back,
+    knows_cropland,
+    uses_in,
+    value_at,
+    years_in,
+)
+
+GROUPS = {
+    "maps": ("map",),
+    "zones": ("zones", "boundary"),
+    "drivers": ("elevation", "driver"),
+    "closed": ("restricted", "red_line", "basic_farmland"),
+    "balance": ("paddy", "quality", "zone_table"),
+    "soil": ("samples", "covariate"),
+    "crops": ("image", "labels", "predict", "test_labels"),
+}
+TARGET = ("soil", "target")
+UNUSED_SHOWN = 30
+
+
+def _group_of(key: Key) -> str:
+    groups = (group for group, names in GROUPS.items() if any(ROLES[n].key == key for n in names))
+    return next(groups, str(key[0]) if key[0] in GROUPS else "maps")
+
+
+@contextmanager
+def _row(editor: Editor, place: Place, remark: Text = "") -> Iterator[None]:
+    say, preview = editor.bench.say, editor.preview(place)
+    with ui.element("div").classes("file").props("role=group") as row:
+        row.props["aria-label"] = str(place)
+        previews.thumbnail(editor.bench, place, preview)
+        with ui.element("div").classes("about"):
+            ui.label(str(place)).classes("name")
+            if preview and preview.facts != remark:
+                ui.label(say(preview.facts)).classes("quiet" if preview.kind else "text-negative")
+            if remark:
+                ui.label(say(remark)).classes("quiet")
+        with ui.element("div").classes("options"):
+            yield
+
+
+def _role_choice(editor: Editor, place: Place, use: Use | None) -> None:
+    bench, preview = editor.bench, editor.preview(place)
+
+    async def choose(event: events.ValueChangeEventArguments[Any]) -> None:
+        role = ROLES[event.value]
+        entry = {k: v for k, v in use.entry.items() if k in READING} if use else {}
+        year = preview.defaults.get("map", {}).get("year") if preview else None
+        is_taken = role.name == "map" and year in years_in(editor.keys)
+        if done := await options.completed(
+            bench, role, place, preview, place.entry | entry, is_taken
+        ):
+            editor.replace([use] if use else [], [(role.name, done)])
+            editor.added = [other for other in editor.added if other != place]
+        editor.redraw()
+
+    kind, current = preview.kind if preview else "", use.role.name if use else None
+    roles = {n: bench.say(r.title) for n, r in ROLES.items() if kind in r.kinds or n == current}
+    title = Message("app.start.role" if use else "app.start.use_as")
+    select = ui.select(roles, label=bench.say(title), value=current, on_change=choose)
+    select.props("dense outlined options-dense").classes("option")
+
+
+def _change(editor: Editor, use: Use, name: str, value: Any) -> None:
+    # The entry is read again, as the row is not drawn anew after every change.
+    entry = as_table(value_at(editor.keys, use.key))
+    if name == "year":
+        if str(value) != use.key[-1]:
+            editor.replace([use], [("map", entry | {"year": value})])
+            editor.redraw()
+    elif name == "target":
+        editor.become(applied(editor.keys, {TARGET: value}))
+    else:
+        switches_kind = name == "field" and use.role.name in options.DRIVERS
+        dropped = dict.fromkeys(("categorical", "value") if switches_kind and not value else ())
+        editor.become(applied(editor.keys, {use.key: as_written(entry | {name: value} | dropped)}))
+        if switches_kind:
+            editor.redraw()
+
+
+def _used(editor: Editor, use: Use) -> None:
+    def leave_out() -> None:
+        editor.replace([use])
+        editor.redraw()
+
+    bench, entry = editor.bench, use.entry | {"target": value_at(editor.keys, TARGET)}
+    if use.role.name == "map":
+        entry["year"] = use.key[-1]
+    with _row(editor, use.place):
+        change = partial(_change, editor, use)
+        options.controls(bench, use.role, editor.preview(use.place), entry, change)
+        _role_choice(editor, use.place, use)
+        button = ui.button(icon="close", color=None, on_click=leave_out).props("flat round dense")
+        button.props["aria-label"] = button.props["title"] = bench.say(
+            Message("app.start.leave_out")
+        )
+
+
+def _is_column(editor: Editor, use: Use) -> bool:
+    """A covariate may be a column of the samples, and no file."""
+    return use.role.name == "covariate" and not any(mark in str(use.place) for mark in "./\\")
+
+
+def _advice(editor: Editor, group: str) -> None:
+    """What keeps a part of the project from running, with the way out where there is one."""
+
+    def offer(text: Message, action: Message, section: str, value: Any) -> None:
+        def act() -> None:
+            editor.become(applied(editor.keys, {(section,): value}))
+            editor.redraw()
+
+        with widgets.callout(editor.bench, text, "warning"):
+            widgets.button(editor.bench, action, act).props("dense")
+
+    keys, waiting = editor.keys, held_back(editor.keys)
+    if group in waiting and group in ("soil", "crops") and not value_at(keys, (group, "trained")):
+        offer(waiting[group], Message("app.start.do_without"), group, None)
+    elif group == "maps" and "land" in waiting and not value_at(keys, ("reserve", "inflow")):
+        widgets.callout(editor.bench, waiting["land"], "warning")
+    elif group == "maps" and not editor.is_draft and "change" in keys and "reserve" not in keys:
+        lack = None if knows_cropland(keys) else waiting.get("reserve")
+        text = sentences(Message("app.start.no_balance"), lack)
+        offer(text, Message("app.start.add_balance"), "reserve", {})
+
+
+def _reason(editor: Editor, place: Place) -> Text:
+    proposal = editor.proposal
+    if question := next((q for q in proposal.questions if place in q.about), None):
+        if not editor.is_draft:
+            return question.text
+        return "" if question.is_answered else Message("app.start.see_question")
+    reason = proposal.left_out.get(place)
+    is_readable = (preview := editor.preview(place)) and preview.kind
+    return Message("app.start.because", reason=reason) if reason and is_readable else ""
+
+
+def _unused(editor: Editor, places: list[Place]) -> None:
+    for place in places:
+        with _row(editor, place, _reason(editor, place)):
+            if (preview := editor.preview(place)) and preview.kind:
+                _role_choice(editor, place, None)
+
+
+def file_lists(editor: Editor) -> None:
+    bench, uses = editor.bench, uses_in(editor.keys)
+    shown = {use.place for use in uses}
+    editor.added = [place for place in editor.added if editor.preview(place)]
+    if editor.added:
+        with widgets.panel(bench, Message("app.start.group_added")), ui.element("div"):
+            _unused(editor, editor.added)
+    for group, names in GROUPS.items():
+        members = [use for use in uses if use.role.name in names and not _is_column(editor, use)]
+        if not members and not (group in ("soil", "crops") and group in editor.keys):
+            continue
+        with widgets.panel(bench, Message(f"app.start.group_{group}")):
+            _advice(editor, group)
+            for key, note in editor.proposal.notes if editor.is_draft else ():
+                if _group_of(key) == group:
+                    widgets.callout(bench, note, "note")
+            with ui.element("div"):
+                for use in members:
+                    _used(editor, use)
+    if others := {p: key for p, key in editor.other_uses().items() if p not in shown}:
+        with widgets.panel(bench, Message("app.start.group_other")), ui.element("div"):
+            for place, setting in others.items():
+                with _row(editor, place):
+                    ui.label(setting).classes("quiet")
+    if not (unused := [place for place in editor.unused() if place not in editor.added]):
+        return
+
+    def show_rest() -> None:
+        with rows:
+            _unused(editor, unused[UNUSED_SHOWN:])
+        more.delete()
+
+    with widgets.panel(bench, Message("app.start.group_unused", count=len(unused))):
+        with ui.element("div") as rows:
+            _unused(editor, unused[:UNUSED_SHOWN])
+        if len(unused) > UNUSED_SHOWN:
+            more = widgets.button(bench, Message("app.start.show_all"), show_rest)
