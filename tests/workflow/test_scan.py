@@ -122,6 +122,7 @@ def test_survey_parcels_in_sheets_need_no_legend(tmp_path):
     shapefile(tmp_path / "二调" / "DLTB.shp", second)
     shapefile(tmp_path / "三调" / "北" / "DLTB.shp", third[:360])
     shapefile(tmp_path / "三调" / "南" / "DLTB.shp", third[360:])
+    shapefile(tmp_path / "三调" / "北" / "CCWJQ.shp", third[:5])
     keys, text = scanned(tmp_path, "zh")
     assert keys["land"]["maps"]["2019"]["path"] == ["三调/北/DLTB.shp", "三调/南/DLTB.shp"]
     assert "two land surveys" in made.refusal(tmp_path)

@@ -174,7 +174,8 @@ def file_lists(editor: Editor) -> None:
         members = [use for use in uses if use.role.name in names and not _is_column(editor, use)]
         if not members and not (group in ("soil", "crops") and group in editor.keys):
             continue
-        with widgets.panel(bench, Message(f"app.start.group_{group}")):
+        explanation = Message("app.start.about_closed") if group == "closed" else ""
+        with widgets.panel(bench, Message(f"app.start.group_{group}"), explanation):
             _advice(editor, group)
             for key, note in editor.proposal.notes if editor.is_draft else ():
                 if _group_of(key) == group:

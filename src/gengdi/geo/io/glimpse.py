@@ -132,7 +132,10 @@ def share_within(part: Grid, whole: Grid) -> float:
     """How much of one grid's rectangle lies in another's. Unplaced rasters go by their shapes."""
     if not (is_georeferenced(part) and is_georeferenced(whole)):
         return float(part.shape == whole.shape)
-    height, width = extent_on(whole, part).clipped(shape_of(part)).shape
+    try:
+        height, width = extent_on(whole, part).clipped(shape_of(part)).shape
+    except pyproj.exceptions.ProjError:
+        return 0
     return height * width / (part.height * part.width)
 
 

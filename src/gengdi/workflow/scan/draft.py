@@ -1,6 +1,7 @@
 """A proposal while it is made: the files that are still free, and the ways to settle each."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 from gengdi.core import Message
@@ -32,6 +33,11 @@ class Draft:
         if found not in self.contents.found:
             self.contents.found.append(found)
 
+    @cached_property
+    def _crs_of_maps(self) -> str:
+        crs = next(found.look.crs for found in self.maps.values() if found.look.crs)
+        return f"EPSG:{code}" if (code := crs.to_epsg()) else crs.to_wkt()
+
     def _lacks_crs(self, found: Found) -> bool:
         """Whether the reader could not tell its coordinate system, though the maps have one."""
         placed = [other for other in self.maps.values() if other.look.crs]
@@ -45,8 +51,7 @@ class Draft:
     def entry(self, found: Found, **options: Any) -> Keys:
         entry = found.place.entry | {k: v for k, v in options.items() if v is not None}
         if self._lacks_crs(found):
-            crs = next(other.look.crs for other in self.maps.values() if other.look.crs)
-            entry["crs"] = f"EPSG:{code}" if (code := crs.to_epsg()) else crs.to_wkt()
+            entry["crs"] = self._crs_of_maps
         return entry
 
     def set(self, key: Key, value: Any) -> None:

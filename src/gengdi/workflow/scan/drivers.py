@@ -12,7 +12,7 @@ from gengdi.workflow.scan.land_maps import ask_for_year
 from gengdi.workflow.scan.names import family, topics_in
 from gengdi.workflow.scan.roles import ROLES
 
-MAX_UNNAMED_CATEGORIES = 30
+MAX_UNNAMED_CATEGORIES, MAX_DRIVERS = 30, 60
 MIN_AGREEMENT = 0.7
 MAX_SCALED_HEIGHT = 1.001
 
@@ -90,7 +90,9 @@ def _use_series(draft: Draft, name: str, series: list[Found]) -> None:
     starts_early = bool(dated) and (dated[0].year or 0) <= years[max(len(years) - 2, 0)]
     for found in dated if are_versions else series:
         is_coded = is_categorical(found) or None
-        if (found.year or 0) > years[-1] and are_versions:
+        if len(draft.used["driver"]) >= MAX_DRIVERS:
+            draft.leave(found, Message("workflow.scan.enough_drivers", count=MAX_DRIVERS))
+        elif (found.year or 0) > years[-1] and are_versions:
             draft.leave(found, Message("workflow.scan.after_last_map"))
         elif are_versions and starts_early:
             draft.use("driver", found, name=name, year=found.year, categorical=is_coded)

@@ -1,17 +1,19 @@
 """Which files are the land maps, and of which years."""
 
 import filecmp
+import re
 from collections import Counter, defaultdict
+from contextlib import suppress
 from datetime import date
 from math import prod
 
-from gengdi.core import Message, listing
+from gengdi.core import InputError, Message, listing
 from gengdi.geo.cell_metrics import CellMetrics
 from gengdi.geo.nodata.background import is_fill_code
 from gengdi.land.legends.dltb import CLASS_FIELDS, SECOND, THIRD, survey_of
 from gengdi.workflow.scan.draft import Draft
 from gengdi.workflow.scan.files import Found, as_sheets
-from gengdi.workflow.scan.names import family, words, year_in
+from gengdi.workflow.scan.names import family, topics_in, words, year_in
 from gengdi.workflow.scan.proposal import Answer, Question
 from gengdi.workflow.scan.roles import target_year
 
@@ -42,11 +44,22 @@ def codes_of(found: Found) -> set[str]:
 
 
 def resolution_for(found: Found) -> int:
-    area = sum(
-        prod(sheet.grid.shape) * prod(CellMetrics(sheet.grid).cell_size_m)
-        for sheet in found.sheets or [found]
-    )
+    area = 0.0
+    for sheet in found.sheets or [found]:
+        with suppress(InputError):  # `check` reports a grid that lies nowhere on Earth.
+            area += prod(sheet.grid.shape) * prod(CellMetrics(sheet.grid).cell_size_m)
     return next((size for size, cells in RESOLUTIONS.items() if area / size**2 <= cells), 100)
+
+
+def _is_parcel_layer(found: Found) -> bool:
+    return bool(re.search(r"dltb\b|地类图斑(?!更新)", words(found.names[0])))
+
+
+def _is_named(found: Found) -> bool:
+    """Whether its name alone says that it is a land map, and it is no database's layer."""
+    name = found.names[0]
+    is_update = re.search("dltbg|更新", words(name))
+    return "land" in topics_in([name]) and not (found.place.layer or is_update)
 
 
 def _may_be_map(found: Found) -> bool:
@@ -54,10 +67,8 @@ def _may_be_map(found: Found) -> bool:
     if found.says("simulated", *OTHER_USES):
         return False
     if look.kind == "polygons":
-        # A survey's database has other layers with the same field, such as its yearly updates.
-        is_extra = found.place.layer and words(found.place.layer).startswith("dltbg")
         has_other_topic = found.topics - {"townships", "zones", "villages"} and not is_named
-        return bool(class_field(found)) and not is_extra and not has_other_topic
+        return bool(class_field(found)) and not has_other_topic
     if found.says("quantity", "elevation") or (found.says("mask") and len(look.codes) < 3):
         return False
     if is_named:
@@ -142,6 +153,15 @@ def _ask_about_two_surveys(draft: Draft) -> None:
 
 def find_land_maps(draft: Draft) -> None:
     candidates = list(filter(_may_be_map, draft.of_kind("raster", "polygons")))
+    # A survey's database has other layers with the same field, such as its yearly updates.
+    surveyed = {found.year for found in candidates if _is_parcel_layer(found)}
+    candidates = [
+        found
+        for found in candidates
+        if not (is_survey(found) and found.year in surveyed)
+        or _is_parcel_layer(found)
+        or _is_named(found)
+    ]
     groups: list[list[Found]] = []
     for found in candidates:
         if found.year and found.year > date.today().year:

@@ -158,7 +158,7 @@ def _names_under_labels(draft: Draft, last: Found) -> tuple[dict[str, str], Foun
             )
             names = {
                 str(int(code)): str(name)
-                for code, name in table.idxmax().items()
+                for code, name in (table.idxmax().items() if table.size else ())
                 if (count := table.at[name, code]) >= MIN_LABELS
                 and count >= 0.8 * max(table[code].sum(), table.loc[name].sum())
                 and roles_of_name(str(name))
@@ -241,7 +241,7 @@ def _as_answers(
     for name in legends:
         classes = ready_legends()[name]
         cropland_codes = listing(sorted(c for c in codes if "cropland" in classes[c].roles))
-        label = Message("workflow.scan.as_in_legend", legend=name, codes=cropland_codes)
+        label = Message("workflow.scan.as_in_legend", legend=name.upper(), codes=cropland_codes)
         answers.append(Answer(label, changes=nothing | {LEGEND: name}))
     if _fits_survey(codes):
         changes = nothing | {("land", "survey"): "codes"}

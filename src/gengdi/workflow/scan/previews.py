@@ -52,7 +52,11 @@ def _key(found: Found) -> list[tuple[str, str, float]]:
     look = found.look
     if len(look.codes) > MAX_KEY_CODES or (len(look.codes) > 3 and found.says("quantity")):
         return []
-    shares = zip(look.codes.items(), cycle(PALETTE))
+    # A code keeps its colour on a map that lacks some of the others.
+    by_code = [PALETTE[int(code) % len(PALETTE)] for code in look.codes]
+    shares = zip(
+        look.codes.items(), cycle(by_code if len(set(by_code)) == len(by_code) else PALETTE)
+    )
     return [(code, look.colours.get(code, colour), share) for (code, share), colour in shares]
 
 

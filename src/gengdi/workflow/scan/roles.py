@@ -201,7 +201,8 @@ def knows_cropland(keys: Keys) -> bool:
         return True
     maps = [use for use in uses_in(keys) if use.role.name == "map"]
     is_survey = any(str(use.entry.get("field")).lower() in ("dlbm", "地类编码") for use in maps)
-    return is_survey or value_at(keys, ("land", "survey")) in ("codes", "groups")
+    stated = value_at(keys, ("land", "survey"))
+    return stated != "none" if stated else is_survey
 
 
 def held_back(keys: Keys) -> dict[str, Message]:

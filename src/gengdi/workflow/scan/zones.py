@@ -75,6 +75,9 @@ def _use_zones(draft: Draft, found: Found, rivals: list[Found]) -> None:
     draft.use("zones", found, field=field, same_name="merge" if repeats else None)
     if repeats:
         draft.note(("zones",), Message("workflow.scan.rows_merged", field=field))
+    # Each year's database repeats the zones.
+    names = set(found.look.values(field)) if field else None
+    rivals = [z for z in rivals if not (f := name_field(z)) or set(z.look.values(f)) != names]
     if rivals:
         options = [found, *rivals]
         answers = [draft.answer(str(z.place), "zones", z, field=name_field(z)) for z in rivals]
@@ -88,7 +91,9 @@ def _use_zones(draft: Draft, found: Found, rivals: list[Found]) -> None:
 
 def find_zones(draft: Draft) -> None:
     levels = {found: _level(found) for found in draft.of_kind("polygons", "raster")}
-    ranked = sorted((f for f in levels if levels[f] is not None), key=lambda f: levels[f] or 0)
+    ranked = sorted(
+        (f for f in levels if levels[f] is not None), key=lambda f: (levels[f] or 0, -(f.year or 0))
+    )
     last = draft.last_map
     if ranked:
         _use_zones(draft, ranked[0], ranked[1:])
@@ -118,6 +123,7 @@ def find_boundary(draft: Draft) -> None:
         if found.says("boundary", "zones")
         and found.topics <= {"boundary", "zones", "outline"}
         and found.look.count == 1
+        and not re.search("项目|地块|project|site", fold(found.names[0]))
     ]
     zones = [found for found in draft.used["zones"] if found.look.kind == "polygons"]
     for found in [*outlines[:1], *zones] if len(outlines) < 2 else zones:
