@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
@@ -81,6 +82,21 @@ def _patch_size(value: Any) -> Any:
     if lower_case(value) != OBSERVED:
         raise InputError("change.bad_patch_size")
     return OBSERVED
+
+
+def check_scenario_names(names: Iterable[str], others: Iterable[str]) -> None:
+    """Each name becomes a folder, beside those of the others."""
+    taken = {unicodedata.normalize("NFC", name).casefold() for name in others}
+    for name in names:
+        is_too_long = len(name.encode(errors="replace")) > MAX_NAME_BYTES
+        if NO_FOLDER_NAME.search(name) or is_reserved_name(name) or is_too_long:
+            raise InputError("change.no_folder_name", name=repr(name))
+        if RESULT_NAME.search(name):
+            raise InputError("change.named_like_result", name=repr(name))
+        folded = unicodedata.normalize("NFC", name).casefold()
+        if folded in taken:
+            raise InputError("change.name_taken", name=repr(name))
+        taken.add(folded)
 
 
 Observed = Literal["observed"]
@@ -265,17 +281,7 @@ class ChangeSettings(Settings):
     @field_validator("scenarios")
     @classmethod
     def _usable_as_folders(cls, scenarios: dict[str, Any]) -> dict[str, Any]:
-        taken = {BASELINE}
-        for name in scenarios:
-            is_too_long = len(name.encode(errors="replace")) > MAX_NAME_BYTES
-            if NO_FOLDER_NAME.search(name) or is_reserved_name(name) or is_too_long:
-                raise InputError("change.no_folder_name", name=repr(name))
-            if RESULT_NAME.search(name):
-                raise InputError("change.named_like_result", name=repr(name))
-            folded = unicodedata.normalize("NFC", name).casefold()
-            if folded in taken:
-                raise InputError("change.name_taken", name=repr(name))
-            taken.add(folded)
+        check_scenario_names(scenarios, [BASELINE])
         return scenarios
 
     @model_validator(mode="after")

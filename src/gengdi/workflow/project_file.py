@@ -3,8 +3,10 @@
 import os
 import re
 import shutil
+import tomllib
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
@@ -23,6 +25,13 @@ Changes = Mapping[Key, Any]
 
 HEADER = r"\[[^\[\]\n]+\]"
 INTRODUCTION = re.compile(rf"(?<=\n\n)((?:#.*\n)+)(?=({HEADER}))")
+
+
+@dataclass(frozen=True)
+class Renamed:
+    """As a change's value: the table keeps its place and its comments, under this name."""
+
+    name: str
 
 
 class EditedOutsideError(InputError):
@@ -104,7 +113,12 @@ def _edited(text: str, key: Key, value: Any) -> str:
             _assign(parent, key[:depth], kind())
         parent = parent[name]
     _assign(parent, key, value)
-    text = tomlkit.dumps(document)
+    if tomlkit.parse(edited := tomlkit.dumps(document)).keys() - document.keys():
+        # Beside dotted keys, as `scenarios.a.runs = 2`, tomlkit writes a header without its start.
+        parent.pop(key[-1])
+        parent[key[-1]] = _inline(value)
+        edited = tomlkit.dumps(document)
+    text = edited
     # A section that only its subsections' headers name would go with the last of them.
     is_removed = value is None and len(key) == 1
     if not is_removed and key[0] not in tomlkit.parse(text) and _is_section(key[:1]):
@@ -121,6 +135,21 @@ def _edited_around_introductions(text: str, key: Key, value: Any) -> str:
         # tomlkit drops the header of an empty section whose subsections stand elsewhere.
         text += f"\n{introductions[header]}{header}\n"
     return text
+
+
+def _renamed(text: str, key: Key, name: str) -> str:
+    """tomlkit cannot rename a key, so the text is changed, and parsed to prove that right."""
+    table = wanted = tomllib.loads(text)
+    for part in key[:-1]:
+        table = table[cast(str, part)]
+    table[name] = table.pop(old := str(key[-1]))
+    spelled, new = rf"""(?P<mark>["']?){re.escape(old)}(?P=mark)""", tomlkit.key(name).as_string()
+    for before in (rf"""{re.escape(str(key[-2]))}["']?\s*\.\s*""", r"(^|[{,])[ \t]*"):
+        pattern = re.compile(rf"(?P<before>{before}){spelled}(?=\s*[].=])", re.M)
+        with suppress(tomllib.TOMLDecodeError):
+            if tomllib.loads(edited := pattern.sub(lambda m: m["before"] + new, text)) == wanted:
+                return edited
+    return _edited(_edited(text, (*key[:-1], name), table[name]), key, None)
 
 
 class ProjectFile:
@@ -173,7 +202,10 @@ class ProjectFile:
             raise self.error
         text = self._text
         for key, value in changes.items():
-            text = _edited_around_introductions(text, key, value)
+            if isinstance(value, Renamed):
+                text = _renamed(text, key, value.name)
+            else:
+                text = _edited_around_introductions(text, key, value)
         self._save(text)
 
     def _save(self, text: str) -> None:

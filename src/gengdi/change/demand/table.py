@@ -81,6 +81,13 @@ def read_demand(
     return demand
 
 
+def read_every_year(
+    table: Table, after: int, legend: Legend, stock: NDArray[Any]
+) -> dict[int, Floats]:
+    years = [year for year in _rows_by_year(table) if year > after]
+    return read_demand(table, years, legend, stock, ())
+
+
 def split_by_zone(table: Table, zones: Sequence[str]) -> dict[str, Table] | None:
     """Each zone's rows; None if the table is for the whole region."""
     column, years = _zone_column(table, zones), table.find(YEAR_COLUMN)

@@ -1,0 +1,1 @@
+"""The page on which scenarios are copied, given rates or demand, and drawn on the map."""

@@ -1,0 +1,124 @@
+"""What holds in one of a scenario's layers: for which classes, and from when."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from nicegui import ui
+
+from gengdi.app import widgets
+from gengdi.app.scenarios.editor import Editor, dialog, on_commit, one_or_more, telling_faults
+from gengdi.app.settings.form import Form
+from gengdi.app.settings.style import add_style
+from gengdi.app.settings.values import Place
+from gengdi.change.settings import Encouraged, PlannedDriver, Required, Restriction
+from gengdi.core import InputError, Message
+from gengdi.core.shapes import Group
+from gengdi.core.text import fold
+from gengdi.geo.settings import Layer
+from gengdi.workflow.planning.pasting import YEAR
+from gengdi.workflow.planning.scenarios import as_table
+from gengdi.workflow.project_file import Changes
+
+DEVELOPMENT = ("encouraged", "required")
+SETTINGS: dict[str, type[Layer]] = {
+    "restricted": Restriction,
+    "encouraged": Encouraged,
+    "required": Required,
+    "planned": PlannedDriver,
+}
+
+
+def _entry(editor: Editor, key: str, index: int) -> dict[str, Any]:
+    return as_table(editor.scenario.entries(key)[index])
+
+
+def _select(options: dict[str, str], label: str, value: Any) -> ui.select:
+    select = ui.select(options, label=label, value=value if value in list(options) else None)
+    return select.props("dense outlined options-dense")
+
+
+def _draw_protection(editor: Editor, entry: dict[str, Any], put: Callable[..., Any]) -> None:
+    say, cropland = editor.bench.say, editor.ground.having("cropland")
+    sources = editor.references(entry.get("from"))
+    kind = "all" if not sources else "cropland" if sources == cropland else "chosen"
+    kind = "chosen" if entry.get("to") else kind
+    kinds = dict.fromkeys(["all", *(["cropland"] if cropland else []), kind])
+    options = {kind: say(Message(f"app.scenarios.protects_{kind}")) for kind in kinds}
+    select = _select(options, say(Message("app.scenarios.protects")), kind).classes("wide")
+    rules = {
+        "all": {"from": None, "to": None},
+        "cropland": {"from": one_or_more(cropland), "to": None},
+    }
+    select.on_value_change(lambda event: put(rules.get(event.value, {})))
+
+
+def _draw_year(editor: Editor, entry: dict[str, Any], put: Callable[..., Any]) -> None:
+    def typed(text: str) -> None:
+        with telling_faults(editor.bench):
+            if not (year := YEAR.fullmatch(fold(text) or str(last))) or int(year[1]) < last:
+                field.value = str(entry.get("year", last))
+                raise InputError("app.scenarios.bad_start", last=last)
+            entry["year"] = int(year[1])
+            put({"year": entry["year"]})
+
+    last = editor.ground.years[-1]
+    shown, label = str(entry.get("year", last)), Message("app.scenarios.from_year")
+    field = ui.input(editor.bench.say(label), value=shown).props("dense outlined inputmode=numeric")
+    on_commit(field, typed)
+
+
+def draw_rule(editor: Editor, key: str, index: int, save: Callable[[Changes], Any]) -> None:
+    scenario, say, entry = editor.scenario, editor.bench.say, _entry(editor, key, index)
+
+    def put(keys: dict[str, Any]) -> None:
+        # Unless the list has to be drawn again, the focus stays where it is.
+        redraws = scenario.inherits(key) or "name" in keys
+        (save if redraws else partial(widgets.save, editor.bench))(
+            scenario.with_entry(key, index, keys)
+        )
+
+    def move(other: str) -> None:
+        keys = {k: v for k, v in _entry(editor, key, index).items() if k != "strength"}
+        added = scenario.with_entry(other, len(scenario.entries(other)), keys)
+        save({**scenario.with_entry(key, index, None), **added})
+
+    with ui.element("div").classes("plan-rule"):
+        if key == "restricted":
+            return _draw_protection(editor, entry, put)
+        if key in DEVELOPMENT:
+            kinds = {kind: say(Message(f"app.scenarios.kind_{kind}")) for kind in DEVELOPMENT}
+            select = _select(kinds, say(Message("app.scenarios.force")), key).classes("wide")
+            select.on_value_change(lambda event: move(event.value))
+            label, chosen = Message("app.scenarios.becomes"), entry.get("to")
+            is_several = len(editor.references(chosen)) > 1
+            editor.class_select(label, chosen, lambda classes: put({"to": classes}), is_several)
+        else:
+            names = [*editor.ground.distances, *filter(None, [str(entry.get("name", ""))])]
+            label = Message("app.scenarios.adds_to")
+            select = _select({name: name for name in names}, say(label), entry.get("name"))
+            select.on_value_change(lambda event: put({"name": event.value}))
+        return _draw_year(editor, entry, put)
+
+
+def open_options(editor: Editor, key: str, index: int, on_edit: Callable[[], Any]) -> None:
+    """Every key of a layer, such as the field or the value that selects its area."""
+    bench, scenario = editor.bench, editor.scenario
+
+    def get() -> dict[str, Any]:
+        return _entry(editor, key, index)
+
+    def put(value: Any) -> None:
+        old, new = get(), as_table(value)
+        keys = {name: new.get(name) for name in (*old, *new) if new.get(name) != old.get(name)}
+        if new.get("path") and widgets.save(bench, scenario.with_entry(key, index, keys)):
+            on_edit()
+
+    add_style()
+    with dialog(bench, Message("app.scenarios.options")) as made:
+        with ui.element("div").classes("form"):
+            form = Form(bench, place := (*scenario.key, key, index), on_edit)
+            form.is_sought = lambda setting: setting.key in ("layer", "field", "value", "strength")
+            form.fields(Group(SETTINGS[key]), Place(place, get, put))
+        close = Message("app.scenarios.close")
+        widgets.button(bench, close, made.close, primary=True).classes("self-end")

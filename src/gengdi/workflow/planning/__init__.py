@@ -1,0 +1,1 @@
+"""Making scenarios before any run: their keys, their demand in areas, and their drawings."""
