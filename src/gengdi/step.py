@@ -85,6 +85,10 @@ class Resources(NamedTuple):
     remedy: Text = ""
     """A sentence on how to need less memory."""
     trainings: Sequence[TrainingSize] = ()
+    seconds: float = 0
+    """A guess at its time on one thread, for the app's time left. With 0, the maps' size tells."""
+    training_s: float = 0
+    """The same for its networks, which the clock limits on any number of threads."""
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from nicegui import app, ui
 
 from gengdi.app.guard import HOST, Guard
 from gengdi.app.maps.routes import router as map_routes
+from gengdi.app.handover import downloads
 from gengdi.app.shell import PAGES, Page, show
 from gengdi.app.workbench import Workbench
 from gengdi.core import InputError
@@ -38,6 +39,7 @@ def serve(folder: Path, port: int, opens_browser: bool, language: str) -> None:
     bench, listener = Workbench(project_path(folder), language), _listen(port)
     routes = FastAPI(openapi_url=None)
     routes.include_router(map_routes)
+    downloads.add_routes(routes, bench)
     for page in PAGES:
         _add_page(bench, page)
     guard = Guard(routes, listener.getsockname()[1])

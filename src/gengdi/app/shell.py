@@ -8,7 +8,7 @@ from typing import NamedTuple
 from nicegui import app, run, ui
 
 from gengdi.app import widgets
-from gengdi.app.workbench import Workbench
+from gengdi.app.workbench import WRITERS, Workbench
 from gengdi.core import Message
 
 STYLE = Path(__file__).with_name("app.css").read_text("utf-8")
@@ -39,6 +39,13 @@ PAGES = (
 )
 
 
+def _busy_sign(bench: Workbench, kind: str) -> None:
+    """It turns while a job of this kind is going on."""
+    sign = ui.spinner(size="16px", color=None).props("role=status")
+    sign.props["aria-label"] = bench.say(Message(f"app.running.{kind}_running"))
+    sign.bind_visibility_from(bench, "writer", lambda job: job is bench.jobs.get(kind, False))
+
+
 def _navigation(bench: Workbench, current: Page) -> None:
     def switch_language() -> None:
         bench.language = "en" if bench.language == "zh" else "zh"
@@ -51,6 +58,8 @@ def _navigation(bench: Workbench, current: Page) -> None:
             with ui.link(target=page.path).classes("stage") as link:
                 ui.icon(page.icon)
                 ui.label(bench.say(page.title))
+                if kind := WRITERS.get(page.package):
+                    _busy_sign(bench, kind)
             if page is current:
                 link.props("aria-current=page")
         ui.space()

@@ -1,15 +1,33 @@
 """What all tabs of the app share: the project file, the language and the jobs."""
 
+import threading
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from gengdi.app.checking import Finding, Findings, check_project
 from gengdi.app.jobs import Job
-from gengdi.core import Text, translate
+from gengdi.core import InputError, Text, translate
 from gengdi.runtime.files import RESULTS, STATE_FOLDER
 from gengdi.workflow.project import stated_language
 from gengdi.workflow.project_file import Changes, ProjectFile
+
+WRITERS = {"running": "run", "handover": "export"}
+"""The kinds of job that write to the results folder, by their page's package."""
+
+
+def _recover(results: Path) -> None:
+    if (results / STATE_FOLDER).is_dir():
+        from gengdi.workflow.folder import SharedFolder
+
+        SharedFolder(results, RESULTS).recover()
+
+
+def _recover_quietly(results: Path) -> None:
+    with suppress(InputError):  # The next run says what is in the way.
+        _recover(results)
 
 
 class Workbench:
@@ -32,10 +50,16 @@ class Workbench:
         self.names: dict[str, dict[str, str]] = {}
         """Those of the last check that found no problem."""
         self._checked: tuple[int, str] | None = None
+        self.written_revision = 0
+        """That at which the last run began."""
+        # The last server may have been killed in the middle of a run.
+        threading.Thread(target=_recover_quietly, args=[self.results]).start()
 
     def close(self) -> None:
         for job in self.jobs.values():
             job.cancel()
+        for job in self.jobs.values():
+            job.wait()
         self.jobs = {}
 
     def say(self, text: Text, /) -> str:
@@ -52,6 +76,21 @@ class Workbench:
             earlier.cancel()
         self.jobs[kind] = job = Job(function, *arguments)
         return job
+
+    @property
+    def writer(self) -> Job | None:
+        """The run or the export that is going on."""
+        jobs = (self.jobs.get(kind) for kind in WRITERS.values())
+        return next((job for job in jobs if job and job.is_running), None)
+
+    def start_writing(self, kind: str, function: Callable[..., Any], *arguments: Any) -> Job | None:
+        """None if a run or an export is going on, whichever tab began it."""
+        if self.writer:
+            return None
+        if kind == "run":
+            self.written_revision = self.revision
+        self.jobs[kind] = Job(function, *arguments, clean_up=partial(_recover, self.results))
+        return self.jobs[kind]
 
     def edit(self, changes: Changes) -> None:
         self.file.edit(changes)

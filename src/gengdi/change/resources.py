@@ -8,7 +8,7 @@ from gengdi.change.scenarios.scenario import Scenario
 from gengdi.change.validation.held_out import budget_share
 from gengdi.core import Message
 from gengdi.land.maps import Land
-from gengdi.learn.nn.budget import budget_seconds
+from gengdi.learn.nn.budget import budget_seconds, likely_seconds
 from gengdi.learn.nn.estimate import TrainingSize
 from gengdi.step import Resources
 
@@ -23,6 +23,13 @@ def bytes_per_cell(land: Land, scenarios: Sequence[Scenario]) -> float:
     maps = sum(len(scenario.stages) for scenario in scenarios)
     counts = sum(len(scenario.stages) for scenario in scenarios if scenario.settings.runs > 1)
     return per_class * len(land.legend) + SIMULATED_BYTES * maps + ENSEMBLE_BYTES * counts
+
+
+def _seconds(land: Land, scenarios: Sequence[Scenario]) -> float:
+    millions, settings = prod(land.shape) / 1e6, scenarios[0].settings
+    models = len({scenario.model_name for scenario in scenarios}) + len(settings.compare)
+    allocations = sum(len(scenario.stages) * scenario.settings.runs for scenario in scenarios)
+    return models * (3 + 4 * millions) + allocations * (0.02 + 0.2 * millions)
 
 
 def _trainings(land: Land, scenarios: Sequence[Scenario]) -> Iterator[TrainingSize]:
@@ -60,9 +67,12 @@ def resources(land: Land, scenarios: Sequence[Scenario]) -> Resources:
     if scenarios[0].settings.wants_influence:
         temporary += 4 * len(land.drivers)
     stages = sum(len(scenario.stages) for scenario in scenarios)
+    trainings = list(_trainings(land, scenarios))
     return Resources(
         bytes_per_land_cell=bytes_per_cell(land, scenarios),
         temporary_bytes=temporary * prod(land.shape),
         remedy=Message("change.fewer_maps", count=stages),
-        trainings=list(_trainings(land, scenarios)),
+        trainings=trainings,
+        seconds=_seconds(land, scenarios),
+        training_s=sum(likely_seconds(size.budget_s) for size in trainings),
     )

@@ -9,6 +9,7 @@ from gengdi.core.commands import Argument, Command, one_layer
 from gengdi.crops.commands import TOOLS
 from gengdi.crops.settings import NETWORK_KEYS, CropSettings
 from gengdi.land.settings import CommonSettings
+from gengdi.learn.nn.budget import likely_seconds
 from gengdi.step import Context, Resources, Step
 
 if TYPE_CHECKING:
@@ -36,7 +37,12 @@ class CropStep(Step[CropSettings, "CropPlan", "CropResult"]):
     def resources(self, plan: CropPlan) -> Resources:
         height, width = plan.image.shape
         sizes = plan.training.sizes if plan.training else ()
-        return Resources(temporary_bytes=3 * height * width, trainings=sizes)
+        return Resources(
+            temporary_bytes=3 * height * width,
+            trainings=sizes,
+            seconds=(3 if plan.training else 1) + 2 * height * width / 1e6,
+            training_s=sum(likely_seconds(size.budget_s) for size in sizes),
+        )
 
     def run(self, plan: CropPlan, context: Context) -> CropResult:
         from gengdi.crops.pipeline import map_crops

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from gengdi.core.commands import Command
 from gengdi.land.arguments import MAPS
 from gengdi.land.settings import CommonSettings
+from gengdi.learn.nn.budget import budget_seconds, likely_seconds
 from gengdi.reserve.settings import ReserveSettings
 from gengdi.step import Context, Resources, Step
 
@@ -33,7 +34,16 @@ class ReserveStep(Step[ReserveSettings, "ReservePlan", "ReserveResult"]):
             yield from ("minutes", "epochs")
 
     def resources(self, plan: ReservePlan) -> Resources:
-        return Resources(bytes_per_land_cell=BYTES_PER_CELL)
+        from gengdi.reserve.training import choose_learners
+
+        settings, (rows, columns) = plan.settings, plan.dataset.land.shape
+        learners = [] if plan.saved else choose_learners(settings)
+        budget = likely_seconds(budget_seconds(settings.minutes, settings.epochs))
+        return Resources(
+            bytes_per_land_cell=BYTES_PER_CELL,
+            seconds=2 + 2 * rows * columns / 1e6,
+            training_s=budget * sum(learner.uses_budget for learner in learners),
+        )
 
     def run(self, plan: ReservePlan, context: Context) -> ReserveResult:
         from gengdi.land.exchange import Forecast, NetShares

@@ -39,6 +39,10 @@ class ResultCache:
         """The titles under which this run has computed nothing."""
         return tuple(title for title, is_hit in self._is_hit.items() if is_hit)
 
+    def holds(self, step: str) -> bool:
+        """Whether an earlier run has left any result of this step."""
+        return bool(self._folder and any(self._folder.glob(f"{step}-*.zip")))
+
     def _path(self, step: str, depends_on: Callable[[], Any]) -> Path | None:
         """None for a result that depends on a user's estimator, which is never cached."""
         with suppress(UnstorableError):

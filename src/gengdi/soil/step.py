@@ -38,7 +38,10 @@ class SoilStep(Step[SoilSettings, "SoilPlans", "SoilResult"]):
     def resources(self, plan: SoilPlans) -> Resources:
         sizes = [soil.area.mapped.size for soil in plan.values() if soil.covariates is not None]
         # The properties are mapped in turn, and a finished map takes half of its peak memory.
-        return Resources(other_bytes=(sum(sizes) + max(sizes, default=0)) // 2 * BYTES_PER_CELL)
+        return Resources(
+            other_bytes=(sum(sizes) + max(sizes, default=0)) // 2 * BYTES_PER_CELL,
+            seconds=2 * len(plan) + 8 * sum(sizes) / 1e6,
+        )
 
     def run(self, plan: SoilPlans, context: Context) -> SoilResult:
         from gengdi.soil.pipeline import map_soil

@@ -76,6 +76,15 @@ class SharedFolder:
             finally:
                 self._recover()
 
+    def recover(self) -> None:
+        """Puts right what a killed run has left. A run that is going on is left alone."""
+        drafts = [self.cache / "draft", self.checkpoints / "draft"]
+        if any(path.exists() for path in (self._journal, self._new, self._old, *drafts)):
+            with suppress(Timeout, OSError), FileLock(self._lock, timeout=0):
+                self._recover()
+                for draft in drafts:
+                    draft.unlink(missing_ok=True)
+
     def _written(self) -> dict[str, str]:
         """The last run's files that are still there, with the hashes that they had."""
         listed = read_manifest(self._manifest)

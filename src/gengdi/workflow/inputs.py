@@ -34,6 +34,7 @@ class Inputs:
     land: Land | None
     zones: Zones | None
     plans: dict[str, Any]
+    resources: dict[str, Resources]
     exchange: Exchange
     notes: Notes
     files: list[Path]
@@ -100,6 +101,7 @@ def read_inputs(source: ProjectLike, language: str | None = None) -> Inputs:
         land=read.land,
         zones=read.zones,
         plans={step.name: plan for step, plan in plans.items()},
+        resources={step.name: needs for step, needs in zip(plans, resources, strict=True)},
         exchange=read.exchange,
         notes=read.notes,
         files=read.files,

@@ -53,6 +53,7 @@ def run_steps(inputs: Inputs, checkpoints: Checkpoints) -> Results:
     start_year = inputs.land.years[-1] if inputs.land else 0
     display = Display(inputs.project.language, inputs.project.area_unit, start_year)
     for step, plan in inputs.steps:
+        progress.stage(step.name)
         results[step.name] = result = step.run(plan, context)
         result.show_as(display)
         context.scores.extend(result.held_out_scores())

@@ -12,6 +12,7 @@ from gengdi.runtime.cluster import connected
 from gengdi.runtime.files import RESULTS
 from gengdi.runtime.threads import limited
 from gengdi.runtime.tiles import map_jobs
+from gengdi.workflow.duration import guessed_seconds
 from gengdi.workflow.export import valid_exports
 from gengdi.workflow.folder import SharedFolder
 from gengdi.workflow.inputs import Inputs, read_inputs
@@ -134,14 +135,17 @@ def run(
         With every fault in the inputs, or if `out` cannot take the results, before any training.
     """
     with limited(threads):
+        progress.stage(progress.READING)
         inputs = read_inputs(project, language)
         folder, writers = results_folder(project, out), outputs(inputs)
+        progress.expect(guessed_seconds(inputs, writers))
         checkpoints = Checkpoints(folder.checkpoints, cache := ResultCache(folder.cache, fresh))
         with folder.replacing(writers, inputs.files) as staging:
             if fresh:
                 checkpoints.clear()
             with connected(scheduler, folder.cluster_files):
                 results = run_steps(inputs, checkpoints)
+            progress.stage(progress.WRITING)
             _write(writers, staging, results)
             checkpoints.clear()
             cache.evict_outdated()

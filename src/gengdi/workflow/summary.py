@@ -6,13 +6,13 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from gengdi.core.settings import Settings
 from gengdi.core.text import to_json
 from gengdi.core.version import LIBRARIES
 from gengdi.geo.grid import crs_name
 from gengdi.geo.io.layers import SIDECARS
 from gengdi.geo.legend import Legend
 from gengdi.runtime.files import file_hash
+from gengdi.workflow.changes import dump
 from gengdi.workflow.load import FORMAT_VERSION
 from gengdi.workflow.results import Results
 
@@ -32,8 +32,8 @@ def write_summary(path: Path, results: Results) -> None:
     }
     if (land := inputs.land) and project.land:
         summary["land"] = {
-            "settings": _dump(project.land),
-            "zones": project.zones and _dump(project.zones),
+            "settings": dump(project.land),
+            "zones": project.zones and dump(project.zones),
             "roles": _codes(land.legend, land.legend.roles),
             "aliases": _codes(land.legend, land.legend.aliases),
             "shape": land.shape,
@@ -46,16 +46,12 @@ def write_summary(path: Path, results: Results) -> None:
         }
     for step, settings in project.steps():
         if result := results.steps.get(step.name):
-            summary[step.name] = result.summary() | {"settings": _dump(settings)}
+            summary[step.name] = result.summary() | {"settings": dump(settings)}
     path.write_text(to_json(summary) + "\n", "utf-8")
 
 
 def _codes(legend: Legend, groups: Mapping[str, tuple[int, ...]]) -> dict[str, list[int]]:
     return {name: [legend.codes[k] for k in groups[name]] for name in sorted(groups)}
-
-
-def _dump(settings: Settings) -> dict[str, Any]:
-    return settings.model_dump(mode="json", by_alias=True, exclude_none=True)
 
 
 def _parts(path: Path) -> list[Path]:

@@ -1,0 +1,1 @@
+"""Handing the results on: the report, Word, the workbook, figures and GIS layers."""

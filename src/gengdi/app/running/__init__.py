@@ -1,0 +1,1 @@
+"""Running the project: what `check` found, the progress, and the answer."""
