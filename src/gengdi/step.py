@@ -87,8 +87,10 @@ class Resources(NamedTuple):
     trainings: Sequence[TrainingSize] = ()
     seconds: float = 0
     """A guess at its time on one thread, for the app's time left. With 0, the maps' size tells."""
+    compiling_s: float = 0
+    """What its kernels add to that in the first run on a machine."""
     training_s: float = 0
-    """The same for its networks, which the clock limits on any number of threads."""
+    """What its networks add. The clock limits them, on any number of threads."""
 
 
 @dataclass(frozen=True)

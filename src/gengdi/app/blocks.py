@@ -54,7 +54,7 @@ def draw(bench: Workbench, blocks: Iterable[Block]) -> None:
             case Paragraph(text, "warning" | "bad"):
                 widgets.callout(bench, text, "warning")
             case Paragraph(text, "tested"):
-                widgets.callout(bench, text, "good")
+                widgets.callout(bench, text, "note")
             case Paragraph(text, style):
                 ui.label(bench.say(text)).classes(f"paragraph {style}")
             case Heading(text):

@@ -9,8 +9,8 @@ from fastapi import FastAPI
 from nicegui import app, ui
 
 from gengdi.app.guard import HOST, Guard
-from gengdi.app.maps.routes import router as map_routes
 from gengdi.app.handover import downloads
+from gengdi.app.maps.routes import router as map_routes
 from gengdi.app.shell import PAGES, Page, show
 from gengdi.app.workbench import Workbench
 from gengdi.core import InputError

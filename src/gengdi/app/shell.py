@@ -43,7 +43,12 @@ def _busy_sign(bench: Workbench, kind: str) -> None:
     """It turns while a job of this kind is going on."""
     sign = ui.spinner(size="16px", color=None).props("role=status")
     sign.props["aria-label"] = bench.say(Message(f"app.running.{kind}_running"))
-    sign.bind_visibility_from(bench, "writer", lambda job: job is bench.jobs.get(kind, False))
+
+    def update() -> None:
+        sign.set_visibility(bench.writer is bench.jobs.get(kind, False))
+
+    update()
+    ui.timer(1, update)
 
 
 def _navigation(bench: Workbench, current: Page) -> None:

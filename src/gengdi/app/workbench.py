@@ -10,7 +10,7 @@ from typing import Any
 from gengdi.app.checking import Finding, Findings, check_project
 from gengdi.app.jobs import Job
 from gengdi.core import InputError, Text, translate
-from gengdi.runtime.files import RESULTS, STATE_FOLDER
+from gengdi.runtime.files import RESULTS, STAGING, STATE_FOLDER
 from gengdi.workflow.project import stated_language
 from gengdi.workflow.project_file import Changes, ProjectFile
 
@@ -19,10 +19,9 @@ WRITERS = {"running": "run", "handover": "export"}
 
 
 def _recover(results: Path) -> None:
-    if (results / STATE_FOLDER).is_dir():
-        from gengdi.workflow.folder import SharedFolder
+    from gengdi.workflow.folder import SharedFolder
 
-        SharedFolder(results, RESULTS).recover()
+    SharedFolder(results, RESULTS).recover()
 
 
 def _recover_quietly(results: Path) -> None:
@@ -53,7 +52,8 @@ class Workbench:
         self.written_revision = 0
         """That at which the last run began."""
         # The last server may have been killed in the middle of a run.
-        threading.Thread(target=_recover_quietly, args=[self.results]).start()
+        if (self.results / STATE_FOLDER / RESULTS / STAGING).exists():
+            threading.Thread(target=_recover_quietly, args=[self.results]).start()
 
     def close(self) -> None:
         for job in self.jobs.values():

@@ -15,6 +15,7 @@ from gengdi.step import Resources
 # These are bytes per cell, fitted to the peaks of whole runs.
 CLASS_BYTES, FOLDED_CLASS_BYTES = 2.25, 8
 SIMULATED_BYTES, ENSEMBLE_BYTES = 2, 3
+COMPILING_S = 28
 
 
 def bytes_per_cell(land: Land, scenarios: Sequence[Scenario]) -> float:
@@ -74,5 +75,6 @@ def resources(land: Land, scenarios: Sequence[Scenario]) -> Resources:
         remedy=Message("change.fewer_maps", count=stages),
         trainings=trainings,
         seconds=_seconds(land, scenarios),
+        compiling_s=COMPILING_S,
         training_s=sum(likely_seconds(size.budget_s) for size in trainings),
     )

@@ -11,6 +11,8 @@ from gengdi.core import InputError
 from gengdi.runtime.disk import draft_folder, move, require_writable
 
 STATE_FOLDER, RESULTS, MANIFEST = ".gengdi", "results", "files.json"
+STAGING = "new"
+"""Where files are written aside. It is there while a run lasts, and after one that was killed."""
 
 
 def file_hash(path: Path) -> str:

@@ -39,6 +39,16 @@ def njit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     return decorate
 
 
+def is_compiled(package: str) -> bool:
+    """Whether any kernel of this part of gengdi has been cached, so that it need not compile."""
+    folder = Path(__file__).parents[1] / package
+    if not (elsewhere := getattr(numba.config, "CACHE_DIR", "")) and is_writable(
+        folder / "__pycache__"
+    ):
+        return any(folder.rglob("*.nbi"))
+    return any(Path(elsewhere or _fallback_folder()).glob("*/*.nbi"))
+
+
 @cache
 def _fallback_folder() -> str:
     base = os.environ.get("LOCALAPPDATA" if sys.platform == "win32" else "XDG_CACHE_HOME")

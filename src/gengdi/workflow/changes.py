@@ -90,9 +90,10 @@ def _settings(project: Project, summary: dict[str, Any]) -> tuple[dict[str, Any]
     new = {key: getattr(project, key) for key in general}
     old |= {step.name: summary[step.name]["settings"] for step in STEPS if step.name in summary}
     new |= {step.name: dump(settings) for step, settings in project.steps()}
-    if land := summary.get("land"):
-        old |= {"land": land["settings"], "zones": land["zones"]}
-        new |= {name: dump(part) for name in ("land", "zones") if (part := project.section(name))}
+    land, zones = summary.get("land", {}), project.zones and dump(project.zones)
+    old["land"], new["land"] = land.get("settings"), project.land and dump(project.land)
+    # The zones stand with any land maps. An older summary without maps does not have them.
+    old["zones"], new["zones"] = (land or summary).get("zones", zones), zones
     return old, json.loads(to_json(new))
 
 

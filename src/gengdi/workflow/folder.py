@@ -17,7 +17,7 @@ from filelock import FileLock, Timeout
 
 from gengdi.core import InputError, listing
 from gengdi.runtime.disk import move, require_writable, unwritable, with_retries
-from gengdi.runtime.files import MANIFEST, STATE_FOLDER, file_hash, read_manifest
+from gengdi.runtime.files import MANIFEST, STAGING, STATE_FOLDER, file_hash, read_manifest
 from gengdi.runtime.tiles import map_jobs
 
 GIS_CACHES = (".aux.xml", ".ovr", ".vat.dbf", "-wal", "-shm")
@@ -39,7 +39,7 @@ class SharedFolder:
         self.path, self._replaces, self._still_valid = path, replaces, still_valid
         state = path / STATE_FOLDER / purpose
         self._lock, self._manifest = state / "lock", state / MANIFEST
-        self._new, self._old, self._journal = state / "new", state / "old", state / "journal.json"
+        self._new, self._old, self._journal = state / STAGING, state / "old", state / "journal.json"
         self.checkpoints, self.cache = state / "checkpoints", state / "kept"
         self.cluster_files, self._renames = state / "cluster", state / "renames.json"
         self._staying = state / "staying.json"

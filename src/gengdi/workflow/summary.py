@@ -44,6 +44,8 @@ def write_summary(path: Path, results: Results) -> None:
                 for year, areas in land.class_areas.items()
             },
         }
+    else:
+        summary["zones"] = project.zones and dump(project.zones)
     for step, settings in project.steps():
         if result := results.steps.get(step.name):
             summary[step.name] = result.summary() | {"settings": dump(settings)}

@@ -3,6 +3,7 @@
 from nicegui import run, ui
 
 from gengdi.app import widgets
+from gengdi.app.running.titles import key_title
 from gengdi.app.workbench import Workbench
 from gengdi.core import Message, listing, sentences
 from gengdi.workflow.changes import Changes, changes_since_run
@@ -16,7 +17,7 @@ async def find_changes(bench: Workbench) -> Changes:
 
 
 def describe(changes: Changes) -> Message:
-    keys, files = listing(changes.keys, 6), listing(changes.files, 6)
+    keys, files = listing(map(key_title, changes.keys), 6), listing(changes.files, 6)
     return sentences(
         Message("app.running.outdated"),
         Message("app.running.changed_keys", keys=keys) if keys else None,

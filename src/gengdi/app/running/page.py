@@ -11,6 +11,7 @@ from gengdi.app.running import status
 from gengdi.app.running.answer import Answer, read_answer, written_at
 from gengdi.app.running.outdated import LOOK_EVERY_S, describe, find_changes
 from gengdi.app.running.work import run_project
+from gengdi.app.settings.watch import Watch
 from gengdi.app.workbench import Workbench
 from gengdi.core import InputError, Message, Text
 from gengdi.report.blocks import Bullets, Paragraph
@@ -34,6 +35,7 @@ class RunPage:
             self.cancel = status.cancel_button(bench)
             self.run = widgets.button(bench, "", self.start, "play_arrow", primary=True)
             self.explore = widgets.go(bench, Message("app.page_explore"), "/explore")
+        self.watch = Watch(bench, self.draw)
 
     def start(self) -> None:
         bench = self.bench
@@ -107,10 +109,6 @@ class RunPage:
         took = status.clock(self.bench.jobs["run"].seconds)
         return Message(f"app.running.run_{state}", time=took)
 
-    def _check_again(self) -> None:
-        self.bench.findings(again=True)
-        self.draw()
-
     def _findings(self, findings: Findings | None, is_folded: bool) -> None:
         bench = self.bench
         if not findings:
@@ -122,7 +120,9 @@ class RunPage:
                 panel.classes("problems")
                 for found in findings.problems:
                     status.show_problem(bench, found)
-                widgets.button(bench, Message("app.running.check"), self._check_again, "refresh")
+                widgets.button(
+                    bench, Message("app.running.check"), self.watch.check_again, "refresh"
+                )
             return
         verdict = Paragraph(Message("workflow.no_problems"))
         overview = [block for block in findings.overview if block != verdict]

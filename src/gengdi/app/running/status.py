@@ -9,22 +9,15 @@ from nicegui import ui
 
 import gengdi
 from gengdi.app import widgets
-from gengdi.app.checking import Finding, finding
+from gengdi.app.checking import Finding, findings_of
 from gengdi.app.jobs import Job
 from gengdi.app.running.timeline import Stage, Timeline
+from gengdi.app.running.titles import key_title, stage_title
 from gengdi.app.workbench import Workbench
 from gengdi.core import Message, Text
-from gengdi.core.messages import catalogue
-from gengdi.core.progress import READING, WRITING
 from gengdi.workflow.changes import SUMMARY_FILE
 
 TICK_S = 0.5
-
-
-def stage_title(name: str) -> Message:
-    if name in (READING, WRITING):
-        return Message(f"app.running.stage_{name}")
-    return Message(f"{name}.label" if f"{name}.label" in catalogue(name) else f"{name}.title")
 
 
 def clock(seconds: float) -> str:
@@ -129,7 +122,10 @@ def show_problem(bench: Workbench, found: Finding) -> None:
         return
     with widgets.callout(bench, found.problem, "error"):
         if found.key:
-            ui.link(bench.say(Message("app.running.mend", key=found.key)), place_of(found))
+            ui.link(
+                bench.say(Message("app.running.mend", setting=key_title(found.key))),
+                place_of(found),
+            )
 
 
 def _details(bench: Workbench, job: Job) -> None:
@@ -169,8 +165,8 @@ def show_ending(bench: Workbench, job: Job, say: Callable[[str], Text]) -> None:
         return
     with widgets.panel(bench, say(job.state)) as panel:
         panel.classes("ending")
-        for problem in job.problems:
-            show_problem(bench, finding(problem, bench.file.path.name))
+        for found in findings_of(job.problems, bench.file.keys, bench.file.path):
+            show_problem(bench, found)
         if job.state != "cancelled" or not job.problems:
             ui.label(bench.say(_state_of_results(bench, job)))
         if job.state == "crashed":
