@@ -3,6 +3,7 @@
 import http.client
 import io
 import zipfile
+from types import SimpleNamespace
 from urllib.parse import quote, urlsplit
 
 import made
@@ -58,6 +59,11 @@ def test_the_results_are_opened_exported_and_downloaded(open_app, tmp_path):
     assert report.evaluate("origin") == "null"
     assert report.evaluate("fetch('/run').then(() => 'sent', () => 'stopped')") == "stopped"
     assert report.evaluate("open('/run') === null && opener === null")
+    assert "token" not in report.url
+    ticket = SimpleNamespace(url=report.url)
+    paths = ("/results/report.html", "/results/summary.json", "/run")
+    assert [fetch(ticket, path)[0].status for path in paths] == [200, 403, 403]
+    assert "token" not in fetch(page.server, paths[0])[0].headers["Location"]
     report.close()
 
     expect(page.get_by_text("the GIS layers are ready")).to_be_visible()

@@ -77,7 +77,7 @@ def test_a_run_from_its_problems_to_its_answer_and_what_a_failure_leaves(open_ap
     expect(page.get_by_text("The run finished")).to_be_visible()
     expect(page.get_by_role("button", name="Explore")).to_be_visible()
     same = gengdi.run(path, tmp_path / "again", language="en")
-    expect(page.locator("main")).to_contain_text(f"{same.scores[0].value:.3f}")
+    expect(page.locator(".work")).to_contain_text(f"{same.scores[0].value:.3f}")
     expect(page.locator(".answer .lead").first).to_contain_text("2020")
     earlier, again = contents(results), contents(same.folder)
     assert earlier.keys() == again.keys()

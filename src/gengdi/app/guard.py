@@ -1,5 +1,6 @@
 """Lets through only the browser that was given the printed URL. Land data is sensitive."""
 
+import hmac
 import secrets
 
 from starlette.datastructures import MutableHeaders
@@ -12,6 +13,8 @@ from starlette.websockets import WebSocketClose
 from gengdi.core import Message
 
 HOST = "127.0.0.1"
+TICKET = "ticket"
+"""In a query, it admits to that one path. A route finds its own in the request's scope."""
 HEADERS = {
     # Vue compiles its templates in the browser. Nothing may come from another host, or go to one.
     "Content-Security-Policy": "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:; "
@@ -33,11 +36,18 @@ class Guard:
     def _is_token(self, given: str | None) -> bool:
         return secrets.compare_digest((given or "").encode(errors="replace"), self._token.encode())
 
+    def _ticket(self, path: str) -> str:
+        return hmac.new(self._token.encode(), path.encode(errors="replace"), "sha256").hexdigest()
+
     def _admits(self, request: HTTPConnection) -> bool:
         host, origin = request.headers.get("host"), request.headers.get("origin")
         if host not in self._hosts or origin not in (None, f"http://{host}"):
             return False
         if self._is_token(request.query_params.get("token")):
+            return True
+        # A page in a sandbox counts as foreign, so it is reloaded without the cookie.
+        ticket = request.query_params.get(TICKET, "").encode(errors="replace")
+        if secrets.compare_digest(ticket, self._ticket(request.scope["path"]).encode()):
             return True
         # A page on another port of this machine can make the browser send the cookie.
         is_from_here = request.headers.get("sec-fetch-site", "none") in ("none", "same-origin")
@@ -63,4 +73,5 @@ class Guard:
                     headers.append("Set-Cookie", cookie)
             await send(event)
 
+        scope[TICKET] = self._ticket(scope["path"])
         return await self._app(scope, receive, send_with_headers)

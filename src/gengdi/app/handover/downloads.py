@@ -7,11 +7,12 @@ import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
-from fastapi import FastAPI, HTTPException
-from starlette.responses import FileResponse, Response, StreamingResponse
+from fastapi import FastAPI, HTTPException, Request
+from starlette.responses import FileResponse, RedirectResponse, Response, StreamingResponse
 
+from gengdi.app.guard import TICKET
 from gengdi.app.workbench import Workbench
 
 # On Windows a colon names a drive or a hidden stream, and a backslash starts a UNC path.
@@ -94,10 +95,15 @@ def add_routes(routes: FastAPI, bench: Workbench) -> None:
     """They are no coroutines, so they run on threads, as does the making of a ZIP file."""
 
     @routes.get("/results/{name:path}")
-    def file(name: str) -> Response:
+    def file(name: str, request: Request) -> Response:
         if not (path := result_file(bench.results, name)):
             raise HTTPException(404)
         shown = SHOWN.get(path.suffix.lower())
+        # A page can read its own address, which so holds a ticket and never the token.
+        query = {key: value for key, value in request.query_params.items() if key != "token"}
+        query[TICKET] = request.scope[TICKET]
+        if shown == "text/html" and query != dict(request.query_params):
+            return RedirectResponse(f"{url_of(name)}?{urlencode(query)}", headers=HEADERS)
         return FileResponse(
             path,
             headers=HEADERS,

@@ -20,7 +20,7 @@ def stage_title(name: str) -> Text:
 
 
 def key_title(key: str) -> Text:
-    """The section, the setting, and a year or a scenario within it, with that scenario's setting."""
+    """The section, the setting, and a year within it, or a scenario and its setting."""
     parts, owner = key.split("."), SECTIONS.get(key.partition(".")[0])
     titles: list[Text] = [section_title(owner, parts.pop(0))] if owner else []
     settings = settings_of(owner or GeneralSettings)
