@@ -48,11 +48,15 @@ def _list_differences(old: list[Any], new: list[Any], key: Key) -> dict[Key, Any
     return next(({(*key, index): None} for index in gone), {key: new})
 
 
+def _tables(items: list[Any]) -> list[bool]:
+    return [isinstance(item, dict) for item in items]
+
+
 def differences(old: Any, new: Any, key: Key = ()) -> dict[Key, Any]:
     """The fewest changes that turn some keys into others."""
     if isinstance(old, dict) and isinstance(new, dict):
         parts = [(name, old.get(name), new.get(name)) for name in new | old]
-    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+    elif isinstance(old, list) and isinstance(new, list) and _tables(old) == _tables(new):
         parts = list(zip(range(len(old)), old, new, strict=True))
     elif isinstance(old, list) and isinstance(new, list) and old and new:
         return _list_differences(old, new, key)

@@ -41,6 +41,7 @@ class ClassPage:
         self._chosen: int | None = None
         self._history: list[Keys] = []
         self._job: Job | None = None
+        self._keys_read: Keys = {}
         self._labels: Sequence[str] = ()
         self._body = ui.element("div").classes("class-body")
         with ui.element("div").classes("actions"):
@@ -63,7 +64,8 @@ class ClassPage:
         return census.holds_for(self.bench.file.keys, self.bench.file.path)
 
     def _read(self) -> None:
-        self._job = self.bench.start(JOB, take_census, self.bench.file.keys, self.bench.file.path)
+        self._keys_read = self.bench.file.keys
+        self._job = self.bench.start(JOB, take_census, self._keys_read, self.bench.file.path)
         self._waiting.visible = True
 
     def _follow_job(self) -> None:
@@ -77,6 +79,8 @@ class ClassPage:
             self._draw(job.result)
             if not self._holds(job.result):
                 self._read()
+        elif self._keys_read is not self.bench.file.keys:
+            self._read()
         else:
             self._labels = ()
             with self._body.clear():
@@ -199,8 +203,8 @@ class ClassPage:
         if self._history and self._save(self._history[-1]):
             self._history.pop()
         self._undo.enabled = bool(self._history)
-        if self._labels:
-            self._show()
+        if self._labels or not self._job:
+            self._draw(self.table.census)
 
 
 def build(bench: Workbench) -> None:
