@@ -116,8 +116,12 @@ def test_rates_and_pasted_demand_give_the_areas_of_the_run(open_app, tmp_path):
     expect(page.get_by_text("no problems")).to_be_visible()
 
     name_it(page, "Copy", "draft")
+    expect(page.get_by_text("as gengdi_scenarios/draft_demand.csv")).to_be_visible()
+    with (folder / scenarios(folder)["draft"]["demand"]).open("a") as in_excel:
+        in_excel.write("2025,1000,600,400\n")
     enter(page.get_by_label("2020 built"), "1")
     expect(page.get_by_text("too little")).to_be_visible()
+    expect(page.get_by_label("2025 built")).to_be_visible()
     name_it(page, "Rename", "{{1}} 草稿")
     press(page, "Delete")
     press(page.get_by_role("dialog"), "Delete")
@@ -156,7 +160,9 @@ def test_the_drawn_ground_is_what_the_run_protects_and_builds_on(open_app, tmp_p
     expect(protected).to_contain_text("· 5")
 
     draw(page, protected.get_by_label("在该图层中继续绘制"), [(5, 35), (5, 45), (15, 45)])
-    page.keyboard.press("Enter")
+    for key, corners in (("Space", 4), ("Backspace", 3), ("Enter", 0)):
+        page.keyboard.press(key)
+        expect(page.locator(".leaflet-editing-icon")).to_have_count(corners)
     expect(page.locator(".sketch")).to_have_count(2)
     page.mouse.click(*at(page, 7, 43))
     press(page, "删除图形")

@@ -300,7 +300,14 @@ class Plans:
         if path := await pick_path(self._bench, Message("app.scenarios.import")):
             entry = self._new_entry(key)
             keys = {"path": path} | entry.keys
+            if key == "restricted" and self._editor.scenario.stated(key) == []:
+                self._tell_of_baselines()
             self._save(self._editor.scenario.with_entry(key, entry.index, keys))
+
+    def _tell_of_baselines(self) -> None:
+        """A scenario can lift the baseline's protected land only while it has none itself."""
+        if not self._editor.scenario.is_baseline and self._bench.file.get(("change", "restricted")):
+            ui.notify(self._bench.say(Message("app.scenarios.baselines_back")), type="warning")
 
     def _find(self, key: str, index: int) -> Entry | None:
         return next((e for e in self._entries if (e.key, e.index) == (key, index)), None)
@@ -314,7 +321,9 @@ class Plans:
             grid, keys = self._ground.grid, {"path": path} | ({} if old else entry.keys)
             write = partial(write_drawing, sketches=sketches, grid=grid, is_line=entry.is_line)
             changes = {} if path == old else scenario.with_entry(entry.key, entry.index, keys)
-            await self._editor.save_file(path, write, changes)
+            is_lifted = entry.key == "restricted" and scenario.stated(entry.key) == []
+            if await self._editor.save_file(path, write, changes) and is_lifted:
+                self._tell_of_baselines()
         await self._read()
 
     async def _listen(self, event: str, shape: Any = None, sketch: Any = None) -> None:

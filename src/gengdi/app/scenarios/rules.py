@@ -16,6 +16,7 @@ from gengdi.core import InputError, Message
 from gengdi.core.shapes import Group
 from gengdi.core.text import fold
 from gengdi.geo.settings import Layer
+from gengdi.workflow.planning.files import is_made_here
 from gengdi.workflow.planning.pasting import YEAR
 from gengdi.workflow.planning.scenarios import as_table
 from gengdi.workflow.project_file import Changes
@@ -94,7 +95,12 @@ def draw_rule(editor: Editor, key: str, index: int, save: Callable[[Changes], An
             is_several = len(editor.references(chosen)) > 1
             editor.class_select(label, chosen, lambda classes: put({"to": classes}), is_several)
         else:
-            names = [*editor.ground.distances, *filter(None, [str(entry.get("name", ""))])]
+            known = (
+                editor.ground.distances
+                if is_made_here(entry.get("path"))
+                else editor.ground.drivers
+            )
+            names = [*known, *filter(None, [str(entry.get("name", ""))])]
             label = Message("app.scenarios.adds_to")
             select = _select({name: name for name in names}, say(label), entry.get("name"))
             select.on_value_change(lambda event: put({"name": event.value}))

@@ -20,10 +20,14 @@ L.Map.include({
       setTimeout(() => this.pen || this.doubleClickZoom.enable(), 500);
     });
     this.on("click", () => this.chosen && this.tell({ event: "chosen", shape: null }));
-    this.on("keydown", ({ originalEvent: { key } }) => {
+    this.on("keydown", ({ originalEvent }) => {
+      const { key } = originalEvent;
       const erases = key === "Delete" || key === "Backspace";
       if (this.pen && erases) this.pen.deleteLastVertex();
-      else if (this.pen && key === "Enter") this.endSketch();
+      else if (this.pen && key === " ") {
+        originalEvent.preventDefault();
+        this.pen.addVertex(this.getCenter());
+      } else if (this.pen && key === "Enter") this.endSketch();
       else if (this.chosen && erases) this.tell({ event: "erased" });
       else if (this.chosen && key === "Escape") this.tell({ event: "chosen", shape: null });
     });

@@ -77,6 +77,8 @@ class Ground:
     """Their outlines; none if the project has no zones."""
     distances: dict[str, list[Sketch]]
     """The drivers that a planned line can add to, with their shapes."""
+    drivers: list[str]
+    """All of them. A planned raster may take the place of any other."""
 
     @property
     def has_scale(self) -> bool:
@@ -148,6 +150,7 @@ def read_ground(keys: dict[str, Any], path: Path, language: str, picture: Path) 
         flows=_yearly_flows(land),
         zones=zones.outlines(land.grid) if project.zones else {},
         distances=distances,
+        drivers=[driver_name(layer, "") for layer in drivers],
     )
 
 

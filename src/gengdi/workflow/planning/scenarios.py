@@ -107,7 +107,7 @@ class ScenarioKeys:
 
     def assumptions(self) -> Text:
         """Empty if the keys are not valid, which `check` reports."""
-        keys = dict(self.file.get(("change",)))
+        keys = as_table(self.file.get(("change",), {}))
         keys["scenarios"] = {} if self.is_baseline else {self.name: self.file.get(self.key)}
         with suppress(InputError):
             merged = validate(ChangeSettings, keys, self.file.path).per_scenario()[self.name]
