@@ -209,6 +209,9 @@ class Plans:
         elif footprint:
             hectares = footprint.hectares
             widgets.problems(bench, footprint.problems)
+            if footprint.problems and entry.index != BASELINES:
+                mend = partial(open_options, self._editor, entry.key, entry.index, self._refresh)
+                small_button(bench, Message("app.scenarios.options"), mend, "tune").classes("mt-1")
         else:
             widgets.waiting(bench, Message("app.scenarios.reading_layer"))
             return
