@@ -82,6 +82,8 @@ def test_an_existing_projects_files_are_changed_in_place_and_the_demo_is_a_click
     )
     page = open_app(folder)
     expect(row(page, "gone.tif")).to_contain_text("there is no such file")
+    page.get_by_role("button", name="Add the balance").click()
+    expect(page.get_by_text("keeps no balance")).to_have_count(0)
     row(page, "gone.tif").get_by_role("button", name="Leave out").click()
     expect(row(page, "gone.tif")).to_have_count(0)
     (year := row(page, "lu2005.tif").get_by_label("Year")).fill("2000")

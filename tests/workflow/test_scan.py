@@ -180,6 +180,15 @@ def test_a_ready_legend_needs_more_than_codes_that_fit(tmp_path, name, codes, le
     assert (("land", "cropland") in questions(tmp_path)) == (legend is None)
 
 
+@pytest.mark.parametrize(
+    "name", ["sample data/{}.tif", "坡头区{}年土地利用.tif", "土地利用模拟/{}.tif"]
+)
+def test_a_places_or_a_folders_name_does_not_hide_the_maps(tmp_path, name):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    write_maps(tmp_path, name)
+    assert propose(tmp_path).keys["land"]["maps"] == {str(y): name.format(y) for y in MAPS}
+
+
 def test_a_colour_table_tells_the_legend(tmp_path):
     write_maps(tmp_path, codes=(0, 1, 4, 8))
     with rasterio.open(tmp_path / "lu_2010.tif", "r+") as file:

@@ -33,6 +33,8 @@ class Editor:
         self.is_draft = not bench.file.exists
         self.added: list[Place] = []
         """The files that the user has just picked, which wait for a role."""
+        self.focus: Place | None = None
+        """The file whose row gets the keyboard's focus when it is drawn in its new group."""
 
     @property
     def keys(self) -> Keys:

@@ -1,17 +1,16 @@
 """The project's files, grouped by role, and the folder's files that it does not use."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from typing import Any
 
 from nicegui import events, ui
 
 from gengdi.app import widgets
 from gengdi.app.start import options, previews
-from gengdi.app.start.editor import Editor
-from gengdi.core import Message, Text, sentences
-from gengdi.workflow.project_file import Key
+from gengdi.app.start.editor import TARGET_YEARS, Editor
+from gengdi.core import Message, Text, listing, sentences
+from gengdi.workflow.project_file import Changes, Key
 from gengdi.workflow.scan.roles import (
     READING,
     ROLES,
@@ -50,6 +49,12 @@ def _row(editor: Editor, place: Place, remark: Text = "") -> Iterator[None]:
     say, preview = editor.bench.say, editor.preview(place)
     with ui.element("div").classes("file").props("role=group") as row:
         row.props["aria-label"] = str(place)
+        if place == editor.focus:
+            editor.focus = None
+            row.props("tabindex=-1")
+            ui.run_javascript(
+                f"setTimeout(() => getHtmlElement({row.id})?.focus({{preventScroll: true}}))"
+            )
         previews.thumbnail(editor.bench, place, preview)
         with ui.element("div").classes("about"):
             ui.label(str(place)).classes("name")
@@ -61,11 +66,11 @@ def _row(editor: Editor, place: Place, remark: Text = "") -> Iterator[None]:
             yield
 
 
-def _role_choice(editor: Editor, place: Place, use: Use | None) -> None:
-    bench, preview = editor.bench, editor.preview(place)
+def _role_choice(editor: Editor, place: Place, present: Callable[[], Use | None]) -> None:
+    bench, preview, use = editor.bench, editor.preview(place), present()
 
     async def choose(event: events.ValueChangeEventArguments[Any]) -> None:
-        role = ROLES[event.value]
+        role, use = ROLES[event.value], present()
         entry = {k: v for k, v in use.entry.items() if k in READING} if use else {}
         year = preview.defaults.get("map", {}).get("year") if preview else None
         is_taken = role.name == "map" and year in years_in(editor.keys)
@@ -74,6 +79,7 @@ def _role_choice(editor: Editor, place: Place, use: Use | None) -> None:
         ):
             editor.replace([use] if use else [], [(role.name, done)])
             editor.added = [other for other in editor.added if other != place]
+        editor.focus = place
         editor.redraw()
 
     kind, current = preview.kind if preview else "", use.role.name if use else None
@@ -84,18 +90,14 @@ def _role_choice(editor: Editor, place: Place, use: Use | None) -> None:
 
 
 def _change(editor: Editor, use: Use, name: str, value: Any) -> None:
-    # The entry is read again, as the row is not drawn anew after every change.
-    entry = as_table(value_at(editor.keys, use.key))
-    if name == "year":
-        if str(value) != use.key[-1]:
-            editor.replace([use], [("map", entry | {"year": value})])
-            editor.redraw()
-    elif name == "target":
+    if name == "target":
         editor.become(applied(editor.keys, {TARGET: value}))
     else:
         switches_kind = name == "field" and use.role.name in options.DRIVERS
         dropped = dict.fromkeys(("categorical", "value") if switches_kind and not value else ())
-        editor.become(applied(editor.keys, {use.key: as_written(entry | {name: value} | dropped)}))
+        editor.become(
+            applied(editor.keys, {use.key: as_written(use.entry | {name: value} | dropped)})
+        )
         if switches_kind:
             editor.redraw()
 
@@ -103,15 +105,30 @@ def _change(editor: Editor, use: Use, name: str, value: Any) -> None:
 def _used(editor: Editor, use: Use) -> None:
     def leave_out() -> None:
         editor.replace([use])
+        editor.focus = use.place
         editor.redraw()
+
+    def change(name: str, value: Any) -> None:
+        """A new year keeps its row, so that the field that the user has moved to stays."""
+        nonlocal use
+        if name != "year":
+            _change(editor, current(), name, value)
+        elif str(value) != use.key[-1]:
+            target_years = value_at(editor.keys, TARGET_YEARS)
+            is_saved = editor.replace([use], [("map", current().entry | {"year": value})])
+            use = use._replace(key=(*use.role.key, str(value)))
+            if not is_saved or value_at(editor.keys, TARGET_YEARS) != target_years:
+                editor.redraw()
+
+    def current() -> Use:
+        return use._replace(entry=as_table(value_at(editor.keys, use.key)))
 
     bench, entry = editor.bench, use.entry | {"target": value_at(editor.keys, TARGET)}
     if use.role.name == "map":
         entry["year"] = use.key[-1]
     with _row(editor, use.place):
-        change = partial(_change, editor, use)
         options.controls(bench, use.role, editor.preview(use.place), entry, change)
-        _role_choice(editor, use.place, use)
+        _role_choice(editor, use.place, current)
         button = ui.button(icon="close", color=None, on_click=leave_out).props("flat round dense")
         button.props["aria-label"] = button.props["title"] = bench.say(
             Message("app.start.leave_out")
@@ -126,9 +143,9 @@ def _is_column(editor: Editor, use: Use) -> bool:
 def _advice(editor: Editor, group: str) -> None:
     """What keeps a part of the project from running, with the way out where there is one."""
 
-    def offer(text: Message, action: Message, section: str, value: Any) -> None:
+    def offer(text: Message, action: Message, changes: Changes) -> None:
         def act() -> None:
-            editor.become(applied(editor.keys, {(section,): value}))
+            editor.become(applied(editor.keys, changes))
             editor.redraw()
 
         with widgets.callout(editor.bench, text, "warning"):
@@ -136,13 +153,17 @@ def _advice(editor: Editor, group: str) -> None:
 
     keys, waiting = editor.keys, held_back(editor.keys)
     if group in waiting and group in ("soil", "crops") and not value_at(keys, (group, "trained")):
-        offer(waiting[group], Message("app.start.do_without"), group, None)
+        offer(waiting[group], Message("app.start.do_without"), {(group,): None})
     elif group == "maps" and "land" in waiting and not value_at(keys, ("reserve", "inflow")):
         widgets.callout(editor.bench, waiting["land"], "warning")
     elif group == "maps" and not editor.is_draft and "change" in keys and "reserve" not in keys:
         lack = None if knows_cropland(keys) else waiting.get("reserve")
         text = sentences(Message("app.start.no_balance"), lack)
-        offer(text, Message("app.start.add_balance"), "reserve", {})
+        # `init --scan` writes the balance's layers as comments while the cropland is unknown.
+        found = editor.proposal.keys
+        is_as_found = "balance" not in keys and found.get("zones") == keys.get("zones")
+        layers = found.get("balance") if is_as_found else keys.get("balance")
+        offer(text, Message("app.start.add_balance"), {("reserve",): {}, ("balance",): layers})
 
 
 def _reason(editor: Editor, place: Place) -> Text:
@@ -151,6 +172,8 @@ def _reason(editor: Editor, place: Place) -> Text:
         if not editor.is_draft:
             return question.text
         return "" if question.is_answered else Message("app.start.see_question")
+    if roles := listing(use.role.title for use in uses_in(proposal.keys) if use.place == place):
+        return Message("app.start.may_serve", roles=roles)
     reason = proposal.left_out.get(place)
     is_readable = (preview := editor.preview(place)) and preview.kind
     return Message("app.start.because", reason=reason) if reason and is_readable else ""
@@ -160,7 +183,7 @@ def _unused(editor: Editor, places: list[Place]) -> None:
     for place in places:
         with _row(editor, place, _reason(editor, place)):
             if (preview := editor.preview(place)) and preview.kind:
-                _role_choice(editor, place, None)
+                _role_choice(editor, place, lambda: None)
 
 
 def file_lists(editor: Editor) -> None:

@@ -25,6 +25,8 @@ PICTURES = {".png": ".pgw", ".jpg": ".jgw", ".bmp": ".bpw"}
 SKIPPED = {RESULTS, "__macosx", "__pycache__", "node_modules", "appdata", "$recycle.bin"}
 MAX_FOLDERS, MAX_FILES, MAX_FILES_IN_FOLDER, THREADS = 2000, 600, 200, 4
 MAX_SHEET_OVERLAP = 0.3
+# Folders such as "sample data" or 研究区 say nothing of a dated raster in them.
+VAGUE_FOLDERS = {"labels", "planned", "zones", "townships", "boundary", "places", "image"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,9 +44,11 @@ class Found:
     @cached_property
     def topics(self) -> frozenset[str]:
         topics = topics_in(self.names)
+        if topics_in(self.names[: 1 + bool(self.place.layer)]):
+            return topics
         # A folder such as 土地利用模拟 holds the inputs of a simulation.
-        is_inputs = "land" in topics and not topics_in(self.names[:1])
-        return topics - {"simulated"} if is_inputs else topics
+        topics -= {"simulated"} if "land" in topics else set()
+        return topics - VAGUE_FOLDERS if self.year and self.look.kind == "raster" else topics
 
     @cached_property
     def year(self) -> int | None:

@@ -22,7 +22,7 @@ TOPICS = {
     "distance": r"\bdist(?!rict)|\bdis\b|\bto ?(city|town|road)|\beuc|proximity|距",
     "quantity": r"slope|aspect|curv|\btwi\b|hillshade|\bpop|\bgdp|ndvi|\bevi\b|\bnpp\b|\btem(p|\b)"
     r"|\bpre(c|\b)|\brain|density|night|\bntl\b|\bph\b|\bs?om\b|\bsoc\b|po ?du\b|\bdepth"
-    r"|坡|曲率|人口|产值|气温|温度|降[水雨]|密度|灯光|植被指数|起伏|阴影|有机质|厚度|含量",
+    r"|坡[度向位长]|曲率|人口|产值|气温|温度|降[水雨]|密度|灯光|植被指数|起伏|阴影|有机质|厚度|含量",
     "category": r"soil|\btypes?\b|geolog|litho|landform|geomorph|\btrlx\b|tu ?rang"
     r"|土壤|土类|类型|质地|地貌|岩性|地质",
     "elevation": r"\b(g|aw)?dem\b|\bdtm\b|\belev|altitude|\bheights?\b|srtm|astgtm|gao ?cheng"
@@ -33,13 +33,13 @@ TOPICS = {
     "boundary": r"boundar|border|outline|study ?area|\baoi\b|\bextent\b|\bfw\b"
     r"|[县市区边]界|范围|研究区",
     "network": r"road|highway|\brail|metro|subway|street|\bosm\b|motorway|\bdl\b|dao ?lu"
-    r"|路|高速|[国省县乡]道|地铁|交通",
-    "water": r"water|river|lake|stream|canal|\bsx\b|水[系域体库面]|河|湖泊|渠",
+    r"|[道公铁干支]路|路网|干道|高速|[国省县乡]道|地铁|交通",
+    "water": r"water|river|lake|stream|canal|\bsx\b|水[系域体库面]|河[流道网湖]|湖泊|沟渠|渠道",
     "places": r"\bcit(y|ies)\b|cent(er|re)|\bpoi\b|station|settlement|school|hospital|airport"
     r"|驻地|政府|中心|站|居民点|学校|医院|机场|城镇",
     "built": r"urban|built|impervious|建设用地|建成区|不透水",
     "outline": r"contour|\bdgx\b|jx\b|\bxzdw\b|等高线|界线?\b|图廓|图幅|注记",
-    "cloud": r"cloud|\bqa\b|\bscl\b|\bdoy\b|云",
+    "cloud": r"cloud|\bqa\b|\bscl\b|\bdoy\b|云(量|掩|检测)",
     "image": r"image|scene|\bdom\b|sentinel|landsat|\bgf\b|影像",
     "test": r"\btest|\bvalid|验证|测试",
 }
