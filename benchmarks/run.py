@@ -3,6 +3,7 @@
 import argparse
 import sys
 
+import app
 import balance_accuracy
 import change_accuracy
 import change_papers
@@ -25,7 +26,7 @@ TABLES = (
     *("soil", "soil-models", "kriging-speed", "soil-speed", "change", "reserve", "speed"),
     *("scale", "change-models", "change-ablation", "ensemble", "pattern", "landscape"),
     *("safe", "safe-sharing", "safe-wuhan", "safe-cedar"),
-    *("soil-grades", "crop-zones", "national", "dense-speed", "export"),
+    *("soil-grades", "crop-zones", "national", "dense-speed", "export", "app"),
 )
 
 
@@ -66,6 +67,7 @@ def main() -> None:
         "speed": speed.rows(options.model),
         "scale": scale.rows(),
         "export": export.rows(),
+        "app": app.rows(),
         "national": national.rows(),
         "dense-speed": dense_speed.rows(),
         "kriging-speed": soil_speed.kernel_rows(),

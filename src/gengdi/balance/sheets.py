@@ -83,18 +83,16 @@ def column_header(key: str) -> Message:
     return Message(f"balance.column_{key}")
 
 
-class BalanceSheets:
-    """Makes each table of a result, in one unit of area and in no particular language."""
+class ColumnFormats:
+    """The units and decimals that suit an account, whether it was run or loaded."""
 
-    def __init__(self, result: BalanceResult, area_unit: str) -> None:
-        self.result, self._unit, self._scale = result, area_unit, PER_HECTARE[area_unit]
-        self._table = result.table.assign(verdict=[*map(verdict_title, result.table["verdict"])])
-        self._totals = result.totals.assign(verdict=[*map(verdict_title, result.totals["verdict"])])
-        largest = result.totals.max(numeric_only=True)
+    def __init__(self, table: pd.DataFrame, totals: pd.DataFrame, area_unit: str) -> None:
+        self._unit, self._scale = area_unit, PER_HECTARE[area_unit]
+        largest = totals.max(numeric_only=True)
         moved = max(*largest[["lost_ha", "gained_ha", "reserve_ha"]], largest["cropland_ha"] / 100)
         self._area_decimals = area_decimals(moved, area_unit, 2)
         self._capacity_decimals = decimals_for(largest.get("capacity_lost_kg", 0) / 1000, 4.5, 1)
-        soil = result.table.get("lost_soil", pd.Series([0])).abs().max()
+        soil = table.get("lost_soil", pd.Series([0])).abs().max()
         self._soil_decimals = decimals_for(soil, 3.99, 12)
 
     def column(self, key: str, header: Text = "") -> Column:
@@ -111,6 +109,20 @@ class BalanceSheets:
             return Column(key, header, "%", 100, 0)
         decimals = self._soil_decimals if ending == "soil" else DECIMALS.get(key, 1)
         return Column(key, header, decimals=decimals)
+
+    def site_area(self) -> Column:
+        decimals = max(self._area_decimals, decimals_for(self._scale, 2, 4))
+        return self.column("area_ha")._replace(decimals=decimals)
+
+
+class BalanceSheets(ColumnFormats):
+    """Makes each table of a result, in one unit of area and in no particular language."""
+
+    def __init__(self, result: BalanceResult, area_unit: str) -> None:
+        super().__init__(result.table, result.totals, area_unit)
+        self.result = result
+        self._table = result.table.assign(verdict=[*map(verdict_title, result.table["verdict"])])
+        self._totals = result.totals.assign(verdict=[*map(verdict_title, result.totals["verdict"])])
 
     def _sheet(
         self, name: str, columns: list[Column], rows: pd.DataFrame, totals: Any = None
@@ -243,8 +255,7 @@ class BalanceSheets:
         if "x" in sites and sites["x"].abs().max() > 360:  # In degrees, they repeat lon and lat.
             keys += ["x", "y"]
         columns = [self.column(key) for key in keys if sites[key].notna().any() or sites.empty]
-        decimals = max(self._area_decimals, decimals_for(self._scale, 2, 4))
-        columns[3] = columns[3]._replace(decimals=decimals)
+        columns[3] = self.site_area()
         uses = {True: Message("balance.for_others"), False: Message("balance.for_itself")}
         kinds = {True: Message("balance.fallback"), False: column_header("reserve")}
         marked = {

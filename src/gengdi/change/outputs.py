@@ -6,7 +6,7 @@ Result files
 - `<scenario>/chance_<year>.tif` and `losses.csv`, of an ensemble: the share of runs in which a cell
   changes; each zone's loss of cropland, or else of each class, on the scenario's map, as the runs'
   mean, and with its 90% interval.
-- `observed_<year>.tif`: the last land map, on the simulated maps' grid and in their codes.
+- `observed_<year>.tif`: each land map, on the simulated maps' grid and in their codes.
 - `probability_<code>.tif`: each cell's probability of having that class one period after the last
   map, by the baseline's model, before any plan.
 - `contributions.csv` and `influence_<n>_<driver>.tif`: each factor's share in each class's growth;
@@ -104,8 +104,8 @@ def _hindcast(path: Path, result: ChangeResult) -> None:
     write_classes(path, result.validation.simulated, result.land.grid, result.land.legend)
 
 
-def _observed(path: Path, result: ChangeResult) -> None:
-    write_classes(path, result.land.last, result.land.grid, result.land.legend)
+def _observed(year: int, path: Path, result: ChangeResult) -> None:
+    write_classes(path, result.land.maps[year], result.land.grid, result.land.legend)
 
 
 def _model(path: Path, result: ChangeResult) -> None:
@@ -116,7 +116,9 @@ def _model(path: Path, result: ChangeResult) -> None:
 
 def outputs(plan: ChangePlan) -> dict[str, Writer[ChangeResult]]:
     land, settings = plan.land, plan.scenarios[0].settings
-    files: dict[str, Writer[ChangeResult]] = {f"observed_{land.years[-1]}.tif": _observed}
+    files: dict[str, Writer[ChangeResult]] = {
+        f"observed_{year}.tif": partial(_observed, year) for year in land.years
+    }
     for name, scenario in settings.per_scenario().items():
         for year in scenario.years:
             files[f"{name}/{year}.tif"] = partial(_map, write_classes, name, year)
@@ -203,8 +205,9 @@ def layers(result: ChangeResult) -> Iterator[AnyLayer]:
             yield from _conversions(result, name, year)
             yield raster(f"{name}/{year}.tif", Message("change.simulated_map", year=year), view)
             yield graded(raster(f"{name}/chance_{year}.tif", chance, view))
-    last = raster(f"observed_{land.years[-1]}.tif", Message("change.land_map", year=land.years[-1]))
-    yield replace(last, is_shown=True)
+    for year in reversed(land.years):
+        observed = raster(f"observed_{year}.tif", Message("change.land_map", year=year))
+        yield replace(observed, is_shown=year == land.years[-1])
     if test := result.validation:
         title = Message("change.outcomes", start=test.start_year, end=test.end_year)
         yield replace(raster("validation.tif", title), categories=categories_of(OUTCOME_KEY))

@@ -8,6 +8,7 @@ L.Map.mergeOptions({
 });
 
 const PANES = { base: 210, left: 220, right: 230, zones: 350, names: 360, marks: 370 };
+const NAME_OVERHANG = 1.6;
 const SWIPE_KEYS = { ArrowLeft: -0.05, ArrowRight: 0.05, Home: -1, End: 1 };
 
 function element(tag, className, text, parent) {
@@ -29,6 +30,9 @@ L.Map.addInitHook(function () {
   this.on("keydown", ({ originalEvent: { key, target } }) => {
     if (key === "Enter" && target === container) this.fire("click", { latlng: this.getCenter() });
   });
+  for (const type of ["keyup", "pointerdown"]) {
+    container.addEventListener(type, () => (container.dataset.by = type));
+  }
   // A map may be made while it is hidden, and has a size only later.
   new ResizeObserver(() => this.takeSize()).observe(container);
 });
@@ -47,6 +51,14 @@ L.Map.include({
 
   showWhole() {
     this.fitBounds(this.whole, { padding: [6, 6], animate: false });
+  },
+
+  // A layer on another grid may lie elsewhere, or be a speck on this one.
+  bringIntoView([west, south, east, north]) {
+    if (!this.hasStarted) return;
+    const [bounds, view] = [L.latLngBounds([south, west], [north, east]), this.getBounds()];
+    const isSpeck = Math.max(east - west, north - south) < (view.getEast() - view.getWest()) / 8;
+    if (isSpeck || !view.intersects(bounds)) this.fitBounds(bounds, { animate: false });
   },
 
   addControls() {
@@ -90,24 +102,26 @@ L.Map.include({
     this.zones = L.geoJSON(zones.map((zone) => zone.shape), options).addTo(this);
     this.names = zones
       .sort((one, other) => other.area - one.area)
-      .map(({ name, at }) => {
+      .map(({ name, at, width }) => {
         const html = element("span", "", name);
         const icon = L.divIcon({ html, className: "zone-name", iconSize: [0, 0] });
         L.marker(at, { icon, pane: "names", interactive: false, keyboard: false }).addTo(this.zones);
-        return html;
+        return { html, width };
       });
     this.thinNames();
   },
 
-  // A name gives way to those of larger zones.
+  // A name gives way to those of larger zones, and waits until its own zone is wide enough.
   thinNames() {
     const taken = [];
-    const boxes = this.names.map((name) => name.getBoundingClientRect());
+    const boxes = this.names.map(({ html }) => html.getBoundingClientRect());
     boxes.forEach(({ left, top, right, bottom }, index) => {
       const box = L.bounds([left - 4, top - 2], [right + 4, bottom + 2]);
-      const hasRoom = !taken.some((other) => other.overlaps(box));
+      const { html, width } = this.names[index];
+      const fits = right - left < NAME_OVERHANG * width * 2 ** this.getZoom();
+      const hasRoom = fits && !taken.some((other) => other.overlaps(box));
       if (hasRoom) taken.push(box);
-      this.names[index].style.visibility = hasRoom ? "" : "hidden";
+      html.style.visibility = hasRoom ? "" : "hidden";
     });
   },
 

@@ -31,6 +31,7 @@ def outlines(plane: Plane, shapes: Mapping[str, Any], crs: pyproj.CRS | None = N
             "name": name,
             "at": shapely.point_on_surface(shape).coords[0][::-1],
             "area": shape.area,
+            "width": shape.bounds[2] - shape.bounds[0],
             "shape": shapely.transform(shape, lambda uv: uv.round(5)).__geo_interface__,
         }
         for name, shape in zip(shapes, placed, strict=True)

@@ -83,16 +83,27 @@ def read_raster(path: Path, name: str) -> tuple["xr.DataArray", Legend | None]:
     with open_raster(path) as file:
         grid = Grid(file.shape, file.transform, _crs_of(file))
         array = to_data_array(file.read(1), grid, file.nodata, name)
-        tags = (tag for tag in file.tags(1).items() if tag[0].startswith(CLASS_TAG))
-        names = dict(sorted((int(tag.removeprefix(CLASS_TAG)), text) for tag, text in tags))
-        palette = file.colormap(1) if file.colorinterp[0] == ColorInterp.palette else {}
+        return array, _legend_of(file)
+
+
+def read_sample(path: Path, side: int = 256) -> tuple[NDArray[Any], Legend | None]:
+    """Values from all over a raster, and for classes their names and colours."""
+    with open_raster(path) as file:
+        shape = min(file.height, side), min(file.width, side)
+        return file.read(1, out_shape=shape, masked=True).compressed(), _legend_of(file)
+
+
+def _legend_of(file: Any) -> Legend | None:
+    tags = (tag for tag in file.tags(1).items() if tag[0].startswith(CLASS_TAG))
+    names = dict(sorted((int(tag.removeprefix(CLASS_TAG)), text) for tag, text in tags))
+    palette = file.colormap(1) if file.colorinterp[0] == ColorInterp.palette else {}
     colours = {
         position: "#" + bytes(palette[code][:3]).hex()
         for position, code in enumerate(names)
         if code in palette
     }
     legend = Legend(tuple(names), tuple(map(str, names)), tuple(names.values()), colours=colours)
-    return array, legend or None
+    return legend or None
 
 
 def read_csv(path: Path, dtype_of: Callable[[str], Any]) -> pd.DataFrame:

@@ -45,8 +45,9 @@ class Plane:
         unit = cell * 2.0**self.cell_zoom
         self._affine = Affine(unit, 0, x.min(), 0, unit / stretch, y.max())
         self.width, self.height = width / unit, height * stretch / unit
-        is_placed = is_georeferenced(grid) and grid.affine != Affine.scale(1, -1)
-        self.unit_m: list[float] = (x_m * unit).tolist() if metrics.has_scale and is_placed else []
+        self.is_placed = is_georeferenced(grid) and grid.affine != Affine.scale(1, -1)
+        has_scale = metrics.has_scale and self.is_placed
+        self.unit_m: list[float] = (x_m * unit).tolist() if has_scale else []
         """A unit of `u` on the ground, in even bands from north to south. Empty if unknown."""
 
     @classmethod
@@ -65,6 +66,13 @@ class Plane:
 
     def shapes_from_map(self, shapes: Any, crs: pyproj.CRS | None = None) -> Any:
         return shapely.transform(shapes, lambda xy: np.column_stack(self.from_map(*xy.T, crs=crs)))
+
+    def bounds_of(self, raster: Path) -> tuple[float, ...]:
+        """West, south, east and north on the plane of a raster on any grid."""
+        grid = read_grid(raster)
+        corners = to_map(grid, [[0], [grid.height]], [[0, grid.width]], self.crs)
+        u, v = self.from_map(*corners)
+        return tuple(map(float, (u.min(), v.min(), u.max(), v.max())))
 
     def tile(self, zoom: int, column: int, row: int) -> Affine:
         """From a tile's pixels to the plane."""

@@ -1,4 +1,7 @@
-"""Tiles of GeoTIFFs. No file stays open, as Windows could not replace it during a run."""
+"""Tiles of GeoTIFFs. No file stays open, as Windows could not replace it during a run.
+
+The cells are looked up directly, as rio-tiler reads no raster that is south up or has no place.
+"""
 
 import io
 from collections.abc import Callable, Mapping, Sequence
@@ -27,7 +30,7 @@ WEIGHTS = np.maximum(1 - abs(np.arange(0.5, TILE_PIXELS)[:, None] - NODES) / NOD
 
 def _cells(file: Any, rows: Floats, columns: Floats) -> np.ma.MaskedArray:
     """The nearest cells, from an overview if they lie far apart. Masked outside the data."""
-    values = np.ma.masked_all(rows.shape, file.dtypes[0])
+    values = np.ma.masked_array(np.zeros(rows.shape, file.dtypes[0]), True)
     inside = (rows >= 0) & (rows < file.height) & (columns >= 0) & (columns < file.width)
     if inside.any():
         places = np.array([rows[inside], columns[inside]])
@@ -62,15 +65,19 @@ def paint(positions: NDArray[Any], colours: Sequence[str]) -> Pixels:
     return np.array([*table, [0, 0, 0, 0]], np.uint8)[positions]
 
 
+def _positions(values: np.ma.MaskedArray, codes: NDArray[Any]) -> NDArray[np.intp]:
+    """Among sorted codes, or -1."""
+    is_known = np.isin(values.data, codes) & ~np.ma.getmaskarray(values)
+    return np.where(is_known, np.searchsorted(codes, values.data), -1)
+
+
 def classes(path: Path, colours: Mapping[int, str]) -> Painter:
     """Draws each code in its colour. Other codes stay clear."""
-    codes = np.array(sorted(colours)) if colours else np.array([np.nan])
+    codes = sorted(colours)
 
     def draw(plane: Plane, tile: Affine) -> Pixels:
-        values = read_tile(path, plane, tile)
-        found = np.minimum(np.searchsorted(codes, values.data), len(codes) - 1)
-        is_known = (codes[found] == values).filled(False)
-        return paint(np.where(is_known, found, -1), [colours[code] for code in sorted(colours)])
+        positions = _positions(read_tile(path, plane, tile), np.array(codes))
+        return paint(positions, [colours[code] for code in codes])
 
     return draw
 
@@ -82,6 +89,20 @@ def quantity(path: Path, breaks: Sequence[float], colours: Sequence[str]) -> Pai
         values = read_tile(path, plane, tile)
         found = np.digitize(values.data, breaks)
         return paint(np.where(np.ma.getmaskarray(values), -1, found), colours)
+
+    return draw
+
+
+def changes(start: Path, end: Path, colours: Mapping[tuple[int, int], str]) -> Painter:
+    """Draws each pair of an earlier and a later code in its colour. The maps share one grid."""
+    codes = np.unique(list(colours))
+    table = np.full((len(codes) + 1,) * 2, -1)
+    table[tuple(np.searchsorted(codes, list(colours)).T)] = range(len(colours))
+    palette = paint(np.append(np.arange(len(colours)), -1), list(colours.values()))
+
+    def draw(plane: Plane, tile: Affine) -> Pixels:
+        before, after = (_positions(read_tile(path, plane, tile), codes) for path in (start, end))
+        return palette[table[before, after]]
 
     return draw
 

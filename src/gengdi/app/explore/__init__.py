@@ -1,0 +1,1 @@
+"""The results on a map, with the zones' and the sites' tables."""

@@ -1,0 +1,77 @@
+"""All that a run's rasters hold for one place."""
+
+import math
+from collections.abc import Iterator
+
+from gengdi.app.explore.atlas import Atlas
+from gengdi.app.explore.stored import Outlook
+from gengdi.core import InputError, Message, Text
+from gengdi.geo.grid import LONGITUDE_LATITUDE
+from gengdi.geo.webmap.plane import Plane
+from gengdi.geo.webmap.tiles import read_cell
+from gengdi.report.gis.layers import Category, RasterLayer
+from gengdi.report.numbers import decimals_for, number
+from gengdi.workflow.layers import EXCLUDED_FILE
+
+SIMULATED = "change/.tif"
+"""The kind of a simulated map, which is its file's name without the scenario and the year."""
+
+Facts = dict[Text, list[tuple[Text, Category]]]
+"""Under each heading, names with their values. A class has a colour."""
+
+
+def coordinates(plane: Plane, u: float, v: float) -> Iterator[tuple[Text, str]]:
+    x, y = map(float, plane.to_map(u, v))
+    if plane.crs:
+        lon, lat = map(float, plane.to_map(u, v, crs=LONGITUDE_LATITUDE))
+        yield Message("app.explore.lon_lat"), f"{lon:.5f}, {lat:.5f}"
+    if not plane.is_placed:
+        yield Message("app.explore.column_row"), f"{x // 1:.0f}, {-y // 1:.0f}"
+    elif not (plane.crs and plane.crs.is_geographic):
+        decimals = 0 if plane.unit_m else 5
+        yield Message("app.explore.x_y"), f"{x:.{decimals}f}, {y:.{decimals}f}"
+
+
+def _value(layer: RasterLayer, value: float) -> Category:
+    if not layer.breaks:
+        found = (entry for entry in layer.categories if value in entry.values)
+        return next(found, Category(f"{value:g}", ""))
+    largest = max(map(abs, layer.breaks))
+    decimals = 0 if isinstance(value, int) else decimals_for(largest, 3, 12)
+    is_percent = largest > 1 and str(layer.categories[0].title).endswith("%")
+    return Category(number(value, decimals) + "%" * is_percent, "")
+
+
+def facts(atlas: Atlas, outlook: Outlook | None, u: float, v: float) -> Facts:
+    """The classes of every date and scenario, the rules, and then each step's values."""
+    history, forecast, rules = (
+        Message(f"app.explore.{name}") for name in ("history", "forecast", "fails")
+    )
+    found: Facts = {history: [], forecast: [], rules: []}
+    years = {layer.file: year for year, layer in atlas.observed.items()}
+    # The years ascend, and a scenario's maps come before those of none.
+    for sheet in sorted(
+        atlas.sheets.values(), key=lambda s: s.outlook[1] if s.outlook else math.inf
+    ):
+        is_simulated = sheet.kind == SIMULATED
+        if not isinstance(layer := sheet.layer, RasterLayer):
+            continue
+        if not is_simulated and sheet.outlook not in (None, outlook):
+            continue
+        try:
+            value = read_cell(atlas.folder / layer.file, atlas.plane, u, v)
+        except InputError:  # A run may be replacing the file.
+            continue
+        if value is None:
+            continue
+        shown = _value(layer, value)
+        if layer.file in years:
+            found[history].insert(0, (str(years[layer.file]), shown))
+        elif is_simulated:
+            found[forecast].append((layer.group, shown))
+        elif layer.file == EXCLUDED_FILE:
+            title = shown.title if value else Message("app.explore.passes")
+            found[rules].append(("", Category(title, "")))
+        else:
+            found.setdefault(layer.group, []).append((layer.title, shown))
+    return {heading: rows for heading, rows in found.items() if rows}
