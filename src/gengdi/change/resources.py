@@ -15,7 +15,7 @@ from gengdi.step import Resources
 # These are bytes per cell, fitted to the peaks of whole runs.
 CLASS_BYTES, FOLDED_CLASS_BYTES = 2.25, 8
 SIMULATED_BYTES, ENSEMBLE_BYTES = 2, 3
-COMPILING_S = 28
+COMPILING_S = 7
 
 
 def bytes_per_cell(land: Land, scenarios: Sequence[Scenario]) -> float:
@@ -30,7 +30,7 @@ def _seconds(land: Land, scenarios: Sequence[Scenario]) -> float:
     millions, settings = prod(land.shape) / 1e6, scenarios[0].settings
     models = len({scenario.model_name for scenario in scenarios}) + len(settings.compare)
     allocations = sum(len(scenario.stages) * scenario.settings.runs for scenario in scenarios)
-    return models * (3 + 4 * millions) + allocations * (0.02 + 0.2 * millions)
+    return models * (4 + 3 * millions) + allocations * (0.06 + 0.2 * millions)
 
 
 def _trainings(land: Land, scenarios: Sequence[Scenario]) -> Iterator[TrainingSize]:

@@ -41,7 +41,7 @@ class ReserveStep(Step[ReserveSettings, "ReservePlan", "ReserveResult"]):
         budget = likely_seconds(budget_seconds(settings.minutes, settings.epochs))
         return Resources(
             bytes_per_land_cell=BYTES_PER_CELL,
-            seconds=2 + 2 * rows * columns / 1e6,
+            seconds=2 + 3 * rows * columns / 1e6,
             training_s=budget * sum(learner.uses_budget for learner in learners),
         )
 

@@ -41,7 +41,7 @@ class SoilStep(Step[SoilSettings, "SoilPlans", "SoilResult"]):
         return Resources(
             other_bytes=(sum(sizes) + max(sizes, default=0)) // 2 * BYTES_PER_CELL,
             seconds=2 * len(plan) + 8 * sum(sizes) / 1e6,
-            compiling_s=9,
+            compiling_s=8,
         )
 
     def run(self, plan: SoilPlans, context: Context) -> SoilResult:

@@ -8,7 +8,7 @@ from gengdi.runtime import threads
 from gengdi.runtime.jit import is_compiled
 from gengdi.workflow.inputs import Inputs
 
-PARALLEL_SHARE = 0.5
+PARALLEL_SHARE = 0.7
 
 
 def guessed_seconds(inputs: Inputs, files: Collection[str]) -> dict[str, float]:
@@ -18,9 +18,9 @@ def guessed_seconds(inputs: Inputs, files: Collection[str]) -> dict[str, float]:
     layers = len(land.maps) + len(land.drivers) if land else 0
     rasters = sum(name.endswith(".tif") for name in files)
     slowness = 1 - PARALLEL_SHARE + PARALLEL_SHARE / threads.count()
-    seconds = {READING: slowness * (1 + 0.1 * millions * layers)}
+    seconds = {READING: slowness * (2 + 0.06 * millions * layers)}
     for name, needs in inputs.resources.items():
-        seconds[name] = slowness * (needs.seconds or 0.5 + 0.3 * millions) + needs.training_s
+        seconds[name] = slowness * (needs.seconds or 0.5 + 0.4 * millions) + needs.training_s
         if needs.compiling_s and not is_compiled(name):
             seconds[name] += needs.compiling_s
-    return seconds | {WRITING: slowness * (2 + 0.1 * millions * rasters)}
+    return seconds | {WRITING: slowness * (2 + 0.06 * millions * rasters)}
