@@ -1,5 +1,6 @@
 """Whether results still match their project."""
 
+import json
 import os
 import shutil
 
@@ -63,4 +64,11 @@ def test_a_fault_in_the_project_is_a_change_and_without_results_nothing_is(folde
     ProjectFile(folder / "project.toml").edit({("seed",): -1})
     assert changes(folder).is_invalid
     shutil.rmtree(folder / "results")
+    assert not changes(folder)
+
+
+def test_a_setting_that_the_runs_version_lacked_is_no_change(folder):
+    summary = json.loads((path := folder / "results/summary.json").read_bytes())
+    del summary["soil"]["settings"]["covariates"]
+    path.write_text(json.dumps(summary))
     assert not changes(folder)

@@ -37,6 +37,12 @@ class Task:
     ended: float | None = None
 
 
+def clock(seconds: float) -> str:
+    minutes, second = divmod(int(seconds), 60)
+    hours, minute = divmod(minutes, 60)
+    return f"{hours}:{minute:02}:{second:02}" if hours else f"{minute}:{second:02}"
+
+
 def set_status(status: Any) -> None:
     """Called within a job, it sets that job's `status` in the server."""
     _send.get()("status", status)

@@ -39,14 +39,19 @@ PAGES = (
 )
 
 
-def _busy_sign(bench: Workbench, kind: str) -> None:
+def _busy_sign(bench: Workbench, kind: str, tells_of_end: bool) -> None:
     """It turns while a job of this kind is going on."""
     sign = ui.spinner(size="16px", color=None).props("role=status")
     sign.props["aria-label"] = bench.say(Message(f"app.running.{kind}_running"))
 
     def update() -> None:
-        sign.set_visibility(bench.writer is bench.jobs.get(kind, False))
+        job = bench.jobs.get(kind)
+        if tells_of_end and sign.visible and job and not job.is_running:
+            is_done = job.state == "done"
+            ui.notify(bench.say(bench.news_of(kind)), type="positive" if is_done else "warning")
+        sign.set_visibility(bool(job and job.is_running))
 
+    sign.set_visibility(False)
     update()
     ui.timer(1, update)
 
@@ -64,7 +69,7 @@ def _navigation(bench: Workbench, current: Page) -> None:
                 ui.icon(page.icon)
                 ui.label(bench.say(page.title))
                 if kind := WRITERS.get(page.package):
-                    _busy_sign(bench, kind)
+                    _busy_sign(bench, kind, page is not current)
             if page is current:
                 link.props("aria-current=page")
         ui.space()

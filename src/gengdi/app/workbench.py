@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from gengdi.app.checking import Finding, Findings, check_project
-from gengdi.app.jobs import Job
-from gengdi.core import InputError, Text, translate
+from gengdi.app.jobs import Job, clock
+from gengdi.core import InputError, Message, Text, translate
 from gengdi.runtime.files import RESULTS, STAGING, STATE_FOLDER
 from gengdi.workflow.project import stated_language
 from gengdi.workflow.project_file import Changes, ProjectFile
@@ -91,6 +91,11 @@ class Workbench:
             self.written_revision = self.revision
         self.jobs[kind] = Job(function, *arguments, clean_up=partial(_recover, self.results))
         return self.jobs[kind]
+
+    def news_of(self, kind: str) -> Message:
+        """What has become of the last run or export."""
+        job = self.jobs[kind]
+        return Message(f"app.running.{kind}_{job.state}", time=clock(job.seconds))
 
     def edit(self, changes: Changes) -> None:
         self.file.edit(changes)

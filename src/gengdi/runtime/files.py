@@ -11,6 +11,7 @@ from gengdi.core import InputError
 from gengdi.runtime.disk import draft_folder, move, require_writable
 
 STATE_FOLDER, RESULTS, MANIFEST = ".gengdi", "results", "files.json"
+SUMMARY_FILE = "summary.json"
 STAGING = "new"
 """Where files are written aside. It is there while a run lasts, and after one that was killed."""
 

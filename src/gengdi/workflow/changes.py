@@ -10,11 +10,10 @@ from typing import Any, NamedTuple
 from gengdi.core import InputError
 from gengdi.core.settings import Settings
 from gengdi.core.text import to_json
-from gengdi.runtime.files import file_hash
+from gengdi.runtime.files import SUMMARY_FILE, file_hash
 from gengdi.workflow.project import Project, load_project
 from gengdi.workflow.steps import STEPS
 
-SUMMARY_FILE = "summary.json"
 ABSOLUTE = re.compile(r"[\\/]|[A-Za-z]:[\\/]")
 Parts = tuple[str, ...]
 
@@ -89,9 +88,14 @@ def _settings(project: Project, summary: dict[str, Any]) -> tuple[dict[str, Any]
     old = {key: summary.get(key) for key in general}
     new = {key: getattr(project, key) for key in general}
     old |= {step.name: summary[step.name]["settings"] for step in STEPS if step.name in summary}
-    new |= {step.name: dump(settings) for step, settings in project.steps()}
     land, zones = summary.get("land", {}), project.zones and dump(project.zones)
-    old["land"], new["land"] = land.get("settings"), project.land and dump(project.land)
+    old["land"] = land.get("settings")
+    sections = {step.name: settings for step, settings in project.steps()} | {"land": project.land}
+    for name, settings in sections.items():
+        if settings:
+            # A setting that came with a later version of gengdi is no change while it is not set.
+            known = {*settings.model_fields_set, *(old.get(name) or ())}
+            new[name] = {key: value for key, value in dump(settings).items() if key in known}
     # The zones stand with any land maps. An older summary without maps does not have them.
     old["zones"], new["zones"] = (land or summary).get("zones", zones), zones
     return old, json.loads(to_json(new))

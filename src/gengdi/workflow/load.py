@@ -10,14 +10,13 @@ from gengdi.core import InputError, listing
 from gengdi.core.messages import LANGUAGES
 from gengdi.report.notebook.display import Display
 from gengdi.report.notebook.loaded import (
-    SUMMARY_FILE,
     LoadedResult,
     NotStoredError,
     Record,
     StoredRun,
 )
 from gengdi.report.numbers import PER_HECTARE
-from gengdi.runtime.files import RESULTS
+from gengdi.runtime.files import RESULTS, SUMMARY_FILE
 from gengdi.workflow.notebook import ResultsView
 from gengdi.workflow.steps import STEPS
 

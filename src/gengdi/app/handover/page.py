@@ -63,7 +63,9 @@ def open_folder(folder: Path) -> None:
         program = "open" if sys.platform == "darwin" else "xdg-open"
         with suppress(subprocess.TimeoutExpired):  # It may last as long as its window.
             quiet = subprocess.DEVNULL
-            opener = subprocess.Popen([program, folder], stdout=quiet, stderr=quiet)
+            opener = subprocess.Popen(
+                [program, folder], stdout=quiet, stderr=quiet, start_new_session=True
+            )
             if opener.wait(3):
                 raise OSError(program)
 
@@ -117,10 +119,9 @@ class HandoverPage:
             Message("app.handover.export_again" if is_exported else "app.handover.export")
         )
         if writer:
-            kind = "export" if writer is job else "run"
-            status.show_progress(bench, writer, Message(f"app.running.{kind}_running"))
+            status.show_progress(bench, writer)
         elif job and has_results and (is_exported or job.state != "done"):
-            status.show_ending(bench, job, lambda state: Message(f"app.handover.export_{state}"))
+            status.show_ending(bench, "export")
         if has_results:
             self._cards(contents)
             self._folder()

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from gengdi.core import InputError, Message, Text
 from gengdi.report.blocks import Block, Bullets, Paragraph, Table, View, walk
 from gengdi.report.scores import score_table
-from gengdi.workflow.changes import SUMMARY_FILE
+from gengdi.runtime.files import SUMMARY_FILE
 
 MAX_ROWS = 12  # A longer table is for Explore and the report.
 

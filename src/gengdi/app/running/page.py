@@ -13,7 +13,7 @@ from gengdi.app.running.outdated import LOOK_EVERY_S, describe, find_changes
 from gengdi.app.running.work import run_project
 from gengdi.app.settings.watch import Watch
 from gengdi.app.workbench import Workbench
-from gengdi.core import InputError, Message, Text
+from gengdi.core import InputError, Message
 from gengdi.report.blocks import Bullets, Paragraph
 from gengdi.workflow.changes import Changes
 
@@ -24,15 +24,17 @@ class RunPage:
     """It draws what the workbench and the results folder hold, so every tab shows the same."""
 
     def __init__(self, bench: Workbench) -> None:
-        self.bench, self.changes = bench, Changes()
+        self.bench = bench
+        self._changes: dict[float | None, Changes] = {}
         self.written: float | None = None
         self.answer: Answer | InputError | None = None
         self._drawn: dict[ui.element, object] = {}
         self.news, self.check, self.results = (ui.element("div").classes("part") for _ in range(3))
-        with ui.element("div").classes("actions"):
+        self.reading = widgets.waiting(bench, Message("app.running.reading_results"))
+        with ui.element("div").classes("actions") as self.actions:
+            self.cancel = status.cancel_button(bench)
             self.fresh = ui.checkbox(bench.say(Message("app.running.fresh"))).props("dense")
             self.fresh.tooltip(bench.say(Message("app.running.fresh_hint")))
-            self.cancel = status.cancel_button(bench)
             self.run = widgets.button(bench, "", self.start, "play_arrow", primary=True)
             self.explore = widgets.go(bench, Message("app.page_explore"), "/explore")
         self.watch = Watch(bench, self.draw)
@@ -45,11 +47,15 @@ class RunPage:
             self.fresh.value = False
         self.draw()
 
+    @property
+    def changes(self) -> Changes:
+        """Those since the results that are shown."""
+        return self._changes.get(self.written, Changes())
+
     async def look_for_changes(self) -> None:
         if not self.bench.writer:
-            written, changes = written_at(self.bench.results), await find_changes(self.bench)
-            if written == written_at(self.bench.results):
-                self.changes = changes
+            written = written_at(self.bench.results)
+            self._changes = {written: await find_changes(self.bench)}
 
     async def update(self) -> None:
         results = self.bench.results
@@ -58,7 +64,7 @@ class RunPage:
                 self.answer = await run.io_bound(read_answer, results, written) if written else None
             except InputError as error:
                 self.answer = error
-            self.written, self.changes = written, Changes()
+            self.written = written
         if not self.news.is_deleted:
             self.draw()
 
@@ -72,18 +78,24 @@ class RunPage:
 
     def draw(self) -> None:
         bench, writer, job = self.bench, self.bench.writer, self.bench.jobs.get("run")
+        # The first reading of the results loads their libraries, which takes a moment.
+        is_reading = not writer and written_at(bench.results) != self.written
+        self.reading.set_visibility(is_reading)
+        self.actions.set_visibility(not is_reading)
+        if is_reading:
+            return
         findings = None if writer else bench.findings()
         is_current = isinstance(self.answer, Answer) and not self.changes
         is_refused = bool(findings and findings.problems)
-        # Once the project has been edited, what became of its last run is no news.
-        ended = job if bench.revision == bench.written_revision else None
+        # After an edit, only a crash is still news.
+        is_news = bench.revision == bench.written_revision and not is_refused
+        ended = job if job and (is_news or job.state == "crashed") else None
         if self._is_new(self.news, writer, ended, self.changes):
             with self.news:
                 if writer:
-                    kind = "run" if writer is job else "export"
-                    status.show_progress(bench, writer, Message(f"app.running.{kind}_running"))
+                    status.show_progress(bench, writer)
                 elif ended and not (ended.state == "done" and self.changes):
-                    status.show_ending(bench, ended, self._headline)
+                    status.show_ending(bench, "run")
                 if self.changes and not writer:
                     widgets.callout(bench, describe(self.changes), "warning").classes("outdated")
         if self._is_new(self.check, writer, findings, is_current) and not writer:
@@ -104,10 +116,6 @@ class RunPage:
         if self.run.props.get("outline") != is_current:
             self.run.props["outline"] = is_current
         self.explore.set_visibility(is_current and not writer)
-
-    def _headline(self, state: str) -> Text:
-        took = status.clock(self.bench.jobs["run"].seconds)
-        return Message(f"app.running.run_{state}", time=took)
 
     def _findings(self, findings: Findings | None, is_folded: bool) -> None:
         bench = self.bench
@@ -136,7 +144,7 @@ class RunPage:
                 blocks.draw(bench, (block for block in overview if block not in notes))
 
     def _answer(self, is_current: bool) -> None:
-        bench, answer, job = self.bench, self.answer, self.bench.jobs.get("run")
+        bench, answer = self.bench, self.answer
         if isinstance(answer, InputError):
             widgets.problems(bench, answer.messages)
         if not isinstance(answer, Answer):
@@ -149,14 +157,14 @@ class RunPage:
         if answer.scores:
             with widgets.panel(bench, Message("report.trust")):
                 blocks.draw(bench, answer.scores)
-        if notes := answer.notes + (job.result.remarks if job and job.result else []):
+        if answer.notes:
             with widgets.panel(bench, Message("app.running.notes")):
-                blocks.draw(bench, [Bullets(notes)])
+                blocks.draw(bench, [Bullets(answer.notes)])
 
 
-async def build(bench: Workbench) -> None:
+def build(bench: Workbench) -> None:
     ui.add_css(STYLE)
     page = RunPage(bench)
-    await page.update()
+    page.draw()
     ui.timer(status.TICK_S, page.update)
     ui.timer(LOOK_EVERY_S, page.look_for_changes)

@@ -2,7 +2,6 @@
 
 import platform
 import time
-from collections.abc import Callable
 from urllib.parse import urlencode
 
 from nicegui import ui
@@ -10,20 +9,14 @@ from nicegui import ui
 import gengdi
 from gengdi.app import widgets
 from gengdi.app.checking import Finding, findings_of
-from gengdi.app.jobs import Job
+from gengdi.app.jobs import Job, clock
+from gengdi.app.running.answer import written_at
 from gengdi.app.running.timeline import Stage, Timeline
 from gengdi.app.running.titles import key_title, stage_title
 from gengdi.app.workbench import Workbench
-from gengdi.core import Message, Text
-from gengdi.workflow.changes import SUMMARY_FILE
+from gengdi.core import Message, Text, sentences
 
 TICK_S = 0.5
-
-
-def clock(seconds: float) -> str:
-    minutes, second = divmod(int(seconds), 60)
-    hours, minute = divmod(minutes, 60)
-    return f"{hours}:{minute:02}:{second:02}" if hours else f"{minute}:{second:02}"
 
 
 def time_left(seconds: float | None) -> Message:
@@ -62,8 +55,10 @@ def _stage(bench: Workbench, stage: Stage) -> None:
             ui.label(clock(stage.spent(stage.ended))).classes("quiet small")
 
 
-def show_progress(bench: Workbench, job: Job, title: Text) -> None:
-    """A panel that follows the job by itself."""
+def show_progress(bench: Workbench, job: Job) -> None:
+    """A panel that follows a run or an export by itself. An export has tasks, and no stages."""
+    is_run = job is bench.jobs.get("run")
+    title = Message("app.running.run_running" if is_run else "app.running.export_running")
     drawn: list[Timeline | None] = [None]
 
     def update() -> None:
@@ -84,18 +79,19 @@ def show_progress(bench: Workbench, job: Job, title: Text) -> None:
         _fill(whole, seconds and max(whole.value, job.seconds / (job.seconds + seconds)))
         # Inner tasks come and go too quickly to be read.
         task = tasks[0] if tasks else None
-        label.text = bench.say(task.label) if task else ""
+        label.text = bench.say(task.label if task else Message("app.running.working"))
         counter.text = f"{task.done:,} / {task.total:,}" if task and task.total else ""
-        _fill(part, task.done / task.total if task and task.total else None if task else 0)
-        current.classes(replace="task" if task else "task invisible")
+        _fill(part, task.done / task.total if task and task.total else None)
 
     with widgets.panel(bench, title, Message("app.running.may_leave")) as panel:
         panel.classes("progress")
         stages = ui.element("ol").classes("run-stages")
         whole = _bar(bench, title, "10px")
+        for element in (stages, whole):
+            element.set_visibility(is_run)
         with ui.element("div").classes("times"):
             elapsed, left = ui.label().classes("quiet"), ui.label().classes("time-left")
-        with ui.element("div").classes("task") as current:
+        with ui.element("div").classes("task"):
             label, part = ui.label(), _bar(bench, Message("app.running.current_task"), "4px")
             counter = ui.label().classes("quiet")
         update()
@@ -107,7 +103,8 @@ def cancel_button(bench: Workbench) -> ui.button:
         if job := bench.writer:
             job.cancel()
 
-    return widgets.button(bench, Message("app.running.cancel"), cancel, "stop")
+    # It stands apart, where the second click of a double click on Run cannot hit it.
+    return widgets.button(bench, Message("app.running.cancel"), cancel, "stop").classes("cancel")
 
 
 def place_of(found: Finding) -> str:
@@ -148,22 +145,20 @@ def _details(bench: Workbench, job: Job) -> None:
 
 def _state_of_results(bench: Workbench, job: Job) -> Text:
     """A job may be killed in the moment after its files have arrived."""
-    try:
-        written = (bench.results / SUMMARY_FILE).stat().st_mtime
-    except OSError:
+    if not (written := written_at(bench.results)):
         return Message("app.running.nothing_written")
     is_new = job.began_at < written < job.began_at + job.seconds and job.state != "refused"
     return Message("app.running.written_anyway" if is_new else "app.running.earlier_kept")
 
 
-def show_ending(bench: Workbench, job: Job, say: Callable[[str], Text]) -> None:
-    """`say` gives the headline for each state of a job."""
+def show_ending(bench: Workbench, kind: str) -> None:
+    job, headline = bench.jobs[kind], bench.news_of(kind)
     if job.state == "done":
-        widgets.callout(bench, say(job.state), "good")
+        widgets.callout(bench, sentences(headline, *job.result.remarks), "good")
         for warning in job.result.warnings:
             widgets.callout(bench, warning, "warning")
         return
-    with widgets.panel(bench, say(job.state)) as panel:
+    with widgets.panel(bench, headline) as panel:
         panel.classes("ending")
         for found in findings_of(job.problems, bench.file.keys, bench.file.path):
             show_problem(bench, found)

@@ -7,6 +7,7 @@ import gengdi
 from gengdi.app.jobs import set_status
 from gengdi.app.running.timeline import Timekeeper
 from gengdi.core import InputError, Message, Text, listing, progress
+from gengdi.runtime.files import SUMMARY_FILE
 from gengdi.workflow.changes import Changes
 from gengdi.workflow.project import load_project
 
@@ -36,7 +37,9 @@ def _kinds(path: Path, results: Path, fresh: bool, changes: Changes) -> dict[str
         names = []
     cache = ResultCache(results_folder(path, results).cache)
     sections = {key.partition(".")[0] for key in changes.keys} - SHOWN_ONLY
-    kinds, is_changed = {}, bool(changes.files or sections - {*names})
+    # Without results, the cache holds a part of a run that did not end.
+    is_changed = bool(changes.files or sections - {*names}) or not (results / SUMMARY_FILE).exists()
+    kinds = {}
     for name in names:
         is_changed |= name in sections
         can_reuse = cache.holds(name) and not fresh

@@ -16,11 +16,11 @@ from gengdi.geo.colours import BLUES
 from gengdi.geo.io.results import read_csv, read_raster
 from gengdi.report.notebook.arrays import with_legend, with_ramp
 from gengdi.report.notebook.display import Shown
+from gengdi.runtime.files import SUMMARY_FILE
 
 if TYPE_CHECKING:
     import xarray as xr
 
-SUMMARY_FILE = "summary.json"
 COLUMN_TYPES: dict[str, Any] = {
     **dict.fromkeys(("zone", "scenario", "model", "name", "label"), str),
     **dict.fromkeys(("class", "from_class", "to_class"), str),
