@@ -94,7 +94,8 @@ def _settings(project: Project, summary: dict[str, Any]) -> tuple[dict[str, Any]
     for name, settings in sections.items():
         if settings:
             # A setting that came with a later version of gengdi is no change while it is not set.
-            known = {*settings.model_fields_set, *(old.get(name) or ())}
+            given = settings.model_dump(mode="json", by_alias=True, exclude_unset=True)
+            known = {*given, *(old.get(name) or ())}
             new[name] = {key: value for key, value in dump(settings).items() if key in known}
     # The zones stand with any land maps. An older summary without maps does not have them.
     old["zones"], new["zones"] = (land or summary).get("zones", zones), zones
