@@ -30,7 +30,7 @@ from gengdi.balance.ledger import Ledger
 from gengdi.balance.overlays import CropOverlay, SoilOverlay
 from gengdi.balance.pipeline import UpstreamResults, compute_balance
 from gengdi.balance.settings import BalanceSettings
-from gengdi.balance.sheets import BalanceSheets
+from gengdi.balance.tables.sheets import BalanceSheets
 from gengdi.core import translate
 from gengdi.geo.cell_metrics import CellMetrics
 from gengdi.geo.grid import Grid, parse_crs

@@ -7,7 +7,7 @@ from made import account_of, box, county, notes_text, project, shapes
 
 import gengdi
 from gengdi.balance.answer import Answer
-from gengdi.balance.sheets import BalanceSheets
+from gengdi.balance.tables.sheets import BalanceSheets
 from gengdi.land.exchange import Draws
 
 CLASSES = {1: "cropland", 2: "grass", 3: "built", 4: "forest"}

@@ -13,7 +13,7 @@ from made import NAMES, account_of, box, county, notes_text, project, raster, sc
 from numpy.testing import assert_allclose
 
 import gengdi
-from gengdi.balance import workbook
+from gengdi.balance.tables import workbook
 from gengdi.geo.io.tables.table import read_table
 from gengdi.geo.io.write import write_csv
 from gengdi.geo.settings import Layer

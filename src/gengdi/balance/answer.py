@@ -8,7 +8,7 @@ import pandas as pd
 from gengdi.balance.accounts import AREA, CAPACITY, Account
 from gengdi.balance.ledger import FULL_COVERAGE
 from gengdi.balance.margins import VERDICTS, interval_columns
-from gengdi.balance.sheets import BalanceSheets
+from gengdi.balance.tables.sheets import BalanceSheets
 from gengdi.core import Message, listing, sentences
 from gengdi.report.presentation import scenario_name
 

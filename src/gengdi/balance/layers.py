@@ -7,7 +7,7 @@ import numpy as np
 
 from gengdi.balance.figures import SITES, STATES, zone_states
 from gengdi.balance.result import BalanceResult
-from gengdi.balance.sheets import column_header
+from gengdi.balance.tables.sheets import column_header
 from gengdi.core import Message, Text
 from gengdi.report.gis.layers import (
     HECTARES,

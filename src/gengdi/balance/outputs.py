@@ -34,7 +34,7 @@ import numpy as np
 from gengdi.balance.inputs import BalancePlan
 from gengdi.balance.layers import layers
 from gengdi.balance.result import BalanceResult
-from gengdi.balance.workbook import write_workbook
+from gengdi.balance.tables.workbook import write_workbook
 from gengdi.core.arrays import Floats
 from gengdi.geo.io.write import csv_writer, write_csv, write_geopackage, write_raster
 from gengdi.runtime.tiles import Tile, fill_tiles

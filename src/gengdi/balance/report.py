@@ -8,12 +8,12 @@ from typing import Any
 import pandas as pd
 
 from gengdi.balance.answer import Answer, backtest_paragraph
-from gengdi.balance.bureau import ScenarioComparison, flow_appendix
 from gengdi.balance.figures import BalanceFigures
 from gengdi.balance.inputs import BalancePlan
 from gengdi.balance.margins import interval_columns
 from gengdi.balance.result import BalanceResult
-from gengdi.balance.sheets import BalanceSheets, Column, Record, Sheet, verdict_title
+from gengdi.balance.tables.bureau import ScenarioComparison, flow_appendix
+from gengdi.balance.tables.sheets import BalanceSheets, Column, Record, Sheet, verdict_title
 from gengdi.core import Message, Text, listing, sentences
 from gengdi.report.blocks import (
     Block,

@@ -13,7 +13,7 @@ from gengdi.app.explore.stored import Outlook, Stored
 from gengdi.balance.accounts import AREA, Account
 from gengdi.balance.margins import interval_columns
 from gengdi.balance.notebook.view import verdict_title
-from gengdi.balance.sheets import Column, ColumnFormats, column_header
+from gengdi.balance.tables.sheets import Column, ColumnFormats, column_header
 from gengdi.core import InputError, Message, Text, translate
 from gengdi.geo.webmap.plane import Plane
 from gengdi.geo.webmap.polygons import Polygons

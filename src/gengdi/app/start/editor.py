@@ -8,13 +8,13 @@ from nicegui import ui
 from gengdi.app import widgets
 from gengdi.app.workbench import Workbench
 from gengdi.core import Message
+from gengdi.workflow.project_file import differences
 from gengdi.workflow.scan.proposal import Preview, Proposal
 from gengdi.workflow.scan.roles import (
     ROLES,
     Keys,
     Place,
     Use,
-    differences,
     target_year,
     texts_in,
     uses_in,

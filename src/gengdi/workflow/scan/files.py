@@ -16,6 +16,7 @@ from gengdi.geo.io.layers import SIDECARS
 from gengdi.geo.io.vector_file import VECTOR_FILES
 from gengdi.geo.settings import Layer
 from gengdi.runtime.files import RESULTS, STATE_FOLDER, is_result
+from gengdi.workflow.planning.files import FOLDER as DRAWINGS
 from gengdi.workflow.project import PROJECT_FILE
 from gengdi.workflow.scan.names import topics_in, year_in
 from gengdi.workflow.scan.roles import Place
@@ -101,7 +102,7 @@ def _is_skipped(folder: Path) -> bool:
     """Results are no inputs, and another project's files are not this one's."""
     marks = [STATE_FOLDER, RESULTS], [PROJECT_FILE], ["summary.json"]
     has_mark = any(os.path.exists(folder.joinpath(*mark)) for mark in marks)  # noqa: PTH110
-    return has_mark or folder.name.lower() in SKIPPED
+    return has_mark or folder.name.lower() in {*SKIPPED, DRAWINGS}
 
 
 def _is_data(path: Path, names: set[str]) -> bool:

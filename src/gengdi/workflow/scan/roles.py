@@ -161,24 +161,6 @@ def adding(keys: Keys, role: Role, entry: Keys) -> dict[Key, Any]:
     return {role.key: [*([] if present is None else [present]), as_written(entry)]}
 
 
-def differences(old: Any, new: Any, key: Key = ()) -> dict[Key, Any]:
-    """The least changes that turn one into the other, so that the comments of the rest stay."""
-    if old == new:
-        return {}
-    parts: list[Any] = []
-    if isinstance(old, dict) and isinstance(new, dict):
-        parts = [*new, *old]
-    elif isinstance(old, list) and isinstance(new, list):
-        for position in range(len(old)):
-            if old[:position] + old[position + 1 :] == new:
-                return {(*key, position): None}
-        parts = [*range(len(new))] if len(new) >= len(old) else []
-    if not parts:
-        return {key: new}
-    inner = (differences(value_at(old, (p,)), value_at(new, (p,)), (*key, p)) for p in parts)
-    return {at: value for changes in inner for at, value in changes.items()}
-
-
 def without(keys: Keys, uses: Sequence[Use]) -> Keys:
     """The last of a list goes first, so that the others keep their positions."""
     gone = {use.key for use in uses}

@@ -8,7 +8,7 @@ import numpy as np
 
 from gengdi.balance.flow_table import FIXED_COLUMNS, TOTAL, FlowTable
 from gengdi.balance.result import BalanceResult
-from gengdi.balance.sheets import Column
+from gengdi.balance.tables.sheets import Column
 from gengdi.core import Message, Text, sentences
 from gengdi.core.arrays import Floats, ratio
 from gengdi.report.blocks import Block, Cell, Heading, Paragraph, Row, Table

@@ -13,10 +13,15 @@ import pandas as pd
 import xlsxwriter
 
 from gengdi.balance.answer import Answer, backtest_paragraph
-from gengdi.balance.bureau import ScenarioComparison, flow_explanation, flow_header, flow_period
 from gengdi.balance.flow_table import TOTAL
 from gengdi.balance.result import BalanceResult
-from gengdi.balance.sheets import BalanceSheets, Column, Record, Sheet
+from gengdi.balance.tables.bureau import (
+    ScenarioComparison,
+    flow_explanation,
+    flow_header,
+    flow_period,
+)
+from gengdi.balance.tables.sheets import BalanceSheets, Column, Record, Sheet
 from gengdi.core import Message, Text, listing, sentences, translate
 from gengdi.geo.io.tables.table import MAX_SHEET_ROWS
 from gengdi.land.settings import CommonSettings
