@@ -75,14 +75,17 @@ async def build(bench: Workbench) -> None:
     if not stamp:
         return _lead_to_run(bench, "map", Message("app.explore.no_results"))
     waiting = widgets.waiting(bench, Message("app.explore.reading"))
-    await ui.context.client.connected()
+    await (client := ui.context.client).connected()
     try:
         if not (opened := await run.io_bound(_open, bench.results, stamp, bench.language)):
             return None
     except InputError as error:
         return _lead_to_run(bench, "error_outline", error.messages[0])
     finally:
-        waiting.delete()
+        if not client.is_deleted:
+            waiting.delete()
+    if not client.has_socket_connection:  # The user has left meanwhile.
+        return None
     position = app.storage.tab.setdefault(f"explore {bench.results}", Position())
     explorer = Explorer(bench, *opened, position)
     with ui.element("div").classes("actions"):

@@ -98,7 +98,8 @@ class Tables:
         last = "margin_ha" if "margin_ha" in row else "gap_ha"
         for key in ("lost_ha", "gained_ha", "net_ha", "reserve_ha", last):
             column = self._formats.column(key)
-            yield self._header(column), self._figure(column, row)
+            figure = self._figure(column, row)
+            yield self._header(column), figure._replace(style=f"{figure.style} {key}")
         if "verdict" in row:
             percent = self._formats.column("gap_chance").figure(row["gap_chance"])
             chance = self.say(Message("app.explore.gap_chance", percent=percent))
