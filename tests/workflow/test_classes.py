@@ -15,7 +15,8 @@ from gengdi.geo.colours import class_colours
 from gengdi.workflow.classes import edits
 from gengdi.workflow.classes.census import take_census
 from gengdi.workflow.classes.table import SHOWN_ROLES, ClassTable
-from gengdi.workflow.project_file import ProjectFile, differences
+from gengdi.workflow.keys import differences
+from gengdi.workflow.project_file import ProjectFile
 
 NAMES = {"1": "fields", "2": "grass", "3": "urban"}
 

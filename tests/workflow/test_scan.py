@@ -15,7 +15,8 @@ from made_folder import SHAPE, bureau_folder, shapefile
 
 import gengdi
 from gengdi.workflow.demo import write_county
-from gengdi.workflow.project_file import ProjectFile, differences
+from gengdi.workflow.keys import differences
+from gengdi.workflow.project_file import ProjectFile
 from gengdi.workflow.scan.names import year_in
 from gengdi.workflow.scan.previews import propose_with_previews
 from gengdi.workflow.scan.propose import propose

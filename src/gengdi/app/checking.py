@@ -15,8 +15,9 @@ from gengdi.core.messages import LANGUAGES, Translated
 from gengdi.core.shapes import File, Group, Words, settings_of, spelled_out, values_in
 from gengdi.core.validation import validate
 from gengdi.land.settings import GeneralSettings
+from gengdi.workflow.keys import Key
 from gengdi.workflow.project import Project
-from gengdi.workflow.project_file import Key, ProjectFile
+from gengdi.workflow.project_file import ProjectFile
 
 if TYPE_CHECKING:
     from gengdi.report.blocks import Block

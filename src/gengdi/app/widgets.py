@@ -8,7 +8,7 @@ from nicegui import app, ui
 
 from gengdi.app.workbench import Workbench
 from gengdi.core import InputError, Message, Text
-from gengdi.workflow.project_file import Changes
+from gengdi.workflow.keys import Changes
 
 ICONS = {"error": "error", "warning": "warning", "note": "info", "good": "check_circle"}
 

@@ -11,8 +11,9 @@ from gengdi.app.checking import Finding, Findings, check_project
 from gengdi.app.jobs import Job, clock
 from gengdi.core import InputError, Message, Text, translate
 from gengdi.runtime.files import RESULTS, STAGING, STATE_FOLDER
+from gengdi.workflow.keys import Changes
 from gengdi.workflow.project import stated_language
-from gengdi.workflow.project_file import Changes, ProjectFile
+from gengdi.workflow.project_file import ProjectFile
 
 WRITERS = {"running": "run", "handover": "export"}
 """The kinds of job that write to the results folder, by their page's package."""

@@ -16,12 +16,8 @@ from tomlkit.items import InlineTable, Table
 from gengdi.core import InputError
 from gengdi.core.messages import Quoted
 from gengdi.runtime.disk import draft_folder, move
+from gengdi.workflow.keys import Changes, Key, value_at
 from gengdi.workflow.project import parse_project, project_text
-
-Key = tuple[str | int, ...]
-"""The way to a value, such as `("change", "restricted", 0, "path")`."""
-Changes = Mapping[Key, Any]
-"""Each key's new value, in TOML's types. None removes the key."""
 
 HEADER = r"\[[^\[\]\n]+\]"
 INTRODUCTION = re.compile(rf"(?<=\n\n)((?:#.*\n)+)(?=({HEADER}))")
@@ -36,33 +32,6 @@ class Renamed:
 
 class EditedOutsideError(InputError):
     """The file is not as it was read, so saving would undo someone's work."""
-
-
-def _list_differences(old: list[Any], new: list[Any], key: Key) -> dict[Key, Any]:
-    """Items are added or removed singly if that can be done, so that others' comments stay."""
-    # Tables with headers of their own cannot have a plain value among them.
-    is_mixed = {*map(type, old)} == {dict} != {*map(type, new)}
-    if new[: len(old)] == old and not is_mixed:
-        return {(*key, index): new[index] for index in range(len(old), len(new))}
-    gone = (index for index in range(len(old)) if old[:index] + old[index + 1 :] == new)
-    return next(({(*key, index): None} for index in gone), {key: new})
-
-
-def _tables(items: list[Any]) -> list[bool]:
-    return [isinstance(item, dict) for item in items]
-
-
-def differences(old: Any, new: Any, key: Key = ()) -> dict[Key, Any]:
-    """The fewest changes that turn some keys into others."""
-    if isinstance(old, dict) and isinstance(new, dict):
-        parts = [(name, old.get(name), new.get(name)) for name in new | old]
-    elif isinstance(old, list) and isinstance(new, list) and _tables(old) == _tables(new):
-        parts = list(zip(range(len(old)), old, new, strict=True))
-    elif isinstance(old, list) and isinstance(new, list) and old and new:
-        return _list_differences(old, new, key)
-    else:
-        return {} if repr(old) == repr(new) else {key: new}
-    return {k: v for name, a, b in parts for k, v in differences(a, b, (*key, name)).items()}
 
 
 def _is_section(key: Key) -> bool:
@@ -189,14 +158,7 @@ class ProjectFile:
         return self._on_disk() != self._data
 
     def get(self, key: Key, default: Any = None) -> Any:
-        value: Any = self.keys
-        with suppress(LookupError):
-            for part in key:
-                if not isinstance(value, list if isinstance(part, int) else dict):
-                    return default
-                value = cast(Any, value)[part]
-            return value
-        return default
+        return value_at(self.keys, key, default)
 
     def edit(self, changes: Changes) -> None:
         """Saves all the changes, or none. Tables on the way to a key are made."""

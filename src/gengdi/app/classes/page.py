@@ -16,10 +16,9 @@ from gengdi.app.workbench import Workbench
 from gengdi.core import InputError, Message
 from gengdi.land.settings import LandSettings
 from gengdi.workflow.classes import edits
-from gengdi.workflow.classes.census import Census, section, take_census, valid_part
-from gengdi.workflow.classes.references import Keys
+from gengdi.workflow.classes.census import Census, take_census, valid_part
 from gengdi.workflow.classes.table import ClassTable, faults_of_land
-from gengdi.workflow.project_file import differences
+from gengdi.workflow.keys import Keys, differences, section
 
 STYLE = Path(__file__).with_name("classes.css").read_text("utf-8")
 JOB = "classes"

@@ -9,8 +9,8 @@ from gengdi.app import widgets
 from gengdi.app.workbench import Workbench
 from gengdi.core import Message
 from gengdi.workflow.classes import edits
-from gengdi.workflow.classes.references import Keys
 from gengdi.workflow.classes.table import ClassTable
+from gengdi.workflow.keys import Keys
 
 MAX_DATES = 4
 NO_ROLE, NODATA = "none", "nodata"

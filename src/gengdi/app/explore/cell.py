@@ -39,7 +39,7 @@ def _value(layer: RasterLayer, value: float) -> Category:
     largest = max(map(abs, layer.breaks))
     decimals = 0 if isinstance(value, int) else decimals_for(largest, 3, 12)
     is_percent = largest > 1 and str(layer.categories[0].title).endswith("%")
-    return Category(number(value, decimals) + "%" * is_percent, "")
+    return Category(number(value, decimals) + ("%" if is_percent else ""), "")
 
 
 def facts(atlas: Atlas, outlook: Outlook | None, u: float, v: float) -> Facts:

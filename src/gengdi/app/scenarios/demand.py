@@ -23,10 +23,10 @@ from gengdi.core import InputError, Message, listing
 from gengdi.core.settings import lower_case
 from gengdi.land.flows.fitting import matches_area
 from gengdi.report.numbers import number
+from gengdi.workflow.keys import as_table
 from gengdi.workflow.planning.demand import Measure, Rows, read_rows, units_of, write_rows
 from gengdi.workflow.planning.files import is_made_here, path_to_write
 from gengdi.workflow.planning.pasting import read_pasted, typed_amount
-from gengdi.workflow.planning.scenarios import as_table
 
 DECIMALS = {"ha": 2, "mu": 2, "km2": 4, "wan_mu": 4, "cells": 0}
 # One value is left to the field. Several are spread over the grid.

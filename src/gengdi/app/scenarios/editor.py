@@ -16,9 +16,9 @@ from gengdi.core import InputError, Message, Text
 from gengdi.core.text import as_label
 from gengdi.land.settings import AREA_UNITS, GeneralSettings
 from gengdi.report.numbers import PER_HECTARE, decimals_for, number
+from gengdi.workflow.keys import Changes, as_list, one_or_more
 from gengdi.workflow.planning.ground import Ground
-from gengdi.workflow.planning.scenarios import ScenarioKeys, as_list, scenario_names
-from gengdi.workflow.project_file import Changes
+from gengdi.workflow.planning.scenarios import ScenarioKeys, scenario_names
 
 
 def chosen_scenario(bench: Workbench) -> ScenarioKeys:
@@ -120,7 +120,3 @@ class Editor:
         show_all()
         select.on_value_change(show_all).on_value_change(lambda e: action(one_or_more(e.value)))
         return select.props("dense outlined options-dense stack-label")
-
-
-def one_or_more(classes: Any) -> Any:
-    return (classes[0] if isinstance(classes, list) and len(classes) == 1 else classes) or None

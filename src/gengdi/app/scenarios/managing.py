@@ -15,9 +15,10 @@ from gengdi.core import InputError, Message
 from gengdi.core.text import fold
 from gengdi.land.settings import BASELINE
 from gengdi.report.names import scenario_name
+from gengdi.workflow.keys import Changes
 from gengdi.workflow.planning.files import copy_scenario
 from gengdi.workflow.planning.scenarios import ScenarioKeys, check_name, scenario_names
-from gengdi.workflow.project_file import Changes, Renamed
+from gengdi.workflow.project_file import Renamed
 
 Turn = Callable[[str], Any]
 """Shows the scenario of this name."""

@@ -10,14 +10,7 @@ from nicegui import run, ui
 
 from gengdi.app import widgets
 from gengdi.app.scenarios.canvas import Backdrop, draw_map, hatched
-from gengdi.app.scenarios.editor import (
-    Editor,
-    dialog,
-    dialog_buttons,
-    icon_button,
-    one_or_more,
-    small_button,
-)
+from gengdi.app.scenarios.editor import Editor, dialog, dialog_buttons, icon_button, small_button
 from gengdi.app.scenarios.reading import Wanted, memory_of, read_footprints, wanted_layer
 from gengdi.app.scenarios.rules import DEVELOPMENT, draw_rule, open_options
 from gengdi.app.settings.picker import pick_path
@@ -25,10 +18,11 @@ from gengdi.core import Message, Text, listing
 from gengdi.core.settings import without_none
 from gengdi.geo.webmap.drawn import Sketch
 from gengdi.land.settings import BASELINE
+from gengdi.workflow.keys import as_list, as_table, one_or_more
 from gengdi.workflow.planning.drawings import drawn_hectares, read_drawing, write_drawing
 from gengdi.workflow.planning.files import path_to_write
 from gengdi.workflow.planning.ground import Footprint
-from gengdi.workflow.planning.scenarios import ScenarioKeys, as_list, as_table
+from gengdi.workflow.planning.scenarios import ScenarioKeys
 
 GROUPS = {"protected": ("restricted",), "development": DEVELOPMENT, "roads": ("planned",)}
 COLOURS = {

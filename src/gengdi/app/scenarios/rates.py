@@ -7,18 +7,11 @@ import numpy as np
 from nicegui import ui
 
 from gengdi.app import widgets
-from gengdi.app.scenarios.editor import (
-    Editor,
-    icon_button,
-    on_commit,
-    one_or_more,
-    small_button,
-    telling_faults,
-)
+from gengdi.app.scenarios.editor import Editor, icon_button, on_commit, small_button, telling_faults
 from gengdi.core import InputError, Message, Text
 from gengdi.core.text import fold
+from gengdi.workflow.keys import as_table, one_or_more
 from gengdi.workflow.planning.pasting import typed_amount
-from gengdi.workflow.planning.scenarios import as_table
 
 SLIDER_END = 200
 MAX_PERCENT = 100_000

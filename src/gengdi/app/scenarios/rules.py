@@ -7,7 +7,7 @@ from typing import Any
 from nicegui import ui
 
 from gengdi.app import widgets
-from gengdi.app.scenarios.editor import Editor, dialog, on_commit, one_or_more, telling_faults
+from gengdi.app.scenarios.editor import Editor, dialog, on_commit, telling_faults
 from gengdi.app.settings.form import Form
 from gengdi.app.settings.style import add_style
 from gengdi.app.settings.values import Place
@@ -16,10 +16,9 @@ from gengdi.core import InputError, Message
 from gengdi.core.shapes import Group
 from gengdi.core.text import fold
 from gengdi.geo.settings import Layer
+from gengdi.workflow.keys import Changes, as_table, one_or_more
 from gengdi.workflow.planning.files import is_made_here
 from gengdi.workflow.planning.pasting import YEAR
-from gengdi.workflow.planning.scenarios import as_table
-from gengdi.workflow.project_file import Changes
 
 DEVELOPMENT = ("encouraged", "required")
 SETTINGS: dict[str, type[Layer]] = {

@@ -40,7 +40,7 @@ from gengdi.core.shapes import (
     with_implied,
 )
 from gengdi.core.titles import setting_title
-from gengdi.workflow.project_file import Key, differences
+from gengdi.workflow.keys import Key, differences
 from gengdi.workflow.steps import STEPS
 
 EXAMPLE = re.compile(r"(, as|[，：:]?\s*(例如|如)?)\s*\{.*?\}")

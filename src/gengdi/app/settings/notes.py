@@ -9,7 +9,7 @@ from gengdi.app import widgets
 from gengdi.app.checking import Finding, dotted, is_under
 from gengdi.app.workbench import Workbench
 from gengdi.core import Message
-from gengdi.workflow.project_file import Key
+from gengdi.workflow.keys import Key
 
 
 class Fold(NamedTuple):

@@ -8,8 +8,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from gengdi.core.punctuation import plain
+from gengdi.core.settings import without_none
 from gengdi.core.shapes import Entries, File, Group, Many, Shape, spelled_out
-from gengdi.workflow.project_file import Key
+from gengdi.workflow.keys import (
+    Key,
+    as_code,
+)
 
 LIST_MARKS = "[,，、;；]"
 MAX_INTEGER = 2**63  # TOML has no larger one.
@@ -35,9 +39,8 @@ def typed_numbers(text: str) -> list[Any]:
 
 
 def typed_code(text: str) -> int | str:
-    """A code is written as a number, unless that would drop its leading zero."""
-    digits = "".join(map(plain, text)).strip()
-    return int(digits) if re.fullmatch(r"0|[1-9]\d{0,14}", digits) else text.strip()
+    code = as_code("".join(map(plain, text)).strip())
+    return code if isinstance(code, int) else text.strip()
 
 
 def shown(value: Any) -> str:
@@ -90,8 +93,7 @@ class Place:
 
     def member(self, shape: Group | Entries, name: str) -> "Place":
         def put(value: Any) -> None:
-            parts = self.parts(shape) | {name: value}
-            self.set_parts(shape, {key: part for key, part in parts.items() if part is not None})
+            self.set_parts(shape, without_none(self.parts(shape) | {name: value}))
 
         return Place((*self.key, name), lambda: self.parts(shape).get(name), put)
 

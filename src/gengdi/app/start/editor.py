@@ -8,17 +8,14 @@ from nicegui import ui
 from gengdi.app import widgets
 from gengdi.app.workbench import Workbench
 from gengdi.core import Message
-from gengdi.workflow.project_file import differences
+from gengdi.workflow.keys import Keys, differences, texts_in, value_at
 from gengdi.workflow.scan.proposal import Preview, Proposal
 from gengdi.workflow.scan.roles import (
     ROLES,
-    Keys,
     Place,
     Use,
     target_year,
-    texts_in,
     uses_in,
-    value_at,
     with_use,
     without,
     years_in,

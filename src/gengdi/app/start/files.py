@@ -10,19 +10,16 @@ from gengdi.app import widgets
 from gengdi.app.start import options, previews
 from gengdi.app.start.editor import TARGET_YEARS, Editor
 from gengdi.core import Message, Text, listing, sentences
-from gengdi.workflow.project_file import Changes, Key
+from gengdi.workflow.keys import Changes, Key, applied, as_table, value_at
 from gengdi.workflow.scan.roles import (
     READING,
     ROLES,
     Place,
     Use,
-    applied,
-    as_table,
     as_written,
     held_back,
     knows_cropland,
     uses_in,
-    value_at,
     years_in,
 )
 

@@ -9,8 +9,15 @@ from gengdi.app import widgets
 from gengdi.app.start import previews
 from gengdi.app.workbench import Workbench
 from gengdi.core import Message
+from gengdi.core.settings import without_none
+from gengdi.workflow.keys import (
+    Keys,
+    as_code,
+    as_list,
+    one_or_more,
+)
 from gengdi.workflow.scan.proposal import Preview
-from gengdi.workflow.scan.roles import Keys, Place, Role, as_code
+from gengdi.workflow.scan.roles import Place, Role
 
 FIELD_TITLES = {"map": "class", "zones": "name", "quality": "grade"}
 FIELD_TITLES |= {"labels": "class", "test_labels": "class"}
@@ -58,14 +65,12 @@ def year_input(
 
 def _several(title: str, known: list[str], value: Any, change: Callable[[Any], object]) -> None:
     """A choice of one or more, which may also be typed, as a sample need not show them all."""
-    chosen = (
-        [] if value is None else [str(v) for v in (value if isinstance(value, list) else [value])]
-    )
+    chosen = list(map(str, as_list(value)))
     options = list(dict.fromkeys([*known, *chosen]))
     select = ui.select(
         options, label=title, value=chosen, multiple=True, new_value_mode="add-unique"
     )
-    select.on_value_change(lambda e: change(e.value[0] if len(e.value) == 1 else e.value or None))
+    select.on_value_change(lambda e: change(one_or_more(e.value)))
     select.props("dense outlined options-dense").classes("option")
 
 
@@ -104,9 +109,7 @@ def controls(
         codes, title = [code for code, _, _ in preview.key], Message("app.start.value")
         _several(say(title), codes, entry.get("value"), lambda v: change("value", _as_codes(v)))
     target = entry.get("target")
-    has_tables = any(
-        isinstance(t, dict) for t in (target if isinstance(target, list) else [target])
-    )
+    has_tables = any(isinstance(t, dict) for t in as_list(target))
     if "target" in needed and not has_tables:
         title = Message("app.start.target")
         _several(say(title), list(preview.fields), target, lambda v: change("target", v))
@@ -122,7 +125,7 @@ async def completed(
 ) -> Keys | None:
     """The entry with the role's defaults and what only the user can tell. None if cancelled."""
     preview = preview or Preview("", "")
-    entry = {k: v for k, v in preview.defaults.get(role.name, {}).items() if v is not None} | entry
+    entry = without_none(preview.defaults.get(role.name, {})) | entry
     if not (ask or _missing(role, preview, entry)):
         return entry
 

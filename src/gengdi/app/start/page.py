@@ -14,9 +14,10 @@ from gengdi.app.start.questions import question_list
 from gengdi.app.workbench import Workbench
 from gengdi.core import InputError, Message
 from gengdi.workflow.init import create_project
+from gengdi.workflow.keys import applied, value_at
 from gengdi.workflow.project import PROJECT_FILE
 from gengdi.workflow.scan.proposal import Proposal
-from gengdi.workflow.scan.roles import Place, applied, held_back, uses_in, value_at
+from gengdi.workflow.scan.roles import Place, held_back, uses_in
 from gengdi.workflow.scan.writing import commented_project
 
 STYLE = Path(__file__).with_name("start.css").read_text("utf-8")

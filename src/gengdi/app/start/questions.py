@@ -8,8 +8,9 @@ from gengdi.app import widgets
 from gengdi.app.start import options, previews
 from gengdi.app.start.editor import Editor
 from gengdi.core import Message
+from gengdi.workflow.keys import applied, as_code, value_at
 from gengdi.workflow.scan.proposal import Question
-from gengdi.workflow.scan.roles import ROLES, Use, applied, as_code, uses_in, value_at
+from gengdi.workflow.scan.roles import ROLES, Use, uses_in
 
 
 class _Asked:

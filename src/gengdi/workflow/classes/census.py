@@ -19,7 +19,8 @@ from gengdi.land.parcels import parcels_by_year
 from gengdi.land.reader import Reader
 from gengdi.land.settings import ROLES, GeneralSettings, LandSettings
 from gengdi.report.maps import Frame
-from gengdi.workflow.classes.references import Keys, references, with_references
+from gengdi.workflow.classes.references import references, with_references
+from gengdi.workflow.keys import Keys, section
 from gengdi.workflow.project import Project
 from gengdi.workflow.steps import STEPS
 
@@ -27,10 +28,6 @@ S = TypeVar("S", bound=Settings)
 NAMING_KEYS = ("classes", "aliases", "colours", *ROLES)
 UNSTATED: dict[str, Any] = dict.fromkeys(ROLES) | {"cropland": [], "colours": {}}
 THUMBNAIL_SIDE = 720
-
-
-def section(keys: Keys, name: str) -> Keys:
-    return keys[name] if isinstance(keys.get(name), dict) else {}
 
 
 def valid_part(kind: type[S], keys: Keys, path: Path) -> S | None:

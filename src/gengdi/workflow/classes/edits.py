@@ -6,26 +6,29 @@ from copy import deepcopy
 from typing import Any
 
 from gengdi.core import InputError, Message
+from gengdi.core.settings import without_none
 from gengdi.core.text import fold
 from gengdi.geo.legend import Legend
 from gengdi.land.legends.class_names import is_unfit, roles_of_name
 from gengdi.land.legends.dltb import survey_class_named
 from gengdi.land.settings import ROLES
-from gengdi.workflow.classes.census import NAMING_KEYS, Census, section
-from gengdi.workflow.classes.references import Keys, with_references
+from gengdi.workflow.classes.census import NAMING_KEYS, Census
+from gengdi.workflow.classes.references import with_references
 from gengdi.workflow.classes.table import SURVEYS, ClassTable, by_name
+from gengdi.workflow.keys import (
+    Keys,
+    as_code,
+    as_list,
+    as_table,
+    section,
+)
 
 Roles = Mapping[str, set[int]]
 
 
-def _typed(code: str) -> str | int:
-    return int(code) if code.isdecimal() and len(code) < 16 and str(int(code)) == code else code
-
-
 def _with_land(keys: Keys, **values: Any) -> Keys:
     """None removes a key."""
-    land = section(keys, "land") | values
-    return keys | {"land": {key: value for key, value in land.items() if value is not None}}
+    return keys | {"land": without_none(section(keys, "land") | values)}
 
 
 def _with_entry(table: ClassTable, keys: Keys, key: str, position: int, value: str) -> Keys:
@@ -47,9 +50,8 @@ def _settled(table: ClassTable) -> Keys:
     keys, legend = deepcopy(table.keys), table.legend
     for year, layer in keys["land"]["maps"].items():
         if recoded := table.census.codes.recoded.get(int(year)):
-            reclass = {old: _typed(new) for old, new in recoded.items()}
-            layer = layer if isinstance(layer, dict) else {"path": layer}
-            keys["land"]["maps"][year] = layer | {"reclass": reclass}
+            reclass = {old: as_code(new) for old, new in recoded.items()}
+            keys["land"]["maps"][year] = as_table(layer) | {"reclass": reclass}
             names = zip(legend.labels, legend.names, strict=True)
             keys = _with_land(keys, classes={code: name for code, name in names if name != code})
     return keys
@@ -64,11 +66,11 @@ def _stating(table: ClassTable, role: str, classes: set[int]) -> list[Any] | Non
     legend, written = table.legend, section(table.keys, "land").get(role, [])
     kept = [
         reference
-        for reference in (written if isinstance(written, list) else [written])
+        for reference in as_list(written)
         if (named := by_name(legend, reference)) and classes.issuperset(named)
     ]
     others = classes.difference(*(by_name(legend, reference) for reference in kept))
-    stated = [*kept, *(_typed(legend.labels[k]) for k in sorted(others))]
+    stated = [*kept, *(as_code(legend.labels[k]) for k in sorted(others))]
     return stated if stated or role != "cropland" else None
 
 
@@ -114,7 +116,7 @@ def _still_named(
 
     def spelling(position: int) -> str | int:
         is_clear = position == renamed and by_name(new, new.names[position]) == [position]
-        return _typed(new.names[position] if is_clear else new.labels[position])
+        return as_code(new.names[position] if is_clear else new.labels[position])
 
     def replace(reference: Any) -> list[Any]:
         classes = old.matches(str(reference))
@@ -125,7 +127,7 @@ def _still_named(
         if len(classes := old.matches(header)) == 1 and not is_unharmed(header):
             if renamed is not None and by_name(new, header):
                 raise InputError("workflow.classes.name_in_table", name=header)
-            aliases[header] = _typed(old.labels[classes[0]])
+            aliases[header] = as_code(old.labels[classes[0]])
     return _with_land(with_references(keys, replace), aliases=aliases or None)
 
 
@@ -172,13 +174,13 @@ def set_nodata(table: ClassTable, label: str) -> Keys:
     codes = dict.fromkeys([*table.settings.nodata, *sorted(table.sources(label))])
     if set().union(*map(table.sources, table.legend.labels)) <= set(codes):
         raise InputError("workflow.classes.last_class")
-    return _with_land(keys, nodata=list(map(_typed, codes)))
+    return _with_land(keys, nodata=list(map(as_code, codes)))
 
 
 def set_class(table: ClassTable, code: str) -> Keys:
     """Says that a code is no nodata. A doubtful one needs a name for that, and gets a plain one."""
     if code in table.settings.nodata:
-        others = [_typed(other) for other in table.settings.nodata if other != code]
+        others = [as_code(other) for other in table.settings.nodata if other != code]
         return _with_land(table.keys, nodata=others or None)
     name = Message("workflow.classes.plain_name", code=code).text(table.language)
     names = section(section(table.keys, "land"), "classes")

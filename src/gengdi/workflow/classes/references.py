@@ -5,10 +5,9 @@ from types import UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
 from gengdi.core.settings import Names, Settings, Written
+from gengdi.workflow.keys import Keys
 from gengdi.workflow.project import Project
 
-Keys = dict[str, Any]
-"""A project file as it is typed."""
 Replace = Callable[[Any], list[Any]]
 """Gives the codes or names that are to stand in place of one."""
 

@@ -19,8 +19,9 @@ from gengdi.land.screen.rules import closed_classes
 from gengdi.land.screen.settings import ScreenSettings
 from gengdi.land.settings import ROLES, CommonSettings, GeneralSettings, LandSettings
 from gengdi.report.numbers import AreaFormat
-from gengdi.workflow.classes.census import UNSTATED, Census, section, valid_part
-from gengdi.workflow.classes.references import Keys, references
+from gengdi.workflow.classes.census import UNSTATED, Census, valid_part
+from gengdi.workflow.classes.references import references
+from gengdi.workflow.keys import Keys, section
 
 SHOWN_ROLES = ("paddy", "cropland", "built", "forest", "water", "reclaimable")
 """A class that has several is shown with the first."""

@@ -17,9 +17,9 @@ from gengdi.geo.io.write import write_csv
 from gengdi.geo.settings import Layer
 from gengdi.land.flows.fitting import matches_area
 from gengdi.report.numbers import PER_HECTARE
+from gengdi.workflow.keys import as_table
 from gengdi.workflow.planning.files import write_whole
 from gengdi.workflow.planning.ground import Ground, Stock
-from gengdi.workflow.planning.scenarios import as_table
 
 CELLS = "cells"
 Rows = dict[int, Floats]

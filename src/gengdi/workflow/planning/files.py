@@ -12,9 +12,10 @@ from gengdi.core import InputError, Message, Quoted, translate
 from gengdi.core.text import fold
 from gengdi.report.names import scenario_name
 from gengdi.runtime.disk import draft_folder, move
-from gengdi.workflow.planning.scenarios import SCENARIOS, ScenarioKeys, texts_in, with_texts
+from gengdi.workflow.keys import Changes, texts_in, with_texts
+from gengdi.workflow.planning.scenarios import SCENARIOS, ScenarioKeys
 from gengdi.workflow.project import stated_language
-from gengdi.workflow.project_file import Changes, ProjectFile
+from gengdi.workflow.project_file import ProjectFile
 
 FOLDER = "gengdi_scenarios"
 """Beside the project file. In the project's folder, a pattern could take a drawing for a driver."""
@@ -32,7 +33,7 @@ def is_made_here(path: Any) -> bool:
 
 def _uses(file: ProjectFile, path: str) -> int:
     name = fold(_path(path).name)
-    return sum(fold(_path(text).name) == name for text in texts_in(file.keys))
+    return sum(fold(_path(text).name) == name for _, text in texts_in(file.keys))
 
 
 def _new_path(scenario: ScenarioKeys, key: str, suffix: str) -> str:

@@ -1,6 +1,5 @@
 """The scenarios of a project file as typed, and the edits that keep what they inherit right."""
 
-from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -11,34 +10,10 @@ from gengdi.core import InputError, Message, Text
 from gengdi.core.messages import LANGUAGES
 from gengdi.core.validation import validate
 from gengdi.land.settings import BASELINE
-from gengdi.workflow.project_file import Changes, Key, ProjectFile
+from gengdi.workflow.keys import Changes, Key, as_list, as_table
+from gengdi.workflow.project_file import ProjectFile
 
 SCENARIOS = ("change", "scenarios")
-
-
-def as_list(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list) else [] if value is None else [value]
-
-
-def as_table(entry: Any) -> dict[str, Any]:
-    """A layer may be given as its path alone."""
-    return dict(entry) if isinstance(entry, dict) else {"path": entry}
-
-
-def texts_in(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for part in value.values() if isinstance(value, dict) else value:
-            yield from texts_in(part)
-    elif isinstance(value, str):
-        yield value
-
-
-def with_texts(value: Any, replace: Callable[[str], str]) -> Any:
-    if isinstance(value, dict):
-        return {name: with_texts(part, replace) for name, part in value.items()}
-    if isinstance(value, list):
-        return [with_texts(part, replace) for part in value]
-    return replace(value) if isinstance(value, str) else value
 
 
 def scenario_names(file: ProjectFile) -> list[str]:

@@ -8,11 +8,12 @@ from gengdi.core import Message, listing
 from gengdi.core.text import fold
 from gengdi.land.legends.class_names import roles_of_name
 from gengdi.land.parcels import GRADE_FIELDS
+from gengdi.workflow.keys import value_at
 from gengdi.workflow.scan.draft import Draft
 from gengdi.workflow.scan.files import Found
 from gengdi.workflow.scan.land_maps import codes_of, is_survey
 from gengdi.workflow.scan.proposal import Answer
-from gengdi.workflow.scan.roles import ROLES, value_at
+from gengdi.workflow.scan.roles import ROLES
 
 # By topic. The red line bars both the forecast's change and reclamation.
 AREA_ROLES = {

@@ -5,11 +5,12 @@ from functools import cached_property
 from typing import Any
 
 from gengdi.core import Message
+from gengdi.core.settings import without_none
 from gengdi.geo.grid import is_georeferenced, same_grid
-from gengdi.workflow.project_file import Key
+from gengdi.workflow.keys import Key, Keys, applied
 from gengdi.workflow.scan.files import Contents, Found
 from gengdi.workflow.scan.proposal import Answer, Proposal, Question
-from gengdi.workflow.scan.roles import ROLES, Keys, adding, applied
+from gengdi.workflow.scan.roles import ROLES, adding
 
 LEAVE_OUT = Answer(Message("workflow.scan.leave_out"))
 
@@ -49,7 +50,7 @@ class Draft:
         return is_georeferenced(found.grid) and not is_shared
 
     def entry(self, found: Found, **options: Any) -> Keys:
-        entry = found.place.entry | {k: v for k, v in options.items() if v is not None}
+        entry = found.place.entry | without_none(options)
         if self._lacks_crs(found):
             entry["crs"] = self._crs_of_maps
         return entry

@@ -132,8 +132,10 @@ def _data_files(contents: Contents) -> Iterator[Path]:
                 elif not _is_skipped(path):
                     queue.append(path)
             elif os.path.isfile(path):  # noqa: PTH113
-                contents.notes += [path] * (path.suffix.lower() in NOTES)
-                files += [path] * _is_data(path, names)
+                if path.suffix.lower() in NOTES:
+                    contents.notes.append(path)
+                if _is_data(path, names):
+                    files.append(path)
         if len(files) > (limit := min(room, MAX_FILES_IN_FOLDER)):
             contents.unseen.append(contents.name(folder))
         room -= len(files[:limit])

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from gengdi.core import Message
 from gengdi.report.blocks import Block, Paragraph
+from gengdi.workflow.keys import value_at
 from gengdi.workflow.scan.proposal import Proposal
-from gengdi.workflow.scan.roles import Use, held_back, uses_in, value_at
+from gengdi.workflow.scan.roles import Use, held_back, uses_in
 
 MAX_LEFT_OUT = 30
 

@@ -20,13 +20,14 @@ from gengdi.geo.colours import BLUES, shades
 from gengdi.geo.io.glimpse import Glimpse
 from gengdi.geo.io.layers import files_of
 from gengdi.geo.settings import Layer
+from gengdi.workflow.keys import Keys
 from gengdi.workflow.scan.areas import grade_field
 from gengdi.workflow.scan.drivers import is_categorical
 from gengdi.workflow.scan.files import Found, look_into
 from gengdi.workflow.scan.land_maps import class_field, resolution_for
 from gengdi.workflow.scan.proposal import Preview, Proposal
 from gengdi.workflow.scan.propose import drafted
-from gengdi.workflow.scan.roles import Keys, Place
+from gengdi.workflow.scan.roles import Place
 from gengdi.workflow.scan.samples import band_names, label_field, number_fields
 from gengdi.workflow.scan.zones import name_field
 

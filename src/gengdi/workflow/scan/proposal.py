@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gengdi.core import Message, Text
-from gengdi.workflow.project_file import Changes, Key
-from gengdi.workflow.scan.roles import Keys, Place, held_back, uses_in
+from gengdi.workflow.keys import Changes, Key, Keys
+from gengdi.workflow.scan.roles import Place, held_back, uses_in
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,19 @@
 """The uses that a project has for a file, and the edits that give a file a use or take it away."""
 
-import copy
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from gengdi.core import Message
-from gengdi.workflow.project_file import Changes, Key
+from gengdi.core.settings import without_none
+from gengdi.workflow.keys import (
+    Key,
+    Keys,
+    applied,
+    as_list,
+    as_table,
+    value_at,
+)
 
-Keys = dict[str, Any]
-"""A project as typed. Any part may be missing or wrong."""
 AREAS = ("raster", "polygons")
 LAYERS = (*AREAS, "lines", "points")
 # These say how a file is read, and so hold in any role.
@@ -82,26 +86,9 @@ class Use(NamedTuple):
         return Place(paths, str(layer) if layer else None)
 
 
-def value_at(keys: Any, key: Key) -> Any:
-    for part in key:
-        if isinstance(keys, list) and isinstance(part, int) and part < len(keys):
-            keys = keys[part]
-        else:
-            keys = keys.get(part) if isinstance(keys, dict) else None
-    return keys
-
-
-def as_code(code: str) -> int | str:
-    return int(code) if re.fullmatch(r"0|-?[1-9]\d*", code) else code
-
-
-def as_table(entry: Any) -> Keys:
-    return dict(entry) if isinstance(entry, dict) else {"path": entry}
-
-
 def as_written(entry: Mapping[str, Any]) -> Any:
     """A bare path where that says all."""
-    entry = {name: value for name, value in entry.items() if value is not None}
+    entry = without_none(entry)
     return entry["path"] if len(entry) == 1 and isinstance(entry.get("path"), str) else entry
 
 
@@ -118,35 +105,6 @@ def uses_in(keys: Keys) -> list[Use]:
     return uses
 
 
-def texts_in(value: Any, key: Key = ()) -> Iterator[tuple[Key, str]]:
-    """Every text of a project with its key, as a file may be named anywhere."""
-    if isinstance(value, str):
-        yield key, value
-    elif isinstance(value, dict | list):
-        for part, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from texts_in(inner, (*key, part))
-
-
-def applied(keys: Keys, changes: Changes) -> Keys:
-    """A copy with these changes, as `ProjectFile.edit` would make them."""
-    keys = copy.deepcopy(keys)
-    for (*way, name), value in changes.items():
-        if value is None and value_at(keys, (*way, name)) is None:
-            continue
-        parent: Any = keys
-        for part in way:
-            if isinstance(parent, dict) and not isinstance(parent.get(part), dict | list):
-                parent[part] = {}
-            parent = parent[part]
-        if value is None:
-            del parent[name]
-        elif isinstance(parent, list) and name == len(parent):
-            parent.append(value)
-        else:
-            parent[name] = copy.deepcopy(value)
-    return keys
-
-
 def adding(keys: Keys, role: Role, entry: Keys) -> dict[Key, Any]:
     """A land map's entry holds its `year`, and that of soil samples their `target`."""
     entry, present = dict(entry), value_at(keys, role.key)
@@ -158,7 +116,7 @@ def adding(keys: Keys, role: Role, entry: Keys) -> dict[Key, Any]:
         return {role.key: as_written(entry)} | ({("soil", "target"): target} if target else {})
     if isinstance(present, list):
         return {(*role.key, len(present)): as_written(entry)}
-    return {role.key: [*([] if present is None else [present]), as_written(entry)]}
+    return {role.key: [*as_list(present), as_written(entry)]}
 
 
 def without(keys: Keys, uses: Sequence[Use]) -> Keys:

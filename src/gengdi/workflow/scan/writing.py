@@ -8,9 +8,9 @@ from typing import Any
 import tomlkit
 
 from gengdi.core import Message, Text, translate
-from gengdi.workflow.project_file import Key
+from gengdi.workflow.keys import Key, value_at
 from gengdi.workflow.scan.proposal import Proposal, Question
-from gengdi.workflow.scan.roles import ROLES, adding, held_back, value_at
+from gengdi.workflow.scan.roles import ROLES, adding, held_back
 
 SECTIONS = ("land", "change", "reserve", "balance", "soil", "crops")
 TABLES = (("land", "maps"), ("land", "classes"))
