@@ -13,6 +13,11 @@ from gengdi.workflow.keys import Changes
 ICONS = {"error": "error", "warning": "warning", "note": "info", "good": "check_circle"}
 
 
+def notify_errors(bench: Workbench, messages: Iterable[Message]) -> None:
+    for message in messages:
+        ui.notify(bench.say(message), type="negative", multi_line=True, timeout=10_000)
+
+
 def save(bench: Workbench, changes: Changes) -> bool:
     """Edits the project file from a page, or tells the user why it could not."""
     try:
@@ -21,8 +26,7 @@ def save(bench: Workbench, changes: Changes) -> bool:
             raise InputError("workflow.edited_outside", file=bench.file.path.name)
         bench.edit(changes)
     except InputError as error:
-        for message in error.messages:
-            ui.notify(bench.say(message), type="negative", multi_line=True, timeout=10_000)
+        notify_errors(bench, error.messages)
         return False
     app.storage.client["revision"] = bench.revision
     return True
@@ -43,11 +47,27 @@ def problems(bench: Workbench, messages: Iterable[Message]) -> None:
         callout(bench, message, "error")
 
 
+def heading(bench: Workbench, text: Text) -> ui.label:
+    return ui.label(bench.say(text)).classes("panel-title").props("role=heading aria-level=2")
+
+
+def cell(text: str = "", classes: str = "", tag: str = "td") -> ui.label:
+    with ui.element(tag).classes(classes):
+        return ui.label(text)
+
+
+def select(
+    bench: Workbench, label: Text, options: Any, value: Any = None, **keys: Any
+) -> ui.select:
+    made = ui.select(options, label=bench.say(label), value=value, **keys)
+    return made.props("dense outlined options-dense")
+
+
 @contextmanager
 def panel(bench: Workbench, title: Text = "", explanation: Text = "") -> Iterator[ui.element]:
     with ui.element("section").classes("panel") as section:
         if title:
-            ui.label(bench.say(title)).classes("panel-title").props("role=heading aria-level=2")
+            heading(bench, title)
         if explanation:
             ui.label(bench.say(explanation)).classes("quiet")
         yield section
@@ -63,6 +83,14 @@ def button(
     """A page has one `primary` button: the next thing to do."""
     made = ui.button(bench.say(text), on_click=action, icon=icon)
     return made.props("no-caps unelevated" if primary else "no-caps outline")
+
+
+def icon_button(
+    bench: Workbench, text: Text, icon: str, action: Callable[..., Any], size: str = "sm"
+) -> ui.button:
+    made = ui.button(icon=icon, on_click=action, color=None).props(f"flat round dense size={size}")
+    made.props["aria-label"] = made.props["title"] = bench.say(text)
+    return made
 
 
 def go(bench: Workbench, text: Text, path: str, primary: bool = True) -> ui.button:
@@ -86,3 +114,20 @@ def waiting(bench: Workbench, text: Text) -> ui.element:
         ui.spinner(size="sm")
         ui.label(bench.say(text))
     return row
+
+
+@contextmanager
+def dialog(bench: Workbench, title: Text, classes: str = "") -> Iterator[ui.dialog]:
+    """Opens a dialog. It belongs to the page, as the part that opens it may be drawn again."""
+    with ui.context.client.content, ui.dialog(value=True) as made, ui.card().classes(classes):
+        heading(bench, title)
+        yield made
+    made.on("hide", made.delete)
+
+
+def dialog_buttons(
+    bench: Workbench, made: ui.dialog, text: Text, action: Callable[[], Any]
+) -> None:
+    with ui.row().classes("self-end"):
+        button(bench, Message("app.cancel"), made.close)
+        button(bench, text, action, primary=True)

@@ -172,16 +172,16 @@ class Frame:
         pixels = np.where(self._mapped & (values < blank), values, blank)
         image = Image.fromarray(pixels.astype(np.uint8))
         image.putpalette(b"".join(bytes.fromhex(colour[1:]) for _, colour in key) + b"\xff" * 3)
-        return Picture(_uri(image, "png", transparency=blank), key, self.base)
+        return Picture(data_uri(image, "png", transparency=blank), key, self.base)
 
     def true_colour(self, colours: NDArray[Any]) -> Picture:
         """`colours` are sampled red, green and blue between 0 and 1, on the last axis."""
         colours = np.where(self._mapped[..., None], np.nan_to_num(colours, nan=1), 1)
         image = Image.fromarray((255 * colours).astype(np.uint8))
-        return Picture(_uri(image, "jpeg", quality=85), (), self.base)
+        return Picture(data_uri(image, "jpeg", quality=85), (), self.base)
 
 
-def _uri(image: Image.Image, form: str, **options: Any) -> str:
+def data_uri(image: Image.Image, form: str, **options: Any) -> str:
     data = io.BytesIO()
     image.save(data, form, **options)
     return f"data:image/{form};base64,{base64.b64encode(data.getvalue()).decode()}"

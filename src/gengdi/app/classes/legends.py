@@ -2,6 +2,7 @@
 
 from nicegui import ui
 
+from gengdi.app import widgets
 from gengdi.app.classes.rows import Editor
 from gengdi.core import Message, Text, listing
 from gengdi.land.legends.products import ready_legends
@@ -36,11 +37,9 @@ class LegendChoice:
             key = "app.classes.fits" if name in fitting else "app.classes.misfits"
             options[name] = say(Message(key, legend=_title(name)))
         with ui.element("div").classes("legend-choice"):
-            label = say(Message("app.classes.legend"))
-            self._field = ui.select(
-                options, label=label, value=self._chosen, on_change=self._choose
-            )
-            self._field.props("dense outlined options-dense")
+            label = Message("app.classes.legend")
+            self._field = widgets.select(editor.bench, label, options, self._chosen)
+            self._field.on_value_change(self._choose)
             self._hint = ui.label().classes("quiet")
             self._reset = ui.button(say(Message("app.classes.use_legend")))
             self._reset.props("flat no-caps").on_click(

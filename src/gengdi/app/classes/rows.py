@@ -37,11 +37,6 @@ def shown_years(years: list[int], chosen: int) -> list[int]:
     return sorted(ranked[:MAX_DATES])
 
 
-def _cell(text: str = "", classes: str = "", tag: str = "td") -> ui.label:
-    with ui.element(tag).classes(classes):
-        return ui.label(text)
-
-
 class _Row:
     def __init__(self, editor: Editor, position: int, label: str, dates: int) -> None:
         self._editor, self._position, self._label = editor, position, label
@@ -50,13 +45,13 @@ class _Row:
         with ui.element("tr").on("click", lambda: editor.select(position), []) as self.element:
             with ui.element("td"):
                 self._colour = ui.element("input").props("type=color")
-            _cell(label, "code")
+            widgets.cell(label, "code")
             with ui.element("td"):
                 self._name_field = ui.input(placeholder=say(Message("app.classes.unnamed")))
             with ui.element("td").classes("role"):
                 self._role_field = ui.select({role: say(role_title(role)) for role in ROLES})
-            self._reserve = _cell(classes="reserve")
-            self._areas = [_cell(classes="figure") for _ in range(dates)]
+            self._reserve = widgets.cell(classes="reserve")
+            self._areas = [widgets.cell(classes="figure") for _ in range(dates)]
         fields = {"colour": self._colour, "name": self._name_field, "role": self._role_field}
         for column, field in fields.items():
             title = Message(f"app.classes.{column}")
@@ -113,15 +108,15 @@ class Rows:
         with ui.element("table").classes("class-table"):
             with ui.element("thead"), ui.element("tr"):
                 for column in ("colour", "code", "name", "role", "reserve"):
-                    _cell(say(Message(f"app.classes.{column}")), column, "th")
-                self._years = [_cell("", "figure", "th") for _ in range(dates)]
+                    widgets.cell(say(Message(f"app.classes.{column}")), column, "th")
+                self._years = [widgets.cell("", "figure", "th") for _ in range(dates)]
             with ui.element("tbody"):
                 labels = enumerate(table.legend.labels)
                 self._rows = [_Row(editor, k, label, dates) for k, label in labels]
             with ui.element("tfoot"), ui.element("tr"):
                 with ui.element("td").props("colspan=5"):
                     ui.label(say(Message("app.classes.total")))
-                self._totals = [_cell(classes="figure") for _ in range(dates)]
+                self._totals = [widgets.cell(classes="figure") for _ in range(dates)]
 
     def show(self, table: ClassTable, year: int) -> None:
         years, unit = shown_years(list(table.census.areas), year), self._bench.say(table.area.unit)
@@ -147,17 +142,17 @@ def show_all_dates(bench: Workbench, table: ClassTable) -> None:
     with ui.dialog(value=True).props("full-width") as dialog, ui.card().classes("all-dates"):
         with ui.row().classes("w-full items-center justify-between"):
             ui.label(bench.say(table.area.caption)).classes("quiet")
-            widgets.button(bench, Message("app.classes.close"), dialog.close)
+            widgets.button(bench, Message("app.close"), dialog.close)
         with ui.element("div").classes("sheet").props("tabindex=0"):  # noqa: SIM117
             with ui.element("table").classes("class-table"):
                 with ui.element("thead"), ui.element("tr"):
-                    _cell(bench.say(Message("app.classes.date")), tag="th")
+                    widgets.cell(bench.say(Message("app.classes.date")), tag="th")
                     for k in range(len(legend)):
-                        _cell(legend.title(k), "figure", "th")
+                        widgets.cell(legend.title(k), "figure", "th")
                 with ui.element("tbody"):
                     for year, figures in areas.items():
                         with ui.element("tr"):
-                            _cell(str(year), tag="th")
+                            widgets.cell(str(year), tag="th")
                             for figure in figures:
-                                _cell(table.area(figure), "figure")
+                                widgets.cell(table.area(figure), "figure")
     dialog.on("hide", dialog.delete)

@@ -1,17 +1,17 @@
 """A land map in the classes' colours, by which the user can tell what a code is."""
 
-import base64
-import io
 from collections.abc import Callable
 
 from nicegui import ui
 from nicegui.events import MouseEventArguments
 from PIL import Image
 
+from gengdi.app import widgets
 from gengdi.app.workbench import Workbench
 from gengdi.core import Message
 from gengdi.geo.legend import NO_CLASS
 from gengdi.land.maps import ClassMap
+from gengdi.report.maps import data_uri
 from gengdi.report.numbers import percent
 from gengdi.workflow.classes.table import ClassTable
 
@@ -24,10 +24,9 @@ def picture(classes: ClassMap, colours: list[str], chosen: int | None) -> str:
     for k, colour in enumerate(colours):
         alpha = 255 if chosen in (None, k) else FADED_ALPHA
         palette[4 * k : 4 * k + 4] = *bytes.fromhex(colour[1:]), alpha
-    image, file = Image.fromarray(classes), io.BytesIO()
+    image = Image.fromarray(classes)
     image.putpalette(palette, "RGBA")
-    image.save(file, "png", compress_level=1)
-    return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()
+    return data_uri(image, "png", compress_level=1)
 
 
 class Thumbnail:
@@ -46,9 +45,7 @@ class Thumbnail:
             switch = ui.toggle(years, value=year, on_change=lambda event: on_year(event.value))
             switch.props("unelevated dense spread").props["aria-label"] = title
         else:
-            ui.select(
-                years, label=title, value=year, on_change=lambda event: on_year(event.value)
-            ).props("dense outlined options-dense")
+            widgets.select(bench, title, years, year, on_change=lambda event: on_year(event.value))
         height, width = self._classes.shape
         with ui.element("div").classes("ground") as self._ground:
             self._image = ui.interactive_image(on_mouse=self._click, sanitize=False)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from nicegui import ui
 from nicegui.events import GenericEventArguments
 
+from gengdi.app import widgets
 from gengdi.app.explore.atlas import Atlas, Sheet, full_title
 from gengdi.app.explore.cell import Facts
 from gengdi.app.explore.position import Position
@@ -18,8 +19,7 @@ CARD_PIXELS = 300
 
 
 def choice(bench: Workbench, label: Text, options: dict, value: object = None) -> ui.select:
-    select = ui.select(options, label=bench.say(label), value=value)
-    return select.props("dense outlined options-dense bg-color=white")
+    return widgets.select(bench, label, options, value).props("bg-color=white")
 
 
 class MapPanel:
@@ -139,9 +139,7 @@ class MapPanel:
         with self._card.clear():
             with ui.element("header"):
                 ui.label(say(Message("app.explore.cell"))).classes("panel-title")
-                close = ui.button(icon="close", on_click=self.hide_cell, color=None)
-                close.props("flat dense round size=sm")
-                close.props["aria-label"] = say(Message("app.explore.close"))
+                widgets.icon_button(self._bench, Message("app.close"), "close", self.hide_cell)
             for heading, lines in [("", rows), *facts.items()]:
                 if heading:
                     ui.label(say(heading)).classes("heading")

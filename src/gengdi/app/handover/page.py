@@ -77,11 +77,8 @@ class HandoverPage:
         warn_if_outdated(bench)
         self.body = ui.element("div").classes("part grow")
         with ui.element("div").classes("actions") as self.actions:
-            self.language = ui.select(
-                LANGUAGES,
-                label=bench.say(Message("app.handover.language")),
-                value=bench.run_language,
-            ).props("dense outlined options-dense")
+            label = Message("app.handover.language")
+            self.language = widgets.select(bench, label, LANGUAGES, bench.run_language)
             self.cancel = status.cancel_button(bench)
             self.export = widgets.button(bench, "", self.start, "ios_share", primary=True)
 
@@ -136,8 +133,7 @@ class HandoverPage:
             card.classes(f"card {kind}")
             with ui.element("div").classes("card-title"):
                 ui.icon(icon)
-                title = ui.label(self.bench.say(Message(f"app.handover.{kind}_title")))
-                title.classes("panel-title").props("role=heading aria-level=2")
+                widgets.heading(self.bench, Message(f"app.handover.{kind}_title"))
             ui.label(self.bench.say(Message(f"app.handover.{kind}_about"))).classes("quiet")
             with ui.element("div").classes("card-foot"):
                 yield

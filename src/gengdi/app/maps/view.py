@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-import pyproj
 import shapely
 from nicegui import ui
 
@@ -22,9 +21,9 @@ Pane = Literal["base", "left", "right"]
 """`left` and `right` lie over `base`, each on its side of the swipe if there is one."""
 
 
-def outlines(plane: Plane, shapes: Mapping[str, Any], crs: pyproj.CRS | None = None) -> list[Any]:
+def outlines(plane: Plane, shapes: Mapping[str, Any]) -> list[Any]:
     """Named polygons, as `MapView.show_zones` takes them. This is slow enough for a thread."""
-    placed = plane.shapes_from_map(np.array(list(shapes.values()), object), crs)
+    placed = plane.shapes_from_map(np.array(list(shapes.values()), object))
     placed = shapely.simplify(placed, 0.2 / 2**plane.cell_zoom, preserve_topology=False)
     return [
         {
@@ -40,17 +39,14 @@ def outlines(plane: Plane, shapes: Mapping[str, Any], crs: pyproj.CRS | None = N
 
 
 class MapView(ui.leaflet):
-    """All of `ui.leaflet` works, its drawing too. Give it a height, and make `plane` in a thread.
+    """A Leaflet map without a base layer. Give it a height, and make `plane` in a thread.
 
     plane = await run.io_bound(Plane.of, path)
-    view = MapView(bench, plane, draw_control={...})
+    view = MapView(bench, plane)
     view.show("base", tiles.classes(path, {1: "#eedd88"}))
-    view.on("draw:created", lambda event: view.drawn(event.args["layer"]))
     """
 
-    def __init__(
-        self, bench: Workbench, plane: Plane, start: Sequence[float] = (), **settings: Any
-    ) -> None:
+    def __init__(self, bench: Workbench, plane: Plane, start: Sequence[float] = ()) -> None:
         """`start` is the first view's `v`, `u` and zoom. By default it holds the whole plane."""
         names = "map", "zoom_in", "zoom_out", "whole", "swipe"
         options = {
@@ -60,7 +56,7 @@ class MapView(ui.leaflet):
             "minZoom": -1,
             "maxZoom": max(plane.cell_zoom + ZOOMS_PAST_CELLS, 4),
         }
-        super().__init__(zoom=0, options=options, additional_resources=[SCRIPT], **settings)
+        super().__init__(zoom=0, options=options, additional_resources=[SCRIPT])
         self.clear_layers()  # NiceGUI's base map would come from the internet.
         ui.add_css(STYLE)
         self.plane = plane
@@ -90,20 +86,3 @@ class MapView(ui.leaflet):
     def highlight(self, kind: str, shape: Any, zooms: bool = False) -> None:
         """Outlines a shape of the plane in place of the last of its kind, a class in map.css."""
         self.call("mark", kind, shape and shape.__geo_interface__, zooms)
-
-    def place(self, latlng: Mapping[str, float]) -> tuple[float, float]:
-        """x and y in the project's CRS of a place in one of Leaflet's events."""
-        x, y = self.plane.to_map(latlng["lng"], latlng["lat"])
-        return float(x), float(y)
-
-    def drawn(self, layer: Mapping[str, Any]) -> Any:
-        """The polygon, line or point of one of Leaflet.draw's events, in the project's CRS."""
-        points = layer.get("_latlngs") or [layer["_latlng"]]
-        if isinstance(points[0], list):
-            return shapely.Polygon(map(self.place, points[0]))
-        places = list(map(self.place, points))
-        return shapely.LineString(places) if len(places) > 1 else shapely.Point(places[0])
-
-    def geojson(self, shape: Any, crs: pyproj.CRS | None = None) -> dict[str, Any]:
-        """A shape in `crs`, by default the project's, for Leaflet's `geoJSON` layer."""
-        return self.plane.shapes_from_map(shape, crs).__geo_interface__

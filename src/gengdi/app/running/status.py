@@ -104,7 +104,7 @@ def cancel_button(bench: Workbench) -> ui.button:
             job.cancel()
 
     # It stands apart, where the second click of a double click on Run cannot hit it.
-    return widgets.button(bench, Message("app.running.cancel"), cancel, "stop").classes("cancel")
+    return widgets.button(bench, Message("app.cancel"), cancel, "stop").classes("cancel")
 
 
 def place_of(found: Finding) -> str:

@@ -9,9 +9,6 @@ from nicegui import run, ui
 from gengdi.app import widgets
 from gengdi.app.scenarios.editor import (
     Editor,
-    dialog,
-    dialog_buttons,
-    icon_button,
     on_commit,
     small_button,
     telling_faults,
@@ -173,11 +170,11 @@ class Demand:
                     widgets.problems(bench, error.messages)
 
         bench, title = self._bench, Message("app.scenarios.paste")
-        with dialog(bench, title) as made:
+        with widgets.dialog(bench, title, "asking") as made:
             ui.label(bench.say(Message("app.scenarios.paste_hint"))).classes("quiet")
             text = ui.textarea(bench.say(title)).props("outlined autofocus rows=8 wrap=off")
             faults = ui.element("div")
-            dialog_buttons(bench, made, Message("app.scenarios.use_table"), take)
+            widgets.dialog_buttons(bench, made, Message("app.scenarios.use_table"), take)
 
     def _turn_to_unit(self, unit: str) -> None:
         memory_of(self._bench).unit = unit
@@ -206,10 +203,8 @@ class Demand:
         bench = self._bench
         with ui.row().classes("items-center gap-2 w-full"):
             units = {u: bench.say(Message(f"report.{u}")) for u in units_of(self._editor.ground)}
-            label = bench.say(Message("app.scenarios.unit"))
-            unit = ui.select(units, label=label, value=self._measure.unit).classes("w-32")
-            unit.props("dense outlined options-dense")
-            unit.on_value_change(lambda event: self._turn_to_unit(event.value))
+            unit = widgets.select(bench, Message("app.scenarios.unit"), units, self._measure.unit)
+            unit.classes("w-32").on_value_change(lambda event: self._turn_to_unit(event.value))
             small_button(
                 bench, Message("app.scenarios.paste"), self._ask_for_paste, "content_paste"
             )
@@ -219,26 +214,24 @@ class Demand:
     def _draw_grid(self) -> None:
         bench, ground, measure = self._bench, self._editor.ground, self._measure
 
-        def cell(text: str, tag: str = "td") -> None:
-            with ui.element(tag):
-                ui.label(text)
-
         with ui.element("div").classes("demand"), ui.element("table"):
             with ui.element("tr"):
                 year, total = Message("app.scenarios.year"), Message("app.scenarios.total")
                 for header in (bench.say(year), *ground.legend.names, bench.say(total)):
-                    cell(header, "th")
+                    widgets.cell(header, tag="th")
             with ui.element("tr").classes("present"):
-                cell(bench.say(Message("app.scenarios.present", year=ground.years[-1])), "th")
+                widgets.cell(
+                    bench.say(Message("app.scenarios.present", year=ground.years[-1])), tag="th"
+                )
                 for amount in (*(stock := measure.stock(ground.mapped)), stock.sum()):
-                    cell(self._written(amount))
+                    widgets.cell(self._written(amount))
             for row in self._years:
                 with ui.element("tr"):
                     with ui.element("th"), ui.row().classes("items-center gap-0 no-wrap"):
                         ui.label(str(row))
                         if row not in self._scenario.years and not self._is_by_zone:
                             text = Message("app.scenarios.remove_year", year=row)
-                            icon_button(bench, text, "close", partial(self._drop_year, row))
+                            widgets.icon_button(bench, text, "close", partial(self._drop_year, row))
                     for position, name in enumerate(ground.legend.names):
                         with ui.element("td"):
                             self._fields[row, position] = field = ui.input()

@@ -31,14 +31,7 @@ def telling_faults(bench: Workbench) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        for message in error.messages:
-            ui.notify(bench.say(message), type="negative", multi_line=True, timeout=10_000)
-
-
-def icon_button(bench: Workbench, text: Text, icon: str, action: Callable[..., Any]) -> ui.button:
-    made = ui.button(icon=icon, on_click=action, color=None).props("flat round dense size=sm")
-    made.props["aria-label"] = made.props["title"] = bench.say(text)
-    return made
+        widgets.notify_errors(bench, error.messages)
 
 
 def small_button(bench: Workbench, text: Text, action: Callable[..., Any], icon: str) -> ui.button:
@@ -48,23 +41,6 @@ def small_button(bench: Workbench, text: Text, action: Callable[..., Any], icon:
 def on_commit(field: ui.input, action: Callable[[str], Any]) -> None:
     """Calls `action` with the text when the user leaves a field that has changed, or hits Enter."""
     field.on("change", lambda event: action(str(event.args)), js_handler="text => emit(text)")
-
-
-@contextmanager
-def dialog(bench: Workbench, title: Text) -> Iterator[ui.dialog]:
-    """It belongs to the page, as the part that opens it may be drawn again meanwhile."""
-    with ui.context.client.content, ui.dialog(value=True) as made, ui.card().classes("asking"):
-        ui.label(bench.say(title)).classes("panel-title").props("role=heading aria-level=2")
-        yield made
-    made.on("hide", made.delete)
-
-
-def dialog_buttons(
-    bench: Workbench, made: ui.dialog, text: Text, action: Callable[[], Any]
-) -> None:
-    with ui.row().classes("self-end"):
-        widgets.button(bench, Message("app.scenarios.cancel"), made.close)
-        widgets.button(bench, text, action, primary=True)
 
 
 @dataclass
@@ -110,7 +86,7 @@ class Editor:
         options = {ground.reference(k): name for k, name in enumerate(ground.legend.names)}
         options |= {text: text for text in chosen if text not in options}
         value = chosen if multiple else next(iter(chosen), None)
-        select = ui.select(options, label=self.bench.say(label), value=value, multiple=multiple)
+        select = widgets.select(self.bench, label, options, value, multiple=multiple)
 
         def show_all() -> None:
             select.props.pop("display-value", None)
@@ -119,4 +95,4 @@ class Editor:
 
         show_all()
         select.on_value_change(show_all).on_value_change(lambda e: action(one_or_more(e.value)))
-        return select.props("dense outlined options-dense stack-label")
+        return select.props("stack-label")

@@ -8,7 +8,7 @@ from typing import Any
 from nicegui import ui
 
 from gengdi.app import widgets
-from gengdi.app.scenarios.editor import dialog, dialog_buttons, on_commit, telling_faults
+from gengdi.app.scenarios.editor import on_commit, telling_faults
 from gengdi.app.workbench import Workbench
 from gengdi.change.settings import MAX_HORIZON_YEARS
 from gengdi.core import InputError, Message
@@ -93,11 +93,11 @@ def _ask_name(
             is_taken = fault.key == "change.name_taken"
             field.error = bench.say(Message("app.scenarios.name_taken") if is_taken else fault)
 
-    with dialog(bench, title) as made:
+    with widgets.dialog(bench, title, "asking") as made:
         label = bench.say(Message("app.scenarios.name"))
         field = ui.input(label, value=proposed, validation={}).props("outlined autofocus")
         field.on("focus", js_handler="event => event.target.select?.()").on("keydown.enter", take)
-        dialog_buttons(bench, made, Message("app.scenarios.ok"), take)
+        widgets.dialog_buttons(bench, made, Message("app.scenarios.ok"), take)
 
 
 def ask_to_copy(bench: Workbench, scenario: ScenarioKeys, turn: Turn) -> None:
@@ -119,6 +119,8 @@ def ask_to_delete(bench: Workbench, scenario: ScenarioKeys, turn: Turn) -> None:
         if widgets.save(bench, {scenario.key: None}):
             turn(BASELINE)
 
-    with dialog(bench, Message("app.scenarios.delete_named", name=scenario.name)) as made:
+    with widgets.dialog(
+        bench, Message("app.scenarios.delete_named", name=scenario.name), "asking"
+    ) as made:
         ui.label(bench.say(Message("app.scenarios.files_stay")))
-        dialog_buttons(bench, made, Message("app.scenarios.delete"), delete)
+        widgets.dialog_buttons(bench, made, Message("app.scenarios.delete"), delete)

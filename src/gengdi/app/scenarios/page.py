@@ -115,8 +115,7 @@ class Page:
             ("delete", managing.ask_to_delete, "delete_outline"),
         )
         with self._head.clear():
-            title = ui.label(bench.say(scenario_name(scenario.name))).classes("panel-title q-mr-sm")
-            title.props("role=heading aria-level=2")
+            widgets.heading(bench, scenario_name(scenario.name)).classes("q-mr-sm")
             for name, ask, icon in actions[: 1 if scenario.is_baseline else None]:
                 text = Message(f"app.scenarios.{name}")
                 small_button(bench, text, partial(ask, bench, scenario, self._turn), icon)

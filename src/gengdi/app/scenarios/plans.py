@@ -10,7 +10,7 @@ from nicegui import run, ui
 
 from gengdi.app import widgets
 from gengdi.app.scenarios.canvas import Backdrop, draw_map, hatched
-from gengdi.app.scenarios.editor import Editor, dialog, dialog_buttons, icon_button, small_button
+from gengdi.app.scenarios.editor import Editor, small_button
 from gengdi.app.scenarios.reading import Wanted, memory_of, read_footprints, wanted_layer
 from gengdi.app.scenarios.rules import DEVELOPMENT, draw_rule, open_options
 from gengdi.app.settings.picker import pick_path
@@ -172,13 +172,15 @@ class Plans:
                 ui.label(bench.say(entry.file_name)).classes("file-name")
                 if entry.sketches is not None:
                     more = partial(self._begin, entry)
-                    icon_button(bench, Message("app.scenarios.draw_more"), "add", more)
+                    widgets.icon_button(bench, Message("app.scenarios.draw_more"), "add", more)
                 if entry.index != BASELINES:
                     place = entry.key, entry.index
                     options = partial(open_options, editor, *place, self._refresh)
-                    icon_button(bench, Message("app.scenarios.options"), "tune", options)
+                    widgets.icon_button(bench, Message("app.scenarios.options"), "tune", options)
                     remove = partial(self._ask_to_remove, entry)
-                    icon_button(bench, Message("app.scenarios.remove_layer"), "close", remove)
+                    widgets.icon_button(
+                        bench, Message("app.scenarios.remove_layer"), "close", remove
+                    )
             self._sizes.append((entry, ui.element("div").classes("text-xs")))
             if entry.index == BASELINES or editor.scenario.inherits(entry.key):
                 ui.label(bench.say(Message("app.scenarios.inherited"))).classes("quiet text-xs")
@@ -191,9 +193,9 @@ class Plans:
             self._save(self._editor.scenario.with_entry(entry.key, entry.index, None))
 
         title = Message("app.scenarios.remove_layer")
-        with dialog(self._bench, title) as made:
+        with widgets.dialog(self._bench, title, "asking") as made:
             ui.label(self._bench.say(Message("app.scenarios.file_stays", file=entry.file_name)))
-            dialog_buttons(self._bench, made, Message("app.scenarios.remove"), remove)
+            widgets.dialog_buttons(self._bench, made, Message("app.scenarios.remove"), remove)
 
     def _draw_size(self, entry: Entry, footprint: Footprint | None) -> None:
         bench, parts = self._bench, list[Text]()
@@ -265,7 +267,7 @@ class Plans:
                 small_button(
                     bench, Message("app.scenarios.undo"), lambda: call("undoPoint"), "undo"
                 )
-                cancel = Message("app.scenarios.cancel")
+                cancel = Message("app.cancel")
                 small_button(bench, cancel, lambda: call("cancelSketch"), "close")
             elif self._chosen:
                 erase = partial(self._listen, "erased")

@@ -7,7 +7,7 @@ import numpy as np
 from nicegui import ui
 
 from gengdi.app import widgets
-from gengdi.app.scenarios.editor import Editor, icon_button, on_commit, small_button, telling_faults
+from gengdi.app.scenarios.editor import Editor, on_commit, small_button, telling_faults
 from gengdi.core import InputError, Message, Text
 from gengdi.core.text import fold
 from gengdi.workflow.keys import as_table, one_or_more
@@ -115,5 +115,5 @@ class Rates:
             on_commit(field, typed)
             with ui.element("div"):
                 effect, observed = ui.label(), ui.label().classes("quiet text-xs")
-            remove = icon_button(bench, Message("app.scenarios.remove_rate"), "close", drop)
+            remove = widgets.icon_button(bench, Message("app.scenarios.remove_rate"), "close", drop)
         show()

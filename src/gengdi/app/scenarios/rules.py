@@ -7,7 +7,7 @@ from typing import Any
 from nicegui import ui
 
 from gengdi.app import widgets
-from gengdi.app.scenarios.editor import Editor, dialog, on_commit, telling_faults
+from gengdi.app.scenarios.editor import Editor, on_commit, telling_faults
 from gengdi.app.settings.form import Form
 from gengdi.app.settings.style import add_style
 from gengdi.app.settings.values import Place
@@ -33,11 +33,6 @@ def _entry(editor: Editor, key: str, index: int) -> dict[str, Any]:
     return as_table(editor.scenario.entries(key)[index])
 
 
-def _select(options: dict[str, str], label: str, value: Any) -> ui.select:
-    select = ui.select(options, label=label, value=value if value in list(options) else None)
-    return select.props("dense outlined options-dense")
-
-
 def _draw_protection(editor: Editor, entry: dict[str, Any], put: Callable[..., Any]) -> None:
     say, cropland = editor.bench.say, editor.ground.having("cropland")
     sources = editor.references(entry.get("from"))
@@ -45,7 +40,9 @@ def _draw_protection(editor: Editor, entry: dict[str, Any], put: Callable[..., A
     kind = "chosen" if entry.get("to") else kind
     kinds = dict.fromkeys(["all", *(["cropland"] if cropland else []), kind])
     options = {kind: say(Message(f"app.scenarios.protects_{kind}")) for kind in kinds}
-    select = _select(options, say(Message("app.scenarios.protects")), kind).classes("wide")
+    select = widgets.select(editor.bench, Message("app.scenarios.protects"), options, kind).classes(
+        "wide"
+    )
     rules = {
         "all": {"from": None, "to": None},
         "cropland": {"from": one_or_more(cropland), "to": None},
@@ -88,7 +85,9 @@ def draw_rule(editor: Editor, key: str, index: int, save: Callable[[Changes], An
             return _draw_protection(editor, entry, put)
         if key in DEVELOPMENT:
             kinds = {kind: say(Message(f"app.scenarios.kind_{kind}")) for kind in DEVELOPMENT}
-            select = _select(kinds, say(Message("app.scenarios.force")), key).classes("wide")
+            select = widgets.select(
+                editor.bench, Message("app.scenarios.force"), kinds, key
+            ).classes("wide")
             select.on_value_change(lambda event: move(event.value))
             label, chosen = Message("app.scenarios.becomes"), entry.get("to")
             is_several = len(editor.references(chosen)) > 1
@@ -101,7 +100,8 @@ def draw_rule(editor: Editor, key: str, index: int, save: Callable[[Changes], An
             )
             names = [*known, *filter(None, [str(entry.get("name", ""))])]
             label = Message("app.scenarios.adds_to")
-            select = _select({name: name for name in names}, say(label), entry.get("name"))
+            chosen = entry.get("name") if entry.get("name") in names else None
+            select = widgets.select(editor.bench, label, {name: name for name in names}, chosen)
             select.on_value_change(lambda event: put({"name": event.value}))
         return _draw_year(editor, entry, put)
 
@@ -120,10 +120,10 @@ def open_options(editor: Editor, key: str, index: int, on_edit: Callable[[], Any
             on_edit()
 
     add_style()
-    with dialog(bench, Message("app.scenarios.options")) as made:
+    with widgets.dialog(bench, Message("app.scenarios.options"), "asking") as made:
         with ui.element("div").classes("form"):
             form = Form(bench, place := (*scenario.key, key, index), on_edit)
             form.is_sought = lambda setting: setting.key in ("layer", "field", "value", "strength")
             form.fields(Group(SETTINGS[key]), Place(place, get, put))
-        close = Message("app.scenarios.close")
+        close = Message("app.close")
         widgets.button(bench, close, made.close, primary=True).classes("self-end")

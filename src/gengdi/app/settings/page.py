@@ -136,9 +136,8 @@ class _Page:
     async def _confirm_removal(self, section: Section, given: dict[str, Any]) -> bool:
         every = settings_of(section.settings)
         titles = listing(setting_title(every[key]) if key in every else key for key in given)
-        with ui.context.client.content, ui.dialog() as dialog, ui.card():
-            question = Message("app.settings.remove_step", step=section.title)
-            ui.label(self.bench.say(question)).classes("panel-title")
+        question = Message("app.settings.remove_step", step=section.title)
+        with widgets.dialog(self.bench, question) as dialog:
             ui.label(self.bench.say(Message("app.settings.will_be_removed", titles=titles)))
             with ui.row().classes("self-end"):
                 keep = widgets.button(self.bench, Message("app.settings.keep"), dialog.close)
@@ -147,9 +146,7 @@ class _Page:
                 widgets.button(self.bench, remove, lambda: dialog.submit(True), primary=True).props(
                     "color=negative"
                 )
-        is_confirmed = bool(await dialog)
-        dialog.delete()
-        return is_confirmed
+        return bool(await dialog)
 
     async def _switch(self, section: Section, is_on: bool) -> None:
         given = self.bench.file.get(section.key)

@@ -32,7 +32,7 @@ class _Picker:
         add_style()
         # The caller's own slot may be drawn again while the dialog is open.
         with ui.context.client.content, ui.dialog() as self.dialog, ui.card().classes("picker"):
-            ui.label(say(title)).classes("panel-title").props("role=heading aria-level=2")
+            widgets.heading(bench, title)
             with ui.element("div").classes("line"):
                 up = ui.button(icon="arrow_upward", on_click=lambda: self.show(self.folder.parent))
                 up.props("flat dense").props["aria-label"] = say(Message("app.settings.up"))
@@ -46,7 +46,7 @@ class _Picker:
                 self.places, self.list = ui.element("div"), ui.element("div").classes("names")
             self.fault = ui.element("div")
             with ui.element("div").classes("line justify-end"):
-                widgets.button(bench, Message("app.settings.cancel"), self.dialog.close)
+                widgets.button(bench, Message("app.cancel"), self.dialog.close)
                 self.accept = widgets.button(bench, "", self._accept, primary=True)
 
     def _row(self, name: str, icon: str, path: Path, opens: bool) -> None:

@@ -82,8 +82,7 @@ def _role_choice(editor: Editor, place: Place, present: Callable[[], Use | None]
     kind, current = preview.kind if preview else "", use.role.name if use else None
     roles = {n: bench.say(r.title) for n, r in ROLES.items() if kind in r.kinds or n == current}
     title = Message("app.start.role" if use else "app.start.use_as")
-    select = ui.select(roles, label=bench.say(title), value=current, on_change=choose)
-    select.props("dense outlined options-dense").classes("option")
+    widgets.select(bench, title, roles, current, on_change=choose).classes("option")
 
 
 def _change(editor: Editor, use: Use, name: str, value: Any) -> None:
@@ -126,10 +125,7 @@ def _used(editor: Editor, use: Use) -> None:
     with _row(editor, use.place):
         options.controls(bench, use.role, editor.preview(use.place), entry, change)
         _role_choice(editor, use.place, current)
-        button = ui.button(icon="close", color=None, on_click=leave_out).props("flat round dense")
-        button.props["aria-label"] = button.props["title"] = bench.say(
-            Message("app.start.leave_out")
-        )
+        widgets.icon_button(bench, Message("app.start.leave_out"), "close", leave_out, "md")
 
 
 def _is_column(editor: Editor, use: Use) -> bool:

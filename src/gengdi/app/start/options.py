@@ -63,15 +63,17 @@ def year_input(
     field.on("change", commit)
 
 
-def _several(title: str, known: list[str], value: Any, change: Callable[[Any], object]) -> None:
+def _several(
+    bench: Workbench, title: Message, known: list[str], value: Any, change: Callable[[Any], object]
+) -> None:
     """A choice of one or more, which may also be typed, as a sample need not show them all."""
     chosen = list(map(str, as_list(value)))
     options = list(dict.fromkeys([*known, *chosen]))
-    select = ui.select(
-        options, label=title, value=chosen, multiple=True, new_value_mode="add-unique"
+    select = widgets.select(
+        bench, title, options, chosen, multiple=True, new_value_mode="add-unique"
     )
     select.on_value_change(lambda e: change(one_or_more(e.value)))
-    select.props("dense outlined options-dense").classes("option")
+    select.classes("option")
 
 
 def _as_codes(value: Any) -> Any:
@@ -95,9 +97,9 @@ def controls(
         if is_driver:
             choices = {"": say(Message("app.start.distance"))} | choices
         title = Message(f"app.start.field_{FIELD_TITLES.get(role.name, 'value')}")
-        select = ui.select(choices, label=say(title), value=field if field in choices else None)
+        select = widgets.select(bench, title, choices, field if field in choices else None)
         select.on_value_change(lambda event: change("field", event.value or None))
-        select.props("dense outlined options-dense").classes("option")
+        select.classes("option")
     elif is_driver and preview.kind != "raster" and "field" not in entry:
         ui.label(say(Message("app.start.distance"))).classes("quiet")
     if is_driver and (preview.kind == "raster" or ("field" in entry and "value" not in entry)):
@@ -107,12 +109,12 @@ def controls(
         box.props("dense").on_value_change(lambda event: change("categorical", event.value or None))
     if "value" in needed:
         codes, title = [code for code, _, _ in preview.key], Message("app.start.value")
-        _several(say(title), codes, entry.get("value"), lambda v: change("value", _as_codes(v)))
+        _several(bench, title, codes, entry.get("value"), lambda v: change("value", _as_codes(v)))
     target = entry.get("target")
     has_tables = any(isinstance(t, dict) for t in as_list(target))
     if "target" in needed and not has_tables:
         title = Message("app.start.target")
-        _several(say(title), list(preview.fields), target, lambda v: change("target", v))
+        _several(bench, title, list(preview.fields), target, lambda v: change("target", v))
 
 
 async def completed(
@@ -137,7 +139,8 @@ async def completed(
     def change(name: str, value: Any) -> None:
         entry[name] = value
 
-    with previews.dialog(bench.say(Message("core.at", where=role.title, problem=place))) as box:
+    title = Message("core.at", where=role.title, problem=place)
+    with widgets.dialog(bench, title, "start-dialog") as box:
         previews.details(bench, preview)
         if role.is_area:
             ui.label(bench.say(Message("app.start.which_value")))
@@ -148,7 +151,5 @@ async def completed(
             next(iter(options)).props("autofocus").on("keyup.enter", accept)
         hint = widgets.callout(bench, Message("app.start.fill_in"), "error")
         hint.visible = False
-        with ui.element("div").classes("buttons"):
-            widgets.button(bench, Message("app.start.cancel"), box.close)
-            widgets.button(bench, Message("app.start.use"), accept, primary=True)
-    return await previews.answer_of(box)
+        widgets.dialog_buttons(bench, box, Message("app.start.use"), accept)
+    return await box

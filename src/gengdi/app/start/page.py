@@ -7,7 +7,7 @@ from nicegui import app, ui
 from gengdi.app import widgets
 from gengdi.app.jobs import Job
 from gengdi.app.settings.picker import pick_path, pick_paths
-from gengdi.app.start import options, previews, tasks
+from gengdi.app.start import options, tasks
 from gengdi.app.start.editor import TARGET_YEARS, Editor
 from gengdi.app.start.files import file_lists
 from gengdi.app.start.questions import question_list
@@ -91,8 +91,7 @@ class _Start:
 
     def _tell(self, problems: list[Message]) -> None:
         with self.status:
-            for problem in problems:
-                ui.notify(self.bench.say(problem), type="negative", multi_line=True, timeout=10_000)
+            widgets.notify_errors(self.bench, problems)
 
     def redraw(self) -> None:
         editor, proposal = self.editor, self.editor.proposal
@@ -181,10 +180,9 @@ class _Start:
         self._leave_for(self._next[1])
 
     async def _confirm(self, question: Message, action: Message) -> bool:
-        with previews.dialog(self.bench.say(question)) as box, ui.element("div").classes("buttons"):
-            widgets.button(self.bench, Message("app.start.cancel"), box.close)
-            widgets.button(self.bench, action, lambda: box.submit(True), primary=True)
-        return bool(await previews.answer_of(box))
+        with widgets.dialog(self.bench, question, "start-dialog") as box:
+            widgets.dialog_buttons(self.bench, box, action, lambda: box.submit(True))
+        return bool(await box)
 
     async def _may_leave(self) -> bool:
         jobs = self.bench.jobs.items()
@@ -228,9 +226,9 @@ class _Start:
         bench = self.bench
         if not await self._may_leave():
             return
-        with previews.dialog(bench.say(Message("app.start.demo"))) as box:
+        with widgets.dialog(bench, Message("app.start.demo"), "start-dialog") as box:
             widgets.waiting(bench, Message("app.start.writing_demo"))
-        box.props("persistent").open()
+        box.props("persistent")
         job = await bench.start("demo", tasks.write_demo, bench.folder, bench.language).finished()
         self._tell(job.problems)
         if job.result:

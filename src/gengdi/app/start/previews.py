@@ -1,9 +1,5 @@
 """A file's thumbnail, and the larger view with its key and its first rows."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
-
 from nicegui import ui
 
 from gengdi.app import widgets
@@ -37,23 +33,7 @@ def _rows(preview: Preview) -> None:
         for tag, cells in [("th", header), *(("td", row) for row in preview.rows)]:
             with ui.element("tr"):
                 for cell in cells:
-                    with ui.element(tag):
-                        ui.label(cell)
-
-
-@contextmanager
-def dialog(title: str) -> Iterator[ui.dialog]:
-    """It outlives the list from which it was opened, which may be drawn again meanwhile."""
-    with ui.context.client.content, ui.dialog() as box, ui.card().classes("start-dialog"):
-        ui.label(title).classes("panel-title").props("role=heading aria-level=2")
-        yield box
-
-
-async def answer_of(box: ui.dialog) -> Any:
-    answer = await box
-    if not box.is_deleted:
-        box.delete()
-    return answer
+                    widgets.cell(cell, tag=tag)
 
 
 def details(bench: Workbench, preview: Preview) -> None:
@@ -68,13 +48,11 @@ def details(bench: Workbench, preview: Preview) -> None:
 
 
 def thumbnail(bench: Workbench, place: Place, preview: Preview | None) -> None:
-    async def enlarge() -> None:
+    def enlarge() -> None:
         assert preview
-        with dialog(str(place)) as box:
+        with widgets.dialog(bench, str(place), "start-dialog") as box:
             details(bench, preview)
-            with ui.element("div").classes("buttons"):
-                widgets.button(bench, Message("app.start.close"), box.close)
-        await answer_of(box)
+            widgets.button(bench, Message("app.close"), box.close).classes("self-end")
 
     if not (preview and preview.kind):
         with ui.element("div").classes("thumbnail"):

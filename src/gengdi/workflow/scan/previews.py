@@ -1,7 +1,5 @@
 """Pictures and first rows of the files, from which a user can judge a proposal."""
 
-import base64
-import io
 import os
 from collections.abc import Iterable
 from contextlib import suppress
@@ -20,6 +18,7 @@ from gengdi.geo.colours import BLUES, shades
 from gengdi.geo.io.glimpse import Glimpse
 from gengdi.geo.io.layers import files_of
 from gengdi.geo.settings import Layer
+from gengdi.report.maps import data_uri
 from gengdi.workflow.keys import Keys
 from gengdi.workflow.scan.areas import grade_field
 from gengdi.workflow.scan.drivers import is_categorical
@@ -79,8 +78,7 @@ def _pixels(found: Found) -> NDArray[np.uint8]:
 
 
 def _picture(found: Found) -> str:
-    Image.fromarray(_pixels(found)).quantize(128).save(data := io.BytesIO(), "PNG")
-    return "data:image/png;base64," + base64.b64encode(data.getvalue()).decode()
+    return data_uri(Image.fromarray(_pixels(found)).quantize(128), "png")
 
 
 def _facts(look: Glimpse) -> Message:
