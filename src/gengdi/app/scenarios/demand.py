@@ -264,18 +264,10 @@ class Demand:
             self._source.text = self._bench.say(Message(key, path=path))
         self.draw_notes()
 
-    def _gap(self, year: int) -> float:
-        """By how much a year's total passes the map's; 0 if that is less than half a cell."""
-        measure = self._measure
-        amounts = measure.from_cells(self._cells[year])
-        total = measure.stock(part := measure.part_for(amounts)).sum()
-        gap, cell = amounts.sum() - total, total / part.cells.sum()
-        return gap if abs(gap) >= cell / 2 else 0
-
     def _draw_total(self, year: int) -> None:
         bench, amounts = self._bench, self._measure.from_cells(self._cells[year])
         ui.label(self._written(amounts.sum()))
-        if not (gap := self._gap(year)):
+        if not (gap := self._measure.excess(amounts)):
             ui.label(bench.say(Message("app.scenarios.adds_up"))).classes("text-xs text-positive")
             return
         key = "app.scenarios.over" if gap > 0 else "app.scenarios.short"
@@ -284,10 +276,8 @@ class Demand:
         )
 
     async def _balance(self, year: int, position: int) -> None:
-        measure = self._measure
-        amounts = measure.from_cells(self._cells[year])
-        others = amounts.sum() - amounts[position]
-        await self._set_one(year, position, measure.stock(measure.part_for(amounts)).sum() - others)
+        amounts = self._measure.from_cells(self._cells[year])
+        await self._set_one(year, position, self._measure.remainder(amounts, position))
         self._show_cell(year, position)
 
     def _note_gap(self, year: int, gap: float) -> None:
@@ -313,7 +303,7 @@ class Demand:
             if not self._cells:
                 return
             for year in sorted(self._cells):
-                if gap := self._gap(year):
+                if gap := self._measure.excess(self._measure.from_cells(self._cells[year])):
                     self._note_gap(year, gap)
             if self._is_by_zone:
                 widgets.callout(bench, Message("app.scenarios.by_zone"), "note")

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from nicegui import ui
 
 from gengdi.app import widgets
@@ -51,10 +50,9 @@ class Rates:
             else list(range(len(ground.legend)))
             for side in ("from", "to")
         )
-        changes = ground.flows * ~np.eye(len(ground.legend), dtype=bool)
-        if np.isnan(changes).any():
+        if (hectares := ground.yearly_change_ha(sources, targets)) is None:
             return ""
-        area, (start, end) = editor.area(changes[sources][:, targets].sum()), ground.years[-2:]
+        area, (start, end) = editor.area(hectares), ground.years[-2:]
         return Message("app.scenarios.observed", start=start, end=end, area=area)
 
     def _row(self, entry: dict[str, Any], index: int | None) -> None:

@@ -42,6 +42,16 @@ class Measure:
         fits = [matches_area(amounts, self.stock(part).sum()) for part in (mapped, zoned)]
         return zoned if fits == [False, True] else mapped
 
+    def excess(self, amounts: Floats) -> float:
+        """By how much their total exceeds the map's; 0 if they differ by less than half a cell."""
+        total = self.stock(part := self.part_for(amounts)).sum()
+        excess, cell = amounts.sum() - total, total / part.cells.sum()
+        return excess if abs(excess) >= cell / 2 else 0
+
+    def remainder(self, amounts: Floats, position: int) -> float:
+        """The amount that the other classes leave for one class."""
+        return self.stock(self.part_for(amounts)).sum() - (amounts.sum() - amounts[position])
+
     def to_cells(self, amounts: Floats) -> Floats:
         if self.unit == CELLS:
             return amounts

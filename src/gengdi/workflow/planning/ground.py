@@ -88,6 +88,11 @@ class Ground:
     def road_driver(self) -> str | None:
         return next(filter(ROAD.search, self.distances), None)
 
+    def yearly_change_ha(self, sources: list[int], targets: list[int]) -> float | None:
+        """The land that went from some classes to others in the last period; None if unknown."""
+        changes = self.flows * ~np.eye(len(self.legend), dtype=bool)
+        return None if np.isnan(changes).any() else changes[sources][:, targets].sum()
+
     def reference(self, position: int) -> str:
         """How a rule names a class: by its name, as the report then does, if that is its alone."""
         name = self.legend.names[position]
