@@ -9,7 +9,7 @@ import pytest
 import tomlkit
 
 import gengdi
-from gengdi.workflow.changes import Changes, changes_since_run
+from gengdi.workflow.changes import ChangesSinceRun, changes_since_run
 from gengdi.workflow.project_file import ProjectFile
 
 
@@ -48,7 +48,7 @@ def test_a_move_a_comment_a_touch_and_a_default_spelled_out_change_nothing(folde
 )
 def test_a_changed_setting_is_named(folder, key, value):
     ProjectFile(folder / "project.toml").edit({tuple(key.split(".")): value})
-    assert changes(folder) == Changes(keys=(key,))
+    assert changes(folder) == ChangesSinceRun(keys=(key,))
 
 
 def test_an_input_is_compared_by_its_contents_with_all_its_parts(folder):

@@ -13,7 +13,7 @@ from made import county, parcels, project, raster, refusal
 import gengdi
 from gengdi.geo.colours import class_colours
 from gengdi.workflow.classes import edits
-from gengdi.workflow.classes.census import take_census
+from gengdi.workflow.classes.inventory import read_inventory
 from gengdi.workflow.classes.table import SHOWN_ROLES, ClassTable
 from gengdi.workflow.keys import differences
 from gengdi.workflow.project_file import ProjectFile
@@ -28,14 +28,14 @@ class Editing:
         (folder / "project.toml").write_text(
             tomlkit.dumps(json.loads(json.dumps(keys, default=str))), "utf-8"
         )
-        self.file, self.reads, self.census = ProjectFile(folder / "project.toml"), 0, None
+        self.file, self.reads, self.inventory = ProjectFile(folder / "project.toml"), 0, None
         self.refresh()
 
     def refresh(self):
         keys, path = self.file.keys, self.file.path
-        if not (self.census and self.census.holds_for(keys, path)):
-            self.census, self.reads = take_census(keys, path), self.reads + 1
-        self.table = ClassTable(self.census, keys, path, "en")
+        if not (self.inventory and self.inventory.is_valid_for(keys, path)):
+            self.inventory, self.reads = read_inventory(keys, path), self.reads + 1
+        self.table = ClassTable(self.inventory, keys, path, "en")
 
     def __call__(self, edit, *arguments):
         keys = edit(self.table, *arguments)
@@ -53,7 +53,7 @@ class Editing:
         assert inputs.land.legend == self.table.legend
         assert not self.table.problems and not self.table.doubts
         for year, areas in inputs.land.class_areas.items():
-            assert areas.tolist() == self.census.areas[year].tolist()
+            assert areas.tolist() == self.inventory.areas[year].tolist()
         return inputs
 
 
@@ -62,7 +62,7 @@ def test_it_needs_only_the_maps(tmp_path):
     editing = Editing(tmp_path, {"land": keys["land"], "zones": 5, "area_unit": "亩"})
     table = editing.table
     cells = np.bincount(county()[0][2010].ravel())[1:]
-    assert table.census.areas[2010] == pytest.approx(cells, rel=0.01)
+    assert table.inventory.areas[2010] == pytest.approx(cells, rel=0.01)
     assert table.area(2) == "30"
     assert [text in str([p.en for p in table.problems]) for text in ("nothing", "resolution")] == [
         True,

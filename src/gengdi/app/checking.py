@@ -31,7 +31,7 @@ class Finding:
     key: str
     """Such as `land.maps.2010`. Empty if the problem is about no one key."""
     problem: Message
-    """Without that key."""
+    """The problem's text, without the key as a prefix."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Findings:
     overview: list["Block"]
     """What `gengdi check` prints of a project that has no problem."""
     names: dict[str, dict[str, str]] = field(default_factory=dict)
-    """Of such a project, each `class` and each `zone` with its name."""
+    """The names of a valid project's classes and zones, under `class` and `zone`."""
     stamps: Stamps | None = None
     """The `input_stamps` from before the check."""
 

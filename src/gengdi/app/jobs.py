@@ -127,7 +127,7 @@ class Job:
         """Why it was refused, or crashed."""
         self.traceback = ""
         self.tasks: dict[int, Task] = {}
-        """Those that are going on, the outermost first."""
+        """The tasks that are running, the outermost first."""
         self.started, self.began_at = time.monotonic(), time.time()
         self.ended: float | None = None
         self.is_cancelled, self._clean_up = False, clean_up

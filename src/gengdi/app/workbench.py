@@ -48,10 +48,10 @@ class Workbench:
         """For files that can be made again, such as previews."""
         self.revision += 1
         self.names: dict[str, dict[str, str]] = {}
-        """Those of the last check that found no problem."""
+        """The class and zone names from the last check that found no problem."""
         self._checked: tuple[int, str] | None = None
         self.written_revision = 0
-        """That at which the last run began."""
+        """The revision at which the last run began."""
         # The last server may have been killed in the middle of a run.
         if (self.results / STATE_FOLDER / RESULTS / STAGING).exists():
             threading.Thread(target=_recover_quietly, args=[self.results]).start()
@@ -68,7 +68,7 @@ class Workbench:
 
     @property
     def run_language(self) -> str:
-        """As for the command: the project's, or else the user's."""
+        """The language of a run: the project's, or else the app's."""
         return stated_language(self.file.path) or self.language
 
     def start(self, kind: str, function: Callable[..., Any], *arguments: Any) -> Job:
@@ -108,7 +108,7 @@ class Workbench:
             self.revision += 1
 
     def findings(self, again: bool = False) -> Findings | None:
-        """Of the project as it is now. None while it is being checked, which this call begins."""
+        """The current project's findings. None while the check, which this starts, is running."""
         if again or self._checked != (self.revision, self.run_language):
             self._checked = self.revision, self.run_language
             self.start("check", check_project, self.file.path, self.results, self.run_language)

@@ -18,7 +18,7 @@ ABSOLUTE = re.compile(r"[\\/]|[A-Za-z]:[\\/]")
 Parts = tuple[str, ...]
 
 
-class Changes(NamedTuple):
+class ChangesSinceRun(NamedTuple):
     keys: tuple[str, ...] = ()
     """Such as `seed` or `change.years`, or a section that came or went."""
     files: tuple[str, ...] = ()
@@ -31,7 +31,7 @@ class Changes(NamedTuple):
 
 
 def dump(settings: Settings) -> dict[str, Any]:
-    """As `summary.json` holds them."""
+    """The settings as `summary.json` holds them."""
     return settings.model_dump(mode="json", by_alias=True, exclude_none=True)
 
 
@@ -83,7 +83,7 @@ def _hash(path: Path) -> str | None:
 
 
 def _settings(project: Project, summary: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Those of the run, and those of the project now."""
+    """The settings that the run used, and the project's current settings."""
     general = ["name", "area_unit", "seed", *({"language"} & project.model_fields_set)]
     old = {key: summary.get(key) for key in general}
     new = {key: getattr(project, key) for key in general}
@@ -102,8 +102,8 @@ def _settings(project: Project, summary: dict[str, Any]) -> tuple[dict[str, Any]
     return old, json.loads(to_json(new))
 
 
-def changes_since_run(path: Path, results: Path) -> Changes:
-    """None without results. Inputs are compared by their contents, so a project may be moved."""
+def changes_since_run(path: Path, results: Path) -> ChangesSinceRun:
+    """Empty without results. Inputs are compared by their contents, so a project may be moved."""
     moves: dict[Parts, Path] = {}
     try:
         summary = json.loads((results / SUMMARY_FILE).read_bytes())
@@ -111,13 +111,13 @@ def changes_since_run(path: Path, results: Path) -> Changes:
         old, new = _settings(load_project(path), summary)
         hashes = dict(summary["inputs"])
     except InputError:
-        return Changes(is_invalid=True)
+        return ChangesSinceRun(is_invalid=True)
     except (OSError, ValueError, TypeError, LookupError, AttributeError):
-        return Changes()
+        return ChangesSinceRun()
     # A section that runs nothing by itself is not in the summary, so only the date can tell.
     silent = {step.name for step in STEPS if not (step.runs_alone or step.name in old or is_newer)}
     differences = (key for key in _differences(old, new, (), moves) if key[0] not in silent)
     keys = tuple(dict.fromkeys(".".join(key[:3]) for key in differences))
     places = ((_place_now(name, moves), digest) for name, digest in hashes.items())
     files = (place.name for place, digest in places if place and _hash(place) != digest)
-    return Changes(keys, tuple(dict.fromkeys(files)))
+    return ChangesSinceRun(keys, tuple(dict.fromkeys(files)))

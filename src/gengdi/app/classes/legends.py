@@ -55,7 +55,7 @@ class LegendChoice:
         self._field.value = self._chosen
         self._reset.visible = self._chosen != NONE and _is_overridden(table)
         hint: Text = Message("app.classes.overridden") if self._reset.visible else ""
-        is_open = self._chosen == NONE or bool(table.census.misfit)
+        is_open = self._chosen == NONE or bool(table.inventory.misfit)
         if is_open and (fitting := table.fitting_legends):
             hint = Message("app.classes.fitting", legends=listing(map(_title, fitting)))
         elif is_open:

@@ -16,7 +16,7 @@ from gengdi.app.workbench import Workbench
 from gengdi.core import InputError, Message
 from gengdi.land.settings import LandSettings
 from gengdi.workflow.classes import edits
-from gengdi.workflow.classes.census import Census, take_census, valid_part
+from gengdi.workflow.classes.inventory import Inventory, read_inventory, valid_part
 from gengdi.workflow.classes.table import ClassTable, faults_of_land
 from gengdi.workflow.keys import Keys, differences, section
 
@@ -24,7 +24,7 @@ STYLE = Path(__file__).with_name("classes.css").read_text("utf-8")
 JOB = "classes"
 
 
-def _refusal(bench: Workbench, problems: Sequence[Message]) -> None:
+def _show_unreadable(bench: Workbench, problems: Sequence[Message]) -> None:
     with widgets.panel(bench, Message("app.classes.unreadable")):
         widgets.problems(bench, problems)
         with ui.row():
@@ -46,12 +46,12 @@ class ClassPage:
         with ui.element("div").classes("actions"):
             self._waiting = widgets.waiting(bench, Message("app.classes.reading"))
             ui.space()
-            self._undo = widgets.button(bench, Message("app.classes.undo"), self._take_back, "undo")
+            self._undo = widgets.button(bench, Message("app.classes.undo"), self._undo_last, "undo")
             self._undo.disable()
             widgets.go(bench, Message("app.classes.next"), "/settings")
         ui.timer(0.1, self._follow_job)
         earlier = bench.jobs.get(JOB)
-        if earlier and earlier.result and self._holds(earlier.result):
+        if earlier and earlier.result and self._is_valid(earlier.result):
             self._draw(earlier.result)
         else:
             self._read()
@@ -59,12 +59,12 @@ class ClassPage:
                 ui.spinner(size="lg")
         self._waiting.visible = False
 
-    def _holds(self, census: Census) -> bool:
-        return census.holds_for(self.bench.file.keys, self.bench.file.path)
+    def _is_valid(self, inventory: Inventory) -> bool:
+        return inventory.is_valid_for(self.bench.file.keys, self.bench.file.path)
 
     def _read(self) -> None:
         self._keys_read = self.bench.file.keys
-        self._job = self.bench.start(JOB, take_census, self._keys_read, self.bench.file.path)
+        self._job = self.bench.start(JOB, read_inventory, self._keys_read, self.bench.file.path)
         self._waiting.visible = True
 
     def _follow_job(self) -> None:
@@ -76,25 +76,25 @@ class ClassPage:
         self._job, self._waiting.visible = None, False
         if job.result:
             self._draw(job.result)
-            if not self._holds(job.result):
+            if not self._is_valid(job.result):
                 self._read()
         elif self._keys_read is not self.bench.file.keys:
             self._read()
         else:
             self._labels = ()
             with self._body.clear():
-                _refusal(self.bench, job.problems)
+                _show_unreadable(self.bench, job.problems)
 
-    def _table_of(self, census: Census) -> ClassTable:
+    def _table_of(self, inventory: Inventory) -> ClassTable:
         file = self.bench.file
-        return ClassTable(census, file.keys, file.path, self.bench.run_language)
+        return ClassTable(inventory, file.keys, file.path, self.bench.run_language)
 
-    def _draw(self, census: Census) -> None:
-        bench, self.table = self.bench, self._table_of(census)
+    def _draw(self, inventory: Inventory) -> None:
+        bench, self.table = self.bench, self._table_of(inventory)
         # The fields stay where the classes do, as the user may be typing in one.
         if self._labels != self.table.legend.labels:
             self._labels, self._chosen = self.table.legend.labels, None
-            self._year = self._year if self._year in census.areas else max(census.areas)
+            self._year = self._year if self._year in inventory.areas else max(inventory.areas)
             with self._body.clear():
                 self._legends = LegendChoice(self, self.table)
                 self._remarks = ui.element("div").classes("remarks")
@@ -132,22 +132,22 @@ class ClassPage:
             widgets.callout(bench, Message("app.classes.none_open"), "note")
 
     def _explain(self) -> None:
-        bench, table, census = self.bench, self.table, self.table.census
-        if (count := len(census.areas)) > MAX_DATES:
+        bench, table, inventory = self.bench, self.table, self.table.inventory
+        if (count := len(inventory.areas)) > MAX_DATES:
             title = Message("app.classes.all_dates", count=count)
             widgets.button(bench, title, lambda: show_all_dates(bench, table), "table_chart")
-        if codes := [*table.settings.nodata, *sorted(census.codes.dropped)]:
+        if codes := [*table.settings.nodata, *sorted(inventory.codes.dropped)]:
             with ui.row().classes("items-center gap-2"):
                 ui.label(bench.say(Message("app.classes.nodata_codes"))).classes("quiet")
                 for code in dict.fromkeys(codes):
                     restore = partial(self.apply, edits.set_class, code)
                     title = Message("app.classes.restore", code=code)
                     widgets.button(bench, title, restore).props("dense")
-        if not census.has_scale:
+        if not inventory.has_scale:
             widgets.callout(bench, Message("app.classes.no_scale"), "note")
-        if census.has_parcels:
+        if inventory.has_parcels:
             ui.label(bench.say(Message("app.classes.with_ridges"))).classes("quiet")
-        if notes := [note for note in census.notes if note.key != "geo.nodata.taken_for_nodata"]:
+        if notes := [note for note in inventory.notes if note.key != "geo.nodata.taken_for_nodata"]:
             title = Message("app.classes.notes", count=len(notes))
             with ui.expansion(bench.say(title)).props("dense"):
                 for note in notes:
@@ -173,9 +173,9 @@ class ClassPage:
         changes = differences(self.bench.file.keys, keys)
         if not (changes and widgets.save(self.bench, changes)):
             return False
-        self.table = self._table_of(self.table.census)
+        self.table = self._table_of(self.table.inventory)
         # A job that still runs is judged when it ends.
-        if not self._holds(self.table.census) and not self._job:
+        if not self._is_valid(self.table.inventory) and not self._job:
             self._read()
         return True
 
@@ -198,12 +198,12 @@ class ClassPage:
             told = Message("app.classes.role_follows", name=title, role=role_title(role))
             ui.notify(self.bench.say(told))
 
-    def _take_back(self) -> None:
+    def _undo_last(self) -> None:
         if self._history and self._save(self._history[-1]):
             self._history.pop()
         self._undo.enabled = bool(self._history)
         if self._labels or not self._job:
-            self._draw(self.table.census)
+            self._draw(self.table.inventory)
 
 
 def build(bench: Workbench) -> None:
@@ -216,4 +216,4 @@ def build(bench: Workbench) -> None:
     elif valid_part(LandSettings, keys["land"], path):
         ClassPage(bench)
     else:
-        _refusal(bench, faults_of_land(keys, path))
+        _show_unreadable(bench, faults_of_land(keys, path))

@@ -98,12 +98,12 @@ class _Row:
                 field.props[prop] = value
         self._reserve.text = self._editor.bench.say(Message(f"app.classes.{table.reserve[k]}"))
         for cell, year in zip(self._areas, years, strict=True):
-            cell.text = table.area(table.census.areas[year][k])
+            cell.text = table.area(table.inventory.areas[year][k])
 
 
 class Rows:
     def __init__(self, editor: Editor, table: ClassTable) -> None:
-        self._bench, dates = editor.bench, min(len(table.census.areas), MAX_DATES)
+        self._bench, dates = editor.bench, min(len(table.inventory.areas), MAX_DATES)
         say = self._bench.say
         with ui.element("table").classes("class-table"):
             with ui.element("thead"), ui.element("tr"):
@@ -119,11 +119,14 @@ class Rows:
                 self._totals = [widgets.cell(classes="figure") for _ in range(dates)]
 
     def show(self, table: ClassTable, year: int) -> None:
-        years, unit = shown_years(list(table.census.areas), year), self._bench.say(table.area.unit)
+        years, unit = (
+            shown_years(list(table.inventory.areas), year),
+            self._bench.say(table.area.unit),
+        )
         for header, total, shown in zip(self._years, self._totals, years, strict=True):
             header.text = f"{shown}\n{unit}"
             header.classes(replace="on-map" if shown == year else "")
-            total.text = table.area(table.census.areas[shown].sum())
+            total.text = table.area(table.inventory.areas[shown].sum())
         for row in self._rows:
             row.show(table, years)
 
@@ -138,7 +141,7 @@ class Rows:
 
 def show_all_dates(bench: Workbench, table: ClassTable) -> None:
     """A long series does not fit beside the map."""
-    legend, areas = table.legend, table.census.areas
+    legend, areas = table.legend, table.inventory.areas
     with ui.dialog(value=True).props("full-width") as dialog, ui.card().classes("all-dates"):
         with ui.row().classes("w-full items-center justify-between"):
             ui.label(bench.say(table.area.caption)).classes("quiet")

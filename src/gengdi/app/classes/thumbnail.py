@@ -38,8 +38,8 @@ class Thumbnail:
         on_year: Callable[[int], None],
         on_class: Callable[[int | None], None],
     ) -> None:
-        self._bench, self._on_class, years = bench, on_class, list(table.census.areas)
-        self._classes = table.census.thumbnails[year]
+        self._bench, self._on_class, years = bench, on_class, list(table.inventory.areas)
+        self._classes = table.inventory.thumbnails[year]
         title = bench.say(Message("app.classes.date"))
         if len(years) <= 5:
             switch = ui.toggle(years, value=year, on_change=lambda event: on_year(event.value))
@@ -61,7 +61,7 @@ class Thumbnail:
         self._on_class(None if position == NO_CLASS else int(position))
 
     def show(self, table: ClassTable, year: int, chosen: int | None) -> None:
-        self._classes, say = table.census.thumbnails[year], self._bench.say
+        self._classes, say = table.inventory.thumbnails[year], self._bench.say
         self._image.source = picture(self._classes, table.colours, chosen)
         self._image.props["alt"] = say(Message("app.classes.map", year=year))
         self._ground.classes(replace="ground" if chosen is None else "ground dark")
@@ -69,6 +69,6 @@ class Thumbnail:
         if chosen is None:
             self._caption.text = say(Message("app.classes.map_hint"))
         else:
-            areas = table.census.areas[year]
+            areas = table.inventory.areas[year]
             share = percent(areas[chosen] / (areas.sum() or 1))
             self._caption.text = f"{table.legend.title(chosen)} · {share}"

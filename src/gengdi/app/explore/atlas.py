@@ -82,12 +82,12 @@ class Atlas:
         return None if position is None else list(self.zones)[position]
 
     def offered(self, outlook: Outlook | None) -> list[Sheet]:
-        """Those of one scenario and year, and then those of none."""
+        """The maps of one scenario and year, and then the maps that belong to no scenario."""
         sheets = [sheet for sheet in self.sheets.values() if sheet.outlook in (outlook, None)]
         return sorted(sheets, key=lambda sheet: sheet.outlook is None)
 
     def sheet(self, kind: str, outlook: Outlook | None) -> Sheet:
-        """The one of this kind, or else the one to begin with."""
+        """The map of this kind, or else the default map."""
         offered = self.offered(outlook)
         return min(offered, key=lambda sheet: (sheet.kind != kind, not sheet.layer.is_shown))
 

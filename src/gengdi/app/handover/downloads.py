@@ -61,7 +61,7 @@ def url_of(name: str) -> str:
     return f"/results/{quote(name)}"
 
 
-class _Outlet(io.RawIOBase):
+class _Buffer(io.RawIOBase):
     """Holds what was written until it is taken."""
 
     def __init__(self) -> None:
@@ -78,8 +78,8 @@ class _Outlet(io.RawIOBase):
 
 def zipped(files: dict[str, Path]) -> Iterator[bytes]:
     """A ZIP file piece by piece, so that it is never whole in memory or on disk."""
-    outlet = _Outlet()
-    with zipfile.ZipFile(outlet, "w") as archive:
+    buffer = _Buffer()
+    with zipfile.ZipFile(buffer, "w") as archive:
         for name, path in files.items():
             entry = zipfile.ZipInfo.from_file(path, name, strict_timestamps=False)
             # Python before 3.13 has no public name for an entry's level.
@@ -87,8 +87,8 @@ def zipped(files: dict[str, Path]) -> Iterator[bytes]:
             with path.open("rb") as source, archive.open(entry, "w") as target:
                 while chunk := source.read(CHUNK_BYTES):
                     target.write(chunk)
-                    yield outlet.take()
-    yield outlet.take()
+                    yield buffer.take()
+    yield buffer.take()
 
 
 def add_routes(routes: FastAPI, bench: Workbench) -> None:

@@ -6,17 +6,19 @@ from gengdi.app import widgets
 from gengdi.app.running.titles import key_title
 from gengdi.app.workbench import Workbench
 from gengdi.core import Message, listing, sentences
-from gengdi.workflow.changes import Changes, changes_since_run
+from gengdi.workflow.changes import ChangesSinceRun, changes_since_run
 
 LOOK_EVERY_S = 2
 
 
-async def find_changes(bench: Workbench) -> Changes:
+async def find_changes(bench: Workbench) -> ChangesSinceRun:
     """The first call reads every input once, so a page does not wait for it."""
-    return await run.io_bound(changes_since_run, bench.file.path, bench.results) or Changes()
+    return (
+        await run.io_bound(changes_since_run, bench.file.path, bench.results) or ChangesSinceRun()
+    )
 
 
-def describe(changes: Changes) -> Message:
+def describe(changes: ChangesSinceRun) -> Message:
     keys, files = listing(map(key_title, changes.keys), 6), listing(changes.files, 6)
     return sentences(
         Message("app.running.outdated"),
@@ -28,7 +30,7 @@ def describe(changes: Changes) -> Message:
 
 def warn_if_outdated(bench: Workbench) -> ui.element:
     """A warning with a link to Run. It comes and goes by itself, and else takes no room."""
-    shown = Changes()
+    shown = ChangesSinceRun()
 
     async def look() -> None:
         nonlocal shown

@@ -15,7 +15,7 @@ from gengdi.app.settings.watch import Watch
 from gengdi.app.workbench import Workbench
 from gengdi.core import InputError, Message
 from gengdi.report.blocks import Bullets, Paragraph
-from gengdi.workflow.changes import Changes
+from gengdi.workflow.changes import ChangesSinceRun
 
 STYLE = Path(__file__).with_name("running.css").read_text("utf-8")
 
@@ -25,7 +25,7 @@ class RunPage:
 
     def __init__(self, bench: Workbench) -> None:
         self.bench = bench
-        self._changes: dict[float | None, Changes] = {}
+        self._changes: dict[float | None, ChangesSinceRun] = {}
         self.written: float | None = None
         self.answer: Answer | InputError | None = None
         self._drawn: dict[ui.element, object] = {}
@@ -48,9 +48,9 @@ class RunPage:
         self.draw()
 
     @property
-    def changes(self) -> Changes:
-        """Those since the results that are shown."""
-        return self._changes.get(self.written, Changes())
+    def changes(self) -> ChangesSinceRun:
+        """The project's changes since the run whose results are shown."""
+        return self._changes.get(self.written, ChangesSinceRun())
 
     async def look_for_changes(self) -> None:
         if not self.bench.writer:

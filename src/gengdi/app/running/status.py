@@ -20,7 +20,7 @@ TICK_S = 0.5
 
 
 def time_left(seconds: float | None) -> Message:
-    """No more precise than it is known."""
+    """The time is rounded, as the estimate is rough."""
     if seconds is None:
         return Message("app.running.left_unknown")
     if seconds < 10:

@@ -83,9 +83,9 @@ class Timekeeper:
         known = {stage.name: stage for stage in self.timeline.stages}
         self.timeline.stages = [known.get(name, Stage(name)) for name in seconds]
         for stage in self.timeline.stages:
-            usual = SHARES[stage.kind] * self._shares.get(f"{stage.name} anew", 1)
+            default = SHARES[stage.kind] * self._shares.get(f"{stage.name} anew", 1)
             stage.guess = seconds[stage.name]
-            stage.expected = stage.guess * self._shares.get(f"{stage.name} {stage.kind}", usual)
+            stage.expected = stage.guess * self._shares.get(f"{stage.name} {stage.kind}", default)
 
     def begin(self, name: str) -> None:
         now = time.monotonic()
@@ -97,7 +97,7 @@ class Timekeeper:
         self._tell(self.timeline)
 
     def save(self, has_reused: bool) -> None:
-        """A run that was to compute everything, and found a cancelled one's work, tells nothing."""
+        """A first run that reused a cancelled run's cache is too fast, so it is not recorded."""
         stages, now = self.timeline.stages, time.monotonic()
         if has_reused and all(stage.kind == "anew" for stage in stages):
             return

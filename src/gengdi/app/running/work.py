@@ -8,7 +8,7 @@ from gengdi.app.jobs import set_status
 from gengdi.app.running.timeline import Timekeeper
 from gengdi.core import InputError, Message, Text, listing, progress
 from gengdi.runtime.files import SUMMARY_FILE
-from gengdi.workflow.changes import Changes
+from gengdi.workflow.changes import ChangesSinceRun
 from gengdi.workflow.project import load_project
 
 TIMINGS_FILE = "timings.json"
@@ -26,7 +26,7 @@ def _set_aside(paths: tuple[Path, ...]) -> list[Text]:
     return [Message("workflow.set_aside", path=path) for path in paths]
 
 
-def _kinds(path: Path, results: Path, fresh: bool, changes: Changes) -> dict[str, str]:
+def _kinds(path: Path, results: Path, fresh: bool, changes: ChangesSinceRun) -> dict[str, str]:
     """How much each stage is likely to reuse. A step may depend on any step before it."""
     from gengdi.runtime.cache import ResultCache
     from gengdi.workflow.runner import results_folder
@@ -48,7 +48,7 @@ def _kinds(path: Path, results: Path, fresh: bool, changes: Changes) -> dict[str
 
 
 def run_project(
-    path: Path, results: Path, scratch: Path, language: str, fresh: bool, changes: Changes
+    path: Path, results: Path, scratch: Path, language: str, fresh: bool, changes: ChangesSinceRun
 ) -> Outcome:
     keeper = Timekeeper(scratch / TIMINGS_FILE, _kinds(path, results, fresh, changes), set_status)
     with progress.watching(keeper):

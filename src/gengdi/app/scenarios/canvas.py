@@ -64,7 +64,7 @@ def hatched(areas: Sequence[tuple[Path, str, int]]) -> tiles.Painter:
 def draw_map(
     bench: Workbench, ground: Ground, backdrop: Backdrop, listen: Callable[..., Any]
 ) -> MapView:
-    """`listen` gets what sketch.js tells, as keywords."""
+    """`listen` receives the events of sketch.js, as keyword arguments."""
     view = MapView(bench, backdrop.plane)
     # The land is paler than elsewhere, so that the plans stand out.
     colours = {

@@ -9,11 +9,11 @@ from nicegui import run, ui
 from gengdi.app import widgets
 from gengdi.app.scenarios.editor import (
     Editor,
+    notifying_errors,
     on_commit,
     small_button,
-    telling_faults,
 )
-from gengdi.app.scenarios.reading import memory_of
+from gengdi.app.scenarios.reading import state_of
 from gengdi.app.settings.picker import pick_path
 from gengdi.change.settings import PROJECTIONS
 from gengdi.core import InputError, Message, listing
@@ -62,7 +62,7 @@ class Demand:
     @property
     def _measure(self) -> Measure:
         units = units_of(ground := self._editor.ground)
-        wanted = memory_of(self._bench).unit or self._editor.project_unit
+        wanted = state_of(self._bench).unit or self._editor.project_unit
         return Measure(ground, wanted if wanted in units else units[-1])
 
     @property
@@ -143,7 +143,7 @@ class Demand:
         await self._set({year: amounts}, self._measure)
 
     async def _type(self, year: int, position: int, text: str) -> None:
-        with telling_faults(self._bench):
+        with notifying_errors(self._bench):
             await self._set_one(year, position, typed_amount(text))
         self._show_cell(year, position)
 
@@ -157,7 +157,7 @@ class Demand:
             ui.notify(self._bench.say(done))
 
     async def _paste_at(self, year: int, position: int, event: Any) -> None:
-        with telling_faults(self._bench):
+        with notifying_errors(self._bench):
             await self._paste(str(event.args), year, position)
 
     def _ask_for_paste(self) -> None:
@@ -177,7 +177,7 @@ class Demand:
             widgets.dialog_buttons(bench, made, Message("app.scenarios.use_table"), take)
 
     def _turn_to_unit(self, unit: str) -> None:
-        memory_of(self._bench).unit = unit
+        state_of(self._bench).unit = unit
         self._draw()
 
     async def _drop_year(self, year: int) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 from nicegui import run, ui
 
 from gengdi.app import widgets
-from gengdi.app.scenarios.reading import memory_of
+from gengdi.app.scenarios.reading import state_of
 from gengdi.app.workbench import Workbench
 from gengdi.core import InputError, Message, Text
 from gengdi.core.text import as_label
@@ -22,12 +22,12 @@ from gengdi.workflow.planning.scenarios import ScenarioKeys, scenario_names
 
 
 def chosen_scenario(bench: Workbench) -> ScenarioKeys:
-    names, name = scenario_names(bench.file), memory_of(bench).scenario
+    names, name = scenario_names(bench.file), state_of(bench).scenario
     return ScenarioKeys(bench.file, name if name in names else names[0])
 
 
 @contextmanager
-def telling_faults(bench: Workbench) -> Iterator[None]:
+def notifying_errors(bench: Workbench) -> Iterator[None]:
     try:
         yield
     except InputError as error:
@@ -65,7 +65,7 @@ class Editor:
 
     async def save_file(self, path: str, write: Callable[[Path], None], changes: Changes) -> bool:
         """A page that is out of date writes nothing. The second save renews the check."""
-        with telling_faults(self.bench):
+        with notifying_errors(self.bench):
             if widgets.save(self.bench, {}):
                 await run.io_bound(write, self.bench.folder / path)
                 return widgets.save(self.bench, changes)

@@ -8,7 +8,7 @@ from typing import Any
 from nicegui import ui
 
 from gengdi.app import widgets
-from gengdi.app.scenarios.editor import on_commit, telling_faults
+from gengdi.app.scenarios.editor import notifying_errors, on_commit
 from gengdi.app.workbench import Workbench
 from gengdi.change.settings import MAX_HORIZON_YEARS
 from gengdi.core import InputError, Message
@@ -46,7 +46,7 @@ def _years_field(bench: Workbench, years: list[int]) -> ui.input:
 
 def draw_years(bench: Workbench, scenario: ScenarioKeys, on_edit: Callable[[], Any]) -> None:
     def typed(text: str) -> None:
-        with telling_faults(bench):
+        with notifying_errors(bench):
             years = _typed_years(bench, text) if text.strip() or scenario.is_baseline else None
             if widgets.save(bench, {(*scenario.key, "years"): years}):
                 on_edit()
@@ -59,7 +59,7 @@ def offer_change(bench: Workbench) -> None:
     """The empty state of a project that has no `[change]`."""
 
     def add() -> None:
-        with telling_faults(bench):
+        with notifying_errors(bench):
             if widgets.save(
                 bench, {("change",): {"years": _typed_years(bench, field.value or "")}}
             ):

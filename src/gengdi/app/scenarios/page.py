@@ -14,7 +14,7 @@ from gengdi.app.scenarios.editor import Editor, chosen_scenario, small_button
 from gengdi.app.scenarios.findings import notes_on, scenario_of, titled
 from gengdi.app.scenarios.plans import COLOURS, Plans
 from gengdi.app.scenarios.rates import Rates
-from gengdi.app.scenarios.reading import ground_job, memory_of
+from gengdi.app.scenarios.reading import ground_job, state_of
 from gengdi.app.settings.form import Form, settings_form
 from gengdi.app.workbench import Workbench
 from gengdi.change.settings import ChangeSettings, ScenarioSettings
@@ -30,7 +30,7 @@ SHOWN_KEYS = ("years", "scale", "demand", *COLOURS)
 
 class Page:
     def __init__(self, bench: Workbench) -> None:
-        self._bench, self._memory, self._job = bench, memory_of(bench), ground_job(bench)
+        self._bench, self._state, self._job = bench, state_of(bench), ground_job(bench)
         self._scenario = chosen_scenario(bench)
         self._editor: Editor | None = None
         self._plans: Plans | None = None
@@ -47,12 +47,12 @@ class Page:
                     ui.space()
                     self._head = ui.element("div").classes("scenario-head")
                 self._tabs = {tab: ui.element("div").classes("scenario-tab") for tab in TABS}
-        tabs.value = self._memory.tab
+        tabs.value = self._state.tab
         tabs.on_value_change(lambda event: self._show_tab(event.value))
         with ui.element("div").classes("actions"):
             self._status = ui.row().classes("items-center flex-1 no-wrap")
             widgets.go(bench, Message("app.page_running"), "/run")
-        self._show_tab(self._memory.tab)
+        self._show_tab(self._state.tab)
         for box in self._tabs.values():
             with box:
                 widgets.waiting(bench, Message("app.scenarios.reading_land"))
@@ -61,7 +61,7 @@ class Page:
         ui.timer(0.5, self._follow, immediate=False)
 
     def _show_tab(self, chosen: str) -> None:
-        self._memory.tab = chosen
+        self._state.tab = chosen
         for tab, box in self._tabs.items():
             box.visible = tab == chosen
 
@@ -81,7 +81,7 @@ class Page:
             self._draw_scenario()
 
     def _turn(self, name: str) -> None:
-        self._memory.scenario = name
+        self._state.scenario = name
         self._scenario = chosen_scenario(self._bench)
         self._draw_side()
         self._draw_head()

@@ -11,7 +11,7 @@ from nicegui import run, ui
 from gengdi.app import widgets
 from gengdi.app.scenarios.canvas import Backdrop, draw_map, hatched
 from gengdi.app.scenarios.editor import Editor, small_button
-from gengdi.app.scenarios.reading import Wanted, memory_of, read_footprints, wanted_layer
+from gengdi.app.scenarios.reading import Wanted, read_footprints, state_of, wanted_layer
 from gengdi.app.scenarios.rules import DEVELOPMENT, draw_rule, open_options
 from gengdi.app.settings.picker import pick_path
 from gengdi.core import Message, Text, listing
@@ -43,7 +43,7 @@ class Entry:
     sketches: list[Sketch] | None = None
     """None unless it is a drawing."""
     stamp: str = ""
-    """Under which its footprint is kept, if it is no drawing."""
+    """The cache key of its footprint, if it is no drawing."""
 
     @property
     def is_line(self) -> bool:
@@ -73,7 +73,7 @@ class Plans:
         self._draw_bar()
 
     def turn(self) -> None:
-        """To the editor's scenario. The map stays where it is."""
+        """Shows the editor's scenario. The map keeps its position and zoom."""
         self._view.call("cancelSketch")
         self._chosen = self._target = None
         self._entries = []
@@ -215,7 +215,7 @@ class Plans:
         ui.label(" · ".join(map(bench.say, parts))).classes("quiet")
 
     def _draw_footprints(self) -> None:
-        known, masks, lines = memory_of(self._bench).footprints, [], []
+        known, masks, lines = state_of(self._bench).footprints, [], []
         for entry, box in self._sizes:
             if not box.is_deleted:
                 with box.clear():
@@ -279,7 +279,7 @@ class Plans:
         self._draw_bar()
 
     def _new_entry(self, key: str) -> Entry:
-        """What it cannot guess is left for the user, and `check` asks for it."""
+        """A key that has no obvious default is left out, and `check` then asks for it."""
         ground, keys = self._ground, dict[str, Any]()
         if key == "planned":
             keys = {"name": ground.road_driver, "year": ground.years[-1]}

@@ -6,7 +6,7 @@ from typing import Any
 from nicegui import ui
 
 from gengdi.app import widgets
-from gengdi.app.scenarios.editor import Editor, on_commit, small_button, telling_faults
+from gengdi.app.scenarios.editor import Editor, notifying_errors, on_commit, small_button
 from gengdi.core import InputError, Message, Text
 from gengdi.core.text import fold
 from gengdi.workflow.keys import as_table, one_or_more
@@ -87,7 +87,7 @@ class Rates:
             show()
 
         def typed(text: str) -> None:
-            with telling_faults(bench):
+            with notifying_errors(bench):
                 if (percent := typed_amount(fold(text).removesuffix("%"))) > MAX_PERCENT:
                     raise InputError("app.scenarios.rate_too_large", limit=MAX_PERCENT)
                 change({"by": round(percent / 100, 8)})

@@ -25,8 +25,8 @@ Wanted = dict[str, tuple[dict[str, Any], bool]]
 
 
 @dataclass
-class Memory:
-    """What a reload should not lose."""
+class PageState:
+    """The page's choices and the layers read so far, which are kept across a reload."""
 
     scenario: str = BASELINE
     tab: str = "amounts"
@@ -35,11 +35,11 @@ class Memory:
     footprints: dict[str, Footprint] = field(default_factory=dict)
 
 
-_memories: WeakKeyDictionary[Workbench, Memory] = WeakKeyDictionary()
+_states: WeakKeyDictionary[Workbench, PageState] = WeakKeyDictionary()
 
 
-def memory_of(bench: Workbench) -> Memory:
-    return _memories.setdefault(bench, Memory())
+def state_of(bench: Workbench) -> PageState:
+    return _states.setdefault(bench, PageState())
 
 
 def _stamp(bench: Workbench, keys: dict[str, Any], *more: Any) -> str:
@@ -49,15 +49,15 @@ def _stamp(bench: Workbench, keys: dict[str, Any], *more: Any) -> str:
 
 
 def ground_job(bench: Workbench) -> Job:
-    keys, memory = bench.file.keys, memory_of(bench)
+    keys, state = bench.file.keys, state_of(bench)
     stamp = _stamp(
         bench, {key: keys[key] for key in GROUND_KEYS if key in keys}, bench.run_language
     )
     job = bench.jobs.get("scenario_ground")
     is_good = job and (job.is_running or (job.result and job.result.picture.exists()))
-    if job and is_good and stamp == memory.ground_stamp:
+    if job and is_good and stamp == state.ground_stamp:
         return job
-    memory.ground_stamp, memory.footprints = stamp, {}
+    state.ground_stamp, state.footprints = stamp, {}
     for old in (folder := bench.scratch / "scenarios").glob("*.tif"):
         with suppress(OSError):
             old.unlink()
@@ -68,7 +68,7 @@ def ground_job(bench: Workbench) -> Job:
 def wanted_layer(bench: Workbench, entry: dict[str, Any], is_driver: bool) -> Wanted:
     keys = {key: value for key, value in entry.items() if key not in RULE_KEYS}
     named = {"change": {"planned" if is_driver else "restricted": keys}}
-    return {_stamp(bench, named, memory_of(bench).ground_stamp): (keys, is_driver)}
+    return {_stamp(bench, named, state_of(bench).ground_stamp): (keys, is_driver)}
 
 
 def _read_all(wanted: Wanted, path: Path, ground: Ground) -> dict[str, Footprint]:
@@ -79,8 +79,8 @@ def _read_all(wanted: Wanted, path: Path, ground: Ground) -> dict[str, Footprint
 
 
 async def read_footprints(bench: Workbench, ground: Ground, wanted: Wanted) -> None:
-    """Puts them into the memory."""
-    known = memory_of(bench).footprints
+    """Reads the layers whose footprints the page's state does not hold yet."""
+    known = state_of(bench).footprints
     while missing := {stamp: layer for stamp, layer in wanted.items() if stamp not in known}:
         if (job := bench.jobs.get("scenario_layers")) and job.is_running:
             await job.finished()

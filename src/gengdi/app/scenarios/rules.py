@@ -7,7 +7,7 @@ from typing import Any
 from nicegui import ui
 
 from gengdi.app import widgets
-from gengdi.app.scenarios.editor import Editor, on_commit, telling_faults
+from gengdi.app.scenarios.editor import Editor, notifying_errors, on_commit
 from gengdi.app.settings.form import Form
 from gengdi.app.settings.style import add_style
 from gengdi.app.settings.values import Place
@@ -52,7 +52,7 @@ def _draw_protection(editor: Editor, entry: dict[str, Any], put: Callable[..., A
 
 def _draw_year(editor: Editor, entry: dict[str, Any], put: Callable[..., Any]) -> None:
     def typed(text: str) -> None:
-        with telling_faults(editor.bench):
+        with notifying_errors(editor.bench):
             if not (year := YEAR.fullmatch(fold(text) or str(last))) or int(year[1]) < last:
                 field.value = str(entry.get("year", last))
                 raise InputError("app.scenarios.bad_start", last=last)

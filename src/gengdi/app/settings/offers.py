@@ -22,7 +22,7 @@ def _classes(bench: Workbench) -> dict[str, str]:
 
 
 def known_names(bench: Workbench, kind: str | None) -> dict[str, str]:
-    """Those that take no reading, each with its label."""
+    """The names that are known without reading a file, each with its label."""
     return _classes(bench) if kind == "class" else dict(bench.names.get(kind or "", {}))
 
 

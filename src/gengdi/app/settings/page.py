@@ -223,7 +223,7 @@ class _Page:
         self._show_findings()
 
     def _show_loose(self, findings: list[Finding]) -> None:
-        """Those with no field here stand at the top, or else on their own tab."""
+        """A finding with no field here is shown at the top, or on its section's tab."""
         wanted: dict[ui.element, list[Message]] = {self.notes: [], self.section_notes: []}
         if self.scenario_notes:
             wanted[self.scenario_notes] = []

@@ -33,7 +33,7 @@ class Watch:
 
     @property
     def problems(self) -> list[Finding]:
-        """Those of the last check stay until the next one ends, unless their setting changes."""
+        """The last check's problems stay until the next ends, unless their setting changes."""
         held = [finding for finding, value in self._in_files if self._subject(finding) == value]
         return list(dict.fromkeys([*self._in_settings, *held]))
 

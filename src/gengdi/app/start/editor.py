@@ -40,7 +40,7 @@ class Editor:
     def preview(self, place: Place) -> Preview | None:
         return self.proposal.previews.get(place)
 
-    def become(self, keys: Keys) -> bool:
+    def set_keys(self, keys: Keys) -> bool:
         if not self.is_draft:
             changes = differences(self.keys, keys)
             return not changes or widgets.save(self.bench, changes)
@@ -63,7 +63,7 @@ class Editor:
                 continue
             preview = self.preview(use.place)
             keys = with_use(keys, use.role, entry, preview.resolution if preview else None)
-        return self.become(keys)
+        return self.set_keys(keys)
 
     def other_uses(self) -> dict[Place, str]:
         """The folder's files that keys without a role name, such as a scenario's, by that key."""

@@ -87,11 +87,11 @@ def _role_choice(editor: Editor, place: Place, present: Callable[[], Use | None]
 
 def _change(editor: Editor, use: Use, name: str, value: Any) -> None:
     if name == "target":
-        editor.become(applied(editor.keys, {TARGET: value}))
+        editor.set_keys(applied(editor.keys, {TARGET: value}))
     else:
         switches_kind = name == "field" and use.role.name in options.DRIVERS
         dropped = dict.fromkeys(("categorical", "value") if switches_kind and not value else ())
-        editor.become(
+        editor.set_keys(
             applied(editor.keys, {use.key: as_written(use.entry | {name: value} | dropped)})
         )
         if switches_kind:
@@ -138,7 +138,7 @@ def _advice(editor: Editor, group: str) -> None:
 
     def offer(text: Message, action: Message, changes: Changes) -> None:
         def act() -> None:
-            editor.become(applied(editor.keys, changes))
+            editor.set_keys(applied(editor.keys, changes))
             editor.redraw()
 
         with widgets.callout(editor.bench, text, "warning"):

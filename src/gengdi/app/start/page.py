@@ -106,7 +106,7 @@ class _Start:
             file_lists(editor)
         self.actions.visible = not is_blank
         with self.actions.clear():
-            self._way_on()
+            self._draw_actions()
 
     def _nothing_found(self) -> None:
         bench = self.bench
@@ -123,7 +123,7 @@ class _Start:
             return
 
         def set_year(year: int) -> None:
-            editor.become(applied(editor.keys, {TARGET_YEARS: [year]}))
+            editor.set_keys(applied(editor.keys, {TARGET_YEARS: [year]}))
             if value_at(editor.keys, TARGET_YEARS) != [year]:
                 ui.notify(bench.say(Message("app.start.year_too_early")), type="warning")
                 self.redraw()
@@ -132,7 +132,7 @@ class _Start:
             panel.classes("folder")
             name = ui.input(bench.say(Message("app.start.name")), value=editor.keys.get("name", ""))
             name.props("dense outlined").classes("name").on_value_change(
-                lambda event: editor.become(
+                lambda event: editor.set_keys(
                     applied(editor.keys, {("name",): event.value.strip() or None})
                 )
             )
@@ -148,7 +148,7 @@ class _Start:
             else (Message("app.page_settings"), "/settings")
         )
 
-    def _way_on(self) -> None:
+    def _draw_actions(self) -> None:
         bench, proposal, (title, path) = self.bench, self.editor.proposal, self._next
         if not self.editor.is_draft:
             widgets.go(bench, Message("app.start.next", page=title), path)

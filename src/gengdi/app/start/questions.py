@@ -13,7 +13,7 @@ from gengdi.workflow.scan.proposal import Question
 from gengdi.workflow.scan.roles import ROLES, Use, uses_in
 
 
-class _Asked:
+class _QuestionRow:
     def __init__(self, editor: Editor, question: Question) -> None:
         self.editor, self.question, bench = editor, question, editor.bench
         self.boxes: dict[str, ui.checkbox] = {}
@@ -71,7 +71,7 @@ class _Asked:
         question, codes = self.question, [as_code(c) for c, box in self.boxes.items() if box.value]
         earlier = {} if question.chosen is None else question.answers[question.chosen].changes
         undone = {key: None for key, value in earlier.items() if value}
-        self.editor.become(applied(self.editor.keys, undone | {question.key: codes or None}))
+        self.editor.set_keys(applied(self.editor.keys, undone | {question.key: codes or None}))
         self._settle(None, bool(codes))
 
     async def _answer(self, event: events.ValueChangeEventArguments[Any]) -> None:
@@ -95,7 +95,7 @@ class _Asked:
         ]
         if not editor.replace(old, uses):
             return self._settle(question.chosen, question.is_answered)
-        editor.become(applied(editor.keys, answer.changes))
+        editor.set_keys(applied(editor.keys, answer.changes))
         return self._settle(event.value, True)
 
 
@@ -104,4 +104,4 @@ def question_list(editor: Editor) -> None:
         title, explanation = Message("app.start.questions"), Message("app.start.about_questions")
         with widgets.panel(editor.bench, title, explanation):
             for question in editor.proposal.questions:
-                _Asked(editor, question)
+                _QuestionRow(editor, question)

@@ -8,12 +8,11 @@ from python_calamine import load_workbook
 
 from gengdi.geo.io.layers import expand
 from gengdi.geo.io.shapefile import read_shapefile, shapefile_parts
-from gengdi.geo.io.tables.table import SPREADSHEETS, likely_headers
+from gengdi.geo.io.tables.table import SPREADSHEETS, TABLES, likely_headers
 from gengdi.geo.io.vector_file import VECTOR_FILES, read_shapes
 from gengdi.geo.settings import Layer
 
 DATABASES = {".gpkg", ".gdb", ".sqlite", ".fgb"}
-TABLES = {".csv", ".tsv", ".txt", *SPREADSHEETS}
 MAX_BYTES_TO_READ = 10_000_000
 ROWS_TO_TELL_ENCODING = 500
 

@@ -37,13 +37,12 @@ from gengdi.geo.io.raster import as_stored, blank
 from gengdi.geo.io.raster_file import RAW_SUFFIXES, file_source
 from gengdi.geo.io.shapefile import AS_BYTES
 from gengdi.geo.io.tables.points import read_points
-from gengdi.geo.io.tables.table import SPREADSHEETS, plain_rows
+from gengdi.geo.io.tables.table import SPREADSHEETS, TABLES, plain_rows
 from gengdi.geo.io.vector_file import INDEXED, VECTOR_FILES, is_vector_table, read_shapes
 from gengdi.geo.settings import Layer
 from gengdi.geo.vector import burn, burn_values
 
 RASTERS = {".tif", ".tiff", ".asc", ".vrt", ".nc", ".jp2", ".sdat", ".rst", ".hgt", *RAW_SUFFIXES}
-TABLES = {".csv", ".tsv", ".txt", *SPREADSHEETS}
 SIDES = (300, 150, 75, 40, 20)
 MAX_DECODED_CELLS = 60_000_000
 MAX_ROWS, MAX_CODES = 5000, 250

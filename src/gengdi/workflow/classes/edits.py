@@ -12,7 +12,7 @@ from gengdi.geo.legend import Legend
 from gengdi.land.legends.class_names import is_unfit, roles_of_name
 from gengdi.land.legends.dltb import survey_class_named
 from gengdi.land.settings import ROLES
-from gengdi.workflow.classes.census import NAMING_KEYS, Census
+from gengdi.workflow.classes.inventory import NAMING_KEYS, Inventory
 from gengdi.workflow.classes.references import with_references
 from gengdi.workflow.classes.table import SURVEYS, ClassTable, by_name
 from gengdi.workflow.keys import (
@@ -45,11 +45,11 @@ def _with_entry(table: ClassTable, keys: Keys, key: str, position: int, value: s
     return _with_land(keys, **{key: entries or None})
 
 
-def _settled(table: ClassTable) -> Keys:
+def _with_explicit_codes(table: ClassTable) -> Keys:
     """Where dates are matched by their files' names, the codes are fixed before those change."""
     keys, legend = deepcopy(table.keys), table.legend
     for year, layer in keys["land"]["maps"].items():
-        if recoded := table.census.codes.recoded.get(int(year)):
+        if recoded := table.inventory.codes.recoded.get(int(year)):
             reclass = {old: as_code(new) for old, new in recoded.items()}
             keys["land"]["maps"][year] = as_table(layer) | {"reclass": reclass}
             names = zip(legend.labels, legend.names, strict=True)
@@ -61,7 +61,7 @@ def _roles(legend: Legend) -> dict[str, set[int]]:
     return {role: set(legend.roles.get(role, ())) for role in ROLES}
 
 
-def _stating(table: ClassTable, role: str, classes: set[int]) -> list[Any] | None:
+def _role_value(table: ClassTable, role: str, classes: set[int]) -> list[Any] | None:
     """A role's key for these classes. What the user wrote stays, as far as it is still true."""
     legend, written = table.legend, section(table.keys, "land").get(role, [])
     kept = [
@@ -83,7 +83,7 @@ def _with_roles(table: ClassTable, wanted: Roles) -> Keys:
             return table.keys
         # A class that is stated to have one role loses those that were guessed.
         first = [role for role in wrong if role in land or wanted[role] - given[role]] or wrong
-        stated = {role: _stating(table, role, wanted[role]) for role in first}
+        stated = {role: _role_value(table, role, wanted[role]) for role in first}
         table = table.with_keys(_with_land(table.keys, **stated))
     if _roles(table.legend) == wanted and wanted["cropland"]:
         return table.keys  # The fault that is left was there before.
@@ -99,17 +99,19 @@ def _moved(legend: Legend, position: int, role: str | None) -> Roles:
 
 
 def set_role(table: ClassTable, position: int, role: str | None) -> Keys:
-    return _with_roles(table.with_keys(_settled(table)), _moved(table.legend, position, role))
+    return _with_roles(
+        table.with_keys(_with_explicit_codes(table)), _moved(table.legend, position, role)
+    )
 
 
-def _still_named(
-    table: ClassTable, keys: Keys, renamed: int | None = None, census: Census | None = None
+def _keeping_references(
+    table: ClassTable, keys: Keys, renamed: int | None = None, inventory: Inventory | None = None
 ) -> Keys:
     """Each key and each table's header means the same classes under these keys as before."""
     old, names_alone = table.legend, _with_land(keys, **dict.fromkeys([*ROLES, "colours"]))
-    new = ClassTable(census or table.census, names_alone, table.path, table.language).legend
+    new = ClassTable(inventory or table.inventory, names_alone, table.path, table.language).legend
 
-    def is_unharmed(reference: object) -> bool:
+    def is_unchanged(reference: object) -> bool:
         classes, named = old.matches(str(reference)), by_name(new, reference)
         is_role = not by_name(old, reference) and not named
         return not classes or is_role or named == classes
@@ -120,11 +122,11 @@ def _still_named(
 
     def replace(reference: Any) -> list[Any]:
         classes = old.matches(str(reference))
-        return [reference] if is_unharmed(reference) else list(map(spelling, classes))
+        return [reference] if is_unchanged(reference) else list(map(spelling, classes))
 
     aliases = dict(section(section(keys, "land"), "aliases"))
-    for header in sorted(table.census.headers):
-        if len(classes := old.matches(header)) == 1 and not is_unharmed(header):
+    for header in sorted(table.inventory.headers):
+        if len(classes := old.matches(header)) == 1 and not is_unchanged(header):
             if renamed is not None and by_name(new, header):
                 raise InputError("workflow.classes.name_in_table", name=header)
             aliases[header] = as_code(old.labels[classes[0]])
@@ -136,8 +138,11 @@ def rename(table: ClassTable, position: int, name: str) -> Keys:
     name, legend = " ".join(name.split()), table.legend
     if any(fold(name) == fold(label) for k, label in enumerate(legend.labels) if k != position):
         raise InputError("workflow.classes.name_is_code", name=name)
-    keys = _with_entry(table, _settled(table), "classes", position, name)
-    renamed, role = table.with_keys(_still_named(table, keys, position)), table.role(position)
+    keys = _with_entry(table, _with_explicit_codes(table), "classes", position, name)
+    renamed, role = (
+        table.with_keys(_keeping_references(table, keys, position)),
+        table.role(position),
+    )
     says_role = roles_of_name(name) or is_unfit(name) or survey_class_named(name)
     if name and not says_role and role and not table.faults:
         return _with_roles(renamed, _moved(renamed.legend, position, role))
@@ -150,26 +155,30 @@ def set_colour(table: ClassTable, position: int, colour: str) -> Keys:
 
 def choose_legend(table: ClassTable, name: str | None) -> Keys:
     """`name` is a product's, or one of `SURVEYS`. The project's names and roles outrank it."""
-    is_survey = bool(table.census.codes.surveyed) or table.settings.survey == "none"
+    is_survey = bool(table.inventory.codes.surveyed) or table.settings.survey == "none"
     survey = name if name in SURVEYS else "none" if is_survey and not name else None
     keys = _with_land(table.keys, legend=None if name in SURVEYS else name, survey=survey)
-    census = table.census
+    inventory = table.inventory
     if name not in SURVEYS:
-        census = dataclasses.replace(census, codes=dataclasses.replace(census.codes, surveyed={}))
-    return _still_named(table, keys, census=census)
+        inventory = dataclasses.replace(
+            inventory, codes=dataclasses.replace(inventory.codes, surveyed={})
+        )
+    return _keeping_references(table, keys, inventory=inventory)
 
 
 def without_overrides(table: ClassTable) -> Keys:
     """Leaves the names, roles and colours to the ready legend."""
     overrides = dict.fromkeys(key for key in NAMING_KEYS if key != "aliases")
-    return _still_named(table, _with_land(table.keys, **overrides))
+    return _keeping_references(table, _with_land(table.keys, **overrides))
 
 
 def set_nodata(table: ClassTable, label: str) -> Keys:
     keys = table.keys
     if label in table.legend.labels:
         position = table.legend.labels.index(label)
-        keys = set_role(table, position, None) if table.role(position) else _settled(table)
+        keys = (
+            set_role(table, position, None) if table.role(position) else _with_explicit_codes(table)
+        )
         keys = _with_entry(table, keys, "colours", position, "")
     codes = dict.fromkeys([*table.settings.nodata, *sorted(table.sources(label))])
     if set().union(*map(table.sources, table.legend.labels)) <= set(codes):

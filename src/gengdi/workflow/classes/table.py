@@ -1,4 +1,4 @@
-"""The classes with their names, roles and areas, from a census and the project's keys."""
+"""The classes with their names, roles and areas, from an inventory and the project's keys."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -19,7 +19,7 @@ from gengdi.land.screen.rules import closed_classes
 from gengdi.land.screen.settings import ScreenSettings
 from gengdi.land.settings import ROLES, CommonSettings, GeneralSettings, LandSettings
 from gengdi.report.numbers import AreaFormat
-from gengdi.workflow.classes.census import UNSTATED, Census, valid_part
+from gengdi.workflow.classes.inventory import UNSTATED, Inventory, valid_part
 from gengdi.workflow.classes.references import references
 from gengdi.workflow.keys import Keys, section
 
@@ -29,7 +29,7 @@ SURVEYS = ("codes", "groups")
 
 
 def faults_of_land(keys: Keys, path: Path) -> list[Message]:
-    """Those in the settings themselves. The drivers have no bearing on the classes."""
+    """The validation errors of `[land]`, without the drivers, which do not affect the classes."""
     land = {k: v for k, v in section(keys, "land").items() if k not in ("drivers", "elevation")}
     with (problems := Problems()).collect():
         validate(CommonSettings, {"land": land}, path)
@@ -44,23 +44,23 @@ def by_name(legend: Legend, reference: object) -> list[int]:
 class ClassTable:
     """It reads no file. Keys that contradict each other give `faults`, and still a legend."""
 
-    def __init__(self, census: Census, keys: Keys, path: Path, language: str) -> None:
-        self.census, self.keys, self.path, self.language = census, keys, path, language
+    def __init__(self, inventory: Inventory, keys: Keys, path: Path, language: str) -> None:
+        self.inventory, self.keys, self.path, self.language = inventory, keys, path, language
         settings = valid_part(LandSettings, section(keys, "land"), path)
         assert settings
         self.settings = settings
         self.faults: tuple[Message, ...] = ()
         try:
-            self.legend = census.codes.legend(settings, language)
+            self.legend = inventory.codes.legend(settings, language)
         except InputError as error:
             self.faults, self.legend = error.messages, self._without_faults()
         self.colours = class_colours(self.legend)
 
     def with_keys(self, keys: Keys) -> "ClassTable":
-        return ClassTable(self.census, keys, self.path, self.language)
+        return ClassTable(self.inventory, keys, self.path, self.language)
 
     def _without_faults(self) -> Legend:
-        codes, settings = self.census.codes, self.settings.model_copy(update=UNSTATED)
+        codes, settings = self.inventory.codes, self.settings.model_copy(update=UNSTATED)
         try:
             legend = codes.legend(settings, self.language)
         except InputError:
@@ -81,8 +81,8 @@ class ClassTable:
     @cached_property
     def area(self) -> AreaFormat:
         general = valid_part(GeneralSettings, self.keys, self.path) or GeneralSettings()
-        total = self.census.areas[max(self.census.areas)].sum()
-        return AreaFormat(general.area_unit if self.census.has_scale else None, total)
+        total = self.inventory.areas[max(self.inventory.areas)].sum()
+        return AreaFormat(general.area_unit if self.inventory.has_scale else None, total)
 
     @cached_property
     def reserve(self) -> list[Literal["open", "recoverable", "closed"]]:
@@ -92,7 +92,7 @@ class ClassTable:
         screen = screen or ScreenSettings()
         further = [reference for reference in screen.closed_classes if legend.matches(reference)]
         _, everywhere, waivable = closed_classes(legend, further)
-        marked = set(self.census.recoverable)
+        marked = set(self.inventory.recoverable)
         for area in screen.recoverable:
             marked.update(*map(legend.matches, area.sources) if area.sources else [waivable])
         return [
@@ -103,14 +103,14 @@ class ClassTable:
     @cached_property
     def doubts(self) -> dict[str, Message]:
         """The codes of which a run would ask whether they are nodata, each with the reason."""
-        mentioned = self.census.mentioned
-        present = np.flatnonzero(np.sum(list(self.census.areas.values()), axis=0)).tolist()
+        mentioned = self.inventory.mentioned
+        present = np.flatnonzero(np.sum(list(self.inventory.areas.values()), axis=0)).tolist()
         unnamed = unnamed_codes(self.legend, present, self.settings, mentioned)
-        if self.census.misfit:
+        if self.inventory.misfit:
             unnamed = []  # The legend is at fault, and not each of the codes.
         doubts = {code: Message("geo.nodata.only_unnamed", codes=code) for code in unnamed}
         answered = {*mentioned, *self.settings.mentioned_classes()}
-        doubts |= {code: why for code, why in self.census.doubts.items() if code not in answered}
+        doubts |= {code: why for code, why in self.inventory.doubts.items() if code not in answered}
         return {
             code: why
             for code, why in doubts.items()
@@ -118,20 +118,20 @@ class ClassTable:
         }
 
     def sources(self, label: str) -> set[str]:
-        return self.census.codes.sources.get(label, {label})
+        return self.inventory.codes.sources.get(label, {label})
 
     @cached_property
     def problems(self) -> list[Message]:
         """All that a run would say against the maps and the classes, beside the `doubts`."""
         problems, legend = Problems(), self.legend
-        problems.found += [*faults_of_land(self.keys, self.path), *self.census.problems]
-        problems.found += self.census.misfit or self.faults
+        problems.found += [*faults_of_land(self.keys, self.path), *self.inventory.problems]
+        problems.found += self.inventory.misfit or self.faults
         for name, keys in self.keys.items() if not self.faults else ():
             for reference in references({name: keys}) if name != "land" else ():
                 with problems.collect(f"[{name}]"):
                     legend.find([reference])
-        year, cropland = max(self.census.areas), legend.roles.get("cropland", ())
-        if cropland and not self.census.areas[year][list(cropland)].any():
+        year, cropland = max(self.inventory.areas), legend.roles.get("cropland", ())
+        if cropland and not self.inventory.areas[year][list(cropland)].any():
             titles = listing(map(legend.title, cropland))
             problems.add("workflow.classes.no_cropland_left", year=year, classes=titles)
         return list(dict.fromkeys(problems.found))
@@ -139,7 +139,7 @@ class ClassTable:
     @property
     def ready_legend(self) -> str | None:
         """A product's name, or one of `SURVEYS`."""
-        settings, codes = self.settings, self.census.codes
+        settings, codes = self.settings, self.inventory.codes
         if settings.legend or settings.survey or not codes.surveyed:
             return settings.legend or (settings.survey if settings.survey in SURVEYS else None)
         are_merged = any(entry.code != entry.group for entry in codes.surveyed.values())
@@ -148,8 +148,8 @@ class ClassTable:
 
     @cached_property
     def fitting_legends(self) -> list[str]:
-        """Those that know all codes, and have cropland among them."""
-        codes = self.census.codes
+        """The ready legends that have all the maps' codes, with cropland among them."""
+        codes = self.inventory.codes
         labels = codes.present | (codes.dropped if self.settings.legend else set())
         products = [
             name

@@ -78,7 +78,7 @@ class Ground:
     distances: dict[str, list[Sketch]]
     """The drivers that a planned line can add to, with their shapes."""
     drivers: list[str]
-    """All of them. A planned raster may take the place of any other."""
+    """The names of all drivers. A planned raster may take the place of any of them."""
 
     @property
     def has_scale(self) -> bool:
@@ -116,7 +116,7 @@ def _yearly_flows(land: Land) -> Floats:
 
 
 def read_ground(keys: dict[str, Any], path: Path, language: str, picture: Path) -> Ground:
-    """Of a project file's keys. Only a fault in the land maps is raised: `check` tells the rest."""
+    """Reads the land maps. Only their faults are raised, as `check` reports the others."""
     problems, common = Problems(), {key: keys[key] for key in GROUND_KEYS if key in keys}
     project = validate(CommonSettings, common | {"language": language}, path, problems)
     if not (settings := project.land):
@@ -172,7 +172,7 @@ class Footprint:
 def read_footprint(
     keys: dict[str, Any], is_driver: bool, path: Path, ground: Ground, picture: Path
 ) -> Footprint:
-    """Of the keys that say where a layer lies."""
+    """Reads a layer, given only those of its keys that say where it lies."""
     problems, base, grid = Problems(), Layer(path=ground.picture), ground.grid
     with problems.collect():
         layer = validate(DriverLayer if is_driver else AreaLayer, keys, path)

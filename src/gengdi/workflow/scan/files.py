@@ -11,8 +11,9 @@ from pathlib import Path, PurePosixPath
 
 from gengdi.core import InputError, Message, progress
 from gengdi.geo.grid import Grid, is_georeferenced
-from gengdi.geo.io.glimpse import RASTERS, TABLES, Glimpse, glimpse, layers_of, share_within
+from gengdi.geo.io.glimpse import RASTERS, Glimpse, glimpse, layers_of, share_within
 from gengdi.geo.io.layers import SIDECARS
+from gengdi.geo.io.tables.table import TABLES
 from gengdi.geo.io.vector_file import VECTOR_FILES
 from gengdi.geo.settings import Layer
 from gengdi.runtime.files import RESULTS, STATE_FOLDER, is_result
@@ -115,8 +116,8 @@ def _is_data(path: Path, names: set[str]) -> bool:
 
 def _data_files(contents: Contents) -> Iterator[Path]:
     """The nearest come first, so that a limit spares them."""
-    queue, seen, room = deque([contents.folder]), set[str](), MAX_FILES
-    while queue and len(seen) < MAX_FOLDERS and room:
+    queue, seen, remaining = deque([contents.folder]), set[str](), MAX_FILES
+    while queue and len(seen) < MAX_FOLDERS and remaining:
         if (real := os.path.realpath(folder := queue.popleft())) in seen:
             continue
         seen.add(real)
@@ -136,9 +137,9 @@ def _data_files(contents: Contents) -> Iterator[Path]:
                     contents.notes.append(path)
                 if _is_data(path, names):
                     files.append(path)
-        if len(files) > (limit := min(room, MAX_FILES_IN_FOLDER)):
+        if len(files) > (limit := min(remaining, MAX_FILES_IN_FOLDER)):
             contents.unseen.append(contents.name(folder))
-        room -= len(files[:limit])
+        remaining -= len(files[:limit])
         yield from (path for path in files[:limit] if not is_result(path))
     contents.unseen += map(contents.name, queue)
 

@@ -22,6 +22,7 @@ from gengdi.geo.io.tables.headers import Keys, find_header, is_named, run_togeth
 from gengdi.geo.settings import Layer
 
 SPREADSHEETS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+TABLES = {".csv", ".tsv", ".txt", *SPREADSHEETS}
 SEPARATORS = ",;\t|，； "
 NUMBER = {
     ".": re.compile(r"[+-]?((\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?|\.\d+)(e[+-]?\d+)?", re.I),

@@ -61,7 +61,7 @@ def _basis(keys: Keys) -> str:
 
 
 @dataclass(frozen=True)
-class Census:
+class Inventory:
     """Its arrays are in the order of the legend that its `codes` give."""
 
     codes: MapCodes
@@ -73,9 +73,9 @@ class Census:
     recoverable: set[int]
     """The classes of the parcels that are marked so."""
     mentioned: set[str]
-    """What the steps call a class."""
+    """The class names and codes that the steps refer to."""
     headers: set[str]
-    """Those among them that stand in tables."""
+    """The mentioned classes that are headers of the user's tables."""
     doubts: dict[str, Message]
     """The codes that may be nodata, each with the reason. Here they are read as classes."""
     misfit: list[Message]
@@ -85,7 +85,7 @@ class Census:
     basis: tuple[str, object]
     stamps: dict[Path, object]
 
-    def holds_for(self, keys: Keys, path: Path) -> bool:
+    def is_valid_for(self, keys: Keys, path: Path) -> bool:
         """Whether reading the maps again would give the same."""
         land = valid_part(LandSettings, section(keys, "land"), path)
         naming = land and self.codes.naming(land, [*references(keys), *self.headers])
@@ -114,7 +114,7 @@ def _read(keys: Keys, path: Path, land: LandSettings, named: set[str]) -> tuple[
     return read, mentioned
 
 
-def take_census(keys: Keys, path: Path) -> Census:
+def read_inventory(keys: Keys, path: Path) -> Inventory:
     """Raises only if the maps cannot be read. Names and roles may be missing or at fault."""
     stated = valid_part(LandSettings, section(keys, "land"), path)
     assert stated
@@ -139,7 +139,7 @@ def take_census(keys: Keys, path: Path) -> Census:
     frame = frame.resized(THUMBNAIL_SIDE)
     parcels = parcels_by_year(land, maps, read.store)
     marked = parcels[last].recoverable() if (last := maps.years[-1]) in parcels else None
-    return Census(
+    return Inventory(
         codes=maps.codes,
         areas=maps.class_areas,
         has_scale=maps.metrics.has_scale,
