@@ -3,6 +3,7 @@
 import tomllib
 
 import numpy as np
+from gestures import choose_from
 from made import county, raster
 from playwright.sync_api import expect
 
@@ -23,9 +24,7 @@ scale = {{ to = "<b>town</b>", by = 0.5 }}
 
 
 def choose(page, field, option):
-    page.get_by_label(field, exact=True).click()
-    page.get_by_role("option", name=option, exact=True).click()
-    expect(page.get_by_role("listbox")).to_have_count(0)
+    choose_from(page.get_by_label(field, exact=True), option)
 
 
 def test_from_bare_codes_to_classes_that_a_run_accepts(open_app, tmp_path):

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
+from gestures import choose_from
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -64,9 +65,7 @@ def in_mu(row, part):
 
 
 def pick(page, label, option):
-    page.get_by_role("combobox", name=label, exact=True).click()
-    page.get_by_role("option", name=option, exact=True).click()
-    expect(page.get_by_role("option")).to_have_count(0)
+    choose_from(page.get_by_role("combobox", name=label, exact=True), option)
 
 
 def on_screen(page, row, column):

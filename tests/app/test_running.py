@@ -46,7 +46,8 @@ def workers(server):
     found = []
     for child in server.children:
         with suppress(psutil.Error):
-            found += [child] * ("--multiprocessing-fork" in child.cmdline())
+            if "--multiprocessing-fork" in child.cmdline():
+                found.append(child)
     return found
 
 

@@ -7,6 +7,7 @@ import made
 import numpy as np
 import pytest
 import tomlkit
+from gestures import choose_from, enter
 from playwright.sync_api import expect
 
 import gengdi
@@ -48,21 +49,11 @@ def press(within, name):
     within.get_by_role("button", name=name, exact=True).click()
 
 
-def enter(field, text):
-    field.fill(text)
-    field.press("Enter")
-
-
 def name_it(page, action, name):
     press(page, action)
     enter(page.get_by_role("dialog").get_by_role("textbox"), name)
     expect(page.get_by_role("heading", name=name, exact=True)).to_be_visible()
     expect(page.get_by_role("dialog")).to_have_count(0)
-
-
-def choose(page, select, option):
-    select.click()
-    page.get_by_role("option", name=option).click()
 
 
 def at(page, *cell):
@@ -174,7 +165,7 @@ def test_the_drawn_ground_is_what_the_run_protects_and_builds_on(open_app, tmp_p
 
     draw(page, zones.get_by_text("绘制"), [(32, 40), (32, 46), (38, 46), (38, 40)])
     press(page, "完成")
-    choose(page, zones.get_by_text("鼓励：优先在此发展"), "强制")
+    choose_from(zones.get_by_text("鼓励：优先在此发展"), "强制", exact=False)
     expect(page.locator('.sketch[stroke="#b0104f"]')).to_be_attached()
     draw(page, roads.get_by_text("绘制", exact=True), [(35.5, 10), (35.5, 30)])
     press(page, "完成")

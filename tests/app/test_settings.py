@@ -5,6 +5,7 @@ import shutil
 import tomllib
 
 import tomlkit
+from gestures import enter
 from made import box, county, raster, shapes
 from playwright.sync_api import expect
 
@@ -69,11 +70,6 @@ def write_county(folder):
 
 def field(page, key):
     return page.locator(f'[data-key="{key}"]')
-
-
-def enter(control, text):
-    control.fill(text)
-    control.press("Enter")
 
 
 def has(page, key, value):

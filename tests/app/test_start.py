@@ -4,6 +4,7 @@ import tomllib
 
 import made
 import numpy as np
+from gestures import choose_from
 from made_folder import SHAPE, bureau_folder
 from playwright.sync_api import expect
 
@@ -14,10 +15,8 @@ def row(page, name):
     return page.get_by_role("group", name=name, exact=True)
 
 
-def choose(page, within, label, option):
-    within.locator(".q-select", has_text=label).click()
-    page.get_by_role("option", name=option, exact=True).click()
-    expect(page.locator(".q-menu")).to_have_count(0)
+def choose(within, label, option):
+    choose_from(within.locator(".q-select", has_text=label), option)
 
 
 def pick(page, button, path):
@@ -91,12 +90,12 @@ def test_an_existing_projects_files_are_changed_in_place_and_the_demo_is_a_click
     expect(year).to_have_value("2004")
     year.fill("2005")
     year.press("Enter")
-    choose(page, row(page, "lu2010.tif"), "Use as", "Land map")
-    choose(page, row(page, "soil.tif"), "Use as", "Driver")
+    choose(row(page, "lu2010.tif"), "Use as", "Land map")
+    choose(row(page, "soil.tif"), "Use as", "Driver")
     expect(row(page, "soil.tif").get_by_role("checkbox")).to_be_checked()
 
     pick(page, "Add files", tmp_path / "far.tif").press("Enter")
-    choose(page, page.locator(".file", has_text="far.tif"), "Use as", "Red line")
+    choose(page.locator(".file", has_text="far.tif"), "Use as", "Red line")
     page.get_by_role("button", name="Use it").click()
     expect(page.get_by_text("Fill this in first.")).to_be_visible()
     page.get_by_role("dialog").locator(".q-select").click()
