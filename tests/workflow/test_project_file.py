@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from gengdi import InputError
+from gengdi.workflow.keys import differences
 from gengdi.workflow.project_file import ProjectFile
 
 TEXT = """\
@@ -134,3 +135,13 @@ def test_a_save_that_fails_leaves_the_file_whole(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="No space"):
         file.edit({("seed",): 1})
     assert [path.read_text("utf-8") for path in tmp_path.iterdir()] == [TEXT]
+
+
+def test_a_list_keeps_its_comments_when_a_path_gets_details(tmp_path):
+    path = tmp_path / "project.toml"
+    path.write_text('[land]\ndrivers = [\n  "a.tif",  # Surveyed.\n  "b.tif",\n]\n', "utf-8")
+    file = ProjectFile(path)
+    for second in ({"path": "b.tif", "name": "slope"}, "b.tif"):
+        keys = {"land": {"drivers": ["a.tif", second]}}
+        file.edit(differences(file.keys, keys))
+        assert file.keys == keys and "# Surveyed." in path.read_text("utf-8")

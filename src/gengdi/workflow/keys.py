@@ -85,27 +85,22 @@ def applied(keys: Keys, changes: Changes) -> Keys:
 
 
 def _list_differences(old: list[Any], new: list[Any], key: Key) -> dict[Key, Any]:
-    """Items are added or removed singly if that can be done, so that others' comments stay."""
+    """Items are changed, added or removed singly where possible, so that others' comments stay."""
     # Tables with headers of their own cannot have a plain value among them.
     is_mixed = {*map(type, old)} == {dict} != {*map(type, new)}
+    if len(old) == len(new) and not is_mixed:
+        return differences(dict(enumerate(old)), dict(enumerate(new)), key)
     if new[: len(old)] == old and not is_mixed:
         return {(*key, index): new[index] for index in range(len(old), len(new))}
     gone = (index for index in range(len(old)) if old[:index] + old[index + 1 :] == new)
     return next(({(*key, index): None} for index in gone), {key: new})
 
 
-def _tables(items: list[Any]) -> list[bool]:
-    return [isinstance(item, dict) for item in items]
-
-
 def differences(old: Any, new: Any, key: Key = ()) -> dict[Key, Any]:
     """The fewest changes that turn some keys into others."""
     if isinstance(old, dict) and isinstance(new, dict):
-        parts = [(name, old.get(name), new.get(name)) for name in new | old]
-    elif isinstance(old, list) and isinstance(new, list) and _tables(old) == _tables(new):
-        parts = list(zip(range(len(old)), old, new, strict=True))
-    elif isinstance(old, list) and isinstance(new, list) and old and new:
+        parts = (differences(old.get(name), new.get(name), (*key, name)) for name in new | old)
+        return {inner: value for part in parts for inner, value in part.items()}
+    if isinstance(old, list) and isinstance(new, list) and old and new:
         return _list_differences(old, new, key)
-    else:
-        return {} if repr(old) == repr(new) else {key: new}
-    return {k: v for name, a, b in parts for k, v in differences(a, b, (*key, name)).items()}
+    return {} if repr(old) == repr(new) else {key: new}
