@@ -56,7 +56,7 @@ def serve():
 
     yield start
     errors = "".join(server.stop() for server in servers)
-    assert "Traceback" not in errors, errors
+    assert "Traceback" not in errors and "leaked" not in errors, errors
 
 
 @pytest.fixture

@@ -94,3 +94,6 @@ def test_no_land_then_a_missing_map_then_a_ready_legend(open_app, tmp_path):
     expect(page.locator("td.role")).to_contain_text(["建设用地", "可开垦地类", "耕地"])
     expect(page.get_by_label("82 的名称")).not_to_have_value("")
     assert tomllib.loads(file.read_text("utf-8"))["land"]["legend"] == "nlcd"
+    page.get_by_label("82 的名称").fill("旱地")
+    page.reload()
+    expect(page.get_by_label("82 的名称")).to_have_value("旱地")

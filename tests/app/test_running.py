@@ -15,6 +15,7 @@ from filelock import FileLock
 from playwright.sync_api import expect
 
 import gengdi
+from gengdi.app.checking import settings_findings
 from gengdi.app.jobs import Job, Task
 from gengdi.app.running.status import time_left
 from gengdi.app.running.timeline import Stage, Timekeeper, Timeline
@@ -230,3 +231,10 @@ def test_a_key_is_named_in_words_with_the_users_own_part():
     assert translate(key_title("land.maps.2005"), "zh").endswith(" › 2005")
     assert not translate(key_title("change.years"), "zh").isascii()
     assert translate(key_title("nonsense.key"), "en") == "nonsense › key"
+
+
+def test_an_unknown_key_within_a_setting_is_spelled(tmp_path):
+    file = ProjectFile(write_project(tmp_path))
+    file.edit({("change", "restricted"): [{"path": "a.gpkg", "form": 1}]})
+    [finding] = settings_findings(file)
+    assert finding.spelled.en.startswith("form: unknown key")

@@ -58,3 +58,10 @@ def test_a_full_width_mark_in_a_path_is_named_unless_the_file_has_it(tmp_path):
     assert "land.maps.2000.path: no such file: a。tif; type . in place of 。" in refusal(path)
     (tmp_path / "a。tif").touch()
     assert gengdi.load_project(path).land.maps[2000].path.name == "a。tif"
+
+
+def test_a_space_before_a_path_stays_only_if_the_file_has_it(tmp_path):
+    path = written(tmp_path, MINIMAL.replace("a.tif", " a.tif"))
+    assert gengdi.load_project(path).land.maps[2000].path.name == "a.tif"
+    (tmp_path / " a.tif").touch()
+    assert gengdi.load_project(path).land.maps[2000].path.name == " a.tif"

@@ -9,6 +9,7 @@ import pytest
 import tomlkit
 
 import gengdi
+from gengdi.workflow import inputs, runner
 from gengdi.workflow.changes import ChangesSinceRun, changes_since_run
 from gengdi.workflow.project_file import ProjectFile
 
@@ -72,3 +73,20 @@ def test_a_setting_that_the_runs_version_lacked_is_no_change(folder):
     del summary["soil"]["settings"]["covariates"]
     path.write_text(json.dumps(summary))
     assert not changes(folder)
+
+
+@pytest.mark.parametrize("moment", ["training_warnings", "run_steps"])
+def test_an_input_that_is_saved_or_removed_during_the_run_is_a_change(folder, monkeypatch, moment):
+    module = inputs if moment == "training_warnings" else runner
+    go_on = getattr(module, moment)
+
+    def edit_first(*arguments):
+        with (folder / "samples.csv").open("a") as samples:
+            samples.write("\n")
+        (folder / "zones.shp").unlink()
+        return go_on(*arguments)
+
+    monkeypatch.setattr(module, moment, edit_first)
+    notes = made.notes_text(gengdi.run(folder).inputs)
+    assert "during the run" in notes and "samples.csv" in notes
+    assert sorted(changes(folder).files) == ["samples.csv", "zones.shp"]

@@ -33,6 +33,12 @@ class Finding:
     problem: Message
     """The problem's text, without the key as a prefix."""
 
+    @property
+    def spelled(self) -> Message:
+        """The problem, after a key that is unknown and so has no title."""
+        is_unknown = self.problem.key == "core.unknown_key"
+        return located(self.key.rpartition(".")[2] if is_unknown else "", [self.problem])[0]
+
 
 @dataclass(frozen=True)
 class Findings:

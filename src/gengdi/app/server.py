@@ -6,7 +6,7 @@ from pathlib import Path
 
 import uvicorn
 from fastapi import FastAPI
-from nicegui import app, ui
+from nicegui import app, run, ui
 
 from gengdi.app.guard import HOST, Guard
 from gengdi.app.handover import downloads
@@ -32,6 +32,13 @@ def _add_page(bench: Workbench, page: Page) -> None:
         await show(bench, page)
 
 
+def _drop_process_pool() -> None:
+    """NiceGUI's is not used here, and its semaphores would outlive a terminated server."""
+    if run.process_pool:
+        run.process_pool.shutdown()
+        run.process_pool = None
+
+
 def serve(folder: Path, port: int, opens_browser: bool, language: str) -> None:
     """Prints the one URL that is let in, and serves until it is interrupted."""
     if not folder.expanduser().exists():
@@ -43,6 +50,7 @@ def serve(folder: Path, port: int, opens_browser: bool, language: str) -> None:
     for page in PAGES:
         _add_page(bench, page)
     guard = Guard(routes, listener.getsockname()[1])
+    app.on_startup(_drop_process_pool)
     app.on_startup(lambda: print(guard.url, flush=True))
     if opens_browser:
         app.on_startup(lambda: webbrowser.open(guard.url))

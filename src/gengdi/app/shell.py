@@ -87,6 +87,8 @@ def _follow_file(bench: Workbench) -> None:
             ui.run_javascript("sessionStorage.changed = 1; location.reload()")
 
     timer = ui.timer(1, reload_if_changed)
+    # A box saves as it is left, which a reload or a closed tab would not do.
+    ui.run_javascript("addEventListener('beforeunload', () => document.activeElement.blur())")
 
 
 async def _tell_of_change(bench: Workbench) -> None:

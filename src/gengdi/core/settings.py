@@ -101,6 +101,8 @@ def resolve_source(value: Any, info: ValidationInfo) -> Any:
     if not text.replace("\u3000", " ").replace("\xa0", " ").isprintable():
         raise InputError("core.control_character", text=text)
     folder = (info.context or {}).get("folder", Path.cwd())
+    if os.fspath(value)[0].isspace() and os.path.exists(folder / value):  # noqa: PTH110
+        return folder / value  # The file's own name begins with a space.
     path, corrected = (
         folder / os.path.expanduser(spelling.replace("\\", "/"))  # noqa: PTH111
         for spelling in (text, text.translate({ord(mark): plain(mark) for mark in PATH_LOOKALIKES}))

@@ -1,5 +1,6 @@
 """Reading and checking everything that a project names, before any training."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
@@ -19,6 +20,7 @@ from gengdi.learn.nn.estimate import training_warnings
 from gengdi.runtime.disk import require_temporary_space
 from gengdi.runtime.memory import require_memory, run_bytes
 from gengdi.step import Resources, Step
+from gengdi.workflow.input_files import InputFiles
 from gengdi.workflow.project import Project, ProjectLike, load_project
 from gengdi.workflow.steps import STEPS, entry_of
 
@@ -38,6 +40,7 @@ class Inputs:
     exchange: Exchange
     notes: Notes
     files: list[Path]
+    as_read: InputFiles
     warnings: list[Message]
     """The notes that a run shows before it starts."""
 
@@ -82,7 +85,7 @@ def _require_capacity(land: Land | None, resources: Sequence[Resources]) -> None
 
 
 def read_inputs(source: ProjectLike, language: str | None = None) -> Inputs:
-    problems = Problems()
+    problems, began_ns = Problems(), time.time_ns()
     project = load_project(source, problems)
     if language is not None:
         project = project.model_copy(update={"language": language_code(language)})
@@ -105,5 +108,6 @@ def read_inputs(source: ProjectLike, language: str | None = None) -> Inputs:
         exchange=read.exchange,
         notes=read.notes,
         files=read.files,
+        as_read=InputFiles(read.files, began_ns),
         warnings=warnings,
     )

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from gengdi.core import Text, progress
+from gengdi.core import Text, listing, progress
 from gengdi.land.screen.rules import Screen
 from gengdi.learn.checkpoints import Checkpoints
 from gengdi.report.notebook.display import Display
@@ -57,4 +57,6 @@ def run_steps(inputs: Inputs, checkpoints: Checkpoints) -> Results:
         results[step.name] = result = step.run(plan, context)
         result.show_as(display)
         context.scores.extend(result.held_out_scores())
+    if changed := inputs.as_read.changed():
+        inputs.notes.add("workflow.changed_during_run", files=listing(changed, 10))
     return Results(inputs, results)

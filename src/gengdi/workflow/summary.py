@@ -9,9 +9,7 @@ from typing import Any
 from gengdi.core.text import to_json
 from gengdi.core.version import LIBRARIES
 from gengdi.geo.grid import crs_name
-from gengdi.geo.io.layers import SIDECARS
 from gengdi.geo.legend import Legend
-from gengdi.runtime.files import file_hash
 from gengdi.workflow.changes import dump
 from gengdi.workflow.load import FORMAT_VERSION
 from gengdi.workflow.results import Results
@@ -27,7 +25,7 @@ def write_summary(path: Path, results: Results) -> None:
         "area_unit": project.area_unit,
         "seed": project.seed,
         "versions": {"python": platform.python_version()} | versions,
-        "inputs": {str(file): file_hash(file) for name in inputs.files for file in _parts(name)},
+        "inputs": inputs.as_read.hashes(),
         "notes": [note.en for note in inputs.notes],
     }
     if (land := inputs.land) and project.land:
@@ -54,11 +52,3 @@ def write_summary(path: Path, results: Results) -> None:
 
 def _codes(legend: Legend, groups: Mapping[str, tuple[int, ...]]) -> dict[str, list[int]]:
     return {name: [legend.codes[k] for k in groups[name]] for name in sorted(groups)}
-
-
-def _parts(path: Path) -> list[Path]:
-    """The files that make up an input: a shapefile has several, and a geodatabase is a folder."""
-    if path.is_dir():
-        return sorted(file for file in path.iterdir() if file.is_file() and file.suffix != ".lock")
-    namesakes = sorted(file for file in path.parent.iterdir() if file.stem == path.stem)
-    return [path, *(file for file in namesakes if file.suffix.lower() in SIDECARS - {".lock"})]

@@ -117,7 +117,7 @@ def show_problem(bench: Workbench, found: Finding) -> None:
     if found.problem.key == "workflow.folder_locked":
         widgets.callout(bench, Message("app.running.locked"), "error")
         return
-    with widgets.callout(bench, found.problem, "error"):
+    with widgets.callout(bench, found.spelled, "error"):
         if found.key:
             ui.link(
                 bench.say(Message("app.running.mend", setting=key_title(found.key))),

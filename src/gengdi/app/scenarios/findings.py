@@ -24,7 +24,7 @@ def titled(finding: Finding, scenario: ScenarioKeys) -> list[Message]:
     """The problem, after its setting's title."""
     key = finding.key.removeprefix(f"{dotted(scenario.key)}.").partition(".")[0]
     setting = settings_of(ChangeSettings).get(key)
-    return located(setting_title(setting) if setting else "", [finding.problem])
+    return located(setting_title(setting) if setting else "", [finding.spelled])
 
 
 def notes_on(findings: Findings, name: str) -> Iterator[Message]:

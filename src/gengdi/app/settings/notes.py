@@ -62,7 +62,7 @@ class Notes:
         rest = []
         for finding in self._findings:
             if keys := [key for key in self._places if is_under(finding.key, key)]:
-                wanted[self._places[max(keys, key=len)]].append(finding.problem)
+                wanted[self._places[max(keys, key=len)]].append(finding.spelled)
             else:
                 rest.append(finding)
         for place, problems in wanted.items():

@@ -283,6 +283,4 @@ class _Page:
 
 def build(bench: Workbench) -> None:
     add_style()
-    # A box saves as it is left, which a reload or a closed tab would not do.
-    ui.run_javascript("addEventListener('beforeunload', () => document.activeElement.blur())")
     _Page(bench)

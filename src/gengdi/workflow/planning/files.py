@@ -62,7 +62,7 @@ def path_to_write(scenario: ScenarioKeys, key: str, path: Any, suffix: str) -> s
 def write_whole(path: Path, write: Callable[[Path], object]) -> None:
     """A failure leaves the file as it was."""
     try:
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         with draft_folder(path.parent) as folder:
             write(draft := folder / path.name)
             move(draft, path)

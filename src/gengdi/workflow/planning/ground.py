@@ -137,7 +137,6 @@ def read_ground(keys: dict[str, Any], path: Path, language: str, picture: Path) 
             with suppress(InputError):
                 lines = _lines(opened, land.grid)
                 distances.setdefault(driver_name(layer, opened.name), []).extend(lines)
-    picture.parent.mkdir(parents=True, exist_ok=True)
     write_whole(picture, lambda draft: write_classes(draft, land.last, land.grid, land.legend))
     in_zones = land.within(zones.index < len(zones.names))
     mapped, zoned = (
