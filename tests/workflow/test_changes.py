@@ -10,7 +10,7 @@ import tomlkit
 
 import gengdi
 from gengdi.workflow import inputs, runner
-from gengdi.workflow.changes import ChangesSinceRun, changes_since_run
+from gengdi.workflow.changes import ChangesSinceRun, changes_since_run, dump
 from gengdi.workflow.project_file import ProjectFile
 
 
@@ -90,3 +90,19 @@ def test_an_input_that_is_saved_or_removed_during_the_run_is_a_change(folder, mo
     notes = made.notes_text(gengdi.run(folder).inputs)
     assert "during the run" in notes and "samples.csv" in notes
     assert sorted(changes(folder).files) == ["samples.csv", "zones.shp"]
+
+
+def test_the_first_releases_summary_fits_its_project_until_that_is_edited(tmp_path):
+    """It has no unit, no `value` in a driver, and another default demand."""
+    file = ProjectFile(tmp_path / "project.toml")
+    land = {"maps": {"2000": "a.tif", "2005": "b.tif"}, "drivers": [{"path": "c.tif"}]}
+    file.edit({("land",): land, ("change",): {"years": [2010]}})
+    project = gengdi.load_project(file.path)
+    land, change = dump(project.land), dump(project.change) | {"demand": "markov"}
+    del land["drivers"][0]["value"]
+    summary = {"inputs": {}, "land": {"settings": land}, "change": {"settings": change}}
+    (tmp_path / "results").mkdir()
+    (tmp_path / "results/summary.json").write_text(json.dumps(summary))
+    assert not changes(tmp_path)
+    file.edit({("change", "demand"): "auto", ("land", "drivers", 0, "name"): "c"})
+    assert changes(tmp_path).keys == ("change.demand", "land.drivers.name")

@@ -91,6 +91,18 @@ def _follow_file(bench: Workbench) -> None:
     ui.run_javascript("addEventListener('beforeunload', () => document.activeElement.blur())")
 
 
+def _follow_folder(bench: Workbench) -> None:
+    """Another tab may open another project, whose results must not stand under this one's name."""
+    file = bench.file
+
+    def reload_if_replaced() -> None:
+        if bench.file is not file:
+            timer.cancel()
+            ui.navigate.reload()
+
+    timer = ui.timer(1, reload_if_replaced)
+
+
 async def _tell_of_change(bench: Workbench) -> None:
     script = "const was = sessionStorage.changed; delete sessionStorage.changed; return was"
     if await ui.run_javascript(script, timeout=60):
@@ -110,6 +122,8 @@ async def show(bench: Workbench, page: Page) -> None:
     if page.needs_project:
         _follow_file(bench)
         ui.timer(0, lambda: _tell_of_change(bench), once=True)
+    else:
+        _follow_folder(bench)
     with ui.element("main").classes(f"work {page.package}"):
         ui.label(bench.say(page.title)).classes("page-title").props("role=heading aria-level=1")
         if page.needs_project and (error := bench.file.error):

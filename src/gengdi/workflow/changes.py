@@ -16,6 +16,8 @@ from gengdi.workflow.steps import STEPS
 
 ABSOLUTE = re.compile(r"[\\/]|[A-Za-z]:[\\/]")
 Parts = tuple[str, ...]
+FORMER_DEFAULTS = {"change": ("demand", "markov"), "crops": ("offset", 0)}
+"""Those of the release whose summary has no `area_unit`."""
 
 
 class ChangesSinceRun(NamedTuple):
@@ -82,21 +84,32 @@ def _hash(path: Path) -> str | None:
         return None
 
 
+def _known(new: Any, given: Any, old: Any) -> Any:
+    """A setting that came with a later version of gengdi is no change while it is not set."""
+    if all(isinstance(value, dict) for value in (new, given, old)):
+        names = (name for name in new if name in given or name in old)
+        return {name: _known(new[name], given.get(name, {}), old.get(name)) for name in names}
+    if all(isinstance(value, list) and len(value) == len(new) for value in (new, given, old)):
+        return list(map(_known, new, given, old))
+    return new
+
+
 def _settings(project: Project, summary: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """The settings that the run used, and the project's current settings."""
     general = ["name", "area_unit", "seed", *({"language"} & project.model_fields_set)]
-    old = {key: summary.get(key) for key in general}
-    new = {key: getattr(project, key) for key in general}
+    old = {key: summary[key] for key in general if key in summary}
+    new = {key: getattr(project, key) for key in old}
     old |= {step.name: summary[step.name]["settings"] for step in STEPS if step.name in summary}
     land, zones = summary.get("land", {}), project.zones and dump(project.zones)
     old["land"] = land.get("settings")
     sections = {step.name: settings for step, settings in project.steps()} | {"land": project.land}
     for name, settings in sections.items():
         if settings:
-            # A setting that came with a later version of gengdi is no change while it is not set.
             given = settings.model_dump(mode="json", by_alias=True, exclude_unset=True)
-            known = {*given, *(old.get(name) or ())}
-            new[name] = {key: value for key, value in dump(settings).items() if key in known}
+            key, default = FORMER_DEFAULTS.get(name, ("", None))
+            if "area_unit" not in summary and key not in given and old.get(name):
+                old[name] = {k: v for k, v in old[name].items() if (k, v) != (key, default)}
+            new[name] = _known(dump(settings), given, old.get(name))
     # The zones stand with any land maps. An older summary without maps does not have them.
     old["zones"], new["zones"] = (land or summary).get("zones", zones), zones
     return old, json.loads(to_json(new))

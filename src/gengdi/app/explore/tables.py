@@ -65,6 +65,7 @@ class Tables:
 
     def _header(self, column: Column) -> Figure:
         style = "text" if column.decimals is None else ""
+        style += " verdict" * (column.key == "verdict")
         return Figure(self.say(column.header), self.say(column.unit), style=style)
 
     def _figure(self, column: Column, row: Record) -> Figure:

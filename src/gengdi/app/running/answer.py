@@ -30,8 +30,10 @@ def written_at(results: Path) -> float | None:
 @lru_cache(1)
 def read_answer(results: Path, written: float) -> Answer:
     """For the first scenario's last year. `written` tells one run's results from another's."""
-    from gengdi.report.stored import read_document
+    from gengdi.report.stored import DOCUMENT_FILE, read_document
 
+    if not (results / DOCUMENT_FILE).exists():
+        return Answer([Paragraph(Message("app.running.older"))], [], [])
     document = read_document(results)
     try:
         noted = set(json.loads((results / SUMMARY_FILE).read_bytes())["notes"])
