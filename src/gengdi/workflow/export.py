@@ -38,11 +38,11 @@ def is_export(name: str) -> bool:
 
 
 def valid_exports(earlier: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
-    """The exports that a run leaves in place: all, if no figure, text or map has changed."""
+    """The exports that a run leaves in place: all, if no figure, text or shape has changed."""
 
     def contents(hashes: Mapping[str, str]) -> dict[str, str]:
         # The other results hold the time at which they were written, and nothing of their own.
-        names = (name for name in hashes if name.endswith((DOCUMENT_FILE, ".csv", ".tif")))
+        names = (name for name in hashes if name.endswith((DOCUMENT_FILE, ".csv", ".tif", ".gpkg")))
         return {name: hashes[name] for name in names if not is_export(name)}
 
     return list(filter(is_export, earlier)) if contents(earlier) == contents(new) else []

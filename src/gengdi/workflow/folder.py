@@ -126,12 +126,14 @@ class SharedFolder:
     def _swap(self, names: Collection[str]) -> None:
         digests = map_jobs(file_hash, [self._new / name for name in names])
         hashes, earlier = dict(zip(names, digests, strict=True)), self._written()
-        valid = set(self._still_valid(earlier, hashes))
+        changed = self.edited(list(filter(self._replaces, earlier)))
+        # What was made from an edited file is outdated once the original is back.
+        valid = set(self._still_valid(earlier | dict.fromkeys(changed, ""), hashes))
         staying = {
             n: digest for n, digest in earlier.items() if n in valid or not self._replaces(n)
         }
         written = [name for name in earlier if name not in staying]
-        edited = self._set_aside_names(written)
+        edited = self._set_aside_names([name for name in changed if name in written], written)
         # QGIS and ArcGIS would use the old file's statistics, overviews and index for the new one.
         renames = edited | {
             cache: self._free_names([cache], "stale", keep_suffix=False)[cache]
@@ -157,10 +159,10 @@ class SharedFolder:
         self.set_aside += [self.path / name for name in edited.values()]
         self._remove_empty_folders(written)
 
-    def _set_aside_names(self, names: Collection[str]) -> dict[str, str]:
+    def _set_aside_names(self, edited: Collection[str], names: Collection[str]) -> dict[str, str]:
         """A new name for each file that was edited. A shapefile's parts stay together."""
         renames: dict[str, str] = {}
-        for name in self.edited(names):
+        for name in edited:
             stem, suffix = posixpath.splitext(name)
             parts = (
                 [stem + part for part in SHAPEFILE_PARTS] if suffix in SHAPEFILE_PARTS else [name]

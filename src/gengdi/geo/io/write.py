@@ -1,9 +1,10 @@
 """Results as cloud-optimised GeoTIFFs, GeoPackages, CSV files and DataArrays."""
 
 import io
+import sqlite3
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -155,8 +156,15 @@ def write_layer(
 
 
 def write_geopackage(path: Path, frame: gpd.GeoDataFrame) -> None:
+    """It holds no time of writing, so that its hash tells whether its rows have changed."""
     write_layer(memory := io.BytesIO(), frame, layer=path.stem, promote_to_multi=True)
-    path.write_bytes(memory.getbuffer())
+    with closing(sqlite3.connect(":memory:", isolation_level=None)) as database:
+        database.deserialize(memory.getbuffer())
+        database.execute("UPDATE gpkg_contents SET last_change = '2000-01-01T00:00:00.000Z'")
+        data = bytearray(database.serialize())
+    # SQLite's header counts the commits, and GDAL makes one more whenever its clock has ticked.
+    data[24:28] = data[92:96] = (1).to_bytes(4, "big")
+    path.write_bytes(data)
 
 
 def write_outlines(path: Path, outlines: Mapping[str, Any], grid: Grid) -> None:
