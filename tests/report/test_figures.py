@@ -111,3 +111,8 @@ def test_a_character_that_no_font_has_is_named_with_what_to_install():
     assert families("耕地 km² −5 ≥ ±")
     with pytest.raises(InputError, match=r"㙟 \(U\+365F\).*Noto Sans CJK"):
         FigureSet([zoned_map(["㙟村", "b"])], "zh")
+
+
+def test_a_name_without_spaces_does_not_dwarf_the_map(tmp_path):
+    (png,) = FigureSet([zoned_map(["W" * 200, "b"])], "en").write(tmp_path)
+    assert max(map(len, texts(ElementTree.parse(png.with_suffix(".svg"))))) < 40

@@ -151,3 +151,10 @@ def test_the_steps_of_the_demo(demo, is_loaded):
         text.set_visible(False)
     places = zones.buffer(-100).difference(sites).representative_point().get_coordinates()
     assert colours_at(ax, places.to_numpy()) == [legend_of(ax)[name] for name in zones["verdict"]]
+
+
+def test_control_characters_are_not_drawn_and_long_names_wrap():
+    legend = Legend((1, 20, 300), ("1", "20", "300"), ("a\tb\x01c", "长" * 30, "built"))
+    array = to_data_array(CODES, Grid(CODES.shape, TRANSFORM, CRS), 9999, "map")
+    texts = with_legend(array, legend).plot().axes.get_legend().get_texts()
+    assert [text.get_text() for text in texts[:2]] == ["a b c", f"{'长' * 20}\n{'长' * 10}"]

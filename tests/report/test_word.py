@@ -59,6 +59,7 @@ def test_a_table_takes_its_title_from_the_heading_above_it(tmp_path):
         ("Caption", "Table 1\N{EN SPACE}Major"),
         ("Caption", "Table 2\N{EN SPACE}Minor"),
         ("Caption", "Table 3\N{EN SPACE}Folded"),
+        ("Normal", ""),
     ]
 
 
@@ -100,3 +101,12 @@ def test_zones_that_the_maps_number_are_named_in_a_table(tmp_path):
     assert dict(zip(cells[1::2], cells[::2], strict=True)) == {"": ""} | {
         name: str(number) for name, number in numbers.items()
     }
+
+
+def test_it_keeps_the_rules_that_only_word_enforces(tmp_path):
+    word = docx.Document(written(tmp_path, [Table(["zone"], [[""]])] * 2))
+    body, styles = word.element.body, word.styles.element
+    assert len(body.xpath("w:tbl[following-sibling::*[1][self::w:p]]")) == 2
+    assert not body.xpath(".//w:tc[not(w:p)]")
+    links = {style.styleId: style.xpath("w:link/@w:val") for style in styles.style_lst}
+    assert all(links[other] == [name] for name, others in links.items() for other in others)

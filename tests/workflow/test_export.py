@@ -5,15 +5,17 @@ import shutil
 from pathlib import Path
 
 import docx
+import geopandas as gpd
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from made import NAMES, project
+from made import NAMES, box, project, raster, read, shapes, soil_project, soil_samples
 from word_file import figure, tables_of, text_of
 
 import gengdi
 from gengdi.cli import main
+from gengdi.geo.io.write import write_geopackage
 from gengdi.report.word import writer
 
 
@@ -171,6 +173,47 @@ def test_a_run_removes_the_exports_that_it_outdates_and_sets_aside_the_edited(sm
     assert not exports.keys() & left.keys()
     assert (left["report.edited-1.docx"], left["figures/mine.png"]) == (b"signed", b"mine")
     assert results.set_aside == (folder / "report.edited-1.docx",)
+
+
+def test_an_outline_that_moves_by_less_than_a_cell_outdates_the_exports(small):
+    keys, folder = small
+
+    def run(border):
+        zones = shapes([box(0, 0, 40, border), box(0, border, 40, 50)], name=["west", "east"])
+        gengdi.run(keys | {"zones": {"path": zones, "field": "name"}}, folder)
+
+    run(25)
+    gengdi.export(folder)
+    run(25)
+    assert len(gpd.read_file(folder / "gis/layers.gpkg", layer="boundaries")) == 2
+    run(25.0001)
+    assert not (folder / "gis").exists()
+
+
+def test_the_same_polygons_make_the_same_file_whenever_they_are_written(tmp_path):
+    path, written = tmp_path / "zones.gpkg", set()
+    for _ in range(30):
+        write_geopackage(path, shapes([box(0, 0, 4, 5)], zone=["west"]))
+        written.add(path.read_bytes())
+    assert len(written) == 1
+
+
+def test_layers_made_from_an_edited_map_go_when_a_run_restores_it(small):
+    keys, folder = small
+    path = next(folder.glob("change/*/*2020.tif"))
+    raster(path, np.full_like(read(path).data, 3))
+    gengdi.export(folder)
+    gengdi.run(keys, folder)
+    assert not (folder / "gis").exists()
+
+
+def test_each_soil_figure_names_its_target_and_the_title_follows_the_language(tmp_path):
+    samples = soil_samples()[0].assign(potassium=lambda table: table.om + table.x % 7)
+    keys = soil_project(samples.rename(columns={"om": "humus"}), target=["humus", "potassium"])
+    keys["soil"]["resolution"] = 500
+    export = gengdi.export(gengdi.run(keys, tmp_path).folder, language="zh")
+    assert all(re.search("humus|potassium", path.name) for path in export.figures.iterdir())
+    assert docx.Document(export.document).paragraphs[0].text == "研究区"
 
 
 def test_a_second_export_replaces_the_first_and_leaves_the_results(small):

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from gengdi.core import InputError, Message
+from gengdi.core import InputError, Message, Text
 from gengdi.core.language import Language
 from gengdi.core.settings import (
     Classes,
@@ -179,10 +179,10 @@ class CommonSettings(GeneralSettings):
     land: LandSettings | None = None
 
     @property
-    def title(self) -> str:
+    def title(self) -> Text:
         """The report's title. In the tables, the default `name` is the same in every language."""
         is_named = "name" in self.model_fields_set
-        return self.name if is_named else Message("land.region").text(self.language)
+        return self.name if is_named else Message("land.region")
 
     def section(self, name: str) -> Any:
         """A step's settings; None if the project has no such section."""

@@ -19,7 +19,7 @@ class Chapter:
 
 @dataclass(frozen=True)
 class Document:
-    title: str
+    title: Text
     subtitle: Text
     chapters: Sequence[Chapter]
     appendix: Sequence[Block] = ()

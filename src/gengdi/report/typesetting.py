@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from functools import lru_cache
+from itertools import chain
 
 from gengdi.core import Text, translate
 
@@ -33,8 +34,10 @@ def width_em(text: str) -> float:
 
 
 def wrapped(text: str, limit_em: float) -> list[str]:
+    """A word may jut out to twice the limit. A longer one breaks, or it would dwarf its figure."""
     lines = [""]
-    for word in WORD.findall(text):
+    words = (word if width_em(word) > 2 * limit_em else [word] for word in WORD.findall(text))
+    for word in chain.from_iterable(words):
         if lines[-1] and width_em(lines[-1] + word.rstrip()) > limit_em:
             lines.append("")
         lines[-1] += word

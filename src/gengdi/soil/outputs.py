@@ -137,8 +137,16 @@ def _property_layers(name: str, folder: str, result: SoilResult) -> Iterator[Any
         yield raster(layer, title, categories_of(key), breaks=breaks.tolist(), is_shown=is_shown)
     if grades := plan.grades:
         numbers = range(1, len(grades.key) + 1)
-        yield raster("grade", Message("soil.grade_map"), categories_of(grades.key, numbers))
-    yield raster("extrapolation", Message("soil.extrapolation"), categories_of(EXTRAPOLATION_KEY))
+        yield raster(
+            "grade",
+            Message("soil.grade_map", target=plan.title),
+            categories_of(grades.key, numbers),
+        )
+    yield raster(
+        "extrapolation",
+        Message("soil.extrapolation", target=plan.title),
+        categories_of(EXTRAPOLATION_KEY),
+    )
     if result.zones is not None and len(plan.area.zones.names) > 1:
         yield VectorLayer(
             name="soil_zones",

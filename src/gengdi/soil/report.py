@@ -113,7 +113,7 @@ class _Section:
         if self.result.maps:
             title, unit = self.plan.title, self.plan.unit_suffix
             caption = Message("soil.prediction_map", target=title, unit=unit)
-            std = self._map("std", BLUES, Message("soil.std_map"))
+            std = self._map("std", BLUES, Message("soil.std_map", target=self.plan.title))
             yield Columns([self._map("prediction", BROWNS, caption), std])
 
     def _map(self, layer: str, ramp: Sequence[str], caption: Message) -> Map:
@@ -151,11 +151,16 @@ class _Section:
         scored = ~np.isnan(predicted := folds.held_out.prediction)
         points = chart((plan.training.values[scored], predicted[scored]), diagonal=True)
         axes = Message("report.observed"), Message("report.predicted")
-        figures: list[Block] = [Plot(points, Message("soil.held_out"), *axes)]
+        figures: list[Block] = [
+            Plot(points, Message("soil.held_out", target=self.plan.title), *axes)
+        ]
         if result.maps and plan.covariates:
             codes = self.frame.sample(result.maps.layers["extrapolation"])
             figures.append(
-                Map(self.frame.picture(codes, EXTRAPOLATION_KEY), Message("soil.extrapolation"))
+                Map(
+                    self.frame.picture(codes, EXTRAPOLATION_KEY),
+                    Message("soil.extrapolation", target=self.plan.title),
+                )
             )
         yield Columns(figures)
 
@@ -179,12 +184,14 @@ class _Section:
         colours = [key[position][1] for position in np.digitize(training.values[shown], breaks)]
         base = self.frame.picture(self.frame.sample(~area.mapped), [("", BACKGROUND)])
         dots = list(zip(lefts, tops, colours, strict=True))
-        return Map(replace(base, key=key, dots=dots), Message("soil.sample_map"))
+        return Map(
+            replace(base, key=key, dots=dots), Message("soil.sample_map", target=self.plan.title)
+        )
 
     def _grades(self) -> Iterator[Map]:
         if (maps := self.result.maps) and (grades := self.plan.grades):
             picture = self.frame.picture(self.frame.sample(maps.layers["grade"]) - 1, grades.key)
-            yield Map(picture, Message("soil.grade_map"))
+            yield Map(picture, Message("soil.grade_map", target=self.plan.title))
 
     def _zones(self, area_unit: str) -> Iterator[Block]:
         if (zones := self.result.zones) is None:

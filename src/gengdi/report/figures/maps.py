@@ -93,8 +93,10 @@ def _scale_bar(axes: Axes, metres: float, length: float, y: float) -> None:
         part = Rectangle((half * length / 2, y), length / 2, 3, fc=fill, ec=INK, lw=0.5)
         axes.add_patch(part).set(clip_on=False, gid=f"scale-bar-{half}")
     amount, unit = (metres / 1000, "km") if metres >= 1000 else (metres, "m")
-    axes.text(0, y + 12, "0", ha="center", fontsize=7)
-    axes.text(length, y + 12, f"{amount:g} {unit}", ha="center", fontsize=7)
+    label = f"{amount:g} {unit}"
+    if length > 7 * (width_em(label) / 2 + 0.5):  # On a narrow map, the two texts would merge.
+        axes.text(0, y + 12, "0", ha="center", fontsize=7)
+    axes.text(length, y + 12, label, ha="center", fontsize=7)
 
 
 def _surround(axes: Axes, base: BaseMap, width: float, height: float) -> None:

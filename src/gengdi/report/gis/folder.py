@@ -151,7 +151,7 @@ def write_gis(document: Document, results: Path, target: Path, language: str, no
             else writer.vector(layer, reader.read(layer))
             for layer in layers
         ]
-        writer.finish(document.title, written)
+        writer.finish(translate(document.title, language), written)
         for file in filter(Path.is_file, Path(folder).rglob("*")):
             (copy := target / file.relative_to(folder)).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, copy)

@@ -10,6 +10,7 @@ import numpy as np
 from gengdi.core import InputError
 from gengdi.geo.grid import MAX_OVERVIEW_SIDE, crs_of, to_map
 from gengdi.geo.io.data_array import array_grid
+from gengdi.report.typesetting import printable, wrapped
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -19,6 +20,10 @@ if TYPE_CHECKING:
 CLASSES, RAMP = "gengdi_classes", "gengdi_ramp"
 """Keys of an array's `encoding`: each class's code, name and colour; a quantity's colours."""
 LEGEND_ROWS, MAX_LABELS = 20, 40
+
+
+def _lines(text: str, limit_em: float) -> str:
+    return "\n".join(wrapped(printable(text, "en"), limit_em))
 
 
 def _plain(*texts: str) -> dict[str, Any]:
@@ -39,7 +44,7 @@ def _finish(ax: Axes, title: str, crs: Any) -> None:
     ax.set_aspect(1 / np.cos(np.radians(np.mean(ax.get_ylim()))) if is_geographic else 1)
     ax.ticklabel_format(style="plain", useOffset=False)
     ax.locator_params(nbins=4)
-    ax.set_title(title, **_plain(title))
+    ax.set_title(_lines(title, 36), **_plain(printable(title, "en")))
 
 
 def _add_legend(ax: Axes, key: Sequence[tuple[str, str]]) -> None:
@@ -50,8 +55,8 @@ def _add_legend(ax: Axes, key: Sequence[tuple[str, str]]) -> None:
     columns = -(-len(key) // LEGEND_ROWS)
     # The names are set afterwards, as matplotlib leaves out one that starts with an underscore.
     legend = ax.legend(patches, ["-"] * len(key), frameon=False, ncols=columns, **place)
-    properties = _plain(*(name for name, _ in key))
-    for text, (name, _) in zip(legend.get_texts(), key, strict=True):
+    properties = _plain(*(names := [_lines(name, 20) for name, _ in key]))
+    for text, name in zip(legend.get_texts(), names, strict=True):
         text.set(text=name, **properties)
 
 
@@ -145,9 +150,9 @@ def plot_shapes(
     zones = zones[~(zones.is_empty | zones.isna())]
     zones.plot(ax=ax, facecolor="none", edgecolor="#444444", linewidth=0.5, aspect=None)
     if len(zones) <= MAX_LABELS:
-        properties = _plain(*zones.index)
+        properties = _plain(*(names := [_lines(name, 12) for name in zones.index]))
         properties["path_effects"] = [withStroke(linewidth=2, foreground="white")]
-        for name, point in zones.representative_point().items():
+        for name, point in zip(names, zones.representative_point(), strict=True):
             ax.text(point.x, point.y, name, ha="center", va="center", size="small", **properties)
     ax.set(xlabel="", ylabel="")
     _finish(ax, title, zones.crs)

@@ -163,6 +163,8 @@ def set_styles(word: Any, language: str) -> None:
         if name != "Normal":
             word.styles[name].base_style = word.styles["Normal"]
         element = word.styles[name].element
+        for linked in word.styles.element.xpath(f'w:style[w:link/@w:val="{element.styleId}"]'):
+            word.styles.element.remove(linked)  # It has the template's fonts and colours.
         for tag in ("w:pPr", "w:rPr", "w:link"):
             for child in element.findall(qn(tag)):
                 element.remove(child)

@@ -131,6 +131,12 @@ class _Writer:
         section.orientation, section.page_height, section.page_width = WD_ORIENT.LANDSCAPE, *A4
         self._width = A4[1] - 2 * MARGIN
 
+    def end(self) -> None:
+        """Word needs a paragraph after a table. One of 1 pt is the least likely to start a page."""
+        spacing = '<w:spacing w:line="20" w:lineRule="exact"/>'
+        if self.word.element.body[-2].tag == qn("w:tbl"):
+            self._add(paragraph("Normal", "", spacing))
+
     def _entries(self) -> Iterator[str]:
         start = field_start(r'TOC \o "1-2" \h \z \u')
         for level, text, name in self._contents:
@@ -154,6 +160,8 @@ class _Writer:
         for setting in compatibility.findall(qn("w:compatSetting")):
             if setting.get(qn("w:name")) == "compatibilityMode":
                 setting.set(qn("w:val"), "15")
+        # The template has Japanese, whose forms of the characters a fallback font would take.
+        self.word.settings.element.find(qn("w:themeFontLang")).set(qn("w:eastAsia"), "zh-CN")
         about = self.word.core_properties
         about.title, about.author, about.comments = title[:MAX_PROPERTY_LENGTH], "gengdi", ""
         about.created = about.modified = datetime.now(UTC)
@@ -178,5 +186,6 @@ def write_word(
     if document.appendix:
         writer.turn_page()
         writer.blocks(document.appendix)
+    writer.end()
     writer.front_page(document)
     writer.word.save(str(path))
