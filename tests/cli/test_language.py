@@ -171,7 +171,8 @@ def test_chinese_help_has_the_same_flags_and_no_english_frame(words, capsys):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("rnu", '没有命令 "rnu"。是否应为 "run"？可用的命令有 demo'),
+        ("rnu", '没有命令 "rnu"。是否应为 "run"？可用的命令有 app, demo'),
+        ("exprt", "crops, soil 等。"),
         ("run --thread 2", "没有选项 --thread。是否应为 --threads？"),
         ("run -xyz", "没有选项 -xyz。"),
         ("run --threads two", '--threads 应为整数，实际为 "two"'),
