@@ -12,6 +12,7 @@ markdown_extensions:
 extra_css: [manual.css]
 nav:
   - index.md
+  - app.md
   - tutorial.md
   - Your region: [project.md, input.md, classes.md, survey.md]
   - The steps:
@@ -34,6 +35,7 @@ nav:
       - glossary.md
   - 中文手册:
       - zh/index.md
+      - zh/app.md
       - zh/tutorial.md
       - zh/project.md
       - zh/input.md

@@ -124,7 +124,7 @@ async def show(bench: Workbench, page: Page) -> None:
         ui.timer(0, lambda: _tell_of_change(bench), once=True)
     else:
         _follow_folder(bench)
-    with ui.element("main").classes(f"work {page.package}"):
+    with ui.element("div").classes(f"work {page.package}"):
         ui.label(bench.say(page.title)).classes("page-title").props("role=heading aria-level=1")
         if page.needs_project and (error := bench.file.error):
             widgets.problems(bench, error.messages)
