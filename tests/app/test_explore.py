@@ -105,7 +105,21 @@ def test_the_figures_the_tables_and_the_map_are_the_runs_and_are_linked(open_app
     assert_account(page, county, "keep", 2015)
     for always in (".region", ".caveats >> text=Backtest", "button:has-text('Hand on')"):
         expect(page.locator(always)).to_be_in_viewport(ratio=1)
-    assert page.evaluate("(m = document.querySelector('main')).scrollWidth <= m.clientWidth")
+    assert page.evaluate("(m = document.querySelector('.work')).scrollWidth <= m.clientWidth")
+    # A large city's figures in mu must not be cut off or covered, or they would be misread.
+    assert page.locator(".listing .rows").first.evaluate(
+        """rows => {
+            const widen = (text) => text.replace(/[\\d.,]+/g, "1,888,888");
+            const copy = rows.cloneNode(true);
+            rows.after(copy);
+            for (const part of copy.querySelectorAll("td:not(.text) > *")) {
+                part.textContent = widen(part.textContent);
+            }
+            const fits = copy.scrollWidth <= copy.clientWidth;
+            copy.remove();
+            return fits;
+        }"""
+    )
     assert set(page.locator(".zone-name").all_inner_texts()) == {WEST, EAST}
 
     zones, by_loss = (
