@@ -319,6 +319,6 @@ def test_a_project_of_soil_alone_has_its_map_its_zones_and_its_test(open_app, tm
     x, y = numbers(fact.filter(has_text="Easting").inner_text())
     assert (x, y) == pytest.approx(made.TRANSFORM @ (37.5, 20), abs=20)
     soil = gengdi.load(tmp_path).soil.raster("prediction").sel(x=x, y=y, method="nearest").item()
-    assert numbers(fact.filter(has_text="Predicted om").inner_text()) == pytest.approx(
+    assert numbers(fact.filter(has_text=re.compile("^Predicted om")).inner_text()) == pytest.approx(
         [soil], abs=0.3
     )

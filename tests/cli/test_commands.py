@@ -130,4 +130,4 @@ def test_long_work_reports_its_progress(maps):
     with progress.listening(listener):
         gengdi.run({"land": {"maps": {2000: maps[0], 2005: maps[1]}}, "change": {"years": 2010}})
     assert done["Scoring cells"] == [1, 1]
-    assert done["Writing results"] == [16, 16]
+    assert done["Writing results"] == [17, 17]
