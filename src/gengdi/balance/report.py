@@ -120,7 +120,7 @@ def _cell(sheet: Sheet, column: Column, row: Record) -> Cell:
         else value > harmless and ("gap_" in key or "basic_lost" in key)
     )
     has_interval = bounds and abs(value) + sum(map(abs, bounds)) > 0
-    interval = "\N{NO-BREAK SPACE}~ ".join(map(column.figure, bounds)) if has_interval else ""
+    interval = column.span(bounds) if has_interval else ""
     return Cell(column.figure(value), interval, "bad" if is_bad else "")
 
 

@@ -97,7 +97,7 @@ def export(results: str | os.PathLike[str], *, language: str | None = None) -> E
         document = read_document(path)
         language, blocks = language or document.language, on_paper(document)
         figures = FigureSet(blocks, language)
-        if edited := [name for name in folder.edited() if not is_export(name)]:
+        if edited := folder.edited(lambda name: not is_export(name)):
             notes.add("workflow.edited_since_run", files=listing(edited))
         with ThreadPoolExecutor(1) as pool:
             layers = pool.submit(write_gis, document, path, staging / GIS, language, notes)

@@ -90,10 +90,10 @@ class SharedFolder:
         listed = read_manifest(self._manifest)
         return {name: digest for name, digest in listed.items() if (self.path / name).is_file()}
 
-    def edited(self, names: Collection[str] | None = None) -> list[str]:
-        """gengdi's files, or those among `names`, that have changed since it wrote them."""
+    def edited(self, select: Callable[[str], bool]) -> list[str]:
+        """Those of gengdi's selected files that have changed since it wrote them."""
         written = self._written()
-        names = written if names is None else names
+        names = filter(select, written)
         return [name for name in names if file_hash(self.path / name) != written[name]]
 
     def _require_writable(self, names: Collection[str]) -> None:
@@ -126,7 +126,7 @@ class SharedFolder:
     def _swap(self, names: Collection[str]) -> None:
         digests = map_jobs(file_hash, [self._new / name for name in names])
         hashes, earlier = dict(zip(names, digests, strict=True)), self._written()
-        changed = self.edited(list(filter(self._replaces, earlier)))
+        changed = self.edited(self._replaces)
         # What was made from an edited file is outdated once the original is back.
         valid = set(self._still_valid(earlier | dict.fromkeys(changed, ""), hashes))
         staying = {

@@ -30,10 +30,6 @@ class Renamed:
     name: str
 
 
-class EditedOutsideError(InputError):
-    """The file is not as it was read, so saving would undo someone's work."""
-
-
 def _is_section(key: Key) -> bool:
     """Whether a new table there gets a header. Any other table stands in its line."""
     return (len(key) == 1 and key != ("zones",)) or (len(key) <= 3 and key[1:2] == ("scenarios",))
@@ -163,7 +159,7 @@ class ProjectFile:
     def edit(self, changes: Changes) -> None:
         """Saves all the changes, or none. Tables on the way to a key are made."""
         if self.is_outdated:
-            raise EditedOutsideError("workflow.edited_outside", file=self.path.name)
+            raise InputError("workflow.edited_outside", file=self.path.name)
         if self.error:
             raise self.error
         text = self._text

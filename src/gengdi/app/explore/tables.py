@@ -78,11 +78,7 @@ class Tables:
         if column.decimals is None:
             return Figure(str(value), "", str(value), "text")
         limits = [row.get(key, math.nan) for key in interval_columns(column.key)]
-        small = (
-            ""
-            if any(map(pd.isna, limits))
-            else "\N{NO-BREAK SPACE}~ ".join(map(column.figure, limits))
-        )
+        small = "" if any(map(pd.isna, limits)) else column.span(limits)
         style = "bad" if "margin" in column.key and value < 0 else ""
         return Figure(column.figure(value), small, float(value), style)
 

@@ -46,6 +46,10 @@ class Column(NamedTuple):
             return ("< " if value > 0 else "> −") + number(10.0**-decimals, decimals)
         return shown
 
+    def span(self, bounds: Sequence[float]) -> str:
+        """An interval's bounds, with a line break allowed only between them."""
+        return "\N{NO-BREAK SPACE}~ ".join(map(self.figure, bounds))
+
     def amount(self, value: float) -> Message:
         return Message("balance.amount", figure=self.figure(value), unit=self.unit)
 
